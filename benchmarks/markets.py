@@ -12,9 +12,8 @@ from monitor.analyses import markets
 from monitor.analyses.contract import Request
 from monitor.analyses.inputs import Frames
 from monitor.analyses.markets import MarketSettings, run
+from monitor.engine.tasks import TaskCache, TaskExecutor
 from monitor.kinds import Kind
-from monitor.work.memory import Remembering
-from monitor.work.spreading import Spread
 
 DAYS, EPOCHS, SECTORS = 42, 87, 11
 # The peer's time grows with its restarts and ours hardly does, so few make the harder contest.
@@ -84,10 +83,13 @@ def whole_run(stocks: int, epochs: int, scratch: Path) -> Contest:
 
 
 def new_epoch(stocks: int, scratch: Path) -> Contest:
-    frames, work = stored_frames(stocks, EPOCHS), Remembering(scratch, "", Spread(workers=1))
+    frames, executor = (
+        stored_frames(stocks, EPOCHS),
+        TaskCache(scratch, "", TaskExecutor(workers=1)),
+    )
     earlier = {**frames.frames, Kind.PRICES: frames.frame(Kind.PRICES).iloc[: -DAYS * stocks]}
     request = partial(Request, dataset="", settings=MarketSettings())
-    run.compute(request(inputs=Frames(earlier), work=work))
+    run.compute(request(inputs=Frames(earlier), executor=executor))
     remembered = set(scratch.iterdir())
 
     def forget_the_new_epoch() -> None:
@@ -95,7 +97,7 @@ def new_epoch(stocks: int, scratch: Path) -> Contest:
             path.unlink()
 
     return Contest(
-        ours=partial(run.compute, request(inputs=frames, work=work)),
+        ours=partial(run.compute, request(inputs=frames, executor=executor)),
         peer=partial(run.compute, request(inputs=frames)),
         before_each=forget_the_new_epoch,
     )

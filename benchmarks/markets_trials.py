@@ -50,11 +50,15 @@ def ticked(returns: pd.DataFrame, day: int, rng: np.random.Generator) -> pd.Data
 
 def mishaps(returns: pd.DataFrame, mishap: Mishap) -> None:
     """In every second epoch in turn: does an episode begin where none was open without it?"""
-    rng, work = np.random.default_rng(0), CountingWork()
-    control, trials, added = alerts(returns, work=work), range(12, len(returns) // DAYS - 1, 2), 0
+    rng, executor = np.random.default_rng(0), CountingWork()
+    control, trials, added = (
+        alerts(returns, executor=executor),
+        range(12, len(returns) // DAYS - 1, 2),
+        0,
+    )
     for epoch in trials:
         spoilt = mishap(returns.iloc[: (epoch + 2) * DAYS], epoch * DAYS + rng.integers(DAYS), rng)
-        found = alerts(spoilt, work=work)
+        found = alerts(spoilt, executor=executor)
         pairs = found.reset_index().merge(control, on=["rule", "approach"], suffixes=("", "_0"))
         extra = found.drop(pairs.query("first_0 <= first <= last_0")["index"])
         added += not extra.empty

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from benchmarks.harness import Case, Contest
 from monitor.analyses.contract import VALUE_COLUMNS, Result
-from monitor.clock import utc_now
+from monitor.core.clock import utc_now
 from monitor.settings import load_settings
 from monitor.store.database import open_database
 from monitor.store.published import Published
 from monitor.store.publishing import publish
-from monitor.store.runs import Recipe, Run
+from monitor.store.runs import Run, RunSpec
 from tests.conftest import SHARED_DATA
 from tests.page.browsing import Reader, chromium, run_monitor, served
 
@@ -42,7 +42,7 @@ def demo_with_many_runs(scratch: Path) -> Path:
 
 def republish(published: Published, run: Run, times: int) -> None:
     values = published.frame()[list(VALUE_COLUMNS)]
-    recipe = {each.name: getattr(run, each.name) for each in fields(Recipe)}
+    spec = {each.name: getattr(run, each.name) for each in fields(RunSpec)}
     tables = dict(published.tables(run.analysis, run.dataset))
     for left in reversed(range(times)):
         result = Result(
@@ -51,7 +51,7 @@ def republish(published: Published, run: Run, times: int) -> None:
             data_through=run.data_through,
             overdue_after=run.overdue_after,
         )
-        again = Recipe(**recipe | {"known_at": utc_now()})
+        again = RunSpec(**spec | {"known_at": utc_now()})
         with published.database.writing() as connection:
             publish(connection, again, result, run.input_digest, utc_now())
 

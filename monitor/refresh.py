@@ -1,26 +1,21 @@
 """The main job: load what is new, compute what is out of date, evaluate rules, deliver mail."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from monitor import recipes
-from monitor.alerts.cycle import raise_and_deliver
+from monitor.alerts.delivery import raise_and_deliver
 from monitor.analyses import registry
-from monitor.clock import Clock, utc_now
-from monitor.intake.batch import Batch
-from monitor.intake.inbox import batches, make_inbox
-from monitor.intake.loading import Loader
-from monitor.outcome import Outcome
-from monitor.progress import step
+from monitor.core.clock import Clock, utc_now
+from monitor.core.jobs import JobReport, step
+from monitor.engine import planning
+from monitor.ingest.inbox import Source, batches, make_inbox
+from monitor.ingest.loading import Loader
 from monitor.settings import Settings
 from monitor.store import jobs, loads
 from monitor.store.database import REFRESH_LOCK, Database
-from monitor.store.runs import Purpose, Recipe
-
-# Brings files to load, such as an inbox's or a publisher's, and reports what it could not.
-Source = Callable[[Outcome], Iterable[Batch]]
+from monitor.store.runs import Purpose, RunSpec
 
 
 @dataclass(frozen=True)
@@ -33,90 +28,90 @@ class Refresher:
     def inbox(self, folder: Path | None = None) -> Source:
         if folder is None:
             make_inbox(folder := self.settings.inbox)
-        return lambda outcome: batches(folder, self.settings.files, outcome)
+        return lambda report: batches(folder, self.settings.files, report)
 
     def refresh(
         self, sources: Sequence[Source], *, job: str = "refresh", known_at: datetime | None = None
-    ) -> Outcome:
+    ) -> JobReport:
         """One bad file or failing analysis is a problem in the outcome, and stops nothing else."""
-        outcome = Outcome()
+        report = JobReport()
         with self.database.lock(REFRESH_LOCK):
             with self.database.writing() as connection:
                 attempt = jobs.start_attempt(connection, job, self.clock())
             for source in sources:
-                with outcome.carrying_on():
-                    self._load(source, known_at, outcome)
-            self._for_each_dataset(registry.NAMES, self._recompute, outcome)
-            summary = " ".join(outcome.done) or "Nothing new."
+                with report.catch():
+                    self._load(source, known_at, report)
+            self._for_each_dataset(registry.NAMES, self._recompute, report)
+            summary = " ".join(report.done) or "Nothing new."
             with self.database.writing() as connection:
-                jobs.finish_attempt(connection, attempt, self.clock(), summary, outcome.problems)
-            with outcome.carrying_on("Alerts"):
+                jobs.finish_attempt(connection, attempt, self.clock(), summary, report.problems)
+            with report.catch("Alerts"):
                 raise_and_deliver(
                     self.database,
                     self.settings,
                     self.clock(),
-                    outcome,
+                    report,
                     backing_off=self.backing_off,
                 )
-        return outcome
+        return report
 
-    def calibrate(self, names: Sequence[str], only_dataset: str | None = None) -> Outcome:
+    def calibrate(self, names: Sequence[str], only_dataset: str | None = None) -> JobReport:
         """Redo the slow estimates, and then the runs that use them."""
 
-        def calibrate(name: str, dataset: str, outcome: Outcome) -> None:
+        def calibrate(name: str, dataset: str, report: JobReport) -> None:
             if only_dataset in (None, dataset):
-                self._calibrate(name, dataset, outcome)
-                self._recompute(name, dataset, outcome)
+                self._calibrate(name, dataset, report)
+                self._recompute(name, dataset, report)
 
-        outcome = Outcome()
+        report = JobReport()
         with self.database.lock(REFRESH_LOCK):
-            self._for_each_dataset(names, calibrate, outcome)
-        return outcome
+            self._for_each_dataset(names, calibrate, report)
+        return report
 
-    def _load(self, source: Source, known_at: datetime | None, outcome: Outcome) -> None:
-        for batch in source(outcome):
+    def _load(self, source: Source, known_at: datetime | None, report: JobReport) -> None:
+        for batch in source(report):
             Loader(
                 database=self.database,
                 settings=self.settings,
-                outcome=outcome,
+                report=report,
                 now=self.clock(),
                 known_at=known_at,
             ).load(batch)
 
     def _for_each_dataset(
-        self, names: Sequence[str], act: Callable[[str, str, Outcome], None], outcome: Outcome
+        self, names: Sequence[str], act: Callable[[str, str, JobReport], None], report: JobReport
     ) -> None:
         for name in names:
-            with outcome.carrying_on(name):
+            with report.catch(name):
                 with self.database.reading() as connection:
-                    datasets = recipes.datasets(connection, self.settings, name)
+                    datasets = planning.datasets(connection, self.settings, name)
                 for unknown in sorted(self.settings.datasets_named(name) - set(datasets)):
-                    outcome.note(f"[{name}.datasets.{unknown}] is unused: no such dataset.")
+                    report.note(f"[{name}.datasets.{unknown}] is unused: no such dataset.")
                 for dataset in datasets:
-                    with outcome.carrying_on(f"{name} {dataset}"):
-                        act(name, dataset, outcome)
+                    with report.catch(f"{name} {dataset}"):
+                        act(name, dataset, report)
 
-    def _recompute(self, name: str, dataset: str, outcome: Outcome) -> None:
+    def _recompute(self, name: str, dataset: str, report: JobReport) -> None:
         with self.database.reading() as connection:
             now = loads.present(connection, self.clock())
-            for recipe in recipes.due(connection, self.settings, name, dataset, now):
-                self._publish(recipe, now, outcome)
+            for spec in planning.due(connection, self.settings, name, dataset, now):
+                self._publish(spec, now, report)
 
-    def _calibrate(self, name: str, dataset: str, outcome: Outcome) -> None:
+    def _calibrate(self, name: str, dataset: str, report: JobReport) -> None:
         with self.database.reading() as connection:
             now = loads.present(connection, self.clock())
             purpose = Purpose.CALIBRATION
-            recipe = recipes.recipe_at(connection, self.settings, name, dataset, now, purpose)
-            if recipe is None or recipes.is_published(connection, recipe):
+            spec = planning.spec_at(connection, self.settings, name, dataset, now, purpose)
+            if spec is None or planning.is_published(connection, spec):
                 return
-        self._publish(recipe, now, outcome)
+        self._publish(spec, now, report)
 
-    def _publish(self, recipe: Recipe, now: datetime, outcome: Outcome) -> None:
-        what = f"{recipe.analysis} {recipe.purpose} of {recipe.dataset}"
+    def _publish(self, spec: RunSpec, now: datetime, report: JobReport) -> None:
+        what = f"{spec.analysis} {spec.purpose} of {spec.dataset}"
         with step(f"Computing {what}"):
-            from monitor.computing import compute_and_publish
+            from monitor.engine.computing import compute_and_publish
 
-            run = compute_and_publish(self.database, self.settings, recipe, now)
+            run = compute_and_publish(self.database, self.settings, spec, now)
         reach = f"data through {run.data_through}" if run.data_through else "too little data"
-        outcome.did(f"Run {run.id}: {what}, {reach}.")
-        outcome.note(*run.notes)
+        report.did(f"Run {run.id}: {what}, {reach}.")
+        report.note(*run.notes)

@@ -1,19 +1,121 @@
-"""How episodes begin, go on and end. Refreshes and backtests both run this, and nothing else."""
+"""What a rule reads, and how its episodes begin, go on and end, in refreshes and backtests."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+import glob
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
+from itertools import groupby, pairwise
 from operator import attrgetter
+from typing import NamedTuple
 
-from monitor import periods
 from monitor.alerts.rules import Rule
-from monitor.alerts.sight import Point, Sight, step_of
+from monitor.core import periods
+from monitor.core.percentiles import past_only_percentiles
 from monitor.store.alerts import Episode
+from monitor.store.database import Database
+from monitor.store.published import Published, Value
+from monitor.store.runs import Run
+
+# A series labelled by days has stopped after two of its own steps, or after this if longer.
+SHORTEST_PATIENCE = timedelta(days=120)
 
 STOPPED = "The series can no longer be measured."
+
+
+class Point(NamedTuple):
+    period: str
+    value: float  # the level, change or percentile that is compared with the threshold
+    level: float
+    label: str
+
+
+@dataclass(frozen=True)
+class RuleSeries:
+    series: Mapping[str, Sequence[Point]]  # by subject, oldest first
+    data_through: str | None
+
+    @classmethod
+    def of(cls, rule: Rule, rows: Iterable[Value], data_through: str | None) -> "RuleSeries":
+        """`rows` are those of the rule's subjects, in the order of subject and period."""
+        by_subject = groupby(rows, attrgetter("subject"))
+        return cls({key: _measured(rule, list(own)) for key, own in by_subject}, data_through)
+
+    @classmethod
+    def of_run(cls, rule: Rule, database: Database, run: Run) -> "RuleSeries":
+        rows = Published(database, [run]).rows(rule.indicator, subject=rule.subject)
+        return cls.of(rule, rows, run.data_through)
+
+    @property
+    def is_live(self) -> bool:
+        return not all(map(self.has_stopped, self.series))
+
+    def has_stopped(self, subject: str) -> bool:
+        """Whether the dataset has gone on without this series, as when a bank has left."""
+        points = self.series.get(subject)
+        if not points or self.data_through is None:
+            return True
+        last = periods.last_day(points[-1].period)
+        if periods.months_in(points[-1].period):
+            following = periods.shift(points[-1].period, step_of(points))
+            return periods.last_day(following) <= periods.last_day(self.data_through)
+        stride = last - periods.last_day(points[-2:][0].period)
+        return periods.first_day(self.data_through) - last > max(2 * stride, SHORTEST_PATIENCE)
+
+    def count_seen(self, subject: str, before: "RuleSeries | None") -> int:
+        """How many of a subject's points are not news. In a first load, all are history."""
+        points = self.series.get(subject, ())
+        if before is None or before.data_through is None:
+            return len(points)
+        earlier = before.series.get(subject)
+        reach = periods.last_day(earlier[-1].period if earlier else before.data_through)
+        return bisect_right(points, reach, key=lambda point: periods.last_day(point.period))
+
+
+def step_of(series: Sequence[Point | Value]) -> int:
+    """How many periods apart a series comes: 2 for quarters that are filed twice a year."""
+    if len(series) < 3 or not (months := periods.months_in(series[0].period)):
+        return 1
+    if periods.follows(series[-2].period, series[-1].period):
+        return 1
+    days = (periods.first_day(each.period) for each in series)
+    return max(
+        1, min(b.month - a.month + 12 * (b.year - a.year) for a, b in pairwise(days)) // months
+    )
+
+
+def history(rule: Rule, published: Published, episode: Episode) -> list[Point]:
+    """What the rule measures of an episode's series; nothing for the monitor's own checks."""
+    subject = glob.escape(episode.subject)
+    return _measured(rule, published.rows(rule.indicator, dataset=episode.dataset, subject=subject))
+
+
+def _measured(rule: Rule, rows: Sequence[Value]) -> list[Point]:
+    measures = [row.value for row in rows]
+    if rule.measure == "percentile":
+        measures = past_only_percentiles(measures)
+    elif rule.measure == "change":
+        measures = _changes(rows, rule.lag)
+    return [
+        Point(row.period, measure, row.value, row.label)
+        for row, measure in zip(rows, measures, strict=True)
+        if measure is not None and row.value is not None
+    ]
+
+
+def _changes(rows: Sequence[Value], lag: int) -> list[float | None]:
+    """Calendar periods are counted on the calendar, so a gap gives no change; epochs in order."""
+    levels = {row.period: row.value for row in rows}
+    changes, step = [], step_of(rows)
+    for at, row in enumerate(rows):
+        if periods.months_in(row.period):
+            earlier = levels.get(periods.shift(row.period, -lag * step))
+        else:
+            earlier = rows[at - lag].value if at >= lag else None
+        changes.append(None if earlier is None or row.value is None else row.value - earlier)
+    return changes
 
 
 class Cause(StrEnum):
@@ -27,7 +129,7 @@ class Cause(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judging:
+class RuleEvaluation:
     """One rule's look at one dataset."""
 
     rule: Rule
@@ -38,18 +140,18 @@ class Judging:
     otherwise: Cause = Cause.REVISION
 
     def advance(
-        self, before: Sight | None, sight: Sight, open_episodes: Iterable[Episode]
+        self, before: RuleSeries | None, rule_series: RuleSeries, open_episodes: Iterable[Episode]
     ) -> list[Episode]:
         """The episodes that are new or have changed between two sights."""
         standing = {episode.subject: episode for episode in open_episodes}
         changes: list[Episode] = []
-        for subject in sorted(sight.series.keys() | standing.keys()):
+        for subject in sorted(rule_series.series.keys() | standing.keys()):
             series = _Series(
-                judging=self,
+                evaluation=self,
                 subject=subject,
-                points=sight.series.get(subject, ()),
-                seen=sight.count_seen(subject, before),
-                stopped=sight.has_stopped(subject),
+                points=rule_series.series.get(subject, ()),
+                seen=rule_series.count_seen(subject, before),
+                stopped=rule_series.has_stopped(subject),
             )
             changes += series.changes(standing.get(subject))
         return changes
@@ -97,7 +199,7 @@ def continued(episode: Episode, found: Episode) -> Episode:
 
 @dataclass(frozen=True, kw_only=True)
 class _Series:
-    judging: Judging
+    evaluation: RuleEvaluation
     subject: str
     points: Sequence[Point]
     seen: int  # points from this one on are newly arrived
@@ -110,7 +212,7 @@ class _Series:
         if episode:
             anchor = min(last, bisect_left(self.points, episode.period, key=attrgetter("period")))
             if anchor < 0 or self._side(anchor) is not episode.is_above:
-                yield episode.resolved(self._ending(anchor), self.judging.moment)
+                yield episode.resolved(self._ending(anchor), self.evaluation.moment)
                 episode = None
         for spell in self._spells(min(anchor, self.seen)):
             found = self._episode(spell)
@@ -133,9 +235,9 @@ class _Series:
             start = stop
 
     def _episode(self, spell: range) -> Episode:
-        persistence = self.judging.rule.persistence
+        persistence = self.evaluation.rule.persistence
         cause = self._cause(spell[:persistence][-1])
-        episode = self.judging.fired(self.subject, self.points[spell[-1]], cause)
+        episode = self.evaluation.fired(self.subject, self.points[spell[-1]], cause)
         episode = replace(episode, first_period=self.points[spell.start].period)
         if len(spell) < persistence:
             episode = replace(episode, state="pending", fired_at=None)
@@ -146,7 +248,7 @@ class _Series:
     def _ending(self, at: int) -> str:
         if at < 0:
             return STOPPED
-        point, measured = self.points[at], self.judging.rule.measured
+        point, measured = self.points[at], self.evaluation.rule.measured
         gap = at > 0 and not self._follows(at)
         return (
             f"With {self._cause(at)}, the {measured} in {point.period}"
@@ -154,7 +256,7 @@ class _Series:
         )
 
     def _cause(self, at: int) -> Cause:
-        return Cause.NEW_DATA if at >= self.seen else self.judging.otherwise
+        return Cause.NEW_DATA if at >= self.seen else self.evaluation.otherwise
 
     def _carries_on(self, at: int) -> bool:
         side = self._side(at)
@@ -171,5 +273,5 @@ class _Series:
     def _side(self, at: int) -> bool | None:
         """True above the rule's range, False below it, None within."""
         value = self.points[at].value
-        threshold = self.judging.rule.crossed(value)
+        threshold = self.evaluation.rule.crossed(value)
         return None if threshold is None else value > threshold

@@ -5,12 +5,12 @@ import glob
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from monitor.alerts.listing import Alert, against_threshold, alerts_at
 from monitor.alerts.notices import parts_of
 from monitor.alerts.rules import matching, rulebook
-from monitor.alerts.standing import Alert, against_threshold, alerts_at
 from monitor.errors import MonitorError
 from monitor.settings import Settings
-from monitor.store.alert_handling import Remark, add_remark
+from monitor.store.alerts import Remark, add_remark
 from monitor.store.database import Database
 
 LONGEST_REMARK = 10_000

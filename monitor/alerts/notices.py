@@ -1,19 +1,26 @@
-"""What one message says. It is stored as JSON, posted to the webhook, and laid out as mail."""
+"""What each recipient is told: a notice is stored as JSON, posted, and laid out as mail."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from itertools import groupby
 from math import floor, log10
 from operator import attrgetter
 
-from monitor.alerts.rules import OWN_INDICATORS, Rule, declared
-from monitor.alerts.sight import history
-from monitor.alerts.standing import by_urgency
-from monitor.analyses.contract import Frozen, Indicator
-from monitor.readings import readings
+import sqlalchemy as sa
+
+from monitor.alerts.episodes import history
+from monitor.alerts.listing import by_urgency, silence_of
+from monitor.alerts.rules import OWN_INDICATORS, Rule, Rulebook, declared
+from monitor.analyses.contract import Indicator
+from monitor.core.models import Frozen
+from monitor.overview.headlines import readings
 from monitor.settings import Settings
+from monitor.store import alerts, outbox, runs
 from monitor.store.alerts import Episode, News
+from monitor.store.database import Database
+from monitor.store.outbox import WEBHOOK, Message
 from monitor.store.published import Published
 from monitor.store.runs import Run
 
@@ -67,7 +74,7 @@ class Item(Frozen):
         return self.news, self.rule, "" if self.is_own_check else self.dataset
 
 
-class Standing(Frozen):
+class OpenAlert(Frozen):
     title: str
     dataset: str
     period: str
@@ -81,11 +88,11 @@ class Notice(Frozen):
     link: str
     preface: str = ""
     alerts: list[Item] = []  # noqa: RUF012  (pydantic copies defaults)
-    readings: list[Standing] = []  # noqa: RUF012
+    readings: list[OpenAlert] = []  # noqa: RUF012
 
 
 @dataclass(frozen=True)
-class Author:
+class NoticeBuilder:
     settings: Settings
     published: Published
     rules: dict[str, Rule]
@@ -139,9 +146,9 @@ class Author:
         }
         return Item.model_validate(copied | added)
 
-    def _readings(self, runs: Sequence[Run]) -> list[Standing]:
+    def _readings(self, runs: Sequence[Run]) -> list[OpenAlert]:
         return [
-            Standing(
+            OpenAlert(
                 title=each.headline.title,
                 dataset=each.run.dataset,
                 period=each.latest.period,
@@ -183,3 +190,80 @@ def _gist(items: Sequence[Item]) -> str:
     lead = {"fired": f"[{first.severity}]", "passed": "[came and went]"}.get(first.news, "[ended]")
     where = f" ({first.dataset})" if first.dataset else ""
     return f"{lead} {first.title}{where}" + (f", and {others:,} more" if others else "")
+
+
+@dataclass
+class Plan:
+    news: dict[str, list[tuple[Episode, News]]] = field(default_factory=lambda: defaultdict(list))
+    first_loads: list[Run] = field(default_factory=list)
+    settled: list[int] = field(default_factory=list)  # the episodes whose news this deals with
+    unheard: int = 0  # alerts that wait for someone to be told
+
+    def __bool__(self) -> bool:
+        return bool(self.settled or self.first_loads)
+
+
+@dataclass(frozen=True)
+class NotificationPlanner:
+    """News that is silenced, or has no one to go to, stays news until that changes."""
+
+    database: Database
+    settings: Settings
+    book: Rulebook
+    now: datetime
+
+    def plan(self, connection: sa.Connection) -> Plan:
+        plan = Plan(first_loads=self._first_loads(connection))
+        silences = alerts.silences_at(connection, self.now)
+        for episode, news in alerts.untold(connection):
+            recipients = audience(self.settings, self.book.rules.get(episode.rule))
+            if silence_of(episode, silences):
+                plan.settled += [episode.id] if episode.state == "resolved" else []
+            elif recipients:
+                plan.settled.append(episode.id)
+                for recipient in recipients:
+                    plan.news[recipient].append((episode, news))
+            else:
+                plan.unheard += 1
+        return plan
+
+    def queue(self, connection: sa.Connection, plan: Plan) -> None:
+
+        published = Published(self.database, runs.in_force(connection).values())
+        author = NoticeBuilder(self.settings, published, self.book.rules, self.now)
+        summarised_to = audience(self.settings) if plan.first_loads else []
+        for recipient in sorted({*plan.news, *summarised_to}):
+            first_loads = plan.first_loads if recipient in summarised_to else []
+            notice = author.notice(plan.news[recipient], first_loads)
+            message = Message(
+                recipient=recipient,
+                title=notice.title,
+                form="notice",
+                content=notice.model_dump_json().encode(),
+                episode_ids=[item.id for item in notice.alerts],
+            )
+            outbox.queue(connection, message, self.now)
+        alerts.mark_told(connection, plan.settled)
+        alerts.mark_summarised(
+            connection, ((run.analysis, run.dataset) for run in plan.first_loads)
+        )
+
+    def _first_loads(self, connection: sa.Connection) -> list[Run]:
+        if not audience(self.settings):
+            return []
+        done = alerts.summarised(connection)
+        standing = runs.in_force(connection).items()
+        return [run for key, run in standing if run.data_through and key not in done]
+
+
+def audience(settings: Settings, rule: Rule | None = None) -> list[str]:
+    """Who hears of a rule's alerts, or with no rule, of a first load."""
+    addresses = (rule and rule.recipients) or settings.mail_to
+    mailed = distinct(addresses) if settings.smtp_url else []
+    return mailed + [WEBHOOK] * bool(settings.webhook_url)
+
+
+def distinct(addresses: tuple[str, ...]) -> list[str]:
+    """Domains have no case, so two spellings of one are the same recipient."""
+    parts = (address.rpartition("@") for address in addresses)
+    return list(dict.fromkeys(f"{name}@{domain.lower()}" for name, _, domain in parts))

@@ -13,7 +13,8 @@ from typing import Any, Literal, Self, get_args
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Frozen, Indicator
+from monitor.analyses.contract import Indicator
+from monitor.core.models import Frozen
 from monitor.errors import MonitorError
 from monitor.settings import FILE_NAME, Settings, explained
 from monitor.settings.alerts import Addresses

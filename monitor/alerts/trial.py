@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from monitor.alerts.announcing import audience
-from monitor.alerts.courier import Courier
-from monitor.alerts.notices import Notice
+from monitor.alerts.notices import Notice, audience
 from monitor.alerts.rules import rulebook
+from monitor.alerts.senders import Sender
+from monitor.core.jobs import JobReport
 from monitor.errors import SettingsError
-from monitor.outcome import Outcome
 from monitor.settings import Settings
-from monitor.store.alert_outbox import Envelope, new_message_id
+from monitor.store.outbox import Envelope, new_message_id
 
 
-def send_test(settings: Settings, recipients: Sequence[str], now: datetime) -> Outcome:
+def send_test(settings: Settings, recipients: Sequence[str], now: datetime) -> JobReport:
     """To some addresses, or with none given, to everyone whom any rule could tell."""
-    book, outcome = rulebook(settings), Outcome()
+    book, report = rulebook(settings), JobReport()
     everyone = {each for rule in [None, *book.rules.values()] for each in audience(settings, rule)}
     if not (recipients or everyone):
         raise SettingsError(
@@ -23,9 +22,9 @@ def send_test(settings: Settings, recipients: Sequence[str], now: datetime) -> O
             "or MONITOR_WEBHOOK_URL."
         )
     for fault in book.faults.values():
-        outcome.fail(fault)
+        report.fail(fault)
     notice = _notice(settings, now)
-    with Courier(settings) as courier:
+    with Sender(settings) as sender:
         for recipient in recipients or sorted(everyone):
             envelope = Envelope(
                 message_id=new_message_id(),
@@ -34,11 +33,11 @@ def send_test(settings: Settings, recipients: Sequence[str], now: datetime) -> O
                 form="notice",
                 queued_at=now,
             )
-            if problem := courier.attempt(envelope, notice.model_dump_json().encode()):
-                outcome.fail(f"Delivery to {recipient}: {problem}.")
+            if problem := sender.attempt(envelope, notice.model_dump_json().encode()):
+                report.fail(f"Delivery to {recipient}: {problem}.")
             else:
-                outcome.did(f"Sent a test message to {recipient}.")
-    return outcome
+                report.did(f"Sent a test message to {recipient}.")
+    return report
 
 
 def _notice(settings: Settings, now: datetime) -> Notice:

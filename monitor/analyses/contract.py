@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from monitor.core.models import Frozen
 from monitor.kinds import Kind
 
 if TYPE_CHECKING:
@@ -20,12 +21,6 @@ Tables: TypeAlias = Mapping[str, Any]
 Table: TypeAlias = "pd.DataFrame | NDArray[Any]"
 
 VALUE_COLUMNS = ("indicator", "subject", "period", "value", "label")
-
-
-class Frozen(BaseModel):
-    """Base of all settings: immutable, and a misspelt name is an error."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
 
 class AnalysisSettings(Frozen):
@@ -52,10 +47,12 @@ class Inputs(Protocol):
         """The same, a period at a time and in order, for data too large to hold whole."""
 
 
-class Work(Protocol):
+class Executor(Protocol):
     """The one seam for independent pieces of work, which it may remember or run elsewhere."""
 
-    def map(self, piece: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]) -> list[Tables]:
+    def map(
+        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Tables]:
         """`piece(*task)` for each task, in order.
 
         `piece` is a deterministic module-level function. A task holds frames, arrays,
@@ -66,11 +63,13 @@ class Work(Protocol):
 class InProcess:
     """Work done here and now, with nothing remembered: the default in a notebook."""
 
-    def map(self, piece: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]) -> list[Tables]:
+    def map(
+        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Tables]:
         from threadpoolctl import threadpool_limits
 
         with threadpool_limits(1):  # as in a refresh; threads only slow these small matrices
-            return [piece(*fetched(task)) for task in tasks]
+            return [function(*fetched(task)) for task in tasks]
 
 
 def fetched(task: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -82,7 +81,7 @@ class Request(Generic[S]):
     dataset: str
     inputs: Inputs
     settings: S
-    work: Work = field(default_factory=InProcess)
+    executor: Executor = field(default_factory=InProcess)
     calibration: Tables = field(default_factory=dict)
     # A backtest or a bridge needs only the indicators that rules and headlines read.
     signals_only: bool = False

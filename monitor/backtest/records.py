@@ -7,12 +7,12 @@ from hashlib import sha256
 from typing import Any, Literal
 
 from monitor.alerts.rules import Rulebook
-from monitor.analyses.contract import Frozen
 from monitor.backtest.scoring import Alarm, Score
-from monitor.events import Event
-from monitor.store.alert_records import latest_records
+from monitor.core.models import Frozen
+from monitor.settings.events import Event
+from monitor.store.backtests import latest_records
 from monitor.store.database import Database
-from monitor.store.runs import Recipe
+from monitor.store.runs import RunSpec
 
 LEGEND = (
     "A hit was firing at some time in the {days} days before an event began; a late alert fired "
@@ -29,7 +29,7 @@ class Trial(Frozen):
     score: Score
 
 
-class Record(Frozen):
+class RuleRecord(Frozen):
     rule: str
     title: str
     condition: str
@@ -59,16 +59,16 @@ class Record(Frozen):
         return f"{self.days_rebuilt} of {self.days_replayed} days rebuilt from later vintages"
 
 
-def method_of(recipe: Recipe) -> str:
+def method_of(spec: RunSpec) -> str:
     """A digest of an analysis's settings and code."""
-    described = json.dumps([recipe.settings, recipe.code_version], sort_keys=True)
+    described = json.dumps([spec.settings, spec.code_version], sort_keys=True)
     return sha256(described.encode()).hexdigest()[:16]
 
 
-def stored_records(database: Database, book: Rulebook, moment: datetime) -> list[Record]:
+def stored_records(database: Database, book: Rulebook, moment: datetime) -> list[RuleRecord]:
     """The last backtest's record of each rule that is in force, in the rules' order."""
     with database.reading() as connection:
-        found = map(Record.model_validate_json, latest_records(connection, moment))
+        found = map(RuleRecord.model_validate_json, latest_records(connection, moment))
     names = list(book.rules)
     current = [record for record in found if record.rule in names]
     return sorted(current, key=lambda record: (names.index(record.rule), record.dataset))
@@ -108,18 +108,18 @@ def in_words(score: Score) -> dict[str, str]:
     }
 
 
-def by_rule(records: Sequence[Record]) -> list[dict[str, str]]:
+def by_rule(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
     return [{"rule": each.rule, "dataset": each.dataset} | in_words(each.score) for each in records]
 
 
-def by_event(records: Sequence[Record]) -> list[dict[str, str]]:
+def by_event(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
     return [
         {
             "rule": record.rule,
             "dataset": record.dataset,
             "event": result.event.name,
             "began": str(result.event.start),
-            "outcome": result.outcome,
+            "outcome": result.report,
             "fired on": str(result.fired_on or ""),
             "lead": "" if result.lead_days is None else f"{result.lead_days} days",
         }
@@ -128,7 +128,7 @@ def by_event(records: Sequence[Record]) -> list[dict[str, str]]:
     ]
 
 
-def by_threshold(records: Sequence[Record]) -> list[dict[str, str]]:
+def by_threshold(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
     return [
         {
             "rule": record.rule,
@@ -141,7 +141,7 @@ def by_threshold(records: Sequence[Record]) -> list[dict[str, str]]:
     ]
 
 
-def by_dataset(records: Sequence[Record]) -> list[dict[str, str]]:
+def by_dataset(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
     """How often all of a dataset's rules together fired, and on what its replay rests."""
     lines = []
     for key in dict.fromkeys((each.analysis, each.dataset) for each in records):

@@ -1,27 +1,148 @@
-"""Computing an analysis's signals on past days, from what had been released by each."""
+"""A dataset's inputs as they arrived: which rows, with which values, on any past day.
 
+A row arrives on its release date. It has the value that the store knew on the day asked for,
+or, if the store learned of it only later, the earliest value that it has. A day that needs
+such a later value is "rebuilt".
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date
-from functools import lru_cache, partial
+from datetime import date, timedelta
+from functools import cached_property, lru_cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Deferred, InProcess, Request, Tables, Work
+from monitor.analyses.contract import Deferred, Executor, InProcess, Request, Tables
 from monitor.analyses.inputs import Frames
 from monitor.analyses.values import combined
-from monitor.backtest.arrivals import RELEASED, Arrivals
+from monitor.engine.planning import scope_of
+from monitor.engine.tasks import fingerprint
 from monitor.errors import InputError, TooLittleDataError
 from monitor.kinds import Kind
 from monitor.settings import analysis_settings
+from monitor.store.backtests import Vintage, vintages
+from monitor.store.database import Database
+from monitor.store.observations import Key, Observation
+from monitor.store.packing import PACKINGS, prices
 from monitor.store.published import Value
-from monitor.store.runs import Recipe
-from monitor.work.fingerprint import fingerprint
+from monitor.store.runs import RunSpec
+
+RELEASED = "released"  # the column that frames gain here
+# Drivers go on arriving after a survey has ended. They matter until the next one was due.
+AFTERMATH = timedelta(days=90)
+
+Releases = Callable[[Kind, pd.DataFrame], "pd.Series[pd.Timestamp]"]
 
 EDITIONS_AT_ONCE = 16  # each holds a copy of the inputs
+
+
+class Arrivals:
+    def __init__(self, database: Database, spec: RunSpec) -> None:
+        self._scope, self._today = scope_of(spec), spec.known_at.date()
+        settings = analysis_settings(spec.analysis, spec.settings)
+        release_dates = registry.entry_points(spec.analysis).release_dates
+
+        def releases(kind: Kind, frame: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
+            return pd.Series(release_dates(kind, frame, settings, spec.dataset))
+
+        with database.reading() as connection:
+            self._kinds = [
+                _OfKind(kind, vintages(connection, self._scope, kind), releases)
+                for kind in self._scope.kinds
+            ]
+        self._revisions = sorted({day for each in self._kinds for day in each.revision_days()})
+        self._last_made: dict[int, dict[Kind, pd.DataFrame]] = {}
+
+    @cached_property
+    def days(self) -> list[date]:
+        """The days on which something arrived or was revised, while the leading input ran."""
+        frames = self.frames(self._today)
+        leading = frames[self._scope.kinds[0]]
+        if self._scope.kinds[0] is Kind.SERIES:
+            leading = leading[leading["series"] == self._scope.series[0]]
+        if leading.empty:
+            return []
+        first, last = leading[RELEASED].min().date(), leading[RELEASED].max().date() + AFTERMATH
+        released = {day.date() for frame in frames.values() for day in frame[RELEASED].unique()}
+        days = released.union(self._revisions)
+        return sorted(day for day in days if first <= day <= min(last, self._today))
+
+    def edition(self, day: date) -> int:
+        """Days with the same number have the same `frames`."""
+        return bisect_right(self._revisions, day)
+
+    def frames(self, day: date) -> dict[Kind, pd.DataFrame]:
+        """Every row, with its value on a day and its release date, which may be later."""
+        if (edition := self.edition(day)) not in self._last_made:
+            self._last_made = {edition: {each.kind: each.frame(day) for each in self._kinds}}
+        return self._last_made[edition]
+
+    def rebuilt(self, days: Sequence[date]) -> list[date]:
+        spans = [span for each in self._kinds for span in each.unknown_spans()]
+        return [day for day in days if any(start <= day < end for start, end in spans)]
+
+
+class _OfKind:
+    def __init__(self, kind: Kind, versions: dict[Key, list[Vintage]], releases: Releases) -> None:
+        self.kind, self._versions, self._releases = kind, versions, releases
+        self._first_vintage: dict[str, date] = defaultdict(lambda: date.max)
+        for (subject, _), own in versions.items():
+            self._first_vintage[subject] = min(self._first_vintage[subject], own[0].known_on)
+
+    def revision_days(self) -> Iterator[date]:
+        for own in self._versions.values():
+            # Later layers of prices mostly just add days.
+            if len(own) > 1 and (self.kind is not Kind.PRICES or _overlap(own)):
+                yield from (vintage.known_on for vintage in own[1:])
+
+    def frame(self, day: date) -> pd.DataFrame:
+        chosen = (self._on(day, own) for own in self._versions.values())
+        return self._dated([each for each in chosen if each.digest is not None])
+
+    def unknown_spans(self) -> Iterator[tuple[date, date]]:
+        """From the release of some rows to the day on which the store first knew them."""
+        by_day = defaultdict(list)
+        for own in self._versions.values():
+            for vintage in own if self.kind is Kind.PRICES else own[:1]:
+                if vintage.observation.digest is not None and not self._is_first_release(vintage):
+                    by_day[vintage.known_on].append(vintage.observation)
+        for known_on, observations in by_day.items():
+            yield self._dated(observations)[RELEASED].min().date(), known_on
+
+    def _on(self, day: date, own: list[Vintage]) -> Observation:
+        known = [each.observation for each in own if each.known_on <= day]
+        if self.kind is Kind.PRICES:
+            later = [each.observation for each in own[len(known) :]]
+            return prices.overlaid([*reversed(later), *known])
+        return known[-1] if known else own[0].observation
+
+    def _dated(self, observations: list[Observation]) -> pd.DataFrame:
+        frame = PACKINGS[self.kind].unpack(observations)
+        if frame.empty:
+            return frame.assign(**{RELEASED: pd.Series(dtype="datetime64[s]")})
+        released = self._releases(self.kind, frame).to_numpy("datetime64[D]")
+        if self.kind is Kind.SERIES:  # a row each, and the store may know the day better
+            firsts = [self._versions[each.key][0] for each in observations]
+            known = np.array([first.known_on for first in firsts], "datetime64[D]")
+            exact = np.array([self._is_first_release(first) for first in firsts])
+            released = np.where(exact, known, np.minimum(released, known))
+        return frame.assign(**{RELEASED: released.astype("datetime64[s]")})
+
+    def _is_first_release(self, vintage: Vintage) -> bool:
+        """A publisher's first vintage of a series holds its older history too."""
+        first = self._first_vintage[vintage.observation.subject]
+        return vintage.self_dated and vintage.known_on > first
+
+
+def _overlap(layers: list[Vintage]) -> bool:
+    dates = np.concatenate([prices.days_of(each.observation)["date"] for each in layers])
+    return len(np.unique(dates)) < len(dates)
 
 
 class Snapshot(NamedTuple):
@@ -35,10 +156,10 @@ class Snapshot(NamedTuple):
 
 @dataclass
 class Replay:
-    recipe: Recipe
+    spec: RunSpec
     arrivals: Arrivals
     indicators: tuple[str, ...]
-    work: Work
+    executor: Executor
     snapshots: dict[date, Snapshot] = field(default_factory=dict)
 
     def cover(self, days: Sequence[date]) -> None:
@@ -48,14 +169,14 @@ class Replay:
         for start in range(0, len(editions), EDITIONS_AT_ONCE):
             batch = editions[start : start + EDITIONS_AT_ONCE]
             tasks = [task for own in batch for task in self._tasks(own)]
-            for tables in self.work.map(replay_days, tasks):
+            for tables in self.executor.map(replay_days, tasks):
                 self.snapshots |= self._snapshots(tables)
         self.snapshots = dict(sorted(self.snapshots.items()))
 
     def _tasks(self, days: list[date]) -> Iterator[tuple[Any, ...]]:
         frames = self.arrivals.frames(days[0]).values()
         hashes = [pd.util.hash_pandas_object(frame, index=False) for frame in frames]
-        described = self.recipe.analysis, self.recipe.dataset, self.recipe.settings
+        described = self.spec.analysis, self.spec.dataset, self.spec.settings
         for _, own in groupby(days, lambda day: day.year):
             year = tuple(own)
             inputs = (_deferred(*pair, year[-1]) for pair in zip(frames, hashes, strict=True))
@@ -67,7 +188,7 @@ class Replay:
             for day, through, due, problem in _tuples(tables["days"])
         }
         for day, indicator, subject, period, value, label in sorted(_tuples(tables["values"])):
-            row = Value(indicator, self.recipe.dataset, subject, period, value, label)
+            row = Value(indicator, self.spec.dataset, subject, period, value, label)
             found[day].rows.setdefault(indicator, []).append(row)
         return {date.fromisoformat(day): snapshot for day, snapshot in found.items()}
 
@@ -85,7 +206,7 @@ def replay_days(
         Request,
         dataset=dataset,
         settings=analysis_settings(name, chosen),
-        work=_memory_of(name, dataset),
+        executor=_memory_of(name, dataset),
         signals_only=True,
     )
     kinds: Sequence[Kind] = registry.analysis(name).kinds
@@ -113,12 +234,14 @@ class _Memory:
     def __init__(self) -> None:
         self._done: dict[str, Tables] = {}
 
-    def map(self, piece: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]) -> list[Tables]:
-        names = [fingerprint((piece.__module__, piece.__qualname__, task)) for task in tasks]
+    def map(
+        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Tables]:
+        names = [fingerprint((function.__module__, function.__qualname__, task)) for task in tasks]
         due = {
             name: task for name, task in zip(names, tasks, strict=True) if name not in self._done
         }
-        self._done.update(zip(due, InProcess().map(piece, list(due.values())), strict=True))
+        self._done.update(zip(due, InProcess().map(function, list(due.values())), strict=True))
         return [self._done[name] for name in names]
 
 

@@ -7,8 +7,8 @@ from datetime import date, timedelta
 from statistics import median
 from typing import Literal
 
-from monitor.analyses.contract import Frozen
-from monitor.events import Event
+from monitor.core.models import Frozen
+from monitor.settings.events import Event
 
 DAYS_A_YEAR = 365.25
 
@@ -25,7 +25,7 @@ class Alarm(Frozen):
 class EventResult(Frozen):
     event: Event
     # A hit was firing at some time in the warning window. A late one fired during the event.
-    outcome: Literal["hit", "late", "missed"]
+    report: Literal["hit", "late", "missed"]
     fired_on: date | None
 
     @property
@@ -42,8 +42,8 @@ class Score(Frozen):
     years: float
     chance: float  # the hit rate for an event that starts on a day drawn at random
 
-    def count(self, outcome: str) -> int:
-        return sum(result.outcome == outcome for result in self.results)
+    def count(self, report: str) -> int:
+        return sum(result.report == report for result in self.results)
 
     @property
     def false_alarms(self) -> int:
@@ -55,7 +55,7 @@ class Score(Frozen):
 
     @property
     def median_lead_days(self) -> int | None:
-        leads = [each.lead_days or 0 for each in self.results if each.outcome == "hit"]
+        leads = [each.lead_days or 0 for each in self.results if each.report == "hit"]
         return round(median(leads)) if leads else None
 
 
@@ -85,10 +85,10 @@ class Scorer:
 
     def _result(self, event: Event, alarms: Sequence[Alarm]) -> EventResult:
         if early := [each.fired_on for each in alarms if self._warns(each, event.start)]:
-            return EventResult(event=event, outcome="hit", fired_on=min(early))
+            return EventResult(event=event, report="hit", fired_on=min(early))
         if late := [each.fired_on for each in alarms if _during(each, event)]:
-            return EventResult(event=event, outcome="late", fired_on=min(late))
-        return EventResult(event=event, outcome="missed", fired_on=None)
+            return EventResult(event=event, report="late", fired_on=min(late))
+        return EventResult(event=event, report="missed", fired_on=None)
 
     def _verdict(self, alarm: Alarm) -> Verdict:
         if any(self._warns(alarm, event.start) for event in self.events):

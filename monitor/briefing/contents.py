@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from monitor.alerts.standing import firing_at
+from monitor.alerts.listing import firing_at
 from monitor.analyses import registry
+from monitor.core.exporting import ExportTable
+from monitor.engine.diff import Explanation, explain
 from monitor.errors import MonitorError
-from monitor.events import Event
-from monitor.explain.changes import Explanation, explain
-from monitor.exporting import Sheet
-from monitor.readings import Freshness, Reading, freshness, in_order, readings
+from monitor.overview.headlines import Freshness, HeadlineStatus, freshness, in_order, readings
 from monitor.settings import Settings
+from monitor.settings.events import Event
 from monitor.store.alerts import Episode, Part
 from monitor.store.database import Database, DatabaseError
 from monitor.store.published import Published
@@ -26,7 +26,7 @@ MOST_PARTS = 5
 class Drivers:
     """The largest parts of a headline's latest value."""
 
-    reading: Reading
+    reading: HeadlineStatus
     parts: Sequence[Part]
 
 
@@ -35,7 +35,7 @@ class Briefing:
     published: Published
     day: date
     since: date
-    readings: Sequence[Reading]
+    readings: Sequence[HeadlineStatus]
     freshness: Sequence[Freshness]
     alerts: Sequence[Episode]
     explanations: Sequence[Explanation]
@@ -88,7 +88,7 @@ def gather(
     )
 
 
-def data_dates(published: Published, today: date) -> Sheet:
+def data_dates(published: Published, today: date) -> ExportTable:
     runs = {run.id: run for run in published.runs.values()}
     rows = []
     for each in freshness(published, today):
@@ -96,7 +96,7 @@ def data_dates(published: Published, today: date) -> Sheet:
         about = (run.overdue_after, run.id, run.known_at, run.code_version) if run else (None,) * 4
         rows.append((registry.analysis(each.analysis).title, *each[1:4], *about))
     columns = ("analysis", "dataset", "state", "data through", "more due by", "run", "known at")
-    return Sheet((*columns, "code"), rows)
+    return ExportTable((*columns, "code"), rows)
 
 
 def _a_quarter_before(published: Published, moment: datetime) -> Published:
@@ -127,7 +127,7 @@ def _explained(
     return explanations, unexplained
 
 
-def _drivers(published: Published, standing: Sequence[Reading]) -> Iterator[Drivers]:
+def _drivers(published: Published, standing: Sequence[HeadlineStatus]) -> Iterator[Drivers]:
     for reading in standing:
         if (indicator := reading.headline.parts) is None:
             continue

@@ -1,19 +1,44 @@
-"""The briefing as one HTML file, which loads nothing and runs nothing."""
+"""The briefing as one HTML file, which loads nothing and runs nothing, with its charts."""
 
 import re
 from base64 import b64encode
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NamedTuple
 
 from monitor.briefing.contents import Briefing, data_dates
-from monitor.briefing.figures import Exhibit
-from monitor.charts import changes
-from monitor.charts.board import board
-from monitor.charts.figure import Figure
-from monitor.charts.heat import shade
-from monitor.charts.markup import render, styles
+from monitor.charts.figure import Figure, Results
 from monitor.charts.rendering import as_svg
+from monitor.overview import changes
+from monitor.overview.board import board, shade
+from monitor.overview.headlines import in_order
+from monitor.overview.markup import render, styles
+from monitor.settings.events import events_of
+from monitor.store.runs import Run
 
 CHART_WIDTH = 900
+
+
+class Exhibit(NamedTuple):
+    run: Run
+    figure: Figure
+
+
+def exhibits(briefing: Briefing) -> list[Exhibit]:
+    return [
+        Exhibit(run, figure)
+        for run in in_order(briefing.published)
+        for figure in _figures(briefing, run)
+    ]
+
+
+def _figures(briefing: Briefing, run: Run) -> list[Figure]:
+    module = f"monitor.charts.{run.analysis}"
+    if run.data_through is None or find_spec(module) is None:
+        return []
+    results = Results(briefing.published.database, run, events_of(briefing.events, run.dataset))
+    return list(import_module(module).briefing_figures(results))
 
 
 def as_html(briefing: Briefing, exhibits: Sequence[Exhibit]) -> str:
@@ -21,7 +46,7 @@ def as_html(briefing: Briefing, exhibits: Sequence[Exhibit]) -> str:
     return render(
         "briefing/briefing.html",
         briefing=briefing,
-        styles=styles("charts/board.css", "charts/tables.css", "briefing/briefing.css"),
+        styles=styles("overview/board.css", "overview/tables.css", "briefing/briefing.css"),
         paragraphs=[each for each in re.split(r"\n\s*\n", briefing.commentary.strip()) if each],
         board=board(briefing.readings, briefing.freshness, briefing.day),
         compared=compared,

@@ -2,14 +2,13 @@
 
 from datetime import datetime
 
-from monitor import periods
-from monitor.alerts.letters import Attachment, letter, one_line, queue_once, was_queued
+from monitor.alerts.mail import Attachment, letter, one_line, queue_once, was_queued
 from monitor.briefing.contents import Briefing, gather
-from monitor.briefing.document import as_html
-from monitor.briefing.figures import exhibits
+from monitor.briefing.document import as_html, exhibits
 from monitor.briefing.masking import Mask
 from monitor.briefing.workbook import as_xlsx
-from monitor.charts.markup import counted
+from monitor.core import periods
+from monitor.overview.markup import counted
 from monitor.settings import Settings
 from monitor.store.database import Database
 

@@ -11,9 +11,8 @@ from monitor.analyses import registry
 from monitor.analyses.contract import Headline
 from monitor.briefing.contents import Briefing, Drivers
 from monitor.charts.declared import part_of
-from monitor.explain.bridge import Bridge, Mover
-from monitor.explain.changes import Explanation, SettingChange
-from monitor.explain.restated import Restatement
+from monitor.engine.bridge import Bridge, Mover
+from monitor.engine.diff import Explanation, Restatement, SettingChange
 from monitor.kinds import Kind
 from monitor.store.alerts import Episode, Part
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from monitor.briefing.contents import Briefing, data_dates
-from monitor.briefing.figures import Exhibit
-from monitor.charts import changes
-from monitor.charts.board import histories
-from monitor.exporting import Sheet, as_workbook
+from monitor.briefing.document import Exhibit
+from monitor.core.exporting import ExportTable, as_workbook
+from monitor.overview import changes
+from monitor.overview.board import histories
 
 
 def as_xlsx(briefing: Briefing, exhibits: Sequence[Exhibit]) -> bytes:
@@ -23,10 +23,12 @@ def as_xlsx(briefing: Briefing, exhibits: Sequence[Exhibit]) -> bytes:
         "Drivers": _drivers(briefing),
         "Data dates": data_dates(briefing.published, briefing.day),
     }
-    return as_workbook(sheets | {name: Sheet.of_frame(e.figure.data) for name, e in charts.items()})
+    return as_workbook(
+        sheets | {name: ExportTable.of_frame(e.figure.data) for name, e in charts.items()}
+    )
 
 
-def _about(briefing: Briefing, charts: dict[str, Exhibit]) -> Sheet:
+def _about(briefing: Briefing, charts: dict[str, Exhibit]) -> ExportTable:
     rows = [
         ("As of", str(briefing.day)),
         ("Changes since", str(briefing.since)),
@@ -34,10 +36,10 @@ def _about(briefing: Briefing, charts: dict[str, Exhibit]) -> Sheet:
         ("Names of banks and borrowers", "Masked" if briefing.is_masked else "Shown"),
         *((name, f"{each.figure.title} ({each.run.dataset})") for name, each in charts.items()),
     ]
-    return Sheet(("Systemic risk briefing", ""), rows)
+    return ExportTable(("Systemic risk briefing", ""), rows)
 
 
-def _readings(briefing: Briefing) -> Sheet:
+def _readings(briefing: Briefing) -> ExportTable:
     columns = ("headline", "dataset", "period", "value", "direction", "percentile", "reading")
     rows = [
         (
@@ -52,23 +54,25 @@ def _readings(briefing: Briefing) -> Sheet:
         )
         for each in briefing.readings
     ]
-    return Sheet((*columns, "run"), rows)
+    return ExportTable((*columns, "run"), rows)
 
 
-def _alerts(briefing: Briefing) -> Sheet:
+def _alerts(briefing: Briefing) -> ExportTable:
     fields = ("severity", "title", "dataset", "subject", "first_period", "period", "value")
     fields_shown = (*fields, "threshold", "cause", "reading")
     rows = [
         (*(getattr(each, name) for name in fields_shown), "; ".join(p.name for p in each.behind))
         for each in briefing.alerts
     ]
-    return Sheet([name.replace("_", " ") for name in (*fields_shown, "behind")], rows)
+    return ExportTable([name.replace("_", " ") for name in (*fields_shown, "behind")], rows)
 
 
-def _drivers(briefing: Briefing) -> Sheet:
+def _drivers(briefing: Briefing) -> ExportTable:
     rows = [
         (each.reading.headline.title, each.reading.run.dataset, each.reading.latest.period, *part)
         for each in briefing.drivers
         for part in each.parts
     ]
-    return Sheet(("headline", "dataset", "period", "indicator", "part", "name", "value"), rows)
+    return ExportTable(
+        ("headline", "dataset", "period", "indicator", "part", "name", "value"), rows
+    )

@@ -1,15 +1,24 @@
-"""An alert's series against its threshold."""
+"""An alert's series against its threshold, and a rule's episodes against stress events."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 
 import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, dated, time_axis
 from monitor.charts.history import history_lines
-from monitor.charts.theme import HEIGHT
-from monitor.charts.time import dated
+from monitor.charts.rendering import HEIGHT
+from monitor.settings.events import Event
+
+ROW_STEP, MARGINS = 34, 70
+VERDICTS = {
+    "warning": (palette.BLUE, "triangle-up"),
+    "during an event": (palette.GREEN, "square"),
+    "false alarm": (palette.RED, "cross"),
+    "too early to say": (palette.GREY, "circle"),
+}
 
 
 def beyond_threshold(
@@ -34,3 +43,57 @@ def beyond_threshold(
         how_to_read="The dashed line is the threshold. The red dots are this alert's periods.",
         data=values,
     )
+
+
+def alarms_and_events(
+    alarms: pd.DataFrame,
+    rules: Sequence[str],
+    events: Sequence[Event],
+    span: tuple[date, date],
+    warning_days: int,
+) -> Figure:
+    """`alarms` has rule, subject, fired_on, ended_on and verdict. Each of `rules` has a row."""
+    days = alarms.astype({"fired_on": "datetime64[s]", "ended_on": "datetime64[s]"})
+    # An unseen mark over the whole time watched, so that quiet years show.
+    watched = alt.Chart(pd.DataFrame({"day": pd.to_datetime(list(span))})).mark_tick(opacity=0)
+    colours, shapes = map(list, zip(*VERDICTS.values(), strict=True))
+    marks = alt.Chart(days).encode(
+        time_axis("fired_on"),
+        alt.Y("rule:N", title=None, scale=alt.Scale(domain=list(rules)), axis=alt.Axis(grid=True)),
+        alt.Color("verdict:N", title=None, scale=alt.Scale(domain=list(VERDICTS), range=colours)),
+        tooltip=["subject:N", "fired_on:T", "ended_on:T", "verdict:N"],
+    )
+    shape = alt.Shape("verdict:N", title=None, scale=alt.Scale(domain=list(VERDICTS), range=shapes))
+    chart = alt.layer(
+        watched.encode(x="day:T"),
+        _bands(events, span, timedelta(days=warning_days)),
+        marks.mark_rule(strokeWidth=3).encode(x2="ended_on:T"),
+        marks.mark_point(filled=True, size=70, opacity=1).encode(shape),
+    )
+    return Figure(
+        title="When each rule fired",
+        chart=chart.properties(height=ROW_STEP * len(rules) + MARGINS),
+        how_to_read="A mark is the day an alert fired, and its tail how long it lasted. "
+        "Dark bands are stress events, and light bands the time in which a warning counts.",
+        data=alarms,
+    )
+
+
+def _bands(events: Sequence[Event], span: tuple[date, date], window: timedelta) -> alt.Chart:
+    first, last = span
+    rows = [
+        (event.name, pd.Timestamp(max(start, first)), pd.Timestamp(min(end, last)), shade)
+        for event in events
+        for start, end, shade in (
+            (event.start - window, event.start, 0.1),
+            (event.start, event.end, 0.32),
+        )
+        if start < last and end > first
+    ]
+    frame = pd.DataFrame(rows, columns=["event", "start", "end", "shade"])
+    bands: alt.Chart = (
+        alt.Chart(frame)
+        .mark_rect(color=palette.GREY)
+        .encode(alt.Opacity("shade:Q", scale=None), x="start:T", x2="end:T", tooltip="event:N")
+    )
+    return bands

@@ -6,10 +6,9 @@ from itertools import accumulate, pairwise
 import altair as alt
 import pandas as pd
 
-from monitor import periods
-from monitor.charts.figure import Figure
-from monitor.charts.theme import HEIGHT
-from monitor.charts.time import dated, time_axis
+from monitor.charts.figure import Figure, dated, time_axis
+from monitor.charts.rendering import HEIGHT
+from monitor.core import periods
 
 MOST_MARKED_POINTS = 40
 

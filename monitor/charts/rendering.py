@@ -1,16 +1,63 @@
-"""A chart as a Vega-Lite specification, an SVG or a PNG."""
+"""The one look of all charts, and a chart as a Vega-Lite specification, an SVG or a PNG."""
 
 from typing import Any
 
 import altair as alt
 
+from monitor.charts import palette
 from monitor.charts.figure import Chart
-from monitor.charts.theme import configuration
+from monitor.charts.palette import INK
+
+HEIGHT = 260
+
+_LINE = palette.faded(palette.GREY, 0.55)
+_LETTERING = {
+    "labelColor": INK,
+    "labelOpacity": 0.78,
+    "labelFontSize": 12,
+    "titleColor": INK,
+    "titleOpacity": 0.78,
+    "titleFontSize": 12,
+    "titleFontWeight": "normal",
+}
 
 PRINT_FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 PRINT_WIDTH = 640
 
 alt.data_transformers.disable_max_rows()
+
+
+def configuration(font: str) -> dict[str, Any]:
+    return {
+        "font": font,
+        "background": "transparent",
+        "view": {"stroke": None, "continuousHeight": HEIGHT},
+        "mark": {"color": palette.BLUE},
+        "line": {"strokeWidth": 2, "strokeJoin": "round"},
+        "rule": {"color": palette.GREY},
+        "text": {"color": INK, "fontSize": 12},
+        "title": {"color": INK, "fontSize": 13, "fontWeight": 600, "anchor": "start"},
+        "header": {"labelColor": INK, "titleColor": INK, "labelFontSize": 12},
+        "axis": _LETTERING
+        | {
+            "domainColor": _LINE,
+            "tickColor": _LINE,
+            "gridColor": palette.faded(palette.GREY, 0.2),
+            "labelPadding": 5,
+            "labelLimit": 260,
+            "titlePadding": 10,
+        },
+        "axisX": {"grid": False},
+        "axisY": {"domain": False, "ticks": False},
+        "axisYQuantitative": {"tickCount": 5},
+        "legend": _LETTERING | {"orient": "top", "labelLimit": 260, "gradientThickness": 10},
+        "range": {
+            "category": palette.CATEGORIES,
+            "ramp": palette.SEQUENTIAL,
+            "heatmap": palette.SEQUENTIAL,
+            "diverging": palette.DIVERGING,
+        },
+    }
 
 
 def specification(chart: Chart, font: str) -> dict[str, Any]:

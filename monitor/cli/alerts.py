@@ -7,10 +7,9 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.common import AsOf, ListFormat, Listing, finish, opened
-from monitor.cli.output import print_json, print_table
-from monitor.clock import utc_now
-from monitor.progress import log
+from monitor.cli.common import AsOf, ListFormat, Listing, finish, opened, print_json, print_table
+from monitor.core.clock import utc_now
+from monitor.core.jobs import log
 
 app = typer.Typer(help="List, acknowledge and silence alerts; test delivery.", no_args_is_help=True)
 
@@ -45,8 +44,8 @@ def list_alerts(
     listing: Listing = ListFormat.TEXT,
 ) -> None:
     """List the alerts that are firing or pending, and the silences."""
-    from monitor.alerts.standing import alerts_at
-    from monitor.store.alert_handling import silences_at
+    from monitor.alerts.listing import alerts_at
+    from monitor.store.alerts import silences_at
 
     moment = as_of or utc_now()
     with opened() as (_, database), database.reading() as connection:
@@ -111,7 +110,7 @@ def silence(
 ) -> None:
     """Hold back messages for a time. What still fires afterwards is sent then."""
     from monitor.alerts.handling import login, scope_of
-    from monitor.store.alert_handling import Silence, add_silence
+    from monitor.store.alerts import Silence, add_silence
 
     now = utc_now()
     with opened() as (settings, database):
@@ -135,7 +134,7 @@ def silence(
 @app.command()
 def unsilence(silence: int) -> None:
     """End a silence early."""
-    from monitor.store.alert_handling import lift_silence
+    from monitor.store.alerts import lift_silence
 
     with opened() as (_, database), database.writing() as connection:
         lift_silence(connection, silence, utc_now())
@@ -176,7 +175,7 @@ def test(
 @app.command()
 def outbox(listing: Listing = ListFormat.TEXT) -> None:
     """List every message to every recipient, with what became of it."""
-    from monitor.store.alert_outbox import all_deliveries
+    from monitor.store.outbox import all_deliveries
 
     with opened() as (_, database), database.reading() as connection:
         records = [asdict(each) for each in all_deliveries(connection)]

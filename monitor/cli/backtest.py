@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ListFormat, Listing, finish, opened
-from monitor.cli.output import print_json, print_table, printable
-from monitor.clock import utc_now
+from monitor.cli.common import (
+    ListFormat,
+    Listing,
+    finish,
+    opened,
+    print_json,
+    print_table,
+    printable,
+)
+from monitor.core.clock import utc_now
 
 if TYPE_CHECKING:
-    from monitor.backtest.records import Record
+    from monitor.backtest.records import RuleRecord
 
 app = typer.Typer()
 
@@ -31,13 +38,13 @@ def backtest(
     from monitor.alerts.rules import matching, rulebook
     from monitor.backtest.records import tally
     from monitor.backtest.running import Backtest
-    from monitor.outcome import Outcome
+    from monitor.core.jobs import JobReport
 
-    outcome = Outcome()
+    report = JobReport()
     with opened() as (settings, database):
         book = rulebook(settings)
         for fault in book.faults.values():
-            outcome.fail(fault)
+            report.fail(fault)
         test = Backtest(
             database=database,
             settings=settings,
@@ -45,7 +52,7 @@ def backtest(
             now=utc_now(),
             every_release=every_release,
         )
-        records = test.run(matching(book.rules, rule), dataset, outcome)
+        records = test.run(matching(book.rules, rule), dataset, report)
     if listing is ListFormat.JSON:
         print_json(
             [
@@ -57,10 +64,10 @@ def backtest(
     elif records:
         print("All of this data is simulated.\n\n" * settings.simulated, end="")
         _print_records(records, events, sweep)
-    finish(outcome, "Nothing to replay: none of these rules has data to watch.")
+    finish(report, "Nothing to replay: none of these rules has data to watch.")
 
 
-def _print_records(records: list[Record], events: bool, sweep: bool) -> None:
+def _print_records(records: list[RuleRecord], events: bool, sweep: bool) -> None:
     from monitor.backtest.records import LEGEND, by_dataset, by_event, by_rule, by_threshold
 
     tables = {

@@ -1,21 +1,36 @@
-"""Options and steps that several commands share."""
+"""Options, steps and printing that several commands share."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from typer import Option
 
-from monitor.clock import end_of, start_of, utc_now
+from monitor.core.clock import end_of, start_of, utc_now
 
 if TYPE_CHECKING:
-    from monitor.outcome import Outcome
+    from monitor.core.jobs import JobReport
     from monitor.settings import Settings
     from monitor.store.database import Database
+
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+Columns = Annotated[
+    list[str] | None, Option(metavar="OURS=THEIRS", help="A column under another name.")
+]
+DateOrder = Annotated[
+    Literal["day-first", "month-first"] | None, Option(help="Settles 03/04/2020.")
+]
+Decimal = Annotated[Literal["point", "comma"] | None, Option(help="Settles 1.234.")]
+Encoding = Annotated[str | None, Option(help="Such as cp1252.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
 
 
 class ListFormat(StrEnum):
@@ -67,8 +82,8 @@ def opened() -> Iterator[tuple[Settings, Database]]:
 
 
 def warn_if_behind(settings: Settings, database: Database) -> list[str]:
-    from monitor.progress import log
-    from monitor.recipes import behind
+    from monitor.core.jobs import log
+    from monitor.engine.planning import behind
 
     with database.reading() as connection:
         datasets = list(behind(connection, settings, utc_now()))
@@ -78,15 +93,15 @@ def warn_if_behind(settings: Settings, database: Database) -> list[str]:
     return datasets
 
 
-def finish(outcome: Outcome, if_idle: str) -> None:
+def finish(report: JobReport, if_idle: str) -> None:
     """End a job's command: its problems have been printed, and decide the exit code."""
-    from monitor.progress import log
+    from monitor.core.jobs import log
 
-    if outcome.problems:
-        count = len(outcome.problems)
+    if report.problems:
+        count = len(report.problems)
         log.warning("Finished, but with %d problem%s: see above.", count, "s" * (count > 1))
         raise typer.Exit(1)
-    if not outcome.done:
+    if not report.done:
         log.info("%s", if_idle)
 
 
@@ -96,3 +111,28 @@ def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
         if "=" not in text:
             raise typer.BadParameter(f"{text!r} has no '='", param_hint=option)
     return {name.strip(): value for name, _, value in (each.partition("=") for each in texts or [])}
+
+
+def printable(text: str) -> str:
+    """Users' text without the control codes that a terminal would obey."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def print_json(document: object) -> None:
+    from monitor.core.exporting import json_text
+
+    print(json_text(document))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [list(columns), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths[:-1]] + ["-" * len(columns[-1])])
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
+    return "" if value is None else printable(" ".join(str(value).split()))

@@ -10,8 +10,8 @@ import typer
 
 from monitor.cli.common import ListFormat, finish, opened
 from monitor.cli.status import show_status
-from monitor.clock import utc_now
-from monitor.progress import log, step
+from monitor.core.clock import utc_now
+from monitor.core.jobs import log, step
 
 app = typer.Typer()
 
@@ -24,8 +24,7 @@ def demo(
 ) -> None:
     """Simulate a banking system, refresh on it and show the readings."""
     from monitor.demo.timeline import Timeline
-    from monitor.demo.vintage import write_vintage
-    from monitor.demo.writing import write_demo
+    from monitor.demo.writing import write_demo, write_vintage
     from monitor.refresh import Refresher
     from monitor.settings import default_home
 

@@ -7,13 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitor.cli.common import ListFormat, Listing, opened, parse_day
-from monitor.cli.output import print_json, print_table, printable
-from monitor.clock import end_of
+from monitor.cli.common import (
+    ListFormat,
+    Listing,
+    opened,
+    parse_day,
+    print_json,
+    print_table,
+    printable,
+)
+from monitor.core.clock import end_of
 
 if TYPE_CHECKING:
-    from monitor.explain.bridge import Bridge
-    from monitor.explain.changes import Explanation
+    from monitor.engine.bridge import Bridge
+    from monitor.engine.diff import Explanation
     from monitor.store.database import Database
     from monitor.store.published import Published, Value
 
@@ -32,7 +39,7 @@ def diff(
 
     With no argument, each dataset's latest run is set against the one that it replaced.
     """
-    from monitor.explain.changes import explain_between
+    from monitor.engine.diff import explain_between
 
     with opened() as (settings, database):
         explanations = explain_between(settings, *_sides(database, start, end))
@@ -47,7 +54,7 @@ def diff(
 
 def _sides(database: Database, start: str | None, end: str | None) -> tuple[Published, Published]:
     """A run stands for its own dataset. Runs of two datasets stand for all, at their times."""
-    from monitor.explain.changes import previous
+    from monitor.engine.diff import previous
     from monitor.store.published import Published
     from monitor.store.runs import get_run
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor import exporting
 from monitor.cli.common import AsOf, opened, warn_if_behind
+from monitor.core import exporting
+from monitor.core.exporting import ExportTable
+from monitor.core.jobs import log
 from monitor.errors import MonitorError
-from monitor.exporting import Sheet
-from monitor.progress import log
 
 if TYPE_CHECKING:
     from monitor.store.database import Database
@@ -83,16 +83,16 @@ def _published(database: Database, as_of: datetime | None, run_id: int | None) -
         return Published(database, [get_run(connection, run_id)])
 
 
-def _values(published: Published, pattern: str, dataset: str | None) -> Sheet:
+def _values(published: Published, pattern: str, dataset: str | None) -> ExportTable:
     from monitor.store.published import Value
 
     rows = published.rows(pattern, dataset=dataset)
     if not rows:
         log.warning("No indicator matches." if published.runs else "Nothing had been computed.")
-    return Sheet(Value._fields, rows)
+    return ExportTable(Value._fields, rows)
 
 
-def _table(published: Published, pattern: str, dataset: str | None) -> Sheet:
+def _table(published: Published, pattern: str, dataset: str | None) -> ExportTable:
     """The one table of that name, or the list of those that match."""
     found = [
         (run.id, *key, name)
@@ -102,10 +102,10 @@ def _table(published: Published, pattern: str, dataset: str | None) -> Sheet:
         if name == pattern or fnmatchcase(name, pattern)
     ]
     if all(name != pattern for *_, name in found):
-        return Sheet(("run", "analysis", "dataset", "table"), found)
+        return ExportTable(("run", "analysis", "dataset", "table"), found)
     if len(found) > 1:
         raise MonitorError(f"Several runs have a table {pattern}: choose with --dataset or --run.")
     import pandas as pd
 
     frame = pd.DataFrame(published.tables(*found[0][1:3])[pattern])
-    return Sheet.of_frame(frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex)))
+    return ExportTable.of_frame(frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex)))

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from monitor.cli import reading_options
+from monitor.cli import common
 from monitor.cli.common import KnownAt, finish, opened, pairs
-from monitor.clock import utc_now
+from monitor.core.clock import utc_now
+from monitor.core.jobs import log
 from monitor.kinds import SERIES_POOL, Kind
-from monitor.progress import log
 
 if TYPE_CHECKING:
-    from monitor.intake.batch import Batch
+    from monitor.ingest.inbox import Batch
     from monitor.sources.options import ReadOptions
 
 app = typer.Typer()
@@ -27,11 +27,11 @@ def load(
     kind: Annotated[Kind, typer.Argument(case_sensitive=False)],
     files: list[Path],
     name: Annotated[str, typer.Option(help="The book, market or system.")] = DEFAULT_NAME,
-    column: reading_options.Columns = None,
-    date_order: reading_options.DateOrder = None,
-    decimal: reading_options.Decimal = None,
-    encoding: reading_options.Encoding = None,
-    sheet: reading_options.Sheet = None,
+    column: common.Columns = None,
+    date_order: common.DateOrder = None,
+    decimal: common.Decimal = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
     amounts_in: Annotated[
         Literal["units", "thousands", "millions", "billions"] | None,
         typer.Option(help="The unit of a balance-sheet template. Default: thousands."),
@@ -53,8 +53,8 @@ def load(
     ] = False,
 ) -> None:
     """Load files from anywhere. The next refresh computes from them."""
-    from monitor.intake.loading import Loader
-    from monitor.outcome import Outcome
+    from monitor.core.jobs import JobReport
+    from monitor.ingest.loading import Loader
     from monitor.sources.options import ReadOptions
     from monitor.store.database import REFRESH_LOCK
 
@@ -69,12 +69,12 @@ def load(
         "quoted_as": quoted_as,
     }
     options = ReadOptions.model_validate({key: value for key, value in chosen.items() if value})
-    outcome = Outcome()
+    report = JobReport()
     with opened() as (settings, database), database.lock(REFRESH_LOCK):
         loader = Loader(
             database=database,
             settings=settings,
-            outcome=outcome,
+            report=report,
             now=utc_now(),
             known_at=known_at,
             again=again,
@@ -82,14 +82,13 @@ def load(
         )
         for batch in _batches(kind, name, files, options):
             loader.load(batch)
-    if outcome.done and not dry_run:
+    if report.done and not dry_run:
         log.info("`monitor refresh` computes from what is loaded.")
-    finish(outcome, "Nothing new: this content was loaded before. --again restates it.")
+    finish(report, "Nothing new: this content was loaded before. --again restates it.")
 
 
 def _batches(kind: Kind, name: str, files: list[Path], options: ReadOptions) -> list[Batch]:
-    from monitor.intake.batch import Batch
-    from monitor.intake.inbox import kind_of
+    from monitor.ingest.inbox import Batch, kind_of
 
     by_kind: dict[Kind, dict[Path, ReadOptions]] = {}
     for path in files:

@@ -21,9 +21,9 @@ from monitor.cli import (
     stress,
     ui,
 )
-from monitor.cli.output import printable
+from monitor.cli.common import printable
+from monitor.core.jobs import log
 from monitor.errors import MonitorError
-from monitor.progress import log
 
 app = typer.Typer(
     no_args_is_help=True,

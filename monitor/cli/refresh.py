@@ -29,9 +29,9 @@ def refresh(
         refresher = Refresher(database, settings)
         sources = [refresher.inbox(folder)]
         if download:
-            from monitor.downloads import every_download
+            from monitor.ingest.publishers import every_download
 
-            sources += every_download(refresher)
+            sources += every_download(refresher.settings, refresher.clock)
         finish(refresher.refresh(sources, known_at=known_at), "Nothing new.")
 
 
@@ -50,7 +50,5 @@ def calibrate(
     if analysis and analysis not in names:
         raise typer.BadParameter(f"choose from {', '.join(names)}", param_hint="ANALYSIS")
     with opened() as (settings, database):
-        outcome = Refresher(database, settings).calibrate(
-            [analysis] if analysis else names, dataset
-        )
-        finish(outcome, "Nothing to calibrate: there is no data, or none since the last time.")
+        report = Refresher(database, settings).calibrate([analysis] if analysis else names, dataset)
+        finish(report, "Nothing to calibrate: there is no data, or none since the last time.")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.common import AsOf, opened, parse_day, warn_if_behind
-from monitor.clock import end_of, utc_now
+from monitor.core.clock import end_of, utc_now
+from monitor.core.jobs import log, step
 from monitor.errors import InputError
-from monitor.progress import log, step
 
 if TYPE_CHECKING:
     from monitor.briefing.contents import Briefing
@@ -83,8 +83,7 @@ def _masked(briefing: Briefing) -> Briefing:
 
 
 def _write(briefing: Briefing, output: Path) -> None:
-    from monitor.briefing.document import as_html
-    from monitor.briefing.figures import exhibits
+    from monitor.briefing.document import as_html, exhibits
     from monitor.briefing.workbook import as_xlsx
 
     with step("Drawing the briefing"):

@@ -7,13 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitor.cli.common import ListFormat, Listing, opened, pairs
+from monitor.cli.common import (
+    ListFormat,
+    Listing,
+    opened,
+    pairs,
+    print_json,
+    print_table,
+    printable,
+)
 from monitor.cli.diff import bridge_document, print_bridges
-from monitor.cli.output import print_json, print_table, printable
-from monitor.progress import step
+from monitor.core.jobs import step
 
 if TYPE_CHECKING:
-    from monitor.explain.reproduce import Comparison
+    from monitor.engine.reproduce import Reproduction
 
 app = typer.Typer()
 
@@ -36,7 +43,7 @@ def reproduce(
 
     A trial is never stored, and raises no alert.
     """
-    from monitor.explain import reproduce
+    from monitor.engine import reproduce
     from monitor.store.runs import get_run
 
     chosen, is_trial = _nested(pairs(changes, "--set")), bool(changes or without)
@@ -68,7 +75,7 @@ def _nested(changes: dict[str, str]) -> dict[str, Any]:
     return nested
 
 
-def _document(comparison: Comparison, is_trial: bool) -> dict[str, Any]:
+def _document(comparison: Reproduction, is_trial: bool) -> dict[str, Any]:
     return {
         "run": comparison.run.id,
         "trial": is_trial,
@@ -80,8 +87,8 @@ def _document(comparison: Comparison, is_trial: bool) -> dict[str, Any]:
     }
 
 
-def _print(comparison: Comparison, is_trial: bool) -> None:
-    from monitor.recipes import code_version
+def _print(comparison: Reproduction, is_trial: bool) -> None:
+    from monitor.engine.planning import code_version
 
     run, differences = comparison.run, comparison.differences
     name = printable(

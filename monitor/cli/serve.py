@@ -4,9 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli.common import ListFormat, Listing, opened
-from monitor.cli.output import print_json, print_table
-from monitor.clock import utc_now
+from monitor.cli.common import ListFormat, Listing, opened, print_json, print_table
+from monitor.core.clock import utc_now
 from monitor.errors import MonitorError
 
 app = typer.Typer()
@@ -53,8 +52,7 @@ def _check_health() -> None:
 
 
 def _job_records(download: bool) -> list[dict[str, Any]]:
-    from monitor.scheduler.due import next_due
-    from monitor.scheduler.job import jobs_of
+    from monitor.scheduler.job import jobs_of, next_due
 
     with opened() as (settings, database), database.reading() as connection:
         dues = [

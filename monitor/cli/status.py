@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from monitor.cli.common import ListFormat, Listing, opened, warn_if_behind
-from monitor.cli.output import print_json, print_table, printable
-from monitor.clock import utc_now
+from monitor.cli.common import (
+    ListFormat,
+    Listing,
+    opened,
+    print_json,
+    print_table,
+    printable,
+    warn_if_behind,
+)
+from monitor.core.clock import utc_now
 
 if TYPE_CHECKING:
     from monitor.settings import Settings
@@ -48,8 +55,8 @@ def runs(listing: Listing = ListFormat.TEXT) -> None:
 
 
 def show_status(settings: Settings, database: Database, listing: ListFormat) -> list[str]:
+    from monitor.alerts.listing import delivery_problems, open_alerts
     from monitor.alerts.rules import rulebook
-    from monitor.alerts.standing import delivery_problems, open_alerts
     from monitor.store.jobs import last_finished
     from monitor.store.published import Published
 
@@ -77,7 +84,7 @@ def show_status(settings: Settings, database: Database, listing: ListFormat) -> 
 
 
 def _readings(published: Published) -> Records:
-    from monitor.readings import readings
+    from monitor.overview.headlines import readings
 
     return [
         {
@@ -96,7 +103,7 @@ def _readings(published: Published) -> Records:
 
 
 def _freshness(published: Published, today: date) -> Records:
-    from monitor.readings import freshness
+    from monitor.overview.headlines import freshness
 
     return [each._asdict() for each in freshness(published, today)]
 

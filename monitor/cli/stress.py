@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitor.cli import reading_options
-from monitor.cli.common import ListFormat, Listing, opened, pairs
-from monitor.cli.output import print_table
-from monitor.clock import utc_now
+from monitor.cli import common
+from monitor.cli.common import ListFormat, Listing, opened, pairs, print_table
+from monitor.core.clock import utc_now
+from monitor.core.exporting import ExportTable, as_csv, as_json, as_workbook
+from monitor.core.jobs import log
 from monitor.errors import InputError, MonitorError
-from monitor.exporting import Sheet, as_csv, as_json, as_workbook
 from monitor.kinds import Kind
-from monitor.progress import log
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,11 +35,11 @@ def stress(
     dataset: Annotated[
         str | None, typer.Option("--dataset", "--name", help="Default: the system of these banks.")
     ] = None,
-    column: reading_options.Columns = None,
-    date_order: reading_options.DateOrder = None,
-    decimal: reading_options.Decimal = None,
-    encoding: reading_options.Encoding = None,
-    sheet: reading_options.Sheet = None,
+    column: common.Columns = None,
+    date_order: common.DateOrder = None,
+    decimal: common.Decimal = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
     listing: Listing = ListFormat.TEXT,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Also write every row, as CSV or .xlsx.")
@@ -88,15 +87,15 @@ def _assessed(
 
 
 def _systems(database: Database, settings: Settings) -> dict[str, StoredInputs]:
-    from monitor.computing import stored_inputs
-    from monitor.recipes import datasets, recipe_at
+    from monitor.engine.computing import stored_inputs
+    from monitor.engine.planning import datasets, spec_at
 
     with database.reading() as connection:
         recipes = [
-            recipe_at(connection, settings, "herding", name, utc_now())
+            spec_at(connection, settings, "herding", name, utc_now())
             for name in datasets(connection, settings, "herding")
         ]
-    return {recipe.dataset: stored_inputs(database, recipe) for recipe in recipes if recipe}
+    return {spec.dataset: stored_inputs(database, spec) for spec in recipes if spec}
 
 
 def _chosen(systems: dict[str, StoredInputs], banks: set[str], asked: str | None) -> str:
@@ -117,7 +116,7 @@ def _chosen(systems: dict[str, StoredInputs], banks: set[str], asked: str | None
 
 
 def _report(result: Stress, listing: ListFormat, output: Path | None) -> None:
-    everything = Sheet.of_frame(result.projections)
+    everything = ExportTable.of_frame(result.projections)
     if output:
         workbook = output.suffix.lower() == ".xlsx"
         output.write_bytes(as_workbook({"stress": everything}) if workbook else as_csv(everything))

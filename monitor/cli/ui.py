@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.common import opened
+from monitor.core.jobs import log
 from monitor.errors import MonitorError
-from monitor.progress import log
 
 if TYPE_CHECKING:
     from socket import socket

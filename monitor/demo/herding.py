@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from monitor import periods
 from monitor.analyses.herding.portfolios import ASSET, Floats
+from monitor.core import periods
 from monitor.demo.timeline import BANKS, DATASET, LEADERS, QUARTERS, Timeline
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
 

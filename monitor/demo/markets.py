@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor import periods
 from monitor.analyses.markets.settings import MarketSettings
+from monitor.core import periods
 from monitor.demo.timeline import BUST_START, DATASET, QUARTERS, Timeline
 
 SECTORS = ("Banks", "Energy", "Health care", "Industry", "Property", "Retail", "Software")

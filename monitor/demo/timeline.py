@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor import periods
+from monitor.core import periods
 
 DATASET = "simulated"
 QUARTERS = 80

@@ -1,29 +1,33 @@
 """What surrounds every view: sign-in, navigation, the as-of control and the style sheets."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import count
 from pathlib import Path
+from typing import Any, Literal
 
 import streamlit as st
 
-from monitor.charts.markup import render, styles
-from monitor.clock import utc_now
+from monitor.core.clock import utc_now
 from monitor.errors import MonitorError
+from monitor.overview.markup import render, styles
 from monitor.page import state
 from monitor.page.choices import choose_day
 from monitor.page.showing import DOWNLOADS, note, title
-from monitor.page.sign_in import standing
+from monitor.settings.page import SignIn
 
 NAME = "Systemic risk monitor"
 LOGO = Path(__file__).parent / "templates" / "logo.svg"
 
 Menu = Mapping[str, Sequence[tuple[Path, str, str]]]  # by section: script, title and icon
 
+Standing = Literal["admitted", "refused", "signed out"]
+
 
 def run_view(menu: Menu) -> None:
     """Show the view that the URL names, to a reader who may see it."""
     st.set_page_config(page_icon=LOGO, layout="wide", initial_sidebar_state=215)
-    st.html(styles("charts/board.css", "charts/tables.css", "page/page.css"))
+    st.html(styles("overview/board.css", "overview/tables.css", "page/page.css"))
     st.session_state[DOWNLOADS] = count()
     pages = {
         section: [st.Page(path, title=name, icon=icon) for path, name, icon in views]
@@ -66,3 +70,18 @@ def _show_sidebar() -> None:
     if state.settings().sign_in and st.user.get("is_logged_in"):
         st.sidebar.text(state.user())
         st.sidebar.button("Sign out", on_click=st.logout, type="tertiary")
+
+
+def standing(rules: SignIn, claims: Mapping[str, Any], now: datetime) -> Standing:
+    """Judge a reader by the claims of their ID token."""
+    age = now.timestamp() - claims.get("iat", 0)
+    if not claims.get("is_logged_in") or age > rules.hours * 3600:
+        return "signed out"
+    # Some providers leave this claim out, and some send it as text.
+    if str(claims.get("email_verified", True)).lower() != "true":
+        return "refused"
+    email = str(claims.get("email", ""))
+    name, _, domain = email.lower().partition("@")
+    # Lower-casing maps some other letters onto ASCII, which would make two addresses one.
+    listed = email.isascii() and {f"{name}@{domain}", f"*@{domain}"} & set(rules.allowed)
+    return "admitted" if listed else "refused"

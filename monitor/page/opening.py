@@ -5,8 +5,8 @@ from typing import NoReturn
 import streamlit as st
 
 from monitor.analyses import registry
-from monitor.charts.markup import render
-from monitor.charts.results import Results
+from monitor.charts.figure import Results
+from monitor.overview.markup import render
 from monitor.page import state
 from monitor.page.choices import choose
 from monitor.page.showing import note, title

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from monitor.charts import palette
+from monitor.core.resources import shipped
 from monitor.errors import MonitorError, SettingsError
-from monitor.resources import shipped
 from monitor.settings import Settings
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")

@@ -10,10 +10,9 @@ import pyarrow as pa
 import streamlit as st
 from markupsafe import Markup
 
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.rendering import specification
-from monitor.charts.results import Results
-from monitor.exporting import Sheet, as_csv
+from monitor.core.exporting import ExportTable, as_csv
 from monitor.page.state import remembered, settings
 
 FONT = "Source Sans, sans-serif"
@@ -126,12 +125,12 @@ def caption(words: str, how_to_read: str, csv: Callable[[], bytes] | None) -> No
             download("CSV", csv, words)
 
 
-def frame_of(sheet: Sheet) -> pd.DataFrame:
+def frame_of(sheet: ExportTable) -> pd.DataFrame:
     return pd.DataFrame(list(sheet.rows), columns=list(sheet.columns))
 
 
 def _titled(words: str, how_to_read: str, data: pd.DataFrame) -> None:
-    caption(words, how_to_read, None if data.empty else lambda: as_csv(Sheet.of_frame(data)))
+    caption(words, how_to_read, None if data.empty else lambda: as_csv(ExportTable.of_frame(data)))
 
 
 def _drawn(figure: Figure) -> _Drawn:

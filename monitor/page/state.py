@@ -8,10 +8,10 @@ from typing import Any, TypeVar, cast
 import pandas as pd
 import streamlit as st
 
-from monitor.charts.results import Results
-from monitor.clock import end_of, utc_now
-from monitor.events import events_of
+from monitor.charts.figure import Results
+from monitor.core.clock import end_of, utc_now
 from monitor.settings import Settings, default_home, load_settings
+from monitor.settings.events import events_of
 from monitor.store.database import Database, open_database
 from monitor.store.published import Published
 from monitor.store.runs import Run

@@ -1,21 +1,92 @@
-"""A job: one file in jobs/, overlaid by the user's `[jobs.NAME]`."""
+"""A job: its file in jobs/, overlaid by `[jobs.NAME]`, its timetable, and when it is next due."""
 
+import re
 import tomllib
-from datetime import UTC, datetime
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
+import sqlalchemy as sa
+from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.cron import CronTrigger
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from monitor.analyses.contract import Frozen
-from monitor.downloads.datasets import filled_by
+from monitor.core import periods
+from monitor.core.models import Frozen
+from monitor.core.resources import shipped
 from monitor.errors import SettingsError
-from monitor.resources import shipped
-from monitor.scheduler.timetable import Timetable
+from monitor.ingest.publishers.datasets import filled_by
 from monitor.settings import Settings, explained
 from monitor.settings.service import DownloadSettings, Publisher
+from monitor.store import jobs
+from monitor.store.jobs import Attempt
+
+WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+WEEKDAY_RANGE = re.compile(r"([0-7])(?:-([0-7]))?")
+MOMENT = timedelta(microseconds=1)
 
 A_YEAR_IN_MINUTES = 366 * 24 * 60
+
+FIRST_RETRY_MINUTES = 5
+MOST_DOUBLINGS = 20
+CLOCK_SKEW = timedelta(minutes=5)  # between two machines that share a database
+MONTHS_IN = {"quarter": 3, "year": 12}
+NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+class Timetable(BaseTrigger):  # type: ignore[misc]
+    """A time of day comes once: in autumn at its first passing, in spring an hour late.
+
+    A line for every hour runs on through both changes. APScheduler's own `from_crontab`
+    counts weekdays from Monday, and fires twice in the repeated hour.
+    """
+
+    def __init__(self, line: str, zone: tzinfo = UTC) -> None:
+        if len(fields := line.lower().split()) != 5:
+            raise ValueError("must have five fields: minute, hour, day, month and weekday")
+        minute, hour, day, month, weekday = fields
+        if "*" not in (day, weekday):
+            raise ValueError("may restrict the day of the month or the weekday, but not both")
+        self._zone, self._hourly = zone, hour == "*"
+        # UTC stands in for the face of a clock, which never jumps.
+        self._faces = CronTrigger(
+            minute=minute,
+            hour=hour,
+            day=day,
+            month=month,
+            day_of_week=_named(weekday),
+            timezone=UTC,
+        )
+
+    def after(self, moment: datetime) -> datetime:
+        local = moment.astimezone(self._zone)
+        zone = timezone(local.utcoffset() or timedelta()) if self._hourly else self._zone
+        face = local.replace(tzinfo=UTC, fold=0)
+        while face := self._faces.get_next_fire_time(None, face + MOMENT):
+            found: datetime = face.replace(tzinfo=zone).astimezone(UTC)
+            if found > moment:
+                return found
+        raise ValueError("names a day that never comes")
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return self.after(now)
+
+
+def _named(field: str) -> str:
+    if field == "*":
+        return field
+    for number, name in enumerate(WEEKDAYS):
+        field = field.replace(name, str(number))
+    names: list[str] = []
+    for part in field.split(","):
+        if not (span := WEEKDAY_RANGE.fullmatch(part)):
+            raise ValueError("must give weekdays as names, numbers or ranges, such as mon-fri")
+        first, last = int(span[1]), int(span[2] or span[1])
+        names += [WEEKDAYS[day % 7] for day in range(first, last + (1 if first <= last else 8))]
+    return ",".join(names)
 
 
 def _crontab_line(line: str) -> str:
@@ -82,3 +153,68 @@ def _defined(settings: Settings) -> list[Job]:
             hint = "" if name in written else f" (built-in jobs: {', '.join(sorted(written))})"
             raise SettingsError(f"[jobs.{name}]: {explained(error)}{hint}") from None
     return jobs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Due:
+    at: datetime
+    reason: str
+    last: Attempt | None
+    # With no usable record, no date can be said to have been missed.
+    is_first: bool = False
+
+
+def next_due(
+    connection: sa.Connection, settings: Settings, job: Job, now: datetime, since: datetime = NEVER
+) -> Due:
+    """A failure from before `since`, when the settings were read, may have been put right."""
+    if not (attempts := jobs.latest_attempts(connection, job.name, MOST_DOUBLINGS)):
+        return Due(at=now, reason="has never run", last=None, is_first=True)
+    last = attempts[0]
+    if last.started_at > now + CLOCK_SKEW:
+        return Due(at=now, reason="the clock was set back", last=last, is_first=True)
+    if last.finished_at is None:
+        return Due(at=now, reason="is running, or was interrupted", last=last)
+    if last.problems:
+        edited = _last_edit(settings.inbox) if "inbox" in job.fetch else NEVER
+        if last.started_at < max(since, edited) <= now:
+            return Due(at=now, reason="failed, and may have been mended", last=last)
+        return Due(at=last.finished_at + _back_off(job, attempts), reason="retry", last=last)
+    slot = job.timetable(settings).after(last.started_at)
+    look = last.started_at + timedelta(minutes=job.look_again_minutes)
+    if look < slot and (period := _missing_period(connection, settings, job, slot)):
+        return Due(at=look, reason=f"awaits {period}", last=last)
+    return Due(at=slot, reason="on schedule", last=last)
+
+
+def _back_off(job: Job, attempts: list[Attempt]) -> timedelta:
+    failures = 0
+    for attempt in attempts:
+        if attempt.finished_at and not attempt.problems:
+            break
+        failures += attempt.repeats
+    minutes = FIRST_RETRY_MINUTES * 2 ** min(failures - 1, MOST_DOUBLINGS)
+    return timedelta(minutes=min(minutes, job.retry_minutes))
+
+
+def _missing_period(
+    connection: sa.Connection, settings: Settings, job: Job, next_slot: datetime
+) -> str | None:
+    """The last date lay one period before the next, and awaits the period before its own."""
+    if not job.awaits:
+        return None
+    period = periods.shift(periods.containing(next_slot.date(), MONTHS_IN[job.awaits]), -2)
+    filled = filter(None, (filled_by(source, settings.downloads) for source in job.fetch))
+    arrived = all(jobs.has_arrived(connection, kind, name, period) for kind, name in filled)
+    return None if arrived else period
+
+
+def _last_edit(inbox: Path) -> datetime:
+    """A folder's own time shows a file's removal."""
+    return max(map(_changed_at, (inbox, *inbox.rglob("*"))))
+
+
+def _changed_at(path: Path) -> datetime:
+    with suppress(OSError):
+        return datetime.fromtimestamp(path.stat().st_ctime, UTC)
+    return NEVER

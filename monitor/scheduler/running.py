@@ -6,14 +6,13 @@ from datetime import datetime, time
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from monitor import periods
 from monitor.alerts.delivery import deliver
-from monitor.clock import Clock
-from monitor.downloads import download
-from monitor.outcome import Outcome
+from monitor.core import periods
+from monitor.core.clock import Clock
+from monitor.core.jobs import JobReport
+from monitor.ingest.publishers import download
 from monitor.refresh import Refresher
-from monitor.scheduler.due import Due, next_due
-from monitor.scheduler.job import Job
+from monitor.scheduler.job import Due, Job, next_due
 from monitor.settings import Settings
 from monitor.store import jobs
 from monitor.store.database import REFRESH_LOCK, Database
@@ -49,7 +48,7 @@ class Runner:
         with self.database.reading() as connection:
             last = jobs.latest_attempts(connection, name, 1)
         if problems != (last[0].problems if last else []):
-            self._recorded(name, lambda outcome: outcome.problems.extend(problems))
+            self._recorded(name, lambda report: report.problems.extend(problems))
 
     def close_stray_failures(self, scheduled: Collection[str]) -> None:
         """Nothing would retry a job that is switched off, or a refresh made by hand.
@@ -60,7 +59,7 @@ class Runner:
             # A refresh that has just failed holds the lock until it has raised its alert.
             with self.database.lock(REFRESH_LOCK):
                 for name in self._stray_failures(scheduled):
-                    self._recorded(name, lambda outcome: outcome.done.append(NOT_SCHEDULED))
+                    self._recorded(name, lambda report: report.done.append(NOT_SCHEDULED))
 
     def _stray_failures(self, scheduled: Collection[str]) -> list[str]:
         with self.database.reading() as connection:
@@ -80,49 +79,49 @@ class Runner:
         with self.database.reading() as connection:
             attempts = jobs.latest_attempts(connection, job.name, 2)
         if dying := sum(each.finished_at is None for each in attempts) == 2:
-            self._recorded(job.name, lambda outcome: outcome.fail(f"{job.name}: {CUT_SHORT}"))
+            self._recorded(job.name, lambda report: report.fail(f"{job.name}: {CUT_SHORT}"))
         return dying
 
     def _run(self, job: Job, due: Due) -> None:
         if job.send == "mail":
             self._recorded(job.name, self._retry_mail)
         elif job.send == "briefing" and due.is_first:
-            self._recorded(job.name, lambda outcome: None)  # the record that later dates count from
+            self._recorded(job.name, lambda report: None)  # the record that later dates count from
         elif job.send == "briefing":
             self._recorded(job.name, partial(self._mail_briefing, job))
         else:
             refresher = Refresher(self.database, self.settings, self.clock, backing_off=True)
             sources = [
-                refresher.inbox() if name == "inbox" else download(refresher, name)
+                refresher.inbox() if name == "inbox" else download(refresher.settings, refresher.clock, name)
                 for name in job.fetch
             ]
             refresher.refresh(sources, job=job.name)
 
-    def _recorded(self, name: str, act: Callable[[Outcome], None]) -> None:
-        outcome = Outcome()
+    def _recorded(self, name: str, act: Callable[[JobReport], None]) -> None:
+        report = JobReport()
         with self.database.writing() as connection:
             attempt = jobs.start_attempt(connection, name, self.clock())
-        with outcome.carrying_on(name):
-            act(outcome)
+        with report.catch(name):
+            act(report)
         with self.database.writing() as connection:
-            summary = " ".join(outcome.done) or IDLE
-            jobs.finish_attempt(connection, attempt, self.clock(), summary, outcome.problems)
+            summary = " ".join(report.done) or IDLE
+            jobs.finish_attempt(connection, attempt, self.clock(), summary, report.problems)
 
-    def _retry_mail(self, outcome: Outcome) -> None:
+    def _retry_mail(self, report: JobReport) -> None:
         # The outbox keeps its own failures. As this job's, they would raise more mail to fail.
-        delivery = Outcome()
+        delivery = JobReport()
         deliver(self.database, self.settings, self.clock(), delivery, backing_off=True)
-        outcome.done += [*delivery.done, *delivery.problems]
+        report.done += [*delivery.done, *delivery.problems]
 
-    def _mail_briefing(self, job: Job, outcome: Outcome) -> None:
+    def _mail_briefing(self, job: Job, report: JobReport) -> None:
         if not self.settings.briefing_to:
             return
         from monitor.briefing.mailing import mail_briefing
 
         now = self.clock()
         if mail_briefing(self.database, self.settings, now, self._quarter_of_last_date(job, now)):
-            outcome.did("Put the briefing in the outbox.")
-            self._retry_mail(outcome)
+            report.did("Put the briefing in the outbox.")
+            self._retry_mail(report)
 
     def _quarter_of_last_date(self, job: Job, now: datetime) -> str:
         """A briefing made up for after its quarter's end must not take the next one's place."""

@@ -1,29 +1,37 @@
-"""The scheduler's process.
+"""The scheduler's process: its signs of life, its log, and how it stops.
 
 APScheduler rings at each job's times, but would forget those that pass while it is down. So a
 ring only starts a round, which runs whatever the record shows to be due. Jobs run in the main
 thread, where a signal can cut them short.
 """
 
-from contextlib import suppress
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC
 from queue import Empty, SimpleQueue
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from monitor.clock import Clock, utc_now
-from monitor.outcome import Outcome
-from monitor.progress import log
+from monitor.alerts.listing import delivery_problems
+from monitor.core.clock import Clock, utc_now
+from monitor.core.jobs import JobReport, log
+from monitor.errors import MonitorError
+from monitor.ingest.publishers.client import Client
+from monitor.scheduler.health import BEAT_SECONDS, FILE_NAME
 from monitor.scheduler.job import Job, jobs_of
-from monitor.scheduler.journal import Journal
-from monitor.scheduler.pulse import Pulse
 from monitor.scheduler.running import Runner
-from monitor.scheduler.stopping import stopping_on_signals
 from monitor.settings import Settings, load_settings
 from monitor.store.database import Database
 
 # The longest sleep. It is timed apart from the wall clock, and catches retries that fall due.
 ROUND_SECONDS = 65
+
+WATCHER_SECONDS = 10
 
 
 class Service:
@@ -33,7 +41,7 @@ class Service:
         self._database, self._download, self._clock = database, download, clock
         self._rings: SimpleQueue[None] = SimpleQueue()  # safe to use in a signal handler
         self._alarms = BackgroundScheduler(timezone=UTC)
-        self._journal, self._pulse = Journal(), Pulse(database, settings)
+        self._journal, self._pulse = RepeatLogFilter(), Heartbeat(database, settings)
         self._stopping = False
         self._adopt(settings, jobs_of(settings, download=download))
 
@@ -51,8 +59,8 @@ class Service:
 
     def run_round(self) -> None:
         """Run each job that is due. What fails here, such as the database, is tried next round."""
-        rereading = Outcome()
-        with rereading.carrying_on("The scheduler goes on with its last good settings"):
+        rereading = JobReport()
+        with rereading.catch("The scheduler goes on with its last good settings"):
             self._reread_settings()
         runner = Runner(
             database=self._database,
@@ -60,15 +68,15 @@ class Service:
             clock=self._clock,
             since=self._since,
         )
-        outcome = Outcome()
-        with outcome.carrying_on():
+        report = JobReport()
+        with report.catch():
             runner.record_if_changed("settings", rereading.problems)
             runner.close_stray_failures([job.name for job in self._jobs])
         for job in self._jobs:
-            with outcome.carrying_on():
+            with report.catch():
                 if not self._stopping and runner.is_due(job):
                     self._run(runner, job)
-        self._pulse.promise(0 if outcome.problems else 2 * ROUND_SECONDS)
+        self._pulse.promise(0 if report.problems else 2 * ROUND_SECONDS)
         self._journal.turn_page()
 
     def _run(self, runner: Runner, job: Job) -> None:
@@ -102,3 +110,111 @@ class Service:
         with suppress(Empty):
             while True:
                 self._rings.get(timeout=0.1)
+
+
+class OutOfTime(BaseException):
+    """Like KeyboardInterrupt, it passes every handler of failures and rolls back what is open."""
+
+
+@contextmanager
+def stopping_on_signals(grace_seconds: float, ask_to_stop: Callable[[], None]) -> Iterator[None]:
+    """The first signal asks. A second, which follows by itself after the grace, insists."""
+    timer = threading.Timer(grace_seconds, os.kill, (os.getpid(), signal.SIGTERM))
+    timer.daemon = True
+    received = 0
+
+    def handle(*_: object) -> None:
+        nonlocal received
+        received += 1
+        if received > 1:
+            raise OutOfTime
+        ask_to_stop()
+        timer.start()
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield
+    except OutOfTime:
+        log.warning("A job was cut short. Nothing is lost: it runs again at the next start.")
+    finally:
+        timer.cancel()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class RepeatLogFilter(logging.Filter):
+    """Dates each line, and drops those that this round or the one before has said."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._before: set[str] = set()
+        self._now: set[str] = set()
+
+    def turn_page(self) -> None:
+        self._before, self._now = self._now, set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        # Progress lines do recur within a round, as in loading from two publishers.
+        echoes = record.levelno >= logging.ERROR and message in self._now
+        self._now.add(message)
+        return not echoes and message not in self._before
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        dated = logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+        dated.converter = time.gmtime
+        for handler in log.handlers:
+            handler.setFormatter(dated)
+        log.addFilter(self)
+        try:
+            yield
+        finally:
+            log.removeFilter(self)
+
+
+class Heartbeat:
+    """It beats only while the scheduler keeps its promises, so a job that hangs stops it."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._deadline = 0.0
+        self._promised = threading.Event()
+
+    def promise(self, seconds: float) -> None:
+        """The scheduler is well, and will say so again within this time."""
+        self._deadline = time.monotonic() + seconds
+        self._promised.set()
+
+    @contextmanager
+    def beating(self) -> Iterator[None]:
+        stopped, path = threading.Event(), self._settings.home / FILE_NAME
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        beats: list[tuple[Callable[[], None], float]] = [(path.touch, BEAT_SECONDS)]
+        if self._settings.heartbeat_url:
+            beats.append((self.call_watcher, self._settings.heartbeat_seconds))
+        for beat in beats:
+            threading.Thread(target=self._repeat, args=(*beat, stopped), daemon=True).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            with suppress(OSError):
+                path.unlink()
+
+    def call_watcher(self) -> None:
+        """Withheld while mail is stuck, which is the one failure that mail cannot report."""
+        url = self._settings.heartbeat_url
+        if url and not delivery_problems(self._database):
+            with Client(timeout_seconds=WATCHER_SECONDS, attempts=3, pause_seconds=0.25) as client:
+                client.call(url.get_secret_value())
+
+    def _repeat(self, beat: Callable[[], None], seconds: float, stopped: threading.Event) -> None:
+        self._promised.wait()
+        while not stopped.is_set():
+            try:
+                if time.monotonic() < self._deadline:
+                    beat()
+            except (MonitorError, OSError) as error:
+                log.warning("The heartbeat failed: %s", error)
+            stopped.wait(seconds)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import NoDecode
 
-from monitor.analyses.contract import Frozen
-from monitor.events import Event, built_in_events
+from monitor.core.models import Frozen
+from monitor.settings.events import Event, built_in_events
 
 _ADDRESS = r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(?:\.[\w-]+)*"
 _MAILBOX = re.compile(rf"({_ADDRESS})|[^<>@\r\n]*<({_ADDRESS})>", re.ASCII)

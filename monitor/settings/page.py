@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from monitor.analyses.contract import Frozen
+from monitor.core.models import Frozen
 from monitor.settings.alerts import Addresses
 
 WebAddress = Annotated[

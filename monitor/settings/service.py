@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from monitor.analyses.contract import Frozen
+from monitor.core.models import Frozen
+from monitor.ingest.publishers.codes import BOJ_CODE, ECB_KEY
 from monitor.settings.page import WebAddress
-from monitor.sources.services.codes import BOJ_CODE, ECB_KEY
 
 Publisher = Literal["fred", "bond-premium", "ecb", "boj", "fdic", "french", "world-bank"]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from monitor.core.periods import containing, last_day, months_in
 from monitor.errors import InputError
-from monitor.periods import containing, last_day, months_in
 from monitor.sources.cells.dates import (
     FREQUENCIES,
     LONE_DATE,
@@ -19,7 +19,7 @@ from monitor.sources.cells.dates import (
     months_to_boundary,
     starts_month,
 )
-from monitor.sources.layouts.layout import Reading
+from monitor.sources.layouts.layout import ReadResult
 from monitor.sources.layouts.observations import ENOUGH_DATES
 
 
@@ -28,7 +28,9 @@ class Rhythm(NamedTuple):
     closing_month: int = 12  # of some period, such as March for Japan's fiscal years
 
 
-def rhythm_of_book(readings: Sequence[Reading], loaded_periods: Collection[str]) -> Rhythm | None:
+def rhythm_of_book(
+    readings: Sequence[ReadResult], loaded_periods: Collection[str]
+) -> Rhythm | None:
     """None if there is only one lone date to go by."""
     stated = [reading.frame["period"] for reading in readings if not reading.lone_date]
     if periods := {*loaded_periods, *(period for column in stated for period in column.unique())}:
@@ -40,7 +42,7 @@ def rhythm_of_book(readings: Sequence[Reading], loaded_periods: Collection[str])
     return Rhythm(months or 1, months_to_boundary(days[0]))
 
 
-def book_in_step(reading: Reading, rhythm: Rhythm | None) -> Reading:
+def book_in_step(reading: ReadResult, rhythm: Rhythm | None) -> ReadResult:
     """Give a file of one date the periods of its book: 2024-12-31 is December in a monthly one."""
     if not (day := reading.lone_date) or rhythm is None:
         return reading
@@ -56,7 +58,7 @@ def book_in_step(reading: Reading, rhythm: Rhythm | None) -> Reading:
     return replace(reading, frame=frame, notes=notes, understood=understood)
 
 
-def series_in_step(reading: Reading, loaded: pd.DataFrame) -> Reading:
+def series_in_step(reading: ReadResult, loaded: pd.DataFrame) -> ReadResult:
     """Key a series' lone 2024-09-30 as the quarter or month that `loaded` has for that series."""
     frame, notes = reading.frame.copy(), reading.notes
     for name, rows in frame.groupby("series", observed=True):

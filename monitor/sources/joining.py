@@ -10,12 +10,12 @@ from monitor.errors import InputError
 from monitor.kinds import Kind
 from monitor.sources.alignment import book_in_step, rhythm_of_book
 from monitor.sources.cells.repeats import without_repeats
-from monitor.sources.layouts.layout import Reading
+from monitor.sources.layouts.layout import ReadResult
 
 KEY_COLUMNS = ("scenario", "series", "ticker", "bank", "acquired", "period", "date", "known_from")
 
 
-def joined(parts: dict[str, Reading], kind: Kind, skipped: list[str]) -> Reading:
+def joined(parts: dict[str, ReadResult], kind: Kind, skipped: list[str]) -> ReadResult:
     """`parts` are named by their place, and `skipped` has a note for each that was not read."""
     if not parts:
         raise InputError("the archive holds no data")
@@ -27,7 +27,7 @@ def joined(parts: dict[str, Reading], kind: Kind, skipped: list[str]) -> Reading
         parts = {place: book_in_step(part, rhythm) for place, part in parts.items()}
     notes = [f"{place}: {note}" for place, part in parts.items() for note in part.notes]
     days = {part.lone_date for part in parts.values()}
-    return Reading(
+    return ReadResult(
         lone_date=days.pop() if len(days) == 1 else None,
         frame=_one_frame({place: part.frame for place, part in parts.items()}, kind),
         understood=tuple(f"{p}: {line}" for p, part in parts.items() for line in part.understood),

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from monitor.analyses.contract import Frozen
+from monitor.core.models import Frozen
 
 Decimal = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]

@@ -15,7 +15,7 @@ from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import tidy
 from monitor.sources.formats import sheets_of
 from monitor.sources.joining import joined
-from monitor.sources.layouts.layout import Layout, Reading
+from monitor.sources.layouts.layout import Layout, ReadResult
 from monitor.sources.options import ReadOptions
 from monitor.sources.recognition import (
     headers_of,
@@ -24,20 +24,20 @@ from monitor.sources.recognition import (
     unrecognised,
 )
 
-__all__ = ["Reading", "naming", "read"]
+__all__ = ["ReadResult", "naming", "read"]
 
 DOCUMENT = re.compile(r"(readme|licen[cs]e).*|.*\.(pdf|md|docx?)", re.IGNORECASE)
 DEFAULTS = ReadOptions()
 
 
-def read(path: Path, kind: Kind, options: ReadOptions = DEFAULTS) -> Reading:
+def read(path: Path, kind: Kind, options: ReadOptions = DEFAULTS) -> ReadResult:
     """Read text, a workbook or Parquet, plain or in a .gz or .zip.
 
     Raises InputError, naming the file, the place and the cause.
     """
     with naming(str(path)):
         refuse_unknown_columns(kind, options)
-        parts: dict[str, Reading] = {}
+        parts: dict[str, ReadResult] = {}
         skipped: list[str] = []
         for member in members(path):
             if member.place and _is_other_content(member, kind):
@@ -70,9 +70,9 @@ def _is_other_content(member: Member, kind: Kind) -> bool:
 
 def _read_member(
     member: Member, kind: Kind, options: ReadOptions, skipped: list[str]
-) -> dict[str, Reading]:
+) -> dict[str, ReadResult]:
     """A reading of each sheet that fits a layout, by its place."""
-    parts: dict[str, Reading] = {}
+    parts: dict[str, ReadResult] = {}
     unfit: list[Header] = []
     for sheets in sheets_of(member, options):
         headers = headers_of(sheets, tidy(member.stem), options)
@@ -89,7 +89,7 @@ def _read_member(
     return parts
 
 
-def _read_sheet(layout: Layout, header: Header) -> Reading:
+def _read_sheet(layout: Layout, header: Header) -> ReadResult:
     frame = layout.read(header)
     account = header.account
     if frame.empty and not account.notes:
@@ -97,4 +97,4 @@ def _read_sheet(layout: Layout, header: Header) -> Reading:
     opening = (f"layout: {layout.name}", f"format: {header.sheet.description}")
     understood = (*opening, f"header: row {header.row + 1}", *account.understood)
     notes = tuple(account.notes)
-    return Reading(frame=frame, understood=understood, notes=notes, lone_date=account.lone_date)
+    return ReadResult(frame=frame, understood=understood, notes=notes, lone_date=account.lone_date)

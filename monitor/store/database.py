@@ -1,21 +1,30 @@
-"""Connections, transactions and locks, alike on SQLite and PostgreSQL."""
+"""Connections, transactions, locks, migrations and bulk writes, on SQLite and PostgreSQL alike."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.core.resources import shipped
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
-from monitor.store.upgrade import is_current, upgrade
 
 REFRESH_LOCK = "refresh"  # held while loading, computing and alerting
 SQLITE_FILE = "monitor.sqlite"
 SQLITE_WAIT_SECONDS = 600  # a writer may queue behind a credit register's load
 CONNECT_SECONDS = 10
+
+_POSTGRESQL_TYPES = {
+    "TEXT": "text",
+    "BIGINT": "int8",
+    "DOUBLE PRECISION": "float8",
+    "BYTEA": "bytea",
+    "TIMESTAMP WITH TIME ZONE": "timestamptz",
+}
 
 
 class DatabaseError(MonitorError):
@@ -137,3 +146,53 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 def _key(name: str) -> sa.ColumnElement[int]:
     return sa.literal(zlib.crc32(f"systemic-risk-monitor/{name}".encode()), sa.BigInteger)
+
+
+def is_current(connection: sa.Connection) -> bool:
+    """Told from the migrations' file names, to spare every command the import of Alembic."""
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return False
+    stored = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+    known = sorted(path.name[:4] for path in (shipped("migrations") / "versions").glob("0*.py"))
+    if stored is not None and stored not in known:
+        raise MonitorError(
+            f"The database is at schema {stored}, from a later version of the monitor. "
+            "Install that version or a newer one."
+        )
+    return bool(stored == known[-1])
+
+
+def upgrade(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def insert(
+    connection: sa.Connection,
+    table: sa.Table,
+    columns: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+) -> None:
+    """Append rows, whose moments have been through `moment`, in the open transaction."""
+    target = f"{table.name} ({', '.join(columns)})"
+    cursor: Any
+    with closing(connection.connection.cursor()) as cursor:
+        if connection.dialect.name == "sqlite":
+            places = ", ".join("?" * len(columns))
+            cursor.executemany(f"INSERT INTO {target} VALUES ({places})", rows)
+            return
+        types = [table.c[name].type.compile(connection.dialect) for name in columns]
+        with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types([_POSTGRESQL_TYPES[name] for name in types])
+            for row in rows:
+                copy.write_row(row)
+
+
+def moment(connection: sa.Connection, column: sa.Column[Any], value: datetime) -> Any:
+    """A moment in the form in which SQLAlchemy would hand it to the driver."""
+    convert = column.type.dialect_impl(connection.dialect).bind_processor(connection.dialect)
+    return convert(value) if convert else value

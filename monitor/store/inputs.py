@@ -15,10 +15,9 @@ from monitor.analyses.contract import Deferred
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.store.database import Database
-from monitor.store.observation import Key, Observation
+from monitor.store.observations import Key, Observation, Scope
 from monitor.store.packing import PACKINGS, prices
 from monitor.store.schema import observations
-from monitor.store.scope import Scope
 
 Span = tuple[str, str]  # a first and a last period
 

@@ -11,10 +11,10 @@ import pandas as pd
 import sqlalchemy as sa
 
 from monitor.analyses.contract import VALUE_COLUMNS, Result, Tables
-from monitor.store import bulk
+from monitor.store import database
 from monitor.store.encoding import encode
 from monitor.store.published import Value
-from monitor.store.runs import Purpose, Recipe, Run, get_run
+from monitor.store.runs import Purpose, Run, RunSpec, get_run
 from monitor.store.schema import contents, indicator_values, run_tables, runs
 
 IDS_A_STATEMENT = 10_000
@@ -22,10 +22,10 @@ ROWS_AT_ONCE = 50_000
 
 
 def publish(
-    connection: sa.Connection, recipe: Recipe, result: Result, input_digest: str, now: datetime
+    connection: sa.Connection, spec: RunSpec, result: Result, input_digest: str, now: datetime
 ) -> Run:
-    row = asdict(recipe) | {
-        "purpose": str(recipe.purpose),
+    row = asdict(spec) | {
+        "purpose": str(spec.purpose),
         "computed_at": now,
         "input_digest": input_digest,
         "data_through": result.data_through,
@@ -82,7 +82,7 @@ def _store_contents(connection: sa.Connection, tables: Tables) -> list[tuple[str
                 stored.add(digest)
                 yield digest, content
 
-    bulk.insert(connection, contents, ("sha256", "content"), unseen())
+    database.insert(connection, contents, ("sha256", "content"), unseen())
     return named
 
 
@@ -99,7 +99,7 @@ def _succeed(
     query = sa.select(table.c.id, *table.c[columns]).filter_by(**stream, until_run=None)
     standing = {row[1:]: row[0] for row in connection.execute(query.where(*among))}
     fresh = ((*stream.values(), run_id, *row) for row in rows if standing.pop(row, None) is None)
-    bulk.insert(connection, table, (*stream, "from_run", *columns), fresh)
+    database.insert(connection, table, (*stream, "from_run", *columns), fresh)
     ended = list(standing.values())
     for start in range(0, len(ended), IDS_A_STATEMENT):
         batch = table.c.id.in_(ended[start : start + IDS_A_STATEMENT])

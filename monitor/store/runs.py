@@ -17,7 +17,7 @@ class Purpose(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class RunSpec:
     """All that decides a run's result."""
 
     analysis: str
@@ -30,13 +30,13 @@ class Recipe:
     code_version: str
     calibration_id: int | None
 
-    def repeats(self, other: "Recipe") -> bool:
+    def repeats(self, other: "RunSpec") -> bool:
         deciding = ("input_version", "settings", "code_version", "calibration_id")
         return all(getattr(self, name) == getattr(other, name) for name in deciding)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run(Recipe):
+class Run(RunSpec):
     id: int
     computed_at: datetime
     input_digest: str
@@ -85,14 +85,14 @@ def predecessor(connection: sa.Connection, run: Run) -> Run | None:
     return None if found is None else get_run(connection, found)
 
 
-def last_load_seen(connection: sa.Connection, recipe: Recipe) -> int:
-    query = sa.select(sa.func.max(runs.c.last_load_id)).where(_alike(recipe))
+def last_load_seen(connection: sa.Connection, spec: RunSpec) -> int:
+    query = sa.select(sa.func.max(runs.c.last_load_id)).where(_alike(spec))
     return connection.scalar(query) or 0
 
 
-def _alike(recipe: Recipe) -> sa.ColumnElement[bool]:
-    same_subject = (runs.c.analysis == recipe.analysis) & (runs.c.dataset == recipe.dataset)
-    return same_subject & (runs.c.purpose == str(recipe.purpose))
+def _alike(spec: RunSpec) -> sa.ColumnElement[bool]:
+    same_subject = (runs.c.analysis == spec.analysis) & (runs.c.dataset == spec.dataset)
+    return same_subject & (runs.c.purpose == str(spec.purpose))
 
 
 def _select(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[Run]:

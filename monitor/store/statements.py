@@ -1,27 +1,129 @@
-"""Recording what some files state. Observations are only ever appended."""
+"""Recording what some files state: which of it is news. Observations are only ever appended."""
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cache
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from monitor.kinds import Kind
-from monitor.store import bulk
+from monitor.store import database
 from monitor.store.loads import SourceFile
-from monitor.store.missing_returns import missing_returns
-from monitor.store.observation import Key, Observation
-from monitor.store.packing import PACKINGS
+from monitor.store.observations import Key, Observation
+from monitor.store.packing import PACKINGS, prices
+from monitor.store.packing.prices import days_of
 from monitor.store.schema import files, loads, observations
-from monitor.store.versions import History, Tally, Version
 
 Coverage = dict[str, list[str]]
 
 MOST_SUBJECTS_NAMED = 500  # in a query; more are found by their periods alone
+
+
+class Version(NamedTuple):
+    known_from: datetime
+    observation: Observation
+
+
+@dataclass
+class Tally:
+    added: int = 0
+    revised: int = 0
+    withdrawn: int = 0
+    unchanged: int = 0
+    revised_subjects: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        counts = {
+            name: getattr(self, name) for name in ("added", "revised", "withdrawn", "unchanged")
+        }
+        said = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        revised = sorted(self.revised_subjects)
+        more = f" and {len(revised) - 5:,} more" if len(revised) > 5 else ""
+        restated = f" (restated: {', '.join(revised[:5])}{more})" if revised else ""
+        return (said or "no observations") + restated
+
+
+class StoredVersions:
+    """The versions of some observations of one dataset, and those about to be appended."""
+
+    def __init__(self, kind: Kind, stored: Iterable[Version]) -> None:
+        """`stored` is in the order in which the versions became known."""
+        self._layered = kind is Kind.PRICES
+        self._versions: dict[Key, list[Version]] = defaultdict(list)
+        for version in stored:
+            self._versions[version.observation.key].append(version)
+        self.appended: list[Version] = []
+
+    def known(self, key: Key, moment: datetime) -> Observation:
+        versions = self._versions.get(key, [])
+        if not (count := _known_by(versions, moment)):
+            return Observation.withdrawal(*key)
+        if self._layered:
+            return prices.overlaid([each.observation for each in versions[:count]])
+        return versions[count - 1].observation
+
+    def state(
+        self, stated: Observation, moment: datetime, tally: Tally, confirmed: Iterable[datetime]
+    ) -> None:
+        """Take in what was stated at a moment.
+
+        A later statement that agreed with its past stored nothing. When the past changes under
+        it, what it `confirmed` is stored after all, or a back-dated file would overrule it.
+        """
+        if (news := self._news(stated, moment, tally)) is None:
+            return
+        kept = [Version(later, self.known(stated.key, later)) for later in confirmed]
+        self._append(Version(moment, news))
+        for later, observation in kept:
+            if observation.digest is not None:
+                self.state(observation, later, Tally(), ())
+
+    def _news(self, stated: Observation, moment: datetime, tally: Tally) -> Observation | None:
+        known = self.known(stated.key, moment)
+        if self._layered:
+            return _new_days(stated, known, tally)
+        if stated.digest == known.digest:
+            tally.unchanged += known.digest is not None
+            return None
+        if known.digest is None:
+            tally.added += 1
+            return stated
+        tally.withdrawn += stated.digest is None
+        tally.revised += stated.digest is not None
+        tally.revised_subjects.add(stated.subject)
+        return stated
+
+    def _append(self, version: Version) -> None:
+        versions = self._versions[version.observation.key]
+        versions.insert(_known_by(versions, version.known_from), version)
+        self.appended.append(version)
+
+
+def _known_by(versions: list[Version], moment: datetime) -> int:
+    return bisect_right(versions, moment, key=lambda each: each.known_from)
+
+
+def _new_days(stated: Observation, known: Observation, tally: Tally) -> Observation | None:
+    stated_days = len(prices.days_of(stated))
+    if known.digest is None:
+        tally.added += stated_days
+        return stated
+    days, revised = prices.news(stated, known)
+    tally.added += len(days) - revised
+    tally.revised += revised
+    tally.unchanged += stated_days - len(days)
+    if revised:
+        tally.revised_subjects.add(stated.subject)
+    return Observation.of(*stated.key, detail=days.tobytes()) if len(days) else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +195,7 @@ def _restated_keys(connection: sa.Connection, statement: Statement) -> frozenset
 def _compare(
     connection: sa.Connection, statement: Statement, stated: list[Version]
 ) -> tuple[list[Version], Tally]:
-    history = History(statement.kind, _stored(connection, statement, _coverage(stated)))
+    history = StoredVersions(statement.kind, _stored(connection, statement, _coverage(stated)))
     later_loads = _later_loads(connection, statement)
     tally = Tally(notes=list(statement.notes))
     for moment, observation in stated:
@@ -147,7 +249,40 @@ def _covers(coverage: Coverage, observation: Observation) -> bool:
 
 
 def _append(connection: sa.Connection, origin: tuple[int, str, str], new: list[Version]) -> None:
-    moment = cache(lambda value: bulk.moment(connection, observations.c.known_from, value))
+    moment = cache(lambda value: database.moment(connection, observations.c.known_from, value))
     columns = ("load_id", "kind", "dataset", "known_from", *Observation._fields)
     rows = ((*origin, moment(known_from), *observation) for known_from, observation in new)
-    bulk.insert(connection, observations, columns, rows)
+    database.insert(connection, observations, columns, rows)
+
+
+def missing_returns(connection: sa.Connection, dataset: str, history: StoredVersions) -> list[str]:
+    gaps = list(_gaps(history, _first_years(connection, dataset)))
+    if not gaps:
+        return []
+    day, ticker = max(gaps)
+    return [
+        f"{len(gaps):,} returns are missing (the latest: {ticker} on {day}), since the price of "
+        "the trading day before is not in the same file. An update should repeat the last day "
+        "already loaded."
+    ]
+
+
+def _gaps(
+    history: StoredVersions, first_years: dict[str, str]
+) -> Iterator[tuple[np.datetime64, str]]:
+    for moment, block in history.appended:
+        days = days_of(block)
+        dates = days["date"][np.isnan(days["log_return"])]
+        if block.period <= first_years.setdefault(block.subject, block.period):
+            first_years[block.subject] = block.period
+            dates = dates[dates > days_of(history.known(block.key, moment))["date"][0]]
+        yield from ((day, block.subject) for day in dates.astype("datetime64[D]"))
+
+
+def _first_years(connection: sa.Connection, dataset: str) -> dict[str, str]:
+    query = (
+        sa.select(observations.c.subject, sa.func.min(observations.c.period))
+        .where(observations.c.kind == Kind.PRICES.value, observations.c.dataset == dataset)
+        .group_by(observations.c.subject)
+    )
+    return dict(connection.execute(query).all())

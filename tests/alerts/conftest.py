@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from monitor import periods
 from monitor.analyses import registry
 from monitor.analyses.contract import Result
 from monitor.analyses.values import from_columns
+from monitor.core import periods
 from monitor.errors import InputError
 from monitor.kinds import Kind
 from tests.alerts.helpers import SETTINGS, SURVEY, Desk, Hook, MailCatcher
@@ -20,9 +20,10 @@ ONE_PIXEL = base64.b64decode(
 @pytest.fixture(autouse=True)
 def quick_charts(request, monkeypatch):
     """Drawing takes a second a message, so only the tests that ask for `real_charts` do it."""
-    from monitor.alerts import courier, layout
+    from monitor.alerts import mail as layout
+    from monitor.alerts import senders
 
-    courier._laid_out.cache_clear()
+    senders._laid_out.cache_clear()
     if "real_charts" not in request.fixturenames:
         monkeypatch.setattr(layout, "_chart", lambda item: ONE_PIXEL)
 

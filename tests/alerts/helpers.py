@@ -8,16 +8,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from aiosmtpd.controller import Controller
 
-from monitor import periods
-from monitor.alerts.cycle import raise_and_deliver
-from monitor.alerts.standing import alerts_at
+from monitor.alerts.delivery import raise_and_deliver
+from monitor.alerts.listing import alerts_at
 from monitor.analyses import registry
 from monitor.analyses.contract import Result
 from monitor.analyses.values import from_rows
-from monitor.outcome import Outcome
+from monitor.core import periods
+from monitor.core.jobs import JobReport
 from monitor.settings import load_settings
 from monitor.store.publishing import publish
-from monitor.store.runs import Purpose, Recipe
+from monitor.store.runs import Purpose, RunSpec
 
 SIGNAL, PARTS = "loans.absorption_1", "loans.contribution"
 RULE = f"""
@@ -141,7 +141,7 @@ class Desk:
     def configure(self, toml):
         (self.home / "monitor.toml").write_text(toml, encoding="utf-8")
 
-    def publish(self, values=(), *, rows=(), dataset="book", due=None, known_at=None, **recipe):
+    def publish(self, values=(), *, rows=(), dataset="book", due=None, known_at=None, **spec):
         """`values` are the signal's by quarter: one list, or a list for each subject."""
         series = values if isinstance(values, dict) else {"total": values}
         rows = list(rows) + [
@@ -164,14 +164,14 @@ class Desk:
             "calibration_id": None,
         }
         with self.database.writing() as connection:
-            return publish(connection, Recipe(**usual | recipe), result, "", self.now)
+            return publish(connection, RunSpec(**usual | spec), result, "", self.now)
 
     def refresh(self, *, after=timedelta(seconds=1), fails=False, **options):
         self.now += after
-        outcome = Outcome()
-        raise_and_deliver(self.database, load_settings(), self.now, outcome, **options)
-        assert bool(outcome.problems) == fails, outcome.problems
-        return outcome
+        report = JobReport()
+        raise_and_deliver(self.database, load_settings(), self.now, report, **options)
+        assert bool(report.problems) == fails, report.problems
+        return report
 
     def arrive(self, values=(), *, fails=False, **details):
         self.publish(values, **details)

@@ -6,14 +6,14 @@ from datetime import UTC, date, datetime, timedelta
 import pandas as pd
 import pytest
 
-from monitor import periods, recipes
+from monitor.alerts.listing import alerts_at
 from monitor.alerts.rules import rulebook
-from monitor.alerts.standing import alerts_at
 from monitor.analyses.contract import InProcess
-from monitor.backtest.arrivals import Arrivals
 from monitor.backtest.records import stored_records
-from monitor.backtest.replay import Replay
-from monitor.clock import start_of, utc_now
+from monitor.backtest.replay import Arrivals, Replay
+from monitor.core import periods
+from monitor.core.clock import start_of, utc_now
+from monitor.engine import planning
 from monitor.refresh import Refresher
 from monitor.settings import load_settings
 from monitor.store.published import Published
@@ -145,9 +145,9 @@ def test_every_replay_of_real_filings_gives_the_published_signals(
     monitor("load", "balance-sheets", *files, "--name", "us")
     monitor("refresh")
     with database.reading() as connection:
-        recipe = recipes.recipe_at(connection, settings, "herding", "us", datetime.now(UTC))
+        spec = planning.spec_at(connection, settings, "herding", "us", datetime.now(UTC))
     watched = {rule.indicator for rule in rulebook(settings).rules.values()}
-    replay = Replay(recipe, Arrivals(database, recipe), tuple(sorted(watched)), InProcess())
+    replay = Replay(spec, Arrivals(database, spec), tuple(sorted(watched)), InProcess())
     replay.cover(replay.arrivals.days)
     published = Published.as_of(database)
     last = replay.snapshots[replay.arrivals.days[-1]].rows

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.clock import utc_now
+from monitor.core.clock import utc_now
 from tests.alerts.helpers import RULE, text_of
 
 

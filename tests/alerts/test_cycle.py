@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 import sqlalchemy as sa
 
-from monitor.store import alert_outbox, jobs
+from monitor.store import jobs, outbox
 from tests.alerts.helpers import PARTS, RULE, quarters, text_of
 
 BOOMS = [0, 0, 2, 2, 0] * 24  # thirty years, with an episode in every fifth quarter
@@ -101,8 +101,8 @@ def test_a_changed_rule_is_judged_without_a_new_run_and_a_disabled_one_ends_quie
 def test_a_faulty_rule_fails_the_refresh_keeps_its_alerts_and_loses_no_news(desk, mail):
     desk.arrive([2])
     desk.configure(RULE.replace("absorption_1", "absorbtion_1"))
-    outcome = desk.arrive([2, 0, 3, 0], fails=True)
-    assert "Did you mean loans.absorption_1?" in outcome.problems[0]
+    report = desk.arrive([2, 0, 3, 0], fails=True)
+    assert "Did you mean loans.absorption_1?" in report.problems[0]
     assert [each.rule for each in desk.episodes("firing")] == ["crowded", "job-failed"]
     desk.configure(RULE)
     desk.refresh()
@@ -156,7 +156,7 @@ def test_an_episode_and_its_messages_are_stored_together_or_not_at_all(
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patched:
-        patched.setattr(alert_outbox, "queue", disk_full)
+        patched.setattr(outbox, "queue", disk_full)
         desk.arrive([2], fails=True)
     assert desk.episodes() == []
     desk.refresh()

@@ -12,14 +12,14 @@ import sqlalchemy as sa
 import trustme
 from aiosmtpd.smtp import AuthResult
 
-from monitor.alerts import letters
+from monitor.alerts import mail as letters
 from monitor.alerts.delivery import deliver
-from monitor.alerts.smtp import Account
-from monitor.alerts.standing import delivery_problems
+from monitor.alerts.listing import delivery_problems
+from monitor.alerts.senders import MailAccount
+from monitor.core.jobs import JobReport
 from monitor.errors import SettingsError
-from monitor.outcome import Outcome
 from monitor.settings import load_settings
-from monitor.store import alert_outbox
+from monitor.store import outbox as alert_outbox
 from tests.alerts.helpers import MailCatcher, free_port, server_tls, text_of
 
 PASSWORD, PASSWORD_IN_URL = "s3cret/p@ss", "s3cret%2Fp%40ss"
@@ -96,11 +96,11 @@ def test_the_scheduler_waits_longer_after_each_failure_up_to_an_hour(desk, mail)
     desk.arrive([2], fails=True)
     settings, tried = load_settings(), []
     for minute in range(1, 200):
-        outcome = Outcome()
+        report = JobReport()
         deliver(
-            desk.database, settings, desk.now + timedelta(minutes=minute), outcome, backing_off=True
+            desk.database, settings, desk.now + timedelta(minutes=minute), report, backing_off=True
         )
-        tried += [minute] * len(outcome.problems)
+        tried += [minute] * len(report.problems)
     assert tried == [1, 3, 7, 15, 31, 63, 123, 183]
 
 
@@ -109,7 +109,7 @@ def test_two_deliverers_at_once_send_each_message_once(each_database, desk, mail
     mail.stop()
     desk.arrive([2], fails=True)
     mail.start()
-    arguments = (desk.database, load_settings(), desk.now, Outcome())
+    arguments = (desk.database, load_settings(), desk.now, JobReport())
     threads = [threading.Thread(target=deliver, args=arguments) for _ in range(2)]
     for act in (threading.Thread.start, threading.Thread.join):
         for thread in threads:
@@ -212,10 +212,10 @@ def test_a_faulty_mail_url_is_explained_without_being_shown(
 
 def test_a_password_may_go_unencrypted_only_to_this_machine(monkeypatch):
     monkeypatch.setenv("MONITOR_SMTP_URL", "smtp://me:s3cret@localhost")
-    assert Account.of(load_settings()).port == 25
+    assert MailAccount.of(load_settings()).port == 25
     monkeypatch.setenv("MONITOR_SMTP_URL", "smtp://me:s3cret@mail.invalid")
     with pytest.raises(SettingsError, match="unencrypted"):
-        Account.of(load_settings())  # only reads the setting
+        MailAccount.of(load_settings())  # only reads the setting
 
 
 def test_the_webhook_gets_every_alert_as_json_and_is_retried_under_one_key(

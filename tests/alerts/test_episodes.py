@@ -9,9 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.alerts.episodes import STOPPED, Judging
+from monitor.alerts.episodes import STOPPED, RuleEvaluation, RuleSeries
 from monitor.alerts.rules import Rule
-from monitor.alerts.sight import Sight
 from monitor.store.published import Value
 from tests.alerts.helpers import SIGNAL, quarters
 
@@ -22,18 +21,20 @@ def rule(**changes):
     return Rule(**{"name": "r", "indicator": SIGNAL, "above": 1} | changes)
 
 
-def sight(rule, series, through=None):
+def rule_series(rule, series, through=None):
     rows = [Value(SIGNAL, "d", "s", period, value, "") for period, value in series.items()]
-    return Sight.of(rule, rows, through or max(series, default=None))
+    return RuleSeries.of(rule, rows, through or max(series, default=None))
 
 
 def follow(rule, *sights):
     """Every episode after these sights, the first of which is the first load."""
     episodes, before = {}, None
     for each in sights:
-        each = each if isinstance(each, Sight) else sight(rule, quarters(each))
+        each = each if isinstance(each, RuleSeries) else rule_series(rule, quarters(each))
         standing = [episode for episode in episodes.values() if episode.state != "resolved"]
-        for change in Judging(rule=rule, dataset="d", moment=NOW).advance(before, each, standing):
+        for change in RuleEvaluation(rule=rule, dataset="d", moment=NOW).advance(
+            before, each, standing
+        ):
             number = change.id or len(episodes) + 1
             episodes[number] = replace(change, id=number)
         before = each
@@ -57,7 +58,7 @@ def test_the_same_episodes_fire_however_the_periods_arrive(values, cuts, persist
     ]
     watching = rule(below=-1, persistence=persistence)
     ends = sorted({1, len(values), *(cut for cut in cuts if cut < len(values))})
-    sights = [sight(watching, quarters(values[:end]), labels[end - 1]) for end in ends]
+    sights = [rule_series(watching, quarters(values[:end]), labels[end - 1]) for end in ends]
     episodes = follow(watching, *sights)
     assert [(each.first_period, each.period) for each in episodes if each.fired_at] == expected
     assert all(each.state == "resolved" for each in episodes)
@@ -70,23 +71,25 @@ def test_a_first_load_opens_only_what_holds_at_its_end():
 
 def test_a_bank_that_has_left_holds_no_alert_open():
     watching, series = rule(), quarters([0, 2])
-    assert follow(watching, sight(watching, series, "2009Q4")) == []
-    [episode] = follow(watching, [0, 2], sight(watching, series, "2000Q3"))
+    assert follow(watching, rule_series(watching, series, "2009Q4")) == []
+    [episode] = follow(watching, [0, 2], rule_series(watching, series, "2000Q3"))
     assert (episode.state, episode.ending) == ("resolved", STOPPED)
 
 
 @pytest.mark.parametrize(("through", "count"), [("2008-12-01", 1), ("2009-06-01", 0)])
 def test_an_epoch_stands_until_the_next_is_long_overdue(through, count):
     series = {"2008-08-06": 0, "2008-10-06": 2}
-    assert len(follow(rule(), sight(rule(), series, through))) == count
+    assert len(follow(rule(), rule_series(rule(), series, through))) == count
 
 
 def test_a_forecast_of_a_coming_period_is_live():
-    assert len(follow(rule(), sight(rule(), {"2000Q3": 2}, "2000Q2"))) == 1
+    assert len(follow(rule(), rule_series(rule(), {"2000Q3": 2}, "2000Q2"))) == 1
 
 
 def test_a_series_that_holds_only_its_latest_day_is_one_episode():
-    days = [sight(rule(), {f"2020-03-0{day}": value}) for day, value in enumerate([0, 2, 3, 0], 1)]
+    days = [
+        rule_series(rule(), {f"2020-03-0{day}": value}) for day, value in enumerate([0, 2, 3, 0], 1)
+    ]
     [episode] = follow(rule(), *days)
     assert (episode.first_period, episode.period) == ("2020-03-02", "2020-03-03")
     assert episode.state == "resolved"
@@ -96,7 +99,7 @@ def test_quarters_that_are_filed_twice_a_year_follow_each_other():
     values = [0, None, 0, None, 2, None, 3]
     [episode] = follow(rule(persistence=2), values[:3], values[:5], values)
     assert (episode.state, episode.first_period, episode.period) == ("firing", "2001Q1", "2001Q3")
-    assert [p.value for p in sight(rule(measure="change"), quarters(values)).series["s"]] == [
+    assert [p.value for p in rule_series(rule(measure="change"), quarters(values)).series["s"]] == [
         0,
         2,
         1,
@@ -121,7 +124,7 @@ def test_an_alert_that_has_fired_does_not_go_back_to_pending():
 def test_changes_agree_with_pandas_and_skip_gaps():
     values = [1, 4, None, 9, 16, 25, None, 30]
     expected = pd.Series(values, list(quarters([0] * 8)), dtype=float).diff(2).dropna()
-    points = sight(rule(measure="change", lag=2), quarters(values)).series["s"]
+    points = rule_series(rule(measure="change", lag=2), quarters(values)).series["s"]
     assert {point.period: point.value for point in points} == expected.to_dict()
 
 
@@ -129,4 +132,4 @@ def test_a_percentile_knows_only_the_past():
     watching = rule(measure="percentile", above=90, reading="{level} at {value:.0f}")
     [episode] = follow(watching, [5] * 8, [*[5] * 8, 6, 5])
     assert episode.reading == "6 at 100"
-    assert sight(watching, quarters([*[5] * 8, 6, 99])).series["s"][0].value == 100
+    assert rule_series(watching, quarters([*[5] * 8, 6, 99])).series["s"][0].value == 100

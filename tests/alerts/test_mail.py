@@ -6,8 +6,8 @@ from io import BytesIO
 import pytest
 from PIL import Image
 
-from monitor.alerts import layout
-from monitor.alerts.standing import against_threshold
+from monitor.alerts import mail as layout
+from monitor.alerts.listing import against_threshold
 from tests.alerts.helpers import PARTS, RULE, text_of
 
 AWKWARD_NAMES = [

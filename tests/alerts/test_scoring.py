@@ -5,8 +5,8 @@ import pytest
 from monitor.backtest.records import in_words
 from monitor.backtest.scoring import Alarm, Scorer
 from monitor.errors import SettingsError
-from monitor.events import Event, events_of
 from monitor.settings import load_settings
+from monitor.settings.events import Event, events_of
 
 FIRST = date(2000, 1, 1)
 
@@ -39,10 +39,10 @@ def score(events, *spans):
         ((890, 901), "missed", None, "too early to say"),
     ],
 )
-def test_an_alarm_is_judged_by_when_it_was_firing(span, outcome, lead, verdict):
+def test_an_alarm_is_judged_by_when_it_was_firing(span, report, lead, verdict):
     scored = score([event(500, 550)], span)
     [result] = scored.results
-    assert (result.outcome, result.lead_days, scored.verdicts) == (outcome, lead, [verdict])
+    assert (result.report, result.lead_days, scored.verdicts) == (report, lead, [verdict])
 
 
 def test_events_that_the_rule_could_not_have_warned_of_are_not_misses():

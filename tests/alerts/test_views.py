@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from monitor.alerts.standing import alerts_at
-from monitor.clock import utc_now
+from monitor.alerts.listing import alerts_at
+from monitor.core.clock import utc_now
 from tests.alerts.helpers import PARTS, RULE, SETTINGS, VALUES, write_survey
 from tests.page import browsing
 

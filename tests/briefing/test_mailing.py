@@ -4,8 +4,8 @@ import pytest
 
 from monitor.alerts.delivery import deliver
 from monitor.briefing.mailing import mail_briefing
-from monitor.clock import utc_now
-from monitor.outcome import Outcome
+from monitor.core.clock import utc_now
+from monitor.core.jobs import JobReport
 from monitor.settings import load_settings
 from tests.alerts.helpers import MailCatcher
 from tests.briefing.helpers import Written
@@ -25,7 +25,7 @@ def mailbox(each_database, home, monitor, monkeypatch):
 
 def send(database, now, quarter=None):
     queued = mail_briefing(database, load_settings(), now, quarter)
-    deliver(database, load_settings(), now, Outcome())
+    deliver(database, load_settings(), now, JobReport())
     return queued
 
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.clock import utc_now
-from monitor.explain.bridge import Cause
+from monitor.core.clock import utc_now
+from monitor.engine.bridge import Cause
 from tests.briefing.helpers import Written, report
 from tests.core.helpers import exported, listed, loan_book, write_book
 from tests.page.browsing import run_monitor

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from monitor.kinds import Kind
 from monitor.store import loads, statements
 from monitor.store.inputs import StoredInputs
+from monitor.store.observations import Scope
 from monitor.store.schema import metadata
-from monitor.store.scope import Scope
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 

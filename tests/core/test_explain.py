@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from monitor import recipes
+from monitor.engine import planning
 from tests.core.helpers import count, exported, listed, loan_book, write, write_book
 
 CAUSES = {"new": "new data", "revised": "revised data", "settings": "changed settings or code"}
@@ -65,7 +65,7 @@ def test_a_lender_that_files_late_is_new_data(monitor, home, book):
 
 
 def test_new_code_makes_a_run_and_is_named(monitor, book, monkeypatch):
-    monkeypatch.setattr(recipes, "code_version", lambda name: "next")
+    monkeypatch.setattr(planning, "code_version", lambda name: "next")
     monitor("refresh")
     (explanation,) = listed(monitor, "diff")
     assert explanation["code_changed"] and explanation["bridges"][0]["change"] == 0

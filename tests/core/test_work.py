@@ -6,11 +6,9 @@ import pytest
 from distributed import LocalCluster
 
 from monitor.analyses.contract import Deferred, InProcess
+from monitor.engine import tasks as spreading
+from monitor.engine.tasks import TaskCache, TaskExecutor, fingerprint
 from monitor.errors import MonitorError
-from monitor.work import spreading
-from monitor.work.fingerprint import fingerprint
-from monitor.work.memory import Remembering
-from monitor.work.spreading import Spread
 from tests.core.helpers import exported, loan_book, write_book
 from tests.core.pieces import doubled, process_id, square, square_or_die
 
@@ -48,9 +46,9 @@ def test_a_remembered_piece_is_neither_fetched_nor_computed_again(tmp_path):
         )
 
     def run(code, numbers):
-        work = Remembering(tmp_path / "cache", code, Spread())
-        results = work.map(doubled, [(deferred(number),) for number in numbers])
-        work.forget_unused()
+        executor = TaskCache(tmp_path / "cache", code, TaskExecutor())
+        results = executor.map(doubled, [(deferred(number),) for number in numbers])
+        executor.forget_unused()
         return [int(result["frame"]["x"].iloc[0]) for result in results]
 
     assert run("old", [1, 2]) == [2, 4]
@@ -63,11 +61,11 @@ def test_a_remembered_piece_is_neither_fetched_nor_computed_again(tmp_path):
 
 
 def test_long_work_moves_to_other_processes_and_short_work_stays(monkeypatch):
-    work = Spread(workers=2)
-    assert {int(each["id"]) for each in work.map(process_id, TASKS)} == {os.getpid()}
+    executor = TaskExecutor(workers=2)
+    assert {int(each["id"]) for each in executor.map(process_id, TASKS)} == {os.getpid()}
     monkeypatch.setattr(spreading, "WORTH_SPREADING_SECONDS", 0)
-    assert {int(each["id"]) for each in work.map(process_id, TASKS)} > {os.getpid()}
-    assert squares(work.map(square, TASKS)) == squares(InProcess().map(square, TASKS))
+    assert {int(each["id"]) for each in executor.map(process_id, TASKS)} > {os.getpid()}
+    assert squares(executor.map(square, TASKS)) == squares(InProcess().map(square, TASKS))
 
 
 def test_a_cluster_publishes_the_same_values(cluster, monitor, home, tmp_path, monkeypatch):
@@ -79,13 +77,13 @@ def test_a_cluster_publishes_the_same_values(cluster, monitor, home, tmp_path, m
     monkeypatch.setenv("MONITOR_DASK_SCHEDULER", cluster)
     monitor("refresh")
     assert exported(monitor) == local != {}
-    results = Spread(dask_scheduler=cluster).map(process_id, TASKS)
+    results = TaskExecutor(dask_scheduler=cluster).map(process_id, TASKS)
     assert os.getpid() not in {int(each["id"]) for each in results}
 
 
 def test_a_killed_worker_loses_nothing(cluster, tmp_path):
     tasks = [(number, str(tmp_path / "died")) for number in range(8)]
-    results = Spread(dask_scheduler=cluster).map(square_or_die, tasks)
+    results = TaskExecutor(dask_scheduler=cluster).map(square_or_die, tasks)
     assert (tmp_path / "died").exists()
     assert squares(results) == [number**2 for number in range(8)]
 
@@ -93,4 +91,4 @@ def test_a_killed_worker_loses_nothing(cluster, tmp_path):
 def test_a_cluster_that_is_not_there_is_reported(monkeypatch):
     monkeypatch.setattr(spreading, "CONNECT_SECONDS", 0.2)
     with pytest.raises(MonitorError, match="did not answer"):
-        Spread(dask_scheduler="tcp://127.0.0.1:1").map(square, TASKS)
+        TaskExecutor(dask_scheduler="tcp://127.0.0.1:1").map(square, TASKS)

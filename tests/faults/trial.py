@@ -42,10 +42,10 @@ processes.set_forkserver_preload(
     [
         "tests.faults.trial",
         "alembic.command",
-        "monitor.alerts.courier",
+        "monitor.alerts.senders",
         "monitor.cli.main",
-        "monitor.computing",
-        "monitor.intake.assembly",
+        "monitor.engine.computing",
+        "monitor.ingest.statements",
         "monitor.refresh",
         *(f"monitor.analyses.{name}.run" for name in NAMES),
     ]

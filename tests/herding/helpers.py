@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import dual_annealing
 
-from monitor import periods
 from monitor.alerts.rules import Rule
 from monitor.analyses.contract import InProcess, Request
 from monitor.analyses.herding import HerdingSettings, run
 from monitor.analyses.herding.annealing import Landscape
 from monitor.analyses.inputs import Frames
+from monitor.core import periods
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, Kind
 
 CATEGORIES = [*ASSET_CATEGORIES, *FUNDING_CATEGORIES]
@@ -87,14 +87,14 @@ def merged(sheets, acquired, acquirer, period):
     return sheets[~gone], deal
 
 
-def compute(sheets, mergers=None, *, signals_only=False, work=None, **settings):
+def compute(sheets, mergers=None, *, signals_only=False, executor=None, **settings):
     frames = {Kind.BALANCE_SHEETS: sheets} | ({} if mergers is None else {Kind.MERGERS: mergers})
     request = Request(
         dataset="test",
         inputs=Frames(frames),
         settings=HerdingSettings(**settings),
         signals_only=signals_only,
-        work=work or InProcess(),
+        executor=executor or InProcess(),
     )
     return run.compute(request)
 

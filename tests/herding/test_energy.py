@@ -12,9 +12,9 @@ from monitor.analyses.contract import InProcess
 from monitor.analyses.herding import HerdingSettings, analyse, run
 from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES
 from monitor.analyses.herding.spec import ANALYSIS
+from monitor.engine.tasks import fingerprint
 from monitor.errors import InputError, TooLittleDataError
 from monitor.kinds import Kind
-from monitor.work.fingerprint import fingerprint
 from tests.herding.helpers import compute, herd, in_order, rows, signals, system
 
 EVERY_MODEL = (ASSET.portfolios + 0.01, FUNDING.portfolios + 0.01)
@@ -132,14 +132,14 @@ def test_a_new_quarter_or_a_revision_redoes_only_the_pieces_that_depend_on_it():
             self.seen |= set(map(fingerprint, tasks))
             return super().map(piece, tasks)
 
-    sheets, work = system(6, 9), Counting()
-    compute(sheets[sheets["period"] < "2006Q1"], work=work)
+    sheets, executor = system(6, 9), Counting()
+    compute(sheets[sheets["period"] < "2006Q1"], executor=executor)
     sheets.loc[sheets.index[-1], "bank"] = "a newcomer with a long id"
-    compute(sheets, work=work)
-    assert work.new == ["2006Q1"]
+    compute(sheets, executor=executor)
+    assert executor.new == ["2006Q1"]
     sheets.loc[6, "cash"] *= 0.9
-    compute(sheets, work=work)
-    assert work.new == ["2004Q2", "2004Q3", "2005Q2"]
+    compute(sheets, executor=executor)
+    assert executor.new == ["2004Q2", "2004Q3", "2005Q2"]
 
 
 def test_only_banks_above_the_threshold_and_not_excluded_count():

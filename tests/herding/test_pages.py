@@ -8,8 +8,8 @@ from scipy.stats import percentileofscore
 from streamlit.testing.v1 import AppTest
 
 from monitor import page
+from monitor.charts.figure import Results
 from monitor.charts.herding import bank, briefing_figures, groups, places
-from monitor.charts.results import Results
 from monitor.store.published import Published
 from tests.herding.helpers import herd, system, write_template
 

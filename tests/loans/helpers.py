@@ -64,12 +64,12 @@ class Market:
         return extra
 
 
-def run(loans, *, work=None, signals_only=False, **settings):
+def run(loans, *, executor=None, signals_only=False, **settings):
     request = Request(
         dataset="test",
         inputs=Frames({Kind.LOANS: loans}),
         settings=LoanSettings(**settings),
-        work=work or InProcess(),
+        executor=executor or InProcess(),
         signals_only=signals_only,
     )
     return compute(request)

@@ -141,11 +141,11 @@ class Lazy:
 
 
 def test_a_new_year_is_computed_alone_and_compared_with_the_last():
-    work, years = Remembering(), ["2018", "2019", "2020", "2021"]
+    executor, years = Remembering(), ["2018", "2019", "2020", "2021"]
     for inputs in (Lazy(years[:3]), Lazy(years)):
-        before = len(work.known)
-        compute(Request(dataset="test", inputs=inputs, settings=LoanSettings(), work=work))
-    assert len(work.known) - before == 2
+        before = len(executor.known)
+        compute(Request(dataset="test", inputs=inputs, settings=LoanSettings(), executor=executor))
+    assert len(executor.known) - before == 2
     assert inputs.fetched == ["2021", "2020", "2021"]
 
 

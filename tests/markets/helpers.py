@@ -7,13 +7,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from monitor.alerts.episodes import Judging
+from monitor.alerts.episodes import RuleEvaluation, RuleSeries
 from monitor.alerts.rules import rulebook
-from monitor.alerts.sight import Sight
 from monitor.analyses.contract import Deferred, InProcess, Request, fetched
 from monitor.analyses.inputs import Frames
 from monitor.analyses.markets import MarketSettings, log_returns, run
-from monitor.clock import utc_now
+from monitor.core.clock import utc_now
 from monitor.kinds import Kind
 from monitor.settings import load_settings
 
@@ -127,9 +126,9 @@ def episodes(result):
     for rule in rulebook(load_settings()).rules.values():
         values = result.values[result.values["indicator"] == rule.indicator]
         rows = values.sort_values(["subject", "period"]).itertuples()
-        sight = Sight.of(rule, rows, result.data_through)
-        judging = Judging(rule=rule, dataset="test", moment=utc_now())
-        found += judging.advance(Sight({}, "1900"), sight, [])
+        rule_series = RuleSeries.of(rule, rows, result.data_through)
+        evaluation = RuleEvaluation(rule=rule, dataset="test", moment=utc_now())
+        found += evaluation.advance(RuleSeries({}, "1900"), rule_series, [])
     return found
 
 

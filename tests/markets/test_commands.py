@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from monitor.analyses.markets import log_returns
+from monitor.charts.figure import Results
 from monitor.charts.markets import briefing_figures, structure, timeline, typical
 from monitor.charts.rendering import as_svg
-from monitor.charts.results import Results
+from monitor.core.periods import first_day
 from monitor.demo import markets as demo
 from monitor.demo.timeline import BOOM_START, BUST_END, BUST_START, DATASET, Timeline
-from monitor.events import Event
-from monitor.periods import first_day
+from monitor.settings.events import Event
 from monitor.store.published import Published
 from tests.markets.helpers import DAYS, compute, episodes, prices_of, sectors_of, simulate
 

@@ -35,23 +35,23 @@ def test_later_prices_listings_and_ticks_change_no_bit_of_an_earlier_live_value(
 
 
 def test_a_new_epoch_computes_only_itself_and_gives_what_a_fresh_run_gives():
-    returns, work = simulate(CALM), CountingWork()
+    returns, executor = simulate(CALM), CountingWork()
     returns.iloc[: 15 * DAYS, 3] = np.nan  # a listing in the new epoch
-    compute(returns.iloc[: 15 * DAYS], work=work)
-    work.computed.clear()
-    compute(returns.iloc[: 15 * DAYS + 20], work=work)
-    assert not work.computed
-    result = compute(returns, work=work)
+    compute(returns.iloc[: 15 * DAYS], executor=executor)
+    executor.computed.clear()
+    compute(returns.iloc[: 15 * DAYS + 20], executor=executor)
+    assert not executor.computed
+    result = compute(returns, executor=executor)
     # Its distances as the paper takes them and as live states do, and one fit.
-    assert work.computed == {"distances_to_past": 2, "fit_so_far": 1}
+    assert executor.computed == {"distances_to_past": 2, "fit_so_far": 1}
     pd.testing.assert_frame_equal(result.values, compute(returns).values, check_exact=True)
 
 
 def test_a_revised_return_is_not_hidden_by_what_was_remembered():
-    returns, work = simulate(CALM), CountingWork()
-    before = compute(returns, work=work)
+    returns, executor = simulate(CALM), CountingWork()
+    before = compute(returns, executor=executor)
     returns.iloc[9 * DAYS + 4, 7] += 0.03
-    after = compute(returns, work=work)
+    after = compute(returns, executor=executor)
     assert not after.values.equals(before.values)
     pd.testing.assert_frame_equal(after.values, compute(returns).values, check_exact=True)
 

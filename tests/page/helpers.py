@@ -4,10 +4,9 @@ from functools import cache
 
 import pandas as pd
 
-from monitor.clock import utc_now
+from monitor.core.clock import utc_now
 from monitor.demo.timeline import Timeline
-from monitor.demo.vintage import write_vintage
-from monitor.demo.writing import write_demo
+from monitor.demo.writing import write_demo, write_vintage
 from tests.core.helpers import loan_book, write
 from tests.page.browsing import run_monitor
 

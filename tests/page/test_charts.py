@@ -9,14 +9,15 @@ from PIL import Image
 from scipy.stats import percentileofscore
 
 from monitor.analyses.contract import Headline
-from monitor.charts import heat, palette
+from monitor.charts import palette
 from monitor.charts.bars import ranked_bars
-from monitor.charts.changes import moved, waterfall
 from monitor.charts.history import history
-from monitor.charts.markup import ordinal
 from monitor.charts.rendering import as_png, as_svg
-from monitor.explain.bridge import Bridge, Cause
-from monitor.readings import Reading
+from monitor.engine.bridge import Bridge, Cause
+from monitor.overview import board
+from monitor.overview.changes import moved, waterfall
+from monitor.overview.headlines import HeadlineStatus
+from monitor.overview.markup import ordinal
 from monitor.store.published import Value
 from tests.page.helpers import TRAP
 
@@ -32,8 +33,8 @@ def value(period, number):
 
 
 def strip(levels, first_year=2000):
-    reading = Reading(headline(), None, [value(*each) for each in levels.items()])
-    return heat.cells(reading, heat.Span(first_year, 2029))
+    reading = HeadlineStatus(headline(), None, [value(*each) for each in levels.items()])
+    return board.cells(reading, board.Span(first_year, 2029))
 
 
 def drawn(figure, path):
@@ -74,12 +75,12 @@ def test_the_heat_map_ranks_by_the_past_alone_even_where_it_is_cut_off():
 def test_the_heat_map_leaves_a_gap_blank():
     cells = strip({"2010-01-29": 1, "2010-03-31": 2, "2015-06-30": 3})
     assert cells[0].right == cells[1].left and cells[2].left > cells[1].right + 15
-    assert heat.line_path(cells).count("M") == 2
+    assert board.line_path(cells).count("M") == 2
 
 
 def test_the_heat_map_runs_to_today_so_that_stale_data_falls_short():
-    reading = Reading(headline(), None, [value("1970", 1), value("2010", 1)])
-    assert heat.Span.of([reading], date(2025, 6, 1)) == heat.Span(1996, 2025)
+    reading = HeadlineStatus(headline(), None, [value("1970", 1), value("2010", 1)])
+    assert board.Span.of([reading], date(2025, 6, 1)) == board.Span(1996, 2025)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_the_heat_map_runs_to_today_so_that_stale_data_falls_short():
     ],
 )
 def test_the_worrying_end_is_the_hot_one(worrying, shades):
-    assert [heat.shade(headline(worrying=worrying), rank) for rank in (2, 50, 80, 99)] == shades
+    assert [board.shade(headline(worrying=worrying), rank) for rank in (2, 50, 80, 99)] == shades
 
 
 def test_a_waterfall_leads_from_before_to_after():

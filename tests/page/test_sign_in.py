@@ -4,7 +4,7 @@ from threading import Thread
 
 import pytest
 
-from monitor.page.sign_in import standing
+from monitor.page.frame import standing
 from monitor.settings.page import SignIn
 from tests.page.browsing import served
 from tests.page.provider import CLIENT, SECRET, Provider

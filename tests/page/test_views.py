@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from monitor.readings import readings
+from monitor.overview.headlines import readings
 from monitor.settings import load_settings
 from monitor.store.database import open_database
 from monitor.store.published import Published

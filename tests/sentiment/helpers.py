@@ -7,10 +7,10 @@ from scipy.linalg import expm
 from monitor.analyses.contract import InProcess, Request
 from monitor.analyses.inputs import Frames
 from monitor.analyses.sentiment import SentimentSettings, run
+from monitor.engine.tasks import fingerprint
 from monitor.kinds import Kind
 from monitor.sources.options import ReadOptions
 from monitor.sources.reading import read
-from monitor.work.fingerprint import fingerprint
 
 DAILY = {"series": "STRESS", "release_days": 0, "rise": "tightens", "title": "Stress"}
 MONTHLY = {"series": "NOISE", "release_days": 38, "window_days": 28, "demean": True}

@@ -8,10 +8,10 @@ import pytest
 
 from monitor.alerts.rules import rulebook
 from monitor.analyses import sentiment
+from monitor.charts.figure import Results
 from monitor.charts.rendering import as_svg
-from monitor.charts.results import Results
 from monitor.charts.sentiment import briefing_figures, forecasts, models, tables
-from monitor.clock import utc_now
+from monitor.core.clock import utc_now
 from monitor.demo import sentiment as demo
 from monitor.demo.timeline import BUST_END, BUST_START, DATASET, Timeline
 from monitor.store.published import Published

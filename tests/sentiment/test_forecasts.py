@@ -64,15 +64,15 @@ def test_the_forecast_is_updated_between_surveys(world, result):
 
 
 def test_a_new_survey_adds_one_past_forecast_and_redoes_none(world):
-    work = CountingWork()
-    compute(world[released_by(world, "2007-05-09")], work=work)
-    assert work.computed.count("past_forecast") == 8
-    work.computed.clear()
-    compute(world[released_by(world, "2007-05-10")], work=work)
-    assert work.computed.count("past_forecast") == 1
-    work.computed.clear()
-    compute(world, work=work)
-    assert work.computed == []
+    executor = CountingWork()
+    compute(world[released_by(world, "2007-05-09")], executor=executor)
+    assert executor.computed.count("past_forecast") == 8
+    executor.computed.clear()
+    compute(world[released_by(world, "2007-05-10")], executor=executor)
+    assert executor.computed.count("past_forecast") == 1
+    executor.computed.clear()
+    compute(world, executor=executor)
+    assert executor.computed == []
 
 
 def test_a_planted_driver_gives_skill_and_a_calibrated_band():

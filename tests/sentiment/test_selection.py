@@ -47,10 +47,10 @@ def test_planted_drivers_are_those_that_borutapy_confirms():
 
 
 def test_more_repeats_reuse_the_earlier_ones():
-    work = CountingWork()
+    executor = CountingWork()
     for repeats in (2, 3):
-        select_drivers(*planted(), SelectionSettings(repeats=repeats, rounds=10), work=work)
-    assert len(work.computed) == 3
+        select_drivers(*planted(), SelectionSettings(repeats=repeats, rounds=10), executor=executor)
+    assert len(executor.computed) == 3
 
 
 def test_missing_values_are_refused():
@@ -60,14 +60,14 @@ def test_missing_values_are_refused():
 
 
 def test_a_refresh_fits_the_stored_selection_and_selects_nothing_itself():
-    frame, work = helpers.world(surveys=60), CountingWork()
+    frame, executor = helpers.world(surveys=60), CountingWork()
     settings = settings_for({"selection": {"repeats": 3}, "fewest_training_steps": 58})
     stored = run.calibrate(request_for(frame, settings)).tables
-    found = compute(frame, settings, calibration=stored, work=work)
+    found = compute(frame, settings, calibration=stored, executor=executor)
     terms = picked(found, "coefficient").filter(like="selected-drivers/").index
     assert [term.split("/")[1] for term in terms] == ["nu", "constant", "peer", "stress"]
     assert picked(found, "selection")["stress/important"] == 3
-    assert set(work.computed) == {"examine", "past_forecast"}
+    assert set(executor.computed) == {"examine", "past_forecast"}
     assert found.notes == ()
 
 

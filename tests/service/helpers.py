@@ -6,12 +6,12 @@ from datetime import UTC, date, datetime, timedelta
 
 import sqlalchemy as sa
 
-from monitor import periods
-from monitor.downloads import download
-from monitor.intake.loading import Loader
-from monitor.outcome import Outcome
+from monitor.core import periods
+from monitor.core.jobs import JobReport
+from monitor.core.resources import shipped
+from monitor.ingest.loading import Loader
+from monitor.ingest.publishers import download
 from monitor.refresh import Refresher
-from monitor.resources import shipped
 from monitor.scheduler.service import Service
 from monitor.settings import load_settings
 from monitor.store import jobs
@@ -107,13 +107,13 @@ def release_history(publishers):
 
 def fetch(database, *names, now=NOW):
     """Download and load as a refresh does, without computing."""
-    outcome, refresher = Outcome(), Refresher(database, load_settings(), lambda: now)
+    report, refresher = JobReport(), Refresher(database, load_settings(), lambda: now)
     for name in names:
-        for batch in download(refresher, name)(outcome):
-            Loader(database=database, settings=refresher.settings, outcome=outcome, now=now).load(
+        for batch in download(refresher.settings, refresher.clock, name)(report):
+            Loader(database=database, settings=refresher.settings, report=report, now=now).load(
                 batch
             )
-    return outcome
+    return report
 
 
 def stored(database, kind=None):

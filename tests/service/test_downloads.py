@@ -6,7 +6,7 @@ from math import log1p
 
 import pytest
 
-from monitor.downloads import PUBLISHERS
+from monitor.ingest.publishers import PUBLISHERS
 from monitor.store.packing import loans, prices
 from tests.service.helpers import (
     ECB_SURVEY,
@@ -45,9 +45,9 @@ def test_a_second_visit_moves_no_data_and_loads_nothing(database, publishers):
     before = stored(database)
     publishers.requests.clear()
 
-    outcome = fetch(database, *PUBLISHERS, now=LATER)
+    report = fetch(database, *PUBLISHERS, now=LATER)
 
-    assert (outcome.done, outcome.problems, stored(database)) == ([], [], before)
+    assert (report.done, report.problems, stored(database)) == ([], [], before)
     assert publishers.unchanged == 4  # FRED, the bond premium, the ECB and French
     assert len(publishers.asked("/fdic/")) == 1
     assert not publishers.asked("counterpart-area/all")
@@ -136,9 +136,9 @@ def test_a_new_edition_brings_its_quarter_and_two_years_of_amendments(database, 
     release_filings(publishers, "2022Q2")
     publishers.requests.clear()
 
-    outcome = fetch(database, "fdic", now=LATER)
+    report = fetch(database, "fdic", now=LATER)
 
-    assert "3 added, 1 revised" in outcome.done[0]
+    assert "3 added, 1 revised" in report.done[0]
     assert len(publishers.asked("REPDTE:")) == 8
     assert not publishers.asked("REPDTE:20200630")
 

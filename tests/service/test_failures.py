@@ -8,9 +8,8 @@ from datetime import date, timedelta
 import pytest
 import trustme
 
-from monitor.downloads import PUBLISHERS, wanted
+from monitor.ingest.publishers import PUBLISHERS, client, series
 from monitor.settings import load_settings
-from monitor.sources.services import client
 from tests.alerts.helpers import server_tls
 from tests.service.helpers import (
     FAULTS,
@@ -144,7 +143,7 @@ def test_the_bank_of_japans_fault_within_a_success_is_retried(database, publishe
 
 
 def test_one_failing_series_holds_back_no_other_but_an_outage_ends_the_visit(database, publishers):
-    names = list(wanted.of_fred(load_settings()))
+    names = list(series.of_fred(load_settings()))
     publishers.vintages = dict.fromkeys(names, publishers.vintages[SURVEY])
     publishers.faults["fred"] = lambda at, body: SURVEY in at.path and status(500)(at, body)
     assert len(fetch(database, "fred").problems) == 1

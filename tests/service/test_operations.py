@@ -9,10 +9,9 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
+from monitor.core.resources import shipped
 from monitor.refresh import Refresher
-from monitor.resources import shipped
-from monitor.store.database import Database, database_url
-from monitor.store.upgrade import is_current
+from monitor.store.database import Database, database_url, is_current
 from tests.service.helpers import quarters
 
 

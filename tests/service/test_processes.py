@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from monitor.scheduler import health
-from monitor.scheduler.pulse import Pulse
+from monitor.scheduler.service import Heartbeat
 from monitor.settings import load_settings
 from monitor.store.database import REFRESH_LOCK
 from monitor.store.loads import list_loads
@@ -158,12 +158,12 @@ def test_a_job_that_outlasts_the_grace_is_cut_short_and_runs_at_the_next_start(
 
 
 def test_the_pulse_stops_while_a_job_is_overdue(database, settings, home, monkeypatch):
-    monkeypatch.setattr("monitor.scheduler.pulse.BEAT_SECONDS", 0.01)
-    pulse = Pulse(database, settings)
-    with pulse.beating():
-        pulse.promise(60)
+    monkeypatch.setattr("monitor.scheduler.service.BEAT_SECONDS", 0.01)
+    heartbeat = Heartbeat(database, settings)
+    with heartbeat.beating():
+        heartbeat.promise(60)
         wait_until(lambda: health.is_alive(home))
-        pulse.promise(0)
+        heartbeat.promise(0)
         time.sleep(0.2)
         os.utime(home / health.FILE_NAME, (0, 0))
         time.sleep(0.2)
@@ -174,14 +174,14 @@ def test_the_heartbeat_is_withheld_while_mail_cannot_leave(
     database, home, mail, monitor, publishers, monkeypatch
 ):
     monkeypatch.setenv("MONITOR_HEARTBEAT_URL", f"{publishers.url}/watcher")
-    pulse = Pulse(database, load_settings())
+    heartbeat = Heartbeat(database, load_settings())
     write_inbox(home)
     mail.refused.add("desk@example.org")
     monitor("refresh", exits=1)
-    pulse.call_watcher()
+    heartbeat.call_watcher()
     assert publishers.requests == []
 
     mail.refused.clear()
     monitor("refresh", exits=1)
-    pulse.call_watcher()
+    heartbeat.call_watcher()
     assert publishers.requests == ["/watcher"]

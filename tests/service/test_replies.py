@@ -8,9 +8,9 @@ from datetime import date
 
 import pytest
 
-from monitor.clock import end_of
+from monitor.core.clock import end_of
 from monitor.errors import InputError
-from monitor.sources.services.saved import series_template
+from monitor.ingest.publishers.saved import series_template
 from monitor.store.packing import prices
 from tests.service.helpers import NOW, SURVEY, TANKAN, fetch, known, stored
 from tests.service.publishers import KEY, boj_reply, spells_of, zipped

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from monitor.alerts.standing import firing_at
-from monitor.intake.inbox import make_inbox
-from monitor.progress import log
-from monitor.scheduler.journal import Journal
+from monitor.alerts.listing import firing_at
+from monitor.core.jobs import log
+from monitor.ingest.inbox import make_inbox
+from monitor.scheduler.service import RepeatLogFilter
 from monitor.store import jobs
 from tests.alerts.helpers import text_of
 from tests.service.helpers import (
@@ -120,7 +120,7 @@ def test_polling_adds_no_rows_and_no_lines_yet_counts_each_attempt(
 
 
 def test_a_line_is_logged_again_only_after_a_round_without_it():
-    journal, passed = Journal(), []
+    journal, passed = RepeatLogFilter(), []
     for lines in (["down"], ["down", "note"], [], ["down"]):
         passed.append(
             [

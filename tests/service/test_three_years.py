@@ -10,9 +10,9 @@ from datetime import timedelta
 
 import pytest
 
-from monitor import periods
-from monitor.clock import start_of
-from monitor.downloads import PUBLISHERS
+from monitor.core import periods
+from monitor.core.clock import start_of
+from monitor.ingest.publishers import PUBLISHERS
 from monitor.refresh import Refresher
 from monitor.settings import load_settings
 from monitor.store.loads import list_loads
@@ -146,7 +146,7 @@ def only_fetch_and_load(monkeypatch):
     settings, surveys = load_settings(), {SURVEY: True, ECB_SURVEY: True}
     monkeypatch.setattr(Refresher, "_for_each_dataset", lambda *_: None)
     monkeypatch.setattr("monitor.refresh.raise_and_deliver", lambda *_, **__: None)
-    monkeypatch.setattr("monitor.downloads.wanted._read_by_analyses", lambda _: surveys)
+    monkeypatch.setattr("monitor.ingest.publishers.series._read_by_analyses", lambda _: surveys)
     monkeypatch.setattr("monitor.scheduler.service.load_settings", lambda _: settings)
 
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from monitor.scheduler.timetable import Timetable
+from monitor.scheduler.job import Timetable
 
 SUNDAY = datetime(2021, 1, 3, tzinfo=UTC)
 

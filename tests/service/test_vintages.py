@@ -6,8 +6,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from monitor.clock import end_of
-from monitor.sources.services import fred
+from monitor.core.clock import end_of
+from monitor.ingest.publishers import fred
 from tests.service.helpers import FAULTS, NOW, SURVEY, fetch, known, stored
 from tests.service.publishers import KEY
 

@@ -6,16 +6,15 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
+from monitor.alerts.episodes import history
 from monitor.alerts.handling import LONGEST_REMARK, remark, trail
+from monitor.alerts.listing import STATES, Alert, against_threshold, alerts_at, delivery_problems
 from monitor.alerts.notices import parts_of, unit_of
 from monitor.alerts.rules import rulebook
-from monitor.alerts.sight import history
-from monitor.alerts.standing import STATES, Alert, against_threshold, alerts_at, delivery_problems
 from monitor.analyses import registry
 from monitor.charts.alerts import beyond_threshold
-from monitor.clock import utc_now
-from monitor.store.alert_handling import silences_at
-from monitor.store.alerts import Episode
+from monitor.core.clock import utc_now
+from monitor.store.alerts import Episode, silences_at
 
 CHART_HEIGHT = 200
 

@@ -3,13 +3,13 @@
 import streamlit as st
 
 from monitor import page
-from monitor.charts import changes
-from monitor.clock import end_of
+from monitor.core.clock import end_of
+from monitor.core.exporting import as_csv
+from monitor.engine.bridge import Bridge
+from monitor.engine.diff import Explanation, explain, previous
 from monitor.errors import MonitorError
-from monitor.explain.bridge import Bridge
-from monitor.explain.changes import Explanation, explain, previous
-from monitor.exporting import as_csv
-from monitor.readings import in_order
+from monitor.overview import changes
+from monitor.overview.headlines import in_order
 from monitor.store.database import DatabaseError
 from monitor.store.published import Published
 from monitor.store.runs import Run

@@ -7,8 +7,8 @@ import streamlit as st
 
 from monitor import page
 from monitor.briefing.contents import data_dates
-from monitor.charts.markup import render
-from monitor.exporting import as_csv
+from monitor.core.exporting import as_csv
+from monitor.overview.markup import render
 from monitor.store.jobs import Attempt, last_finished, recent_attempts
 from monitor.store.loads import Load, list_loads
 from monitor.store.runs import list_runs
@@ -26,7 +26,7 @@ def show_freshness() -> None:
     meaning = "A dataset is overdue once its next period should have been published."
     page.caption("Each dataset's state", meaning, lambda: as_csv(dates))
     notes = {run.id: run.notes for run in published.runs.values()}
-    st.html(render("charts/dates.html", dates=dates, notes=notes))
+    st.html(render("overview/dates.html", dates=dates, notes=notes))
     if not published.runs:
         page.stop_empty()
 

@@ -3,21 +3,21 @@
 import streamlit as st
 
 from monitor import page
-from monitor.alerts.standing import firing_at
-from monitor.charts.board import board, histories
-from monitor.charts.markup import render
-from monitor.exporting import as_csv
-from monitor.readings import Reading, freshness, in_order, readings
+from monitor.alerts.listing import firing_at
+from monitor.core.exporting import as_csv
+from monitor.overview.board import board, histories
+from monitor.overview.headlines import HeadlineStatus, freshness, in_order, readings
+from monitor.overview.markup import render
 from monitor.store.jobs import last_finished
 from monitor.store.published import Published
 from monitor.store.runs import Run
 
 
-def readings_of(run: Run) -> list[Reading]:
+def readings_of(run: Run) -> list[HeadlineStatus]:
     return page.remembered(run, "readings", lambda: readings(Published(page.database(), [run])))
 
 
-def link(reading: Reading) -> str:
+def link(reading: HeadlineStatus) -> str:
     return page.address(reading.run.analysis, dataset=reading.run.dataset)
 
 
@@ -46,4 +46,4 @@ with st.container(horizontal=True, vertical_alignment="center"):
 st.html(board(shown, states, today, link))
 if alerts:
     page.heading("Open alerts")
-    st.html(render("charts/alerts.html", episodes=alerts))
+    st.html(render("overview/alerts.html", episodes=alerts))

@@ -6,13 +6,13 @@ import streamlit as st
 from monitor import page
 from monitor.alerts.rules import Rulebook, rulebook
 from monitor.backtest import records
-from monitor.backtest.records import Record
-from monitor.charts.records import alarms_and_events
-from monitor.clock import utc_now
-from monitor.events import events_of
+from monitor.backtest.records import RuleRecord
+from monitor.charts.alerts import alarms_and_events
+from monitor.core.clock import utc_now
+from monitor.settings.events import events_of
 
 
-def show_summary(found: list[Record]) -> None:
+def show_summary(found: list[RuleRecord]) -> None:
     page.show_table(
         pd.DataFrame(records.by_dataset(found)),
         title="How often the rules fire",
@@ -20,7 +20,7 @@ def show_summary(found: list[Record]) -> None:
     )
 
 
-def show_dataset(own: list[Record], book: Rulebook) -> None:
+def show_dataset(own: list[RuleRecord], book: Rulebook) -> None:
     longest = max(own, key=lambda record: record.score.years)
     page.text(
         f"Backtest of {longest.computed_at:%Y-%m-%d} · {longest.days_replayed:,} days replayed · "
@@ -48,7 +48,7 @@ def show_dataset(own: list[Record], book: Rulebook) -> None:
     page.show_table(table(records.by_rule(own), "dataset"), title="The record", how_to_read=legend)
 
 
-def show_rule(own: list[Record], book: Rulebook) -> None:
+def show_rule(own: list[RuleRecord], book: Rulebook) -> None:
     page.heading("One rule")
     by_name = {record.rule: record for record in own}
     name = page.choose(
@@ -71,7 +71,7 @@ def show_rule(own: list[Record], book: Rulebook) -> None:
     )
 
 
-def changes_since(record: Record, book: Rulebook) -> list[str]:
+def changes_since(record: RuleRecord, book: Rulebook) -> list[str]:
     settings, run = page.settings(), page.published().runs.get((record.analysis, record.dataset))
     events = events_of(settings.events, record.dataset), settings.warning_days
     differences = {

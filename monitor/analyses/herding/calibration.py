@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.contract import Tables, Work
+from monitor.analyses.contract import Executor, Tables
 from monitor.analyses.herding.annealing import FEWEST_BANKS, Landscape, anneal
 from monitor.analyses.herding.energy import Distances
 from monitor.analyses.herding.filings import Portfolios
@@ -16,7 +16,7 @@ MOST_SAMPLED = 2000  # balance sheets of each group that the search looks at
 SUMMARY = "calibration"
 
 
-def calibrated_tables(history: History, settings: HerdingSettings, work: Work) -> Tables:
+def calibrated_tables(history: History, settings: HerdingSettings, executor: Executor) -> Tables:
     covered = [each.only(each.assets > settings.minimum_assets) for each in history.quarters]
     amounts = np.concatenate([filings.amounts for filings in covered])
     banks = np.unique(np.concatenate([each.banks for each in covered]), return_inverse=True)[1]
@@ -24,7 +24,7 @@ def calibrated_tables(history: History, settings: HerdingSettings, work: Work) -
     for side in SIDES:
         shares = side.shares(amounts)
         landscape = Landscape(side, shares, banks, settings.annealing.retention)
-        best = _best(landscape, _candidates(side, shares, banks, settings, work))
+        best = _best(landscape, _candidates(side, shares, banks, settings, executor))
         tables[table_name(side)] = portfolio_table(side, best)
         summary.append(_summary(landscape, best) | {"through": covered[-1].period})
     return tables | {SUMMARY: pd.DataFrame(summary)}
@@ -68,7 +68,7 @@ def summary_notes(calibration: Tables) -> tuple[str, ...]:
 
 
 def _candidates(
-    side: Side, shares: Floats, banks: Rows, settings: HerdingSettings, work: Work
+    side: Side, shares: Floats, banks: Rows, settings: HerdingSettings, executor: Executor
 ) -> list[Floats]:
     rows = _sample(side, shares, settings.seed)
     sampled = (side.name, shares[rows], np.unique(banks[rows], return_inverse=True)[1])
@@ -76,7 +76,7 @@ def _candidates(
         (*sampled, settings.annealing, (settings.seed, chain))
         for chain in range(settings.annealing.chains)
     ]
-    return [tables["portfolios"] for tables in work.map(anneal, tasks)]
+    return [tables["portfolios"] for tables in executor.map(anneal, tasks)]
 
 
 def _sample(side: Side, shares: Floats, seed: int) -> Rows:

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import pandas as pd
 
-from monitor import periods
 from monitor.analyses import values
 from monitor.analyses.contract import Request, Result, Tables
 from monitor.analyses.herding import banks, calibration, detail, economy
@@ -17,6 +16,7 @@ from monitor.analyses.herding.record import Record
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.analyses.herding.stages import stages
 from monitor.analyses.herding.watch import watched
+from monitor.core import periods
 from monitor.kinds import Kind
 
 GRACE_DAYS = 30
@@ -28,7 +28,7 @@ def compute(request: Request[HerdingSettings]) -> Result:
     if request.signals_only:
         return _result(history, settings, [_walk(history, None, settings)], {}, notes)
     record = Record(history, calibration.stored_portfolios(request.calibration), settings)
-    details = request.work.map(detail.quarter_detail, detail.tasks(history, settings))
+    details = request.executor.map(detail.quarter_detail, detail.tasks(history, settings))
     groups = values.combined([_walk(history, record, settings), *(d["values"] for d in details)])
     series = request.inputs.frame(Kind.SERIES)
     moves = economy.co_movement(groups, series, settings.economy)
@@ -47,7 +47,7 @@ def compute(request: Request[HerdingSettings]) -> Result:
 
 def calibrate(request: Request[HerdingSettings]) -> Result:
     history = _history(request)
-    tables = calibration.calibrated_tables(history, request.settings, request.work)
+    tables = calibration.calibrated_tables(history, request.settings, request.executor)
     frames = [values.from_rows(calibration.summary_sheet(tables).rows)]
     return _result(history, request.settings, frames, tables, calibration.summary_notes(tables))
 

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from monitor.analyses.contract import AnalysisSettings, Frozen
+from monitor.analyses.contract import AnalysisSettings
+from monitor.core.models import Frozen
 
 QuarterLabel = Annotated[str, Field(pattern=r"^\d{4}Q[1-4]$")]
 BankId = Annotated[str, Field(coerce_numbers_to_str=True)]

@@ -6,10 +6,10 @@ from functools import cache
 
 import pandas as pd
 
-from monitor import periods
 from monitor.analyses.contract import Tables
 from monitor.analyses.loans.spec import GRAPHS, LAYERS, READINGS
 from monitor.analyses.values import Row
+from monitor.core import periods
 
 
 def comparison_periods(known: Iterable[str], months: int) -> dict[str, str]:

@@ -5,12 +5,12 @@ from datetime import date, timedelta
 
 import pandas as pd
 
-from monitor import periods
 from monitor.analyses import values
 from monitor.analyses.contract import Deferred, Request, Result, Tables
 from monitor.analyses.loans import history, signals
 from monitor.analyses.loans.book import FEWEST_LENDERS
 from monitor.analyses.loans.settings import LoanSettings
+from monitor.core import periods
 from monitor.errors import TooLittleDataError
 from monitor.kinds import Kind
 
@@ -44,11 +44,13 @@ def _each_period(request: Request[LoanSettings], loans: Loans) -> list[Tables]:
     settings = request.settings
     if request.signals_only:
         tasks = [(rows, period, settings.typical_loan) for period, rows in loans.items()]
-        return request.work.map(signals.levels, tasks)
+        return request.executor.map(signals.levels, tasks)
     # Imported here because it loads numba, which replaying the signals can do without.
     from monitor.analyses.loans.period import in_full
 
-    return request.work.map(in_full, [(rows, period, settings) for period, rows in loans.items()])
+    return request.executor.map(
+        in_full, [(rows, period, settings) for period, rows in loans.items()]
+    )
 
 
 def _each_change(
@@ -56,7 +58,7 @@ def _each_change(
 ) -> list[Tables]:
     options = (request.settings.typical_loan, request.settings.named_borrowers)
     tasks = [(loans[base], loans[now], base, now, *options) for now, base in bases.items()]
-    return request.work.map(signals.changes, tasks)
+    return request.executor.map(signals.changes, tasks)
 
 
 def _detail(pieces: Mapping[str, Tables]) -> Tables:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.analyses.contract import Tables, Work
+from monitor.analyses.contract import Executor, Tables
 from monitor.analyses.markets import bisecting
 from monitor.analyses.markets.distances import completed
 from monitor.analyses.markets.epochs import Floats, Integers
@@ -39,7 +39,7 @@ class Fit:
 
 
 def fit_histories(
-    distances: dict[Approach, Floats], settings: MarketSettings, work: Work
+    distances: dict[Approach, Floats], settings: MarketSettings, executor: Executor
 ) -> dict[Approach, list[Fit]]:
     """For each approach, the fit that ends at each epoch from the warm-up on."""
     stacked = np.array([distances[approach] for approach in APPROACHES])
@@ -47,7 +47,7 @@ def fit_histories(
     search = (settings.restarts, settings.subset_restarts, settings.seed, settings.max_states)
     stops = range(settings.first_live_epoch - WARM_UP, stacked.shape[-1] + 1)
     spans = [slice(max(stop - settings.memory_epochs, 0), stop) for stop in stops]
-    pieces = work.map(fit_so_far, [(stacked[..., span, span], cuts, *search) for span in spans])
+    pieces = executor.map(fit_so_far, [(stacked[..., span, span], cuts, *search) for span in spans])
     return {
         approach: [
             Fit(span=span, labels=piece["labels"][index], confidence=piece["confidence"][index])

@@ -8,7 +8,7 @@ from hashlib import sha256
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.contract import Deferred, Tables, Work
+from monitor.analyses.contract import Deferred, Executor, Tables
 from monitor.analyses.markets import distances
 from monitor.analyses.markets.distances import Subsets
 from monitor.analyses.markets.epochs import Epochs, Floats
@@ -20,7 +20,7 @@ FEW_EPOCHS = 3
 
 
 def remembered_distances(
-    epochs: Epochs, approaches: tuple[Approach, ...], subsets: Subsets, work: Work
+    epochs: Epochs, approaches: tuple[Approach, ...], subsets: Subsets, executor: Executor
 ) -> dict[Approach, Floats]:
     """Subsets × epochs × epochs for each approach, filled below the diagonal only."""
     rows = _Rows(epochs, approaches, subsets)
@@ -29,7 +29,7 @@ def remembered_distances(
         for epoch, digest in enumerate(_digests(epochs, subsets))
     ]
     found = np.zeros((len(approaches), len(subsets.holds), len(epochs), len(epochs)), np.float32)
-    for epoch, piece in enumerate(work.map(distances_to_past, tasks)):
+    for epoch, piece in enumerate(executor.map(distances_to_past, tasks)):
         found[:, :, epoch, :epoch] = piece["distances"]
     return dict(zip(approaches, found, strict=True))
 

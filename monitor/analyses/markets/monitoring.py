@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.analyses.contract import Work
+from monitor.analyses.contract import Executor
 from monitor.analyses.markets import distances, live, ticks
 from monitor.analyses.markets.distances import Subsets
 from monitor.analyses.markets.epochs import Epochs, Floats, latest_window
@@ -37,7 +37,7 @@ def watch(
     epochs: Epochs,
     sectors: NDArray[np.str_],
     settings: MarketSettings,
-    work: Work,
+    executor: Executor,
     *,
     signals_only: bool = False,
 ) -> LiveMarket:
@@ -51,8 +51,8 @@ def watch(
     windows, epochs = screening.epochs, screening.epochs.only(slice(len(epochs)))
     halves = 0 if signals_only else settings.subsets
     subsets = Subsets.halves(epochs.panel.tickers, halves, settings.seed)
-    measured = remembered_distances(epochs, APPROACHES, subsets, work)
-    for approach, fits in fit_histories(measured, settings, work).items():
+    measured = remembered_distances(epochs, APPROACHES, subsets, executor)
+    for approach, fits in fit_histories(measured, settings, executor).items():
         stack = factors(windows, approach)
         means = mean_correlations(stack, windows)
         states = live.follow(epochs, measured[approach][0], means, fits)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.analyses.contract import Tables, Work
+from monitor.analyses.contract import Executor, Tables
 from monitor.analyses.markets import bisecting, distances
 from monitor.analyses.markets.epochs import Epochs, Floats, Integers, Panel, cut_epochs
 from monitor.analyses.markets.matrices import factors
@@ -12,7 +12,7 @@ from monitor.analyses.markets.settings import APPROACHES, MarketSettings
 from monitor.errors import TooLittleDataError
 
 
-def subset_agreement(panel: Panel, settings: MarketSettings, work: Work) -> pd.DataFrame:
+def subset_agreement(panel: Panel, settings: MarketSettings, executor: Executor) -> pd.DataFrame:
     """Approach, stocks, draw and agreement: the analysis redone on each draw, against all."""
     epochs = cut_epochs(panel, settings)
     stocks = np.flatnonzero(epochs.used.any(axis=0))
@@ -27,7 +27,7 @@ def subset_agreement(panel: Panel, settings: MarketSettings, work: Work) -> pd.D
     whole = _states(epochs, settings)
     rows = [
         (approach, *draw, _agreement(whole[approach], refit[approach]))
-        for draw, refit in zip(draws, work.map(states_of_subset, tasks), strict=True)
+        for draw, refit in zip(draws, executor.map(states_of_subset, tasks), strict=True)
         for approach in APPROACHES
     ]
     return pd.DataFrame(rows, columns=["approach", "stocks", "draw", "agreement"]).dropna()

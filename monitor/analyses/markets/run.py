@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.analyses.contract import Request, Result, Table, Work
+from monitor.analyses.contract import Executor, Request, Result, Table
 from monitor.analyses.markets import exports, notes, panel, sectors
 from monitor.analyses.markets.distances import Subsets, completed
 from monitor.analyses.markets.epochs import Epochs, Panel, cut_epochs
@@ -26,11 +26,11 @@ def compute(request: Request[MarketSettings]) -> Result:
     prices = _panel(request)
     epochs = cut_epochs(prices, settings)
     sector = sectors.sectors_of(prices.tickers, request.inputs.frame(Kind.SECTORS))
-    market = watch(epochs, sector, settings, request.work, signals_only=request.signals_only)
+    market = watch(epochs, sector, settings, request.executor, signals_only=request.signals_only)
     rows = [*exports.live_rows(market, str(prices.days[-1])), *exports.stock_rows(epochs)]
     tables: dict[str, Table] = {}
     if not request.signals_only:
-        for found, its_tables in _with_hindsight(epochs, sector, settings, request.work):
+        for found, its_tables in _with_hindsight(epochs, sector, settings, request.executor):
             rows += exports.hindsight_rows(found)
             tables |= its_tables
         for approach, readings in market.readings.items():
@@ -50,7 +50,7 @@ def calibrate(request: Request[MarketSettings]) -> Result:
     """Redo the whole analysis on random draws of stocks, which is too slow for each refresh."""
     prices = _panel(request)
     through = str(prices.days[-1])
-    draws = subset_agreement(prices, request.settings, request.work).assign(through=through)
+    draws = subset_agreement(prices, request.settings, request.executor).assign(through=through)
     return Result(
         values=from_rows(exports.agreement_rows(draws)),
         tables={"subset_agreement": draws},
@@ -77,10 +77,10 @@ def _overdue_after(prices: Panel, settings: MarketSettings) -> date:
 
 
 def _with_hindsight(
-    epochs: Epochs, sector: NDArray[np.str_], settings: MarketSettings, work: Work
+    epochs: Epochs, sector: NDArray[np.str_], settings: MarketSettings, executor: Executor
 ) -> Iterator[tuple[MarketStates, dict[str, Table]]]:
     layout, bands = sectors.bands(epochs, sector)
-    measured = remembered_distances(epochs, WITH_DYAD, Subsets.whole(len(sector)), work)
+    measured = remembered_distances(epochs, WITH_DYAD, Subsets.whole(len(sector)), executor)
     for approach, (apart,) in measured.items():
         stack = factors(epochs, approach)
         means = mean_correlations(stack, epochs)

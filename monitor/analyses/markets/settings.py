@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from monitor.analyses.contract import AnalysisSettings, Frozen
+from monitor.analyses.contract import AnalysisSettings
+from monitor.core.models import Frozen
 
 Approach: TypeAlias = Literal["standard", "covariance", "correlation", "dyad"]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from monitor.analyses.contract import InProcess, Tables, Work
+from monitor.analyses.contract import Executor, InProcess, Tables
 from monitor.analyses.sentiment import forest
 from monitor.analyses.sentiment.drivers import Floats
 from monitor.analyses.sentiment.settings import SelectionSettings
@@ -18,7 +18,7 @@ def select_drivers(
     target: pd.Series,
     settings: SelectionSettings | None = None,
     seed: int = 0,
-    work: Work | None = None,
+    executor: Executor | None = None,
 ) -> pd.DataFrame:
     """For each feature, in how many runs it was `important` and `weak`. Rows pair by position."""
     settings = settings or SelectionSettings()
@@ -28,7 +28,7 @@ def select_drivers(
     # The number of repeats is no part of one run, so more repeats reuse the earlier ones.
     one = settings.model_copy(update={"repeats": 1, "keep_share": 1.0})
     tasks = [(columns, outcomes, one, seed, repeat) for repeat in range(settings.repeats)]
-    verdicts = sum(answer["verdicts"] for answer in (work or InProcess()).map(run, tasks))
+    verdicts = sum(answer["verdicts"] for answer in (executor or InProcess()).map(run, tasks))
     return pd.DataFrame(verdicts, features.columns, ["important", "weak"])
 
 

@@ -27,7 +27,7 @@ def findings(study: Study, found: Candidates, selected: list[str]) -> Findings:
     ]
     rows: list[Row] = []
     tables: dict[str, Any] = {}
-    for name, answer in zip(designs, study.work.map(examine, tasks), strict=True):
+    for name, answer in zip(designs, study.executor.map(examine, tasks), strict=True):
         rows += answer["rows"].itertuples(index=False, name=None)
         tables |= {f"{name}/{kind}": table for kind, table in answer.items() if kind != "rows"}
     rows = [_titled(row, found.titles) for row in rows]

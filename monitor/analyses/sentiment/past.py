@@ -34,7 +34,7 @@ def findings(study: Study) -> Findings:
         (tuple(one.arrays for one in then), float(opinion[position + 1]), *shared)
         for position, then in zip(positions, known, strict=True)
     ]
-    answers = study.work.map(past_forecast, tasks)
+    answers = study.executor.map(past_forecast, tasks)
     periods = list(study.quarters[positions + 1].astype(str))
     titles, rows = evidence.titles(study.region), []
     lines: list[tuple[Any, ...]] = []

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor.analyses.contract import Frozen
+from monitor.core.models import Frozen
 
 # Names become parts of subjects, such as "all-drivers/bond-premium".
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]

@@ -24,7 +24,7 @@ def calibrate(study: Study, found: Candidates) -> Tables:
         )
     features, settings = pd.DataFrame(steps.terms[:, 1:], columns=steps.names[1:]), study.settings
     counts = boruta.select_drivers(
-        features, pd.Series(steps.end), settings.selection, settings.seed, study.work
+        features, pd.Series(steps.end), settings.selection, settings.seed, study.executor
     )
     table = counts.reset_index(names="driver").assign(
         title=[found.titles.get(name, PEER_TITLE) for name in counts.index],

@@ -4,9 +4,10 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from monitor.analyses.contract import AnalysisSettings, Frozen
+from monitor.analyses.contract import AnalysisSettings
 from monitor.analyses.sentiment.defaults import REGIONS
 from monitor.analyses.sentiment.region import Name, Region
+from monitor.core.models import Frozen
 from monitor.errors import SettingsError
 
 

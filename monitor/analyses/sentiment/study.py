@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from monitor.analyses.contract import Request, Tables, Work
+from monitor.analyses.contract import Executor, Request, Tables
 from monitor.analyses.sentiment import drivers, evidence, survey
 from monitor.analyses.sentiment.region import Region
 from monitor.analyses.sentiment.settings import SentimentSettings
@@ -19,7 +19,7 @@ class Study:
     settings: SentimentSettings
     pool: dict[str, pd.Series]
     index: pd.Series  # every quarter from the first survey to the last; NaN where none
-    work: Work
+    executor: Executor
     signals_only: bool
 
     @classmethod
@@ -31,7 +31,7 @@ class Study:
             settings=request.settings,
             pool=pool,
             index=survey.index_of(pool, region),
-            work=request.work,
+            executor=request.executor,
             signals_only=request.signals_only,
         )
 

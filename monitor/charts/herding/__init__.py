@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from monitor.analyses.herding.portfolios import FUNDING
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.herding.groups import energies, what_moved
-from monitor.charts.results import Results
 
 BRIEFING_HEIGHT = 220
 

@@ -7,9 +7,8 @@ import pandas as pd
 
 from monitor.analyses.herding.portfolios import in_words
 from monitor.charts import palette
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.herding.parts import ENERGY, SIDE, bank_table, group_colour, lines, series
-from monitor.charts.results import Results
 
 ROW_STEP = 30
 THIS_BANK, MEDIAN = "this bank", "group's median"

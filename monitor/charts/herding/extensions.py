@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.herding.parts import (
     ENERGY,
     SIDE,
@@ -13,7 +13,6 @@ from monitor.charts.herding.parts import (
     lines,
     series,
 )
-from monitor.charts.results import Results
 
 VARIANTS = {
     "group_energy": "headline",

@@ -9,7 +9,7 @@ import pandas as pd
 from monitor.analyses.herding.rows import subject_of
 from monitor.charts import palette
 from monitor.charts.bars import ranked_bars
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results, dated, period_ends, time_axis
 from monitor.charts.herding.parts import (
     ENERGY,
     SIDE,
@@ -23,9 +23,7 @@ from monitor.charts.herding.parts import (
     zero_rule,
 )
 from monitor.charts.history import value_axis
-from monitor.charts.results import Results
-from monitor.charts.theme import HEIGHT
-from monitor.charts.time import dated, period_ends, time_axis
+from monitor.charts.rendering import HEIGHT
 
 SIGNIFICANT = 0.05
 

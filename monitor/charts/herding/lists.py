@@ -4,8 +4,8 @@ import pandas as pd
 
 from monitor.analyses.herding.calibration import portfolio_table
 from monitor.analyses.herding.portfolios import Side, in_words
+from monitor.charts.figure import Results
 from monitor.charts.herding.parts import bank_table
-from monitor.charts.results import Results
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
 
 _SHARES = ("gain", "loss", "growth", "kept", *map(in_words, ASSET_CATEGORIES + FUNDING_CATEGORIES))

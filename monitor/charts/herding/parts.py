@@ -9,11 +9,9 @@ from monitor.analyses.herding.banks import table_name
 from monitor.analyses.herding.filings import EVERYONE
 from monitor.analyses.herding.portfolios import SIDES, Side
 from monitor.charts import palette
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results, dated, time_axis
 from monitor.charts.history import MOST_MARKED_POINTS, value_axis
-from monitor.charts.results import Results
-from monitor.charts.theme import HEIGHT
-from monitor.charts.time import dated, time_axis
+from monitor.charts.rendering import HEIGHT
 
 CHAINED = "like_for_like_energy"  # its label names the quarter in which the chain last began
 ENERGY = "energy (squared shares)"

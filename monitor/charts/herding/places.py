@@ -7,10 +7,9 @@ import pandas as pd
 from monitor.analyses.herding.energy import zeroed
 from monitor.analyses.herding.portfolios import Floats, Side, in_words
 from monitor.charts import palette
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.herding.parts import SIDE, bank_table, by_part, group_colour, in_order
-from monitor.charts.results import Results
-from monitor.charts.theme import HEIGHT
+from monitor.charts.rendering import HEIGHT
 
 MOST_ROWS = 80
 MOST_POINTS = 1000

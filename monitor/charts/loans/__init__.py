@@ -1,10 +1,9 @@
 """Charts of loan-portfolio correlations."""
 
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.loans.modes import against_null
 from monitor.charts.loans.selection import Selection
 from monitor.charts.loans.through_time import ratio_with_null
-from monitor.charts.results import Results
 
 
 def briefing_figures(results: Results) -> list[Figure]:

@@ -1,9 +1,8 @@
 """The lenders and borrowers behind the ratio and its change."""
 
 from monitor.charts.bars import ranked_bars
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.loans.selection import Selection
-from monitor.charts.results import Results
 
 # The name of a part, the title, the unit and how to read it.
 _WORDS = {

@@ -6,9 +6,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.loans.selection import Selection
-from monitor.charts.results import Results
 
 MOST_LENDERS = 64  # more cells than 64² make the page slow, and their names illegible
 MOST_ROWS, MOST_PERIODS = 40, 60

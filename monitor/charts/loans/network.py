@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.loans.selection import Selection
 from monitor.charts.loans.through_time import GRAPH_NAMES
-from monitor.charts.results import Results
 
 MOST_LENDERS = 200
 COLOURS = tuple(colour for colour in palette.CATEGORIES if colour != palette.GREY)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from monitor.analyses.loans.spec import MAIN, READINGS
-from monitor.charts.results import Results
+from monitor.charts.figure import Results
 
 
 @dataclass(frozen=True, kw_only=True)

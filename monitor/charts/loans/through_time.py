@@ -7,12 +7,10 @@ import pandas as pd
 
 from monitor.analyses.loans.spec import RATIOS
 from monitor.charts import palette
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results, dated, time_axis
 from monitor.charts.history import history, history_lines, value_axis
 from monitor.charts.loans.selection import Selection
-from monitor.charts.results import Results
-from monitor.charts.theme import HEIGHT
-from monitor.charts.time import dated, time_axis
+from monitor.charts.rendering import HEIGHT
 
 SHARE = "Share of variance"
 GRAPH_NAMES = {"both": "Market and groups", "market": "Market", "group": "Groups"}

@@ -1,8 +1,7 @@
 """Charts of market states."""
 
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.markets.timeline import states_through_time
-from monitor.charts.results import Results
 
 
 def briefing_figures(results: Results) -> list[Figure]:

@@ -5,10 +5,9 @@ import pandas as pd
 
 from monitor.charts import palette
 from monitor.charts.bars import ranked_bars
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.history import value_axis
-from monitor.charts.results import Results
-from monitor.charts.theme import HEIGHT
+from monitor.charts.rendering import HEIGHT
 
 MAP_WIDTH, MAP_HEIGHT = 860, 420
 MOST_STATES = 15

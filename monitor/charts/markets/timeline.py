@@ -4,9 +4,7 @@ import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.figure import Figure
-from monitor.charts.results import Results
-from monitor.charts.time import time_axis
+from monitor.charts.figure import Figure, Results, time_axis
 
 LANE = 18
 MOST_LIVE_LANES = 12

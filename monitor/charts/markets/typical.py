@@ -4,9 +4,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results
 from monitor.charts.markets.timeline import mean_name
-from monitor.charts.results import Results
 
 SIDE = 270  # pixels
 SECTOR_GAP = 0.2  # of a band

@@ -1,7 +1,6 @@
 """The charts of lending sentiment."""
 
-from monitor.charts.figure import Figure
-from monitor.charts.results import Results
+from monitor.charts.figure import Figure, Results
 from monitor.charts.sentiment import forecasts
 
 BRIEFING_YEARS = 20

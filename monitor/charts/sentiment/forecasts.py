@@ -5,11 +5,9 @@ import pandas as pd
 
 from monitor.charts import palette
 from monitor.charts.bars import ranked_bars
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, Results, dated, time_axis
 from monitor.charts.history import history
-from monitor.charts.results import Results
 from monitor.charts.sentiment import parts
-from monitor.charts.time import dated, time_axis
 
 BANDS = (("q05", "q95"), ("q15", "q85"), ("q25", "q75"))
 SURVEY = {"survey": ("Survey", palette.INK)}

@@ -6,10 +6,8 @@ import pandas as pd
 
 from monitor.charts import palette
 from monitor.charts.bars import BAR_STEP
-from monitor.charts.figure import Figure
-from monitor.charts.results import Results
+from monitor.charts.figure import Figure, Results, dated, time_axis
 from monitor.charts.sentiment import parts
-from monitor.charts.time import dated, time_axis
 
 _SAMPLES = {
     "whole": ("The model run over history", "Fitted to these same surveys."),

@@ -6,8 +6,7 @@ import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.results import Results
-from monitor.charts.time import dated, time_axis
+from monitor.charts.figure import Results, dated, time_axis
 
 UNIT = "Net share of banks easing"
 FORECASTS = {

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from monitor.analyses.sentiment import scoring
-from monitor.charts.results import Results
+from monitor.charts.figure import Results
 from monitor.charts.sentiment import parts
 
 _OVERALL = {"fitted_steps": "Steps", "log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC"}

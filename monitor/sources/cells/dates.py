@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from monitor.periods import containing
+from monitor.core.periods import containing
 from monitor.sources.cells import spellings
 from monitor.sources.cells.names import renamed
 from monitor.sources.cells.table import Table, categorical

@@ -41,7 +41,7 @@ def sheets_of(member: Member, options: ReadOptions) -> Iterator[list[Sheet]]:
 
 def _saved_reply(member: Member) -> io.BytesIO:
     """A JSON reply of FRED or the Bank of Japan, in the series template."""
-    from monitor.sources.services.saved import series_template  # This loads an HTTP client.
+    from monitor.ingest.publishers.saved import series_template  # This loads an HTTP client.
 
     content = member.stream.read(limits.MAX_JSON_BYTES + 1)
     limits.refuse_past(limits.MAX_JSON_BYTES, len(content), "bytes of JSON")

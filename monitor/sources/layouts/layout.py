@@ -10,7 +10,7 @@ from monitor.sources.cells.header import Header
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ReadResult:
     """`frame` has the kind's columns, and `known_from` or `scenario` where the file has it."""
 
     frame: pd.DataFrame

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from monitor.periods import containing
+from monitor.core.periods import containing
 from monitor.sources.cells.dates import (
     FREQUENCIES,
     LONE_DATE,

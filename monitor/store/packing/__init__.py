@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from monitor.kinds import Kind
-from monitor.store.observation import Observation
+from monitor.store.observations import Observation
 from monitor.store.packing import loans, prices, records
 
 

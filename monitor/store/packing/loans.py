@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from monitor.store.observation import Observation
+from monitor.store.observations import Observation
 from monitor.store.packing.columns import repeated, run_starts, sorted_codes
 
 MATURITIES = ("", "short", "long")

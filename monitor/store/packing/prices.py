@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.store.observation import Observation
+from monitor.store.observations import Observation
 from monitor.store.packing.columns import repeated, run_starts, sorted_codes
 
 DAY = np.dtype([("date", "<i4"), ("log_return", "<f8"), ("rounding", "<f4")])  # days from 1970

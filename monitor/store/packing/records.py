@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.kinds import BALANCE_SHEET_AMOUNTS, COLUMNS, Kind
-from monitor.store.observation import Observation
+from monitor.store.observations import Observation
 
 _AMOUNT_BYTES = 8 * len(BALANCE_SHEET_AMOUNTS)
 

@@ -1,0 +1,138 @@
+"""Mail without its envelope: a notice laid out in text and HTML, or any other message."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from email import policy
+from email.message import EmailMessage
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from monitor.alerts.listing import against_threshold
+from monitor.alerts.notices import Item, Notice, distinct
+from monitor.core.jobs import log
+from monitor.store import outbox
+from monitor.store.database import Database
+from monitor.store.outbox import Message
+
+POLICY = policy.SMTP.clone(cte_type="7bit")  # what every mail server takes
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+
+MOST_IN_FULL = 3  # of one rule on one dataset; the others are counted
+MOST_IN_A_LIST = 10  # of one of the monitor's own checks, which take a line each
+CHART_WIDTH, CHART_HEIGHT = 540, 120
+HEADINGS = {"fired": "Firing", "passed": "Came and went", "ended": "Ended"}
+
+
+class Attachment(NamedTuple):
+    name: str
+    media_type: str  # such as text/html
+    content: bytes
+
+
+def one_line(text: object) -> str:
+    """Users' text without line breaks, control codes or changes of writing direction."""
+    return _BREAKS.sub(" ", str(text)).strip()
+
+
+def letter(
+    text: str,
+    html: str | None = None,
+    pictures: Mapping[str, bytes] | None = None,
+    attachments: Sequence[Attachment] = (),
+) -> bytes:
+    """MIME with no sender, recipient or subject. The HTML shows a PNG as `cid:<its key>`."""
+    message = EmailMessage(POLICY)
+    message.set_content(text)
+    if html is not None:
+        message.add_alternative(html, subtype="html")
+        page = list(message.iter_parts())[-1]
+        for key, png in (pictures or {}).items():
+            page.add_related(png, "image", "png", cid=f"<{key}>", disposition="inline")
+    for name, media_type, content in attachments:
+        message.add_attachment(content, *media_type.split("/"), filename=name)
+    return message.as_bytes()
+
+
+def was_queued(database: Database, key: str) -> bool:
+    with database.reading() as connection:
+        return outbox.was_queued(connection, key)
+
+
+def queue_once(
+    database: Database,
+    *,
+    key: str,
+    recipients: tuple[str, ...],
+    title: str,
+    content: bytes,
+    now: datetime,
+) -> bool:
+    """Put a `letter` in the outbox, unless one with this key has ever been put there."""
+    with database.writing() as connection:
+        if outbox.was_queued(connection, key):
+            return False
+        for each in distinct(recipients):
+            message = Message(
+                recipient=each, title=title, form="letter", content=content, once_key=key
+            )
+            outbox.queue(connection, message, now)
+    return True
+
+
+class Group(NamedTuple):
+    shown: list[Item]
+    more: int
+
+
+def as_letter(notice: Notice) -> bytes:
+    charts = dict(_charts(notice))
+    facts = {"notice": notice, "sections": _sections(notice), "charts": charts}
+    text, html = (
+        _templates().get_template(f"notice.{suffix}").render(facts) for suffix in ("txt", "html")
+    )
+    return letter(text, html, charts)
+
+
+def _sections(notice: Notice) -> dict[str, list[Group]]:
+    sections: dict[str, list[Group]] = {}
+    for (news, _, _), own in groupby(notice.alerts, attrgetter("group")):
+        items = list(own)
+        most = MOST_IN_A_LIST if items[0].is_own_check else MOST_IN_FULL
+        sections.setdefault(HEADINGS[news], []).append(Group(items[:most], len(items[most:])))
+    return sections
+
+
+def _charts(notice: Notice) -> Iterator[tuple[str, bytes]]:
+    """An alert goes out without its chart rather than not at all."""
+    for item in notice.alerts:
+        if len(item.history) > 1:
+            try:
+                yield f"chart-{item.id}@monitor", _chart(item)
+            except Exception as error:
+                log.warning("The chart of alert %d could not be drawn: %s", item.id, error)
+
+
+def _chart(item: Item) -> bytes:
+    from monitor.charts.alerts import beyond_threshold
+    from monitor.charts.rendering import as_png
+
+    span = item.first_period, item.period
+    figure = beyond_threshold(item.history, item.threshold, span, item.unit, CHART_HEIGHT)
+    return as_png(figure.chart, CHART_WIDTH)
+
+
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("monitor.alerts"),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
+        finalize=one_line,  # so that no name can start a line of its own
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["against_threshold"] = against_threshold
+    return environment

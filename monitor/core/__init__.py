@@ -1,0 +1,1 @@
+"""What every other package stands on: time, periods, job reports, base models and tables."""

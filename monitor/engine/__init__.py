@@ -1,0 +1,1 @@
+"""Which runs are due, computing them, and comparing or reproducing them."""

@@ -1,0 +1,114 @@
+"""Computing a run: its inputs from the store, through its analysis, to a checked result."""
+
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from monitor.analyses import registry
+from monitor.analyses.contract import Executor, Inputs, Request, Result, Tables
+from monitor.analyses.values import from_rows
+from monitor.engine.planning import code_version, scope_of
+from monitor.engine.tasks import TaskCache, TaskExecutor
+from monitor.errors import TooLittleDataError
+from monitor.settings import Settings, analysis_settings
+from monitor.store.database import Database
+from monitor.store.inputs import StoredInputs
+from monitor.store.published import StoredTables
+from monitor.store.publishing import publish
+from monitor.store.runs import Purpose, Run, RunSpec, get_run
+
+
+def compute_and_publish(
+    database: Database, settings: Settings, spec: RunSpec, now: datetime
+) -> Run:
+    inputs, executor = stored_inputs(database, spec), task_cache(settings, spec)
+    input_digest = inputs.digest()
+    result = compute(database, spec, inputs, executor)
+    with database.writing() as connection:
+        run = publish(connection, spec, result, input_digest, now)
+    if spec.known_at >= now:
+        executor.forget_unused()
+    return run
+
+
+def compute(
+    database: Database,
+    spec: RunSpec,
+    inputs: Inputs,
+    executor: Executor,
+    *,
+    signals_only: bool = False,
+) -> Result:
+    """The recipe's result on any inputs. Too little data gives no values, and the reason."""
+    request: Request[Any] = Request(
+        dataset=spec.dataset,
+        inputs=inputs,
+        settings=analysis_settings(spec.analysis, spec.settings),
+        executor=executor,
+        calibration=calibration_of(database, spec),
+        signals_only=signals_only,
+    )
+    entry_points = registry.entry_points(spec.analysis)
+    calibrating = spec.purpose == Purpose.CALIBRATION
+    try:
+        with threadpool_limits(1):  # as in every worker, so that results do not depend on where
+            result = (entry_points.calibrate if calibrating else entry_points.compute)(request)
+    except TooLittleDataError as reason:
+        return Result(
+            values=from_rows([]), notes=(str(reason),), data_through=None, overdue_after=None
+        )
+    return result if calibrating else _checked(spec.analysis, result)
+
+
+def stored_inputs(database: Database, spec: RunSpec) -> StoredInputs:
+    return StoredInputs(database, scope_of(spec))
+
+
+def calibration_of(database: Database, spec: RunSpec) -> Tables:
+    if spec.calibration_id is None:
+        return {}
+    with database.reading() as connection:
+        calibration = get_run(connection, spec.calibration_id)
+    return dict(StoredTables(database, calibration))
+
+
+def task_executor(settings: Settings) -> TaskExecutor:
+    return TaskExecutor(workers=settings.workers, dask_scheduler=settings.dask_scheduler)
+
+
+def task_cache(settings: Settings, spec: RunSpec, namespace: str | None = None) -> TaskCache:
+    """Work that recalls the dataset's earlier pieces. A `shelf` keeps a replay's own apart."""
+    name = sha256(spec.dataset.encode()).hexdigest()[:16]  # a dataset's name is the user's text
+    folder = settings.cache / spec.analysis / f"{name}-{namespace or spec.purpose}"
+    return TaskCache(folder, code_version(spec.analysis), task_executor(settings))
+
+
+def _checked(name: str, result: Result) -> Result:
+    """A fault in an analysis must fail its run, and not publish a doubtful number."""
+    values = result.values
+    declared = [indicator.name for indicator in registry.analysis(name).indicators]
+    faults = {
+        "is not declared": ~values["indicator"].isin(declared),
+        "is infinite": np.isinf(values["value"]),
+        "has two values": _repeated(values),
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            key = values.loc[rows, ["indicator", "subject", "period"]].iloc[0]
+            raise ValueError(f"{' '.join(key)} {fault}")
+    return result
+
+
+def _repeated(values: pd.DataFrame) -> pd.Series:
+    """As `duplicated` on the key, in a third of its memory."""
+    keys = np.zeros(len(values), dtype=np.int64)
+    for name in ("indicator", "subject", "period"):
+        codes, distinct = pd.factorize(values[name])
+        keys *= len(distinct)
+        keys += codes
+    ordered = np.sort(keys)
+    return pd.Series(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]), values.index)

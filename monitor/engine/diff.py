@@ -1,0 +1,190 @@
+"""Why two runs of one dataset differ, found by recomputing the states between them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.analyses import registry
+from monitor.core import periods
+from monitor.core.jobs import step
+from monitor.engine.bridge import Bridge, Cause, Step, bridge
+from monitor.engine.computing import compute, stored_inputs, task_cache
+from monitor.engine.planning import code_version
+from monitor.engine.subsets import PartlyArrived
+from monitor.kinds import BALANCE_SHEET_AMOUNTS, Kind
+from monitor.settings import Settings
+from monitor.store.database import Database
+from monitor.store.inputs import StoredInputs
+from monitor.store.observations import Observation
+from monitor.store.packing import prices, records
+from monitor.store.published import Published, Value
+from monitor.store.publishing import as_values
+from monitor.store.runs import Run, predecessor
+
+ITEMS = {Kind.SERIES: "value", Kind.LOANS: "total_lent", Kind.BALANCE_SHEETS: "total_assets"}
+
+
+class Restatement(NamedTuple):
+    kind: str
+    subject: str
+    name: str
+    period: str
+    item: str  # what the two numbers are
+    before: float | None
+    after: float | None  # None if withdrawn
+
+
+def restatements(before: StoredInputs, after: StoredInputs) -> list[Restatement]:
+    return [each for kind in after.scope.kinds for each in _of_kind(kind, before, after)]
+
+
+def _of_kind(kind: Kind, before: StoredInputs, after: StoredInputs) -> Iterator[Restatement]:
+    now = after.digests(kind)
+    changed = [key for key, digest in before.digests(kind).items() if now.get(key) != digest]
+    if not changed:
+        return
+    span = min(period for _, period in changed), max(period for _, period in changed)
+    old, new = (
+        {each.key: each for each in side.observations(kind, span)} for side in (before, after)
+    )
+    for key in changed:
+        earlier, later = old[key], new.get(key, Observation.withdrawal(*key))
+        if kind is Kind.PRICES:
+            yield from _returns(earlier, later)
+        else:
+            figure = _figure(kind, earlier, later)
+            yield Restatement(kind.value, key[0], earlier.label, key[1], *figure)
+
+
+def _figure(
+    kind: Kind, earlier: Observation, later: Observation
+) -> tuple[str, float | None, float | None]:
+    """The observation's own number or, of a balance sheet, the amount that moved most."""
+    if kind is not Kind.BALANCE_SHEETS or later.value is None:
+        return ITEMS.get(kind, ""), earlier.value, later.value
+    amounts = np.array([records.amounts_of(earlier), records.amounts_of(later)])
+    most = int(np.abs(np.diff(np.nan_to_num(amounts), axis=0)).argmax())
+    before, after = (None if np.isnan(amount) else float(amount) for amount in amounts[:, most])
+    return BALANCE_SHEET_AMOUNTS[most], before, after
+
+
+def _returns(earlier: Observation, later: Observation) -> Iterator[Restatement]:
+    old, new = prices.days_of(earlier), prices.days_of(later)
+    _, at_old, at_new = np.intersect1d(old["date"], new["date"], return_indices=True)
+    old, new = old[at_old], new[at_new]
+    differing = prices.differ(old, new)
+    for was, now in zip(old[differing], new[differing], strict=True):
+        day = str(np.datetime64(int(was["date"]), "D"))
+        values = float(was["log_return"]), float(now["log_return"])
+        yield Restatement(Kind.PRICES.value, earlier.subject, "", day, "log_return", *values)
+
+
+class SettingChange(NamedTuple):
+    name: str
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    before: Run | None  # None if the dataset had no run yet
+    after: Run
+    bridges: Sequence[Bridge]
+    restated: Sequence[Restatement] = ()
+    settings: Sequence[SettingChange] = ()
+
+
+def explain_between(settings: Settings, before: Published, after: Published) -> list[Explanation]:
+    """One explanation for each dataset whose run differs."""
+    return [
+        explain(after.database, settings, before.runs.get(key), run)
+        for key, run in after.runs.items()
+        if before.runs.get(key) != run
+    ]
+
+
+def previous(published: Published) -> Published:
+    """The runs that these ones replaced."""
+    with published.database.reading() as connection:
+        earlier = [predecessor(connection, run) for run in published.runs.values()]
+    return Published(published.database, filter(None, earlier))
+
+
+def explain(database: Database, settings: Settings, before: Run | None, after: Run) -> Explanation:
+    headlines = registry.analysis(after.analysis).headlines
+    if before is None:
+        first = [Step(Cause.NEW_DATA, _published(database, after))]
+        return Explanation(
+            before=None, after=after, bridges=[bridge(h, [], first) for h in headlines]
+        )
+    with step(f"Explaining {after.analysis} of {after.dataset}"):
+        # Under the later settings, which may read other series.
+        resettled = replace(before, settings=after.settings)
+        inputs = stored_inputs(database, resettled), stored_inputs(database, after)
+        start = _published(database, before)
+        steps = list(_steps(_States(database, settings, before, after), resettled, after, *inputs))
+        return Explanation(
+            before=before,
+            after=after,
+            bridges=[bridge(headline, start, steps) for headline in headlines],
+            restated=restatements(*inputs),
+            settings=list(_setting_changes(before.settings, after.settings)),
+        )
+
+
+class _States:
+    """The values of a recipe on some inputs under today's code, computed only if not yet known."""
+
+    def __init__(self, database: Database, settings: Settings, *runs: Run) -> None:
+        self.database, self._settings = database, settings
+        self._known = [
+            (self._identity(run, run.input_digest), _published(database, run))
+            for run in runs
+            if run.code_version == code_version(run.analysis)
+        ]
+
+    def of(self, run: Run, inputs: StoredInputs) -> list[Value]:
+        identity = self._identity(run, inputs.digest())
+        for known, values in self._known:
+            if known == identity:
+                return values
+        executor = task_cache(self._settings, run)
+        result = compute(self.database, run, inputs, executor, signals_only=True)
+        self._known.append((identity, as_values(result, run.dataset)))
+        return self._known[-1][1]
+
+    @staticmethod
+    def _identity(run: Run, input_digest: str) -> tuple[object, ...]:
+        return run.settings, run.calibration_id, input_digest
+
+
+def _steps(
+    states: _States, resettled: Run, after: Run, old: StoredInputs, new: StoredInputs
+) -> Iterator[Step]:
+    reach = periods.last_day(resettled.data_through) if resettled.data_through else None
+    yield Step(Cause.SETTINGS_OR_CODE, states.of(resettled, old))
+    yield Step(Cause.RE_ESTIMATION, states.of(after, old))
+    yield Step(Cause.REVISED_DATA, states.of(after, PartlyArrived(old, new, until=None)))
+    yield Step(Cause.NEW_DATA, states.of(after, PartlyArrived(old, new, until=reach)))
+    yield Step(Cause.NEW_DATA, states.of(after, new), adds_periods=True)
+    # No step at all, unless the later run came from other code than today's.
+    yield Step(Cause.SETTINGS_OR_CODE, _published(states.database, after))
+
+
+def _published(database: Database, run: Run) -> list[Value]:
+    headlines = registry.analysis(run.analysis).headlines
+    names = {name for each in headlines for name in (each.indicator, each.parts) if name}
+    return [row for name in names for row in Published(database, [run]).rows(name)]
+
+
+def _setting_changes(
+    before: Mapping[str, Any], after: Mapping[str, Any], prefix: str = ""
+) -> Iterator[SettingChange]:
+    for name in sorted({*before, *after}):
+        old, new = before.get(name), after.get(name)
+        if isinstance(old, Mapping) and isinstance(new, Mapping):
+            yield from _setting_changes(old, new, f"{prefix}{name}.")
+        elif old != new:
+            yield SettingChange(prefix + name, old, new)

@@ -1,0 +1,75 @@
+"""Inputs that never stood by themselves: part of the way between two runs, or less a bank."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from datetime import date
+from functools import cache
+
+import numpy as np
+
+from monitor.core import periods
+from monitor.errors import MonitorError
+from monitor.kinds import Kind
+from monitor.store.inputs import Span, StoredInputs
+from monitor.store.observations import Key, Observation
+from monitor.store.packing.prices import days_of
+
+
+class InputSubset(StoredInputs, ABC):
+    def __init__(self, whole: StoredInputs) -> None:
+        super().__init__(whole.database, whole.scope)
+
+    @abstractmethod
+    def keeps(self, kind: Kind, key: Key) -> bool: ...
+
+    def digests(self, kind: Kind) -> dict[Key, int | None]:
+        return {key: each for key, each in super().digests(kind).items() if self.keeps(kind, key)}
+
+    def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
+        return [each for each in super().observations(kind, span) if self.keeps(kind, each.key)]
+
+
+class PartlyArrived(InputSubset):
+    """The later inputs, cut to what the earlier ones spoke of and to what is new `until` a day."""
+
+    def __init__(self, earlier: StoredInputs, later: StoredInputs, until: date | None) -> None:
+        super().__init__(later)
+        self._earlier, self._until = earlier, until
+        self._earlier_keys = cache(earlier.digests)
+
+    def keeps(self, kind: Kind, key: Key) -> bool:
+        if key in self._earlier_keys(kind):
+            return True
+        period = key[1]
+        return self._until is not None and (not period or periods.first_day(period) <= self._until)
+
+    def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
+        kept = super().observations(kind, span)
+        if kind is not Kind.PRICES:
+            return kept
+        earlier = {each.key: each for each in self._earlier.observations(kind, span)}
+        cut = (self._days_arrived(each, earlier.get(each.key)) for each in kept)
+        return [each for each in cut if each.detail]
+
+    def _days_arrived(self, later: Observation, earlier: Observation | None) -> Observation:
+        if later == earlier:
+            return later
+        days = days_of(later)
+        arrived = np.isin(days["date"], days_of(earlier)["date"] if earlier else [])
+        if self._until:
+            arrived |= days["date"].astype("datetime64[D]") <= np.datetime64(self._until)
+        return Observation.of(*later.key, detail=days[arrived].tobytes())
+
+
+class Without(InputSubset):
+    """The inputs less some banks, stocks or series, each given by its identifier."""
+
+    def __init__(self, whole: StoredInputs, subjects: Collection[str]) -> None:
+        super().__init__(whole)
+        self._subjects = set(subjects)
+        present = {subject for kind in whole.scope.kinds for subject, _ in whole.digests(kind)}
+        if unknown := sorted(self._subjects - present):
+            raise MonitorError(f"The run's inputs hold nothing with the identifier {unknown[0]!r}.")
+
+    def keeps(self, kind: Kind, key: Key) -> bool:
+        return key[0] not in self._subjects

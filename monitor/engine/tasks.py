@@ -1,0 +1,195 @@
+"""An analysis's independent tasks: run on local cores or a Dask cluster, and cached on disk."""
+
+import time
+import zipfile
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, fields, is_dataclass
+from datetime import date
+from hashlib import sha256
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from threadpoolctl import threadpool_limits
+
+from monitor.analyses.contract import Deferred, Tables, fetched
+from monitor.core.jobs import advance
+from monitor.errors import MonitorError
+from monitor.store.encoding import decode, encode
+
+TaskFunction = Callable[..., Tables]
+Arguments = tuple[Any, ...]
+
+# Starting worker processes and loading their libraries costs about half of this.
+WORTH_SPREADING_SECONDS = 5.0
+CONNECT_SECONDS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskExecutor:
+    workers: int | None = None
+    dask_scheduler: str | None = None
+
+    def map(self, function: TaskFunction, tasks: Sequence[Arguments]) -> list[Tables]:
+        return list(self.stream(function, tasks))
+
+    def stream(self, function: TaskFunction, tasks: Sequence[Arguments]) -> Iterator[Tables]:
+        """The results in order, as they come. Only a few tasks' inputs are held at once."""
+        results = self._on_cluster if self.dask_scheduler and tasks else self._on_this_machine
+        for done, result in enumerate(results(function, tasks), start=1):
+            advance(done, len(tasks))
+            yield result
+
+    def _on_this_machine(
+        self, function: TaskFunction, tasks: Sequence[Arguments]
+    ) -> Iterator[Tables]:
+        """Begin here, and start processes only if the pace so far says that they will pay."""
+        times: list[float] = []
+        for done, task in enumerate(tasks):
+            left = len(tasks) - done
+            # The first task also pays for compiling, so it says nothing of the pace.
+            if (
+                left > 1
+                and done > 1
+                and left * sum(times[1:]) / (done - 1) > WORTH_SPREADING_SECONDS
+            ):
+                from joblib import cpu_count
+                from joblib.externals.loky import get_reusable_executor
+
+                if (workers := self.workers or cpu_count()) > 1:
+                    pool = get_reusable_executor(workers, timeout=30)
+                    yield from _submitted(pool, workers, function, tasks[done:])
+                    return
+            start = time.perf_counter()
+            result = function(*fetched(task))
+            times.append(time.perf_counter() - start)
+            yield result
+
+    def _on_cluster(self, function: TaskFunction, tasks: Sequence[Arguments]) -> Iterator[Tables]:
+        with _cluster(str(self.dask_scheduler)) as (executor, threads):
+            yield from _submitted(executor, 2 * threads, function, tasks)
+
+
+def single_threaded(function: TaskFunction, task: Arguments) -> Tables:
+    """The last digits of a matrix product depend on the thread count. Results must not."""
+    with threadpool_limits(1):
+        return function(*task)
+
+
+def _submitted(
+    executor: Executor, window: int, function: TaskFunction, tasks: Sequence[Arguments]
+) -> Iterator[Tables]:
+    pending: deque[Future[Tables]] = deque()
+    for task in tasks:
+        pending.append(executor.submit(single_threaded, function, fetched(task)))
+        if len(pending) > window:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except ImportError:
+        raise MonitorError("MONITOR_DASK_SCHEDULER needs the package's `dask` extra.") from None
+    except OSError as error:
+        raise MonitorError(f"The Dask cluster did not answer, or has no worker: {error}") from None
+    with client:
+        # Arguments travel inside each task, so the scheduler can rerun a lost worker's.
+        yield client.get_executor(pure=False), sum(client.nthreads().values())
+
+
+class TaskCache:
+    def __init__(self, folder: Path, code_version: str, executor: TaskExecutor) -> None:
+        self._folder, self._code_version, self._executor = folder, code_version, executor
+        self._used: set[Path] = set()
+
+    def map(
+        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Tables]:
+        name = (self._code_version, function.__module__, function.__qualname__)
+        paths = [self._folder / f"{fingerprint((name, task))}.zip" for task in tasks]
+        self._used.update(paths)
+        results = {path: tables for path in paths if (tables := _recalled(path)) is not None}
+        due = {path: task for path, task in zip(paths, tasks, strict=True) if path not in results}
+        for path, tables in zip(
+            due, self._executor.stream(function, list(due.values())), strict=True
+        ):
+            _remember(path, tables)
+            results[path] = tables
+        return [results[path] for path in paths]
+
+    def forget_unused(self) -> None:
+        """Keep only the pieces that were asked for, so that revisions do not pile up."""
+        for path in set(self._folder.glob("*")) - self._used:
+            path.unlink(missing_ok=True)
+
+
+def _recalled(path: Path) -> Tables | None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {name: decode(archive.read(name)) for name in archive.namelist()}
+    except (FileNotFoundError, zipfile.BadZipFile):  # the latter after a power cut
+        return None
+
+
+def _remember(path: Path, tables: Tables) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        NamedTemporaryFile(dir=path.parent, delete=False) as draft,
+        zipfile.ZipFile(draft, "w") as archive,
+    ):
+        for name, table in tables.items():
+            archive.writestr(name, encode(table))
+    with suppress(FileNotFoundError):  # a refresh may have tidied the folder meanwhile
+        Path(draft.name).replace(path)
+
+
+def fingerprint(thing: object) -> str:
+    digest = sha256()
+    for chunk in _chunks(thing):
+        digest.update(len(chunk).to_bytes(8) + chunk)
+    return digest.hexdigest()
+
+
+def _chunks(thing: Any) -> Iterator[bytes]:
+    yield type(thing).__name__.encode()
+    match thing:
+        case None | str() | bytes() | int() | float() | date() | range() | np.generic():
+            yield repr(thing).encode()
+        case Deferred():
+            yield thing.digest.encode()
+        case BaseModel():
+            yield thing.model_dump_json().encode()
+        case np.ndarray() if thing.dtype.kind in "OT":
+            yield from _chunks(thing.tolist())
+        case np.ndarray():
+            yield from (f"{thing.dtype}{thing.shape}".encode(), thing.tobytes())
+        case pd.DataFrame():
+            yield repr(list(thing.dtypes.astype("str").items())).encode()
+            yield pd.util.hash_pandas_object(thing).to_numpy().tobytes()
+        case pd.Series():
+            yield from _chunks(thing.to_frame())
+        case pd.Index():
+            yield from _chunks(thing.to_frame(index=False))
+        case Mapping():
+            yield from _chunks(list(thing.items()))
+        case tuple() | list():
+            yield len(thing).to_bytes(8)
+            for part in thing:
+                yield from _chunks(part)
+        case _ if is_dataclass(thing):
+            yield from _chunks([getattr(thing, each.name) for each in fields(thing)])
+        case _:
+            raise TypeError(f"A task cannot hold a {type(thing).__name__}.")

@@ -1,1 +1,0 @@
-"""What changed between two runs and why, and whether a run can be computed again."""

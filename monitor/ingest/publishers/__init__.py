@@ -1,0 +1,62 @@
+"""Publishers as sources of files for a refresh.
+
+Each brings its copies in the home's `downloads` folder up to date, and then offers them all to
+the loader, which skips what it has seen. So the folder and the database need never agree: either
+can be lost or restored, and a crash between download and load loses nothing.
+"""
+
+from collections.abc import Callable
+
+from monitor.core.clock import Clock
+from monitor.core.jobs import JobReport, step
+from monitor.ingest.inbox import Batch, Source
+from monitor.ingest.publishers import datasets, series
+from monitor.ingest.publishers.client import Client
+from monitor.ingest.publishers.session import DownloadSession
+from monitor.settings import Settings
+from monitor.settings.service import Publisher
+
+PUBLISHERS: dict[Publisher, tuple[str, Callable[[DownloadSession], list[Batch]]]] = {
+    "fred": ("FRED", series.from_fred),
+    "bond-premium": ("the Federal Reserve", series.bond_premium),
+    "ecb": ("the ECB", series.from_ecb),
+    "boj": ("the Bank of Japan", series.from_bank_of_japan),
+    "fdic": ("the FDIC", datasets.from_fdic),
+    "french": ("French's library", datasets.from_french),
+    "world-bank": ("the World Bank", datasets.from_world_bank),
+}
+
+
+def every_download(settings: Settings, clock: Clock) -> list[Source]:
+    skipped = settings.downloads.skip
+    return [download(settings, clock, name) for name in PUBLISHERS if name not in skipped]
+
+
+def download(settings: Settings, clock: Clock, publisher: Publisher) -> Source:
+    title, fetch = PUBLISHERS[publisher]
+    work = f"Downloading from {title}"
+
+    def source(report: JobReport) -> list[Batch]:
+        with step(work), report.catch(work), _client(settings) as client:
+            session = DownloadSession(
+                work=work,
+                settings=settings,
+                today=clock().date(),
+                folder=settings.home / "downloads" / publisher,
+                client=client,
+                report=report,
+            )
+            return fetch(session)
+        return []
+
+    return source
+
+
+def _client(settings: Settings) -> Client:
+    chosen = settings.downloads
+    return Client(
+        timeout_seconds=chosen.timeout_seconds,
+        attempts=chosen.attempts,
+        pause_seconds=chosen.pause_seconds,
+        secret=series.fred_key(settings),
+    )

@@ -1,0 +1,196 @@
+"""Asking a publisher: time limits, pacing, retries, and failures that give away no secret."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import cache
+from importlib.metadata import version
+from typing import TypeVar
+from urllib.parse import quote_plus
+
+import httpx
+import stamina
+
+from monitor.ingest.publishers.replies import (
+    DownloadError,
+    NotFoundError,
+    OutageError,
+    TransientError,
+)
+
+T = TypeVar("T")
+Query = Mapping[str, str | int]
+Validators = Mapping[str, str]
+
+MAX_REPLY_BYTES = 256 * 2**20  # the largest real reply, a page of debts, has about 12 MB
+SILENCES_IN_A_REPLY = 10
+LONGEST_WAIT_SECONDS = 120
+PASSING_STATUSES = {408, 423, 425, 429, 500, 502, 503, 504}
+AGENT = {"User-Agent": f"systemic-risk-monitor/{version('systemic-risk-monitor')}"}
+CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+
+# httpx logs each address with its query, which for FRED holds the key. stamina logs each retry.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+logging.getLogger("stamina").setLevel(logging.ERROR)
+
+authorities = cache(httpx.create_ssl_context)  # reading the certificates is slow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    content: bytes
+    validators: Validators  # the headers that ask whether it has changed since
+
+
+class Client:
+    """For one publisher. Proxies and authorities come from HTTPS_PROXY and SSL_CERT_FILE."""
+
+    def __init__(
+        self, *, timeout_seconds: float, attempts: int, pause_seconds: float, secret: str = ""
+    ) -> None:
+        self._timeout, self._attempts, self._pause = timeout_seconds, attempts, pause_seconds
+        self._secret = secret
+        self._next_request = 0.0
+        try:
+            self._http = httpx.Client(
+                timeout=timeout_seconds, follow_redirects=True, headers=AGENT, verify=authorities()
+            )
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise OutageError("a proxy variable must read http://user:password@host:port") from None
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def get(self, url: str, query: Query, parse: Callable[[bytes], T]) -> T:
+        """`parse` may raise `PassingError` too, for a reply that is cut off or reports a fault."""
+        return self._retrying(lambda: parse(self._data(url, query, {}).content))
+
+    def get_if_changed(
+        self, url: str, query: Query, since: Validators, whole: Callable[[bytes], bytes]
+    ) -> Reply | None:
+        def fetch() -> Reply | None:
+            with suppress(_UnchangedError):
+                reply = self._data(url, query, since)
+                return Reply(content=whole(reply.content), validators=reply.validators)
+            return None
+
+        return self._retrying(fetch)
+
+    def call(self, url: str) -> None:
+        """A request whose answer does not matter, so long as it is a success."""
+        self._retrying(lambda: self._request(url, {}, {}))
+
+    def _retrying(self, act: Callable[[], T]) -> T:
+        first_wait = 4 * self._pause
+        return stamina.retry(
+            on=_wait_after,
+            attempts=self._attempts,
+            timeout=None,
+            wait_initial=first_wait,
+            wait_jitter=first_wait / 4,
+            wait_max=LONGEST_WAIT_SECONDS,
+        )(act)()
+
+    def _data(self, url: str, query: Query, since: Validators) -> Reply:
+        reply = self._request(url, query, since)
+        opening = reply.content[:512].removeprefix(b"\xef\xbb\xbf").lstrip()
+        if not opening:
+            raise TransientError("the reply was empty")
+        if opening.startswith(b"<"):
+            raise OutageError("the reply was a web page, not data")
+        return reply
+
+    def _request(self, url: str, query: Query, since: Validators) -> Reply:
+        time.sleep(max(0.0, self._next_request - time.monotonic()))
+        self._next_request = time.monotonic() + self._pause
+        try:
+            with self._http.stream("GET", url, params=query or None, headers=since) as response:
+                content = self._body(response)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise self._breakdown(error) from None
+        if since and response.status_code == httpx.codes.NOT_MODIFIED:
+            raise _UnchangedError
+        if not response.is_success:
+            raise _refusal(response, self.without_secret(_explanation(content))[:300])
+        told = response.headers
+        validators = {ours: told[theirs] for theirs, ours in CONDITIONS.items() if theirs in told}
+        return Reply(content=content, validators=validators)
+
+    def _body(self, response: httpx.Response) -> bytes:
+        allowed = SILENCES_IN_A_REPLY * self._timeout
+        deadline, content = time.monotonic() + allowed, bytearray()
+        for block in response.iter_bytes():
+            content += block
+            if len(content) > MAX_REPLY_BYTES:
+                raise DownloadError(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
+            if time.monotonic() > deadline:
+                raise OutageError(f"the reply was not complete after {allowed:g} seconds")
+        return bytes(content)
+
+    def _breakdown(self, error: Exception) -> DownloadError:
+        match error:
+            case httpx.TimeoutException():
+                return TransientError(f"no answer within {self._timeout:g} seconds")
+            case httpx.ConnectError() | httpx.ProxyError():
+                return TransientError(f"could not connect ({self.without_secret(str(error))})")
+            case httpx.NetworkError() | httpx.RemoteProtocolError() | httpx.DecodingError():
+                return TransientError("the reply was cut off")
+            case httpx.TooManyRedirects():
+                return OutageError("the address redirects without end")
+            case _:
+                return OutageError("the address in the settings cannot be used")
+
+    def without_secret(self, message: str) -> str:
+        """A server's own words may repeat what it was sent."""
+        for spelling in filter(None, (self._secret, quote_plus(self._secret))):
+            message = message.replace(spelling, "[key]")
+        return message
+
+
+class _UnchangedError(Exception):
+    pass
+
+
+def _wait_after(error: BaseException) -> bool | float:
+    if not isinstance(error, TransientError):
+        return False
+    if error.wait_seconds is None:
+        return True
+    # A longer wait is left to the job's next attempt.
+    return error.wait_seconds <= LONGEST_WAIT_SECONDS and max(error.wait_seconds, 0.001)
+
+
+def _refusal(response: httpx.Response, explanation: str) -> DownloadError:
+    status = response.status_code
+    message = f"answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
+    message += f" ({explanation})" if explanation else ""
+    if status in PASSING_STATUSES:
+        return TransientError(message, _asked_wait(response))
+    if status in (401, 403, 407):
+        return OutageError(f"{message}: access is refused, so put its files in the inbox instead")
+    return NotFoundError(message) if status == 404 else DownloadError(message)
+
+
+def _explanation(content: bytes) -> str:
+    """What FRED or the Bank of Japan says beside an error status."""
+    with suppress(ValueError, AttributeError):
+        said = json.loads(content)
+        return " ".join(str(said.get("error_message") or said.get("MESSAGE") or "").split())
+    return ""
+
+
+def _asked_wait(response: httpx.Response) -> float | None:
+    """Retry-After holds either seconds or a date."""
+    asked = response.headers.get("Retry-After", "")
+    with suppress(ValueError):
+        if asked.isdecimal():
+            return float(asked)
+        return parsedate_to_datetime(asked).timestamp() - time.time()
+    return None

@@ -1,0 +1,32 @@
+"""Kenneth French's data library, whose zip files each hold one text of several tables."""
+
+import io
+import re
+import zipfile
+import zlib
+
+from monitor.ingest.publishers.client import MAX_REPLY_BYTES
+from monitor.ingest.publishers.replies import DownloadError, TransientError
+
+DATED_LINE = re.compile(rb"(\d{4})\d{4},")
+
+
+def unzipped_from(first_year: int, archive: bytes) -> bytes:
+    """The text without its days before a year. It starts in 1926, with many industries empty."""
+    lines = _unzipped(archive).splitlines(keepends=True)
+    return b"".join(
+        line
+        for line in lines
+        if not (dated := DATED_LINE.match(line)) or int(dated[1]) >= first_year
+    )
+
+
+def _unzipped(archive: bytes) -> bytes:
+    try:
+        with zipfile.ZipFile(io.BytesIO(archive)) as opened:
+            entries = opened.infolist()
+            if len(entries) != 1 or entries[0].file_size > MAX_REPLY_BYTES:
+                raise DownloadError("the archive does not hold one table of returns")
+            return opened.read(entries[0])
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise TransientError("the reply was cut off, or is not a zip file") from None

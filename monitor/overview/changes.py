@@ -1,0 +1,148 @@
+"""Why headlines changed: the table of bridges, its numbers, and one bridge as a chart."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+import altair as alt
+import pandas as pd
+from markupsafe import Markup
+
+from monitor.analyses import registry
+from monitor.analyses.contract import Headline
+from monitor.charts import palette
+from monitor.charts.bars import amount_axis, ranked_bars
+from monitor.charts.declared import unit_of
+from monitor.charts.figure import Figure
+from monitor.core.exporting import ExportTable
+from monitor.engine.bridge import Bridge, Cause
+from monitor.engine.diff import Explanation, Restatement
+from monitor.overview.markup import figure, render
+from monitor.store.runs import Run
+
+HOW_TO_READ = (
+    "The four causes sum to the change. Re-estimation is what refitting a model does to a figure "
+    "whose own data did not change; pp stands for percentage points."
+)
+STEP_HEIGHT = 34
+
+
+def named(run: Run) -> str:
+    return f"{registry.analysis(run.analysis).title} ({run.dataset})"
+
+
+def moved(amount: float, headline: Headline) -> str:
+    """A change in a headline, signed."""
+    return figure(amount, "+" + _finer(headline).lstrip("+")).replace("%", " pp")
+
+
+def bridge_table(explanations: Sequence[Explanation]) -> Markup:
+    return render(
+        "overview/bridges.html", rows=list(_bridges(explanations)), causes=Cause, moved=moved
+    )
+
+
+def bridge_sheet(explanations: Sequence[Explanation]) -> ExportTable:
+    sides = ("run", "period", "value")
+    columns = [f"{name} {side}" for side in ("before", "after") for name in sides]
+    rows = [
+        (
+            bridge.headline.title,
+            each.after.dataset,
+            each.before and each.before.id,
+            *(bridge.before[3:5] if bridge.before else (None, None)),
+            each.after.id,
+            *(bridge.after[3:5] if bridge.after else (None, None)),
+            bridge.change,
+            *map(bridge.causes.get, Cause),
+        )
+        for each, bridge in _bridges(explanations)
+    ]
+    return ExportTable(("headline", "dataset", *columns, "change", *map(str, Cause)), rows)
+
+
+def mover_sheet(explanations: Sequence[Explanation]) -> ExportTable:
+    rows = [
+        (bridge.headline.title, each.after.dataset, *mover, mover.change)
+        for each, bridge in _bridges(explanations)
+        for mover in bridge.movers
+    ]
+    return ExportTable(("headline", "dataset", "part", "name", "before", "after", "change"), rows)
+
+
+def restated_sheet(explanations: Sequence[Explanation]) -> ExportTable:
+    rows = [(each.after.dataset, *row) for each in explanations for row in each.restated]
+    return ExportTable(("dataset", *Restatement._fields), rows)
+
+
+def settings_sheet(explanations: Sequence[Explanation]) -> ExportTable:
+    rows = [
+        (each.after.analysis, each.after.dataset, name, str(before), str(after))
+        for each in explanations
+        for name, before, after in each.settings
+    ]
+    return ExportTable(("analysis", "dataset", "setting", "before", "after"), rows)
+
+
+def waterfall(bridge: Bridge) -> Figure:
+    """A bridge with a value on both sides, as steps from the earlier value to the later."""
+    assert bridge.before and bridge.after and bridge.before.value is not None
+    headline = bridge.headline
+    levels = list(accumulate(bridge.causes.values(), initial=bridge.before.value))
+    steps = [
+        (cause.capitalize(), *ends, moved(amount, headline) if amount else "none", False)
+        for (cause, amount), ends in zip(bridge.causes.items(), pairwise(levels), strict=True)
+    ]
+    first, last = (
+        (name, level, level, figure(level, _finer(headline)), True)
+        for name, level in (
+            (f"Before, {bridge.before.period}", levels[0]),
+            (f"After, {bridge.after.period}", levels[-1]),
+        )
+    )
+    rows = pd.DataFrame([first, *steps, last], columns=["step", "from", "to", "text", "is_level"])
+    return Figure(
+        title="From before to after",
+        chart=_steps_chart(rows, headline),
+        how_to_read="Each bar starts where the one above it ends.",
+        data=rows[["step", "from", "to"]],
+    )
+
+
+def movers(bridge: Bridge) -> Figure:
+    changes = [(mover.name, mover.change) for mover in bridge.movers]
+    return ranked_bars(
+        pd.DataFrame(changes, columns=["name", "value"]),
+        name="name",
+        title="Who or what moved most",
+        unit=unit_of(bridge.headline.parts or ""),
+        how_to_read="The change in each one's part, from before to after.",
+        number_format="+.4f",
+        rise_is_worrying=None,
+    )
+
+
+def _finer(headline: Headline) -> str:
+    """The headline's number format with one more digit."""
+    return re.sub(r"(?<=\.)\d+", lambda digits: str(int(digits[0]) + 1), headline.number_format)
+
+
+def _steps_chart(rows: pd.DataFrame, headline: Headline) -> alt.LayerChart:
+    rows = rows.assign(right=rows[["from", "to"]].max(axis=1))
+    base = alt.Chart().encode(alt.Y("step:N", sort=None, title=None))
+    level = alt.X(
+        "from:Q",
+        title=unit_of(headline.indicator),
+        axis=amount_axis(headline.number_format),
+        scale=alt.Scale(zero=False, padding=64, nice=False),
+    )
+    bars = base.mark_bar(height=STEP_HEIGHT / 2).encode(level, x2="to:Q")
+    ends = base.mark_circle(size=110, opacity=1, color=palette.INK).encode(level)
+    labels = base.mark_text(align="left", dx=9).encode(x="right:Q", text="text:N")
+    layers = [bars, ends.transform_filter("datum.is_level"), labels]
+    return alt.LayerChart(data=rows, layer=layers, height=alt.Step(STEP_HEIGHT))
+
+
+def _bridges(explanations: Sequence[Explanation]) -> Iterator[tuple[Explanation, Bridge]]:
+    for each in explanations:
+        yield from ((each, bridge) for bridge in each.bridges if bridge.before or bridge.after)

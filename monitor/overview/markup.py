@@ -1,0 +1,56 @@
+"""HTML from templates, which escape every text that they are given."""
+
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
+from markupsafe import Markup
+
+from monitor.analyses import registry
+from monitor.charts.declared import part_of
+
+
+def render(template: str, **context: object) -> Markup:
+    """`overview/board.html` is `board.html` among the templates of `monitor.overview`."""
+    return Markup(_environment().get_template(template).render(context))
+
+
+@cache
+def styles(*sheets: str) -> Markup:
+    """One style element, from sheets named as templates are."""
+    places = (sheet.split("/") for sheet in sheets)
+    paths = (files("monitor") / package / "templates" / name for package, name in places)
+    return Markup("<style>" + "".join(path.read_text("utf-8") for path in paths) + "</style>")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def ordinal(percentile: float) -> str:
+    number = round(percentile)
+    endings = {} if 10 < number < 14 else {1: "st", 2: "nd", 3: "rd"}
+    return f"{number}{endings.get(number % 10, 'th')}"
+
+
+def figure(value: float | None, number_format: str) -> str:
+    """A number with a true minus sign, or a dash for none."""
+    return "–" if value is None else format(value, number_format).replace("-", "−")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PrefixLoader(
+            {name: PackageLoader(f"monitor.{name}") for name in ("briefing", "overview", "page")}
+        ),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"counted": counted, "figure": figure, "ordinal": ordinal}
+    environment.globals.update(
+        analysis=registry.analysis, indicators=registry.indicators(), part_of=part_of
+    )
+    return environment

@@ -1,1 +1,0 @@
-"""One client for each outside service. A client knows addresses and replies, and no store."""

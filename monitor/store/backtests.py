@@ -1,0 +1,47 @@
+"""What a backtest reads and keeps: every version of its inputs, and each rule's record."""
+
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from monitor.kinds import Kind
+from monitor.store.alert_schema import records
+from monitor.store.observations import Key, Observation, Scope
+from monitor.store.schema import loads, observations
+
+
+class Vintage(NamedTuple):
+    known_on: date
+    self_dated: bool  # by a publisher's file of vintages, and not by the day of its loading
+    observation: Observation
+
+
+def vintages(connection: sa.Connection, scope: Scope, kind: Kind) -> dict[Key, list[Vintage]]:
+    """Each observation's versions, oldest first, in the order of subject and period."""
+    query = (
+        sa.select(observations.c.known_from, loads.c.known_at, *observations.c[Observation._fields])
+        .join_from(observations, loads, observations.c.load_id == loads.c.id)
+        .where(scope.selects(kind))
+        .order_by(observations.c.known_from, observations.c.id)
+    )
+    found: dict[Key, list[Vintage]] = {}
+    for known_from, load_known_at, *fields in connection.execute(query):
+        vintage = Vintage(known_from.date(), known_from < load_known_at, Observation(*fields))
+        found.setdefault(vintage.observation.key, []).append(vintage)
+    return dict(sorted(found.items()))
+
+
+def add_records(
+    connection: sa.Connection, dataset: str, by_rule: Mapping[str, str], now: datetime
+) -> None:
+    for rule, record in by_rule.items():
+        row = {"rule": rule, "dataset": dataset, "computed_at": now, "record": record}
+        connection.execute(records.insert(), row)
+
+
+def latest_records(connection: sa.Connection, moment: datetime) -> list[str]:
+    made = sa.select(sa.func.max(records.c.id)).where(records.c.computed_at <= moment)
+    latest = made.group_by(records.c.rule, records.c.dataset)
+    return list(connection.scalars(sa.select(records.c.record).where(records.c.id.in_(latest))))

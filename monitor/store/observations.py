@@ -1,0 +1,84 @@
+"""Observations, the unit that a file restates, and the scope of them that a run reads."""
+
+import struct
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import blake2b
+from typing import NamedTuple, Self
+
+import sqlalchemy as sa
+
+from monitor.kinds import SERIES_POOL, Kind
+from monitor.store.schema import observations
+
+Key = tuple[str, str]
+
+
+class Observation(NamedTuple):
+    """A series value, a balance sheet, a lender's book, or returns of a ticker within a year."""
+
+    subject: str
+    period: str
+    value: float | None
+    label: str
+    detail: bytes
+    digest: int | None  # of all the above; None says that there is no such observation any more
+
+    @classmethod
+    def of(
+        cls,
+        subject: str,
+        period: str,
+        value: float | None = None,
+        label: str = "",
+        detail: bytes = b"",
+    ) -> Self:
+        value = None if value is None else value + 0.0  # SQLite does not keep a negative zero
+        number = b"" if value is None else struct.pack("<d", value)
+        text = f"{subject}\0{period}\0{label}\0".encode()
+        digest = blake2b(text + number + detail, digest_size=8).digest()
+        return cls(subject, period, value, label, detail, int.from_bytes(digest, signed=True))
+
+    @classmethod
+    def withdrawal(cls, subject: str, period: str) -> Self:
+        return cls(subject, period, None, "", b"", None)
+
+    @property
+    def key(self) -> Key:
+        return self.subject, self.period
+
+    @property
+    def is_intact(self) -> bool:
+        return self.digest is None or self.digest == self.of(*self[:5]).digest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    dataset: str
+    kinds: tuple[Kind, ...]
+    series: tuple[str, ...] = ()
+    known_at: datetime
+    # Later loads may be back-dated. Leaving them out keeps a scope the same for ever.
+    last_load_id: int
+
+    def selects(self, kind: Kind) -> sa.ColumnElement[bool]:
+        """Every version in scope, superseded ones too."""
+        columns = observations.c
+        owned = columns.dataset == self.dataset
+        if kind is Kind.SERIES:
+            owned = (columns.dataset == SERIES_POOL) & columns.subject.in_(self.series)
+        known = (columns.known_from <= self.known_at) & (columns.load_id <= self.last_load_id)
+        return (columns.kind == kind.value) & owned & known
+
+    def version(self, connection: sa.Connection) -> str:
+        """A name for these inputs. Rows are only appended, so their count and last id are one."""
+        summary = sa.select(sa.func.count(), sa.func.coalesce(sa.func.max(observations.c.id), 0))
+        found = [connection.execute(summary.where(self.selects(kind))).one() for kind in self.kinds]
+        return " ".join(f"{count}@{last}" for count, last in found)
+
+    def has_data(self, connection: sa.Connection) -> bool:
+        """Whether the leading input, such as a region's own survey, has been loaded."""
+        leading = self.selects(self.kinds[0])
+        if self.kinds[0] is Kind.SERIES:
+            leading &= observations.c.subject.in_(self.series[:1])
+        return bool(connection.scalar(sa.select(sa.exists().where(leading))))

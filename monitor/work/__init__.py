@@ -1,1 +1,0 @@
-"""Where and whether the independent pieces of an analysis are computed."""
