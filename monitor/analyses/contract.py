@@ -32,7 +32,7 @@ S = TypeVar("S", bound=AnalysisSettings)
 
 @dataclass(frozen=True)
 class Deferred:
-    """A frame that is fetched only if the piece of work that takes it has to be computed."""
+    """A frame that is fetched only if the task that takes it has to be computed."""
 
     digest: str
     load: Callable[[], pd.DataFrame]
@@ -48,20 +48,20 @@ class Inputs(Protocol):
 
 
 class Executor(Protocol):
-    """The one seam for independent pieces of work, which it may remember or run elsewhere."""
+    """Runs an analysis's independent tasks. It may cache them, or run them elsewhere."""
 
     def map(
         self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
     ) -> list[Tables]:
-        """`piece(*task)` for each task, in order.
+        """`function(*task)` for each task, in order.
 
-        `piece` is a deterministic module-level function. A task holds frames, arrays,
+        `function` is a deterministic module-level function. A task holds frames, arrays,
         settings, plain values, and tuples or dicts of those. A `Deferred` arrives as its frame.
         """
 
 
 class InProcess:
-    """Work done here and now, with nothing remembered: the default in a notebook."""
+    """Tasks run here and now, with nothing cached: the default in a notebook."""
 
     def map(
         self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
@@ -83,7 +83,7 @@ class Request(Generic[S]):
     settings: S
     executor: Executor = field(default_factory=InProcess)
     calibration: Tables = field(default_factory=dict)
-    # A backtest or a bridge needs only the indicators that rules and headlines read.
+    # A backtest or a diff needs only the indicators that the spec marks `signal`.
     signals_only: bool = False
 
 
@@ -99,6 +99,22 @@ class Result:
 
 
 @dataclass(frozen=True, kw_only=True)
+class EntryPoints(Generic[S]):
+    """What an analysis's `run.py` holds as `ENTRY_POINTS`.
+
+    Attributes:
+        compute: The indicators and tables of one dataset.
+        release_dates: Given a kind, its frame, the settings and the dataset's name, the day on
+            which each row is first published. Backtests replay history by it.
+        calibrate: The slow estimates, which are stored and handed to later calls of `compute`.
+    """
+
+    compute: Callable[[Request[S]], Result]
+    release_dates: Callable[[Kind, pd.DataFrame, S, str], pd.Series]
+    calibrate: Callable[[Request[S]], Result] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Indicator:
     name: str
     subject: str  # its form, such as "<layer>/<lender>"
@@ -106,6 +122,7 @@ class Indicator:
     meaning: str
     # The last part of the subject identifies a bank or a borrower, which a briefing may mask.
     confidential: bool = False
+    signal: bool = False  # computed under `signals_only` too, with the same values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,9 +146,7 @@ class Analysis(Generic[S]):
     """What the rest of the product knows of an analysis.
 
     Its folder holds `spec.py` with this record as `ANALYSIS`, `rules.toml` with its default
-    alert rules, and `run.py` with `compute(request) -> Result`,
-    `release_dates(kind, frame, settings, dataset) -> Series` (the day on which each input row
-    is first published) and, if it has slow estimates, `calibrate(request) -> Result`.
+    alert rules, and `run.py` with its `EntryPoints`.
     """
 
     name: str

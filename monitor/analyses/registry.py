@@ -2,10 +2,9 @@
 
 from functools import cache
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
-from monitor.analyses.contract import Analysis, Indicator
+from monitor.analyses.contract import Analysis, EntryPoints, Indicator
 
 NAMES = ("loans", "markets", "sentiment", "herding")
 
@@ -25,6 +24,7 @@ def indicators() -> dict[str, Indicator]:
     return {each.name: each for analysis in analyses() for each in analysis.indicators}
 
 
-def entry_points(name: str) -> ModuleType:
-    """The analysis's `run` module. This is the import that loads its numerical kernels."""
-    return import_module(f"monitor.analyses.{name}.run")
+def entry_points(name: str) -> EntryPoints[Any]:
+    """The analysis's functions. This is the import that loads its numerical kernels."""
+    found: EntryPoints[Any] = import_module(f"monitor.analyses.{name}.run").ENTRY_POINTS
+    return found

@@ -11,6 +11,61 @@ from monitor.analyses.contract import VALUE_COLUMNS
 Row = tuple[str, str, str, float, str]
 
 _TYPES = dict.fromkeys(VALUE_COLUMNS, "str") | {"value": "float64"}
+_MOST_TUPLES = 100_000  # tuples take several times the room of a frame
+_FEWEST_FOR_A_FRAME = 2_000  # building a frame costs as much as this many tuples
+
+
+class IndicatorRows:
+    """Collects one analysis's values. A row with neither a number nor a label is left out.
+
+    Args:
+        analysis: Its name, which is put before each indicator's: `loans` and `absorption_5`
+            give `loans.absorption_5`.
+    """
+
+    def __init__(self, analysis: str) -> None:
+        self._prefix = f"{analysis}."
+        self._rows: list[Row] = []
+        self._frames: list[pd.DataFrame] = []
+
+    def add(
+        self, name: str, subject: str, period: str, value: float = np.nan, label: str = ""
+    ) -> None:
+        """One value of the indicator `name`."""
+        self._rows.append((self._prefix + name, subject, period, value, label))
+        if len(self._rows) > _MOST_TUPLES:
+            self._flush()
+
+    def add_many(
+        self, name: str, subject: Any, period: Any, value: Any = np.nan, label: Any = ""
+    ) -> None:
+        """Many values. Each argument but `name` is a sequence or a scalar to repeat.
+
+        At least one is a sequence, and all sequences have one length.
+        """
+        given = (self._prefix + name, subject, period, value, label)
+        length = next(len(part) for part in given if not np.isscalar(part))
+        if length > _FEWEST_FOR_A_FRAME:
+            self._frames.append(from_columns(*given))
+        else:
+            columns = ([part] * length if np.isscalar(part) else part for part in given)
+            self._rows.extend(zip(*columns, strict=True))
+        if len(self._rows) > _MOST_TUPLES:
+            self._flush()
+
+    def include(self, frame: pd.DataFrame) -> None:
+        """Another collection's `frame()`, such as one that a task returned."""
+        self._frames.append(frame)
+
+    def frame(self) -> pd.DataFrame:
+        """All values so far, in `VALUE_COLUMNS` and in no promised order."""
+        self._flush()
+        return combined(self._frames)
+
+    def _flush(self) -> None:
+        if self._rows:
+            self._frames.append(from_rows(self._rows))
+            self._rows = []
 
 
 def from_rows(rows: Iterable[Row]) -> pd.DataFrame:

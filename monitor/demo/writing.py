@@ -3,6 +3,7 @@
 import shutil
 from datetime import date, timedelta
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -20,9 +21,8 @@ def write_demo(home: Path, timeline: Timeline) -> None:
     if home.exists():
         shutil.rmtree(home)
     (inbox := home / "inbox").mkdir(parents=True)
-    parts = [
-        import_module(f"monitor.demo.{name}").write(inbox, timeline) for name in registry.NAMES
-    ]
+    modules = filter(find_spec, (f"monitor.demo.{name}" for name in registry.NAMES))
+    parts = [import_module(module).write(inbox, timeline) for module in modules]
     settings = ["simulated = true\nsettle_seconds = 0\n", *filter(None, parts), _bust(timeline)]
     (home / FILE_NAME).write_text("\n".join(settings), encoding="utf-8")
 

@@ -54,9 +54,10 @@ def compute(
     )
     entry_points = registry.entry_points(spec.analysis)
     calibrating = spec.purpose == Purpose.CALIBRATION
+    function = (entry_points.calibrate if calibrating else None) or entry_points.compute
     try:
         with threadpool_limits(1):  # as in every worker, so that results do not depend on where
-            result = (entry_points.calibrate if calibrating else entry_points.compute)(request)
+            result = function(request)
     except TooLittleDataError as reason:
         return Result(
             values=from_rows([]), notes=(str(reason),), data_through=None, overdue_after=None

@@ -92,7 +92,9 @@ class Runner:
         else:
             refresher = Refresher(self.database, self.settings, self.clock, backing_off=True)
             sources = [
-                refresher.inbox() if name == "inbox" else download(refresher.settings, refresher.clock, name)
+                refresher.inbox()
+                if name == "inbox"
+                else download(refresher.settings, refresher.clock, name)
                 for name in job.fetch
             ]
             refresher.refresh(sources, job=job.name)

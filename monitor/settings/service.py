@@ -6,8 +6,10 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, SecretStr
 
 from monitor.core.models import Frozen
-from monitor.ingest.publishers.codes import BOJ_CODE, ECB_KEY
 from monitor.settings.page import WebAddress
+
+ECB_KEY = r"[A-Z]\w*\.[ABDHMQSW](?:\.\w+){2,}"
+BOJ_CODE = r"[A-Z0-9]+'[\w@%]+"
 
 Publisher = Literal["fred", "bond-premium", "ecb", "boj", "fdic", "french", "world-bank"]
 

@@ -1,11 +1,10 @@
 import base64
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Result
+from monitor.analyses.contract import EntryPoints, Result
 from monitor.analyses.values import from_columns
 from monitor.core import periods
 from monitor.errors import InputError
@@ -76,7 +75,7 @@ def computed(home, monkeypatch):
     def release_dates(kind, frame, settings, dataset):
         return frame["period"] + pd.to_timedelta(40 * (frame["series"] == SURVEY), "D")
 
-    plain = SimpleNamespace(compute=compute, release_dates=release_dates)
+    plain = EntryPoints(compute=compute, release_dates=release_dates)
     monkeypatch.setattr(registry, "entry_points", lambda name: plain)
     (home / "monitor.toml").write_text(SETTINGS)
     (home / "inbox/series").mkdir(parents=True)

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pandas as pd
 
 from monitor.analyses import values
-from monitor.analyses.contract import Request, Result, Tables
+from monitor.analyses.contract import EntryPoints, Request, Result, Tables
 from monitor.analyses.herding import banks, calibration, detail, economy
 from monitor.analyses.herding.completeness import Turnout
 from monitor.analyses.herding.history import History, history_of
@@ -111,3 +111,6 @@ def _result(
         data_through=last,
         overdue_after=periods.last_day(periods.shift(last, 1)) + wait,
     )
+
+
+ENTRY_POINTS = EntryPoints(compute=compute, release_dates=release_dates, calibrate=calibrate)

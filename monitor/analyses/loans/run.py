@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pandas as pd
 
 from monitor.analyses import values
-from monitor.analyses.contract import Deferred, Request, Result, Tables
+from monitor.analyses.contract import Deferred, EntryPoints, Request, Result, Tables
 from monitor.analyses.loans import history, signals
 from monitor.analyses.loans.book import FEWEST_LENDERS
 from monitor.analyses.loans.settings import LoanSettings
@@ -80,3 +80,6 @@ def release_dates(
 
 def _release_day(period: str, settings: LoanSettings) -> date:
     return periods.last_day(period) + timedelta(days=settings.release_lag_days)
+
+
+ENTRY_POINTS = EntryPoints(compute=compute, release_dates=release_dates)

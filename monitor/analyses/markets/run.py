@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.analyses.contract import Executor, Request, Result, Table
+from monitor.analyses.contract import EntryPoints, Executor, Request, Result, Table
 from monitor.analyses.markets import exports, notes, panel, sectors
 from monitor.analyses.markets.distances import Subsets, completed
 from monitor.analyses.markets.epochs import Epochs, Panel, cut_epochs
@@ -110,3 +110,6 @@ def _epoch_table(found: MarketStates) -> pd.DataFrame:
         "mean_correlation": found.mean_correlation.to_numpy(),
     }
     return pd.DataFrame(columns).assign(x=x, y=y)
+
+
+ENTRY_POINTS = EntryPoints(compute=compute, release_dates=release_dates, calibrate=calibrate)

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pandas as pd
 
 from monitor.analyses import values
-from monitor.analyses.contract import Request, Result
+from monitor.analyses.contract import EntryPoints, Request, Result
 from monitor.analyses.sentiment import drivers, history, models, outlook, past, selection, survey
 from monitor.analyses.sentiment.candidates import candidates
 from monitor.analyses.sentiment.region import Region
@@ -67,3 +67,6 @@ def _result(study: Study, parts: list[Findings]) -> Result:
         data_through=str(study.quarters[-1]),
         overdue_after=(next_release + GRACE).date(),
     )
+
+
+ENTRY_POINTS = EntryPoints(compute=compute, release_dates=release_dates, calibrate=calibrate)

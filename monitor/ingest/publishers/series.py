@@ -9,11 +9,11 @@ from monitor.analyses import registry
 from monitor.core.jobs import advance
 from monitor.ingest.inbox import Batch
 from monitor.ingest.publishers import bank_of_japan, fred
-from monitor.ingest.publishers.codes import BOJ_CODE, ECB_KEY
 from monitor.ingest.publishers.replies import NotFoundError, OutageError, rows_of
 from monitor.ingest.publishers.session import Copy, DownloadSession, as_full_as
 from monitor.kinds import Kind
 from monitor.settings import Settings
+from monitor.settings.service import BOJ_CODE, ECB_KEY
 from monitor.sources.options import ReadOptions
 
 OUTAGES_IN_A_ROW = 2  # after which a publisher is left alone, or a silent one would take hours
