@@ -39,10 +39,10 @@ def score(events, *spans):
         ((890, 901), "missed", None, "too early to say"),
     ],
 )
-def test_an_alarm_is_judged_by_when_it_was_firing(span, report, lead, verdict):
+def test_an_alarm_is_judged_by_when_it_was_firing(span, outcome, lead, verdict):
     scored = score([event(500, 550)], span)
     [result] = scored.results
-    assert (result.report, result.lead_days, scored.verdicts) == (report, lead, [verdict])
+    assert (result.outcome, result.lead_days, scored.verdicts) == (outcome, lead, [verdict])
 
 
 def test_events_that_the_rule_could_not_have_warned_of_are_not_misses():
