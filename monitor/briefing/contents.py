@@ -70,16 +70,16 @@ def gather(
         )
     then = Published.as_of(database, since) if since else _a_quarter_before(published, moment)
     explanations, unexplained = _explained(settings, then, published)
-    standing = readings(published)
+    current = readings(published)
     return Briefing(
         published=published,
         day=moment.date(),
         since=(since or moment - QUARTER).date(),
-        readings=standing,
+        readings=current,
         freshness=freshness(published, moment.date()),
         alerts=[each.episode for each in firing_at(database, moment)],
         explanations=explanations,
-        drivers=list(_drivers(published, standing)),
+        drivers=list(_drivers(published, current)),
         notes={run.id: run.notes for run in published.runs.values()},
         unexplained=unexplained,
         events=settings.events,
@@ -127,8 +127,8 @@ def _explained(
     return explanations, unexplained
 
 
-def _drivers(published: Published, standing: Sequence[HeadlineStatus]) -> Iterator[Drivers]:
-    for reading in standing:
+def _drivers(published: Published, current: Sequence[HeadlineStatus]) -> Iterator[Drivers]:
+    for reading in current:
         if (indicator := reading.headline.parts) is None:
             continue
         prefix = f"{reading.headline.subject}/".lstrip("/")

@@ -38,7 +38,7 @@ def mail_briefing(
         database,
         key=key,
         recipients=settings.briefing_to,
-        title=f"Systemic risk briefing, {quarter}{' (simulated)' * briefing.is_simulated}",
+        title=f"Systemic risk briefing, {quarter}{' (simulated)' if briefing.is_simulated else ''}",
         content=letter(_cover_note(briefing), attachments=attachments),
         now=now,
     )
@@ -46,10 +46,11 @@ def mail_briefing(
 
 def _cover_note(briefing: Briefing) -> str:
     lines = [
-        f"- {each.run.dataset}{' (overdue)' * each.run.is_overdue(briefing.day)}: {each.sentence}"
+        f"- {each.run.dataset}{' (overdue)' if each.run.is_overdue(briefing.day) else ''}: "
+        f"{each.sentence}"
         for each in briefing.readings
     ]
     opening = f"The briefing as of {briefing.day} is attached, with a workbook of its numbers."
-    simulated = " All of its data is simulated." * briefing.is_simulated
+    simulated = " All of its data is simulated." if briefing.is_simulated else ""
     alerts = f"It lists {counted(len(briefing.alerts), 'open alert')}."
     return "\n".join([opening + simulated, "", *map(one_line, lines), "", alerts])

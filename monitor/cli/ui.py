@@ -29,7 +29,7 @@ def ui(
     ] = PORT,
 ) -> None:
     """Serve the page, to this machine alone by default."""
-    from monitor.page.serving import listen
+    from monitor.page.server import listen
 
     # A database that cannot be reached is reported here, not to the first reader.
     with opened() as (settings, _):
@@ -42,7 +42,7 @@ def open_page() -> None:
     import webbrowser
     from threading import Thread
 
-    from monitor.page.serving import listen, local_url
+    from monitor.page.server import listen, local_url
     from monitor.settings import load_settings
 
     settings = load_settings()
@@ -56,7 +56,7 @@ def open_page() -> None:
 
 
 def _serve(settings: Settings, listener: socket) -> None:
-    from monitor.page.serving import local_url, serve
+    from monitor.page.server import local_url, serve
 
     url = settings.page_url if settings.sign_in else local_url(settings, listener)
     log.info("The page is at %s (Ctrl+C stops it)", url)

@@ -39,14 +39,14 @@ class HeatCell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Span:
+class YearSpan:
     """The years that all strips share, from the start of the first to the end of the last."""
 
     first_year: int
     last_year: int
 
     @classmethod
-    def of(cls, readings: Sequence[HeadlineStatus], today: date) -> "Span":
+    def of(cls, readings: Sequence[HeadlineStatus], today: date) -> "YearSpan":
         last = max([today.year, *(int(each.latest.period[:4]) for each in readings)])
         first = min([last, *(int(each.history[0].period[:4]) for each in readings)])
         return cls(max(first, last - MOST_YEARS + 1), last)
@@ -71,7 +71,7 @@ def shade(headline: Headline, percentile: float | None) -> str:
     return next(name for name, least in SHADES.items() if towards[headline.worrying] >= least)
 
 
-def cells(reading: HeadlineStatus, span: Span) -> list[HeatCell]:
+def cells(reading: HeadlineStatus, span: YearSpan) -> list[HeatCell]:
     percentiles = past_only_percentiles(row.value for row in reading.history)
     extents = _extents([row.period for row in reading.history])
     return [
@@ -102,7 +102,7 @@ def _extents(labels: Sequence[str]) -> Iterator[tuple[date, date]]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class BoardRow:
     reading: HeadlineStatus
     shade: str
     is_overdue: bool
@@ -118,7 +118,7 @@ def board(
     link: Callable[[HeadlineStatus], str] | None = None,
 ) -> Markup:
     """HTML for `board.css`. A dataset with no reading keeps a row, which says so."""
-    span = Span.of(readings, today)
+    span = YearSpan.of(readings, today)
     rows = [_row(each, span, today, link(each) if link else None) for each in readings]
     read = {each.run.id for each in readings}
     missing = [each for each in freshness if each.run not in read]
@@ -146,9 +146,9 @@ def histories(readings: Sequence[HeadlineStatus]) -> ExportTable:
     return ExportTable(("headline", *Value._fields[:5], "percentile", "run"), rows)
 
 
-def _row(reading: HeadlineStatus, span: Span, today: date, link: str | None) -> Row:
+def _row(reading: HeadlineStatus, span: YearSpan, today: date, link: str | None) -> BoardRow:
     strip = cells(reading, span)
-    return Row(
+    return BoardRow(
         reading=reading,
         shade=shade(reading.headline, reading.percentile),
         is_overdue=reading.run.is_overdue(today),

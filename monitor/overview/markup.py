@@ -24,7 +24,7 @@ def styles(*sheets: str) -> Markup:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def ordinal(percentile: float) -> str:

@@ -1,27 +1,30 @@
-"""What surrounds every view: sign-in, navigation, the as-of control and the style sheets."""
+"""What surrounds every view: sign-in, navigation, the as-of date, and an analysis's title."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import streamlit as st
 
+from monitor.analyses import registry
+from monitor.charts.figure import Results
 from monitor.core.clock import utc_now
 from monitor.errors import MonitorError
 from monitor.overview.markup import render, styles
 from monitor.page import state
-from monitor.page.choices import choose_day
-from monitor.page.showing import DOWNLOADS, note, title
+from monitor.page.choices import choose, choose_day
+from monitor.page.elements import DOWNLOADS, note, title
 from monitor.settings.page import SignIn
+from monitor.store.runs import Run
 
 NAME = "Systemic risk monitor"
 LOGO = Path(__file__).parent / "templates" / "logo.svg"
 
 Menu = Mapping[str, Sequence[tuple[Path, str, str]]]  # by section: script, title and icon
 
-Standing = Literal["admitted", "refused", "signed out"]
+Access = Literal["admitted", "refused", "signed out"]
 
 
 def run_view(menu: Menu) -> None:
@@ -53,7 +56,7 @@ def _show_ribbon() -> None:
 
 def _ask_to_sign_in() -> None:
     rules = state.settings().sign_in
-    found = "admitted" if rules is None else standing(rules, st.user, utc_now())
+    found = "admitted" if rules is None else access_of(rules, st.user, utc_now())
     if found == "signed out":
         title(NAME, "This page holds confidential data.")
         st.button("Sign in", on_click=st.login, type="primary")
@@ -72,7 +75,7 @@ def _show_sidebar() -> None:
         st.sidebar.button("Sign out", on_click=st.logout, type="tertiary")
 
 
-def standing(rules: SignIn, claims: Mapping[str, Any], now: datetime) -> Standing:
+def access_of(rules: SignIn, claims: Mapping[str, Any], now: datetime) -> Access:
     """Judge a reader by the claims of their ID token."""
     age = now.timestamp() - claims.get("iat", 0)
     if not claims.get("is_logged_in") or age > rules.hours * 3600:
@@ -85,3 +88,38 @@ def standing(rules: SignIn, claims: Mapping[str, Any], now: datetime) -> Standin
     # Lower-casing maps some other letters onto ASCII, which would make two addresses one.
     listed = email.isascii() and {f"{name}@{domain}", f"*@{domain}"} & set(rules.allowed)
     return "admitted" if listed else "refused"
+
+
+def open_analysis(name: str, *, lead: str, heading: str = "", dataset: str = "Dataset") -> Results:
+    """Title, dataset picker, freshness and notes. The view ends here if there are no values."""
+    analysis = registry.analysis(name)
+    runs = {run.dataset: run for run in state.published().runs.values() if run.analysis == name}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        title(heading or analysis.title, lead)
+        if runs:
+            filled = next((key for key, run in runs.items() if run.data_through), None)
+            run = runs[choose(dataset, list(runs), key="dataset", default=filled)]
+    if not runs:
+        stop_empty(analysis.kinds[0])
+    _show_freshness(run)
+    return state.results(run)
+
+
+def stop_empty(folder: str = "") -> NoReturn:
+    """Say what to do about having nothing to show, and end the view."""
+    if moment := state.as_of():
+        note(f"Nothing had been computed by {moment:%Y-%m-%d}. Choose a later date, or clear it.")
+    else:
+        note(
+            f"There is nothing here yet. Put your files under {state.settings().inbox / folder} "
+            "and run “monitor refresh”, or fetch public data with “monitor refresh --download”. "
+            "To look around first, run “monitor demo”."
+        )
+    st.stop()
+
+
+def _show_freshness(run: Run) -> None:
+    if run.data_through is None:
+        note(" ".join(["There is too little data for a reading.", *run.notes]), "warning")
+        st.stop()
+    st.html(render("page/notes.html", run=run, is_overdue=run.is_overdue(state.today())))

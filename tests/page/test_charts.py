@@ -34,7 +34,7 @@ def value(period, number):
 
 def strip(levels, first_year=2000):
     reading = HeadlineStatus(headline(), None, [value(*each) for each in levels.items()])
-    return board.cells(reading, board.Span(first_year, 2029))
+    return board.cells(reading, board.YearSpan(first_year, 2029))
 
 
 def drawn(figure, path):
@@ -80,7 +80,7 @@ def test_the_heat_map_leaves_a_gap_blank():
 
 def test_the_heat_map_runs_to_today_so_that_stale_data_falls_short():
     reading = HeadlineStatus(headline(), None, [value("1970", 1), value("2010", 1)])
-    assert board.Span.of([reading], date(2025, 6, 1)) == board.Span(1996, 2025)
+    assert board.YearSpan.of([reading], date(2025, 6, 1)) == board.YearSpan(1996, 2025)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from threading import Thread
 
 import pytest
 
-from monitor.page.frame import standing
+from monitor.page.frame import access_of
 from monitor.settings.page import SignIn
 from tests.page.browsing import served
 from tests.page.provider import CLIENT, SECRET, Provider
@@ -34,7 +34,9 @@ RULES = SignIn(
     ],
 )
 def test_only_a_fresh_verified_and_listed_address_is_admitted(claims, expected):
-    assert standing(RULES, {"is_logged_in": True, "iat": NOW.timestamp()} | claims, NOW) == expected
+    assert (
+        access_of(RULES, {"is_logged_in": True, "iat": NOW.timestamp()} | claims, NOW) == expected
+    )
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Putting things on the page. Every text given here stays text, whoever wrote it."""
+"""Text, charts, tables and downloads. Every text given here stays text, whoever wrote it."""
 
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence

@@ -1,11 +1,18 @@
-"""The page's server: where it listens, and Streamlit's settings made safe."""
+"""The page's server: where it listens, whom it answers, and Streamlit's settings made safe."""
 
 import json
 import os
 import socket
+from collections.abc import Collection
+from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
 from monitor.charts import palette
 from monitor.core.resources import shipped
@@ -45,6 +52,14 @@ THEME = {
     "theme.dark.backgroundColor": "#12171e",
     "theme.dark.secondaryBackgroundColor": "#1c232d",
 }
+
+# The browser fetches nothing from elsewhere, whatever a name in the data may say.
+POLICY = (
+    "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "
+    "frame-ancestors 'none'; base-uri 'self'"
+)
+SAFETY_HEADERS = {"Content-Security-Policy": POLICY, "Referrer-Policy": "same-origin"}
+REFUSAL = "The page does not answer at this address. To add one, set MONITOR_PAGE_URL."
 
 
 def listen(settings: Settings, port: int) -> socket.socket:
@@ -88,15 +103,13 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
     from streamlit.web.bootstrap import load_config_options
 
-    from monitor.page.gate import Gate
-
     # Otherwise Altair checks each part of a chart against its schema as the part is made.
     alt.utils.schemapi.disable_debug_mode()
     public = urlsplit(settings.page_url)
     origin = f"{public.scheme}://{public.netloc}"
     hosts = {*LOOPBACK_NAMES, settings.page_address, str(public.hostname)} - {"0.0.0.0", "::"}
     load_config_options(FIXED_OPTIONS | THEME | _options(settings, listener, origin))
-    app = Gate(st.App(shipped("ui") / "app.py", secrets=_secrets(settings)), hosts, origin)
+    app = HostFilter(st.App(shipped("ui") / "app.py", secrets=_secrets(settings)), hosts, origin)
     config = uvicorn.Config(
         app, log_level="warning", server_header=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
     )
@@ -132,3 +145,36 @@ def _is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+@dataclass(frozen=True)
+class HostFilter:
+    """Streamlit checks the host of its socket alone, and lets any local origin in.
+
+    To judge a foreign origin it also asks an outside service for this machine's address,
+    so none may get that far.
+    """
+
+    app: ASGIApp
+    hosts: Collection[str]
+    public_origin: str
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_safely(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(SAFETY_HEADERS)
+            await send(message)
+
+        if scope["type"] == "lifespan" or self.admits(Headers(scope=scope)):
+            await self.app(scope, receive, send_safely)
+        elif scope["type"] == "websocket":
+            await WebSocketClose()(scope, receive, send)
+        else:
+            await PlainTextResponse(REFUSAL, status_code=403)(scope, receive, send)
+
+    def admits(self, headers: Headers) -> bool:
+        host = headers.get("host", "")
+        name, _, port = host.lower().rpartition(":")
+        own_origins = (None, f"http://{host}", f"https://{host}", self.public_origin)
+        known = (name if port.isdigit() else host.lower()).strip("[]") in self.hosts
+        return known and headers.get("origin") in own_origins

@@ -9,8 +9,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from monitor.errors import SettingsError
-from monitor.page.gate import Gate
-from monitor.page.serving import check_exposure, listen
+from monitor.page.server import HostFilter, check_exposure, listen
 from monitor.settings import load_settings
 from tests.page.browsing import served
 
@@ -91,9 +90,11 @@ def test_a_port_in_use_is_named(monitor):
         ("", None, False),
     ],
 )
-def test_the_gate_admits_only_the_pages_own_hosts_and_origins(host, origin, admitted):
-    gate = Gate(None, {"localhost", "::1", "risk.bank.example"}, "https://risk.bank.example")
-    assert gate.admits(Headers({"host": host} | ({"origin": origin} if origin else {}))) is admitted
+def test_the_server_admits_only_the_pages_own_hosts_and_origins(host, origin, admitted):
+    hosts = HostFilter(None, {"localhost", "::1", "risk.bank.example"}, "https://risk.bank.example")
+    assert (
+        hosts.admits(Headers({"host": host} | ({"origin": origin} if origin else {}))) is admitted
+    )
 
 
 def test_the_server_answers_only_to_its_own_name(address):
