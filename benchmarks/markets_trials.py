@@ -8,9 +8,17 @@ import pandas as pd
 
 from monitor.analyses import markets
 from monitor.analyses.markets import Cut, MarketSettings
-from monitor.analyses.markets.robustness import adjusted_rand
+from monitor.analyses.markets.hindsight import adjusted_rand
 from monitor.analyses.markets.settings import APPROACHES, WITH_DYAD
-from tests.markets.helpers import DAYS, CountingWork, compute, episodes, series, simulate, with_tick
+from tests.markets.helpers import (
+    DAYS,
+    CountingExecutor,
+    compute,
+    episodes,
+    series,
+    simulate,
+    with_tick,
+)
 
 DEFAULTS = MarketSettings()
 SEEDS = range(20)
@@ -50,7 +58,7 @@ def ticked(returns: pd.DataFrame, day: int, rng: np.random.Generator) -> pd.Data
 
 def mishaps(returns: pd.DataFrame, mishap: Mishap) -> None:
     """In every second epoch in turn: does an episode begin where none was open without it?"""
-    rng, executor = np.random.default_rng(0), CountingWork()
+    rng, executor = np.random.default_rng(0), CountingExecutor()
     control, trials, added = (
         alerts(returns, executor=executor),
         range(12, len(returns) // DAYS - 1, 2),

@@ -81,20 +81,20 @@ def real_returns(folder):
     return log_returns(pd.read_csv(folder / "prices.csv.gz", index_col=0, parse_dates=True))
 
 
-class CountingWork(InProcess):
-    """Remembers each piece by its task, and counts those that it has to compute."""
+class CountingExecutor(InProcess):
+    """Caches each task by its task, and counts those that it has to compute."""
 
     def __init__(self):
         self.known, self.computed = {}, Counter()
 
-    def map(self, piece, tasks):
-        return [self._result(piece, task) for task in tasks]
+    def map(self, function, tasks):
+        return [self._result(function, task) for task in tasks]
 
-    def _result(self, piece, task):
-        key = (piece.__name__, *map(_content, task))
+    def _result(self, function, task):
+        key = (function.__name__, *map(_content, task))
         if key not in self.known:
-            self.computed[piece.__name__] += 1
-            self.known[key] = piece(*fetched(task))
+            self.computed[function.__name__] += 1
+            self.known[key] = function(*fetched(task))
         return self.known[key]
 
 

@@ -8,14 +8,13 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import BisectingKMeans
 from sklearn.metrics import adjusted_rand_score
 
-from monitor.analyses.markets import Cut, MarketSettings, bisecting, market_states
-from monitor.analyses.markets.hindsight import transitions, turning_points
-from monitor.analyses.markets.numbering import Numbering, agrees_on_last
-from monitor.analyses.markets.robustness import adjusted_rand
-from monitor.analyses.markets.two_means import best_split
+from monitor.analyses.markets import Cut, MarketSettings, clustering, market_states
+from monitor.analyses.markets.clustering import best_split
+from monitor.analyses.markets.fits import Numbering, agrees_on_last
+from monitor.analyses.markets.hindsight import adjusted_rand, transitions, turning_points
 from tests.markets.helpers import DAYS, simulate
 
-DRAWS = bisecting.starts(100, seed=0)
+DRAWS = clustering.starts(100, seed=0)
 
 
 def squared(points):
@@ -38,31 +37,31 @@ def test_clear_clusters_are_those_of_scikit_learn():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(4, 30))[rng.integers(4, size=60)] + rng.normal(0, 0.3, (60, 30))
     theirs = BisectingKMeans(4, n_init=10, random_state=0).fit_predict(points)
-    assert adjusted_rand_score(bisecting.fit(squared(points), Cut(), DRAWS, 10), theirs) == 1
+    assert adjusted_rand_score(clustering.fit(squared(points), Cut(), DRAWS, 10), theirs) == 1
 
 
 def test_the_widest_cluster_is_split_though_another_has_more_inertia():
     points = [*np.linspace(0, 4, 40), 100, 104]
-    states = bisecting.fit(squared(points), Cut(states=3), DRAWS, 10)
+    states = clustering.fit(squared(points), Cut(states=3), DRAWS, 10)
     assert states.tolist() == [1] * 40 + [2, 3]
 
 
 def test_the_mean_quotient_is_sibling_distance_over_width_without_lone_epochs():
-    levels = list(bisecting.levels(squared([0, 2, 20, 26]), DRAWS))
-    assert bisecting.mean_quotient(levels[1]) == pytest.approx((22 / 1 + 22 / 3) / 2)
-    assert bisecting.mean_quotient(levels[2]) == pytest.approx(22 / 1)
+    levels = list(clustering.levels(squared([0, 2, 20, 26]), DRAWS))
+    assert clustering.mean_quotient(levels[1]) == pytest.approx((22 / 1 + 22 / 3) / 2)
+    assert clustering.mean_quotient(levels[2]) == pytest.approx(22 / 1)
 
 
 @pytest.mark.parametrize(("threshold", "count"), [(0.9, 2), (0.28, 2), (0.27, 3), (0.09, 4)])
 def test_a_threshold_splits_until_no_cluster_is_wider(threshold, count):
     # The widths are 11 for all, then 3 and 1.
     assert (
-        bisecting.fit(squared([0, 2, 20, 26]), Cut(threshold=threshold), DRAWS, 10).max() == count
+        clustering.fit(squared([0, 2, 20, 26]), Cut(threshold=threshold), DRAWS, 10).max() == count
     )
 
 
 def test_identical_epochs_are_not_split():
-    assert bisecting.fit(squared([1, 1, 1, 5, 5]), Cut(), DRAWS, 10).tolist() == [1, 1, 1, 2, 2]
+    assert clustering.fit(squared([1, 1, 1, 5, 5]), Cut(), DRAWS, 10).tolist() == [1, 1, 1, 2, 2]
 
 
 @pytest.mark.parametrize("seed", range(3))

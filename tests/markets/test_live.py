@@ -6,7 +6,7 @@ import pytest
 
 from monitor.analyses.markets import MarketSettings, live_states, signals
 from monitor.analyses.markets.spec import ANALYSIS
-from tests.markets.helpers import DAYS, QUICK, CountingWork, compute, episodes, series, simulate
+from tests.markets.helpers import DAYS, QUICK, CountingExecutor, compute, episodes, series, simulate
 
 HINDSIGHT = r"markets\.(state|dyad_state|turning_point|quotient|provisional_.*)"
 CALM = ["calm"] * 16
@@ -35,7 +35,7 @@ def test_later_prices_listings_and_ticks_change_no_bit_of_an_earlier_live_value(
 
 
 def test_a_new_epoch_computes_only_itself_and_gives_what_a_fresh_run_gives():
-    returns, executor = simulate(CALM), CountingWork()
+    returns, executor = simulate(CALM), CountingExecutor()
     returns.iloc[: 15 * DAYS, 3] = np.nan  # a listing in the new epoch
     compute(returns.iloc[: 15 * DAYS], executor=executor)
     executor.computed.clear()
@@ -48,7 +48,7 @@ def test_a_new_epoch_computes_only_itself_and_gives_what_a_fresh_run_gives():
 
 
 def test_a_revised_return_is_not_hidden_by_what_was_remembered():
-    returns, executor = simulate(CALM), CountingWork()
+    returns, executor = simulate(CALM), CountingExecutor()
     before = compute(returns, executor=executor)
     returns.iloc[9 * DAYS + 4, 7] += 0.03
     after = compute(returns, executor=executor)
@@ -170,4 +170,6 @@ def test_signals_only_gives_the_same_signals_and_headlines():
     returns = simulate([*CALM[:12], "paired", "paired", "crisis"])
     few, full = compute(returns, signals_only=True).values, compute(returns).values
     assert len(few.merge(full)) == len(few) < len(full)
-    assert {headline.indicator for headline in ANALYSIS.headlines} <= set(few["indicator"])
+    marked = {each.name for each in ANALYSIS.indicators if each.signal}
+    assert set(few["indicator"]) == marked & set(full["indicator"])
+    assert {headline.indicator for headline in ANALYSIS.headlines} <= marked

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from monitor.analyses.markets import MarketSettings, distances, market_states, panel, sectors
-from monitor.analyses.markets.distances import Subsets
-from monitor.analyses.markets.epochs import cut_epochs
+from monitor.analyses.markets import MarketSettings, distances, market_states, sectors
+from monitor.analyses.markets.distances import StockSubsets
+from monitor.analyses.markets.epochs import cut_epochs, panel_from_wide
 from monitor.analyses.markets.matrices import factors
 from monitor.analyses.markets.settings import WITH_DYAD
 from tests.markets.helpers import DAYS, dense_matrix, epoch, sectors_of, simulate
@@ -21,7 +21,7 @@ def changing_market(stocks, seed):
     returns = simulate(REGIMES, stocks, seed)
     absent = np.random.default_rng(seed).random((len(REGIMES), stocks)) < 0.15
     returns = returns.mask(absent.repeat(DAYS, axis=0))
-    return returns, cut_epochs(panel.from_wide(returns, None), MarketSettings())
+    return returns, cut_epochs(panel_from_wide(returns, None), MarketSettings())
 
 
 @pytest.mark.parametrize("approach", WITH_DYAD)
@@ -54,7 +54,7 @@ def test_on_a_complete_panel_distances_are_those_of_the_flattened_matrices():
 @pytest.mark.parametrize("approach", WITH_DYAD)
 def test_distances_take_only_the_pairs_that_both_epochs_and_the_subset_hold(approach):
     _, epochs = changing_market(50, seed=1)
-    stack, subsets = factors(epochs, approach), Subsets.halves(epochs.panel.tickers, 3, seed=0)
+    stack, subsets = factors(epochs, approach), StockSubsets.halves(epochs.panel.tickers, 3, seed=0)
     found = distances.between_all(stack, epochs.used, subsets)
     for subset, holds in enumerate(subsets.holds):
         for a, b in combinations(range(len(epochs)), 2):
@@ -68,7 +68,7 @@ def test_distances_take_only_the_pairs_that_both_epochs_and_the_subset_hold(appr
 @pytest.mark.parametrize(("stocks", "seed"), [(9, 0), (40, 1), (130, 2)])
 def test_one_new_epoch_gets_the_same_bits_as_a_whole_history(approach, stocks, seed):
     _, epochs = changing_market(stocks, seed)
-    stack, subsets = factors(epochs, approach), Subsets.halves(epochs.panel.tickers, 5, seed)
+    stack, subsets = factors(epochs, approach), StockSubsets.halves(epochs.panel.tickers, 5, seed)
     np.testing.assert_array_equal(
         distances.to_last(stack, epochs.used, subsets)[:, :-1],
         distances.between_all(stack, epochs.used, subsets)[:, -1, :-1],

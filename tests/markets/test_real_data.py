@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from monitor.analyses.markets import MarketSettings, bisecting, live_states, market_states
+from monitor.analyses.markets import MarketSettings, clustering, live_states, market_states
 from monitor.analyses.markets.settings import APPROACHES
 from tests.markets.helpers import DAYS, compute, episodes, real_returns, series
 
@@ -41,8 +41,8 @@ def test_states_and_mean_correlations_are_the_reference(result, reference, appro
 def test_any_seed_gives_the_reference_sequence(result, reference, approach):
     distances = result.tables[f"{approach}/distances"] ** 2
     for seed in range(100):
-        draws = bisecting.starts(DEFAULTS.restarts, seed)
-        states = bisecting.fit(distances, DEFAULTS.cut(approach), draws, DEFAULTS.max_states)
+        draws = clustering.starts(DEFAULTS.restarts, seed)
+        states = clustering.fit(distances, DEFAULTS.cut(approach), draws, DEFAULTS.max_states)
         assert states.tolist() == reference[f"{approach}_state"].tolist()
 
 

@@ -35,7 +35,7 @@ def latest(indicator: str, form: str) -> str:
     return form.format(values.iloc[-1]) if len(values) else "none"
 
 
-def show_standing() -> None:
+def show_tiles() -> None:
     end, through = live["period"].iloc[-1], results.run.data_through
     page.show_stats(
         [
@@ -107,7 +107,7 @@ def show_ticks() -> None:
 
 
 if not live.empty:
-    show_standing()
+    show_tiles()
 page.sections(
     {
         "Timeline": show_timeline,

@@ -6,8 +6,9 @@ Heckens, Krause and Guhr (2020), equations 6, 55 and 57.
 import numpy as np
 from scipy.linalg.lapack import dsyevr
 
-from monitor.analyses.markets.epochs import Epochs, Floats
+from monitor.analyses.markets.epochs import Epochs
 from monitor.analyses.markets.settings import Approach
+from monitor.core.arrays import Floats
 
 # What is left of a row that lay wholly along the removed dyad is rounding, not a direction.
 VANISHED = 1e-10
@@ -40,8 +41,8 @@ def factors(epochs: Epochs, approach: Approach) -> Floats:
 
 def mean_correlations(stack: Floats, epochs: Epochs) -> Floats:
     """Each epoch's mean off the diagonal."""
-    pieces = zip(stack, epochs.used, strict=True)
-    return np.array([_mean_off_diagonal(rows[used]) for rows, used in pieces])
+    parts = zip(stack, epochs.used, strict=True)
+    return np.array([_mean_off_diagonal(rows[used]) for rows, used in parts])
 
 
 def _mean_off_diagonal(rows: Floats) -> float:

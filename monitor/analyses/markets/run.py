@@ -8,39 +8,50 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.contract import EntryPoints, Executor, Request, Result, Table
-from monitor.analyses.markets import exports, notes, panel, sectors
-from monitor.analyses.markets.distances import Subsets, completed
-from monitor.analyses.markets.epochs import Epochs, Panel, cut_epochs
-from monitor.analyses.markets.hindsight import MarketStates, find_states, transitions
-from monitor.analyses.markets.history import remembered_distances
+from monitor.analyses.markets import indicators, sectors
+from monitor.analyses.markets.distances import StockSubsets, cached_distances, completed
+from monitor.analyses.markets.epochs import Epochs, ReturnPanel, cut_epochs, panel_from_long
+from monitor.analyses.markets.hindsight import (
+    MarketStates,
+    find_states,
+    subset_agreement,
+    transitions,
+)
+from monitor.analyses.markets.live import track_market
 from monitor.analyses.markets.matrices import factors, mean_correlations
-from monitor.analyses.markets.monitoring import watch
-from monitor.analyses.markets.robustness import subset_agreement
 from monitor.analyses.markets.settings import WITH_DYAD, MarketSettings
-from monitor.analyses.values import from_rows
+from monitor.analyses.values import IndicatorRows
 from monitor.kinds import Kind
 
 
 def compute(request: Request[MarketSettings]) -> Result:
-    settings = request.settings
-    prices = _panel(request)
+    """One market's indicators and tables, from its stored returns."""
+    return analyse_panel(_panel(request), request)
+
+
+def analyse_panel(prices: ReturnPanel, request: Request[MarketSettings]) -> Result:
+    """The same from returns already in an array. Only the sectors are read from the request."""
+    settings, rows = request.settings, IndicatorRows("markets")
     epochs = cut_epochs(prices, settings)
     sector = sectors.sectors_of(prices.tickers, request.inputs.frame(Kind.SECTORS))
-    market = watch(epochs, sector, settings, request.executor, signals_only=request.signals_only)
-    rows = [*exports.live_rows(market, str(prices.days[-1])), *exports.stock_rows(epochs)]
+    market = track_market(
+        epochs, sector, settings, request.executor, signals_only=request.signals_only
+    )
+    indicators.add_live(rows, market, str(prices.days[-1]))
+    rows.add_many("stocks", "", epochs.ends, epochs.used.sum(axis=1))
     tables: dict[str, Table] = {}
     if not request.signals_only:
         for found, its_tables in _with_hindsight(epochs, sector, settings, request.executor):
-            rows += exports.hindsight_rows(found)
+            indicators.add_hindsight(rows, found)
             tables |= its_tables
         for approach, readings in market.readings.items():
-            tables[f"{approach}/live_transitions"] = transitions(readings["state"].to_numpy())
-    if "subset_agreement" in request.calibration:
-        rows += exports.agreement_rows(request.calibration["subset_agreement"])
+            tables[f"{approach}/live_transitions"] = transitions(readings["state"].to_numpy(int))
+        if "subset_agreement" in request.calibration:
+            indicators.add_agreement(rows, request.calibration["subset_agreement"])
     return Result(
-        values=from_rows(rows),
+        values=rows.frame(),
         tables=tables,
-        notes=tuple(notes.about(epochs, sector, market, settings)),
+        notes=tuple(indicators.notes(epochs, sector, market, settings)),
         data_through=str(prices.days[-1]),
         overdue_after=_overdue_after(prices, settings),
     )
@@ -51,8 +62,10 @@ def calibrate(request: Request[MarketSettings]) -> Result:
     prices = _panel(request)
     through = str(prices.days[-1])
     draws = subset_agreement(prices, request.settings, request.executor).assign(through=through)
+    rows = IndicatorRows("markets")
+    indicators.add_agreement(rows, draws)
     return Result(
-        values=from_rows(exports.agreement_rows(draws)),
+        values=rows.frame(),
         tables={"subset_agreement": draws},
         data_through=through,
         overdue_after=_overdue_after(prices, request.settings),
@@ -68,11 +81,11 @@ def release_dates(
     return pd.Series(pd.Timestamp("1900-01-01"), index=frame.index)
 
 
-def _panel(request: Request[MarketSettings]) -> Panel:
-    return panel.from_long(request.inputs.frame(Kind.PRICES), request.settings.first_day)
+def _panel(request: Request[MarketSettings]) -> ReturnPanel:
+    return panel_from_long(request.inputs.frame(Kind.PRICES), request.settings.first_day)
 
 
-def _overdue_after(prices: Panel, settings: MarketSettings) -> date:
+def _overdue_after(prices: ReturnPanel, settings: MarketSettings) -> date:
     return date.fromisoformat(str(prices.days[-1])) + timedelta(days=settings.overdue_days)
 
 
@@ -80,12 +93,12 @@ def _with_hindsight(
     epochs: Epochs, sector: NDArray[np.str_], settings: MarketSettings, executor: Executor
 ) -> Iterator[tuple[MarketStates, dict[str, Table]]]:
     layout, bands = sectors.bands(epochs, sector)
-    measured = remembered_distances(epochs, WITH_DYAD, Subsets.whole(len(sector)), executor)
+    measured = cached_distances(epochs, WITH_DYAD, StockSubsets.whole(len(sector)), executor)
     for approach, (apart,) in measured.items():
         stack = factors(epochs, approach)
         means = mean_correlations(stack, epochs)
         found = find_states(epochs, approach, completed(apart), means, settings)
-        states = found.states.to_numpy()
+        states = np.asarray(found.states)
         typical = sectors.typical_states(stack, epochs.used, states, bands)
         del stack  # as large as the returns, and about to be built again
         tables: dict[str, Table] = {

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.analyses.markets.epochs import Epochs, Floats, Integers, Mask
+from monitor.analyses.markets.epochs import Epochs
 from monitor.analyses.markets.signals import BASELINE_EPOCHS
+from monitor.core.arrays import Flags, Floats, Integers
 
 UNCLASSIFIED = "No sector"
 OTHERS = "Smaller sectors"
@@ -25,7 +26,7 @@ def sectors_of(tickers: NDArray[np.str_], listing: pd.DataFrame) -> NDArray[np.s
     return _largest(named, named, MOST_SECTORS)
 
 
-def bands(epochs: Epochs, sectors: NDArray[np.str_]) -> tuple[pd.DataFrame, Mask]:
+def bands(epochs: Epochs, sectors: NDArray[np.str_]) -> tuple[pd.DataFrame, Flags]:
     """Runs of stocks in sector order: their sector, size and name, and bands × stocks."""
     ever, tickers = epochs.used.any(axis=0), epochs.panel.tickers
     sectors = _largest(sectors, sectors[ever], BANDS)
@@ -37,14 +38,14 @@ def bands(epochs: Epochs, sectors: NDArray[np.str_]) -> tuple[pd.DataFrame, Mask
     return layout, np.array([np.isin(np.arange(len(sectors)), run) for run in runs])
 
 
-def typical_states(stack: Floats, used: Mask, states: Integers, groups: Mask) -> Floats:
+def typical_states(stack: Floats, used: Flags, states: Integers, groups: Flags) -> Floats:
     """States × groups × groups: mean correlations off the diagonal; NaN where there is no pair."""
     sums, pairs = _block_sums(stack, used, groups)
     members = [states == state for state in np.unique(states)]
     return np.array([_ratio(sums[own].sum(axis=0), pairs[own].sum(axis=0)) for own in members])
 
 
-def largest_moves(stack: Floats, used: Mask, sectors: NDArray[np.str_]) -> pd.DataFrame:
+def largest_moves(stack: Floats, used: Flags, sectors: NDArray[np.str_]) -> pd.DataFrame:
     """Each epoch's sector pairs that moved most from the year before: epoch, pair, change.
 
     They are picked by their share of the squared distance moved, as two small sectors would
@@ -65,7 +66,7 @@ def largest_moves(stack: Floats, used: Mask, sectors: NDArray[np.str_]) -> pd.Da
     return pd.DataFrame(moves).dropna()
 
 
-def with_market(stack: Floats, used: Mask, sectors: NDArray[np.str_]) -> pd.DataFrame:
+def with_market(stack: Floats, used: Flags, sectors: NDArray[np.str_]) -> pd.DataFrame:
     """The mean correlation of each sector's stocks with all others: epoch, sector, correlation."""
     names = np.unique(sectors)
     sums, pairs = _block_sums(stack, used, names[:, None] == sectors)
@@ -90,7 +91,7 @@ def _pair(first: str, second: str) -> str:
     return f"within {first}" if first == second else f"{first} with {second}"
 
 
-def _changes(stack: Floats, used: Mask, groups: Mask) -> tuple[Floats, Floats]:
+def _changes(stack: Floats, used: Flags, groups: Flags) -> tuple[Floats, Floats]:
     """Changes from each epoch of the year before, summed over the pairs that both hold."""
     sums, pairs = np.zeros((2, len(stack), len(groups), len(groups)))
     for lag in range(1, BASELINE_EPOCHS + 1):
@@ -101,7 +102,7 @@ def _changes(stack: Floats, used: Mask, groups: Mask) -> tuple[Floats, Floats]:
     return sums, pairs
 
 
-def _block_sums(stack: Floats, used: Mask, groups: Mask) -> tuple[Floats, Floats]:
+def _block_sums(stack: Floats, used: Flags, groups: Flags) -> tuple[Floats, Floats]:
     """Epochs × groups × groups: sums of correlations off the diagonal, and their number."""
     weights = groups.astype(float)
     totals = np.array([(weights * held) @ rows for rows, held in zip(stack, used, strict=True)])

@@ -1,4 +1,4 @@
-"""What the alert rules read. Each function judges the last epoch of the history it is given.
+"""What the alert rules read.
 
 A fixed number of states splits even a market in which nothing changes, so a label alone is no
 evidence. Each signal says how far the epoch stands from its past, in units of the noise.
@@ -8,12 +8,13 @@ from statistics import mode
 
 import numpy as np
 
-from monitor.analyses.markets.epochs import Floats, Integers
-from monitor.analyses.markets.robust import deviation, median
+from monitor.core.arrays import Floats, Integers
 
 BASELINE_EPOCHS = 6
 # Distances among many stocks barely vary, and a few per cent more is then still no news.
 SMALLEST_SPREAD = 0.05
+
+MAD_TO_DEVIATION = 1.4826
 
 
 def correlation_excess(means: Floats, stocks: int, days: int) -> float:
@@ -21,7 +22,7 @@ def correlation_excess(means: Floats, stocks: int, days: int) -> float:
 
     Fisher's transformation of an intraclass correlation gives it the same error at any level.
     """
-    pair = np.clip([median(means[:-1]), means[-1]], -0.99 / (stocks - 1), 0.99)
+    pair = np.clip([np.median(means[:-1]), means[-1]], -0.99 / (stocks - 1), 0.99)
     usual, now = np.log((1 + (stocks - 1) * pair) / (1 - pair))
     variance = 2 * stocks / ((stocks - 1) * (days - 2))
     of_median = np.pi / 2 * variance / (len(means) - 1)
@@ -36,7 +37,7 @@ def percentile(value: float, past: Floats) -> float:
 
 def novelty_excess(distance: float, past: Floats) -> float:
     """The distance above the median of past ones, in robust standard deviations."""
-    usual = median(past)
+    usual = float(np.median(past))
     spread = max(deviation(past - usual), SMALLEST_SPREAD * usual)
     return (distance - usual) / spread if spread else np.nan
 
@@ -72,3 +73,8 @@ def _product_noise(distances: Floats) -> float:
     """
     steps = np.diff(np.diff(distances, axis=0), axis=1) / -2
     return deviation(steps[np.tri(len(steps), k=-2, dtype=bool)]) / 2
+
+
+def deviation(residuals: Floats) -> float:
+    """The standard deviation of normal residuals with this median size."""
+    return MAD_TO_DEVIATION * float(np.median(np.abs(residuals)))

@@ -1,5 +1,7 @@
 """What the rest of the product knows of the market-state analysis."""
 
+from dataclasses import replace
+
 from monitor.analyses.contract import Analysis, Headline, Indicator
 from monitor.analyses.markets.settings import MarketSettings
 from monitor.kinds import Kind
@@ -7,6 +9,10 @@ from monitor.kinds import Kind
 
 def _indicator(name: str, unit: str, meaning: str, subject: str = "<approach>") -> Indicator:
     return Indicator(name=f"markets.{name}", subject=subject, unit=unit, meaning=meaning)
+
+
+def _signal(name: str, unit: str, meaning: str, subject: str = "<approach>") -> Indicator:
+    return replace(_indicator(name, unit, meaning, subject), signal=True)
 
 
 _HINDSIGHT = (
@@ -39,25 +45,25 @@ _HINDSIGHT = (
 )
 
 _LIVE = (
-    _indicator("live_state", "state", "State from a fit on epochs up to this one, at its end."),
-    _indicator(
+    _signal("live_state", "state", "State from a fit on epochs up to this one, at its end."),
+    _signal(
         "live_rank", "rank", "The live state's place by mean correlation; 1 is highest.", "standard"
     ),
     _indicator(
         "live_confidence", "share", "Share of halves of the market that give the same live state."
     ),
-    _indicator(
+    _signal(
         "live_mean_correlation",
         "correlation",
         "Mean correlation without the stocks that have a suspect tick, at the epoch's end.",
     ),
-    _indicator(
+    _signal(
         "novelty_distance",
         "correlation",
         "Root mean square difference from the nearest state known before the epoch.",
     ),
-    _indicator("novelty", "percentile", "That distance among those of earlier epochs, 0 to 100."),
-    _indicator(
+    _signal("novelty", "percentile", "That distance among those of earlier epochs, 0 to 100."),
+    _signal(
         "sector_correlation",
         "correlation",
         "Mean correlation of a sector's stocks with all other stocks, at the epoch's end.",
@@ -69,29 +75,27 @@ _LIVE = (
         "Sector pairs whose correlation moved most from the six epochs before.",
         "<approach>/<sector pair>",
     ),
-    _indicator("provisional_state", "state", "The known state nearest to the last 42 days."),
-    _indicator("provisional_mean_correlation", "correlation", "Mean of the last 42 days' matrix."),
-    _indicator("provisional_novelty", "percentile", "Novelty of the last 42 days, 0 to 100."),
-    _indicator(
-        "suspect_tick", "log return", "A lone move that may be an error, and why.", "<ticker>"
-    ),
-    _indicator("stocks", "stocks", "Stocks that traded in the epoch, at its end.", ""),
+    _signal("provisional_state", "state", "The known state nearest to the last 42 days."),
+    _signal("provisional_mean_correlation", "correlation", "Mean of the last 42 days' matrix."),
+    _signal("provisional_novelty", "percentile", "Novelty of the last 42 days, 0 to 100."),
+    _signal("suspect_tick", "log return", "A lone move that may be an error, and why.", "<ticker>"),
+    _signal("stocks", "stocks", "Stocks that traded in the epoch, at its end.", ""),
 )
 
 _SIGNALS = (
-    _indicator(
+    _signal(
         "high_correlation",
         "standard errors",
         "In the highest-correlation live state, mean correlation above its past median; else 0.",
         "standard",
     ),
-    _indicator(
+    _signal(
         "confirmed_change",
         "standard errors",
         "After two epochs outside last year's live state, their shared shift from it; else 0.",
         "<reduced-rank approach>",
     ),
-    _indicator(
+    _signal(
         "novelty_excess",
         "standard deviations",
         "Distance to the nearest known state above its past median, on a robust scale.",

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.markets.distances import FEWEST_COMMON
-from monitor.analyses.markets.epochs import Epochs, Floats, Mask
-from monitor.analyses.markets.robust import MAD_TO_DEVIATION
+from monitor.analyses.markets.epochs import Epochs
 from monitor.analyses.markets.settings import TickSettings
+from monitor.analyses.markets.signals import MAD_TO_DEVIATION
+from monitor.core.arrays import Flags, Floats
 
 # A move that this share of the market joins, such as a run on the banks, is an event.
 LONE_SHARE = 0.02
@@ -28,12 +29,12 @@ COLUMNS = ("ticker", "date", "log_return", "reason")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Screening:
+class TickScreening:
     suspects: pd.DataFrame  # in `COLUMNS`
     epochs: Epochs  # in which a stock sits out the epoch of its suspect tick
 
 
-def screen(epochs: Epochs, settings: TickSettings) -> Screening:
+def screen(epochs: Epochs, settings: TickSettings) -> TickScreening:
     used, found = epochs.used.copy(), []
     for epoch, start in enumerate(epochs.starts):
         stocks, returns = np.flatnonzero(used[epoch]), epochs.returns(epoch)
@@ -47,7 +48,7 @@ def screen(epochs: Epochs, settings: TickSettings) -> Screening:
                 used[epoch, stocks[row]] = False
     suspects = pd.DataFrame(found, columns=list(COLUMNS))
     types = dict.fromkeys(COLUMNS, "str") | {"log_return": "float64"}
-    return Screening(suspects=suspects.astype(types), epochs=replace(epochs, used=used))
+    return TickScreening(suspects=suspects.astype(types), epochs=replace(epochs, used=used))
 
 
 def _suspects(returns: Floats, settings: TickSettings) -> list[tuple[int, int, str]]:
@@ -68,7 +69,7 @@ def _suspects(returns: Floats, settings: TickSettings) -> list[tuple[int, int, s
     return found
 
 
-def _lone_moves(returns: Floats, settings: TickSettings) -> Mask:
+def _lone_moves(returns: Floats, settings: TickSettings) -> Flags:
     """Moves that are large for the stock, and far larger than the day's other large moves."""
     sizes = np.abs(returns)
     lone = sizes >= min(settings.spike, settings.jump)

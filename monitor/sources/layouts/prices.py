@@ -133,3 +133,6 @@ WIDE = Layout(
 WIDE_UNNAMED = replace(WIDE, needs=(), recognises=_wide_if(heads_unnamed_dates))
 YFINANCE = Layout(name="yfinance", recognises=_is_yfinance, read=_read_yfinance)
 FRENCH = Layout(name="Kenneth French's daily returns", recognises=_is_french, read=_read_french)
+
+# The first that fits is taken.
+LAYOUTS = (YFINANCE, FRENCH, LONG, WIDE, WIDE_UNNAMED)
