@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from pydantic import Field
@@ -83,6 +84,9 @@ class Request(Generic[S]):
     settings: S
     executor: Executor = field(default_factory=InProcess)
     calibration: Tables = field(default_factory=dict)
+    # The tables that the spec `carries`, from the run before. Given its own instead, a run must
+    # come out the same, for that is how it is reproduced.
+    previous: Tables = field(default_factory=dict)
     # A backtest or a diff needs only the indicators that the spec marks `signal`.
     signals_only: bool = False
 
@@ -114,31 +118,137 @@ class EntryPoints(Generic[S]):
     calibrate: Callable[[Request[S]], Result] | None = None
 
 
+class Unit(Enum):
+    """How a figure is written. A change in a share is always in percentage points."""
+
+    PERCENT = auto()  # 0.31 is 31.0%
+    POINTS = auto()  # a difference of shares: 0.029 is +2.9 points
+    NUMBER = auto()
+    LABEL = auto()  # a name, such as a market state's, which has no arrow and no change
+
+    def level(self, value: float, decimals: int = 1) -> str:
+        """A value in this unit."""
+        if self is Unit.POINTS:
+            return self.change(value, decimals)
+        return format(value, f"z,.{decimals}{'%' if self is Unit.PERCENT else 'f'}").replace(
+            "-", "−"
+        )
+
+    def change(self, amount: float, decimals: int = 1) -> str:
+        """The difference of two values in this unit, with a sign unless it rounds to zero."""
+        is_share = self in (Unit.PERCENT, Unit.POINTS)
+        rounded = round(100 * amount if is_share else amount, decimals)
+        text = format(rounded, f"{'+' if rounded else ''}z,.{decimals}f").replace("-", "−")
+        return f"{text} points" if is_share else text
+
+
 @dataclass(frozen=True, kw_only=True)
 class Indicator:
+    """A published series of values.
+
+    Attributes:
+        name: Such as `loans.absorption_5`.
+        subject: The form of its subjects, such as `<layer>/<lender>`.
+        unit: In words, for the reference and for axes.
+        meaning: One sentence.
+        confidential: The subject's last part identifies a bank or a borrower, to be masked.
+        signal: It is computed under `signals_only` too, with the same values.
+        part_of: The indicator whose value this one splits by bank or driver, under the subjects
+            `<that subject>/<part>` and with the part's name as label. Only parts of the same sign
+            as that value are then named as being behind it.
+        shown_as: How its values are written beside a name.
+    """
+
     name: str
-    subject: str  # its form, such as "<layer>/<lender>"
+    subject: str
     unit: str
     meaning: str
-    # The last part of the subject identifies a bank or a borrower, which a briefing may mask.
     confidential: bool = False
-    signal: bool = False  # computed under `signals_only` too, with the same values
+    signal: bool = False
+    part_of: str | None = None
+    shown_as: Unit = Unit.NUMBER
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorryScale:
+    """How a headline's periods are placed as low, usual, raised or high.
+
+    Attributes:
+        indicator: What is judged, under the headline's subject. By default the headline itself.
+        worse: The worrying direction. A value's score is itself for `high`, its negative for
+            `low`, and its size for `either`.
+        bands: Scores under the first are low, those from the second on are raised, and those from
+            the third on are high. Without bands, the score's past-only percentile since the last
+            break is cut at 25, 75 and 90.
+    """
+
+    indicator: str | None = None
+    worse: Literal["high", "low", "either"] = "high"
+    bands: tuple[float, float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a headline's sentence is made from: one published value, and a way to others.
+
+    Attributes:
+        period: Its period's label.
+        value: NaN if it has only a label.
+        label: Its label.
+        look_up: The facts of an indicator and subject (None for its own) in the same period.
+    """
+
+    period: str
+    value: float
+    label: str
+    look_up: Callable[[str, str | None], Facts | None] = lambda indicator, subject: None
+
+    def beside(self, indicator: str, subject: str | None = None) -> Facts | None:
+        """Another indicator's value in this period; None if the run has none, as old runs may."""
+        return self.look_up(indicator, subject)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Headline:
-    """A series that the overview, the briefing and `monitor diff` lead with."""
+    """A series that the overview, the briefing and `monitor diff` lead with.
+
+    Every indicator named here is a signal, and all but `behind` share the headline's subject.
+
+    Attributes:
+        indicator: The series' indicator.
+        subject: Its subject.
+        title: In words that a committee knows.
+        sentence: Says the latest value in plain words. It names no bank, since names are masked.
+        unit: How its values and its changes are written.
+        decimals: How many are shown.
+        change: The indicator of its change, like for like. Its sign gives the arrow; zero is no
+            clear move, and a period without it has no arrow. By default the arrow compares the
+            value with that of the period before.
+        worry: None if no direction is really worse. It then has no colour.
+        breaks: An indicator that has a value in each period that starts a new definition. No
+            default arrow and no percentile reaches across one.
+        behind: Indicators of the banks or drivers to name, under `<subject>/<part>`. Rules that
+            tell of this headline name the same ones.
+        parts: An indicator, with such subjects, that sums to the value. `diff` names from it.
+        weights: The weights of those parts, where the value is not a plain mean or sum.
+        specialist: One of the papers' own measures: shown after the rest, and no key message.
+    """
 
     indicator: str
     subject: str
     title: str
-    # One plain sentence, formatted with {value}, {points} (100 times it), {label} and {period}.
-    sentence: str
+    sentence: Callable[[Facts], str] | str
+    unit: Unit = Unit.NUMBER
+    decimals: int = 1
+    change: str | None = None
+    worry: WorryScale | None = None
+    breaks: str | None = None
+    behind: tuple[str, ...] = ()
+    parts: str | None = None
+    weights: str | None = None
+    specialist: bool = False
     number_format: str = ".3f"
     worrying: Literal["high", "low", "either"] = "high"
-    # The indicator of its parts by bank or driver, with subjects "<subject>/<part>"
-    # (or "<part>" under an empty subject) and the part's display name in the label.
-    parts: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,6 +266,7 @@ class Analysis(Generic[S]):
     indicators: tuple[Indicator, ...]
     headlines: tuple[Headline, ...]
     calibrates: bool = False
+    carries: tuple[str, ...] = ()  # tables that each run hands to the next, to keep what it fixed
     # The series that a dataset reads from the pool; if series lead, the first is required.
     series: Callable[[S, str], tuple[str, ...]] = lambda settings, dataset: ()
     # Datasets that settings define, such as regions. Otherwise each folder of data is one.

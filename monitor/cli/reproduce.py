@@ -88,7 +88,7 @@ def _document(comparison: Reproduction, is_trial: bool) -> dict[str, Any]:
 
 
 def _print(comparison: Reproduction, is_trial: bool) -> None:
-    from monitor.engine.planning import code_version
+    from monitor.core.software import versions
 
     run, differences = comparison.run, comparison.differences
     name = printable(
@@ -99,8 +99,13 @@ def _print(comparison: Reproduction, is_trial: bool) -> None:
         return
     tables = len(comparison.differing_tables)
     print(f"{name} differs in {len(differences):,} values and {tables:,} tables.")
-    if run.code_version != (today := code_version(run.analysis)):
-        print(f"It was computed by code {run.code_version}, and this is {today}.")
+    if comparison.former_settings:
+        print(f"This release has no setting {', '.join(comparison.former_settings)}.")
+    if not is_trial and run.software != versions():
+        libraries = dict(run.software)
+        release, commit = libraries.pop("monitor"), libraries.pop("commit") or "unknown"
+        named = "".join(f", {name} {version}" for name, version in libraries.items())
+        print(f"To compute it as it was, install release {release} (commit {commit}){named}.")
     print_bridges(comparison.headlines)
     if differences:
         print_table(differences[0]._fields, differences[:MOST_DIFFERENCES_SHOWN])

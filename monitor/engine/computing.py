@@ -14,12 +14,12 @@ from monitor.analyses.values import from_rows
 from monitor.engine.planning import code_version, scope_of
 from monitor.engine.tasks import TaskCache, TaskExecutor
 from monitor.errors import TooLittleDataError
-from monitor.settings import Settings, analysis_settings
+from monitor.settings import Settings, recorded_settings
 from monitor.store.database import Database
 from monitor.store.inputs import StoredInputs
 from monitor.store.published import StoredTables
 from monitor.store.publishing import publish
-from monitor.store.runs import Purpose, Run, RunSpec, get_run
+from monitor.store.runs import Purpose, Run, RunSpec, carried_from, get_run
 
 
 def compute_and_publish(
@@ -47,9 +47,10 @@ def compute(
     request: Request[Any] = Request(
         dataset=spec.dataset,
         inputs=inputs,
-        settings=analysis_settings(spec.analysis, spec.settings),
+        settings=recorded_settings(spec.analysis, spec.settings),
         executor=executor,
         calibration=calibration_of(database, spec),
+        previous=carried_tables(database, spec),
         signals_only=signals_only,
     )
     entry_points = registry.entry_points(spec.analysis)
@@ -75,6 +76,16 @@ def calibration_of(database: Database, spec: RunSpec) -> Tables:
     with database.reading() as connection:
         calibration = get_run(connection, spec.calibration_id)
     return dict(StoredTables(database, calibration))
+
+
+def carried_tables(database: Database, spec: RunSpec) -> Tables:
+    """What a new run takes over from the one before it. A stored run takes its own."""
+    if not (names := registry.analysis(spec.analysis).carries):
+        return {}
+    with database.reading() as connection:
+        run = spec if isinstance(spec, Run) else carried_from(connection, spec)
+    tables: Tables = StoredTables(database, run) if run else {}
+    return {name: tables[name] for name in names if name in tables}
 
 
 def task_executor(settings: Settings) -> TaskExecutor:

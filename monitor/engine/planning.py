@@ -5,18 +5,20 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 
 import sqlalchemy as sa
 
 import monitor.analyses
 from monitor.analyses import registry
+from monitor.core.software import source_digest
 from monitor.errors import SettingsError
-from monitor.settings import Settings, analysis_settings
+from monitor.settings import Settings, recorded_settings
 from monitor.store import loads, runs
 from monitor.store.observations import Scope
 from monitor.store.runs import Purpose, RunSpec
+
+_CORE_OF_ANALYSES = ("formulas", "names", "percentiles", "periods")
 
 
 def datasets(connection: sa.Connection, settings: Settings, name: str) -> list[str]:
@@ -91,7 +93,7 @@ def is_published(connection: sa.Connection, spec: RunSpec) -> bool:
 
 def scope_of(spec: RunSpec) -> Scope:
     analysis = registry.analysis(spec.analysis)
-    chosen = analysis_settings(spec.analysis, spec.settings)
+    chosen = recorded_settings(spec.analysis, spec.settings)
     return Scope(
         dataset=spec.dataset,
         kinds=analysis.kinds,
@@ -105,12 +107,7 @@ def scope_of(spec: RunSpec) -> Scope:
 def code_version(name: str) -> str:
     """A digest of the analysis's source, so that a change to the page recomputes nothing."""
     analyses = Path(monitor.analyses.__file__).parent
-    shared = [
-        *analyses.glob("*.py"),
-        analyses.parent / "core/periods.py",
-        analyses.parent / "kinds.py",
-    ]
-    digest = sha256()
-    for path in sorted([*shared, *(analyses / name).rglob("*.py")], key=Path.as_posix):
-        digest.update(path.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()[:12]
+    # Not the registry, so that a further analysis recomputes no other.
+    shared = {*analyses.glob("*.py"), analyses.parent / "kinds.py"} - {analyses / "registry.py"}
+    shared |= {analyses.parent / "core" / f"{module}.py" for module in _CORE_OF_ANALYSES}
+    return source_digest([*shared, *(analyses / name).rglob("*.py")])

@@ -12,7 +12,7 @@ from monitor.analyses.contract import Result, Table, Tables
 from monitor.engine.bridge import Bridge, Cause, Step, bridge
 from monitor.engine.computing import compute, stored_inputs, task_executor
 from monitor.engine.subsets import Without
-from monitor.settings import Settings, analysis_settings, overlaid
+from monitor.settings import Settings, analysis_settings, overlaid, recorded_settings
 from monitor.store.database import Database
 from monitor.store.encoding import decode, encode
 from monitor.store.inputs import AlteredInputError
@@ -39,6 +39,7 @@ class Reproduction:
     differences: Sequence[Difference]
     differing_tables: Sequence[str]
     headlines: Sequence[Bridge]
+    former_settings: Sequence[str]  # those of the run that this version does not have
 
     @property
     def agrees(self) -> bool:
@@ -53,28 +54,30 @@ def reproduce(
     changes: Mapping[str, Any] | None = None,
     without: Collection[str] = (),
 ) -> Reproduction:
-    """Every piece is computed afresh: a remembered one would prove nothing."""
+    """Every task is computed afresh: a cached one would prove nothing."""
     if stored_inputs(database, run).digest() != run.input_digest:
         raise AlteredInputError(
             f"The inputs of run {run.id} are not those that it read: observations were added, "
             "removed or altered in the database. Restore it from a backup."
         )
-    chosen = analysis_settings(run.analysis, overlaid(run.settings, changes or {}))
+    recorded = recorded_settings(run.analysis, run.settings).model_dump(mode="json")
+    chosen = analysis_settings(run.analysis, overlaid(recorded, changes or {}))
     trial = replace(run, settings=chosen.model_dump(mode="json"))
     inputs = stored_inputs(database, trial)
     result = compute(
         database, trial, Without(inputs, without) if without else inputs, task_executor(settings)
     )
-    return _compared(database, run, result)
+    return _compared(database, run, result, sorted(run.settings.keys() - recorded.keys()))
 
 
-def _compared(database: Database, run: Run, result: Result) -> Reproduction:
+def _compared(database: Database, run: Run, result: Result, former: Sequence[str]) -> Reproduction:
     published, recomputed = [], []
     if run.purpose == Purpose.INDICATORS:
         published, recomputed = Published(database, [run]).rows(), as_values(result, run.dataset)
     steps = [Step(Cause.SETTINGS_OR_CODE, recomputed)]
     return Reproduction(
         run=run,
+        former_settings=former,
         compared=len(published),
         differences=_differences(published, recomputed),
         differing_tables=_differing_tables(StoredTables(database, run), result.tables),

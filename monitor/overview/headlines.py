@@ -1,24 +1,52 @@
-"""Where each headline stands: what `status`, the overview and the briefing all show."""
+"""Each headline's level, arrow, worry and names, for `status`, mail, page and briefing."""
 
 import glob
-from collections.abc import Iterator, Sequence
+import operator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from enum import IntEnum
+from functools import cached_property
+from itertools import pairwise
+from math import nan
 from typing import Literal, NamedTuple
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Headline
+from monitor.analyses.contract import Facts, Headline, Unit
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
-from monitor.store.published import Published, Value
+from monitor.store.published import MOST_NAMED, Part, Published, Value
 from monitor.store.runs import Run
+
+PERCENTILE_BANDS = (25.0, 75.0, 90.0)
+_SCORES: dict[str, Callable[[float], float]] = {"high": float, "low": operator.neg, "either": abs}
+
+
+class Worry(IntEnum):
+    """The one scale on which every headline is coloured."""
+
+    LOW = 0
+    USUAL = 1
+    RAISED = 2
+    HIGH = 3
 
 
 @dataclass(frozen=True)
 class HeadlineStatus:
+    """One headline of one run.
+
+    Attributes:
+        headline: What its analysis declares of it.
+        run: The run that it is read from.
+        history: Its values, oldest first and never empty.
+        published: Where the indicators beside it are read, each when it is first needed.
+    """
+
     headline: Headline
     run: Run
-    history: Sequence[Value]  # oldest first, and never empty
+    history: Sequence[Value]
+    published: Published
 
     @property
     def latest(self) -> Value:
@@ -26,29 +54,121 @@ class HeadlineStatus:
 
     @property
     def level(self) -> str:
-        value = self.latest.value
-        return self.latest.label if value is None else format(value, self.headline.number_format)
+        """The latest value, in the headline's unit."""
+        return level_of(self.headline, self.latest)
+
+    @cached_property
+    def sentence(self) -> str:
+        """The latest value in plain words, which name no bank."""
+        if isinstance(self.headline.sentence, str):
+            points = 100 * (self.latest.value or 0)
+            return self.headline.sentence.format(**self.latest._asdict(), points=points)
+        return self.headline.sentence(self._facts(self.latest))
+
+    @cached_property
+    def change(self) -> float | None:
+        """The move that the arrow shows; None across a gap or a break, and for a label."""
+        if self.headline.change:
+            return self._series(self.headline.change).get(self.latest.period)
+        if self.headline.unit is Unit.LABEL or len(self.history) < 2:
+            return None
+        before, now = self.history[-2:]
+        if before.value is None or now.value is None or now.period in self.breaks:
+            return None
+        return now.value - before.value if periods.follows(before.period, now.period) else None
 
     @property
-    def sentence(self) -> str:
-        points = 100 * (self.latest.value or 0)
-        return self.headline.sentence.format(**self.latest._asdict(), points=points)
+    def move(self) -> str:
+        """`change` in the headline's unit, or empty text."""
+        headline = self.headline
+        return "" if self.change is None else headline.unit.change(self.change, headline.decimals)
 
     @property
     def direction(self) -> Literal["up", "down", "flat"] | None:
-        """Against the period before; None across a gap."""
-        if len(self.history) < 2:
+        """The arrow. A move too small to show in the headline's decimals is flat."""
+        if self.change is None:
             return None
-        before, now = self.history[-2:]
-        if before.value is None or now.value is None:
-            return None
-        if not periods.follows(before.period, now.period):
-            return None
-        return "flat" if now.value == before.value else "up" if now.value > before.value else "down"
+        if self.move == self.headline.unit.change(0.0, self.headline.decimals):
+            return "flat"
+        return "up" if self.change > 0 else "down"
+
+    @cached_property
+    def breaks(self) -> list[str]:
+        """The periods that start a new definition, in order."""
+        return sorted(self._series(self.headline.breaks)) if self.headline.breaks else []
+
+    @cached_property
+    def percentiles(self) -> list[float | None]:
+        """For each of `history`, the per cent of earlier values below it, since the last break."""
+        is_label = self.headline.unit is Unit.LABEL
+        return self._ranked([None if is_label else row.value for row in self.history])
 
     @property
     def percentile(self) -> float | None:
-        return past_only_percentiles([row.value for row in self.history])[-1]
+        return self.percentiles[-1]
+
+    @cached_property
+    def worries(self) -> list[Worry | None]:
+        """For each of `history`, its worry; None where there is no scale or too little to judge."""
+        if (scale := self.headline.worry) is None:
+            return [None] * len(self.history)
+        judged = self._series(scale.indicator or self.headline.indicator)
+        score = _SCORES[scale.worse]
+        scores = [
+            score(judged[row.period]) if row.period in judged else None for row in self.history
+        ]
+        bands = scale.bands or PERCENTILE_BANDS
+        return [
+            None if each is None else Worry(bisect_right(bands, each))
+            for each in (scores if scale.bands else self._ranked(scores))
+        ]
+
+    @property
+    def worry(self) -> Worry | None:
+        return self.worries[-1]
+
+    @cached_property
+    def behind(self) -> list[Part]:
+        """Those who pushed the latest value the way that it went, an indicator after another."""
+        place = {"dataset": self.run.dataset, "subject": self.headline.subject}
+        return [
+            part
+            for indicator in self.headline.behind
+            for part in self.published.behind(
+                indicator, period=self.latest.period, most=MOST_NAMED, **place
+            )
+        ]
+
+    def _ranked(self, values: Sequence[float | None]) -> list[float | None]:
+        starts = [
+            bisect_left(self.history, each, key=lambda row: row.period) for each in self.breaks
+        ]
+        spans = pairwise([0, *starts, len(values)])
+        return [rank for start, end in spans for rank in past_only_percentiles(values[start:end])]
+
+    def _series(self, indicator: str) -> dict[str, float]:
+        rows = self.history
+        if indicator != self.headline.indicator:
+            subject = glob.escape(self.headline.subject)
+            rows = self.published.rows(indicator, dataset=self.run.dataset, subject=subject)
+        return {row.period: row.value for row in rows if row.value is not None}
+
+    def _facts(self, row: Value) -> Facts:
+        def look_up(indicator: str, subject: str | None) -> Facts | None:
+            wanted = glob.escape(row.subject if subject is None else subject)
+            found = self.published.rows(
+                indicator, dataset=row.dataset, subject=wanted, period=row.period
+            )
+            return self._facts(found[0]) if found else None
+
+        return Facts(row.period, nan if row.value is None else row.value, row.label, look_up)
+
+
+def level_of(headline: Headline, row: Value) -> str:
+    """One value of a headline, in its unit."""
+    if row.value is None or headline.unit is Unit.LABEL:
+        return row.label
+    return headline.unit.level(row.value, headline.decimals)
 
 
 class Freshness(NamedTuple):
@@ -80,7 +200,7 @@ def _freshness(run: Run, today: date) -> Freshness:
 def readings(published: Published) -> list[HeadlineStatus]:
     """Every headline that has a value, in the registry's order."""
     return [
-        HeadlineStatus(headline, run, history)
+        HeadlineStatus(headline, run, history, published)
         for run in in_order(published)
         for headline in registry.analysis(run.analysis).headlines
         if (history := history_of(published, headline, run.dataset))

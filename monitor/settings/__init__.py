@@ -2,7 +2,8 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -108,6 +109,31 @@ def analysis_settings(name: str, chosen: Mapping[str, Any]) -> AnalysisSettings:
     except ValidationError as error:
         raise SettingsError(f"The settings under [{name}]: {explained(error)}") from None
     return settings
+
+
+def recorded_settings(name: str, recorded: Mapping[str, Any]) -> AnalysisSettings:
+    """A stored run's settings. One that this version no longer takes falls back to its default.
+
+    A renamed setting keeps its value if its field has the old name among its `AliasChoices`.
+    """
+    kept = deepcopy(dict(recorded))
+    while True:
+        try:
+            settings: AnalysisSettings = registry.analysis(name).settings.model_validate(kept)
+        except ValidationError as error:
+            if not _dropped(kept, error.errors()[0]["loc"]):
+                return analysis_settings(name, {})
+        else:
+            return settings
+
+
+def _dropped(table: Any, place: Sequence[int | str]) -> bool:
+    """Remove the innermost setting on the way to a place, if there is one."""
+    if not place or not isinstance(table, dict) or place[0] not in table:
+        return False
+    if not _dropped(table[place[0]], place[1:]):
+        del table[place[0]]
+    return True
 
 
 def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

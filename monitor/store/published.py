@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import glob
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from fnmatch import translate
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sqlalchemy as sa
 
+from monitor.analyses import registry
 from monitor.store.database import Database
 from monitor.store.runs import Run, in_force
 from monitor.store.schema import contents, indicator_values, run_tables
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MOST_NAMED = 5
 
 
 class Value(NamedTuple):
@@ -25,6 +30,15 @@ class Value(NamedTuple):
     period: str
     value: float | None
     label: str
+
+
+class Part(NamedTuple):
+    """A bank, borrower, sector or driver behind a value."""
+
+    indicator: str
+    part: str  # its identifier
+    name: str
+    value: float
 
 
 class Published:
@@ -70,6 +84,32 @@ class Published:
     def frame(self, indicator: str = "*", **narrowing: Any) -> pd.DataFrame:
         """`rows` as a frame, with NaN for no value."""
         return as_frame(self.rows(indicator, **narrowing))
+
+    def behind(
+        self, indicator: str, *, dataset: str, subject: str, period: str, most: int = MOST_NAMED
+    ) -> list[Part]:
+        """The largest parts behind one value. Alerts, mail and briefings all name these.
+
+        Args:
+            indicator: The indicator of the parts. If it is declared `part_of` another, only the
+                parts that pushed in the direction of that one's value are given.
+            dataset: The value's dataset.
+            subject: The value's own subject, not a glob.
+            period: The value's period.
+            most: How many to give.
+        """
+        prefix = f"{subject}/" if subject else ""
+        rows = partial(self.rows, dataset=dataset, period=period)
+        parts = [
+            Part(indicator, part := row.subject.removeprefix(prefix), row.label or part, row.value)
+            for row in rows(indicator, subject=f"{glob.escape(prefix)}*")
+            if row.value
+        ]
+        if (declared := registry.indicators().get(indicator)) and declared.part_of:
+            wholes = rows(declared.part_of, subject=glob.escape(subject))
+            whole = sum(row.value or 0.0 for row in wholes)
+            parts = [part for part in parts if part.value * whole > 0]
+        return sorted(parts, key=lambda part: -abs(part.value))[:most]
 
     def tables(self, analysis: str, dataset: str) -> StoredTables:
         return StoredTables(self.database, self.runs[analysis, dataset])

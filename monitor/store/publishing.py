@@ -11,6 +11,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from monitor.analyses.contract import VALUE_COLUMNS, Result, Tables
+from monitor.core import software
 from monitor.store import database
 from monitor.store.encoding import encode
 from monitor.store.published import Value
@@ -31,6 +32,7 @@ def publish(
         "data_through": result.data_through,
         "overdue_after": result.overdue_after,
         "notes": list(result.notes),
+        "software": software.versions(),
     }
     run = get_run(
         connection, connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
@@ -97,10 +99,10 @@ def _succeed(
 ) -> None:
     """Make `rows` the stream's rows from this run on, and leave earlier runs theirs."""
     query = sa.select(table.c.id, *table.c[columns]).filter_by(**stream, until_run=None)
-    standing = {row[1:]: row[0] for row in connection.execute(query.where(*among))}
-    fresh = ((*stream.values(), run_id, *row) for row in rows if standing.pop(row, None) is None)
+    current = {row[1:]: row[0] for row in connection.execute(query.where(*among))}
+    fresh = ((*stream.values(), run_id, *row) for row in rows if current.pop(row, None) is None)
     database.insert(connection, table, (*stream, "from_run", *columns), fresh)
-    ended = list(standing.values())
+    ended = list(current.values())
     for start in range(0, len(ended), IDS_A_STATEMENT):
         batch = table.c.id.in_(ended[start : start + IDS_A_STATEMENT])
         connection.execute(table.update().where(batch).values(until_run=run_id))

@@ -43,6 +43,7 @@ class Run(RunSpec):
     data_through: str | None  # None where there was too little data; the notes then say why
     overdue_after: date | None
     notes: list[str] = field(hash=False)
+    software: dict[str, str] = field(hash=False)  # see `core.software.versions`
 
     def is_overdue(self, today: date) -> bool:
         return self.overdue_after is not None and today > self.overdue_after
@@ -83,6 +84,11 @@ def predecessor(connection: sa.Connection, run: Run) -> Run | None:
     query = sa.select(runs.c.id).where(_alike(run), earlier)
     found = connection.scalar(query.order_by(runs.c.known_at.desc(), runs.c.id.desc()).limit(1))
     return None if found is None else get_run(connection, found)
+
+
+def carried_from(connection: sa.Connection, spec: RunSpec) -> Run | None:
+    """The run whose carried tables a new one takes over."""
+    return in_force(connection, spec.known_at).get((spec.analysis, spec.dataset))
 
 
 def last_load_seen(connection: sa.Connection, spec: RunSpec) -> int:

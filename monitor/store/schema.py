@@ -101,6 +101,7 @@ runs = sa.Table(
     sa.Column("data_through", sa.Text),  # NULL where there was too little data
     sa.Column("overdue_after", sa.Date),
     required("notes", sa.JSON),
+    required("software", sa.JSON),  # versions by name
     sa.Index(None, "analysis", "dataset"),
 )
 

@@ -1,0 +1,8 @@
+"""Holds, retractions and datasets."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass
