@@ -1,20 +1,21 @@
 """The last step of a refresh: evaluate the rules, then empty the outbox, at least once each."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from monitor.alerts.evaluation import review
 from monitor.alerts.listing import waiting
-from monitor.alerts.notices import NotificationPlanner
+from monitor.alerts.notices import Notice, NotificationPlanner, audience
 from monitor.alerts.rules import rulebook
 from monitor.core.jobs import JobReport
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
 from monitor.store import outbox
 from monitor.store.alerts import Episode
 from monitor.store.database import Database
-from monitor.store.outbox import Delivery, Message
+from monitor.store.outbox import Delivery, Envelope, Message, new_message_id
 
 DELIVERY_LOCK = "delivery"
 FIRST_WAIT, LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=1)
@@ -30,11 +31,11 @@ def raise_and_deliver(
 ) -> None:
     """Call this under the refresh lock. `backing_off` is for a caller that comes every minute."""
     with report.catch("Alerts"):
-        unheard = _raise(database, settings, now, report)
-        if unheard and (report.done or not backing_off):
+        unaddressed = _raise(database, settings, now, report)
+        if unaddressed and (report.done or not backing_off):
             report.note(
-                f"{unheard:,} alert{'s have' if unheard > 1 else ' has'} not been sent: see "
-                "`monitor alerts list`. To send them, set MONITOR_SMTP_URL and MONITOR_MAIL_TO."
+                f"{unaddressed:,} alert{'s have' if unaddressed > 1 else ' has'} not been sent: "
+                "see `monitor alerts list`. To send them, set MONITOR_SMTP_URL and MONITOR_MAIL_TO."
             )
     deliver(database, settings, now, report, backing_off=backing_off)
 
@@ -44,28 +45,28 @@ def _raise(database: Database, settings: Settings, now: datetime, report: JobRep
     book = rulebook(settings)
     for fault in book.faults.values():
         report.fail(fault)
-    changes, announcer = (
+    changes, planner = (
         review(database, book, now),
         NotificationPlanner(database, settings, book, now),
     )
     if not changes:
         with database.reading() as connection:
-            if not (plan := announcer.plan(connection)):
-                return plan.unheard
+            if not (plan := planner.plan(connection)):
+                return plan.unaddressed
     # One transaction: an episode never changes without its messages, nor the other way round.
     with database.writing() as connection:
         changes.save(connection)
-        if plan := announcer.plan(connection):
-            announcer.queue(connection, plan)
+        if plan := planner.plan(connection):
+            planner.queue(connection, plan)
     _report(changes.episodes, report)
-    return plan.unheard
+    return plan.unaddressed
 
 
 def _report(changed: list[Episode], report: JobReport) -> None:
     counts = Counter((each.state, each.title, each.dataset) for each in changed if each.fired_at)
     for (state, title, dataset), count in counts.items():
-        details = ", ".join(filter(None, (dataset, f"{count:,} alerts" * (count > 1))))
-        report.did(f"Alert {state}: {title}{f' ({details})' * bool(details)}.")
+        details = ", ".join(filter(None, (dataset, f"{count:,} alerts" if count > 1 else "")))
+        report.did(f"Alert {state}: {title}{f' ({details})' if details else ''}.")
 
 
 def deliver(
@@ -132,3 +133,46 @@ def _to_try(database: Database, now: datetime, backing_off: bool) -> list[Delive
     with database.reading() as connection:
         pending = outbox.pending(connection)
     return [each for each in pending if not backing_off or is_due(each, now)]
+
+
+def send_test(settings: Settings, recipients: Sequence[str], now: datetime) -> JobReport:
+    """To some addresses, or with none given, to everyone whom any rule could tell.
+
+    It bypasses the outbox, so nothing is stored.
+    """
+    from monitor.alerts.senders import Sender
+
+    book, report = rulebook(settings), JobReport()
+    everyone = {each for rule in [None, *book.rules.values()] for each in audience(settings, rule)}
+    if not (recipients or everyone):
+        raise SettingsError(
+            "There is no one to send to. Set MONITOR_SMTP_URL and MONITOR_MAIL_TO, "
+            "or MONITOR_WEBHOOK_URL."
+        )
+    for fault in book.faults.values():
+        report.fail(fault)
+    notice = _test_notice(settings, now)
+    with Sender(settings) as sender:
+        for recipient in recipients or sorted(everyone):
+            envelope = Envelope(
+                message_id=new_message_id(),
+                recipient=recipient,
+                title=notice.title,
+                form="notice",
+                queued_at=now,
+            )
+            if problem := sender.attempt(envelope, notice.model_dump_json().encode()):
+                report.fail(f"Delivery to {recipient}: {problem}.")
+            else:
+                report.did(f"Sent a test message to {recipient}.")
+    return report
+
+
+def _test_notice(settings: Settings, now: datetime) -> Notice:
+    return Notice(
+        title="Systemic risk: test message",
+        made_at=now,
+        simulated=settings.simulated,
+        link=f"{settings.page_url}/alerts",
+        preface="This is a test, and no alert. The monitor's messages reach you.",
+    )

@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from enum import StrEnum
 from functools import cached_property
 from itertools import groupby, pairwise
 from operator import attrgetter
@@ -14,15 +13,19 @@ from typing import NamedTuple
 from monitor.alerts.rules import Rule
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
+from monitor.engine.bridge import Cause
 from monitor.store.alerts import Episode
 from monitor.store.database import Database
 from monitor.store.published import Published, Value
 from monitor.store.runs import Run
 
 # A series labelled by days has stopped after two of its own steps, or after this if longer.
-SHORTEST_PATIENCE = timedelta(days=120)
+SHORTEST_GAP = timedelta(days=120)
 
 STOPPED = "The series can no longer be measured."
+# What can set an alert off, besides the `Cause`s that move a published figure.
+FIRST_LOAD, CHANGED_RULE = "a first load", "a new or changed rule"
+OWN_CHECKS = "the monitor's own checks"
 
 
 class Point(NamedTuple):
@@ -62,7 +65,7 @@ class RuleSeries:
             following = periods.shift(points[-1].period, step_of(points))
             return periods.last_day(following) <= periods.last_day(self.data_through)
         stride = last - periods.last_day(points[-2:][0].period)
-        return periods.first_day(self.data_through) - last > max(2 * stride, SHORTEST_PATIENCE)
+        return periods.first_day(self.data_through) - last > max(2 * stride, SHORTEST_GAP)
 
     def count_seen(self, subject: str, before: "RuleSeries | None") -> int:
         """How many of a subject's points are not news. In a first load, all are history."""
@@ -86,7 +89,7 @@ def step_of(series: Sequence[Point | Value]) -> int:
     )
 
 
-def history(rule: Rule, published: Published, episode: Episode) -> list[Point]:
+def measured_series(rule: Rule, published: Published, episode: Episode) -> list[Point]:
     """What the rule measures of an episode's series; nothing for the monitor's own checks."""
     subject = glob.escape(episode.subject)
     return _measured(rule, published.rows(rule.indicator, dataset=episode.dataset, subject=subject))
@@ -118,42 +121,32 @@ def _changes(rows: Sequence[Value], lag: int) -> list[float | None]:
     return changes
 
 
-class Cause(StrEnum):
-    FIRST_LOAD = "a first load"
-    NEW_DATA = "new data"
-    REVISION = "revised data"
-    RE_ESTIMATION = "re-estimation"
-    SETTINGS = "changed settings or code"
-    RULE = "a new or changed rule"
-    OPERATION = "the monitor's own checks"
-
-
 @dataclass(frozen=True, kw_only=True)
 class RuleEvaluation:
-    """One rule's look at one dataset."""
+    """One rule, evaluated on one run of a dataset."""
 
     rule: Rule
     dataset: str
     moment: datetime
     run_id: int | None = None
     # What is to blame for a change in a period that had been judged before.
-    otherwise: Cause = Cause.REVISION
+    otherwise: str = Cause.REVISED_DATA
 
     def advance(
         self, before: RuleSeries | None, rule_series: RuleSeries, open_episodes: Iterable[Episode]
     ) -> list[Episode]:
-        """The episodes that are new or have changed between two sights."""
-        standing = {episode.subject: episode for episode in open_episodes}
+        """The episodes that are new or have changed between two runs' series."""
+        by_subject = {episode.subject: episode for episode in open_episodes}
         changes: list[Episode] = []
-        for subject in sorted(rule_series.series.keys() | standing.keys()):
-            series = _Series(
+        for subject in sorted(rule_series.series.keys() | by_subject.keys()):
+            series = _SubjectSeries(
                 evaluation=self,
                 subject=subject,
                 points=rule_series.series.get(subject, ()),
                 seen=rule_series.count_seen(subject, before),
                 stopped=rule_series.has_stopped(subject),
             )
-            changes += series.changes(standing.get(subject))
+            changes += series.changes(by_subject.get(subject))
         return changes
 
     def fired(self, subject: str, point: Point, cause: str) -> Episode:
@@ -198,7 +191,7 @@ def continued(episode: Episode, found: Episode) -> Episode:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Series:
+class _SubjectSeries:
     evaluation: RuleEvaluation
     subject: str
     points: Sequence[Point]
@@ -252,10 +245,10 @@ class _Series:
         gap = at > 0 and not self._follows(at)
         return (
             f"With {self._cause(at)}, the {measured} in {point.period}"
-            f"{', after a gap,' * gap} is {point.value:.4g}."
+            f"{', after a gap,' if gap else ''} is {point.value:.4g}."
         )
 
-    def _cause(self, at: int) -> Cause:
+    def _cause(self, at: int) -> str:
         return Cause.NEW_DATA if at >= self.seen else self.evaluation.otherwise
 
     def _carries_on(self, at: int) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from monitor.alerts.listing import against_threshold
-from monitor.alerts.notices import Item, Notice, distinct
+from monitor.alerts.notices import Notice, NoticeAlert, distinct
 from monitor.core.jobs import log
 from monitor.store import outbox
 from monitor.store.database import Database
@@ -83,8 +83,8 @@ def queue_once(
     return True
 
 
-class Group(NamedTuple):
-    shown: list[Item]
+class AlertGroup(NamedTuple):
+    shown: list[NoticeAlert]
     more: int
 
 
@@ -97,12 +97,12 @@ def as_letter(notice: Notice) -> bytes:
     return letter(text, html, charts)
 
 
-def _sections(notice: Notice) -> dict[str, list[Group]]:
-    sections: dict[str, list[Group]] = {}
+def _sections(notice: Notice) -> dict[str, list[AlertGroup]]:
+    sections: dict[str, list[AlertGroup]] = {}
     for (news, _, _), own in groupby(notice.alerts, attrgetter("group")):
         items = list(own)
         most = MOST_IN_A_LIST if items[0].is_own_check else MOST_IN_FULL
-        sections.setdefault(HEADINGS[news], []).append(Group(items[:most], len(items[most:])))
+        sections.setdefault(HEADINGS[news], []).append(AlertGroup(items[:most], len(items[most:])))
     return sections
 
 
@@ -116,7 +116,7 @@ def _charts(notice: Notice) -> Iterator[tuple[str, bytes]]:
                 log.warning("The chart of alert %d could not be drawn: %s", item.id, error)
 
 
-def _chart(item: Item) -> bytes:
+def _chart(item: NoticeAlert) -> bytes:
     from monitor.charts.alerts import beyond_threshold
     from monitor.charts.rendering import as_png
 

@@ -4,16 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from itertools import groupby
-from math import floor, log10
-from operator import attrgetter
 
 import sqlalchemy as sa
 
-from monitor.alerts.episodes import history
-from monitor.alerts.listing import by_urgency, silence_of
-from monitor.alerts.rules import OWN_INDICATORS, Rule, Rulebook, declared
-from monitor.analyses.contract import Indicator
+from monitor.alerts.episodes import measured_series
+from monitor.alerts.listing import Parts, by_urgency, parts_of, silence_of, unit_of
+from monitor.alerts.rules import OWN_INDICATORS, Rule, Rulebook
 from monitor.core.models import Frozen
 from monitor.overview.headlines import readings
 from monitor.settings import Settings
@@ -29,19 +25,7 @@ MOST_POINTS = 60
 NEWS_ORDER = ("fired", "passed", "ended")
 
 
-class Parts(Frozen):
-    meaning: str
-    unit: str
-    largest: list[tuple[str, float]]
-
-    @property
-    def number_format(self) -> str:
-        """One for all, with three digits of the largest."""
-        largest = max(abs(value) for _, value in self.largest)
-        return f"%+.{max(0, 2 - floor(log10(largest)))}f"
-
-
-class Item(Frozen):
+class NoticeAlert(Frozen):
     id: int
     news: News
     rule: str
@@ -74,7 +58,7 @@ class Item(Frozen):
         return self.news, self.rule, "" if self.is_own_check else self.dataset
 
 
-class OpenAlert(Frozen):
+class NoticeReading(Frozen):
     title: str
     dataset: str
     period: str
@@ -87,8 +71,8 @@ class Notice(Frozen):
     simulated: bool
     link: str
     preface: str = ""
-    alerts: list[Item] = []  # noqa: RUF012  (pydantic copies defaults)
-    readings: list[OpenAlert] = []  # noqa: RUF012
+    alerts: list[NoticeAlert] = []  # noqa: RUF012  (pydantic copies defaults)
+    readings: list[NoticeReading] = []  # noqa: RUF012
 
 
 @dataclass(frozen=True)
@@ -102,7 +86,7 @@ class NoticeBuilder:
         items = list(self._items(news))
         datasets = ", ".join(dict.fromkeys(run.dataset for run in first_loads))
         preface = (
-            f"Newly watched: {datasets}. This is what holds at the end of the data; "
+            f"Newly loaded: {datasets}. This is what holds at the end of the data; "
             "alerts that earlier periods would have raised are not sent."
         )
         return Notice(
@@ -115,11 +99,11 @@ class NoticeBuilder:
             readings=self._readings(first_loads),
         )
 
-    def _title(self, items: Sequence[Item], summary: bool) -> str:
-        simulated = " (simulated)" * self.settings.simulated
-        return f"Systemic risk{simulated}: {'first summary. ' * summary}{_gist(items)}"
+    def _title(self, items: Sequence[NoticeAlert], summary: bool) -> str:
+        simulated = " (simulated)" if self.settings.simulated else ""
+        return f"Systemic risk{simulated}: {'first summary. ' if summary else ''}{_gist(items)}"
 
-    def _items(self, news: Sequence[tuple[Episode, News]]) -> Iterator[Item]:
+    def _items(self, news: Sequence[tuple[Episode, News]]) -> Iterator[NoticeAlert]:
         """The first of each rule's new alerts on a dataset carries a chart, while charts last."""
         charted: set[tuple[str, str]] = set()
         ordered = sorted(news, key=lambda pair: (NEWS_ORDER.index(pair[1]), by_urgency(pair[0])))
@@ -127,14 +111,16 @@ class NoticeBuilder:
             group, points = (episode.rule, episode.dataset), []
             wanted = what == "fired" and group not in charted and len(charted) < MOST_CHARTS
             if wanted and (rule := self.rules.get(episode.rule)):
-                points = history(rule, self.published, episode)[-MOST_POINTS:]
+                points = measured_series(rule, self.published, episode)[-MOST_POINTS:]
                 charted |= {group} if points else set()
             yield self._item(episode, what, [(point.period, point.value) for point in points])
 
-    def _item(self, episode: Episode, news: News, points: list[tuple[str, float]]) -> Item:
+    def _item(self, episode: Episode, news: News, points: list[tuple[str, float]]) -> NoticeAlert:
         run = self.published.runs.get((episode.analysis, episode.dataset))
         copied = {
-            name: value for name, value in asdict(episode).items() if name in Item.model_fields
+            name: value
+            for name, value in asdict(episode).items()
+            if name in NoticeAlert.model_fields
         }
         added = {
             "news": news,
@@ -144,11 +130,11 @@ class NoticeBuilder:
             "history": points,
             "link": f"{self.settings.page_url}/alerts?alert={episode.id}",
         }
-        return Item.model_validate(copied | added)
+        return NoticeAlert.model_validate(copied | added)
 
-    def _readings(self, runs: Sequence[Run]) -> list[OpenAlert]:
+    def _readings(self, runs: Sequence[Run]) -> list[NoticeReading]:
         return [
-            OpenAlert(
+            NoticeReading(
                 title=each.headline.title,
                 dataset=each.run.dataset,
                 period=each.latest.period,
@@ -158,32 +144,7 @@ class NoticeBuilder:
         ]
 
 
-def parts_of(episode: Episode) -> list[Parts]:
-    """What is behind an alert, under the meaning of each indicator."""
-    return [
-        Parts(
-            meaning=_described(name).meaning.rstrip("."),
-            unit=_described(name).unit,
-            largest=[(part.name, part.value) for part in parts],
-        )
-        for name, parts in groupby(episode.behind, attrgetter("indicator"))
-    ]
-
-
-def unit_of(episode: Episode) -> str:
-    own = _described(episode.indicator).unit if episode.measure == "level" else ""
-    return own or episode.measure
-
-
-def _described(name: str) -> Indicator:
-    """An alert outlives an indicator that a later version drops."""
-    try:
-        return declared(name)
-    except ValueError:
-        return Indicator(name=name, subject="", unit="", meaning=name)
-
-
-def _gist(items: Sequence[Item]) -> str:
+def _gist(items: Sequence[NoticeAlert]) -> str:
     if not items:
         return "No alert is open"
     first, others = items[0], len(items) - 1
@@ -193,11 +154,11 @@ def _gist(items: Sequence[Item]) -> str:
 
 
 @dataclass
-class Plan:
+class NotificationPlan:
     news: dict[str, list[tuple[Episode, News]]] = field(default_factory=lambda: defaultdict(list))
     first_loads: list[Run] = field(default_factory=list)
     settled: list[int] = field(default_factory=list)  # the episodes whose news this deals with
-    unheard: int = 0  # alerts that wait for someone to be told
+    unaddressed: int = 0  # alerts that wait for someone to be told
 
     def __bool__(self) -> bool:
         return bool(self.settled or self.first_loads)
@@ -212,10 +173,10 @@ class NotificationPlanner:
     book: Rulebook
     now: datetime
 
-    def plan(self, connection: sa.Connection) -> Plan:
-        plan = Plan(first_loads=self._first_loads(connection))
+    def plan(self, connection: sa.Connection) -> NotificationPlan:
+        plan = NotificationPlan(first_loads=self._first_loads(connection))
         silences = alerts.silences_at(connection, self.now)
-        for episode, news in alerts.untold(connection):
+        for episode, news in alerts.unsent(connection):
             recipients = audience(self.settings, self.book.rules.get(episode.rule))
             if silence_of(episode, silences):
                 plan.settled += [episode.id] if episode.state == "resolved" else []
@@ -224,17 +185,16 @@ class NotificationPlanner:
                 for recipient in recipients:
                     plan.news[recipient].append((episode, news))
             else:
-                plan.unheard += 1
+                plan.unaddressed += 1
         return plan
 
-    def queue(self, connection: sa.Connection, plan: Plan) -> None:
-
+    def queue(self, connection: sa.Connection, plan: NotificationPlan) -> None:
         published = Published(self.database, runs.in_force(connection).values())
-        author = NoticeBuilder(self.settings, published, self.book.rules, self.now)
+        builder = NoticeBuilder(self.settings, published, self.book.rules, self.now)
         summarised_to = audience(self.settings) if plan.first_loads else []
         for recipient in sorted({*plan.news, *summarised_to}):
             first_loads = plan.first_loads if recipient in summarised_to else []
-            notice = author.notice(plan.news[recipient], first_loads)
+            notice = builder.notice(plan.news[recipient], first_loads)
             message = Message(
                 recipient=recipient,
                 title=notice.title,
@@ -243,7 +203,7 @@ class NotificationPlanner:
                 episode_ids=[item.id for item in notice.alerts],
             )
             outbox.queue(connection, message, self.now)
-        alerts.mark_told(connection, plan.settled)
+        alerts.mark_sent(connection, plan.settled)
         alerts.mark_summarised(
             connection, ((run.analysis, run.dataset) for run in plan.first_loads)
         )
@@ -252,15 +212,15 @@ class NotificationPlanner:
         if not audience(self.settings):
             return []
         done = alerts.summarised(connection)
-        standing = runs.in_force(connection).items()
-        return [run for key, run in standing if run.data_through and key not in done]
+        in_force = runs.in_force(connection).items()
+        return [run for key, run in in_force if run.data_through and key not in done]
 
 
 def audience(settings: Settings, rule: Rule | None = None) -> list[str]:
     """Who hears of a rule's alerts, or with no rule, of a first load."""
     addresses = (rule and rule.recipients) or settings.mail_to
     mailed = distinct(addresses) if settings.smtp_url else []
-    return mailed + [WEBHOOK] * bool(settings.webhook_url)
+    return [*mailed, WEBHOOK] if settings.webhook_url else mailed
 
 
 def distinct(addresses: tuple[str, ...]) -> list[str]:

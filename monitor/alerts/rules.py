@@ -22,7 +22,7 @@ from monitor.settings.alerts import Addresses
 Severity = Literal["critical", "warning", "info"]
 SEVERITIES: tuple[str, ...] = get_args(Severity)  # gravest first
 
-OWN = "monitor"  # stands where an analysis's name does
+OWN = "monitor"  # takes the place of an analysis's name
 OVERDUE, FAILURES, REVISION = "monitor.days_overdue", "monitor.failures", "monitor.revision"
 # What the monitor measures about itself, and in which unit.
 OWN_INDICATORS = {OVERDUE: "days overdue", FAILURES: "failed attempts", REVISION: "usual moves"}
@@ -65,7 +65,7 @@ class Rule(Frozen):
     def measured(self) -> str:
         """What is compared with the threshold, in words."""
         if self.measure == "change":
-            return f"change over {self.lag} period{'s' * (self.lag > 1)}"
+            return f"change over {self.lag} period{'s' if self.lag > 1 else ''}"
         if self.measure == "percentile":
             return "past-only percentile"
         return OWN_INDICATORS.get(self.indicator, "level")
@@ -74,10 +74,10 @@ class Rule(Frozen):
     def condition(self) -> str:
         limits = {"above": self.above, "below": self.below}
         beyond = " or ".join(f"{side} {at:g}" for side, at in limits.items() if at is not None)
-        lasting = f" for {self.persistence} periods" * (self.persistence > 1)
+        lasting = f" for {self.persistence} periods" if self.persistence > 1 else ""
         return f"{self.measured} {beyond}{lasting}"
 
-    def watches(self, dataset: str, subject: str | None = None) -> bool:
+    def applies_to(self, dataset: str, subject: str | None = None) -> bool:
         subject_fits = subject is None or fnmatchcase(subject, self.subject)
         return subject_fits and fnmatchcase(dataset, self.dataset)
 
@@ -129,7 +129,7 @@ class Rule(Frozen):
 
 @dataclass(frozen=True)
 class Rulebook:
-    """A faulty rule is left out, or left at its default, so that the others still watch."""
+    """A faulty rule is left out, or left at its default, so that the others still apply."""
 
     rules: dict[str, Rule]  # the enabled ones
     faults: dict[str, str]  # by the rule's name

@@ -20,7 +20,7 @@ LEGEND = (
 )
 
 
-class Trial(Frozen):
+class ThresholdScore(Frozen):
     """The score that the rule would have had with another threshold."""
 
     side: Literal["above", "below"]
@@ -48,7 +48,7 @@ class RuleRecord(Frozen):
     notes: list[str]
     alarms: list[Alarm]
     score: Score
-    sweep: list[Trial]
+    sweep: list[ThresholdScore]
 
     @property
     def basis(self) -> str:
@@ -119,7 +119,7 @@ def by_event(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
             "dataset": record.dataset,
             "event": result.event.name,
             "began": str(result.event.start),
-            "outcome": result.report,
+            "outcome": result.outcome,
             "fired on": str(result.fired_on or ""),
             "lead": "" if result.lead_days is None else f"{result.lead_days} days",
         }
@@ -133,11 +133,12 @@ def by_threshold(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
         {
             "rule": record.rule,
             "dataset": record.dataset,
-            "threshold": f"{trial.side} {trial.threshold:g}{' (in force)' * trial.in_force}",
+            "threshold": f"{tried.side} {tried.threshold:g}"
+            + (" (in force)" if tried.in_force else ""),
         }
-        | in_words(trial.score)
+        | in_words(tried.score)
         for record in records
-        for trial in record.sweep
+        for tried in record.sweep
     ]
 
 

@@ -39,7 +39,7 @@ AFTERMATH = timedelta(days=90)
 
 Releases = Callable[[Kind, pd.DataFrame], "pd.Series[pd.Timestamp]"]
 
-EDITIONS_AT_ONCE = 16  # each holds a copy of the inputs
+VERSIONS_AT_ONCE = 16  # each holds a copy of the inputs
 
 
 class Arrivals:
@@ -73,15 +73,15 @@ class Arrivals:
         days = released.union(self._revisions)
         return sorted(day for day in days if first <= day <= min(last, self._today))
 
-    def edition(self, day: date) -> int:
+    def version(self, day: date) -> int:
         """Days with the same number have the same `frames`."""
         return bisect_right(self._revisions, day)
 
     def frames(self, day: date) -> dict[Kind, pd.DataFrame]:
         """Every row, with its value on a day and its release date, which may be later."""
-        if (edition := self.edition(day)) not in self._last_made:
-            self._last_made = {edition: {each.kind: each.frame(day) for each in self._kinds}}
-        return self._last_made[edition]
+        if (version := self.version(day)) not in self._last_made:
+            self._last_made = {version: {each.kind: each.frame(day) for each in self._kinds}}
+        return self._last_made[version]
 
     def rebuilt(self, days: Sequence[date]) -> list[date]:
         spans = [span for each in self._kinds for span in each.unknown_spans()]
@@ -163,11 +163,11 @@ class Replay:
     snapshots: dict[date, Snapshot] = field(default_factory=dict)
 
     def cover(self, days: Sequence[date]) -> None:
-        """Add these days' snapshots. A year's days are one piece of work, with no later row."""
+        """Add these days' snapshots. A year's days are one task, with no later row."""
         wanted = sorted(set(days) - self.snapshots.keys())
-        editions = [list(own) for _, own in groupby(wanted, self.arrivals.edition)]
-        for start in range(0, len(editions), EDITIONS_AT_ONCE):
-            batch = editions[start : start + EDITIONS_AT_ONCE]
+        versions = [list(own) for _, own in groupby(wanted, self.arrivals.version)]
+        for start in range(0, len(versions), VERSIONS_AT_ONCE):
+            batch = versions[start : start + VERSIONS_AT_ONCE]
             tasks = [task for own in batch for task in self._tasks(own)]
             for tables in self.executor.map(replay_days, tasks):
                 self.snapshots |= self._snapshots(tables)
@@ -206,7 +206,7 @@ def replay_days(
         Request,
         dataset=dataset,
         settings=analysis_settings(name, chosen),
-        executor=_memory_of(name, dataset),
+        executor=_cache_of(name, dataset),
         signals_only=True,
     )
     kinds: Sequence[Kind] = registry.analysis(name).kinds
@@ -216,10 +216,11 @@ def replay_days(
         try:
             result = registry.entry_points(name).compute(request(inputs=Frames(known)))
         except (TooLittleDataError, InputError) as error:
-            reached.append((str(day), "", "", str(error) * isinstance(error, InputError)))
+            problem = str(error) if isinstance(error, InputError) else ""
+            reached.append((str(day), "", "", problem))
             continue
-        watched = result.values[result.values["indicator"].isin(indicators)]
-        values.append(watched.dropna().assign(day=str(day)))
+        signals = result.values[result.values["indicator"].isin(indicators)]
+        values.append(signals.dropna().assign(day=str(day)))
         reached.append((str(day), result.data_through or "", str(result.overdue_after or ""), ""))
     columns = ["day", "indicator", "subject", "period", "value", "label"]
     return {
@@ -228,8 +229,8 @@ def replay_days(
     }
 
 
-class _Memory:
-    """Pieces kept in this process, so that a day computes only what the day before did not."""
+class _InMemoryTaskCache:
+    """Results kept in this process, so that a day computes only what the day before did not."""
 
     def __init__(self) -> None:
         self._done: dict[str, Tables] = {}
@@ -246,8 +247,8 @@ class _Memory:
 
 
 @lru_cache(maxsize=1)
-def _memory_of(analysis: str, dataset: str) -> _Memory:
-    return _Memory()
+def _cache_of(analysis: str, dataset: str) -> _InMemoryTaskCache:
+    return _InMemoryTaskCache()
 
 
 def _deferred(frame: pd.DataFrame, hashes: "pd.Series[int]", day: date) -> Deferred:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from monitor.alerts.episodes import RuleEvaluation, RuleSeries
 from monitor.alerts.rules import Rule, Rulebook
 from monitor.analyses import registry
-from monitor.backtest.records import RuleRecord, Trial, method_of
+from monitor.backtest.records import RuleRecord, ThresholdScore, method_of
 from monitor.backtest.replay import Arrivals, Replay, Snapshot
 from monitor.backtest.scoring import Alarm, Scorer
 from monitor.core.clock import start_of
@@ -47,7 +47,7 @@ class Backtest:
     def run(self, rules: Sequence[Rule], datasets: str, report: JobReport) -> list[RuleRecord]:
         """The records of some rules on the datasets that match a glob."""
         records = []
-        for spec in self._recipes(datasets):
+        for spec in self._specs(datasets):
             own = [rule for rule in rules if _concerns(rule, spec)]
             what = f"{spec.analysis} {spec.dataset}"
             if own:
@@ -55,7 +55,7 @@ class Backtest:
                     records += self._of_dataset(spec, own, report)
         return records
 
-    def _recipes(self, pattern: str) -> list[RunSpec]:
+    def _specs(self, pattern: str) -> list[RunSpec]:
         with self.database.reading() as connection:
             now = loads.present(connection, self.now)
             found = [
@@ -84,7 +84,7 @@ class Backtest:
         # All of the dataset's rules, so that a rule's record does not depend on which were asked.
         rules = [rule for rule in self.book.rules.values() if _concerns(rule, spec)]
         arrivals = Arrivals(self.database, spec)
-        executor = task_cache(self.settings, spec, _shelf())
+        executor = task_cache(self.settings, spec, _namespace())
         replay = Replay(spec, arrivals, tuple(sorted({rule.indicator for rule in rules})), executor)
         monthly = {(day.year, day.month): day for day in arrivals.days}
         days = arrivals.days if self.every_release else list(monthly.values())
@@ -96,14 +96,14 @@ class Backtest:
 
     def _record(self, rule: Rule, replay: Replay) -> RuleRecord | None:
         dataset = replay.spec.dataset
-        sights = sights_of(rule, dataset, replay.snapshots)
-        if not (watched := days_watched(sights, replay.snapshots)):
+        daily = series_by_day(rule, dataset, replay.snapshots)
+        if not (covered := days_covered(daily, replay.snapshots)):
             return None
-        replayed = sorted(sights.keys() & watched)
+        replayed = sorted(daily.keys() & covered)
         events = events_of(self.settings.events, dataset)
         window = timedelta(days=self.settings.warning_days)
-        scorer = Scorer(events=events, window=window, watched=watched, today=self.now.date())
-        alarms = alarms_of(rule, dataset, sights)
+        scorer = Scorer(events=events, window=window, covered=covered, today=self.now.date())
+        alarms = alarms_of(rule, dataset, daily)
         return RuleRecord(
             rule=rule.name,
             title=rule.heading,
@@ -116,26 +116,26 @@ class Backtest:
             computed_at=self.now,
             events=events,
             warning_days=window.days,
-            watched_from=watched[0],
-            watched_until=watched[-1],
+            watched_from=covered[0],
+            watched_until=covered[-1],
             days_replayed=len(replayed),
             days_rebuilt=len(replay.arrivals.rebuilt(replayed)),
             notes=list(_failures(replay)),
             alarms=alarms,
             score=scorer.score(alarms),
-            sweep=list(sweep(rule, dataset, sights, scorer)),
+            sweep=list(sweep(rule, dataset, daily, scorer)),
         )
 
 
 def _concerns(rule: Rule, spec: RunSpec) -> bool:
-    return rule.analysis == spec.analysis and rule.watches(spec.dataset)
+    return rule.analysis == spec.analysis and rule.applies_to(spec.dataset)
 
 
 def _halfway_before_firings(rule: Rule, replay: Replay) -> Iterator[date]:
     """For each firing, the middle one of the releases skipped just before it, if any were."""
     releases, replayed = replay.arrivals.days, list(replay.snapshots)
-    sights = sights_of(rule, replay.spec.dataset, replay.snapshots)
-    for alarm in alarms_of(rule, replay.spec.dataset, sights):
+    daily = series_by_day(rule, replay.spec.dataset, replay.snapshots)
+    for alarm in alarms_of(rule, replay.spec.dataset, daily):
         at = bisect_left(replayed, alarm.fired_on)
         start = bisect_left(releases, replayed[at - 1]) + 1 if at else 0
         if skipped := releases[start : bisect_left(releases, alarm.fired_on)]:
@@ -148,45 +148,45 @@ def _failures(replay: Replay) -> Iterator[str]:
         yield f"The analysis failed on {len(failed)} of the days replayed. On {day}: {problem}"
 
 
-def _shelf() -> str:
-    """Remembered pieces are named by the analysis's code. These depend on the replay's too."""
+def _namespace() -> str:
+    """Cached tasks are named by the analysis's code. These depend on the replay's too."""
     code = files("monitor.backtest").joinpath("replay.py").read_bytes()
     return f"backtest-{sha256(code).hexdigest()[:8]}"
 
 
-def sights_of(
+def series_by_day(
     rule: Rule, dataset: str, snapshots: Mapping[date, Snapshot]
 ) -> dict[date, RuleSeries]:
-    """A day on which the analysis would have failed publishes nothing, so it has no sight."""
-    sights = {}
+    """A day on which the analysis would have failed publishes nothing, so it is left out."""
+    daily = {}
     for day, snapshot in snapshots.items():
         if not snapshot.problem:
             rows = snapshot.rows.get(rule.indicator, ())
-            own = (row for row in rows if rule.watches(dataset, row.subject))
-            sights[day] = RuleSeries.of(rule, own, snapshot.data_through)
-    return sights
+            own = (row for row in rows if rule.applies_to(dataset, row.subject))
+            daily[day] = RuleSeries.of(rule, own, snapshot.data_through)
+    return daily
 
 
-def days_watched(
-    sights: Mapping[date, RuleSeries], snapshots: Mapping[date, Snapshot]
+def days_covered(
+    daily: Mapping[date, RuleSeries], snapshots: Mapping[date, Snapshot]
 ) -> list[date]:
     """Every calendar day on which the rule had a series to judge that was not overdue."""
     days = []
-    for day, following in zip_longest(sights, list(sights)[1:]):
-        if sights[day].is_live:
+    for day, following in zip_longest(daily, list(daily)[1:]):
+        if daily[day].is_live:
             due = snapshots[day].overdue_after or date.max
             last = min(following - timedelta(days=1), max(due, day)) if following else day
             days += [day + timedelta(days=step) for step in range((last - day).days + 1)]
     return days
 
 
-def alarms_of(rule: Rule, dataset: str, sights: Mapping[date, RuleSeries]) -> list[Alarm]:
+def alarms_of(rule: Rule, dataset: str, daily: Mapping[date, RuleSeries]) -> list[Alarm]:
     episodes: dict[int, Episode] = {}
     before = None
-    for day, rule_series in sights.items():
-        standing = [each for each in episodes.values() if each.state != "resolved"]
+    for day, rule_series in daily.items():
+        still_open = [each for each in episodes.values() if each.state != "resolved"]
         evaluation = RuleEvaluation(rule=rule, dataset=dataset, moment=start_of(day))
-        for change in evaluation.advance(before, rule_series, standing):
+        for change in evaluation.advance(before, rule_series, still_open):
             number = change.id or len(episodes) + 1
             episodes[number] = replace(change, id=number)
         before = rule_series
@@ -195,7 +195,7 @@ def alarms_of(rule: Rule, dataset: str, sights: Mapping[date, RuleSeries]) -> li
             subject=each.subject,
             period=each.first_period,
             fired_on=each.fired_at.date(),
-            ended_on=each.changed_at.date() if each.state == "resolved" else max(sights),
+            ended_on=each.changed_at.date() if each.state == "resolved" else max(daily),
         )
         for each in episodes.values()
         if each.fired_at
@@ -204,21 +204,21 @@ def alarms_of(rule: Rule, dataset: str, sights: Mapping[date, RuleSeries]) -> li
 
 
 def sweep(
-    rule: Rule, dataset: str, sights: Mapping[date, RuleSeries], scorer: Scorer
-) -> Iterator[Trial]:
-    for side, threshold in _thresholds(rule, list(sights.values())):
-        score = scorer.score(alarms_of(rule.model_copy(update={side: threshold}), dataset, sights))
+    rule: Rule, dataset: str, daily: Mapping[date, RuleSeries], scorer: Scorer
+) -> Iterator[ThresholdScore]:
+    for side, threshold in _thresholds(rule, list(daily.values())):
+        score = scorer.score(alarms_of(rule.model_copy(update={side: threshold}), dataset, daily))
         in_force = threshold == getattr(rule, side)
-        yield Trial(side=side, threshold=threshold, in_force=in_force, score=score)
+        yield ThresholdScore(side=side, threshold=threshold, in_force=in_force, score=score)
 
 
 def _thresholds(
-    rule: Rule, sights: Sequence[RuleSeries]
+    rule: Rule, daily: Sequence[RuleSeries]
 ) -> Iterator[tuple[Literal["above", "below"], float]]:
     """The rule's own, and round numbers through the worrying half of the values that it saw."""
     latest = {
         (subject, points[-1])
-        for rule_series in sights
+        for rule_series in daily
         for subject, points in rule_series.series.items()
         if points
     }

@@ -25,7 +25,7 @@ class Alarm(Frozen):
 class EventResult(Frozen):
     event: Event
     # A hit was firing at some time in the warning window. A late one fired during the event.
-    report: Literal["hit", "late", "missed"]
+    outcome: Literal["hit", "late", "missed"]
     fired_on: date | None
 
     @property
@@ -42,8 +42,8 @@ class Score(Frozen):
     years: float
     chance: float  # the hit rate for an event that starts on a day drawn at random
 
-    def count(self, report: str) -> int:
-        return sum(result.report == report for result in self.results)
+    def count(self, outcome: str) -> int:
+        return sum(result.outcome == outcome for result in self.results)
 
     @property
     def false_alarms(self) -> int:
@@ -55,7 +55,7 @@ class Score(Frozen):
 
     @property
     def median_lead_days(self) -> int | None:
-        leads = [each.lead_days or 0 for each in self.results if each.report == "hit"]
+        leads = [each.lead_days or 0 for each in self.results if each.outcome == "hit"]
         return round(median(leads)) if leads else None
 
 
@@ -63,21 +63,21 @@ class Score(Frozen):
 class Scorer:
     events: Sequence[Event]
     window: timedelta
-    watched: Sequence[date]  # each day on which the rule had a series to judge; at least one
+    covered: Sequence[date]  # each day on which the rule had a series to judge; at least one
     today: date
 
     def score(self, alarms: Sequence[Alarm]) -> Score:
         return Score(
             results=[self._result(each, alarms) for each in self.events if self._could_warn(each)],
             verdicts=[self._verdict(alarm) for alarm in alarms],
-            years=len(self.watched) / DAYS_A_YEAR,
+            years=len(self.covered) / DAYS_A_YEAR,
             chance=self._chance(alarms),
         )
 
     def _could_warn(self, event: Event) -> bool:
-        before = bisect_left(self.watched, event.start)
+        before = bisect_left(self.covered, event.start)
         return (
-            0 < before < len(self.watched) and event.start - self.watched[before - 1] <= self.window
+            0 < before < len(self.covered) and event.start - self.covered[before - 1] <= self.window
         )
 
     def _warns(self, alarm: Alarm, start: date) -> bool:
@@ -85,10 +85,10 @@ class Scorer:
 
     def _result(self, event: Event, alarms: Sequence[Alarm]) -> EventResult:
         if early := [each.fired_on for each in alarms if self._warns(each, event.start)]:
-            return EventResult(event=event, report="hit", fired_on=min(early))
+            return EventResult(event=event, outcome="hit", fired_on=min(early))
         if late := [each.fired_on for each in alarms if _during(each, event)]:
-            return EventResult(event=event, report="late", fired_on=min(late))
-        return EventResult(event=event, report="missed", fired_on=None)
+            return EventResult(event=event, outcome="late", fired_on=min(late))
+        return EventResult(event=event, outcome="missed", fired_on=None)
 
     def _verdict(self, alarm: Alarm) -> Verdict:
         if any(self._warns(alarm, event.start) for event in self.events):
@@ -101,7 +101,7 @@ class Scorer:
         warned: set[int] = set()
         for fired_on, ended_on in {(alarm.fired_on, alarm.ended_on) for alarm in alarms}:
             warned.update(range(fired_on.toordinal() + 1, (ended_on + self.window).toordinal() + 1))
-        return len(warned.intersection(map(date.toordinal, self.watched))) / len(self.watched)
+        return len(warned.intersection(map(date.toordinal, self.covered))) / len(self.covered)
 
 
 def _during(alarm: Alarm, event: Event) -> bool:

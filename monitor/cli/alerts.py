@@ -65,7 +65,7 @@ def list_alerts(
 @app.command()
 def show(alert: int) -> None:
     """Show one alert in full, with its comments and deliveries."""
-    from monitor.alerts.handling import described, get_alerts
+    from monitor.alerts.listing import described, get_alerts
 
     with opened() as (_, database):
         [found] = get_alerts(database, [alert], utc_now())
@@ -79,7 +79,7 @@ def ack(
     by: By = None,
 ) -> None:
     """Record that someone has seen these alerts."""
-    from monitor.alerts.handling import login, remark
+    from monitor.alerts.listing import login, remark
 
     with opened() as (_, database):
         remark(database, alerts, by or login(), comment, utc_now(), acknowledges=True)
@@ -89,7 +89,7 @@ def ack(
 @app.command()
 def comment(alert: int, words: str, by: By = None) -> None:
     """Add a comment to an alert."""
-    from monitor.alerts.handling import login, remark
+    from monitor.alerts.listing import login, remark
 
     with opened() as (_, database):
         remark(database, [alert], by or login(), words, utc_now(), acknowledges=False)
@@ -109,7 +109,7 @@ def silence(
     by: By = None,
 ) -> None:
     """Hold back messages for a time. What still fires afterwards is sent then."""
-    from monitor.alerts.handling import login, scope_of
+    from monitor.alerts.listing import login, scope_of
     from monitor.store.alerts import Silence, add_silence
 
     now = utc_now()
@@ -166,7 +166,7 @@ def test(
     ] = None,
 ) -> None:
     """Send a test message to each recipient and the webhook. Nothing is stored."""
-    from monitor.alerts.trial import send_test
+    from monitor.alerts.delivery import send_test
     from monitor.settings import load_settings
 
     finish(send_test(load_settings(), to or [], utc_now()), "")

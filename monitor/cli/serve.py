@@ -24,10 +24,10 @@ def serve(
     if check:
         _check_health()
         return
-    from monitor.scheduler.service import Service
+    from monitor.scheduler.service import Scheduler
 
     with opened() as (settings, database):
-        Service(database, settings, download=download).serve()
+        Scheduler(database, settings, download=download).serve()
 
 
 @app.command()

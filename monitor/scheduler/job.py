@@ -18,7 +18,6 @@ from monitor.core import periods
 from monitor.core.models import Frozen
 from monitor.core.resources import shipped
 from monitor.errors import SettingsError
-from monitor.ingest.publishers.datasets import filled_by
 from monitor.settings import Settings, explained
 from monitor.settings.service import DownloadSettings, Publisher
 from monitor.store import jobs
@@ -114,7 +113,7 @@ class Job(Frozen):
     def _does_one_thing(self) -> Self:
         if bool(self.fetch) == bool(self.send):
             raise ValueError("give either `fetch` or `send`")
-        if self.awaits and not any(filled_by(each, DownloadSettings()) for each in self.fetch):
+        if self.awaits and not any(map(DownloadSettings().dataset_of, self.fetch)):
             raise ValueError(
                 "only a job that fetches fdic, french or world-bank can await a period"
             )
@@ -204,7 +203,7 @@ def _missing_period(
     if not job.awaits:
         return None
     period = periods.shift(periods.containing(next_slot.date(), MONTHS_IN[job.awaits]), -2)
-    filled = filter(None, (filled_by(source, settings.downloads) for source in job.fetch))
+    filled = filter(None, map(settings.downloads.dataset_of, job.fetch))
     arrived = all(jobs.has_arrived(connection, kind, name, period) for kind, name in filled)
     return None if arrived else period
 

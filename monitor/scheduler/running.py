@@ -25,7 +25,7 @@ CUT_SHORT = "The job was cut short twice in a row. If no one stopped it, it may 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Runner:
+class JobRunner:
     database: Database
     settings: Settings
     clock: Clock

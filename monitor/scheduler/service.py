@@ -1,7 +1,7 @@
 """The scheduler's process: its signs of life, its log, and how it stops.
 
-APScheduler rings at each job's times, but would forget those that pass while it is down. So a
-ring only starts a round, which runs whatever the record shows to be due. Jobs run in the main
+APScheduler fires at each job's times, but would forget those that pass while it is down. So it
+only starts a round, which runs whatever the record shows to be due. Jobs run in the main
 thread, where a signal can cut them short.
 """
 
@@ -24,7 +24,7 @@ from monitor.errors import MonitorError
 from monitor.ingest.publishers.client import Client
 from monitor.scheduler.health import BEAT_SECONDS, FILE_NAME
 from monitor.scheduler.job import Job, jobs_of
-from monitor.scheduler.running import Runner
+from monitor.scheduler.running import JobRunner
 from monitor.settings import Settings, load_settings
 from monitor.store.database import Database
 
@@ -34,27 +34,27 @@ ROUND_SECONDS = 65
 WATCHER_SECONDS = 10
 
 
-class Service:
+class Scheduler:
     def __init__(
         self, database: Database, settings: Settings, *, download: bool, clock: Clock = utc_now
     ) -> None:
         self._database, self._download, self._clock = database, download, clock
-        self._rings: SimpleQueue[None] = SimpleQueue()  # safe to use in a signal handler
-        self._alarms = BackgroundScheduler(timezone=UTC)
-        self._journal, self._pulse = RepeatLogFilter(), Heartbeat(database, settings)
+        self._wakeups: SimpleQueue[None] = SimpleQueue()  # safe to use in a signal handler
+        self._timers = BackgroundScheduler(timezone=UTC)
+        self._repeats, self._heartbeat = RepeatLogFilter(), Heartbeat(database, settings)
         self._stopping = False
         self._adopt(settings, jobs_of(settings, download=download))
 
     def serve(self) -> None:
         stopping = stopping_on_signals(self._settings.stop_seconds, self._stop)
-        with self._journal.kept():
+        with self._repeats.kept():
             log.info("Running the jobs %s.", ", ".join(job.name for job in self._jobs) or "(none)")
-            self._alarms.start()
-            with stopping, self._pulse.beating():
+            self._timers.start()
+            with stopping, self._heartbeat.beating():
                 while not self._stopping:
                     self.run_round()
                     self._sleep()
-            self._alarms.shutdown(wait=False)
+            self._timers.shutdown(wait=False)
             log.info("Stopped.")
 
     def run_round(self) -> None:
@@ -62,7 +62,7 @@ class Service:
         rereading = JobReport()
         with rereading.catch("The scheduler goes on with its last good settings"):
             self._reread_settings()
-        runner = Runner(
+        runner = JobRunner(
             database=self._database,
             settings=self._settings,
             clock=self._clock,
@@ -76,11 +76,11 @@ class Service:
             with report.catch():
                 if not self._stopping and runner.is_due(job):
                     self._run(runner, job)
-        self._pulse.promise(0 if report.problems else 2 * ROUND_SECONDS)
-        self._journal.turn_page()
+        self._heartbeat.stay_healthy_for(0 if report.problems else 2 * ROUND_SECONDS)
+        self._repeats.next_round()
 
-    def _run(self, runner: Runner, job: Job) -> None:
-        self._pulse.promise(60 * job.overdue_minutes)
+    def _run(self, runner: JobRunner, job: Job) -> None:
+        self._heartbeat.stay_healthy_for(60 * job.overdue_minutes)
         runner.run_if_due(job)
 
     def _reread_settings(self) -> None:
@@ -91,25 +91,25 @@ class Service:
 
     def _adopt(self, settings: Settings, jobs: list[Job]) -> None:
         self._settings, self._jobs, self._since = settings, jobs, self._clock()
-        self._alarms.remove_all_jobs()
+        self._timers.remove_all_jobs()
         for job in jobs:
             timetable = job.timetable(settings)
-            self._alarms.add_job(self._ring, timetable, id=job.name, misfire_grace_time=None)
+            self._timers.add_job(self._wake, timetable, id=job.name, misfire_grace_time=None)
 
-    def _ring(self) -> None:
-        self._rings.put(None)
+    def _wake(self) -> None:
+        self._wakeups.put(None)
 
     def _stop(self) -> None:
         self._stopping = True
-        self._ring()
+        self._wake()
 
     def _sleep(self) -> None:
         with suppress(Empty):
-            self._rings.get(timeout=ROUND_SECONDS)
-        # Jobs that share a time ring one after another, and need one round between them.
+            self._wakeups.get(timeout=ROUND_SECONDS)
+        # Jobs that share a time fire one after another, and need one round between them.
         with suppress(Empty):
             while True:
-                self._rings.get(timeout=0.1)
+                self._wakeups.get(timeout=0.1)
 
 
 class OutOfTime(BaseException):
@@ -150,7 +150,7 @@ class RepeatLogFilter(logging.Filter):
         self._before: set[str] = set()
         self._now: set[str] = set()
 
-    def turn_page(self) -> None:
+    def next_round(self) -> None:
         self._before, self._now = self._now, set()
 
     def filter(self, record: logging.LogRecord) -> bool:
@@ -174,17 +174,17 @@ class RepeatLogFilter(logging.Filter):
 
 
 class Heartbeat:
-    """It beats only while the scheduler keeps its promises, so a job that hangs stops it."""
+    """It beats only while the scheduler reports in time, so a job that hangs stops it."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings = database, settings
         self._deadline = 0.0
-        self._promised = threading.Event()
+        self._reported = threading.Event()
 
-    def promise(self, seconds: float) -> None:
+    def stay_healthy_for(self, seconds: float) -> None:
         """The scheduler is well, and will say so again within this time."""
         self._deadline = time.monotonic() + seconds
-        self._promised.set()
+        self._reported.set()
 
     @contextmanager
     def beating(self) -> Iterator[None]:
@@ -210,7 +210,7 @@ class Heartbeat:
                 client.call(url.get_secret_value())
 
     def _repeat(self, beat: Callable[[], None], seconds: float, stopped: threading.Event) -> None:
-        self._promised.wait()
+        self._reported.wait()
         while not stopped.is_set():
             try:
                 if time.monotonic() < self._deadline:

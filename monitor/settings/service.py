@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, SecretStr
 
 from monitor.core.models import Frozen
+from monitor.kinds import Kind
 from monitor.settings.page import WebAddress
 
 ECB_KEY = r"[A-Z]\w*\.[ABDHMQSW](?:\.\w+){2,}"
@@ -86,6 +87,14 @@ class DownloadSettings(Frozen):
         default="sovereign-debt", description="The loan book that it fills."
     )
     world_bank_first_year: Year = Field(default=1990, description="The first year of debts.")
+
+    def dataset_of(self, publisher: str) -> tuple[Kind, str] | None:
+        """The kind and name of the dataset that a publisher fills; None for one of series."""
+        return {
+            "fdic": (Kind.BALANCE_SHEETS, self.fdic_system),
+            "french": (Kind.PRICES, self.french_market),
+            "world-bank": (Kind.LOANS, self.world_bank_book),
+        }.get(publisher)
 
 
 class ServiceSettings(Frozen):

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from monitor.store.schema import Moment, identity, metadata, required
 
 # How far each rule has been judged: a refresh that was killed goes on from here.
-watches = sa.Table(
+checkpoints = sa.Table(
     "alert_watches",
     metadata,
     sa.Column("rule", sa.Text, primary_key=True),

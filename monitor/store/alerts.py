@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple, Self
 import sqlalchemy as sa
 
 from monitor.errors import MonitorError
-from monitor.store.alert_schema import episodes, remarks, silences, summaries, versions, watches
+from monitor.store.alert_schema import checkpoints, episodes, remarks, silences, summaries, versions
 
 State = Literal["pending", "firing", "resolved"]
-# "passed" is an episode that fired and ended before anyone had been told.
+# "passed" is an episode that fired and ended before anyone had been sent.
 News = Literal["", "fired", "ended", "passed"]
 
 
@@ -64,7 +64,7 @@ class Episode:
         return replace(self, state="resolved", ending=ending, changed_at=latest)
 
 
-class Watch(NamedTuple):
+class Checkpoint(NamedTuple):
     rule: str
     analysis: str
     dataset: str
@@ -72,10 +72,10 @@ class Watch(NamedTuple):
     run_id: int
 
 
-def save(connection: sa.Connection, episode: Episode, unsaid: Collection[News] = ()) -> None:
-    """Store a change. A firing or an ending becomes news, unless such news is to go `unsaid`."""
+def save(connection: sa.Connection, episode: Episode, not_mailed: Collection[News] = ()) -> None:
+    """Store a change. A firing or an ending becomes news, unless it is of a sort `not_mailed`."""
     news = _news(connection, episode)
-    row = {"is_open": episode.state != "resolved", "news": "" if news in unsaid else news}
+    row = {"is_open": episode.state != "resolved", "news": "" if news in not_mailed else news}
     if episode_id := episode.id:
         connection.execute(episodes.update().where(episodes.c.id == episode_id), row)
     else:
@@ -90,10 +90,10 @@ def _news(connection: sa.Connection, episode: Episode) -> News:
     if episode.fired_at is None:
         return ""
     stored = _select(connection, episodes.c.id == episode.id) if episode.id else []
-    told = any(before.state == "firing" and not news for before, news in stored)
+    sent = any(before.state == "firing" and not news for before, news in stored)
     if episode.state == "firing":
-        return "" if told else "fired"
-    return "ended" if told else "passed"
+        return "" if sent else "fired"
+    return "ended" if sent else "passed"
 
 
 def open_episodes(connection: sa.Connection) -> list[Episode]:
@@ -105,25 +105,25 @@ def all_episodes(connection: sa.Connection, moment: datetime | None = None) -> l
     return [episode for episode, _ in _select(connection, sa.true(), moment)]
 
 
-def untold(connection: sa.Connection) -> list[tuple[Episode, News]]:
+def unsent(connection: sa.Connection) -> list[tuple[Episode, News]]:
     return _select(connection, episodes.c.news.in_(("fired", "ended", "passed")))
 
 
-def mark_told(connection: sa.Connection, episode_ids: Iterable[int]) -> None:
-    if rows := [{"told": each} for each in episode_ids]:
-        change = episodes.update().where(episodes.c.id == sa.bindparam("told"))
+def mark_sent(connection: sa.Connection, episode_ids: Iterable[int]) -> None:
+    if rows := [{"sent": each} for each in episode_ids]:
+        change = episodes.update().where(episodes.c.id == sa.bindparam("sent"))
         connection.execute(change.values(news=""), rows)
 
 
-def list_watches(connection: sa.Connection) -> dict[tuple[str, str, str], Watch]:
-    found = map(Watch._make, connection.execute(sa.select(*watches.c[Watch._fields])))
-    return {watch[:3]: watch for watch in found}
+def list_checkpoints(connection: sa.Connection) -> dict[tuple[str, str, str], Checkpoint]:
+    found = map(Checkpoint._make, connection.execute(sa.select(*checkpoints.c[Checkpoint._fields])))
+    return {checkpoint[:3]: checkpoint for checkpoint in found}
 
 
-def replace_watches(connection: sa.Connection, new: Iterable[Watch]) -> None:
-    connection.execute(watches.delete())
-    if rows := [watch._asdict() for watch in new]:
-        connection.execute(watches.insert(), rows)
+def replace_checkpoints(connection: sa.Connection, new: Iterable[Checkpoint]) -> None:
+    connection.execute(checkpoints.delete())
+    if rows := [checkpoint._asdict() for checkpoint in new]:
+        connection.execute(checkpoints.insert(), rows)
 
 
 def summarised(connection: sa.Connection) -> set[tuple[str, str]]:

@@ -26,14 +26,14 @@ def rule_series(rule, series, through=None):
     return RuleSeries.of(rule, rows, through or max(series, default=None))
 
 
-def follow(rule, *sights):
-    """Every episode after these sights, the first of which is the first load."""
+def follow(rule, *runs_seen):
+    """Every episode after these runs_seen, the first of which is the first load."""
     episodes, before = {}, None
-    for each in sights:
+    for each in runs_seen:
         each = each if isinstance(each, RuleSeries) else rule_series(rule, quarters(each))
-        standing = [episode for episode in episodes.values() if episode.state != "resolved"]
+        current = [episode for episode in episodes.values() if episode.state != "resolved"]
         for change in RuleEvaluation(rule=rule, dataset="d", moment=NOW).advance(
-            before, each, standing
+            before, each, current
         ):
             number = change.id or len(episodes) + 1
             episodes[number] = replace(change, id=number)
@@ -56,10 +56,10 @@ def test_the_same_episodes_fire_however_the_periods_arrive(values, cuts, persist
         for run in runs
         if values[run[0]] in (2, -2) and len(run) >= persistence
     ]
-    watching = rule(below=-1, persistence=persistence)
+    chosen = rule(below=-1, persistence=persistence)
     ends = sorted({1, len(values), *(cut for cut in cuts if cut < len(values))})
-    sights = [rule_series(watching, quarters(values[:end]), labels[end - 1]) for end in ends]
-    episodes = follow(watching, *sights)
+    runs_seen = [rule_series(chosen, quarters(values[:end]), labels[end - 1]) for end in ends]
+    episodes = follow(chosen, *runs_seen)
     assert [(each.first_period, each.period) for each in episodes if each.fired_at] == expected
     assert all(each.state == "resolved" for each in episodes)
 
@@ -70,9 +70,9 @@ def test_a_first_load_opens_only_what_holds_at_its_end():
 
 
 def test_a_bank_that_has_left_holds_no_alert_open():
-    watching, series = rule(), quarters([0, 2])
-    assert follow(watching, rule_series(watching, series, "2009Q4")) == []
-    [episode] = follow(watching, [0, 2], rule_series(watching, series, "2000Q3"))
+    chosen, series = rule(), quarters([0, 2])
+    assert follow(chosen, rule_series(chosen, series, "2009Q4")) == []
+    [episode] = follow(chosen, [0, 2], rule_series(chosen, series, "2000Q3"))
     assert (episode.state, episode.ending) == ("resolved", STOPPED)
 
 
@@ -129,7 +129,7 @@ def test_changes_agree_with_pandas_and_skip_gaps():
 
 
 def test_a_percentile_knows_only_the_past():
-    watching = rule(measure="percentile", above=90, reading="{level} at {value:.0f}")
-    [episode] = follow(watching, [5] * 8, [*[5] * 8, 6, 5])
+    chosen = rule(measure="percentile", above=90, reading="{level} at {value:.0f}")
+    [episode] = follow(chosen, [5] * 8, [*[5] * 8, 6, 5])
     assert episode.reading == "6 at 100"
-    assert rule_series(watching, quarters([*[5] * 8, 6, 99])).series["s"][0].value == 100
+    assert rule_series(chosen, quarters([*[5] * 8, 6, 99])).series["s"][0].value == 100

@@ -21,8 +21,8 @@ def event(start, end):
 
 def score(events, *spans):
     """A rule that watched from day 0 to day 1000, today, with a window of 100 days."""
-    watched = [day(number) for number in range(1001)]
-    scorer = Scorer(events=events, window=timedelta(days=100), watched=watched, today=day(1000))
+    covered = [day(number) for number in range(1001)]
+    scorer = Scorer(events=events, window=timedelta(days=100), covered=covered, today=day(1000))
     alarms = [Alarm(subject="", period="", fired_on=day(a), ended_on=day(b)) for a, b in spans]
     return scorer.score(alarms)
 

@@ -12,7 +12,7 @@ from monitor.core.resources import shipped
 from monitor.ingest.loading import Loader
 from monitor.ingest.publishers import download
 from monitor.refresh import Refresher
-from monitor.scheduler.service import Service
+from monitor.scheduler.service import Scheduler
 from monitor.settings import load_settings
 from monitor.store import jobs
 from monitor.store.schema import observations
@@ -74,7 +74,7 @@ def release_filings(publishers, quarter, banks=3):
         day = f"{periods.last_day(quarter):%Y%m%d}"
         names = {"CERT": bank, "REPDTE": day, "NAMEFULL": f'Simulated "Bank", {bank}'}
         publishers.filings.append({**names, "ASSET": size, **amounts})
-    publishers.edition = f"after {len(publishers.filings)} filings, {len(publishers.debts)} debts"
+    publishers.release = f"after {len(publishers.filings)} filings, {len(publishers.debts)} debts"
 
 
 def release_returns(publishers, first, last, industries=3):
@@ -91,7 +91,7 @@ def release_debts(publishers, year, debtors=2, creditors=2):
         for creditor in (*(f"{number:03}" for number in range(creditors)), "WLD", "BND"):
             for series in LOAN_SERIES[:2]:
                 publishers.debts[f"D{debtor:02}", series, creditor, year] = draw.randint(1, 999)
-    publishers.edition = f"after {len(publishers.filings)} filings, {len(publishers.debts)} debts"
+    publishers.release = f"after {len(publishers.filings)} filings, {len(publishers.debts)} debts"
 
 
 def release_history(publishers):
@@ -207,7 +207,7 @@ class Timeline:
 
     def restart(self, download=True):
         settings = load_settings()
-        self.service = Service(self.database, settings, download=download, clock=lambda: self.now)
+        self.service = Scheduler(self.database, settings, download=download, clock=lambda: self.now)
 
     def round(self, at=None, **later):
         """The names of the jobs that ran."""

@@ -41,7 +41,7 @@ class Publishers:
         self.filings = []  # the FDIC's rows
         self.returns = {}  # {day: [per cent, by industry]}
         self.debts = {}  # {(debtor, series, creditor, year): amount}
-        self.edition = "2020-12-01"
+        self.release = "2020-12-01"
         self.page_size = 100_000
         self.faults = {}  # {publisher: function of (handler, the right body); True if it answered}
         self.requests = []
@@ -133,7 +133,7 @@ class Publishers:
             {"data": {name: row[name] for name in fields if name in row}, "score": 0}
             for row in self._page(rows, query)
         ]
-        return {"meta": {"total": len(rows), "index": {"name": self.edition}}, "data": hits}
+        return {"meta": {"total": len(rows), "index": {"name": self.release}}, "data": hits}
 
     def _french(self, path, query):
         width = len(next(iter(self.returns.values())))
@@ -163,7 +163,7 @@ class Publishers:
             paging, rows = self._numbered_page([{"id": i, "value": i} for i in ids], query)
             return {**paging, "source": [{"id": "6", "concept": [{"variable": rows}]}]}
         paging, rows = self._numbered_page(self._cells(*parts[3::2]), query)
-        return {**paging, "lastupdated": self.edition, "source": {"id": "6", "data": rows}}
+        return {**paging, "lastupdated": self.release, "source": {"id": "6", "data": rows}}
 
     def _cells(self, debtor, series, creditor, years):
         creditors = sorted({key[2] for key in self.debts}) if creditor == "all" else [creditor]
@@ -226,9 +226,9 @@ class Handler(BaseHTTPRequestHandler):
 
 def spells_of(vintages, first, last):
     """Each value with the days on which it stood, cut to the days asked for."""
-    standing = max((day for day in vintages if day <= first), default=None)
+    current = max((day for day in vintages if day <= first), default=None)
     spells, running = [], {}
-    for day in sorted(d for d in vintages if d == standing or first < d <= last):
+    for day in sorted(d for d in vintages if d == current or first < d <= last):
         for period in {*running, *vintages[day]}:
             value = vintages[day].get(period)
             if period in running and running[period]["value"] != str(value):

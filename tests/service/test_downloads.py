@@ -1,4 +1,4 @@
-"""What each publisher brings, and that a second visit asks only for what is new."""
+"""What each publisher brings, and that a second download asks only for what is new."""
 
 import shutil
 from datetime import date, timedelta
@@ -40,7 +40,7 @@ def test_every_series_is_stored_as_published(each_database, database, publishers
     assert known(database, f"CO'{TANKAN[0]}") == tankan
 
 
-def test_a_second_visit_moves_no_data_and_loads_nothing(database, publishers):
+def test_a_second_download_moves_no_data_and_loads_nothing(database, publishers):
     fetch(database, *PUBLISHERS)
     before = stored(database)
     publishers.requests.clear()
@@ -128,7 +128,7 @@ def test_filings_come_page_by_page_and_only_of_large_banks(database, publishers)
     assert (first.dataset, first.label, first.value) == ("fdic-banks", 'Simulated "Bank", 1', 61e6)
 
 
-def test_a_new_edition_brings_its_quarter_and_two_years_of_amendments(database, publishers):
+def test_a_new_release_brings_its_quarter_and_two_years_of_amendments(database, publishers):
     for quarter in quarters("2020Q4", "2022Q1"):
         release_filings(publishers, quarter)
     fetch(database, "fdic")
@@ -177,7 +177,7 @@ def test_debts_are_summed_over_their_kinds_without_pooled_creditors(database, pu
     }
 
 
-def test_a_creditor_dropped_from_a_new_edition_is_withdrawn(database, publishers):
+def test_a_creditor_dropped_from_a_new_release_is_withdrawn(database, publishers):
     fetch(database, "world-bank")
     publishers.debts = {key: debt for key, debt in publishers.debts.items() if key[2] != "001"}
     release_debts(publishers, 2020, creditors=1)
@@ -204,11 +204,11 @@ def test_a_broken_off_dataset_loads_nothing_and_goes_on_from_where_it_stopped(
     assert len(publishers.asked(first_part)) == 1
 
 
-def test_debts_of_two_editions_are_never_mixed(database, publishers):
+def test_debts_of_two_releases_are_never_mixed(database, publishers):
     def publish_meanwhile(handler, body):
         if "/D00/" in handler.path and "/all/" in handler.path:
-            publishers.edition = "the next"
+            publishers.release = "the next"
 
     publishers.faults["world-bank"] = publish_meanwhile
-    assert "a new edition appeared" in fetch(database, "world-bank").problems[0]
+    assert "a new release appeared" in fetch(database, "world-bank").problems[0]
     assert stored(database) == []

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 import pytest
 import trustme
 
-from monitor.ingest.publishers import PUBLISHERS, client, series
+from monitor.ingest.publishers import PUBLISHERS, client, fred
 from monitor.settings import load_settings
 from tests.alerts.helpers import server_tls
 from tests.service.helpers import (
@@ -142,8 +142,10 @@ def test_the_bank_of_japans_fault_within_a_success_is_retried(database, publishe
     assert len(publishers.requests) == 2 + 2
 
 
-def test_one_failing_series_holds_back_no_other_but_an_outage_ends_the_visit(database, publishers):
-    names = list(series.of_fred(load_settings()))
+def test_one_failing_series_holds_back_no_other_but_an_outage_ends_the_download(
+    database, publishers
+):
+    names = list(fred.wanted(load_settings()))
     publishers.vintages = dict.fromkeys(names, publishers.vintages[SURVEY])
     publishers.faults["fred"] = lambda at, body: SURVEY in at.path and status(500)(at, body)
     assert len(fetch(database, "fred").problems) == 1
@@ -171,7 +173,7 @@ def test_a_reply_without_end_is_given_up(database, publishers, monkeypatch):
 
     publishers.server.handle_error = lambda *_: None
     publishers.faults["bond-premium"] = drip
-    monkeypatch.setattr(client, "SILENCES_IN_A_REPLY", 0.002)
+    monkeypatch.setattr(client, "TIMEOUTS_IN_A_REPLY", 0.002)
     assert "not complete after" in fetch(database, "bond-premium").problems[0]
 
 

@@ -161,9 +161,9 @@ def test_the_pulse_stops_while_a_job_is_overdue(database, settings, home, monkey
     monkeypatch.setattr("monitor.scheduler.service.BEAT_SECONDS", 0.01)
     heartbeat = Heartbeat(database, settings)
     with heartbeat.beating():
-        heartbeat.promise(60)
+        heartbeat.stay_healthy_for(60)
         wait_until(lambda: health.is_alive(home))
-        heartbeat.promise(0)
+        heartbeat.stay_healthy_for(0)
         time.sleep(0.2)
         os.utime(home / health.FILE_NAME, (0, 0))
         time.sleep(0.2)

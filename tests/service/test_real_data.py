@@ -7,7 +7,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from monitor.ingest.publishers.series import FRED_SERIES
+from monitor.ingest.publishers.fred import FRED_SERIES
 from monitor.kinds import Kind
 from monitor.sources.reading import read
 from tests.service.helpers import THOROUGH

@@ -10,7 +10,7 @@ import pytest
 
 from monitor.core.clock import end_of
 from monitor.errors import InputError
-from monitor.ingest.publishers.saved import series_template
+from monitor.sources.formats.replies import series_template
 from monitor.store.packing import prices
 from tests.service.helpers import NOW, SURVEY, TANKAN, fetch, known, stored
 from tests.service.publishers import KEY, boj_reply, spells_of, zipped
@@ -52,8 +52,8 @@ def test_freds_recorded_vintages_are_known_on_their_days(
 
     assert fetch(database, "fred", now=TODAY).problems == []
     for day in days[::20]:
-        standing = [s for s in spells if s["realtime_start"] <= day <= s["realtime_end"]]
-        expected = {s["date"]: float(s["value"]) for s in standing if s["value"] != "."}
+        current = [s for s in spells if s["realtime_start"] <= day <= s["realtime_end"]]
+        expected = {s["date"]: float(s["value"]) for s in current if s["value"] != "."}
         assert known(database, "GDP", end_of(date.fromisoformat(day))) == expected
 
 

@@ -120,16 +120,16 @@ def test_polling_adds_no_rows_and_no_lines_yet_counts_each_attempt(
 
 
 def test_a_line_is_logged_again_only_after_a_round_without_it():
-    journal, passed = RepeatLogFilter(), []
+    repeats, passed = RepeatLogFilter(), []
     for lines in (["down"], ["down", "note"], [], ["down"]):
         passed.append(
             [
                 line
                 for line in lines
-                if journal.filter(logging.makeLogRecord({"msg": line, "levelno": logging.ERROR}))
+                if repeats.filter(logging.makeLogRecord({"msg": line, "levelno": logging.ERROR}))
             ]
         )
-        journal.turn_page()
+        repeats.next_round()
     assert passed == [["down"], ["note"], [], ["down"]]
 
 

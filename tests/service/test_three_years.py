@@ -1,6 +1,6 @@
 """Three simulated years of releases, outages and clock changes.
 
-The usual run visits less often than the default jobs do, and only fetches and loads.
+The usual run downloads less often than the default jobs do, and only fetches and loads.
 MONITOR_TEST_THOROUGH=1 adds PostgreSQL, the default timetables, and the analyses with mail.
 """
 
@@ -146,7 +146,7 @@ def only_fetch_and_load(monkeypatch):
     settings, surveys = load_settings(), {SURVEY: True, ECB_SURVEY: True}
     monkeypatch.setattr(Refresher, "_for_each_dataset", lambda *_: None)
     monkeypatch.setattr("monitor.refresh.raise_and_deliver", lambda *_, **__: None)
-    monkeypatch.setattr("monitor.ingest.publishers.series._read_by_analyses", lambda _: surveys)
+    monkeypatch.setattr("monitor.ingest.publishers.session._read_by_analyses", lambda _: surveys)
     monkeypatch.setattr("monitor.scheduler.service.load_settings", lambda _: settings)
 
 

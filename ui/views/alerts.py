@@ -6,10 +6,19 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.alerts.episodes import history
-from monitor.alerts.handling import LONGEST_REMARK, remark, trail
-from monitor.alerts.listing import STATES, Alert, against_threshold, alerts_at, delivery_problems
-from monitor.alerts.notices import parts_of, unit_of
+from monitor.alerts.episodes import measured_series
+from monitor.alerts.listing import (
+    LONGEST_REMARK,
+    STATES,
+    Alert,
+    against_threshold,
+    alerts_at,
+    delivery_problems,
+    parts_of,
+    remark,
+    trail,
+    unit_of,
+)
 from monitor.alerts.rules import rulebook
 from monitor.analyses import registry
 from monitor.charts.alerts import beyond_threshold
@@ -59,7 +68,7 @@ def show_alert(alert: Alert) -> None:
 
 def show_history(episode: Episode) -> None:
     rule = book.rules.get(episode.rule)
-    points = history(rule, page.published(), episode) if rule else []
+    points = measured_series(rule, page.published(), episode) if rule else []
     if len(points) > 1:
         values, span = [point[:2] for point in points], (episode.first_period, episode.period)
         page.show(beyond_threshold(values, episode.threshold, span, unit_of(episode), CHART_HEIGHT))

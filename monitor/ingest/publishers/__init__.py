@@ -10,20 +10,28 @@ from collections.abc import Callable
 from monitor.core.clock import Clock
 from monitor.core.jobs import JobReport, step
 from monitor.ingest.inbox import Batch, Source
-from monitor.ingest.publishers import datasets, series
+from monitor.ingest.publishers import (
+    bank_of_japan,
+    ecb,
+    fdic,
+    federal_reserve,
+    fred,
+    french,
+    world_bank,
+)
 from monitor.ingest.publishers.client import Client
 from monitor.ingest.publishers.session import DownloadSession
 from monitor.settings import Settings
 from monitor.settings.service import Publisher
 
 PUBLISHERS: dict[Publisher, tuple[str, Callable[[DownloadSession], list[Batch]]]] = {
-    "fred": ("FRED", series.from_fred),
-    "bond-premium": ("the Federal Reserve", series.bond_premium),
-    "ecb": ("the ECB", series.from_ecb),
-    "boj": ("the Bank of Japan", series.from_bank_of_japan),
-    "fdic": ("the FDIC", datasets.from_fdic),
-    "french": ("French's library", datasets.from_french),
-    "world-bank": ("the World Bank", datasets.from_world_bank),
+    "fred": ("FRED", fred.fetch),
+    "bond-premium": ("the Federal Reserve", federal_reserve.fetch),
+    "ecb": ("the ECB", ecb.fetch),
+    "boj": ("the Bank of Japan", bank_of_japan.fetch),
+    "fdic": ("the FDIC", fdic.fetch),
+    "french": ("French's library", french.fetch),
+    "world-bank": ("the World Bank", world_bank.fetch),
 }
 
 
@@ -58,5 +66,5 @@ def _client(settings: Settings) -> Client:
         timeout_seconds=chosen.timeout_seconds,
         attempts=chosen.attempts,
         pause_seconds=chosen.pause_seconds,
-        secret=series.fred_key(settings),
+        secret=fred.key_of(settings),
     )

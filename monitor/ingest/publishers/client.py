@@ -15,21 +15,17 @@ from urllib.parse import quote_plus
 import httpx
 import stamina
 
-from monitor.ingest.publishers.replies import (
-    DownloadError,
-    NotFoundError,
-    OutageError,
-    TransientError,
-)
+from monitor.errors import InputError, MonitorError
+from monitor.sources.formats.replies import IncompleteReplyError
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
 Validators = Mapping[str, str]
 
 MAX_REPLY_BYTES = 256 * 2**20  # the largest real reply, a page of debts, has about 12 MB
-SILENCES_IN_A_REPLY = 10
+TIMEOUTS_IN_A_REPLY = 10
 LONGEST_WAIT_SECONDS = 120
-PASSING_STATUSES = {408, 423, 425, 429, 500, 502, 503, 504}
+TRANSIENT_STATUSES = {408, 423, 425, 429, 500, 502, 503, 504}
 AGENT = {"User-Agent": f"systemic-risk-monitor/{version('systemic-risk-monitor')}"}
 CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
@@ -38,6 +34,26 @@ logging.getLogger("httpx").setLevel(logging.WARNING)
 logging.getLogger("stamina").setLevel(logging.ERROR)
 
 authorities = cache(httpx.create_ssl_context)  # reading the certificates is slow
+
+
+class DownloadError(MonitorError):
+    """One request brought nothing that can be used."""
+
+
+class NotFoundError(DownloadError):
+    """The publisher has no such series."""
+
+
+class OutageError(DownloadError):
+    """The publisher's other addresses are likely to fail in the same way."""
+
+
+class TransientError(OutageError):
+    """Another try may succeed."""
+
+    def __init__(self, message: str, wait_seconds: float | None = None) -> None:
+        super().__init__(message)
+        self.wait_seconds = wait_seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,8 +85,17 @@ class Client:
         self._http.close()
 
     def get(self, url: str, query: Query, parse: Callable[[bytes], T]) -> T:
-        """`parse` may raise `PassingError` too, for a reply that is cut off or reports a fault."""
-        return self._retrying(lambda: parse(self._data(url, query, {}).content))
+        """`parse` may raise `IncompleteReplyError`, after which the request is repeated."""
+
+        def fetch() -> T:
+            try:
+                return parse(self._data(url, query, {}).content)
+            except IncompleteReplyError as error:
+                raise TransientError(str(error)) from None
+            except InputError as error:
+                raise DownloadError(str(error)) from None
+
+        return self._retrying(fetch)
 
     def get_if_changed(
         self, url: str, query: Query, since: Validators, whole: Callable[[bytes], bytes]
@@ -124,7 +149,7 @@ class Client:
         return Reply(content=content, validators=validators)
 
     def _body(self, response: httpx.Response) -> bytes:
-        allowed = SILENCES_IN_A_REPLY * self._timeout
+        allowed = TIMEOUTS_IN_A_REPLY * self._timeout
         deadline, content = time.monotonic() + allowed, bytearray()
         for block in response.iter_bytes():
             content += block
@@ -154,6 +179,19 @@ class Client:
         return message
 
 
+def whole_lines(content: bytes) -> bytes:
+    """A table cut off within a number would still parse, with a wrong last value."""
+    if not content.endswith(b"\n"):
+        raise TransientError("the reply was cut off")
+    return content
+
+
+def require_all(received: int, announced: int) -> None:
+    """Pages that overlap or fall short mean that the data changed between them."""
+    if received != announced:
+        raise DownloadError(f"the pages held {received:,} of the {announced:,} rows announced")
+
+
 class _UnchangedError(Exception):
     pass
 
@@ -171,7 +209,7 @@ def _refusal(response: httpx.Response, explanation: str) -> DownloadError:
     status = response.status_code
     message = f"answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
     message += f" ({explanation})" if explanation else ""
-    if status in PASSING_STATUSES:
+    if status in TRANSIENT_STATUSES:
         return TransientError(message, _asked_wait(response))
     if status in (401, 403, 407):
         return OutageError(f"{message}: access is refused, so put its files in the inbox instead")

@@ -1,4 +1,8 @@
-"""The FDIC's BankFind service: every insured bank's filing, a quarter at a time."""
+"""The FDIC's BankFind service: every insured bank's filing, a quarter at a time.
+
+The quarters are loaded together or not at all, since a part would look like a real movement.
+Those that did arrive are kept, so that the next attempt goes on from there.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,40 +12,85 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from monitor.core import periods
-from monitor.ingest.publishers.client import Client, Query
-from monitor.ingest.publishers.replies import DownloadError, Shape, as_csv, require_all
+from monitor.core.jobs import advance
+from monitor.ingest.inbox import Batch
+from monitor.ingest.publishers.client import (
+    Client,
+    DownloadError,
+    Query,
+    require_all,
+)
+from monitor.ingest.publishers.session import (
+    DownloadSession,
+    batch_of,
+)
+from monitor.kinds import Kind
+from monitor.sources.formats.replies import (
+    ReplyModel,
+    as_csv,
+)
 
 ROWS_A_PAGE = 10_000
+AMENDABLE_QUARTERS = 8  # fetched again with each release, for banks amend recent filings
 DESCRIPTIVE_FIELDS = ("CERT", "REPDTE", "NAMEFULL", "NETINC")
 
 
-class Filing(Shape):
+def fetch(session: DownloadSession) -> list[Batch]:
+    from monitor.sources.layouts.fdic import ITEMS
+
+    chosen = session.settings.downloads
+    url, smallest = chosen.fdic_url, chosen.fdic_minimum_assets
+    service = BankFind(client=session.client, url=url, minimum_assets=smallest)
+    release = service.release()
+    stamp = release.index or session.today.isoformat()
+    quarters = _quarters(f"{chosen.fdic_first_year}Q1", release.last_quarter)
+    copies = {quarter: session.copy(quarter, url, smallest, ITEMS) for quarter in quarters}
+    for done, (quarter, copy) in enumerate(copies.items()):
+        advance(done, len(copies))
+        stored = copy.mark().get("release")
+        if stored is None or (stored != stamp and quarter in quarters[-AMENDABLE_QUARTERS:]):
+            copy.keep(service.quarter(quarter, ITEMS), {"release": stamp})
+    return batch_of(
+        (copy.path for copy in copies.values()), Kind.BALANCE_SHEETS, chosen.fdic_system
+    )
+
+
+def _quarters(first: str, last: str) -> list[str]:
+    if last < first:
+        raise DownloadError(f"its filings end in {last}, before {first}")
+    quarters = [first]
+    while quarters[-1] < last:
+        quarters.append(periods.shift(quarters[-1], 1))
+    return quarters
+
+
+class _FdicFiling(ReplyModel):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
     CERT: int
     REPDTE: Annotated[str, Field(pattern=r"^\d{4}(0331|0630|0930|1231)$")]
 
 
-class Hit(Shape):
-    data: Filing
+class _FdicHit(ReplyModel):
+    data: _FdicFiling
 
 
-class Index(Shape):
+class _FdicIndex(ReplyModel):
     name: str
 
 
-class Meta(Shape):
+class _FdicMeta(ReplyModel):
     total: int
-    index: Index | None = None
+    index: _FdicIndex | None = None
 
 
-class FilingsPage(Shape):
-    meta: Meta
-    data: list[Hit]
+class _FdicPage(ReplyModel):
+    meta: _FdicMeta
+    data: list[_FdicHit]
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuarterIndex:
+class FdicRelease:
     last_quarter: str
     index: str | None  # changes whenever the FDIC rebuilds its data, with any amendments
 
@@ -52,12 +101,12 @@ class BankFind:
     url: str
     minimum_assets: int
 
-    def edition(self) -> QuarterIndex:
+    def release(self) -> FdicRelease:
         query = {"fields": "CERT,REPDTE", "sort_by": "REPDTE", "sort_order": "DESC"}
         page = self._page({**query, "limit": 1})
         if not page.data:
             raise DownloadError("the reply held no filings")
-        return QuarterIndex(
+        return FdicRelease(
             last_quarter=periods.containing(date.fromisoformat(page.data[0].data.REPDTE), 3),
             index=page.meta.index.name if page.meta.index else None,
         )
@@ -71,7 +120,7 @@ class BankFind:
             raise DownloadError(f"no bank has {blank[0]} in {quarter}")
         return as_csv(fields, ([each.get(field) for field in fields] for each in filings))
 
-    def _filings(self, quarter: str, fields: Sequence[str]) -> list[Filing]:
+    def _filings(self, quarter: str, fields: Sequence[str]) -> list[_FdicFiling]:
         day = f"{periods.last_day(quarter):%Y%m%d}"
         query: Query = {
             "filters": f"REPDTE:{day} AND ASSET:[{self.minimum_assets} TO *]",
@@ -80,7 +129,7 @@ class BankFind:
             "sort_order": "ASC",
             "limit": ROWS_A_PAGE,
         }
-        filings: list[Filing] = []
+        filings: list[_FdicFiling] = []
         while True:
             page = self._page({**query, "offset": len(filings)})
             filings += [hit.data for hit in page.data]
@@ -89,7 +138,5 @@ class BankFind:
         require_all(len({each.CERT for each in filings if day == each.REPDTE}), page.meta.total)
         return filings
 
-    def _page(self, query: Query) -> FilingsPage:
-        return self.client.get(
-            f"{self.url}/financials", {**query, "format": "json"}, FilingsPage.of
-        )
+    def _page(self, query: Query) -> _FdicPage:
+        return self.client.get(f"{self.url}/financials", {**query, "format": "json"}, _FdicPage.of)

@@ -1,75 +1,97 @@
-"""FRED's keyed service, which tells what each observation's value was on every past day."""
+"""FRED: each series as it is today, or with a key, what it was on every past day."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date as Day
-from datetime import timedelta
-from typing import Annotated, NamedTuple, TypeVar
+from datetime import date, timedelta
+from pathlib import Path
+from typing import TypeVar
 
-from pydantic import Field
-
-from monitor.ingest.publishers.client import Client, Query
-from monitor.ingest.publishers.replies import (
-    SERIES_HEADER,
+from monitor.ingest.inbox import Batch
+from monitor.ingest.publishers.client import (
+    Client,
     DownloadError,
     NotFoundError,
     OutageError,
-    Shape,
-    as_csv,
+    Query,
     require_all,
 )
+from monitor.ingest.publishers.session import (
+    Copy,
+    DownloadSession,
+    Wanted,
+    as_full_as,
+    batch_of,
+    wanted_series,
+)
+from monitor.kinds import Kind
+from monitor.settings import Settings
+from monitor.sources.formats.replies import (
+    FredObservation,
+    FredPage,
+    ReplyModel,
+    VintageChange,
+    current_values,
+    values_table,
+    vintage_changes,
+    vintages_table,
+)
+from monitor.sources.options import ReadOptions
 
 T = TypeVar("T")
 
-MISSING = "."
 MOST_VINTAGES = 2000  # in one request
 OBSERVATIONS_A_PAGE = 100_000
 DATES_A_PAGE = 10_000
 NO_ARCHIVE = "does not exist in ALFRED"
 # FRED answers 400 to all of these, so only its words tell them apart.
 MEANINGS = {"The series does not exist.": NotFoundError, "api_key": OutageError}
+# FRED dates a period by its first day already, so no frequency need be guessed.
+EXACT_DAYS = ReadOptions(frequency="daily")
+
+# FRED's ids look like anyone's own names, so they are listed.
+FRED_SERIES = frozenset(
+    {
+        *("DRISCFLM", "DRISCFS", "DRSDCILM", "DRSDCIS", "DRTSCILM", "DRTSCIS"),
+        *("VIXCLS", "NASDAQCOM", "NIKKEI225", "NFCI", "NPCMCM", "DRBLACBS"),
+        *("CP", "CPIAUCSL", "GDPC1", "UNRATE", "USSTHPI", "USREC", "EUROREC", "JPNREC"),
+    }
+)
 
 
-class Spell(Shape):
-    """A value, and the first and last day on which it stood, both cut to the days asked for."""
+def fetch(session: DownloadSession) -> list[Batch]:
+    if key := key_of(session.settings):
+        return _fetch_vintages(session, key)
+    url = session.settings.downloads.fred_url
 
-    date: Day
-    value: Annotated[str, Field(pattern=r"^(\.|-?\d*\.?\d+([eE][-+]?\d+)?)$")]
-    realtime_start: Day
-    realtime_end: Day
+    def update(name: str, copy: Copy) -> None:
+        session.update(copy, url, {"id": name}, as_full_as(copy, Kind.SERIES, name))
+
+    return batch_of(session.update_each(wanted(session.settings), url, update), Kind.SERIES)
 
 
-class Observations(Shape):
-    realtime_start: Day
-    realtime_end: Day
+def wanted(settings: Settings) -> Wanted:
+    return wanted_series(settings, FRED_SERIES.__contains__, settings.downloads.fred_series)
+
+
+def key_of(settings: Settings) -> str:
+    return settings.fred_api_key.get_secret_value().strip() if settings.fred_api_key else ""
+
+
+class VintageDates(ReplyModel):
     count: int
-    units: str = "lin"
-    observations: list[Spell]
-
-
-class VintageDates(Shape):
-    count: int
-    vintage_dates: list[Day]
-
-
-class VintageChange(NamedTuple):
-    """Days are in ISO form. An empty value withdraws the observation."""
-
-    known_from: str
-    period: str
-    value: str
+    vintage_dates: list[date]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fred:
+class FredApi:
     client: Client
     url: str
     key: str
 
-    def vintage_dates(self, series: str) -> list[Day]:
+    def vintage_dates(self, series: str) -> list[date]:
         """The days on which the series changed; none if FRED keeps no archive of it."""
 
-        def page(content: bytes) -> tuple[int, list[Day]]:
+        def page(content: bytes) -> tuple[int, list[date]]:
             reply = VintageDates.of(content)
             return reply.count, reply.vintage_dates
 
@@ -80,29 +102,31 @@ class Fred:
                 return []
             raise
 
-    def history(
-        self, series: str, held: Iterable[VintageChange], dates: Sequence[Day]
+    def vintages(
+        self, series: str, stored: Iterable[VintageChange], dates: Sequence[date]
     ) -> list[VintageChange]:
-        """What is held from before the first of the vintage dates, then the changes on them."""
-        history = [change for change in held if change.known_from < dates[0].isoformat()]
+        """What is stored from before the first of the vintage dates, then the changes on them."""
+        history = [change for change in stored if change.known_from < dates[0].isoformat()]
         for start in range(0, len(dates), MOST_VINTAGES):
             window = dates[start : start + MOST_VINTAGES]
-            spells = self.spells(series, realtime_start=window[0], realtime_end=window[-1])
-            history += changes(spells, window[0], window[-1], latest_values(history))
+            observations = self.observations(
+                series, realtime_start=window[0], realtime_end=window[-1]
+            )
+            history += vintage_changes(observations, window[0], window[-1], _latest_values(history))
         return history
 
-    def spells(self, series: str, **days: Day) -> list[Spell]:
-        """Without days, the values that stand today."""
+    def observations(self, series: str, **days: date) -> list[FredObservation]:
+        """Without days, today's values."""
 
-        def page(content: bytes) -> tuple[int, list[Spell]]:
-            reply = Observations.of(content)
+        def page(content: bytes) -> tuple[int, list[FredObservation]]:
+            reply = FredPage.of(content)
             return reply.count, reply.observations
 
         query = {name: day.isoformat() for name, day in days.items()}
-        if spells := self._all(
+        if observations := self._all(
             "observations", series, {**query, "limit": OBSERVATIONS_A_PAGE}, page
         ):
-            return spells
+            return observations
         raise NotFoundError("the reply held no observations")
 
     def _all(
@@ -123,52 +147,54 @@ class Fred:
                 return items
 
 
-def changes(
-    spells: Sequence[Spell], first: Day, last: Day, before: dict[str, str]
-) -> list[VintageChange]:
-    """The news in the spells of the days from `first` to `last`, given the values before them.
+def _fetch_vintages(session: DownloadSession, key: str) -> list[Batch]:
+    """The vintages as known on their days, then today's values as known now.
 
-    A value that was merely cut to the first day is no news. One that stops is withdrawn.
+    Without the second, an old file loaded yesterday would outrank the vintage of last week.
     """
-    stated = {(first.isoformat(), period): "" for period in before}
-    stated |= dict.fromkeys(_ends(spells, last), "")
-    stated |= {(str(each.realtime_start), str(each.date)): _number(each) for each in spells}
-    values, news = dict(before), []
-    for (known_from, period), value in sorted(stated.items()):
-        if value != values.get(period, ""):
-            values[period] = value
-            news.append(VintageChange(known_from, period, value))
-    return news
+    service = FredApi(client=session.client, url=session.settings.downloads.fred_api_url, key=key)
+
+    def update(name: str, copy: Copy) -> None:
+        if dates := service.vintage_dates(name):
+            archive = Copy(_archive_path(copy.path), copy.asked)
+            values = _latest_values(_vintages(service, name, dates, archive, session.today))
+        else:
+            values = current_values(service.observations(name))
+        copy.keep(values_table(name, values), {})
+
+    paths = session.update_each(wanted(session.settings), service.url, update)
+    archives = [archive for archive in map(_archive_path, paths) if archive.exists()]
+    return [
+        batch
+        for files in (archives, paths)
+        for batch in batch_of(files, Kind.SERIES, options=EXACT_DAYS)
+    ]
 
 
-def latest_values(history: Iterable[VintageChange]) -> dict[str, str]:
+def _vintages(
+    service: FredApi, name: str, dates: list[date], archive: Copy, today: date
+) -> list[VintageChange]:
+    """Only vintages that are new, or whose day had not ended in St. Louis at the last download."""
+    final = archive.mark().get("final_through")
+    stored = [VintageChange(*row[1:]) for row in archive.rows()] if final else []
+    if not (new := [day for day in dates if not final or day.isoformat() > final]):
+        return stored
+    history = service.vintages(name, stored, new)
+    final = min(dates[-1], today - timedelta(days=2)).isoformat()
+    archive.keep(vintages_table(name, history), {"final_through": final})
+    return history
+
+
+def _archive_path(path: Path) -> Path:
+    return path.with_suffix(".vintages.csv")
+
+
+def _latest_values(history: Iterable[VintageChange]) -> dict[str, str]:
     """By period, from changes in the order in which they became known."""
     values = {change.period: change.value for change in history}
     return {period: value for period, value in sorted(values.items()) if value}
 
 
-def current_values(spells: Iterable[Spell]) -> dict[str, str]:
-    return {str(each.date): each.value for each in spells if _number(each)}
-
-
-def values_table(series: str, values: dict[str, str]) -> bytes:
-    return as_csv(SERIES_HEADER, ((series, *pair) for pair in values.items()))
-
-
-def history_table(series: str, history: Iterable[VintageChange]) -> bytes:
-    return as_csv(("series", *VintageChange._fields), ((series, *change) for change in history))
-
-
 def _classified(error: DownloadError) -> DownloadError:
     said = str(error)
     return next((failure(said) for words, failure in MEANINGS.items() if words in said), error)
-
-
-def _ends(spells: Iterable[Spell], last: Day) -> Iterator[tuple[str, str]]:
-    for spell in spells:
-        if spell.realtime_end < last:
-            yield str(spell.realtime_end + timedelta(days=1)), str(spell.date)
-
-
-def _number(spell: Spell) -> str:
-    return "" if spell.value == MISSING else spell.value

@@ -4,11 +4,30 @@ import io
 import re
 import zipfile
 import zlib
+from functools import partial
 
-from monitor.ingest.publishers.client import MAX_REPLY_BYTES
-from monitor.ingest.publishers.replies import DownloadError, TransientError
+from monitor.ingest.inbox import Batch
+from monitor.ingest.publishers.client import (
+    MAX_REPLY_BYTES,
+    DownloadError,
+    TransientError,
+)
+from monitor.ingest.publishers.session import (
+    DownloadSession,
+    as_full_as,
+    batch_of,
+)
+from monitor.kinds import Kind
 
 DATED_LINE = re.compile(rb"(\d{4})\d{4},")
+
+
+def fetch(session: DownloadSession) -> list[Batch]:
+    chosen = session.settings.downloads
+    copy = session.copy("returns", chosen.french_url, chosen.french_first_year)
+    unzipped = partial(unzipped_from, chosen.french_first_year)
+    session.update(copy, chosen.french_url, {}, as_full_as(copy, Kind.PRICES), unzipped)
+    return batch_of([copy.path], Kind.PRICES, chosen.french_market)
 
 
 def unzipped_from(first_year: int, archive: bytes) -> bytes:

@@ -1,8 +1,9 @@
-"""One session with one publisher, and the local copies that it keeps up to date."""
+"""What all downloads share: local copies, their checks, and which series to ask for."""
 
+import csv
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -10,13 +11,27 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from monitor.core.jobs import JobReport
-from monitor.ingest.publishers.client import Client, Query
-from monitor.ingest.publishers.replies import DownloadError, whole_lines
-from monitor.kinds import Kind
+from monitor.analyses import registry
+from monitor.core.jobs import JobReport, advance
+from monitor.ingest.inbox import Batch
+from monitor.ingest.publishers.client import (
+    Client,
+    DownloadError,
+    NotFoundError,
+    OutageError,
+    Query,
+    whole_lines,
+)
+from monitor.kinds import SERIES_POOL, Kind
 from monitor.settings import Settings
+from monitor.sources.options import ReadOptions
 
 Mark = dict[str, Any]
+# Each series' name, and whether it is a failure that the publisher has no such series.
+Wanted = dict[str, bool]
+
+OUTAGES_IN_A_ROW = 2  # after which a publisher is left alone, or a silent one would take hours
+AS_WRITTEN = ReadOptions()
 
 
 @dataclass(frozen=True)
@@ -25,7 +40,7 @@ class Copy:
     asked: str  # what was asked for, and of whom: a copy of anything else is out of date
 
     def mark(self) -> Mark:
-        """What was noted when the copy was made, such as its edition; empty without a copy."""
+        """What was noted when the copy was made, such as its release; empty without a copy."""
         with suppress(OSError, ValueError):
             marks: dict[str, Mark] = json.loads(self._mark_path.read_bytes())
             return marks.get(self.asked, {}) if self.path.exists() else {}
@@ -40,6 +55,11 @@ class Copy:
             mark = mark | (check(staged) if check else {})
             staged.replace(self.path)
         _staged(self._mark_path, json.dumps({self.asked: mark}).encode()).replace(self._mark_path)
+
+    def rows(self) -> list[list[str]]:
+        """The rows below the header, of a copy that was written with `as_csv`."""
+        with self.path.open(encoding="utf-8", newline="") as file:
+            return list(csv.reader(file))[1:]
 
     @property
     def _mark_path(self) -> Path:
@@ -81,6 +101,47 @@ class DownloadSession:
         if reply := self.client.get_if_changed(url, query, since, whole):
             copy.keep(reply.content, {"validators": reply.validators}, check)
 
+    def update_each(
+        self, names: Wanted, url: str, update: Callable[[str, Copy], None]
+    ) -> list[Path]:
+        """Update each series' copy, and give those that are now current.
+
+        One that fails holds back no other.
+        """
+        current, absent, outages = [], [], 0
+        for done, (name, needed) in enumerate(names.items()):
+            if outages == OUTAGES_IN_A_ROW:
+                self.report.fail(f"{self.work}: left {len(names) - done} more series for next time")
+                break
+            advance(done, len(names))
+            copy = self.copy(name, url)
+            with self.report.catch(f"{self.work}: {name}"):
+                try:
+                    update(name, copy)
+                except OutageError:
+                    outages += 1
+                    raise
+                except NotFoundError:
+                    if needed or copy.path.exists():
+                        raise
+                    absent.append(name)
+                else:
+                    outages = 0
+                    current.append(copy.path)
+        if absent:
+            self.report.note(f"Not on offer, so the analyses do without: {', '.join(absent)}.")
+        return current
+
+
+def batch_of(
+    paths: Iterable[Path], kind: Kind, dataset: str = SERIES_POOL, options: ReadOptions = AS_WRITTEN
+) -> list[Batch]:
+    """The copies as a batch for the loader, or no batch if there are none."""
+    files = dict.fromkeys(paths, options)
+    # A new version of a loan book withdraws the lenders that only the earlier one had.
+    batch = Batch(kind=kind, dataset=dataset, files=files, standing=kind is Kind.LOANS)
+    return [batch] if files else []
+
 
 def as_full_as(copy: Copy, kind: Kind, series: str = "") -> Callable[[Path], Mark]:
     """A check that a new file can be read, and reaches as far as the copy that it replaces.
@@ -104,3 +165,31 @@ def as_full_as(copy: Copy, kind: Kind, series: str = "") -> Callable[[Path], Mar
         return {"through": through}
 
     return check
+
+
+def wanted_series(
+    settings: Settings, has: Callable[[str], object], named: tuple[str, ...]
+) -> Wanted:
+    """The analyses' series that a publisher `has`, and those `named` in the settings.
+
+    The needed come first, so that they are tried before an outage ends the download.
+    """
+    wanted = {name: needed for name, needed in _read_by_analyses(settings).items() if has(name)}
+    wanted |= dict.fromkeys(named, True)
+    return dict(sorted(wanted.items(), key=lambda pair: not pair[1]))
+
+
+def _read_by_analyses(settings: Settings) -> Wanted:
+    """A survey is needed. A driver is not: an analysis does without it."""
+    wanted: Wanted = {}
+    for analysis in registry.analyses():
+        if analysis.datasets:
+            datasets = analysis.datasets(settings.of_analysis(analysis.name))
+        else:
+            datasets = ("", *getattr(settings, analysis.name, {}).get("datasets", {}))
+        for dataset in datasets:
+            names = analysis.series(settings.of_analysis(analysis.name, dataset), dataset)
+            wanted = dict.fromkeys(names, False) | wanted
+            if analysis.kinds[0] is Kind.SERIES:
+                wanted |= dict.fromkeys(names[:1], True)
+    return wanted

@@ -1,4 +1,8 @@
-"""The World Bank's International Debt Statistics: what each country owes to each creditor."""
+"""The World Bank's International Debt Statistics: what each country owes to each creditor.
+
+The debtors are loaded together or not at all, since a part would look like a real movement.
+Those that did arrive are kept, so that the next attempt goes on from there.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,8 +13,24 @@ from typing import TypeVar
 
 from pydantic import RootModel
 
-from monitor.ingest.publishers.client import Client, Query
-from monitor.ingest.publishers.replies import DownloadError, Shape, as_csv, parsed, require_all
+from monitor.core.jobs import advance
+from monitor.ingest.inbox import Batch
+from monitor.ingest.publishers.client import (
+    Client,
+    DownloadError,
+    Query,
+    require_all,
+)
+from monitor.ingest.publishers.session import (
+    DownloadSession,
+    batch_of,
+)
+from monitor.kinds import Kind
+from monitor.sources.formats.replies import (
+    ReplyModel,
+    as_csv,
+    parsed,
+)
 
 T = TypeVar("T")
 
@@ -22,46 +42,67 @@ LOAN_SERIES = ("DT.DOD.BLAT.CD", "DT.DOD.MLAT.CD", "DT.DOD.PCBK.CD", "DT.DOD.PRO
 POOLED_CREDITORS = {"WLD", "BND", "994", "OBL", "OTM", "FCW"}
 
 
-class Paging(Shape):
+def fetch(session: DownloadSession) -> list[Batch]:
+    chosen = session.settings.downloads
+    service = DebtStatistics(client=session.client, url=chosen.world_bank_url)
+    debtors = service.debtors()
+    # Later years are listed too, for the payments that will fall due.
+    years = service.years(chosen.world_bank_first_year, session.today.year - 1)
+    release = service.last_updated(debtors[0], years[-1])
+    rows = []
+    for done, debtor in enumerate(debtors):
+        advance(done, len(debtors))
+        copy = session.copy(debtor, service.url, years[0])
+        if copy.mark().get("release") != release:
+            copy.keep(service.loans(debtor, years, release), {"release": release})
+        rows += copy.rows()
+    if not rows:
+        raise DownloadError("the replies held no loans")
+    book = session.copy("all-loans")
+    book.keep(as_csv(LOANS_HEADER, rows), {})
+    return batch_of([book.path], Kind.LOANS, chosen.world_bank_book)
+
+
+class _Paging(ReplyModel):
     pages: int
     total: int
 
 
-class Named(Shape):
+class _Named(ReplyModel):
     id: str
     value: str
 
 
-class Country(Shape):
+class _Country(ReplyModel):
     id: str
-    region: Named
+    region: _Named
 
 
-class Countries(RootModel[tuple[Paging, list[Country]]]):
+class _Countries(RootModel[tuple[_Paging, list[_Country]]]):
     pass
 
 
-class Concept(Shape):
-    variable: list[Named]
+class _Concept(ReplyModel):
+    variable: list[_Named]
 
 
-class Concepts(Shape):
-    concept: list[Concept]
+class _Concepts(ReplyModel):
+    concept: list[_Concept]
 
 
-class Variables(Paging):
-    source: list[Concepts]
+class _Variables(_Paging):
+    source: list[_Concepts]
 
 
-class Variable(Named):
+class _Variable(_Named):
     concept: str
 
 
-class Cell(Shape):
-    variable: list[Variable]
+class _DebtCell(ReplyModel):
+    variable: list[_Variable]
     value: float | None = None
 
-    def along(self, concept: str) -> Variable:
+    def along(self, concept: str) -> _Variable:
         """The order of the variables is not fixed."""
         for variable in self.variable:
             if variable.concept.lower() == concept:
@@ -69,13 +110,13 @@ class Cell(Shape):
         raise DownloadError(f"the reply has a row without its {concept}")
 
 
-class Cells(Shape):
-    data: list[Cell]
+class _DebtCells(ReplyModel):
+    data: list[_DebtCell]
 
 
-class Data(Paging):
+class _DebtPage(_Paging):
     lastupdated: str
-    source: Cells
+    source: _DebtCells
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +126,7 @@ class DebtStatistics:
 
     def debtors(self) -> list[str]:
         """The countries' codes, without regions and income groups."""
-        listed = self._all("country", lambda content: parsed(Countries, content).root)
+        listed = self._all("country", lambda content: parsed(_Countries, content).root)
         countries = {each.id for each in listed if each.region.value.strip() != "Aggregates"}
         if debtors := sorted(countries.intersection(self._variables("country"))):
             return debtors
@@ -99,15 +140,15 @@ class DebtStatistics:
 
     def last_updated(self, debtor: str, year: str) -> str:
         url = f"{self.url}/{_cube(debtor, LOAN_SERIES[:1], 'WLD', [year])}"
-        return self.client.get(url, {"format": "json"}, Data.of).lastupdated
+        return self.client.get(url, {"format": "json"}, _DebtPage.of).lastupdated
 
-    def loans(self, debtor: str, years: Sequence[str], edition: str) -> bytes:
+    def loans(self, debtor: str, years: Sequence[str], release: str) -> bytes:
         """One debtor's loans in the template, summed over the kinds of debt."""
 
-        def page(content: bytes) -> tuple[Paging, list[Cell]]:
-            reply = Data.of(content)
-            if reply.lastupdated != edition:
-                raise DownloadError("a new edition appeared during the download")
+        def page(content: bytes) -> tuple[_Paging, list[_DebtCell]]:
+            reply = _DebtPage.of(content)
+            if reply.lastupdated != release:
+                raise DownloadError("a new release appeared during the download")
             return reply, reply.source.data
 
         cells = self._all(_cube(debtor, LOAN_SERIES, "all", years), page)
@@ -115,14 +156,14 @@ class DebtStatistics:
         return as_csv(LOANS_HEADER, _summed(cells))
 
     def _variables(self, concept: str) -> list[str]:
-        def page(content: bytes) -> tuple[Paging, list[str]]:
-            reply = Variables.of(content)
+        def page(content: bytes) -> tuple[_Paging, list[str]]:
+            reply = _Variables.of(content)
             concepts = [concept for source in reply.source for concept in source.concept]
             return reply, [variable.id for each in concepts for variable in each.variable]
 
         return self._all(f"sources/6/{concept}", page)
 
-    def _all(self, path: str, page: Callable[[bytes], tuple[Paging, list[T]]]) -> list[T]:
+    def _all(self, path: str, page: Callable[[bytes], tuple[_Paging, list[T]]]) -> list[T]:
         items: list[T] = []
         for number in count(1):
             query: Query = {"format": "json", "per_page": ROWS_A_PAGE, "page": number}
@@ -141,7 +182,7 @@ def _cube(debtor: str, series: Sequence[str], creditors: str, years: Sequence[st
     )
 
 
-def _summed(cells: Sequence[Cell]) -> list[tuple[str, str, str, float]]:
+def _summed(cells: Sequence[_DebtCell]) -> list[tuple[str, str, str, float]]:
     amounts: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for cell in cells:
         if cell.value and (creditor := cell.along("counterpart-area")).id not in POOLED_CREDITORS:
