@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from monitor.analyses.loans import LoanSettings, analyse_period
-from monitor.analyses.loans.layer import Structure
+from monitor.analyses.loans.layer import CorrelationStructure
 from monitor.analyses.loans.spec import MAIN
 from tests.loans.helpers import Market, figures, lender, parts, rows_of, run, years_of
 
@@ -13,7 +13,7 @@ NULL_TRIALS, TRIALS = 400, 100
 THRESHOLD = 0.01
 
 
-def structure(amounts: np.ndarray, seed: int) -> Structure:
+def structure(amounts: np.ndarray, seed: int) -> CorrelationStructure:
     layer = analyse_period(rows_of(amounts), "2020", settings=LoanSettings(seed=seed))
     return layer.readings[MAIN]
 

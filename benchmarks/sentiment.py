@@ -14,8 +14,8 @@ from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.harness import Case, Contest
 from monitor.analyses import sentiment
-from monitor.analyses.sentiment import estimate, master
-from monitor.analyses.sentiment.steps import QUARTER, Form, Steps, steps_of
+from monitor.analyses.sentiment import estimation, master
+from monitor.analyses.sentiment.opinion import QUARTER, PeerTerms, Steps, steps_of
 from monitor.demo import sentiment as demo
 from monitor.demo.timeline import DATASET, Timeline
 
@@ -49,7 +49,7 @@ def scipy_fit(steps: Steps) -> float:
             chances = np.array(list(map(by_eigenvectors, ups, downs, start, end)))
         return -np.log(np.maximum(chances, 1e-300) * BANKS / 2).sum()
 
-    return -minimize(minus_log_likelihood, estimate.maximise(steps), method="L-BFGS-B").fun
+    return -minimize(minus_log_likelihood, estimation.maximise(steps), method="L-BFGS-B").fun
 
 
 def one_exponential(up: np.ndarray, down: np.ndarray) -> np.ndarray:
@@ -65,10 +65,10 @@ def by_eigenvectors(up: np.ndarray, down: np.ndarray, start: np.ndarray, end: np
 
 def exact_fit(count: int, drivers: int, _: Path) -> Contest:
     index, columns = survey(count, drivers)
-    steps = steps_of(index, Form(), BANKS, columns)
-    estimate.fit(steps, "exact")
+    steps = steps_of(index, PeerTerms(), BANKS, columns)
+    estimation.fit(steps, "exact")
     peer = partial(scipy_fit, steps) if count <= 100 else None
-    return Contest(ours=lambda: estimate.fit(steps, "exact"), peer=peer)
+    return Contest(ours=lambda: estimation.fit(steps, "exact"), peer=peer)
 
 
 def selection(count: int, _: Path) -> Contest:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.sentiment import master
-from monitor.analyses.sentiment.drivers import Floats
+from monitor.core.arrays import Floats
 from monitor.demo.timeline import DATASET, Timeline
 
 BANKS, NU, PEER = 70, 1.1, 0.55

@@ -10,8 +10,7 @@ import pytest
 from monitor.analyses.contract import Deferred, InProcess, Request
 from monitor.analyses.loans import LoanSettings, analyse, book
 from monitor.analyses.loans.book import identified
-from monitor.analyses.loans.history import comparison_periods
-from monitor.analyses.loans.run import compute, release_dates
+from monitor.analyses.loans.run import comparison_periods, compute, release_dates
 from monitor.analyses.loans.spec import ANALYSIS, READINGS
 from monitor.errors import InputError, TooLittleDataError
 from monitor.kinds import Kind
@@ -72,13 +71,13 @@ def test_every_value_and_graph_survives_a_rewriting_of_the_file(loans, result, r
 @pytest.mark.parametrize("prefix", READINGS.values())
 @pytest.mark.parametrize("layer", ["total", "short", "long"])
 def test_contributions_sum_to_the_ratio_and_to_its_change(result, prefix, layer):
-    found, start = figures(result), prefix.removeprefix("loans.")
+    found = figures(result)
     for part, whole in (
         ("contribution", "absorption_5"),
         ("contribution_change", "like_for_like_change"),
     ):
-        total = parts(result, prefix + part, "2021", layer).sum()
-        assert total == pytest.approx(found[start + whole, layer, "2021"], abs=1e-12)
+        total = parts(result, f"loans.{prefix}{part}", "2021", layer).sum()
+        assert total == pytest.approx(found[prefix + whole, layer, "2021"], abs=1e-12)
 
 
 def test_codes_that_differ_in_letter_case_stay_apart():
@@ -116,15 +115,15 @@ def test_a_later_year_changes_nothing_of_an_earlier_one(loans, result):
     assert earlier == {key: value for key, value in figures(result).items() if key[2] == "2020"}
 
 
-class Remembering:
+class CachingExecutor:
     def __init__(self):
         self.known = {}
 
-    def map(self, piece, tasks):
-        keys = [(piece, *(getattr(part, "digest", part) for part in task)) for task in tasks]
+    def map(self, function, tasks):
+        keys = [(function, *(getattr(part, "digest", part) for part in task)) for task in tasks]
         for key, task in zip(keys, tasks, strict=True):
             if key not in self.known:
-                (self.known[key],) = InProcess().map(piece, [task])
+                (self.known[key],) = InProcess().map(function, [task])
         return [self.known[key] for key in keys]
 
 
@@ -141,7 +140,7 @@ class Lazy:
 
 
 def test_a_new_year_is_computed_alone_and_compared_with_the_last():
-    executor, years = Remembering(), ["2018", "2019", "2020", "2021"]
+    executor, years = CachingExecutor(), ["2018", "2019", "2020", "2021"]
     for inputs in (Lazy(years[:3]), Lazy(years)):
         before = len(executor.known)
         compute(Request(dataset="test", inputs=inputs, settings=LoanSettings(), executor=executor))

@@ -6,8 +6,8 @@ import pytest
 from scipy import integrate, stats
 
 from monitor.analyses.loans import LoanSettings, analyse_period, similar_borrowers
-from monitor.analyses.loans.bounds import edges, marchenko_pastur, tail_exponent
-from monitor.analyses.loans.indicators import entry_statistics
+from monitor.analyses.loans.correlation import edges, marchenko_pastur, tail_exponent
+from monitor.analyses.loans.period import entry_statistics
 from monitor.analyses.loans.spec import READINGS
 from tests.loans.helpers import Market, borrower, dense_correlation, figures, rows_of, run
 
@@ -43,7 +43,7 @@ def test_each_reading_equals_its_dense_definition(layer, amounts, reading):
 @pytest.mark.parametrize(("reading", "prefix"), READINGS.items())
 def test_ratios_and_participation_follow_from_the_spectrum(result, amounts, reading, prefix):
     eigenvalues, vectors = np.linalg.eigh(dense_correlation(amounts, reading))
-    found, prefix = figures(result), prefix.removeprefix("loans.")
+    found = figures(result)
     for modes in (1, 2, 3, 4, 5, 10):
         ratio = eigenvalues[-modes:].sum() / len(amounts)
         assert found[f"{prefix}absorption_{modes}", "total", "2020"] == pytest.approx(ratio)

@@ -7,8 +7,8 @@ from scipy import sparse, stats
 
 from monitor.analyses.loans import LoanSettings, null
 from monitor.analyses.loans.book import layers
-from monitor.analyses.loans.null import Null, Shuffler, band, permutation_null
-from monitor.analyses.loans.readings import read, varying
+from monitor.analyses.loans.correlation import read, varying
+from monitor.analyses.loans.null import PermutationNull, Shuffler, band, permutation_null
 from monitor.analyses.loans.spec import MAIN, READINGS
 from tests.loans.helpers import Market, dense_correlation, rows_of
 
@@ -98,7 +98,9 @@ def spectrum(leading, width=0.3):
 )
 def test_significant_modes_beat_the_null_and_stand_clear_of_the_bulk(observed, modes):
     draws = np.array([spectrum([3, top], 0.29) for top in np.linspace(1.24, 1.3, 39)])
-    found = Null(eigenvalues=draws[:, :30], sums_of_squares=(draws**2).sum(axis=1), lenders=40)
+    found = PermutationNull(
+        eigenvalues=draws[:, :30], sums_of_squares=(draws**2).sum(axis=1), lenders=40
+    )
     assert found.significant_modes(observed) == modes
 
 

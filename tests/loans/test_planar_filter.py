@@ -7,8 +7,12 @@ import pytest
 import rustworkx as rx
 
 from monitor.analyses.loans import planar_filter
-from monitor.analyses.loans.graphs import filtered_graph
-from monitor.analyses.loans.planarity import accept_edges, empty_graph, grow_spanning_tree
+from monitor.analyses.loans.planarity import (
+    accept_edges,
+    empty_graph,
+    filtered_graph,
+    grow_spanning_tree,
+)
 from monitor.errors import InputError
 
 

@@ -5,8 +5,8 @@ from sklearn.metrics import adjusted_rand_score
 from monitor.analyses.loans import LoanSettings, analyse_period
 from monitor.analyses.loans.book import layers
 from monitor.analyses.loans.change import like_for_like
+from monitor.analyses.loans.correlation import read
 from monitor.analyses.loans.null import permutation_null
-from monitor.analyses.loans.readings import read
 from monitor.analyses.loans.spec import MAIN
 from tests.loans.helpers import Market, borrower, figures, lender, parts, rows_of, run, years_of
 

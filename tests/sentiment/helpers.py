@@ -7,6 +7,8 @@ from scipy.linalg import expm
 from monitor.analyses.contract import InProcess, Request
 from monitor.analyses.inputs import Frames
 from monitor.analyses.sentiment import SentimentSettings, run
+from monitor.analyses.sentiment.information import RegionData, RegionResults
+from monitor.analyses.sentiment.record import add_record
 from monitor.engine.tasks import fingerprint
 from monitor.kinds import Kind
 from monitor.sources.options import ReadOptions
@@ -105,16 +107,22 @@ def paper_inputs(shared_data, name):
     return table.pop("DICS"), table
 
 
-class CountingWork:
-    """Remembers pieces by their content, as a refresh does, and lists those that it computed."""
+class CountingExecutor:
+    """Remembers tasks by their content, as a refresh does, and lists those that it computed."""
 
     def __init__(self):
         self.done, self.computed = {}, []
 
-    def map(self, piece, tasks):
-        names = [fingerprint((piece.__name__, task)) for task in tasks]
+    def map(self, function, tasks):
+        names = [fingerprint((function.__name__, task)) for task in tasks]
         for name, task in zip(names, tasks, strict=True):
             if name not in self.done:
-                self.done[name] = InProcess().map(piece, [task])[0]
-                self.computed.append(piece.__name__)
+                self.done[name] = InProcess().map(function, [task])[0]
+                self.computed.append(function.__name__)
         return [self.done[name] for name in names]
+
+
+def past_forecasts(request):
+    results = RegionResults()
+    add_record(results, RegionData.of(request))
+    return results.tables["past-forecasts"]

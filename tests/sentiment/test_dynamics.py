@@ -3,15 +3,15 @@ import pytest
 from scipy.integrate import quad
 from scipy.optimize import brentq
 
-from monitor.analyses.sentiment import estimate, potential, simulation
-from monitor.analyses.sentiment.steps import BASIC_MODELS, Form, steps_of
+from monitor.analyses.sentiment import estimation, simulation
+from monitor.analyses.sentiment.opinion import BASIC_MODELS, PeerTerms, potential_of, steps_of
 from tests.sentiment.helpers import jumping_survey, quarterly, transitions
 
 STATES = np.linspace(-1, 1, 71)
 
 
 def landscape(constant, peer, opinion):
-    return potential.landscape(Form(), 1.5, np.array([peer]), constant, opinion)
+    return potential_of(PeerTerms(), 1.5, np.array([peer]), constant, opinion)
 
 
 def drift(x):
@@ -48,7 +48,7 @@ def test_the_tipping_pressure_is_that_of_the_fold(side):
 
 
 def test_simulations_follow_the_matrix_exponential_and_restart_after_a_gap():
-    steps = steps_of(quarterly([0.4, 0.2, -0.2, 0, np.nan, -0.6, 0]), Form(), 70)
+    steps = steps_of(quarterly([0.4, 0.2, -0.2, 0, np.nan, -0.6, 0]), PeerTerms(), 70)
     runs = simulation.simulate(steps, np.array([np.log(1.5), 0.1, 0.9])).set_index("run")["mean"]
     step = transitions(0.1 + 0.9 * STATES, 1.5)
     assert runs["one-step"].tolist() == pytest.approx(step[[49, 42, 28, 14]] @ STATES)
@@ -68,11 +68,11 @@ def test_a_free_run_with_a_lag_sees_no_later_survey(index):
 
 
 def test_validation_fits_only_the_steps_that_it_does_not_score(index):
-    steps = steps_of(index, Form(), 70)
+    steps = steps_of(index, PeerTerms(), 70)
     trials = simulation.validate(steps, 0.7)
     assert set(trials["forward"]["period"]) == set(steps.arrivals[42:])
     assert set(trials["backward"]["period"]) == set(steps.arrivals[:18])
-    early = estimate.maximise(steps_of(index[:43], Form(), 70))
+    early = estimation.maximise(steps_of(index[:43], PeerTerms(), 70))
     assert (
         trials["forward"]["mean"].tolist()
         == simulation.simulate(steps[42:], early)["mean"].tolist()
@@ -80,8 +80,8 @@ def test_validation_fits_only_the_steps_that_it_does_not_score(index):
 
 
 def test_stability_grows_from_a_short_sample_to_the_whole(index):
-    table = simulation.stability(steps_of(index, Form(), 70)).query("term == 'peer'")
+    table = simulation.stability(steps_of(index, PeerTerms(), 70)).query("term == 'peer'")
     for period, row in table.set_index("period").iloc[[2, -1]].iterrows():
-        fit = estimate.fit(steps_of(index[:period], Form(), 70))
+        fit = estimation.fit(steps_of(index[:period], PeerTerms(), 70))
         assert row["estimate"] == pytest.approx(fit.estimates["peer"])
     assert table["period"].iloc[-1] == str(index.index[-1])

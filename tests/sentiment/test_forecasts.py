@@ -5,13 +5,20 @@ import statsmodels.api as sm
 from scipy.stats import norm
 from statsmodels.tools.numdiff import approx_fprime
 
-from monitor.analyses.sentiment import forecaster, past, run, scenario, scoring, what_if
-from monitor.analyses.sentiment.distribution import Distribution
-from monitor.analyses.sentiment.study import Study
+from monitor.analyses.sentiment import forecast, outlook, run, what_if
+from monitor.analyses.sentiment.forecast import Distribution
+from monitor.analyses.sentiment.record import diebold_mariano
 from monitor.errors import InputError
 from monitor.kinds import Kind
 from tests.sentiment import helpers
-from tests.sentiment.helpers import CountingWork, compute, picked, request_for, settings_for
+from tests.sentiment.helpers import (
+    CountingExecutor,
+    compute,
+    past_forecasts,
+    picked,
+    request_for,
+    settings_for,
+)
 
 
 def released_by(frame, day):
@@ -24,7 +31,7 @@ def scrambled_after(frame, day):
 
 
 def past_record(frame):
-    record = past.findings(Study.of(request_for(frame))).tables["past-forecasts"]
+    record = past_forecasts(request_for(frame))
     return record.set_index(["origin", "period", "forecast"])
 
 
@@ -64,7 +71,7 @@ def test_the_forecast_is_updated_between_surveys(world, result):
 
 
 def test_a_new_survey_adds_one_past_forecast_and_redoes_none(world):
-    executor = CountingWork()
+    executor = CountingExecutor()
     compute(world[released_by(world, "2007-05-09")], executor=executor)
     assert executor.computed.count("past_forecast") == 8
     executor.computed.clear()
@@ -122,7 +129,7 @@ def test_what_if_is_the_forecast_had_the_driver_been_higher(world, result):
     found = what_if(result.tables, moves)
     assert found["q05"].tolist() == pytest.approx(expected.filter(like="/q05").tolist(), abs=1e-4)
     assert found["mean"][0] < picked(result, "forecast")["h1/mean"] - 0.05
-    assert list(scenario.levers(result.tables).index) == ["NOISE", "STRESS"]
+    assert list(outlook.levers(result.tables).index) == ["NOISE", "STRESS"]
     with pytest.raises(InputError, match="not VIX"):
         what_if(result.tables, {"VIX": 1})
 
@@ -131,7 +138,7 @@ def test_what_if_is_the_forecast_had_the_driver_been_higher(world, result):
 @pytest.mark.parametrize("opinion", [-1, -0.437, 0.2, 1])
 def test_the_closed_form_solves_the_master_equation(opinion, banks):
     pressures, states = np.array([-2.0, 0.1, 1.3]), np.linspace(-1, 1, banks + 1)
-    ours = forecaster.held_step(opinion, pressures, 2 * 1.4 * 0.25, banks)
+    ours = forecast.held_step(opinion, pressures, 2 * 1.4 * 0.25, banks)
     for found, pressure in zip(ours, pressures, strict=True):
         chances = helpers.transitions(np.full(banks + 1, pressure), 1.4)
         assert found == pytest.approx([np.interp(opinion, states, c) for c in chances.T], abs=1e-12)
@@ -143,8 +150,8 @@ def test_the_forecasters_gradient_is_that_of_its_likelihood():
     terms = np.column_stack([np.ones(30), start, random.normal(size=30)])
     data = (start, (start + random.normal(0, 0.2, 30)).clip(-1, 1), terms, 70)
     at = np.array([-0.7, -2.2, 0.02, -0.1, 0.08])
-    expected = approx_fprime(at, lambda p: forecaster.log_likelihood(p, *data)[0], centered=True)
-    assert forecaster.log_likelihood(at, *data)[1].sum(axis=0) == pytest.approx(expected, rel=1e-5)
+    expected = approx_fprime(at, lambda p: forecast.log_likelihood(p, *data)[0], centered=True)
+    assert forecast.log_likelihood(at, *data)[1].sum(axis=0) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("outcome", [-0.5, 0.1, 0.3])
@@ -158,4 +165,4 @@ def test_the_test_of_a_difference_agrees_with_statsmodels():
     differences = np.convolve(np.random.default_rng(0).normal(0.2, 1, 77), [1, 0.6], "valid")
     options = {"maxlags": 4, "use_correction": True}
     fit = sm.OLS(differences, np.ones(76)).fit(cov_type="HAC", cov_kwds=options, use_t=True)
-    assert scoring.diebold_mariano(differences) == pytest.approx(fit.pvalues[0])
+    assert diebold_mariano(differences) == pytest.approx(fit.pvalues[0])

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from scipy.interpolate import CubicSpline
 
 from monitor.analyses.sentiment import SentimentSettings, analyse, drivers, run
-from monitor.analyses.sentiment.region import ModelDriver, Region
+from monitor.analyses.sentiment.settings import ModelDriver, Region
 from monitor.analyses.sentiment.spec import ANALYSIS
 from monitor.errors import InputError, TooLittleDataError
 from monitor.kinds import Kind
@@ -19,8 +19,8 @@ from tests.sentiment.helpers import MONTHLY, compute, long, picked, quarterly, s
 
 def readings(series, days, **options):
     driver = ModelDriver(series="Z", **options)
-    feeds = drivers.feeds({"Z": series}, {"z": driver}, Region(series="SURVEY"))
-    return feeds["z"].read(pd.DatetimeIndex(days)).tolist()
+    series_by_driver = drivers.driver_series({"Z": series}, {"z": driver}, Region(series="SURVEY"))
+    return series_by_driver["z"].read(pd.DatetimeIndex(days)).tolist()
 
 
 def dated(values, frequency, start="2000-01-01"):

@@ -5,8 +5,8 @@ from scipy.stats import norm
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 from benchmarks.sentiment import scipy_fit
-from monitor.analyses.sentiment import FitError, estimate, fit_model, master, quasi
-from monitor.analyses.sentiment.steps import BASIC_MODELS, Form, steps_of
+from monitor.analyses.sentiment import FitError, estimation, fit_model, master, opinion
+from monitor.analyses.sentiment.opinion import BASIC_MODELS, PeerTerms, steps_of
 from monitor.errors import InputError
 from tests.sentiment.helpers import jumping_survey, quarterly, transitions
 
@@ -51,23 +51,26 @@ def test_the_exact_likelihood_agrees_with_the_matrix_exponential(model):
 
 
 def test_the_quasi_likelihood_is_the_papers_normal_density():
-    steps = steps_of(planted(30)[0], Form(), 70)
+    steps = steps_of(planted(30)[0], PeerTerms(), 70)
     x, pressure = steps.start, 0.1 + 0.9 * steps.start
     drift = 2 * 1.5 * np.cosh(pressure) * (np.tanh(pressure) - x)
     diffusion = 2 * 1.5 * np.cosh(pressure) * (1 - x * np.tanh(pressure)) / 35
     expected = norm.logpdf(steps.end, x + drift / 4, np.sqrt(diffusion / 4)).sum()
-    found = quasi.log_likelihood(np.array([np.log(1.5), 0.1, 0.9]), steps)[0]
+    found = opinion.quasi_log_likelihood(np.array([np.log(1.5), 0.1, 0.9]), steps)[0]
     assert found == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("likelihood", "module"), [("quasi", quasi), ("exact", master)])
-def test_standard_errors_match_a_numerical_hessian(likelihood, module):
+@pytest.mark.parametrize(
+    ("likelihood", "function"),
+    [("quasi", opinion.quasi_log_likelihood), ("exact", master.log_likelihood)],
+)
+def test_standard_errors_match_a_numerical_hessian(likelihood, function):
     index, driver = planted(60)
     steps = steps_of(index, BASIC_MODELS["model3"], 70, driver)
-    fit = estimate.fit(steps, likelihood)
+    fit = estimation.fit(steps, likelihood)
 
     def height(at):
-        return module.log_likelihood(np.array([np.log(at[0]), *at[1:]]), steps)[0]
+        return function(np.array([np.log(at[0]), *at[1:]]), steps)[0]
 
     best = fit.estimates.to_numpy()
     assert np.abs(approx_fprime(best, height, centered=True)).max() < 2e-3
@@ -98,8 +101,10 @@ def test_the_quasi_fit_recovers_the_parameters_of_its_own_process():
 @pytest.mark.parametrize("driven", [False, True])
 def test_scipy_finds_the_same_exact_maximum(driven):
     index, driver = planted(25)
-    steps = steps_of(index, Form(), 70, driver if driven else None)
-    assert estimate.fit(steps, "exact").log_likelihood == pytest.approx(scipy_fit(steps), abs=1e-4)
+    steps = steps_of(index, PeerTerms(), 70, driver if driven else None)
+    assert estimation.fit(steps, "exact").log_likelihood == pytest.approx(
+        scipy_fit(steps), abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])

@@ -3,9 +3,9 @@
 import pytest
 
 from monitor.analyses import sentiment
-from monitor.analyses.sentiment import past, scoring, survey
-from monitor.analyses.sentiment.study import Study
-from tests.sentiment.helpers import paper_inputs, picked, read_folder, request_for
+from monitor.analyses.sentiment import survey
+from monitor.analyses.sentiment.record import summarise_scores
+from tests.sentiment.helpers import paper_inputs, past_forecasts, picked, read_folder, request_for
 
 DEFAULTS = sentiment.SentimentSettings()
 SELECTED = [
@@ -98,15 +98,14 @@ def test_the_us_forecast_beats_no_change(us, origin, most):
     assert len(crps) == 76
     assert crps.mean() <= most
     assert 0.85 <= picked(us, "dics", "")[scored].between(low, high).mean() <= 0.95
-    rival = picked(us, "rival_crps", f"{origin}/no-change")[scored]
-    assert rival.mean() == pytest.approx(0.1019, abs=5e-4)
+    benchmark = picked(us, "rival_crps", f"{origin}/no-change")[scored]
+    assert benchmark.mean() == pytest.approx(0.1019, abs=5e-4)
 
 
 def test_the_forecast_also_beats_no_change_on_lending_standards(real_series):
     settings = sentiment.SentimentSettings(regions={"us": {"series": "DRTSCILM"}})
-    study = Study.of(request_for(real_series, settings, "us"))
-    record = past.findings(study).tables["past-forecasts"]
-    summary = scoring.summary(record[record["period"].between("2005Q3", "2024Q2")])
+    record = past_forecasts(request_for(real_series, settings, "us"))
+    summary = summarise_scores(record[record["period"].between("2005Q3", "2024Q2")])
     assert (summary.query("forecast == 'no-change'")["gain"] > 0.1).tolist() == [True, True]
 
 

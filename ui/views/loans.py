@@ -9,7 +9,7 @@ import streamlit as st
 from monitor import page
 from monitor.analyses.loans.spec import MAIN, READINGS
 from monitor.charts.figure import Figure
-from monitor.charts.loans import drivers, heat_maps, modes, network, through_time
+from monitor.charts.loans import heat_maps, modes, network, through_time
 from monitor.charts.loans.selection import Selection
 
 LAYERS = {"total": "All", "short": "Short", "long": "Long"}
@@ -30,10 +30,10 @@ def choose_selection() -> Selection:
         readings = {
             key: key.replace("-", " ").capitalize()
             for key, prefix in READINGS.items()
-            if f"{prefix}lenders" in set(known["indicator"])
+            if f"loans.{prefix}lenders" in set(known["indicator"])
         }
         reading = page.switch("Reading", readings, key="reading")
-        periods = known.loc[known["indicator"] == f"{READINGS[reading]}lenders", "period"]
+        periods = known.loc[known["indicator"] == f"loans.{READINGS[reading]}lenders", "period"]
         period = page.choose_period(list(periods))
         if len(layers) == 1:
             page.text("Short and long layers need loans with maturities.", quiet=True)
@@ -68,7 +68,7 @@ def change_stat() -> page.Stat:
     return page.Stat("Like-for-like change", f"{100 * change:+.1f} points", detail)
 
 
-def show_standing() -> None:
+def show_key_figures() -> None:
     null = chosen.parts(results, "null_absorption").set_index("part")["value"]
     band = f"reshuffled: {null['5/low']:.1%} to {null['5/high']:.1%}"
     communities = shown("communities", "communities of lenders: {:.0f}")
@@ -95,8 +95,8 @@ def show_drivers() -> None:
     if change is not None:
         moved = ["contribution_change", *["borrowers_behind"] * (chosen.reading == MAIN)]
         found = [name for name in moved if not chosen.parts(results, name).empty]
-        side_by_side(*(figure(drivers.ranking, name) for name in found))
-    side_by_side(figure(drivers.ranking, "contribution"), show_left_out)
+        side_by_side(*(figure(through_time.ranking, name) for name in found))
+    side_by_side(figure(through_time.ranking, "contribution"), show_left_out)
 
 
 def show_left_out() -> None:
@@ -174,7 +174,7 @@ def show_neighbours() -> None:
     )
 
 
-show_standing()
+show_key_figures()
 page.sections(
     {
         "History": show_history,

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.analyses.sentiment import scenario
+from monitor.analyses.sentiment import outlook
 from monitor.charts.sentiment import forecasts, models, parts, tables
 
 YEARS = {"250": "All", "10": "Ten", "4": "Four"}
@@ -52,20 +52,20 @@ def _forecast_numbers(ahead: pd.Series, chance: float) -> list[page.Stat]:
 
 
 def what_if() -> None:
-    if scenario.TABLES[0] not in results.table_names:
+    if outlook.TABLES[0] not in results.table_names:
         page.note("There is no forecast to vary.")
         return
     stored = page.remembered(
-        results.run, "what-if", lambda: {name: results.table(name) for name in scenario.TABLES}
+        results.run, "what-if", lambda: {name: results.table(name) for name in outlook.TABLES}
     )
-    levers = scenario.levers(stored)
+    levers = outlook.levers(stored)
     if levers.empty:
         page.note("The forecast reads no driver: load some, and they can be varied here.")
         return
     left, right = st.columns([1, 3], gap="large")
     with left:
         moves = {str(series): _move(str(series), lever) for series, lever in levers.iterrows()}
-    moved = scenario.what_if(stored, moves)
+    moved = outlook.what_if(stored, moves)
     with right:
         page.show_stats(_forecast_numbers(moved.iloc[0], moved["tightening_chance"].iloc[0]))
         page.show(forecasts.scenario(results, moved))
@@ -75,7 +75,7 @@ def _move(series: str, lever: pd.Series) -> float:
     form = "+.0%" if lever["relative"] else "+g"
     return page.choose(
         _plain(lever["title"]),
-        scenario.moves_on_offer(lever),
+        outlook.moves_on_offer(lever),
         key=f"move-{series}",
         default=0.0,
         names=lambda move: f"{move:{form}}" if move else "As it is",

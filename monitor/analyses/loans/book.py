@@ -1,7 +1,7 @@
 """One period and layer of loans as a sparse lender × borrower matrix."""
 
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from monitor.analyses.loans.spec import LAYERS
+from monitor.core.arrays import Flags, Floats, Integers
 from monitor.errors import InputError, TooLittleDataError
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
+Codes = NDArray[np.int32]  # half the room of `Integers`, for arrays as long as a register
 
 FEWEST_LENDERS = 3
 # Several lender × lender matrices are held at once: 800 MB each at this size.
@@ -23,7 +22,7 @@ _SAME_AMOUNT = 1e-7
 
 
 @dataclass(frozen=True, kw_only=True)
-class Book:
+class LoanBook:
     """Positive amounts. Names are sorted, and every borrower has a lender."""
 
     lenders: pd.Index
@@ -41,11 +40,11 @@ class Book:
         return np.bincount(self.amounts.indices, minlength=len(self.borrowers))
 
     @property
-    def lends_to_all(self) -> Mask:
+    def lends_to_all(self) -> Flags:
         return np.equal(self.loan_counts, len(self.borrowers))
 
     @property
-    def lends_one_amount(self) -> Mask:
+    def lends_one_amount(self) -> Flags:
         largest = self.by_lender(np.maximum, self.amounts.data)
         return self.by_lender(np.minimum, self.amounts.data) >= largest * (1 - _SAME_AMOUNT)
 
@@ -58,7 +57,7 @@ class Book:
         links = self.amounts
         return sparse.csr_array((entries, links.indices, links.indptr), shape=links.shape)
 
-    def among(self, kept: Mask) -> Self:
+    def among(self, kept: Flags) -> Self:
         """The book of some lenders, without the borrowers that then have none."""
         if kept.all():
             return self
@@ -79,7 +78,7 @@ class Book:
         )
 
 
-def layers(loans: pd.DataFrame) -> dict[str, Book]:
+def layers(loans: pd.DataFrame) -> dict[str, LoanBook]:
     """The book of each layer that has a loan, from one period's rows."""
     rows, lenders = _coded(loans["lender"])
     columns, borrowers = _coded(loans["borrower"])
@@ -92,7 +91,7 @@ def layers(loans: pd.DataFrame) -> dict[str, Book]:
         if chosen.any():
             entries = (amounts[chosen], (rows[chosen], columns[chosen]))
             matrix = sparse.csr_array(entries, shape=(len(lenders), len(borrowers)))
-            books[layer] = Book.of(lenders, borrowers, matrix)
+            books[layer] = LoanBook.of(lenders, borrowers, matrix)
     return books
 
 
@@ -112,7 +111,7 @@ def identified(names: pd.Series | pd.Index) -> tuple[Integers, pd.Index]:
     return merged[codes], pd.Index(usual)
 
 
-def _coded(names: pd.Series) -> tuple[Integers, pd.Index]:
+def _coded(names: pd.Series) -> tuple[Codes, pd.Index]:
     """Number the names in sorted order, whatever the order of rows or categories."""
     codes, distinct = identified(names)
     order = distinct.argsort()
@@ -121,7 +120,7 @@ def _coded(names: pd.Series) -> tuple[Integers, pd.Index]:
     return rank[codes], distinct[order]
 
 
-def require_workable_size(book: Book) -> None:
+def require_workable_size(book: LoanBook) -> None:
     count = len(book.lenders)
     if count < FEWEST_LENDERS:
         raise TooLittleDataError(

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.loans.book import Book, Floats, Integers, Mask, identified, largest
-from monitor.analyses.loans.readings import Reading, read, varying
+from monitor.analyses.loans.book import LoanBook, identified, largest
+from monitor.analyses.loans.correlation import LoanReading, LoanSpectrum, decompose, read, varying
 from monitor.analyses.loans.spec import LEADING
-from monitor.analyses.loans.spectrum import Spectrum, decompose
+from monitor.core.arrays import Flags, Floats, Integers
 
 CLEAR_ERRORS = 2
 NAMED_LENDERS = 5
@@ -21,7 +21,7 @@ _DIGITS = 12  # beyond these a difference is rounding
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class AbsorptionChange:
     """Of E5 unless named otherwise."""
 
     size: float
@@ -41,7 +41,9 @@ class Change:
         return self.by_borrower.iloc[_pushing(self.by_borrower.to_numpy(), self.size, count)]
 
 
-def like_for_like(before: Book, after: Book, name: str, typical_loan: float | None) -> Change:
+def like_for_like(
+    before: LoanBook, after: LoanBook, name: str, typical_loan: float | None
+) -> AbsorptionChange:
     """Both dates are read afresh on the common lenders, so an entrant has no effect at all."""
     old, new = (read(book, name, typical_loan) for book in on_common_lenders(before, after, name))
     first, second = old.correlation(), new.correlation()
@@ -53,7 +55,7 @@ def like_for_like(before: Book, after: Book, name: str, typical_loan: float | No
         (old.book.borrowers, np.array([_parts(old, was, named), _influence(old, between)])),
         (new.book.borrowers, np.array([_parts(new, now, named), _influence(new, between)])),
     )
-    return Change(
+    return AbsorptionChange(
         size=size,
         size_of_e1=now.absorption(1) - was.absorption(1),
         error=float(np.linalg.norm(influence)),
@@ -62,7 +64,7 @@ def like_for_like(before: Book, after: Book, name: str, typical_loan: float | No
     )
 
 
-def on_common_lenders(before: Book, after: Book, name: str) -> tuple[Book, Book]:
+def on_common_lenders(before: LoanBook, after: LoanBook, name: str) -> tuple[LoanBook, LoanBook]:
     while True:
         before, after = varying(before, name), varying(after, name)
         if before.lenders.equals(after.lenders):
@@ -78,18 +80,18 @@ def _pushing(parts: Floats, size: float, count: int) -> Integers:
     return pushing[largest(pushes[pushing], count)]
 
 
-def _by_lender(spectrum: Spectrum) -> Floats:
+def _by_lender(spectrum: LoanSpectrum) -> Floats:
     return spectrum.vectors**2 @ (spectrum.eigenvalues - 1) / len(spectrum.vectors)
 
 
-def _parts(reading: Reading, spectrum: Spectrum, named: Mask) -> Floats:
+def _parts(reading: LoanReading, spectrum: LoanSpectrum, named: Flags) -> Floats:
     """Each borrower's part in `_by_lender`, summed over the named lenders."""
     vectors, of_named = spectrum.vectors, spectrum.vectors * named[:, None]
     products = np.einsum("bk,bk->b", reading.scores(vectors), reading.scores(of_named))
     return np.asarray((products - reading.squares((of_named**2).sum(axis=1))) / len(vectors))
 
 
-def _influence(reading: Reading, spectrum: Spectrum) -> Floats:
+def _influence(reading: LoanReading, spectrum: LoanSpectrum) -> Floats:
     """The derivative of E5 in each borrower's weight.
 
     Swapping a borrower's two dates would flip the sign of its change in influence, so the length

@@ -7,9 +7,8 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from monitor.analyses.loans.book import Floats, Integers, Mask
-from monitor.analyses.loans.readings import Reading
-from monitor.analyses.loans.spectrum import ZERO, Spectrum
+from monitor.analyses.loans.correlation import ZERO, LoanReading, LoanSpectrum
+from monitor.core.arrays import Flags, Floats, Integers
 
 NO_COMMUNITY = 0
 # Separate groups point at right angles or apart, and one group's members the same way.
@@ -17,7 +16,7 @@ LEAST_COSINE = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ties:
+class TyingBorrowers:
     """Borrowers that tie a community, one a row."""
 
     community: Integers
@@ -28,7 +27,7 @@ class Ties:
     amount: Floats  # lent by those members
 
 
-def group_modes(spectrum: Spectrum, modes: int) -> slice:
+def group_modes(spectrum: LoanSpectrum, modes: int) -> slice:
     """The modes that tell groups apart.
 
     The first is the market's only if it resembles equal weights. Where there is no common factor
@@ -51,7 +50,7 @@ def find_communities(loadings: Floats, borrowers: int) -> Integers:
     return _numbered(labels, _belongs(loadings, labels, borrowers))
 
 
-def _belongs(loadings: Floats, labels: Integers, borrowers: int) -> Mask:
+def _belongs(loadings: Floats, labels: Integers, borrowers: int) -> Flags:
     """Whether a lender's ties to the rest of its cluster are twice what noise would give."""
     sums = np.zeros((labels.max() + 1, loadings.shape[1]))
     np.add.at(sums, labels, loadings)
@@ -60,7 +59,7 @@ def _belongs(loadings: Floats, labels: Integers, borrowers: int) -> Mask:
     return np.asarray(ties > 2 * np.sqrt(others / borrowers))
 
 
-def _numbered(labels: Integers, belongs: Mask) -> Integers:
+def _numbered(labels: Integers, belongs: Flags) -> Integers:
     clusters, first, sizes = np.unique(labels[belongs], return_index=True, return_counts=True)
     by_size = clusters[np.lexsort((first, -sizes))][: (sizes > 1).sum()]
     numbers = np.full(labels.max() + 1, NO_COMMUNITY)
@@ -68,7 +67,9 @@ def _numbered(labels: Integers, belongs: Mask) -> Integers:
     return np.where(belongs, numbers[labels], NO_COMMUNITY)
 
 
-def tying_borrowers(reading: Reading, vectors: Floats, communities: Integers, count: int) -> Ties:
+def tying_borrowers(
+    reading: LoanReading, vectors: Floats, communities: Integers, count: int
+) -> TyingBorrowers:
     """For each community, the shared borrowers with the largest part in its group correlation."""
     book = reading.book
     amounts, links = book.amounts.T, book.with_entries(np.ones(book.amounts.nnz)).T
@@ -82,7 +83,7 @@ def tying_borrowers(reading: Reading, vectors: Floats, communities: Integers, co
         lent = (amounts @ members)[top]
         found.append(np.array([np.full(len(top), community), top, shares[top], inside[top], lent]))
     number, borrower, share, inside, lent = np.hstack(found)
-    return Ties(
+    return TyingBorrowers(
         community=number.astype(np.int64),
         borrower=book.borrowers[borrower.astype(np.int64)],
         share=share,

@@ -1,95 +1,94 @@
-"""The indicator values of one period and layer."""
+"""The signals: each period's absorption ratios, and their change on an earlier period."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-import numpy as np
 import pandas as pd
 
-from monitor.analyses.loans.book import Floats
-from monitor.analyses.loans.layer import Layer, Structure
-from monitor.analyses.loans.signals import absorption_rows, part_rows
-from monitor.analyses.loans.spec import LEADING, MAIN, READINGS
-from monitor.analyses.values import Row
-
-# An indicator's name, what follows the layer in its subject, and its value.
-Figure = tuple[str, str, float]
-
-
-def layer_rows(name: str, period: str, layer: Layer) -> Iterator[Row]:
-    def rows(prefix: str, figures: Iterator[Figure]) -> Iterator[Row]:
-        for indicator, part, value in figures:
-            yield prefix + indicator, f"{name}/{part}" if part else name, period, value, ""
-
-    for reading, structure in layer.readings.items():
-        yield from absorption_rows(reading, name, period, structure.spectrum, structure.lenders)
-        for figures in (_significance, _analytic, _shape):
-            yield from rows(READINGS[reading], figures(structure))
-    yield from rows(READINGS[MAIN], _overlap(layer))
-    communities = pd.Series(layer.readings[MAIN].communities, index=layer.book.lenders)
-    yield from part_rows("loans.community", name, period, communities)
+from monitor.analyses.contract import Tables
+from monitor.analyses.loans.book import LoanBook, layers
+from monitor.analyses.loans.change import AbsorptionChange, like_for_like, on_common_lenders
+from monitor.analyses.loans.correlation import LoanSpectrum, decompose, read
+from monitor.analyses.loans.spec import LEADING, MAIN, RATIOS, READINGS
+from monitor.analyses.values import IndicatorRows, Row
+from monitor.errors import TooLittleDataError
 
 
-def _significance(structure: Structure) -> Iterator[Figure]:
-    spectrum, null = structure.spectrum, structure.null
-    yield "significant_modes", "", structure.significant_modes
-    yield "absorption_significant", "", spectrum.absorption(structure.significant_modes)
-    yield "market_p_value", "", null.p_values(spectrum.eigenvalues)[0]
-    for modes in (1, LEADING):
-        for place, value in zip(
-            ("low", "median", "high"), null.absorption_band(modes), strict=True
-        ):
-            yield "null_absorption", f"{modes}/{place}", value
+def levels(loans: pd.DataFrame, period: str, typical_loan: float | None) -> Tables:
+    """The main reading's ratios and contributions, without the null or the graphs."""
+    rows: list[Row] = []
+    for layer, book in layers(loans).items():
+        with suppress(TooLittleDataError):
+            reading = read(book, MAIN, typical_loan)
+            spectrum = decompose(reading.correlation())
+            rows += absorption_rows(MAIN, layer, period, spectrum, reading.book.lenders)
+    return {"values": values_of(rows)}
 
 
-def _analytic(structure: Structure) -> Iterator[Figure]:
-    spectrum, bounds = structure.spectrum, structure.bounds
-    yield "absorption_above_edge", "", spectrum.absorption(spectrum.count_above(bounds.upper_edge))
-    limits = asdict(bounds)
-    yield "tail_exponent", "", limits.pop("tail_exponent")
-    for name, value in limits.items():
-        yield "bound", name, value
-    for name, value in bounds.shares(spectrum.eigenvalues).items():
-        yield "eigenvalue_share", name, value
+def absorption_rows(
+    reading: str, layer: str, period: str, spectrum: LoanSpectrum, lenders: pd.Index
+) -> Iterator[Row]:
+    prefix = READINGS[reading]
+    for modes in RATIOS:
+        yield f"{prefix}absorption_{modes}", layer, period, spectrum.absorption(modes), ""
+    parts = pd.Series(spectrum.contributions(LEADING), index=lenders)
+    yield from part_rows(f"{prefix}contribution", layer, period, parts)
 
 
-def _shape(structure: Structure) -> Iterator[Figure]:
-    yield "lenders", "", len(structure.lenders)
-    yield "borrowers", "", structure.borrowers
-    yield "communities", "", int(structure.communities.max())
-    participation = structure.spectrum.inverse_participation()
-    yield "participation", "mean", participation.mean()
-    for rank, value in enumerate(participation[:LEADING], 1):
-        yield "participation", str(rank), value
-    for rank, value in enumerate(structure.spectrum.eigenvalues[:LEADING], 1):
-        yield "eigenvalue", str(rank), value
-    for name, value in entry_statistics(structure.correlation).items():
-        yield "correlation", name, value
+def part_rows(indicator: str, layer: str, period: str, parts: pd.Series) -> Iterator[Row]:
+    for name, value in zip(parts.index.tolist(), parts.tolist(), strict=True):
+        yield indicator, f"{layer}/{name}", period, value, name
 
 
-def entry_statistics(correlation: Floats) -> dict[str, float]:
-    """Of the entries off the diagonal. Kurtosis is 3 for a Gaussian.
-
-    Pairs that share a lender are not independent, so the 95% interval is a jackknife over lenders.
-    """
-    size, entries = len(correlation), _pairs(correlation)
-    mean, spread = entries.mean(), entries.std()
-    without_each = (entries.sum() - correlation.sum(axis=0) + 1) / (len(entries) - size + 1)
-    margin = 1.96 * np.sqrt((size - 1) * without_each.var())
-    found = {"mean": mean, "low": mean - margin, "high": mean + margin}
-    found["median"] = np.median(entries)
-    if spread > 1e-9:
-        scores = (entries - mean) / spread
-        squares = scores**2
-        found |= {"skewness": (squares * scores).mean(), "kurtosis": (squares**2).mean()}
-    return found
-
-
-def _overlap(layer: Layer) -> Iterator[Figure]:
-    yield "left_out", "", int((layer.left_out["reading"] == MAIN).sum())
-    yield "mean_similarity", "", _pairs(layer.overlap.similarity).mean()
-    yield "overlapping_pairs", "", _pairs(layer.overlap.shared_borrowers > 0).mean()
+def changes(
+    before: pd.DataFrame,
+    after: pd.DataFrame,
+    since: str,
+    period: str,
+    typical_loan: float | None,
+    named: int,
+) -> Tables:
+    """Like-for-like changes in each layer and reading that has enough common lenders."""
+    rows: list[Row] = []
+    old, new = layers(before), layers(after)
+    for layer in (layer for layer in new if layer in old):
+        for reading, change in _each_reading(old[layer], new[layer], typical_loan):
+            rows += _change_rows(reading, layer, period, f"since {since}", change)
+            if reading == MAIN:
+                rows += _alert_rows(layer, period, f"since {since}", change, named)
+    return {"values": values_of(rows)}
 
 
-def _pairs(matrix: np.ndarray) -> np.ndarray:
-    return np.asarray(matrix[np.tri(len(matrix), k=-1, dtype=bool)])
+def _each_reading(
+    before: LoanBook, after: LoanBook, typical_loan: float | None
+) -> Iterator[tuple[str, AbsorptionChange]]:
+    with suppress(TooLittleDataError):
+        common = on_common_lenders(before, after, MAIN)
+        for reading in READINGS:
+            with suppress(TooLittleDataError):
+                yield reading, like_for_like(*common, reading, typical_loan)
+
+
+def _change_rows(
+    reading: str, layer: str, period: str, span: str, change: AbsorptionChange
+) -> Iterator[Row]:
+    prefix = READINGS[reading]
+    yield f"{prefix}like_for_like_change", layer, period, change.size, span
+    yield f"{prefix}like_for_like_change_1", layer, period, change.size_of_e1, span
+    yield f"{prefix}like_for_like_error", layer, period, change.error, span
+    yield from part_rows(f"{prefix}contribution_change", layer, period, change.by_lender)
+
+
+def _alert_rows(
+    layer: str, period: str, span: str, change: AbsorptionChange, count: int
+) -> Iterator[Row]:
+    yield "clear_change", layer, period, change.size if change.is_clear else 0.0, span
+    yield from part_rows("lenders_behind", layer, period, change.lenders_behind())
+    yield from part_rows("borrowers_behind", layer, period, change.borrowers_behind(count))
+
+
+def values_of(found: Iterable[Row]) -> pd.DataFrame:
+    rows = IndicatorRows("loans")
+    for row in found:
+        rows.add(*row)
+    return rows.frame()

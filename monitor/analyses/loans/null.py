@@ -7,18 +7,18 @@ borrowers take larger loans from everyone.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.sparse.linalg import eigsh
 
-from monitor.analyses.loans import curveball
-from monitor.analyses.loans.book import Book, Floats, Integers
-from monitor.analyses.loans.curveball import Codes
-from monitor.analyses.loans.readings import Reading
+from monitor.analyses.loans.book import Codes, LoanBook
+from monitor.analyses.loans.compiled import helper, kernel
+from monitor.analyses.loans.correlation import ZERO, LoanReading
 from monitor.analyses.loans.settings import LoanSettings
-from monitor.analyses.loans.spectrum import ZERO
+from monitor.core.arrays import Floats, Integers
 
 LEVEL = 0.05
 ROUNDS = 6
@@ -30,8 +30,11 @@ _SLOTS = ("x", "y", "z")  # one a reading
 _LOAN = np.dtype([*((slot, np.float32) for slot in _SLOTS), ("lender", np.uint32)])
 
 
+_BATCH = 256  # loans whose borrowers fit in the nearest cache
+
+
 @dataclass(frozen=True, kw_only=True)
-class Null:
+class PermutationNull:
     eigenvalues: Floats  # draws × leading modes
     sums_of_squares: Floats  # of all eigenvalues, one a draw
     lenders: int
@@ -84,8 +87,8 @@ def band(draws: Floats) -> Floats:
 
 
 def permutation_null(
-    book: Book, readings: Mapping[str, Reading], settings: LoanSettings
-) -> dict[str, Null]:
+    book: LoanBook, readings: Mapping[str, LoanReading], settings: LoanSettings
+) -> dict[str, PermutationNull]:
     """The null of each reading of `book`, all from the same reshuffled books."""
     shuffler = Shuffler(book, np.random.default_rng(settings.seed))
     rows = [book.lenders.get_indexer(reading.book.lenders) for reading in readings.values()]
@@ -104,7 +107,7 @@ def permutation_null(
 class Shuffler:
     """Reshuffles a book's links. Borrowers are renumbered by popularity, and rows kept sorted."""
 
-    def __init__(self, book: Book, random: np.random.Generator) -> None:
+    def __init__(self, book: LoanBook, random: np.random.Generator) -> None:
         self._random = random
         self._sizes = np.log(book.loan_counts)
         self._pool = np.empty(2 * book.loan_counts.max(), dtype=np.int32)
@@ -125,7 +128,7 @@ class Shuffler:
         """
         centre, run_starts = self._traded(self._borrowers), self._equally_popular()
         for _ in range(count):
-            curveball.shuffle_runs(self._order, run_starts, self._seed())
+            shuffle_runs(self._order, run_starts, self._seed())
             yield self._traded(centre), self._order
 
     def _traded(self, borrowers: Codes) -> Codes:
@@ -135,7 +138,7 @@ class Shuffler:
         queue = np.argsort(self._sizes + blur * self._random.normal(size=(ROUNDS, lenders)))
         pairs = queue[:, lenders % 2 :].reshape(-1, 2).astype(np.int32)
         traded = borrowers.copy()
-        curveball.trade(self.starts, traded, pairs, self._pool, self._seed())
+        trade(self.starts, traded, pairs, self._pool, self._seed())
         return traded
 
     def _equally_popular(self) -> Codes:
@@ -149,7 +152,7 @@ class Shuffler:
 
 
 def _loan_records(
-    book: Book, readings: list[Reading], rows: Sequence[Integers]
+    book: LoanBook, readings: list[LoanReading], rows: Sequence[Integers]
 ) -> NDArray[np.void]:
     """Each loan's lender and scaled entry in each reading; 0 if that leaves the lender out."""
     loans = np.zeros(book.amounts.nnz, dtype=_LOAN)
@@ -172,16 +175,14 @@ class _Multiplier:
     def products(self, borrowers: Codes, loans: NDArray[np.void]) -> NDArray[np.void]:
         self._products.view(np.uint8).fill(0)
         columns = self._empty_columns.copy()
-        curveball.cross_products(
-            self._starts, borrowers, loans, columns, self._by_borrower, self._products
-        )
+        cross_products(self._starts, borrowers, loans, columns, self._by_borrower, self._products)
         return self._products
 
 
 class _Spectra:
     """Collects one reading's leading eigenvalues. Means and variances do not change in a draw."""
 
-    def __init__(self, reading: Reading, rows: Integers) -> None:
+    def __init__(self, reading: LoanReading, rows: Integers) -> None:
         means = len(reading.book.borrowers) * np.outer(reading.offset, reading.offset)
         self._rest = (np.eye(len(rows)) - np.tril(means, -1)).astype(np.float32)
         self._rows = rows
@@ -195,9 +196,9 @@ class _Spectra:
         self._found.append(_leading_eigenvalues(lower, modes))
         self._squares.append(2 * float(np.vdot(lower, lower)) - len(lower))
 
-    def null(self) -> Null:
+    def null(self) -> PermutationNull:
         eigenvalues = np.maximum(np.array(self._found, dtype=np.float64), 0)
-        return Null(
+        return PermutationNull(
             eigenvalues=eigenvalues,
             sums_of_squares=np.array(self._squares),
             lenders=len(self._rows),
@@ -215,3 +216,87 @@ def _leading_eigenvalues(lower: NDArray[np.float32], modes: int) -> Floats:
         start = np.random.default_rng(0).normal(size=size).astype(np.float32)
         eigenvalues = eigsh(whole, modes, which="LA", v0=start, tol=1e-3, return_eigenvectors=False)
     return np.asarray(np.sort(eigenvalues)[::-1][:modes])
+
+
+@helper
+def _draw(state: Any, count: int) -> tuple[Any, Any]:
+    """The next state of Knuth's 64-bit congruential generator, and a number below `count`."""
+    state = state * 6364136223846793005 + 1442695040888963407
+    return state, (((state >> 33) & 0x7FFFFFFF) * count) >> 31
+
+
+@kernel
+def trade(starts: Codes, borrowers: Codes, pairs: Codes, pool: Codes, state: int) -> None:
+    """Each pair of lenders keeps its shared borrowers and deals out the others afresh.
+
+    A Curveball trade (Strona and others, 2014). `pool` has room for any two rows.
+    """
+    for pair in range(len(pairs)):
+        i, i_stop = np.int64(starts[pairs[pair, 0]]), starts[pairs[pair, 0] + 1]
+        j, j_stop = np.int64(starts[pairs[pair, 1]]), starts[pairs[pair, 1] + 1]
+        pooled = _merge(borrowers, i, i_stop, j, j_stop, pool)
+        shared = (i_stop - i) + (j_stop - j) - pooled
+        wanted, left = i_stop - i - shared, pooled - shared
+        for place in range(pooled):
+            borrower = pool[np.uint64(place)]
+            if borrower < 0:
+                borrowers[i] = borrowers[j] = ~borrower
+                i, j = i + 1, j + 1
+            else:
+                state, lot = _draw(state, left)
+                to_first = lot < wanted
+                borrowers[np.uint64(i if to_first else j)] = borrower
+                i, j, wanted, left = i + to_first, j + 1 - to_first, wanted - to_first, left - 1
+
+
+@helper
+def _merge(borrowers: Codes, i: Any, i_stop: Any, j: Any, j_stop: Any, pool: Codes) -> Any:
+    """Put the union of two rows in `pool`, a shared borrower b as ~b, and return its size."""
+    size = 0
+    while i < i_stop and j < j_stop:
+        first, second = borrowers[np.uint64(i)], borrowers[np.uint64(j)]
+        pool[np.uint64(size)] = (first if first < second else second) ^ -np.int64(first == second)
+        i, j, size = i + (first <= second), j + (second <= first), size + 1
+    if j < j_stop:
+        i, i_stop = j, j_stop
+    while i < i_stop:
+        pool[size] = borrowers[i]
+        i, size = i + 1, size + 1
+    return size
+
+
+@kernel
+def shuffle_runs(order: Codes, run_starts: Codes, state: int) -> None:
+    """Permute `order` within runs; `run_starts` gives the start of each place's run."""
+    for place in range(len(order)):
+        state, lot = _draw(state, place - run_starts[place] + 1)
+        other = run_starts[place] + lot
+        order[place], order[other] = order[other], order[place]
+
+
+@kernel
+def cross_products(
+    starts: Codes, borrowers: Codes, loans: Any, columns: Any, by_borrower: Any, products: Any
+) -> None:
+    """Add Σ_b x_ib x_jb to `products[i, j]` for j < i, for three entries x of each loan at once.
+
+    Each borrower's earlier loans gather in `by_borrower`, from `columns[b, 0]` to `columns[b, 1]`.
+    """
+    for lender in range(len(starts) - 1):
+        row = products[lender]
+        for first in range(starts[lender], starts[lender + 1], _BATCH):
+            last = first + _BATCH if first + _BATCH < starts[lender + 1] else starts[lender + 1]
+            # With no branch to wait for, this loop fetches many borrowers from memory at once.
+            for place in range(first, last):
+                borrower = np.uint64(borrowers[place])
+                by_borrower[np.uint64(columns[borrower, 1])] = loans[place]
+                columns[borrower, 1] += 1
+            for place in range(first, last):
+                borrower, loan = np.uint64(borrowers[place]), loans[place]
+                x, y, z, own = loan.x, loan.y, loan.z, columns[borrower, 1] - 1
+                for earlier in range(np.uint64(columns[borrower, 0]), np.uint64(own)):
+                    other = by_borrower[earlier]
+                    total = row[other.lender]
+                    total.x += x * other.x
+                    total.y += y * other.y
+                    total.z += z * other.z

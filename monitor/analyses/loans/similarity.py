@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.loans.book import Book, Floats, Integers
+from monitor.analyses.loans.book import Codes, LoanBook
 from monitor.analyses.loans.compiled import kernel
+from monitor.core.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,10 +16,10 @@ class Overlap:
     """Lenders × lenders (equations 1 and 3)."""
 
     similarity: Floats
-    shared_borrowers: Integers
+    shared_borrowers: Codes
 
 
-def lender_overlap(book: Book) -> Overlap:
+def lender_overlap(book: LoanBook) -> Overlap:
     size, columns = len(book.lenders), book.amounts.tocsc()
     smaller, shared = np.zeros((size, size)), np.zeros((size, size), dtype=np.int32)
     starts, lenders = columns.indptr.astype(np.int32), columns.indices.astype(np.int32)
@@ -43,7 +44,7 @@ def _jaccard(smaller: Floats, total: Floats, other_total: Floats) -> Floats:
     return smaller / (total + other_total - smaller)
 
 
-def borrower_neighbours(book: Book, borrowers: Integers, count: int) -> pd.DataFrame:
+def borrower_neighbours(book: LoanBook, borrowers: Integers, count: int) -> pd.DataFrame:
     """The most similar among all borrowers to each of those given (equations 2 and 4)."""
     columns = book.amounts.tocsc()
     totals = columns.sum(axis=0)

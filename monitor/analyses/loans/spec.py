@@ -7,7 +7,7 @@ from monitor.kinds import Kind
 LAYERS = ("total", "short", "long")
 MAIN = "all-borrowers"
 # The three readings of the paper's equation 5, and how their indicators' names begin.
-READINGS = {MAIN: "loans.", "existing-loans": "loans.existing_", "binary": "loans.binary_"}
+READINGS = {MAIN: "", "existing-loans": "existing_", "binary": "binary_"}
 GRAPHS = ("market", "group", "both")
 RATIOS = (1, 2, 3, 4, 5, 10)
 LEADING = 5  # contributions and changes are those of the ratio of this many modes
@@ -52,11 +52,32 @@ _OF_THE_BOOK = (
     ("mean_similarity", _LAYER, "index", "Mean generalised Jaccard similarity of two lenders"),
     ("overlapping_pairs", _LAYER, "share", "Pairs of lenders that share a borrower"),
 )
+_SIGNALS = {
+    *(f"absorption_{k}" for k in RATIOS),
+    *("contribution", "clear_change", "lenders_behind", "borrowers_behind"),
+    *(
+        prefix + name
+        for prefix in READINGS.values()
+        for name in (
+            "like_for_like_change",
+            "like_for_like_change_1",
+            "like_for_like_error",
+            "contribution_change",
+        )
+    ),
+}
 
 
 def _indicator(name: str, subject: str, unit: str, meaning: str) -> Indicator:
     named = subject.endswith(("<lender>", "<borrower>"))
-    return Indicator(name=name, subject=subject, unit=unit, meaning=meaning, confidential=named)
+    return Indicator(
+        name=f"loans.{name}",
+        signal=name in _SIGNALS,
+        subject=subject,
+        unit=unit,
+        meaning=meaning,
+        confidential=named,
+    )
 
 
 ANALYSIS = Analysis(

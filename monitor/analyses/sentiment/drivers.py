@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.sentiment import survey
-from monitor.analyses.sentiment.region import Driver, ModelDriver, Region
+from monitor.analyses.sentiment.settings import Driver, ModelDriver, Region
+from monitor.core.arrays import Floats
 from monitor.errors import InputError
 
 Days: TypeAlias = NDArray[np.datetime64]
-Floats: TypeAlias = NDArray[np.floating[Any]]
 
 NEWEST_WEIGHT = 2 / (4 + 1)  # in an exponential moving average that spans four quarters
 # The least gap in days between dates of that frequency, and how many periods may pass
@@ -23,7 +23,7 @@ _FREQUENCIES = ((365, "Y", 1), (181, "2Q", 1), (80, "Q", 1), (28, "M", 2), (0, "
 
 
 @dataclass(frozen=True, kw_only=True)
-class Feed:
+class DriverSeries:
     """A driver's observations in order, each with the days between which it is the latest."""
 
     driver: Driver
@@ -55,20 +55,20 @@ class Feed:
         return np.asarray((sums[latest + 1] - sums[first]) / counts)
 
 
-def feeds(
+def driver_series(
     pool: Mapping[str, pd.Series], drivers: Mapping[str, Driver], region: Region
-) -> dict[str, Feed]:
+) -> dict[str, DriverSeries]:
     """The drivers that are switched on and loaded. The survey cannot drive itself."""
     return {
-        name: _feed(pool[driver.series], driver, region)
+        name: _driver_series(pool[driver.series], driver, region)
         for name, driver in sorted(drivers.items())
         if driver.enabled and driver.series in pool and driver.series != region.series
     }
 
 
-def read_all(sources: Mapping[str, Feed], days: pd.DatetimeIndex) -> pd.DataFrame:
+def read_all(sources: Mapping[str, DriverSeries], days: pd.DatetimeIndex) -> pd.DataFrame:
     """One column a driver, and one row for the quarter of each of `days`."""
-    readings = {name: feed.read(days) for name, feed in sources.items()}
+    readings = {name: source.read(days) for name, source in sources.items()}
     return pd.DataFrame(readings, days.to_period("Q"), dtype=float)
 
 
@@ -80,17 +80,17 @@ def release_days(dates: pd.DatetimeIndex, driver: Driver, region: Region) -> pd.
     return _released(_periods(dates)[0], driver, region)
 
 
-def _feed(series: pd.Series, driver: Driver, region: Region) -> Feed:
+def _driver_series(series: pd.Series, driver: Driver, region: Region) -> DriverSeries:
     _check_values(series, driver)
     if isinstance(driver, ModelDriver) and driver.spline:
         series = _splined(series)
-    periods, patience = _periods(pd.DatetimeIndex(series.index))
-    return Feed(
+    periods, grace = _periods(pd.DatetimeIndex(series.index))
+    return DriverSeries(
         driver=driver,
         values=series.to_numpy(),
         ends=_days(survey.last_days(periods)),
         releases=_days(_released(periods, driver, region)),
-        expiries=_days(_released(periods.shift(patience), driver, region)),
+        expiries=_days(_released(periods.shift(grace), driver, region)),
     )
 
 
@@ -99,8 +99,8 @@ def _periods(dates: pd.DatetimeIndex) -> tuple[pd.PeriodIndex, int]:
     gaps = np.diff(np.sort(_days(dates))).astype(int)
     gaps = np.sort(gaps[gaps > 0])
     usual = gaps[len(gaps) // 4] if len(gaps) else 90
-    code, patience = next((code, wait) for least, code, wait in _FREQUENCIES if usual >= least)
-    return dates.to_period(code), patience
+    code, grace = next((code, wait) for least, code, wait in _FREQUENCIES if usual >= least)
+    return dates.to_period(code), grace
 
 
 def _released(periods: pd.PeriodIndex, driver: Driver, region: Region) -> pd.DatetimeIndex:

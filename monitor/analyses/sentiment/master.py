@@ -8,9 +8,8 @@ import numba
 import numpy as np
 from scipy.special import gammaln
 
-from monitor.analyses.sentiment.drivers import Floats
-from monitor.analyses.sentiment.optimise import FitError
-from monitor.analyses.sentiment.steps import QUARTER, Steps
+from monitor.analyses.sentiment.opinion import QUARTER, FitError, Steps
+from monitor.core.arrays import Floats
 
 # Beyond this many expected jumps a quarter, parameters are treated as impossible.
 MOST_JUMPS = 5_000
@@ -37,7 +36,7 @@ def propagate(start: Floats, pressure: Floats, nu: float) -> Floats:
 
 
 def log_likelihood(parameters: Floats, steps: Steps) -> tuple[float, Floats]:
-    """The exact counterpart of `quasi.log_likelihood`, as a density in the index."""
+    """The exact counterpart of `opinion.quasi_log_likelihood`, as a density in the index."""
     start, end = on_grid(steps.start, steps.banks), on_grid(steps.end, steps.banks)
     try:
         solved = _solve(start, end, pressures(steps, parameters[1:]), np.exp(parameters[0]))

@@ -1,61 +1,198 @@
-"""The paper's models on the whole sample: estimates, simulations, validation and potential."""
+"""The paper's models on the whole sample: drivers, their selection, estimates and validation."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.contract import VALUE_COLUMNS, Tables
-from monitor.analyses.sentiment import estimate, potential, simulation
-from monitor.analyses.sentiment.candidates import Candidates
-from monitor.analyses.sentiment.optimise import FitError
-from monitor.analyses.sentiment.steps import BASIC_MODELS, Form, Steps, steps_of
-from monitor.analyses.sentiment.study import Findings, Study
-from monitor.analyses.values import Row
+from monitor.analyses.contract import Tables
+from monitor.analyses.sentiment import (
+    boruta,
+    drivers,
+    estimation,
+    information,
+    opinion,
+    simulation,
+    survey,
+)
+from monitor.analyses.sentiment.information import RegionData, RegionResults
+from monitor.analyses.sentiment.opinion import (
+    BASIC_MODELS,
+    FitError,
+    PeerTerms,
+    Steps,
+    by_sign,
+    steps_of,
+)
+from monitor.analyses.values import IndicatorRows
+from monitor.core.arrays import Floats
+from monitor.errors import TooLittleDataError
 
-Undated = tuple[str, str, float, str]
+# Steps that lack any driver are lost to the fit, so a driver must cover this share of them.
+LEAST_COVER = 0.5
+# Quarters read before the first survey, so that changes and moving averages are warm.
+RUN_UP = 12
+
+FEWEST_STEPS = 24
+PEER_TITLE = "The index itself"
+
 
 _DRAWN = slice(None, None, 20)
 
 
-def findings(study: Study, found: Candidates, selected: list[str]) -> Findings:
-    designs = _designs(study, found, selected)
-    surveys = study.index.rename_axis("quarter").rename("dics")
+@dataclass(frozen=True, kw_only=True)
+class Candidates:
+    columns: pd.DataFrame  # by quarter
+    titles: dict[str, str]  # by column
+    drivers: dict[str, str]  # the driver from which each column comes
+    notes: list[str]
+
+
+def candidates(data: RegionData) -> Candidates:
+    region, stepped = (
+        data.region,
+        data.quarters[information.complete_pairs(data.index.to_numpy())],
+    )
+    series_by_driver = (
+        drivers.driver_series(data.pool, region.drivers, region) if len(stepped) else {}
+    )
+    days = survey.last_days(pd.period_range(data.quarters[0] - RUN_UP, data.quarters[-1]))
+    readings = drivers.read_all(series_by_driver, days).loc[stepped]
+    columns, titles, sources, notes = {}, {}, {}, []
+    for name, source in series_by_driver.items():
+        if cause := _unusable(readings[name], source):
+            notes.append(f"{source.driver.series} {cause}, so the driver models drop it.")
+            continue
+        for suffix, values in _parts(readings[name], region.drivers[name].split).items():
+            column = "-".join(filter(None, [name, suffix]))
+            columns[column], sources[column] = values, name
+            titles[column] = ", ".join(filter(None, [drivers.title(source.driver), suffix]))
+    frame = pd.DataFrame(columns, stepped)
+    return Candidates(columns=frame, titles=titles, drivers=sources, notes=notes)
+
+
+def _unusable(readings: pd.Series, source: drivers.DriverSeries) -> str:
+    if np.isnan(readings.iloc[-1]) and source.expiries[-1] <= readings.index[-1].end_time:
+        return f"stopped on {source.ends[-1]}"
+    if readings.notna().mean() < LEAST_COVER:
+        return f"covers only {readings.count()} of {len(readings)} steps"
+    return ""
+
+
+def _parts(readings: pd.Series, split: bool) -> dict[str, Floats]:
+    values = readings.to_numpy()
+    return (
+        dict(zip(("positive", "negative"), by_sign(values).T, strict=True))
+        if split
+        else {"": values}
+    )
+
+
+def selection_table(data: RegionData, found: Candidates) -> Tables:
+    """The table "selection": Boruta's counts for the index and each driver column."""
+    if found.columns.columns.empty:
+        raise TooLittleDataError("There are no drivers to select from.")
+    steps = steps_of(data.index, PeerTerms(), data.region.banks, found.columns)
+    if len(steps) < FEWEST_STEPS:
+        raise TooLittleDataError(
+            f"Selection needs {FEWEST_STEPS} steps with every driver, and there are {len(steps)}."
+        )
+    features, settings = pd.DataFrame(steps.terms[:, 1:], columns=steps.names[1:]), data.settings
+    counts = boruta.select_drivers(
+        features, pd.Series(steps.end), settings.selection, settings.seed, data.executor
+    )
+    table = counts.reset_index(names="driver").assign(
+        title=[found.titles.get(name, PEER_TITLE) for name in counts.index],
+        repeats=settings.selection.repeats,
+        period=steps.arrivals[-1],
+    )
+    return {"selection": table}
+
+
+def selected_drivers(calibration: Tables, found: Candidates, keep_share: float) -> list[str]:
+    """The stored choice, among the columns that there are now."""
+    if "selection" not in calibration:
+        return []
+    table = calibration["selection"]
+    kept = table.loc[table["important"] + table["weak"] >= keep_share * table["repeats"], "driver"]
+    return [column for column in found.titles if column in set(kept)]
+
+
+def add_selection(results: RegionResults, calibration: Tables, found: Candidates) -> None:
+    """Add the stored counts of Boruta, or a note if they are missing or out of date."""
+    if "selection" not in calibration:
+        if found.titles and len(found.columns.dropna()) >= FEWEST_STEPS:
+            results.notes.append("Drivers have not been selected yet: run `monitor calibrate`.")
+        return
+    table = results.tables["selection"] = calibration["selection"]
+    for verdict in ("important", "weak"):
+        subjects = table["driver"] + f"/{verdict}"
+        results.rows.add_many(
+            "selection", subjects, table["period"], table[verdict], table["title"]
+        )
+    if unseen := ", ".join(sorted(set(found.titles) - set(table["driver"]))):
+        results.notes.append(
+            f"The stored selection has not seen {unseen}: run `monitor calibrate`."
+        )
+
+
+def add_models(
+    results: RegionResults, data: RegionData, found: Candidates, selected: list[str]
+) -> None:
+    """Add each of the paper's models, with a note for each cause of a missing estimate."""
+    designs = _designs(data, found, selected)
+    surveys = data.index.rename_axis("quarter").rename("dics")
+    shared = (data.region.banks, data.settings.training_share)
     tasks = [
-        (name, _plain(surveys, columns), study.region.banks, study.settings.training_share)
+        (name, _plain(surveys, columns), [found.titles[each] for each in columns.columns], *shared)
         for name, columns in designs.items()
     ]
-    rows: list[Row] = []
-    tables: dict[str, Any] = {}
-    for name, answer in zip(designs, study.executor.map(examine, tasks), strict=True):
-        rows += answer["rows"].itertuples(index=False, name=None)
-        tables |= {f"{name}/{kind}": table for kind, table in answer.items() if kind != "rows"}
-    rows = [_titled(row, found.titles) for row in rows]
-    return Findings(rows=rows, tables=tables, notes=_failures(rows))
+    failed: dict[str, list[str]] = {}
+    for name, answer in zip(designs, data.executor.map(model_tables, tasks), strict=True):
+        values = answer["values"]
+        results.rows.include(values)
+        results.tables.update(
+            {f"{name}/{k}": table for k, table in answer.items() if k != "values"}
+        )
+        missing = values[values["indicator"] == "sentiment.no_estimate"]
+        for subject, cause in zip(missing["subject"], missing["label"], strict=True):
+            failed.setdefault(cause, []).append(subject)
+    for cause, names in failed.items():
+        results.notes.append(f"No result for {', '.join(names)}: {cause}.")
 
 
-def examine(name: str, data: pd.DataFrame, banks: int, training_share: float) -> Tables:
-    """Everything about one model. `data` has a quarter's ordinal, the index, then drivers."""
+def model_tables(
+    name: str, data: pd.DataFrame, titles: list[str], banks: int, training_share: float
+) -> Tables:
+    """The task for one model: its `values`, and the tables of its charts.
+
+    Args:
+        name: One of `BASIC_MODELS`, or any other for Model 1 with drivers.
+        data: A row a quarter: its ordinal, the index, then the drivers.
+        titles: Of the drivers, in order.
+        banks: How many answer the survey.
+        training_share: The share of steps that validation fits.
+    """
     data = data.set_axis(pd.PeriodIndex.from_ordinals(data["@quarter"], freq="Q"))
-    form = BASIC_MODELS.get(name, Form())
+    form = BASIC_MODELS.get(name, PeerTerms())
     steps = steps_of(data["@dics"], form, banks, data.iloc[:, 2:])
     period = steps.arrivals[-1] if len(steps) else str(data.index[-1])
-    rows, fit = _estimated(name, steps, "quasi")
+    rows, labels = IndicatorRows("sentiment"), dict(zip(data.columns[2:], titles, strict=True))
     tables: dict[str, pd.DataFrame] = {}
-    if fit:
-        rows += _estimated(f"{name}-exact", steps, "exact")[0]
+    if fit := _add_fit(rows, period, name, steps, "quasi", labels):
+        _add_fit(rows, period, f"{name}-exact", steps, "exact", labels)
         tables["stability"] = simulation.stability(steps)
-        rows += _simulated(name, steps, fit, training_share, tables)
-        rows += [] if form.lagged else _landscape(name, steps, fit, tables)
-    dated = [(indicator, subject, period, *rest) for indicator, subject, *rest in rows]
-    return {"rows": pd.DataFrame(dated, columns=list(VALUE_COLUMNS)), **tables}
+        tables |= _add_simulations(rows, period, name, steps, fit, training_share)
+        if not form.lagged:
+            tables["potential"] = _add_potential(rows, period, name, steps, fit)
+    return {"values": rows.frame(), **tables}
 
 
-def _designs(study: Study, found: Candidates, selected: list[str]) -> dict[str, pd.DataFrame]:
+def _designs(data: RegionData, found: Candidates, selected: list[str]) -> dict[str, pd.DataFrame]:
     """Each model's driver columns."""
     chosen = {"all-drivers": list(found.titles), "selected-drivers": selected}
     for model, columns in list(chosen.items()):
-        for group, members in study.region.without.items():
+        for group, members in data.region.without.items():
             kept = [column for column in columns if found.drivers[column] not in members]
             chosen[f"{model}-without-{group}"] = kept if kept != columns else []
     driven = {name: found.columns[columns] for name, columns in chosen.items() if columns}
@@ -68,68 +205,59 @@ def _plain(surveys: pd.Series, columns: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(own).join(columns).reset_index(drop=True)
 
 
-def _estimated(
-    name: str, steps: Steps, likelihood: estimate.Likelihood
-) -> tuple[list[Undated], estimate.Fit | None]:
+def _add_fit(
+    rows: IndicatorRows,
+    period: str,
+    name: str,
+    steps: Steps,
+    likelihood: estimation.Likelihood,
+    labels: dict[str, str],
+) -> estimation.OpinionFit | None:
     try:
-        fit = estimate.fit(steps, likelihood)
+        fit = estimation.fit(steps, likelihood)
     except FitError as error:
-        return [("no_estimate", name, np.nan, str(error))], None
+        rows.add("no_estimate", name, period, label=str(error))
+        return None
     overall = {"log_likelihood": fit.log_likelihood, "aic": fit.aic, "bic": fit.bic}
-    rows = [
-        (key, name, value, "") for key, value in (overall | {"fitted_steps": fit.steps}).items()
-    ]
+    for indicator, value in (overall | {"fitted_steps": fit.steps}).items():
+        rows.add(indicator, name, period, value)
     for term, value, standard_error in fit.terms():
-        rows.append(("coefficient", f"{name}/{term}", value, ""))
-        rows.append(("standard_error", f"{name}/{term}", standard_error, ""))
-    return rows, fit
+        rows.add("coefficient", f"{name}/{term}", period, value, labels.get(term, ""))
+        rows.add("standard_error", f"{name}/{term}", period, standard_error)
+    return fit
 
 
-def _simulated(
-    name: str, steps: Steps, fit: estimate.Fit, share: float, tables: dict[str, pd.DataFrame]
-) -> list[Undated]:
+def _add_simulations(
+    rows: IndicatorRows,
+    period: str,
+    name: str,
+    steps: Steps,
+    fit: estimation.OpinionFit,
+    share: float,
+) -> dict[str, pd.DataFrame]:
     trials = simulation.validate(steps, share)
-    rows = [
-        ("validation_error", f"{name}/{direction}/{run}", error, "")
-        for direction, trial in trials.items()
-        for run, error in simulation.errors(trial).items()
-    ]
+    for direction, trial in trials.items():
+        for run, error in simulation.errors(trial).items():
+            rows.add("validation_error", f"{name}/{direction}/{run}", period, error)
     try:
         trials["whole"] = simulation.simulate(steps, fit.parameters)
-    except FitError as error:
-        rows.append(("no_estimate", f"{name}-simulation", np.nan, str(error)))
-    if trials:
-        frames = [trial.assign(sample=sample) for sample, trial in trials.items()]
-        tables["simulation"] = pd.concat(frames, ignore_index=True)
-    return rows
+    except FitError as failure:
+        rows.add("no_estimate", f"{name}-simulation", period, label=str(failure))
+    frames = [trial.assign(sample=sample) for sample, trial in trials.items()]
+    return {"simulation": pd.concat(frames, ignore_index=True)} if frames else {}
 
 
-def _landscape(
-    name: str, steps: Steps, fit: estimate.Fit, tables: dict[str, pd.DataFrame]
-) -> list[Undated]:
+def _add_potential(
+    rows: IndicatorRows, period: str, name: str, steps: Steps, fit: estimation.OpinionFit
+) -> pd.DataFrame:
     """Seen from the last survey fitted, under the drivers that led to it."""
     weights = fit.parameters[1:]
     outside, peers = steps.outside_pressure(weights)[-1], weights[steps.peer_columns]
-    found = potential.landscape(steps.form, fit.estimates["nu"], peers, outside, steps.end[-1])
-    drawn = {"opinion": potential.OPINIONS[_DRAWN], "potential": found.potential[_DRAWN]}
-    tables["potential"] = pd.DataFrame(drawn)
-    rows = [("tipping", f"{name}/{key}", value, "") for key, value in found.tipping.items()]
-    return rows + [
-        ("equilibrium", f"{name}/{number}", place, "stable" if number % 2 else "unstable")
-        for number, place in enumerate(found.equilibria, 1)
-    ]
-
-
-def _failures(rows: list[Row]) -> list[str]:
-    """One note for each cause."""
-    by_cause: dict[str, list[str]] = {}
-    for indicator, name, _, _, cause in rows:
-        if indicator == "no_estimate":
-            by_cause.setdefault(cause, []).append(name)
-    return [f"No result for {', '.join(names)}: {cause}." for cause, names in by_cause.items()]
-
-
-def _titled(row: Row, titles: dict[str, str]) -> Row:
-    if row[0] != "coefficient":
-        return row
-    return (*row[:4], titles.get(row[1].partition("/")[2], ""))
+    found = opinion.potential_of(steps.form, fit.estimates["nu"], peers, outside, steps.end[-1])
+    for key, value in found.tipping.items():
+        rows.add("tipping", f"{name}/{key}", period, value)
+    for number, place in enumerate(found.equilibria, 1):
+        rows.add(
+            "equilibrium", f"{name}/{number}", period, place, "stable" if number % 2 else "unstable"
+        )
+    return pd.DataFrame({"opinion": opinion.OPINIONS[_DRAWN], "potential": found.potential[_DRAWN]})

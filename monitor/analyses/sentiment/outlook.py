@@ -1,108 +1,232 @@
-"""The current forecast: one to four quarters ahead, updated as market data arrives."""
+"""The current forecast, one to four quarters ahead, and what it would be under other drivers."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 
-from monitor.analyses.sentiment import evidence, past, scenario, survey
-from monitor.analyses.sentiment.distribution import Distribution
-from monitor.analyses.sentiment.evidence import Evidence, Forecast
-from monitor.analyses.sentiment.optimise import FitError
-from monitor.analyses.sentiment.study import Findings, Study
-from monitor.analyses.values import Row
+from monitor.analyses.contract import Tables
+from monitor.analyses.sentiment import drivers, information, record, survey
+from monitor.analyses.sentiment.forecast import Distribution, Forecaster
+from monitor.analyses.sentiment.information import (
+    Forecast,
+    InformationSet,
+    RegionData,
+    RegionResults,
+)
+from monitor.analyses.sentiment.opinion import FitError
+from monitor.analyses.values import IndicatorRows
+from monitor.errors import InputError
 
 HORIZONS = (1, 2, 3, 4)
 
+TABLES = ("forecast/drivers", "forecast/horizons", "forecast/weights", "forecast/covariances")
 
-def findings(study: Study) -> Findings:
-    steps = len(evidence.complete_pairs(study.index.to_numpy()))
-    needed = study.settings.fewest_training_steps
+
+def add_outlook(results: RegionResults, data: RegionData) -> None:
+    """Add the forecast of the next surveys, and how it moved since the last one."""
+    steps = len(information.complete_pairs(data.index.to_numpy()))
+    needed = data.settings.fewest_training_steps
     if steps < needed:
         reason = f"it needs {needed} steps between successive surveys, and there are {steps}"
-        return Findings(notes=[f"There is no forecast: {reason}."])
-    day = forecast_day(study)
-    known = _known_on(study, day)
-    forecasts, notes = {}, _left_out(study, known, day)
-    for horizon in HORIZONS[:1] if study.signals_only else HORIZONS:
+        results.notes.append(f"There is no forecast: {reason}.")
+        return
+    day = forecast_day(data)
+    known, forecasts = _known_on(data, day), {}
+    results.notes.extend(_left_out(data, known, day))
+    for horizon in HORIZONS[:1] if data.signals_only else HORIZONS:
         try:
-            forecasts[horizon] = evidence.forecast(*known.arrays, study.region.banks, horizon)
+            forecasts[horizon] = information.forecast_from(
+                *known.arrays, data.region.banks, horizon
+            )
         except FitError as error:
-            notes.append(f"There is no forecast for {study.quarters[-1] + horizon}: {error}.")
-    rows = _signal_rows(study, known, forecasts[1]) if 1 in forecasts else []
-    if study.signals_only or not forecasts:
-        return Findings(rows=rows, notes=notes)
+            results.notes.append(
+                f"There is no forecast for {data.quarters[-1] + horizon}: {error}."
+            )
+    if 1 in forecasts:
+        _add_signals(results.rows, data, known, forecasts[1])
+    if data.signals_only or not forecasts:
+        return
     for horizon, forecast in forecasts.items():
-        rows += _horizon_rows(study, horizon, forecast.distribution())
-    tables = scenario.tables(study, known.names, forecasts)
-    return Findings(rows=rows + _update_rows(study, day), tables=tables, notes=notes)
+        _add_horizon(results.rows, data, horizon, forecast.distribution())
+    _add_updates(results.rows, data, day)
+    results.tables.update(forecast_tables(data, known.names, forecasts))
 
 
-def forecast_day(study: Study) -> pd.Timestamp:
+def forecast_day(data: RegionData) -> pd.Timestamp:
     """The latest day with data, between the last survey's release and its quarter's end.
 
     The timeliest drivers set it: the others' release days are assumed, and may lie ahead.
     """
-    quarter = study.quarters[-1:]
-    first, last = survey.released(quarter, study.region)[0], survey.last_days(quarter)[0]
+    quarter = data.quarters[-1:]
+    first, last = survey.released(quarter, data.region)[0], survey.last_days(quarter)[0]
     arrivals = sorted(
-        (feed.releases[-1] - feed.ends[-1], -feed.releases[-1].astype(int), feed.releases[-1])
-        for feed in study.forecast_feeds.values()
-        if feed.expiries[-1] > first and feed.releases[-1] >= feed.ends[-1]
+        (
+            source.releases[-1] - source.ends[-1],
+            -source.releases[-1].astype(int),
+            source.releases[-1],
+        )
+        for source in data.forecast_series.values()
+        if source.expiries[-1] > first and source.releases[-1] >= source.ends[-1]
     )
     return min(max(pd.Timestamp(arrivals[0][2]), first), last) if arrivals else first
 
 
-def _known_on(study: Study, day: pd.Timestamp) -> Evidence:
+def _known_on(data: RegionData, day: pd.Timestamp) -> InformationSet:
     """Earlier quarters are read on the same day of the quarter, so that the fit suits the day."""
-    ends, releases = survey.last_days(study.quarters), survey.released(study.quarters, study.region)
+    ends, releases = survey.last_days(data.quarters), survey.released(data.quarters, data.region)
     alike = releases + (day - releases[-1])
     days = ends if day == ends[-1] else alike.where(alike < ends, ends)
-    return study.evidence_on(days).through(len(days) - 1)
+    return data.information_on(days).through(len(days) - 1)
 
 
-def _left_out(study: Study, known: Evidence, day: pd.Timestamp) -> list[str]:
+def _left_out(data: RegionData, known: InformationSet, day: pd.Timestamp) -> list[str]:
     """Why a driver that is loaded is not in the forecast."""
     notes = []
-    for name, feed in study.forecast_feeds.items():
+    for name, source in data.forecast_series.items():
         if name not in known.names:
-            stopped = feed.expiries[-1] <= day
-            cause = f"stopped on {feed.ends[-1]}" if stopped else "has too few usable readings"
+            stopped = source.expiries[-1] <= day
+            cause = f"stopped on {source.ends[-1]}" if stopped else "has too few usable readings"
             notes.append(
-                f"{feed.driver.series} {cause}, so the forecast of {day:%Y-%m-%d} drops it."
+                f"{source.driver.series} {cause}, so the forecast of {day:%Y-%m-%d} drops it."
             )
     return notes
 
 
-def _signal_rows(study: Study, known: Evidence, forecast: Forecast) -> list[Row]:
-    period, distribution = str(study.quarters[-1] + 1), forecast.distribution()
-    parts = past.contributions(forecast, distribution)
-    return [
-        ("tightening_chance", "", period, _chance(study, distribution), ""),
-        *past.contribution_rows(period, known.names, parts, evidence.titles(study.region)),
-    ]
+def _add_signals(
+    rows: IndicatorRows, data: RegionData, known: InformationSet, forecast: Forecast
+) -> None:
+    period, distribution = str(data.quarters[-1] + 1), forecast.distribution()
+    rows.add("tightening_chance", "", period, _chance(data, distribution))
+    parts = record.contributions(forecast, distribution)
+    record.add_contributions(
+        rows, period, known.names, parts, information.driver_titles(data.region)
+    )
 
 
-def _horizon_rows(study: Study, horizon: int, distribution: Distribution) -> list[Row]:
-    period, stated = str(study.quarters[-1] + horizon), distribution.summary()
-    return [
-        ("tightening_outlook", f"h{horizon}", period, _chance(study, distribution), ""),
-        *(("forecast", f"h{horizon}/{name}", period, value, "") for name, value in stated.items()),
-    ]
+def _add_horizon(
+    rows: IndicatorRows, data: RegionData, horizon: int, distribution: Distribution
+) -> None:
+    period = str(data.quarters[-1] + horizon)
+    rows.add("tightening_outlook", f"h{horizon}", period, _chance(data, distribution))
+    for name, value in distribution.summary().items():
+        rows.add("forecast", f"h{horizon}/{name}", period, value)
 
 
-def _update_rows(study: Study, latest: pd.Timestamp) -> list[Row]:
-    first, rows = survey.released(study.quarters[-1:], study.region)[0], []
+def _add_updates(rows: IndicatorRows, data: RegionData, latest: pd.Timestamp) -> None:
+    first = survey.released(data.quarters[-1:], data.region)[0]
     for day in sorted({*pd.date_range(first, latest, freq=timedelta(weeks=1)), latest}):
         with suppress(FitError):
-            made = evidence.forecast(*_known_on(study, day).arrays, study.region.banks)
+            made = information.forecast_from(*_known_on(data, day).arrays, data.region.banks)
             distribution = made.distribution()
             stated = {name: distribution.summary()[name] for name in ("mean", "q05", "q95")}
-            stated["tightening_chance"] = _chance(study, distribution)
-            rows += [("forecast_update", s, f"{day:%Y-%m-%d}", v, "") for s, v in stated.items()]
-    return rows
+            stated["tightening_chance"] = _chance(data, distribution)
+            rows.add_many("forecast_update", list(stated), f"{day:%Y-%m-%d}", stated.values())
 
 
-def _chance(study: Study, distribution: Distribution) -> float:
-    opinion = float(study.index.iloc[-1])
-    return evidence.sharp_tightening(distribution, opinion, study.settings.sharp_fall)
+def _chance(data: RegionData, distribution: Distribution) -> float:
+    opinion = float(data.index.iloc[-1])
+    return information.sharp_tightening(distribution, opinion, data.settings.sharp_fall)
+
+
+def forecast_tables(
+    data: RegionData, names: tuple[str, ...], forecasts: Mapping[int, Forecast]
+) -> Tables:
+    """`TABLES`, which are all that `what_if` needs, and each horizon's whole distribution."""
+    models, any_one = [one.model for one in forecasts.values()], next(iter(forecasts.values()))
+    horizons = pd.DataFrame(
+        {
+            "period": [str(data.quarters[-1] + horizon) for horizon in forecasts],
+            **{
+                name: [getattr(model, name) for model in models]
+                for name in ("banks", "opinion", "turnover", "news")
+            },
+            "sharp_fall": data.settings.sharp_fall,
+        }
+    )
+    described = pd.DataFrame(
+        [_described(data, name) for name in names],
+        columns=["driver", "title", "series", "log", "response"],
+    ).assign(score=any_one.scores, deviation=any_one.deviations)
+    stacked = [
+        np.array([getattr(one, name) for one in models]) for name in ("weights", "covariance")
+    ]
+    quantiles = {
+        period: one.distribution().quantiles
+        for period, one in zip(horizons["period"], forecasts.values(), strict=True)
+    }
+    kept = dict(zip(TABLES, [described, horizons, *stacked], strict=True))
+    return kept | {"forecast/quantiles": pd.DataFrame(quantiles)}
+
+
+def levers(tables: Tables) -> pd.DataFrame:
+    """The series that `what_if` can move, each with a title and the size of a usual move.
+
+    A series is `relative` if the forecast reads its logarithm: it is then moved by a share.
+    """
+    read = tables["forecast/drivers"].query("series != ''")
+    read = read.assign(title=read["title"].str.split(",").str[0])
+    found: pd.DataFrame = read.groupby("series", sort=False).agg(
+        title=("title", "first"), relative=("log", "first"), usual=("deviation", "median")
+    )
+    return found
+
+
+def moves_on_offer(lever: pd.Series) -> list[float]:
+    """Round moves for a row of `levers`, up to a few times the usual one either way."""
+    sizes = lever["usual"] * np.array([3, 2, 1, 0.5, 0, -0.5, -1, -2, -3])
+    if lever["relative"]:
+        return list(dict.fromkeys(max(round(float(x), 2), -0.99) + 0.0 for x in np.expm1(sizes)))
+    return [float(f"{size:.2g}") for size in sizes]
+
+
+def what_if(tables: Tables, moves: Mapping[str, float]) -> pd.DataFrame:
+    """The forecast by period, had each series' latest reading been higher by its move.
+
+    A move is in the series' own unit, or a share (0.5 for half as much again) if `relative`.
+    """
+    read, movable = tables["forecast/drivers"], levers(tables)
+    if unknown := sorted(set(moves) - set(movable.index)):
+        raise InputError(f"The forecast reads {', '.join(movable.index)}, and not {unknown[0]}.")
+    shifts = np.zeros(len(read))
+    for series, move in moves.items():
+        relative = movable.loc[series, "relative"]
+        if relative and move <= -1:
+            raise InputError(f"{series} cannot fall by {-move:.0%}.")
+        moved = (read["series"] == series) & (read["log"] == relative)
+        shifts += moved.to_numpy() * (np.log1p(move) if relative else move)
+    lines = []
+    for position, horizon in enumerate(tables["forecast/horizons"].to_dict("records")):
+        made = _restored(tables, position).distribution(shifts * read["response"].to_numpy(float))
+        chance = information.sharp_tightening(made, horizon["opinion"], horizon["sharp_fall"])
+        lines.append({"period": horizon["period"], **made.summary(), "tightening_chance": chance})
+    return pd.DataFrame(lines)
+
+
+def _described(data: RegionData, name: str) -> tuple[str, str, str, bool, float]:
+    title = information.driver_titles(data.region)[name]
+    if name in information.OWN_TITLES:
+        return name, title, "", False, 0.0
+    driver = data.region.forecast_drivers[name]
+    # A moving average follows part of any move, and the gap from it shows only the rest.
+    response = 1 - drivers.NEWEST_WEIGHT if driver.demean else 1.0
+    return name, title, driver.series, driver.log, response
+
+
+def _restored(tables: Tables, position: int) -> Forecast:
+    read, horizon = (
+        tables["forecast/drivers"],
+        tables["forecast/horizons"].iloc[position],
+    )
+    model = Forecaster(
+        banks=int(horizon["banks"]),
+        opinion=horizon["opinion"],
+        turnover=horizon["turnover"],
+        news=horizon["news"],
+        weights=tables["forecast/weights"][position],
+        covariance=tables["forecast/covariances"][position],
+    )
+    scores, deviations = (read[name].to_numpy(float) for name in ("score", "deviation"))
+    return Forecast(model=model, scores=scores, deviations=deviations)

@@ -4,13 +4,11 @@ from datetime import timedelta
 
 import pandas as pd
 
-from monitor.analyses import values
 from monitor.analyses.contract import EntryPoints, Request, Result
-from monitor.analyses.sentiment import drivers, history, models, outlook, past, selection, survey
-from monitor.analyses.sentiment.candidates import candidates
-from monitor.analyses.sentiment.region import Region
-from monitor.analyses.sentiment.settings import SentimentSettings
-from monitor.analyses.sentiment.study import Findings, Study
+from monitor.analyses.sentiment import drivers, indicators, models, outlook, record, survey
+from monitor.analyses.sentiment.information import RegionData, RegionResults
+from monitor.analyses.sentiment.models import candidates
+from monitor.analyses.sentiment.settings import Region, SentimentSettings
 from monitor.kinds import Kind
 
 GRACE = timedelta(days=14)
@@ -19,22 +17,28 @@ RECESSION_DELAY = timedelta(days=365)
 
 
 def compute(request: Request[SentimentSettings]) -> Result:
-    study = Study.of(request)
-    parts = [history.findings(study), outlook.findings(study), past.findings(study)]
+    """One region's index, forecasts and their record, and the paper's models."""
+    data, results = RegionData.of(request), RegionResults()
+    indicators.add_survey(results, data)
+    outlook.add_outlook(results, data)
+    record.add_record(results, data)
     if not request.signals_only:
-        found = candidates(study)
-        chosen = selection.chosen(request.calibration, found, study.settings.selection.keep_share)
-        parts.append(Findings(notes=found.notes))
-        parts.append(selection.findings(request.calibration, found))
-        parts.append(models.findings(study, found, chosen))
-    return _result(study, parts)
+        found = candidates(data)
+        results.notes.extend(found.notes)
+        models.add_selection(results, request.calibration, found)
+        keep_share = data.settings.selection.keep_share
+        selected = models.selected_drivers(request.calibration, found, keep_share)
+        models.add_models(results, data, found, selected)
+    return _result(data, results)
 
 
 def calibrate(request: Request[SentimentSettings]) -> Result:
-    study = Study.of(request)
-    found = candidates(study)
-    tables = selection.calibrate(study, found)
-    return _result(study, [Findings(notes=found.notes), selection.findings(tables, found)])
+    """Boruta's selection of drivers, which later runs reuse."""
+    data = RegionData.of(request)
+    found = candidates(data)
+    results = RegionResults(notes=found.notes)
+    models.add_selection(results, models.selection_table(data, found), found)
+    return _result(data, results)
 
 
 def release_dates(
@@ -57,14 +61,13 @@ def _released(series: str, dates: pd.DatetimeIndex, region: Region) -> pd.Dateti
     return drivers.release_days(dates, driver, region)
 
 
-def _result(study: Study, parts: list[Findings]) -> Result:
-    rows = ((f"sentiment.{row[0]}", *row[1:]) for part in parts for row in part.rows)
-    next_release = survey.released(study.quarters[-1:].shift(1), study.region)[0]
+def _result(data: RegionData, results: RegionResults) -> Result:
+    next_release = survey.released(data.quarters[-1:].shift(1), data.region)[0]
     return Result(
-        values=values.from_rows(rows),
-        tables={name: table for part in parts for name, table in part.tables.items()},
-        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
-        data_through=str(study.quarters[-1]),
+        values=results.rows.frame(),
+        tables=results.tables,
+        notes=tuple(dict.fromkeys(results.notes)),
+        data_through=str(data.quarters[-1]),
         overdue_after=(next_release + GRACE).date(),
     )
 

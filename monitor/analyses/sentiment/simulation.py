@@ -5,11 +5,10 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.sentiment import estimate, master
-from monitor.analyses.sentiment.distribution import grid_quantiles
-from monitor.analyses.sentiment.drivers import Floats
-from monitor.analyses.sentiment.optimise import FitError
-from monitor.analyses.sentiment.steps import Steps, by_sign
+from monitor.analyses.sentiment import estimation, master
+from monitor.analyses.sentiment.forecast import grid_quantiles
+from monitor.analyses.sentiment.opinion import FitError, Steps, by_sign
+from monitor.core.arrays import Floats
 
 STEPS_A_YEAR = 4
 BAND = np.array([0.05, 0.95])
@@ -40,7 +39,7 @@ def validate(steps: Steps, training_share: float) -> dict[str, pd.DataFrame]:
     trials = {}
     for direction, (seen, unseen) in splits.items():
         with suppress(FitError):
-            trials[direction] = simulate(unseen, estimate.maximise(seen))
+            trials[direction] = simulate(unseen, estimation.maximise(seen))
     return trials
 
 
@@ -55,9 +54,11 @@ def stability(steps: Steps) -> pd.DataFrame:
     """The estimates as the sample grows by a year at a time, where there are any."""
     lines: list[tuple[str, str, float, float]] = []
     arrivals = steps.arrivals
-    for count in [*range(estimate.FEWEST_STEPS, len(steps), STEPS_A_YEAR), len(steps)]:
+    for count in [*range(estimation.FEWEST_STEPS, len(steps), STEPS_A_YEAR), len(steps)]:
         with suppress(FitError):
-            lines += [(arrivals[count - 1], *term) for term in estimate.fit(steps[:count]).terms()]
+            lines += [
+                (arrivals[count - 1], *term) for term in estimation.fit(steps[:count]).terms()
+            ]
     return pd.DataFrame(lines, columns=["period", "term", "estimate", "standard_error"])
 
 

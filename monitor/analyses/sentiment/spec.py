@@ -60,7 +60,7 @@ _INDICATORS = (
     ),
     (
         "rival_crps",
-        "<origin>/<rival>",
+        "<origin>/<benchmark>",
         _INDEX,
         "The score of no change, AR(1) or Model 1 for the same survey.",
     ),
@@ -68,7 +68,7 @@ _INDICATORS = (
         "forecast_record",
         "<origin>/<forecast>/<surveys, crps, coverage, gain or p_value>",
         "by statistic",
-        "The mean score, the 90% band's coverage, and the default forecast's gain over a rival"
+        "The mean score, the 90% band's coverage, and the default forecast's gain over a benchmark"
         " with its Diebold-Mariano p-value.",
     ),
     ("coefficient", "<model>/<term>", "by term", "An estimate on the whole sample."),
@@ -104,6 +104,7 @@ _INDICATORS = (
     ),
     ("reason", "<reason>", "index, easing positive", "A reason that banks give in the survey."),
 )
+_SIGNALS = ("dics", "easing_run", "tightening_chance", "surprise", "contribution")
 
 
 def _check_series(frame: pd.DataFrame, settings: SentimentSettings, dataset: str) -> None:
@@ -118,7 +119,13 @@ ANALYSIS = Analysis(
     settings=SentimentSettings,
     kinds=(Kind.SERIES,),
     indicators=tuple(
-        Indicator(name=f"sentiment.{name}", subject=subject, unit=unit, meaning=meaning)
+        Indicator(
+            name=f"sentiment.{name}",
+            subject=subject,
+            unit=unit,
+            meaning=meaning,
+            signal=name in _SIGNALS,
+        )
         for name, subject, unit, meaning in _INDICATORS
     ),
     headlines=(

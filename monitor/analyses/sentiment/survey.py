@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.sentiment.region import Region
+from monitor.analyses.sentiment.settings import Region
 from monitor.errors import InputError, TooLittleDataError
 
 # So many answers in a row within one per cent of zero, and none zero, are fractions.

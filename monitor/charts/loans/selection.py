@@ -16,20 +16,24 @@ class Selection:
 
     def column(self, matrix: str) -> str:
         """This reading's column of the table of pairs."""
-        return READINGS[self.reading].removeprefix("loans.") + matrix
+        return READINGS[self.reading] + matrix
 
     def series(self, results: Results, indicator: str, part: str = "") -> pd.DataFrame:
         """`part`, `period`, `value` and `label` through time. `part` is a glob under the layer."""
         subject = f"{self.layer}/{part}" if part else self.layer
-        return self._with_parts(results.values(READINGS[self.reading] + indicator, subject))
+        return self._with_parts(
+            results.values(f"loans.{READINGS[self.reading]}{indicator}", subject)
+        )
 
     def parts(self, results: Results, indicator: str) -> pd.DataFrame:
         """The same for every part in this period."""
-        name, subjects = READINGS[self.reading] + indicator, f"{self.layer}/*"
+        name, subjects = f"loans.{READINGS[self.reading]}{indicator}", f"{self.layer}/*"
         return self._with_parts(results.values(name, subjects, self.period))
 
     def value(self, results: Results, indicator: str) -> float | None:
-        found = results.values(READINGS[self.reading] + indicator, self.layer, self.period)
+        found = results.values(
+            f"loans.{READINGS[self.reading]}{indicator}", self.layer, self.period
+        )
         return float(found["value"].iloc[0]) if len(found) else None
 
     def table(self, results: Results, name: str) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Ratios, changes and statistics from period to period."""
+"""How alike books are from period to period, and who is behind a change."""
 
 from collections.abc import Mapping
 
@@ -7,6 +7,7 @@ import pandas as pd
 
 from monitor.analyses.loans.spec import RATIOS
 from monitor.charts import palette
+from monitor.charts.bars import ranked_bars
 from monitor.charts.figure import Figure, Results, dated, time_axis
 from monitor.charts.history import history, history_lines, value_axis
 from monitor.charts.loans.selection import Selection
@@ -14,6 +15,28 @@ from monitor.charts.rendering import HEIGHT
 
 SHARE = "Share of variance"
 GRAPH_NAMES = {"both": "Market and groups", "market": "Market", "group": "Groups"}
+
+# The name of a part, the title, the unit and how to read it.
+_WORDS = {
+    "contribution": (
+        "lender",
+        "Top contributors",
+        "Part of E5",
+        "All lenders' parts add up to E5.",
+    ),
+    "contribution_change": (
+        "lender",
+        "Top movers",
+        "Part of the change in E5",
+        "Red lenders grew more like others. All parts add up to the like-for-like change.",
+    ),
+    "borrowers_behind": (
+        "borrower",
+        "Through these borrowers",
+        "Part of the change in E5",
+        "Where the five lenders that did most for the change came together, or moved apart.",
+    ),
+}
 
 
 def ratio_with_null(results: Results, chosen: Selection, modes: int) -> Figure:
@@ -145,4 +168,17 @@ def hub_turnover(results: Results, chosen: Selection, graph: str) -> Figure:
         number_format=".0%",
         height=160,
         how_to_read="The share of hubs that were lenders, but not hubs, at the earlier date.",
+    )
+
+
+def ranking(results: Results, chosen: Selection, indicator: str) -> Figure:
+    name, title, unit, how_to_read = _WORDS[indicator]
+    return ranked_bars(
+        chosen.parts(results, indicator).rename(columns={"part": name}),
+        name=name,
+        title=f"{title}, {chosen.period}",
+        unit=unit,
+        how_to_read=how_to_read,
+        number_format=".2%",
+        most=10,
     )

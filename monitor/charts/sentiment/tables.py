@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from monitor.analyses.sentiment import scoring
+from monitor.analyses.sentiment.record import summarise_scores
 from monitor.charts.figure import Results
 from monitor.charts.sentiment import parts
 
@@ -20,7 +20,7 @@ _TERMS = {
 
 def record(results: Results, origin: str, since: str) -> pd.DataFrame:
     scores = results.table("past-forecasts").query("origin == @origin and period >= @since")
-    summary = scoring.summary(scores)
+    summary = summarise_scores(scores)
     titles = ["Forecast", "Surveys", "CRPS", "Inside 90% band", "This forecast's gain", "p-value"]
     summary["forecast"] = summary["forecast"].map(parts.FORECASTS)
     return summary.drop(columns="origin").set_axis(titles, axis=1)

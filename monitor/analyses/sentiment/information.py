@@ -1,17 +1,21 @@
-"""What a forecast may know on its day, and the forecast made from exactly that."""
+"""A region's data, what was known of it on a given day, and the forecast from exactly that."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.sentiment import drivers, forecaster
-from monitor.analyses.sentiment.distribution import Distribution
-from monitor.analyses.sentiment.drivers import Feed, Floats
-from monitor.analyses.sentiment.forecaster import Forecaster
-from monitor.analyses.sentiment.optimise import FitError
-from monitor.analyses.sentiment.region import Region
+from monitor.analyses.contract import Executor, Request, Table
+from monitor.analyses.sentiment import drivers, survey
+from monitor.analyses.sentiment.drivers import DriverSeries
+from monitor.analyses.sentiment.forecast import Distribution, Forecaster, train
+from monitor.analyses.sentiment.opinion import FitError
+from monitor.analyses.sentiment.settings import Region, SentimentSettings
+from monitor.analyses.values import IndicatorRows
+from monitor.core.arrays import Floats
+from monitor.kinds import Kind
 
 # The index's own past. Spreads that have long been eased have less room left to fall.
 OWN_TITLES = {"own-change": "The index's last change", "own-past": "Easing over past years"}
@@ -25,7 +29,7 @@ LARGEST_SCORE = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class InformationSet:
     """Successive quarters, with each driver read on the same day of each."""
 
     opinion: Floats  # (n_quarters,) NaN where a survey is missing
@@ -33,7 +37,7 @@ class Evidence:
     names: tuple[str, ...]
     signs: Floats  # (n_drivers,)
 
-    def through(self, position: int) -> "Evidence":
+    def through(self, position: int) -> "InformationSet":
         """What is known in that quarter, less the drivers that cannot be used in it."""
         known = self.readings[: position + 1]
         past = np.isfinite(known[:-1]) & np.isfinite(self.opinion[:position, None])
@@ -41,7 +45,7 @@ class Evidence:
         lowest = np.min(known[:-1], axis=0, where=past, initial=np.inf)
         varies = highest - lowest > 1e-9 * np.abs(known[-1])
         usable = (past.sum(axis=0) >= FEWEST_READINGS) & varies
-        return Evidence(
+        return InformationSet(
             opinion=self.opinion[: position + 1],
             readings=np.ascontiguousarray(known[:, usable]),
             names=tuple(name for name, used in zip(self.names, usable, strict=True) if used),
@@ -69,15 +73,20 @@ class Forecast:
         return self.model.contributions(_terms(np.array(self.model.opinion), self.scores))
 
 
-def gather(
-    index: pd.Series, feeds: Mapping[str, Feed], days: pd.DatetimeIndex, region: Region
-) -> Evidence:
-    """The evidence on `days`, one in each quarter of `index`."""
-    readings = drivers.read_all(feeds, days)
+def information_set(
+    index: pd.Series,
+    series_by_driver: Mapping[str, DriverSeries],
+    days: pd.DatetimeIndex,
+    region: Region,
+) -> InformationSet:
+    """What is known on `days`, one in each quarter of `index`."""
+    readings = drivers.read_all(series_by_driver, days)
     readings["own-change"] = index.diff()
     readings["own-past"] = index.ewm(span=OWN_PAST_QUARTERS).mean()
-    signs = {name: SIGNS[region.forecast_drivers[name].rise] for name in feeds} | OWN_SIGNS
-    return Evidence(
+    signs = {
+        name: SIGNS[region.forecast_drivers[name].rise] for name in series_by_driver
+    } | OWN_SIGNS
+    return InformationSet(
         opinion=index.to_numpy(),
         readings=readings.to_numpy(),
         names=tuple(readings.columns),
@@ -85,7 +94,7 @@ def gather(
     )
 
 
-def titles(region: Region) -> dict[str, str]:
+def driver_titles(region: Region) -> dict[str, str]:
     named = {name: drivers.title(driver) for name, driver in region.forecast_drivers.items()}
     return named | OWN_TITLES
 
@@ -95,7 +104,7 @@ def complete_pairs(opinion: Floats, horizon: int = 1) -> np.ndarray[tuple[int], 
     return np.flatnonzero(np.isfinite(opinion[:-horizon] + opinion[horizon:]))
 
 
-def forecast(
+def forecast_from(
     opinion: Floats, readings: Floats, signs: Floats, banks: int, horizon: int = 1
 ) -> Forecast:
     """From the last row, `horizon` quarters on. Each horizon has a fit of its own."""
@@ -106,7 +115,7 @@ def forecast(
     # A reading that is missing in the past stands at its mean, and its row is kept.
     scores = np.nan_to_num((readings - np.nanmean(readings[:-1], axis=0)) / deviations)
     terms = _terms(opinion[rows], scores[rows])
-    model = forecaster.train(
+    model = train(
         opinion[rows], opinion[rows + horizon], terms, signs, banks, float(opinion[-1]), horizon
     )
     return Forecast(model=model, scores=scores[-1], deviations=deviations)
@@ -120,3 +129,46 @@ def _terms(opinion: Floats, scores: Floats) -> Floats:
     column = opinion[..., None]
     capped = np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE)
     return np.concatenate([np.ones_like(column), column, capped], axis=-1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegionData:
+    region: Region
+    settings: SentimentSettings
+    pool: dict[str, pd.Series]
+    index: pd.Series  # every quarter from the first survey to the last; NaN where none
+    executor: Executor
+    signals_only: bool
+
+    @classmethod
+    def of(cls, request: Request[SentimentSettings]) -> "RegionData":
+        region = request.settings.region(request.dataset)
+        pool = survey.by_name(request.inputs.frame(Kind.SERIES))
+        return cls(
+            region=region,
+            settings=request.settings,
+            pool=pool,
+            index=survey.index_of(pool, region),
+            executor=request.executor,
+            signals_only=request.signals_only,
+        )
+
+    @property
+    def quarters(self) -> pd.PeriodIndex:
+        return pd.PeriodIndex(self.index.index)
+
+    @cached_property
+    def forecast_series(self) -> dict[str, drivers.DriverSeries]:
+        return drivers.driver_series(self.pool, self.region.forecast_drivers, self.region)
+
+    def information_on(self, days: pd.DatetimeIndex) -> InformationSet:
+        return information_set(self.index, self.forecast_series, days, self.region)
+
+
+@dataclass(frozen=True)
+class RegionResults:
+    """What the parts of the analysis have found so far. Each adds to it."""
+
+    rows: IndicatorRows = field(default_factory=lambda: IndicatorRows("sentiment"))
+    tables: dict[str, Table] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)

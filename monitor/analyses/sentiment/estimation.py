@@ -1,4 +1,9 @@
-"""Maximum likelihood for the opinion model. What cannot be trusted raises, and is no estimate."""
+"""Maximum likelihood for the opinion model. What cannot be trusted raises, and is no estimate.
+
+The gradients' outer product is a free first guess of the curvature (Berndt, Hall, Hall and
+Hausman), and BFGS refines it. That makes the search and its stopping rule independent of the
+drivers' units.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +12,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.sentiment import master, quasi
-from monitor.analyses.sentiment.drivers import Floats
-from monitor.analyses.sentiment.optimise import FitError, climb, covariance
-from monitor.analyses.sentiment.steps import QUARTER, Steps
+from monitor.analyses.sentiment import master, opinion
+from monitor.analyses.sentiment.opinion import QUARTER, FitError, Steps
+from monitor.core.arrays import Floats
 
 Likelihood: TypeAlias = Literal["quasi", "exact"]
 
@@ -22,14 +26,22 @@ COLLINEAR = 1e-5
 FLAT_LOG_NU = 3.0
 NUDGE = 1e-7
 
+# Parameters to the log-likelihood and its gradient by observation: (n_rows, n_parameters).
+Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
+
+MOST_ITERATIONS = 200
+MOST_HALVINGS = 30
+# The search ends when twice the log-likelihood still to be gained is less than this.
+TOLERANCE = 1e-10
+
 _LIKELIHOODS: dict[Likelihood, Callable[[Floats, Steps], tuple[float, Floats]]] = {
-    "quasi": quasi.log_likelihood,
+    "quasi": opinion.quasi_log_likelihood,
     "exact": master.log_likelihood,
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fit:
+class OpinionFit:
     """`estimates` and `standard_errors` are by name: nu, constant, opinion's terms, drivers."""
 
     estimates: pd.Series
@@ -55,7 +67,7 @@ class Fit:
         return float(len(self.estimates) * np.log(self.steps) - 2 * self.log_likelihood)
 
 
-def fit(steps: Steps, likelihood: Likelihood = "quasi") -> Fit:
+def fit(steps: Steps, likelihood: Likelihood = "quasi") -> OpinionFit:
     """Estimates with standard errors from the inverse Hessian. Raises `FitError` if unsound."""
     best = maximise(steps, likelihood)
     total, curvature = _information(best, steps, likelihood)
@@ -63,7 +75,7 @@ def fit(steps: Steps, likelihood: Likelihood = "quasi") -> Fit:
     if not errors[0] < FLAT_LOG_NU:
         raise FitError("it did not converge, since the likelihood is flat in ν")
     nu, names = np.exp(best[0]), ["nu", *steps.names]
-    return Fit(
+    return OpinionFit(
         estimates=pd.Series([nu, *best[1:]], names),
         standard_errors=pd.Series([nu * errors[0], *errors[1:]], names),
         log_likelihood=total,
@@ -74,11 +86,13 @@ def fit(steps: Steps, likelihood: Likelihood = "quasi") -> Fit:
 def maximise(steps: Steps, likelihood: Likelihood = "quasi") -> Floats:
     """(log ν, weights of U) at the maximum. The exact fit starts from the quasi one."""
     _check_identified(steps)
-    rough = climb(lambda at: quasi.log_likelihood(at, steps), _first_guess(steps))
+    rough = find_maximum(lambda at: opinion.quasi_log_likelihood(at, steps), _first_guess(steps))
     if likelihood == "quasi":
         return rough
     curvature = _information(rough, steps, "quasi")[1]
-    return climb(lambda at: master.log_likelihood(at, steps), rough, lambda _: curvature, 1e-8)
+    return find_maximum(
+        lambda at: master.log_likelihood(at, steps), rough, lambda _: curvature, 1e-8
+    )
 
 
 def _information(best: Floats, steps: Steps, likelihood: Likelihood) -> tuple[float, Floats]:
@@ -121,3 +135,53 @@ def _check_identified(steps: Steps) -> None:
     involved = (np.abs(directions[sizes < COLLINEAR]) > 1e-3).any(axis=0)
     if involved.any():
         raise FitError(f"these terms are collinear: {', '.join(names[involved])}")
+
+
+def find_maximum(
+    objective: Objective,
+    start: Floats,
+    guess: Callable[[Floats], Floats] = lambda outer_product: outer_product,
+    tolerance: float = TOLERANCE,
+) -> Floats:
+    """The maximum's parameters. `guess` may improve on the first guess of the curvature."""
+    with np.errstate(all="ignore"):
+        point, (height, scores) = start, objective(start)
+        slope, inverse = scores.sum(axis=0), covariance(guess(scores.T @ scores))
+        for _ in range(MOST_ITERATIONS if np.isfinite(height) else 0):
+            step = inverse @ slope
+            if 0 <= slope @ step < tolerance:
+                return np.asarray(point + step)
+            step, height, new_slope = _line_search(objective, point, step, height, slope)
+            inverse = _updated(inverse, step, slope - new_slope)
+            point, slope = point + step, new_slope
+    raise FitError("it did not converge")
+
+
+def covariance(curvature: Floats) -> Floats:
+    """The inverse of minus a Hessian, which must be that of a strict maximum."""
+    try:
+        root = np.linalg.inv(np.linalg.cholesky(curvature))
+    except np.linalg.LinAlgError:
+        raise FitError("it did not converge to a single maximum") from None
+    return root.T @ root
+
+
+def _line_search(
+    objective: Objective, point: Floats, step: Floats, height: float, slope: Floats
+) -> tuple[Floats, float, Floats]:
+    rounding = 1e-12 * (1 + abs(height))
+    for _ in range(MOST_HALVINGS):
+        reached, scores = objective(point + step)
+        if reached + rounding >= height + 1e-4 * slope @ step and np.isfinite(scores).all():
+            return step, reached, scores.sum(axis=0)
+        step = step / 2
+    raise FitError("it did not converge, since no step raises the likelihood")
+
+
+def _updated(inverse: Floats, step: Floats, flattening: Floats) -> Floats:
+    bend = step @ flattening
+    if not bend > 0:
+        return inverse
+    unit, pulled = step / bend, inverse @ flattening
+    cross = unit[:, None] * (pulled - (bend + flattening @ pulled) / 2 * unit)
+    return np.asarray(inverse - cross - cross.T)

@@ -4,9 +4,9 @@ import pandas as pd
 
 from monitor.analyses.contract import Request, Result, Tables
 from monitor.analyses.inputs import Frames
-from monitor.analyses.sentiment import estimate, run, survey
+from monitor.analyses.sentiment import estimation, run, survey
+from monitor.analyses.sentiment.opinion import BASIC_MODELS, steps_of
 from monitor.analyses.sentiment.settings import SentimentSettings
-from monitor.analyses.sentiment.steps import BASIC_MODELS, steps_of
 from monitor.errors import InputError, SettingsError
 from monitor.kinds import Kind
 
@@ -33,8 +33,8 @@ def fit_model(
     model: str = "model1",
     banks: int = 70,
     drivers: pd.DataFrame | None = None,
-    likelihood: estimate.Likelihood = "quasi",
-) -> estimate.Fit:
+    likelihood: estimation.Likelihood = "quasi",
+) -> estimation.OpinionFit:
     """One model's estimates. `index` lies in [-1, 1], by quarter or by date.
 
     A quarter's `drivers` are paired with the next quarter's index. Raises `FitError` if they
@@ -46,7 +46,7 @@ def fit_model(
     if opinion.empty or not opinion.abs().max() <= 1:
         raise InputError("The index must have values, all between -1 and 1. Is it in per cent?")
     columns = None if drivers is None else drivers.apply(_quarterly)
-    return estimate.fit(steps_of(opinion, BASIC_MODELS[model], banks, columns), likelihood)
+    return estimation.fit(steps_of(opinion, BASIC_MODELS[model], banks, columns), likelihood)
 
 
 def _quarterly(series: pd.Series) -> pd.Series:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from monitor.analyses.contract import Request, Result
 from monitor.analyses.inputs import Frames
-from monitor.analyses.loans.book import Book, layers
+from monitor.analyses.loans.book import LoanBook, layers
 from monitor.analyses.loans.layer import Layer, analyse_layer
 from monitor.analyses.loans.run import compute
 from monitor.analyses.loans.settings import LoanSettings
@@ -53,7 +53,7 @@ def similar_borrowers(
     return borrower_neighbours(book, places, neighbours)
 
 
-def _book(loans: pd.DataFrame, period: str, layer: str) -> Book:
+def _book(loans: pd.DataFrame, period: str, layer: str) -> LoanBook:
     rows = _checked(loans)
     books = layers(rows[rows["period"] == str(period)])
     if layer not in books:

@@ -1,5 +1,8 @@
 """The default forecast: the opinion model with shrunken drivers and a shock that all banks share.
 
+Drivers are noisy readings of much the same thing, so the prior says that each weight is a
+common effect, signed as theory has it, plus a part of its own of the same size.
+
 Banks see their peers only in the published survey, so U is held until the next one. Each bank
 then switches on its own, and the master equation has a closed form: a sum of two binomials.
 News that no driver carries enters U as one heavy-tailed shock. Everything here, scaling and the
@@ -7,13 +10,22 @@ strength of shrinkage included, is estimated from the rows that it is given.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
-from monitor.analyses.sentiment import shrinkage
-from monitor.analyses.sentiment.distribution import Distribution
-from monitor.analyses.sentiment.drivers import Floats
-from monitor.analyses.sentiment.optimise import climb
+from monitor.analyses.sentiment.estimation import find_maximum
+from monitor.core.arrays import Floats
+
+LEVELS = (np.arange(1000) + 0.5) / 1000
+PERCENTILES = (5, 15, 25, 50, 75, 85, 95)
+_NORMAL = ndtri(LEVELS)
+
+FREE_TERMS = 2  # the constant and opinion itself are all but unshrunk
+FREE_VARIANCE = 100.0
+# Candidates for a weight's prior variance, as a multiple of the residual variance.
+STRENGTHS = np.geomspace(1e-4, 1, 41)
 
 TAIL_DEGREES = 4
 # Student's t on nodes that are dense in the middle and reach far into the tails.
@@ -23,6 +35,82 @@ _DENSITY = np.cosh(_EVEN) * (1 + SHOCKS**2 / TAIL_DEGREES) ** (-(TAIL_DEGREES + 
 SHOCK_CHANCES = _DENSITY / _DENSITY.sum()
 # Beyond this pressure every bank has switched, and cosh would overflow soon after.
 MOST_PRESSURE = 20.0
+
+
+@dataclass(frozen=True)
+class Distribution:
+    quantiles: Floats  # at LEVELS: equally likely outcomes, in order
+
+    @classmethod
+    def on_grid(cls, masses: Floats) -> Self:
+        return cls(grid_quantiles(masses, LEVELS))
+
+    @classmethod
+    def normal(cls, mean: float, deviation: float) -> Self:
+        """What would lie beyond a bound is put on it."""
+        return cls(np.clip(mean + deviation * _NORMAL, -1, 1))
+
+    @property
+    def mean(self) -> float:
+        return float(self.quantiles.mean())
+
+    def quantile(self, level: float) -> float:
+        return float(np.interp(level, LEVELS, self.quantiles))
+
+    def summary(self) -> dict[str, float]:
+        """The mean, and the quantiles that a fan chart draws."""
+        return {"mean": self.mean} | {f"q{at:02}": self.quantile(at / 100) for at in PERCENTILES}
+
+    def chance_below(self, value: float) -> float:
+        return float(np.interp(value, self.quantiles, LEVELS, left=0, right=1))
+
+    def crps(self, outcome: float) -> float:
+        """The continuous ranked probability score: twice the mean pinball loss."""
+        errors = outcome - self.quantiles
+        return float(2 * np.mean(errors * (LEVELS - (errors < 0))))
+
+
+def grid_quantiles(masses: Floats, levels: Floats) -> Floats:
+    """From the chance of each state, spread evenly over the cell around it."""
+    edges = (2 * np.arange(len(masses) + 1) - 1) / (len(masses) - 1) - 1
+    edges[0], edges[-1] = -1, 1
+    below = np.concatenate([[0], masses.cumsum()])
+    return np.asarray(np.interp(levels * below[-1], below, edges))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ridge:
+    """A linear fit of the index's moves under the prior that the rows favour."""
+
+    weights: Floats
+    covariance: Floats
+    precision: Floats  # the prior's
+    variance: float  # of the residuals
+
+
+def fit_ridge(terms: Floats, moves: Floats, signs: Floats, overlap: int) -> Ridge:
+    """`terms` is (n_rows, FREE_TERMS + n_drivers), and `signs` is -1, 0 or 1 for each driver.
+
+    Moves over several quarters `overlap`, so that many rows count as one.
+    """
+    terms, moves = terms / np.sqrt(overlap), moves / np.sqrt(overlap)
+    priors = np.zeros((len(STRENGTHS), terms.shape[1], terms.shape[1]))
+    priors[:, :FREE_TERMS, :FREE_TERMS] = np.eye(FREE_TERMS) / FREE_VARIANCE
+    shape = np.linalg.inv(np.eye(len(signs)) + np.outer(signs, signs))
+    priors[:, FREE_TERMS:, FREE_TERMS:] = shape / STRENGTHS[:, None, None]
+    posteriors, pull = priors + terms.T @ terms, terms.T @ moves
+    weights = np.linalg.solve(posteriors, pull[:, None])[..., 0]
+    freedom = max(len(moves) / overlap - FREE_TERMS, 1)
+    # A survey that never moves still gets a forecast with some width.
+    variances = np.maximum((moves @ moves - weights @ pull) / freedom, 1e-5)
+    volumes = np.linalg.slogdet(priors)[1] - np.linalg.slogdet(posteriors)[1]
+    best = np.argmax(volumes - freedom * np.log(variances))
+    return Ridge(
+        weights=weights[best],
+        covariance=variances[best] * np.linalg.inv(posteriors[best]),
+        precision=priors[best] / variances[best],
+        variance=float(variances[best]),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +134,7 @@ class Forecaster:
 
     def contributions(self, terms: Floats) -> Floats:
         """The drivers' joint effect on the mean, shared in proportion to their pushes."""
-        pushes = (terms * self.weights)[shrinkage.FREE_TERMS :]
+        pushes = (terms * self.weights)[FREE_TERMS:]
         joint = pushes.sum() or 1e-9
         alone = terms @ self.weights - pushes.sum()
         return pushes * (self._mean(alone + joint, terms) - self._mean(alone, terms)) / joint
@@ -72,7 +160,7 @@ def train(
     horizon: int,
 ) -> Forecaster:
     """The posterior's mode. `terms` is the constant, x, then standardised drivers with `signs`."""
-    ridge = shrinkage.ridge(terms, end - start, signs, horizon)
+    ridge = fit_ridge(terms, end - start, signs, horizon)
     # Without more to go on, banks' own switching and common news explain equal shares.
     half = ridge.variance / 2
     centre = np.array([np.log(half * banks / 2), np.log(half / 2) / 2, *np.zeros(len(terms.T))])
@@ -86,7 +174,7 @@ def train(
         return height, scores / horizon - pull / len(start)
 
     first = np.array([*centre[:2], *ridge.weights])
-    best = climb(
+    best = find_maximum(
         posterior, first, lambda curvature: horizon * curvature + precision, tolerance=1e-5
     )
     return Forecaster(

@@ -1,0 +1,202 @@
+"""Lenders' correlations in three readings, their spectrum, and its bounds (equations 5 to 21).
+
+Each is the Pearson correlation of a sparse matrix with the book's links and entries of its own.
+For `existing-loans` that holds because each standardised row sums to zero.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from monitor.analyses.loans.book import LoanBook, require_workable_size
+from monitor.analyses.loans.spec import LEADING, MAIN
+from monitor.core.arrays import Flags, Floats
+
+# With more lenders than borrowers some eigenvalues are zero, and their vectors arbitrary.
+ZERO = 1e-9
+
+TAIL_SHARE = 0.05
+FEWEST_IN_TAIL = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoanReading:
+    """Standardised rows X / √F = `scaled` − `offset`, kept apart so that they stay sparse."""
+
+    book: LoanBook  # the lenders that vary in this reading
+    scaled: sparse.csr_array  # lenders × borrowers
+    offset: Floats  # one a lender
+
+    @cached_property
+    def _by_borrower(self) -> sparse.csc_array:
+        return self.scaled.T
+
+    def correlation(self) -> Floats:
+        products = (self.scaled @ self._by_borrower).toarray()
+        products -= len(self.book.borrowers) * np.outer(self.offset, self.offset)
+        np.fill_diagonal(products, 1)
+        return np.asarray(products.clip(-1, 1))
+
+    def scores(self, weights: Floats) -> Floats:
+        """Σ_i weights_i X_ib / √F for each borrower b, and each column of `weights`."""
+        return np.asarray(self._by_borrower @ weights - self.offset @ weights)
+
+    def squares(self, weights: Floats) -> Floats:
+        """Σ_i weights_i X_ib² / F, likewise."""
+        entries, offsets = self.scaled.data, np.repeat(self.offset, self.book.loan_counts)
+        excess = self.book.with_entries(entries * (entries - 2 * offsets))
+        return np.asarray(excess.T @ weights + self.offset**2 @ weights)
+
+    def standardised_loans(self) -> Floats:
+        """X where there is a loan."""
+        offsets = np.repeat(self.offset, self.book.loan_counts)
+        return np.asarray((self.scaled.data - offsets) * np.sqrt(len(self.book.borrowers)))
+
+    def standardised_gaps(self) -> Floats:
+        """X where there is none, for each lender that has such a place."""
+        return -self.offset[~self.book.lends_to_all] * float(np.sqrt(len(self.book.borrowers)))
+
+
+def read(book: LoanBook, name: str, typical_loan: float | None) -> LoanReading:
+    book = varying(book, name)
+    entries = _entries(book, name, typical_loan)
+    borrowers = len(book.borrowers)
+    mean = book.by_lender(np.add, entries) / borrowers
+    deviations = entries - np.repeat(mean, book.loan_counts)
+    absent = borrowers - book.loan_counts
+    norm = np.sqrt(book.by_lender(np.add, deviations**2) + absent * mean**2)
+    scaled = book.with_entries(entries / np.repeat(norm, book.loan_counts))
+    return LoanReading(book=book, scaled=scaled, offset=mean / norm)
+
+
+def varying(book: LoanBook, name: str) -> LoanBook:
+    """Without lenders that cannot be correlated. Their borrowers go too, which can flatten more."""
+    book = book.among(book.loan_counts >= 2)
+    while len(book.lenders) and (flat := _flat(book, name)).any():
+        book = book.among(~flat)
+    require_workable_size(book)
+    return book
+
+
+def _flat(book: LoanBook, name: str) -> Flags:
+    if name == MAIN:
+        return book.lends_to_all & book.lends_one_amount
+    return book.lends_to_all if name == "binary" else book.lends_one_amount
+
+
+def _entries(book: LoanBook, name: str, typical_loan: float | None) -> Floats:
+    amounts: Floats = book.amounts.data
+    if name == MAIN:
+        return np.log1p(amounts / (typical_loan or np.median(amounts)))
+    if name == "binary":
+        return np.ones_like(amounts)
+    logs = np.log(amounts)
+    return logs - np.repeat(book.by_lender(np.add, logs) / book.loan_counts, book.loan_counts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoanSpectrum:
+    eigenvalues: Floats  # largest first
+    vectors: Floats  # lenders × modes, each summing to at least 0
+
+    @property
+    def rank(self) -> int:
+        return self.count_above(ZERO)
+
+    def count_above(self, bound: float) -> int:
+        return int((self.eigenvalues > bound).sum())
+
+    def absorption(self, modes: int) -> float:
+        """Equation 20."""
+        return float(self.eigenvalues[:modes].sum() / len(self.vectors))
+
+    def contributions(self, modes: int = LEADING) -> Floats:
+        """Each lender's part of `absorption(modes)`."""
+        return self.vectors[:, :modes] ** 2 @ self.eigenvalues[:modes] / len(self.vectors)
+
+    def loadings(self, start: int, stop: int) -> Floats:
+        """Lenders × modes, such that rows' inner products give that part of the matrix."""
+        return self.vectors[:, start:stop] * np.sqrt(self.eigenvalues[start:stop])
+
+    def part(self, start: int, stop: int) -> Floats:
+        """Σ λ u uᵀ over modes `start` to `stop`, counted from 0 (equations 15, 18 and 19)."""
+        loadings = self.loadings(start, stop)
+        return loadings @ loadings.T
+
+    def inverse_participation(self) -> Floats:
+        """Equation 21, for the modes with a positive eigenvalue."""
+        return np.asarray(np.square(np.square(self.vectors[:, : self.rank])).sum(axis=0))
+
+
+def decompose(correlation: Floats, modes: int | None = None) -> LoanSpectrum:
+    """All modes, or only the leading ones."""
+    size = len(correlation)
+    if modes is None or modes >= size:
+        eigenvalues, vectors = np.linalg.eigh(correlation)
+    else:
+        eigenvalues, vectors = linalg.eigh(correlation, subset_by_index=(size - modes, size - 1))
+    vectors = vectors[:, ::-1]
+    signs = np.where(vectors.sum(axis=0) < 0, -1, 1)
+    return LoanSpectrum(eigenvalues=np.maximum(eigenvalues[::-1], 0), vectors=vectors * signs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EigenvalueBounds:
+    lower_edge: float
+    upper_edge: float
+    largest_entry: float  # equation 9
+    power_tail: float  # equation 10; NaN if the tail cannot be estimated
+    tail_exponent: float
+
+    @property
+    def highest(self) -> float:
+        return float(np.nanmax([self.upper_edge, self.largest_entry, self.power_tail]))
+
+    def shares(self, eigenvalues: Floats) -> dict[str, float]:
+        """The paper's figure 11. The wide bulk reaches up to the highest bound."""
+        below = eigenvalues < self.lower_edge
+        above, above_all = eigenvalues > self.upper_edge, eigenvalues > self.highest
+        ranges = {"below": below, "bulk": ~below & ~above, "above": above}
+        ranges |= {"wide_bulk": ~below & ~above_all, "above_all": above_all}
+        return {name: float(inside.mean()) for name, inside in ranges.items()}
+
+
+def analytic_bounds(reading: LoanReading) -> EigenvalueBounds:
+    lenders, borrowers = reading.scaled.shape
+    lower, upper = edges(lenders / borrowers)
+    sizes = np.abs(reading.standardised_loans())
+    largest = max(sizes.max(), np.abs(reading.standardised_gaps()).max(initial=0))
+    spike, q, mu = largest**2 / borrowers, borrowers / lenders, tail_exponent(sizes)
+    stands_out = largest**4 > lenders * borrowers
+    return EigenvalueBounds(
+        lower_edge=lower,
+        upper_edge=upper,
+        largest_entry=float((1 / q + spike) * (1 + 1 / spike)) if stands_out else upper,
+        power_tail=lenders ** (4 / mu - 1) * q ** (2 / mu - 1),
+        tail_exponent=mu,
+    )
+
+
+def edges(ratio: float) -> tuple[float, float]:
+    """Of the Marchenko-Pastur law, for `ratio` = N / F."""
+    return (1 - ratio**0.5) ** 2, (1 + ratio**0.5) ** 2
+
+
+def marchenko_pastur(eigenvalues: Floats, ratio: float) -> Floats:
+    """The density at positive eigenvalues. If N > F, the remaining 1 − F/N of them are zero."""
+    lower, upper = edges(ratio)
+    inside = np.maximum((upper - eigenvalues) * (eigenvalues - lower), 0)
+    return np.asarray(np.sqrt(inside) / (2 * np.pi * ratio * eigenvalues))
+
+
+def tail_exponent(sizes: Floats) -> float:
+    """Hill's (1975) estimate from the largest sizes; NaN if they are too few or all alike."""
+    sizes = sizes[sizes > 1e-9]
+    count = max(FEWEST_IN_TAIL, int(TAIL_SHARE * len(sizes)))
+    if len(sizes) < 2 * count:
+        return np.nan
+    tail = np.partition(sizes, -count - 1)[-count - 1 :]
+    excess = float(np.log(tail[1:] / tail[0]).mean())
+    return 1 / excess if excess > 1e-9 else np.nan

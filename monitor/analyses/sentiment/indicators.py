@@ -1,0 +1,55 @@
+"""What the survey itself says: the index, its runs of easing, the reasons given, recessions."""
+
+import pandas as pd
+
+from monitor.analyses.sentiment import survey
+from monitor.analyses.sentiment.information import RegionData, RegionResults
+
+
+def add_survey(results: RegionResults, data: RegionData) -> None:
+    """Add the index, its runs of easing, the reasons that banks give, and recessions."""
+    _add_quarters(results, "dics", data.index)
+    _add_quarters(results, "easing_run", easing_runs(data.index))
+    if data.signals_only:
+        return
+    for title, reason in data.region.reasons.items():
+        if all(name in data.pool for name in reason.series):
+            sides = pd.concat([survey.by_quarter(data.pool[n]) for n in reason.series], axis=1)
+            net = sides.sort_index().sum(axis=1, skipna=False) * reason.scale + 0.0
+            _add_quarters(results, "reason", net, title)
+    if data.region.recessions in data.pool:
+        results.tables["recessions"] = _recessions(data)
+    results.notes.extend(_notes(data))
+
+
+def easing_runs(index: pd.Series) -> pd.Series:
+    """How many surveys in a row have eased. A missing quarter ends the count."""
+    easing = index > 0
+    return easing.groupby((~easing).cumsum()).cumsum().where(index.notna())
+
+
+def _add_quarters(results: RegionResults, name: str, values: pd.Series, subject: str = "") -> None:
+    results.rows.add_many(name, subject, values.index.astype(str), values.to_numpy())
+
+
+def _recessions(data: RegionData) -> pd.DataFrame:
+    """Each recession's first day, and the first day after it."""
+    flags = data.pool[data.region.recessions]
+    inside, days = flags.to_numpy() > 0, pd.Series(flags.index)
+    spans = pd.DataFrame({"start": days, "end": days.shift(-1).fillna(days.iloc[-1])})
+    spells = spans[inside].groupby((~inside).cumsum()[inside])
+    found = spells.agg(start=("start", "first"), end=("end", "last")).astype("datetime64[s]")
+    return found[found["end"] > data.quarters[0].start_time].reset_index(drop=True)
+
+
+def _notes(data: RegionData) -> list[str]:
+    wanted = [*data.region.forecast_drivers.values(), *data.region.drivers.values()]
+    absent = sorted({one.series for one in wanted if one.enabled} - set(data.pool))
+    gaps = data.quarters[data.index.isna()].astype(str)
+    notes = (
+        [f"Drivers that are not loaded, and so left out: {', '.join(absent)}."] if absent else []
+    )
+    if len(gaps):
+        listed = ", ".join(gaps[:8]) + (f" and {len(gaps) - 8} more" if len(gaps) > 8 else "")
+        notes.append(f"There is no survey for {listed}. No step is fitted or scored across a gap.")
+    return notes
