@@ -10,6 +10,7 @@ import pandas as pd
 from monitor.core.periods import containing, last_day, months_in
 from monitor.errors import InputError
 from monitor.sources.cells.dates import (
+    ENOUGH_DATES,
     FREQUENCIES,
     LONE_DATE,
     ends_month,
@@ -20,7 +21,6 @@ from monitor.sources.cells.dates import (
     starts_month,
 )
 from monitor.sources.layouts.layout import ReadResult
-from monitor.sources.layouts.observations import ENOUGH_DATES
 
 
 class Rhythm(NamedTuple):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from monitor.errors import InputError
 from monitor.kinds import Kind
 from monitor.sources.alignment import book_in_step, rhythm_of_book
-from monitor.sources.cells.repeats import without_repeats
+from monitor.sources.cells.table import without_repeats
 from monitor.sources.layouts.layout import ReadResult
 
 KEY_COLUMNS = ("scenario", "series", "ticker", "bank", "acquired", "period", "date", "known_from")

@@ -15,7 +15,7 @@ import pytest
 from monitor.errors import InputError
 from monitor.kinds import COLUMNS, Kind
 from monitor.sources.joining import KEY_COLUMNS
-from monitor.sources.layouts import fdic, surveys, y9c
+from monitor.sources.layouts import fdic, series, y9c
 from tests.sources.helpers import LOANS, sheets_csv, workbook, zipped
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "20"))
@@ -35,7 +35,7 @@ SAMPLES = [
     (Kind.SERIES, WIDE),
     (Kind.SERIES, "series,period,value,known_from\nA,2020Q1,1,2020-05-01T10:00Z\nA,2020Q2,,2020\n"),
     (Kind.SERIES, "YEAR,QUARTER,A\n2020,1,1\n2020,2,2\n"),
-    (Kind.SERIES, f"period,{','.join(surveys.ANSWERS)}\n2020Q1,1,2,3,4,5\n"),
+    (Kind.SERIES, f"period,{','.join(series.ANSWERS)}\n2020Q1,1,2,3,4,5\n"),
     (Kind.SERIES, "SDW\n,BLS.Q.U2.ALL\n,Margins\n2020Q1,1.5\n2019Q4,-\n"),
     (Kind.SERIES, "KEY,TIME_PERIOD,OBS_VALUE\nBLS.Q.U2.ALL,2020-Q1,1.5\n"),
     (Kind.SERIES, "Series code,A\nName,x\n2020/03,1\n2020/06,2\n"),

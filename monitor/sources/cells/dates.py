@@ -1,8 +1,10 @@
-"""A column of dates or periods. Each distinct one is parsed once."""
+"""Dates and periods: the ways in which one is written, and a column of them."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
-from datetime import date
-from typing import Any
+from datetime import date, timedelta
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,18 +13,101 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from monitor.core.periods import containing
-from monitor.sources.cells import spellings
-from monitor.sources.cells.names import renamed
-from monitor.sources.cells.table import Table, categorical
+from monitor.sources.cells.names import categorical, renamed
+from monitor.sources.cells.table import Table
 from monitor.sources.options import DateOrder
 
 Days = NDArray[np.datetime64]
 
 MONTHS_IN = {"daily": 0, "monthly": 1, "quarterly": 3, "yearly": 12}
 FREQUENCIES = {months: name for name, months in MONTHS_IN.items()}
+ENOUGH_DATES = 4  # to show a frequency by their spacing alone
 LONE_DATE = "has one date"  # marks a note that `alignment` can settle
 NO_DATE = "is not a date or period (2007-12-31, 2007Q4)"
 ISO_DAY = r"^(1[7-9]|2[01])\d\d-\d\d-\d\d$"
+
+
+class WrittenPeriod(NamedTuple):
+    first_day: date
+    months: int  # 0 for a single day
+
+
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+MONTHS = {
+    name[:length]: number
+    for number, name in enumerate(MONTH_NAMES, start=1)
+    for length in range(3, len(name) + 1)
+}
+YEARS = range(1700, 2201)
+CENTURY_PIVOT = 40  # 39 is 2039, and 40 is 1940
+SPREADSHEET_EPOCH = date(1899, 12, 30)
+
+TIME = re.compile(
+    r"(?<=\d)(t|,? +)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-][\d:]{2,5})?$"
+)
+GROUPED_YEAR = re.compile(r"^([12])[,. ](\d{3})$")
+EITHER_ORDER = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)")
+_PARTS = {
+    "Y": r"(?P<year>\d{4})",
+    "Z": r"(?P<year>\d{4}|\d\d)",
+    "M": r"(?P<month>\d\d?)",
+    "N": r"(?P<name>[a-z]{3,9})\.?",
+    "D": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
+    "K": r"(?P<quarter>[1-4])",
+    "_": r"[-/.,:_ ]{0,2}",
+    "~": r"[-/. ]",
+}
+SPELLINGS = [
+    re.compile("".join(_PARTS.get(sign, sign) for sign in spelling))
+    for spelling in (
+        *("Y~M~D", r"Y(?=\d{4}$)MD", "Y年M月(?:D日)?", r"D\. ?M\. ?Z", "D_N_Z", "N_D,?~Z", "Y_N_D"),
+        *("Y_q0?K", "qK_Z", "Kq_Z"),
+        *("Y~M", "Y_mM", r"Y(?=\d\d$)M", "M~Y", "N_Z", "Y_N"),
+        "(?:fy ?)?Y年?",
+    )
+]
+
+
+def _normal(text: str) -> str:
+    """In lower case and plain digits, without a time of day or a spreadsheet's number format."""
+    text = TIME.sub("", unicodedata.normalize("NFKC", text).strip().lower())
+    return GROUPED_YEAR.sub(r"\1\2", text.removesuffix(".0"))
+
+
+def parse_period(text: str, order: DateOrder) -> WrittenPeriod | None:
+    text = _normal(text)
+    if re.fullmatch(r"[1-6]\d{4}", text):
+        return WrittenPeriod(SPREADSHEET_EPOCH + timedelta(days=int(text)), 0)
+    if match := EITHER_ORDER.fullmatch(text):
+        names = ("day", "month", "year") if order == "day-first" else ("month", "day", "year")
+        return _period(dict(zip(names, match.groups(), strict=True)))
+    match = next(filter(None, (spelling.fullmatch(text) for spelling in SPELLINGS)), None)
+    return _period(match.groupdict()) if match else None
+
+
+def is_date(text: str) -> bool:
+    return bool(parse_period(text, "day-first") or parse_period(text, "month-first"))
+
+
+def _period(parts: dict[str, str]) -> WrittenPeriod | None:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < CENTURY_PIVOT else 1900
+    if "quarter" in parts:
+        month, months = 3 * int(parts["quarter"]) - 2, 3
+    elif "name" in parts or "month" in parts:
+        month = MONTHS.get(parts["name"], 0) if "name" in parts else int(parts["month"])
+        months = 0 if parts.get("day") else 1
+    else:
+        month, months = 1, 12
+    try:
+        first_day = date(year, month, int(parts.get("day") or 1))
+    except ValueError:
+        return None
+    return WrittenPeriod(first_day, months) if year in YEARS else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +135,12 @@ def read_dates(table: Table, key: str) -> Dates:
         )
     table.refuse_names(key, pc.equal(distinct, ""), "is empty")
     # A column of millions of names must not be parsed to its end to learn that.
-    if len(distinct) and not spellings.is_date(table.cell(key, 0)):
+    if len(distinct) and not is_date(table.cell(key, 0)):
         raise table.fault(key, 0, NO_DATE)
     texts: list[str] = distinct.to_pylist()
     order = table.header.options.date_order or _order(table, key, texts)
-    parsed = [spellings.parse(text, order) for text in texts]
-    ordered = any(spellings.EITHER_ORDER.match(text) for text in texts)
+    parsed = [parse_period(text, order) for text in texts]
+    ordered = any(EITHER_ORDER.match(text) for text in texts)
     cause = f"is not a {order} date" if ordered else NO_DATE
     table.refuse_names(key, [period is None for period in parsed], cause)
     periods = list(filter(None, parsed))
@@ -116,7 +201,7 @@ def _iso_days(texts: pa.Array) -> Days | None:
 
 def _order(table: Table, key: str, texts: list[str]) -> DateOrder:
     """A day above 12 settles the order, and so do years of dates on the first of a month."""
-    matches = [spellings.EITHER_ORDER.fullmatch(spellings.normal(text)) for text in texts]
+    matches = [EITHER_ORDER.fullmatch(_normal(text)) for text in texts]
     parts = np.array([match.groups() for match in matches if match], int).reshape(-1, 3)
     first, second, years = parts.T
     if (first == second).all() or max(first.max(), second.max()) > 12:

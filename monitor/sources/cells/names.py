@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -76,3 +79,25 @@ def holds_any(texts: pa.Array, signs: bytes) -> bool:
     """A quick look through all the bytes, which can spare a test of each text."""
     data = texts.buffers()[2]
     return data is not None and any(sign in data.to_pybytes() for sign in signs)
+
+
+def categorical(column: pa.DictionaryArray) -> "pd.Categorical[Any]":
+    categories = pd.Index(column.dictionary.to_pandas(), dtype="str")
+    return pd.Categorical.from_codes(np.asarray(column.indices), categories, validate=False)
+
+
+def spelt_alike(names: "pd.Categorical[Any]", known: Iterable[str] = ()) -> "pd.Categorical[Any]":
+    """Each name as the first of `known` spells it, or else as most rows do."""
+    own = names.categories.tolist()
+    by_use = np.argsort(-np.bincount(names.codes, minlength=len(own)), kind="stable")
+    spellings: dict[str, str] = {}
+    for name in (*known, *(own[place] for place in by_use)):
+        spellings.setdefault(_folded(name), name)
+    usual = [spellings[_folded(name)] for name in own]
+    if usual == own:
+        return names
+    return categorical(renamed(names.codes, pa.array(usual, pa.string())))
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.casefold().split()).rstrip(".")

@@ -1,6 +1,6 @@
 """The cells under a header, with the row numbers and titles that messages need."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from monitor.errors import InputError
 from monitor.sources import limits
 from monitor.sources.cells.header import Header
-from monitor.sources.cells.names import by_row, holds_any, in_digits, renamed, unformatted
+from monitor.sources.cells.names import (
+    by_row,
+    categorical,
+    holds_any,
+    in_digits,
+    renamed,
+    unformatted,
+)
 
 Mask = NDArray[np.bool_]
 
@@ -94,11 +101,6 @@ def _has_exponents(names: pa.Array) -> bool:
     return holds_any(names, b"+") and pc.any(pc.match_substring_regex(names, DAMAGED_ID)).as_py()
 
 
-def categorical(column: pa.DictionaryArray) -> "pd.Categorical[Any]":
-    categories = pd.Index(column.dictionary.to_pandas(), dtype="str")
-    return pd.Categorical.from_codes(np.asarray(column.indices), categories, validate=False)
-
-
 def constant(name: str, count: int) -> "pd.Categorical[Any]":
     return pd.Categorical.from_codes(np.zeros(count, np.int8), pd.Index([name]))
 
@@ -110,3 +112,22 @@ def shown(text: str) -> str:
 def listed(first: Sequence[str], count: int) -> str:
     more = f" and {count - len(first):,} more" if count > len(first) else ""
     return ", ".join(first) + more
+
+
+def without_repeats(
+    frame: pd.DataFrame, key: Sequence[str], place: Callable[[int], str]
+) -> pd.DataFrame:
+    """One row a key. Rows that disagree are an error; `place` names a row by its index label."""
+    if frame.duplicated(key).any():
+        frame = frame.drop_duplicates()
+        if (repeated := frame.duplicated(key)).any():
+            second = frame[repeated].iloc[0]
+            same = np.logical_and.reduce([frame[name] == second[name] for name in key])
+            places = " and ".join(place(label) for label in frame.index[same][:2])
+            what = ", ".join(str(second[name]).removesuffix(" 00:00:00") for name in key)
+            raise InputError(f"{places} give different values for {what}")
+    return frame.reset_index(drop=True)
+
+
+def row_place(number: int) -> str:
+    return f"row {number}"

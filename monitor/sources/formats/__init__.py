@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from monitor.errors import InputError
 from monitor.sources import limits
-from monitor.sources.archives import GZIP_MAGIC, ZIP_MAGIC, Member, peek
+from monitor.sources.formats.archives import GZIP_MAGIC, ZIP_MAGIC, Member, peek
 from monitor.sources.formats.caret import CaretSheet
 from monitor.sources.formats.delimited import delimited_sheets
-from monitor.sources.formats.parquet import ParquetSheet
 from monitor.sources.formats.sheet import Sheet
-from monitor.sources.formats.workbook import workbook_sheets
+from monitor.sources.formats.tables import ParquetSheet, workbook_sheets
 from monitor.sources.options import ReadOptions
 
 OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"

@@ -1,110 +1,219 @@
-"""Text with a separator between cells."""
+"""Text with a separator between cells. chardet names its encoding, and pyarrow parses it."""
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
-from typing import IO, TextIO
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import IO
 
+import chardet
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from monitor.errors import InputError
 from monitor.sources import limits
-from monitor.sources.formats.blocks import Blocks, lines_of
-from monitor.sources.formats.encoding import encoding_of
-from monitor.sources.formats.sheet import Body, Sheet
+from monitor.sources.formats.sheet import Body, Sheet, body_of_rows
 from monitor.sources.options import Decimal, ReadOptions
 
+# What Windows and spreadsheets save. Rarer code pages would only win by chance on short names.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030"),
+)
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 USUAL_DECIMAL: dict[str, Decimal] = {",": "point", ";": "comma"}
-BLOCK_CHARACTERS = 2**20
+BLOCK_BYTES = 2**21
 BLOCK_ROWS = 400  # at least, so that a wide table is not cut into slivers
 LONGEST_USUAL_LINE = 40_000
-HEAD_CHARACTERS = 2**18
+HEAD_BYTES = 2**18
+ASCII = re.compile(rb"(?:[\0-\x7f]{4})*+")  # by fours, which splits no character of UTF-16
+FOOTNOTE = re.compile(r"\s*([#*©]|(sources?|notes?|copyright)\b[: ])", re.IGNORECASE)
+MOST_REMARKS = 200
 
 
 def delimited_sheets(stream: IO[bytes], options: ReadOptions) -> list[Sheet]:
     """The text under each separator that it holds, the one giving the most even rows first."""
-    _refuse_too_many_lines(stream)
-    text = TextFile(stream, options.encoding or encoding_of(stream), bool(options.encoding))
-    with text.opened() as file:
-        lines = _head_lines(file)
+    stream.seek(0)
+    content = stream.read()
+    encoding = options.encoding or _encoding_of(content)
+    text = _as_utf8(content, encoding)
+    lines = _head_lines(text)
     if not "".join(lines).strip():
         raise InputError("the file is empty")
     present = [mark for mark in SEPARATORS if any(mark in line for line in lines)]
-    sheets = [DelimitedSheet(text, separator, lines) for separator in present or [","]]
+    sheets = [DelimitedSheet(text, lines, mark, encoding) for mark in present or [","]]
+    for sheet in sheets if not options.encoding and not encoding.startswith("utf") else ():
+        sheet.guessed_encoding = encoding
     return sorted(sheets, key=lambda sheet: -_evenness(sheet.head))
 
 
-@dataclass(frozen=True)
-class TextFile:
-    stream: IO[bytes]
-    encoding: str
-    stated: bool
-
-    @contextmanager
-    def opened(self) -> Iterator[TextIO]:
-        self.stream.seek(0)
-        try:
-            file = io.TextIOWrapper(self.stream, self.encoding)
-        except LookupError:
-            raise InputError(f"--encoding {self.encoding} is not a known encoding") from None
-        try:
-            yield file
-        except UnicodeDecodeError as error:
-            near = error.object[max(error.start - 20, 0) : error.end + 20]
-            cause = f"the bytes {near!r} are not {self.encoding}"
-            raise InputError(f"{cause}: name the encoding with --encoding") from error
-        finally:
-            file.detach()
-
-
 class DelimitedSheet(Sheet):
-    def __init__(self, text: TextFile, separator: str, lines: list[str]) -> None:
+    def __init__(self, text: bytes, lines: list[str], separator: str, encoding: str) -> None:
         self._text, self._separator = text, separator
-        usual_line = min(sum(map(len, lines)) // len(lines), LONGEST_USUAL_LINE)
-        self._block_characters = max(BLOCK_CHARACTERS, BLOCK_ROWS * usual_line)
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        numbered = [(row, rows.line_num) for row in rows]
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        numbered = [(row, reader.line_num) for row in reader]
+        line_ends = [0, *accumulate(len(line.encode()) for line in lines)]
+        self._row_starts = [0, *(line_ends[count] for _, count in numbered)]
+        self._usual_line = min(line_ends[-1] // len(lines), LONGEST_USUAL_LINE)
+        self._spaces_quotes = any(f'{separator} "' in line for line in lines)
         self.head = [row for row, _ in numbered]
-        self._lines_before = [0, *(count for _, count in numbered)]
         self.usual_decimal = USUAL_DECIMAL.get(separator)
-        self.description = f"{text.encoding} text separated by {SEPARATORS[separator]}"
-        if not text.stated and not text.encoding.startswith("utf"):
-            self.guessed_encoding = text.encoding
+        self.description = f"{encoding} text separated by {SEPARATORS[separator]}"
 
     def body(self, start: int, columns: Sequence[int], width: int) -> Body:
-        with self._text.opened() as file:
-            list(islice(lines_of(file), self._lines_before[start]))
-            blocks = Blocks(
-                file=file,
-                separator=self._separator,
-                columns=columns,
-                width=width,
-                fields=max(width, len(self.head[min(start, len(self.head) - 1)])),
-                rows_read=start,
-            )
-            return _end_to_end(list(blocks.bodies(self._block_characters)), len(columns))
+        start = min(start, len(self.head))
+        text = memoryview(self._text)[self._row_starts[start] : _end_of_data(self._text)]
+        if not text:
+            return body_of_rows([], columns, [])
+        lines = _count_lines(text)
+        limits.refuse_past(limits.MAX_ROWS, lines, "rows")
+        # Rows may end in empty cells that the header lacks.
+        lengths = Counter(len(row) for row in self.head[start:] if len(row) >= width)
+        fields = lengths.most_common(1)[0][0] if lengths else width
+        wanted = [*columns, *range(width, fields)]
+        limits.refuse_past(limits.MAX_CELLS, lines * len(wanted), "cells")
+        try:
+            table, uneven = self._parsed(text, wanted, fields)
+        except pa.ArrowInvalid:  # A row is longer than a block.
+            self._refuse_stray_quotes(text, start, width)
+            limits.refuse_long_line(BLOCK_BYTES)
+            raise
+        if len(table) + len(uneven) < lines or self._ends_within_quotes(text):
+            self._refuse_stray_quotes(text, start, width)
+        numbers = np.arange(start + 1, start + 1 + len(table) + len(uneven), dtype=np.int32)
+        numbers = np.delete(numbers, [number - 1 for number in uneven]) if uneven else numbers
+        for spare in table.columns[len(columns) :]:
+            if (filled := pc.index(pc.match_substring_regex(spare, r"\S"), True).as_py()) >= 0:
+                raise self._too_many_cells(int(numbers[filled]), fields, width)
+        body = Body(list(map(self._unquoted, table.columns[: len(columns)])), numbers)
+        rows = self._usable({start + at: row for at, row in uneven.items()}, columns, width)
+        return body.with_rows(body_of_rows(list(rows.values()), columns, list(rows)))
+
+    def _parsed(
+        self, text: memoryview, wanted: list[int], fields: int
+    ) -> tuple[pa.Table, dict[int, str]]:
+        """The rows that have so many fields, and the text of the others by their number."""
+        uneven: dict[int, str] = {}
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            uneven[row.number] = row.text
+            return "skip"
+
+        names = [str(column) for column in wanted]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(column) for column in range(fields)],
+                block_size=max(BLOCK_BYTES, BLOCK_ROWS * self._usual_line),
+                use_threads=False,  # With threads, pyarrow does not number the rows.
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator,
+                newlines_in_values=b'"' in self._text,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=names,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+        return table, uneven
+
+    def _unquoted(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """pyarrow keeps the quotation marks of a cell that starts with a space."""
+        if self._spaces_quotes:
+            return pc.replace_substring_regex(cells, r'^ +"(.*)"$', r"\1")
+        return cells
+
+    def _usable(
+        self, uneven: dict[int, str], columns: Sequence[int], width: int
+    ) -> dict[int, list[str]]:
+        """Remarks, and rows that lack or add only cells that do not matter. Others are faults."""
+        rows: dict[int, list[str]] = {}
+        remarks = 0
+        cells = csv.reader(uneven.values(), delimiter=self._separator, skipinitialspace=True)
+        for number, row in zip(uneven, cells, strict=False):
+            if not "".join(row).strip(" \t\x1a\xa0"):
+                continue
+            if len(row) != width and remarks < MOST_REMARKS and _is_remark(row):
+                remarks += 1
+                row = [uneven[number]]
+            elif len(row) <= max(columns):
+                counts = f"{len(row)} cells under a header of {width}"
+                raise InputError(f"row {number}: {counts}: the row, or the file, is cut short")
+            elif "".join(row[width:]).strip():
+                raise self._too_many_cells(number, len(row), width)
+            rows[number] = row
+        return rows
+
+    def _too_many_cells(self, number: int, count: int, width: int) -> InputError:
+        cause = f"a cell that holds {self._separator!r} needs quotes"
+        return InputError(f"row {number}: {count} cells under a header of {width}: {cause}")
+
+    def _quoted_cells(self, text: memoryview | bytes) -> Iterable[re.Match[bytes]]:
+        opening = rf'(?<![^\r\n{re.escape(self._separator)}])"'
+        return re.finditer(rf'{opening}((?:[^"]++|"")*+)("?)'.encode(), text)
+
+    def _ends_within_quotes(self, text: memoryview) -> bool:
+        last_line = bytes(text[-LONGEST_USUAL_LINE:]).splitlines()[-1]
+        return any(not cell[2] for cell in self._quoted_cells(last_line))
+
+    def _refuse_stray_quotes(self, text: memoryview, start: int, width: int) -> None:
+        """A cell of several lines may really be rows that follow a stray quotation mark."""
+        breaks_in_cells = 0
+        for cell in self._quoted_cells(text):
+            breaks = len((cell[1] + b".").splitlines()) - 1
+            separators = cell[1].count(self._separator.encode())
+            if not cell[2] or separators >= (width - 1) * breaks > 0:
+                row = start + _count_lines(text[: cell.start() + 1]) - breaks_in_cells
+                raise InputError(f"row {row}: a quotation mark is never closed")
+            breaks_in_cells += breaks
 
 
-def _end_to_end(parts: list[Body], count: int) -> Body:
-    columns = [
-        pa.chunked_array([c for part in parts for c in part.columns[at].chunks], pa.string())
-        for at in range(count)
-    ]
-    return Body(columns, np.concatenate([np.empty(0, np.int32), *(p.row_numbers for p in parts)]))
+def _encoding_of(content: bytes) -> str:
+    # chardet weighs only the start of its input, and plain ASCII there would tell it nothing.
+    plain = None if content.isascii() else ASCII.match(content)
+    telling = content[plain.end() :] if plain else content[:HEAD_BYTES]
+    found = chardet.detect(
+        telling, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False
+    )
+    if found["encoding"] is None:
+        raise InputError("not text in a known encoding: if it is text, name it with --encoding")
+    return found["encoding"]
 
 
-def _head_lines(file: TextIO) -> list[str]:
+def _as_utf8(content: bytes, encoding: str) -> bytes:
+    if encoding == "utf-8" and content.isascii():
+        return content
+    try:
+        return content.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is not a known encoding") from None
+    except UnicodeDecodeError as error:
+        row = _count_lines(memoryview(content)[: error.start + 1])
+        raise InputError(
+            f"row {row}: the text is not {encoding}: name the encoding with --encoding"
+        ) from None
+
+
+def _head_lines(text: bytes) -> list[str]:
+    file = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     lines: list[str] = []
-    for line in islice(lines_of(file), limits.HEAD_ROWS):
-        lines.append(line.removeprefix("\ufeff"))
-        if len(lines) > 8 and sum(map(len, lines)) > HEAD_CHARACTERS:
+    size = 0
+    while len(lines) < limits.HEAD_ROWS and (len(lines) <= 8 or size < HEAD_BYTES):
+        if not (line := file.readline(limits.MAX_LINE_CHARACTERS + 1)):
             break
+        limits.refuse_long_line(len(line))
+        lines.append(line)
+        size += len(line)
     return lines
 
 
@@ -112,12 +221,18 @@ def _evenness(rows: list[list[str]]) -> int:
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 
-def _refuse_too_many_lines(stream: IO[bytes]) -> None:
-    """Counting first refuses an overlong file before any of it is held in memory."""
-    if stream.seek(0, io.SEEK_END) <= limits.MAX_ROWS:
-        return
-    stream.seek(0)
-    count = 0
-    while block := stream.read(BLOCK_CHARACTERS):
-        count += block.count(b"\n") or block.count(b"\r")
-        limits.refuse_past(limits.MAX_ROWS, count, "rows")
+def _end_of_data(text: bytes) -> int:
+    """Before the line ends that close the file."""
+    tail = text[-HEAD_BYTES:]
+    return len(text) - len(tail) + len(tail.rstrip(b"\r\n\x1a"))
+
+
+def _count_lines(text: memoryview) -> int:
+    data = np.frombuffer(text, np.uint8)
+    blocks = np.split(data, range(HEAD_BYTES, len(data), HEAD_BYTES))
+    return 1 + max(sum(int(np.count_nonzero(block == end)) for block in blocks) for end in b"\n\r")
+
+
+def _is_remark(row: list[str]) -> bool:
+    lone_words = len(row) == 1 and not row[0].strip()[:1].isdigit()
+    return lone_words or bool(FOOTNOTE.match(row[0]))

@@ -5,8 +5,8 @@ import pandas as pd
 
 from monitor.sources.cells.dates import read_dates
 from monitor.sources.cells.header import Header
-from monitor.sources.cells.repeats import row_place, without_repeats
 from monitor.sources.cells.rows import read_table
+from monitor.sources.cells.table import row_place, without_repeats
 from monitor.sources.layouts.layout import Layout
 
 

@@ -13,6 +13,7 @@ from monitor.sources.cells.dates import (
     LONE_DATE,
     MONTHS_IN,
     Dates,
+    is_date,
     longest_period,
     month_step,
     months_to_boundary,
@@ -20,13 +21,11 @@ from monitor.sources.cells.dates import (
     stated_months,
 )
 from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import encoded, renamed
+from monitor.sources.cells.names import categorical, encoded, renamed, spelt_alike
 from monitor.sources.cells.numbers import read_numbers
 from monitor.sources.cells.rows import named_total, read_table
-from monitor.sources.cells.spellings import is_date
-from monitor.sources.cells.table import Mask, Table, categorical, constant
+from monitor.sources.cells.table import Mask, Table, constant
 from monitor.sources.layouts.layout import Layout
-from monitor.sources.spelling import spelt_alike
 
 Numbers = NDArray[np.float64]  # (columns, rows), with the term in months last
 

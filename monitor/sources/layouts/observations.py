@@ -1,12 +1,15 @@
 """From dated values to the series frame, in which a period has one key however it is written."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from monitor.analyses.registry import analyses
 from monitor.sources.cells.dates import (
+    ENOUGH_DATES,
     LONE_DATE,
     MONTHS_IN,
     Dates,
@@ -18,12 +21,9 @@ from monitor.sources.cells.dates import (
     starts_month,
     stated_months,
 )
+from monitor.sources.cells.names import spelt_alike
 from monitor.sources.cells.numbers import read_numbers
-from monitor.sources.cells.repeats import row_place, without_repeats
-from monitor.sources.cells.table import Table
-from monitor.sources.spelling import default_series, spelt_alike
-
-ENOUGH_DATES = 4  # to show a frequency by their spacing alone
+from monitor.sources.cells.table import Table, row_place, without_repeats
 
 
 def wide_series(table: Table, dates: Dates | None = None) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def series_frame(
     """`names` and `values` run through the table's rows, once or several times."""
     dates = dates or read_dates(table, "period")
     codes = np.resize(dates.codes, len(values))
-    frame = pd.DataFrame({"series": spelt_alike(names, default_series()), "value": values})
+    frame = pd.DataFrame({"series": spelt_alike(names, _default_series()), "value": values})
     periods = dates.days[codes]
     for name, rows in frame.groupby("series", observed=True).indices.items():
         months = _months(table, str(name), dates, codes[rows], values[rows])
@@ -107,3 +107,13 @@ def _known_from(table: Table) -> Days:
     )
     known = np.where(moments.isna(), dates.days, moments.to_numpy("datetime64[us]"))
     return np.asarray(known[dates.codes])
+
+
+@cache
+def _default_series() -> tuple[str, ...]:
+    names: list[str] = []
+    for analysis in analyses():
+        settings = analysis.settings()
+        for dataset in analysis.datasets(settings) if analysis.datasets else ("",):
+            names += analysis.series(settings, dataset)
+    return tuple(names)

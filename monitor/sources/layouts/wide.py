@@ -7,10 +7,10 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.numbers import is_numeric
 from monitor.sources.cells.rows import read_table
-from monitor.sources.cells.spellings import is_date
 from monitor.sources.cells.table import Table, listed, shown
 
 ROW_COUNTER = re.compile(r"Unnamed: \d+")  # what pandas calls an index that it saved and reread
