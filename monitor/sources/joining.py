@@ -1,6 +1,10 @@
 """One reading from those of an archive's members and a workbook's sheets."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +13,11 @@ from numpy.typing import NDArray
 from monitor.errors import InputError
 from monitor.kinds import Kind
 from monitor.sources.alignment import book_in_step, rhythm_of_book
-from monitor.sources.cells.table import without_repeats
+from monitor.sources.cells.table import constant, without_repeats
 from monitor.sources.layouts.layout import ReadResult
 
 KEY_COLUMNS = ("scenario", "series", "ticker", "bank", "acquired", "period", "date", "known_from")
+MOST_ROWS_REPEATED = 0.5  # Two facilities can be alike by chance. Half of a file cannot.
 
 
 def joined(parts: dict[str, ReadResult], kind: Kind, skipped: list[str]) -> ReadResult:
@@ -40,7 +45,7 @@ def _one_frame(frames: dict[str, pd.DataFrame], kind: Kind) -> pd.DataFrame:
     for place, part in frames.items():
         if extra := set(part.columns) ^ set(parts[0].columns):
             raise InputError(f"only one of {places[0]} and {place} has a column {extra.pop()!r}")
-    frame = pd.DataFrame({name: _one_column([part[name] for part in parts]) for name in parts[0]})
+    frame = concatenated(parts)
     origins = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     if kind is Kind.LOANS:
         _refuse_copied_sheets(frame, origins, places)
@@ -49,10 +54,55 @@ def _one_frame(frames: dict[str, pd.DataFrame], kind: Kind) -> pd.DataFrame:
     return without_repeats(frame, key, lambda row: places[origins[row]])
 
 
-def _one_column(parts: "list[pd.Series]") -> "pd.Series":
-    if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
-        return pd.Series(pd.api.types.union_categoricals(parts))
-    return pd.concat(parts, ignore_index=True)
+def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The frames end to end. A column that one lacks is NaN there, or "" if it holds text.
+
+    A categorical column stays so, whatever each frame's categories.
+    """
+    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    if len(frames) == 1:
+        return frames[0]
+    names = list(dict.fromkeys(name for frame in frames for name in frame))
+    coded = {name for frame in frames for name in frame.select_dtypes("category")}
+    plain = [frame.drop(columns=list(coded), errors="ignore") for frame in frames]
+    whole = pd.concat(plain, ignore_index=True)
+    whole = whole.fillna(dict.fromkeys(whole.select_dtypes("str"), ""))
+    for name in coded:
+        whole[name] = pd.api.types.union_categoricals([_coded(frame, name) for frame in frames])
+    return whole[names]
+
+
+def _coded(frame: pd.DataFrame, name: str) -> "pd.Categorical[Any]":
+    coded = pd.Categorical(frame[name]) if name in frame else constant("", len(frame))
+    return pd.Categorical.from_codes(coded.codes, coded.categories.astype("str"), validate=False)
+
+
+def refuse_copied_loans(
+    frames: Mapping[str, pd.DataFrame], pairs: Iterable[tuple[str, str]] | None = None
+) -> None:
+    """Loans that stand together add up, so a copy beside its original would double the book.
+
+    Args:
+        frames: Loans, by the name that a message gives each file or sheet.
+        pairs: The names to compare. By default, all that share a period.
+    """
+
+    @cache
+    def distinct_rows(place: str) -> NDArray[np.uint64]:
+        return np.unique(pd.util.hash_pandas_object(frames[place], index=False).to_numpy())
+
+    if pairs is None:
+        periods = {place: set(frame["period"].unique()) for place, frame in frames.items()}
+        pairs = ((a, b) for a, b in combinations(frames, 2) if periods[a] & periods[b])
+    for first, second in pairs:
+        one, other = distinct_rows(first), distinct_rows(second)
+        repeated = len(np.intersect1d(one, other, assume_unique=True))
+        if repeated > MOST_ROWS_REPEATED * min(len(one), len(other)):
+            raise InputError(
+                f"{first} and {second} have {repeated:,} identical loans, which would count twice. "
+                "Files that stand together are added up: a correction must replace the file it "
+                "corrects."
+            )
 
 
 def _refuse_copied_sheets(

@@ -43,7 +43,7 @@ LAYOUTS: dict[Kind, tuple[Layout, ...]] = {
         series.WIDE_UNNAMED,
     ),
     Kind.LOANS: (loans.LONG, loans.WIDE),
-    Kind.PRICES: (prices.YFINANCE, prices.FRENCH, prices.LONG, prices.WIDE, prices.WIDE_UNNAMED),
+    Kind.PRICES: prices.LAYOUTS,
     Kind.SECTORS: (lists.SECTORS,),
     Kind.BALANCE_SHEETS: (y9c.BULK, y9c.SINGLE, fdic.FINANCIALS, balance_sheets.TEMPLATE),
     Kind.MERGERS: (lists.MERGERS,),

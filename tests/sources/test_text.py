@@ -48,9 +48,9 @@ def test_every_form_gives_the_clean_files_rows(load, form):
     assert rows(load(SAME_LOANS[form], Kind.LOANS)) == LOAN_ROWS
 
 
-@pytest.mark.parametrize("size", [1, 20, 45])
+@pytest.mark.parametrize("size", [50, 61, 75])
 def test_blocks_may_end_anywhere(load, refusal, monkeypatch, size):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", size)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", size)
     monkeypatch.setattr(delimited, "BLOCK_ROWS", 0)
     text = SAME_LOANS["line break in another column"]
     assert rows(load(text, Kind.LOANS)) == LOAN_ROWS

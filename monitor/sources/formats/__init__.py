@@ -8,6 +8,7 @@ from monitor.sources import limits
 from monitor.sources.formats.archives import GZIP_MAGIC, ZIP_MAGIC, Member, peek
 from monitor.sources.formats.caret import CaretSheet
 from monitor.sources.formats.delimited import delimited_sheets
+from monitor.sources.formats.replies import series_template
 from monitor.sources.formats.sheet import Sheet
 from monitor.sources.formats.tables import ParquetSheet, workbook_sheets
 from monitor.sources.options import ReadOptions
@@ -40,8 +41,6 @@ def sheets_of(member: Member, options: ReadOptions) -> Iterator[list[Sheet]]:
 
 def _saved_reply(member: Member) -> io.BytesIO:
     """A JSON reply of FRED or the Bank of Japan, in the series template."""
-    from monitor.ingest.publishers.saved import series_template  # This loads an HTTP client.
-
     content = member.stream.read(limits.MAX_JSON_BYTES + 1)
     limits.refuse_past(limits.MAX_JSON_BYTES, len(content), "bytes of JSON")
     return io.BytesIO(series_template(content, member.stem))

@@ -19,6 +19,18 @@ class Body:
     columns: list[pa.ChunkedArray]
     row_numbers: NDArray[np.int32]  # as a spreadsheet shows them
 
+    def with_rows(self, other: "Body") -> "Body":
+        """The rows of both, in the order of their numbers."""
+        if not len(other.row_numbers):
+            return self
+        pairs = zip(self.columns, other.columns, strict=True)
+        columns = [pa.chunked_array([*one.chunks, *more.chunks]) for one, more in pairs]
+        numbers = np.concatenate([self.row_numbers, other.row_numbers])
+        if (np.diff(numbers) > 0).all():
+            return Body(columns, numbers)
+        order = np.argsort(numbers)
+        return Body([column.take(order) for column in columns], numbers[order])
+
 
 class Sheet(ABC):
     head: list[list[str]]  # the first rows, among which the header lies
