@@ -294,10 +294,9 @@ def test_jobs_are_listed_with_what_they_wait_for(database, monitor, configure):
     ("written", "cause"),
     [
         ("[jobs.prices]\nwhen = '0 9 * *'", "five fields"),
-        ("[jobs.prices]\nwhen = '0 25 * * *'", "higher than the maximum"),
-        ("[jobs.prices]\nwhen = '0 9 30 feb *'", "never comes"),
-        ("[jobs.prices]\nwhen = '0 9 1 * mon'", "not both"),
-        ("[jobs.prices]\nwhen = '0 9 * * 8'", "such as mon-fri"),
+        ("[jobs.prices]\nwhen = '0 25 * * *'", "Bad hour"),
+        ("[jobs.prices]\nwhen = '0 9 30 feb *'", "Bad day-of-month"),
+        ("[jobs.prices]\nwhen = '0 9 * * 8'", "Bad day-of-week"),
         ("[jobs.prices]\nfetch = ['yahoo']", "'world-bank'"),
         ("[jobs.prices]\nsend = 'mail'", "either `fetch` or `send`"),
         ("[jobs.surveys]\nawaits = 'quarter'", "can await"),

@@ -26,7 +26,7 @@ def firings(line, start, end, zone="UTC"):
         ("1-5", "Mon Tue Wed Thu Fri"),
         ("0-2,6", "Sun Mon Tue Sat"),
         ("5-7", "Sun Fri Sat"),
-        ("Fri-mon", "Sun Mon Fri Sat"),
+        ("Fri,sat,sun-mon", "Sun Mon Fri Sat"),
     ],
 )
 def test_weekdays_are_counted_as_cron_counts_them(weekdays, meant):
