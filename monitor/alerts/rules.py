@@ -1,5 +1,6 @@
 """Alert rules: the defaults, overlaid by the user's."""
 
+import glob
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from monitor.settings import FILE_NAME, Settings, explained
 from monitor.settings.alerts import Addresses
 
 Severity = Literal["critical", "warning", "info"]
+Measure = Literal["level", "change", "percentile"]
 SEVERITIES: tuple[str, ...] = get_args(Severity)  # gravest first
 
 OWN = "monitor"  # takes the place of an analysis's name
@@ -32,19 +34,54 @@ _FIELDS = dict.fromkeys(("value", "level", "threshold"), 1.0) | dict.fromkeys(
 )
 
 
+class RuleOutcome(Frozen):
+    """What a backtest scores a rule on in place of the stress events.
+
+    Each unbroken spell of one series beyond a threshold is an event, and an alert is credited
+    with it if it was firing in the `within_days` before.
+    """
+
+    title: str = Field(min_length=1)  # such as "a fall of 15%"
+    indicator: str
+    subject: str = ""
+    measure: Measure = "level"
+    lag: int = 1
+    above: float | None = None
+    below: float | None = None
+    within_days: int = Field(ge=1, le=3660)
+
+    def as_rule(self) -> "Rule":
+        """The rule whose alerts would be these events."""
+        condition = self.model_dump(exclude={"subject", "within_days"})
+        return Rule(name="outcome", subject=glob.escape(self.subject), **condition)
+
+    @model_validator(mode="after")
+    def _is_a_condition(self) -> Self:
+        try:
+            self.as_rule()
+        except ValidationError as error:
+            raise ValueError(explained(error).removeprefix("settings: ")) from None
+        return self
+
+
 class Rule(Frozen):
+    """A condition on an indicator. docs/alerts.md describes each field."""
+
     name: str = Field(pattern=r"^[A-Za-z][\w.-]*$")
     title: str = ""
     enabled: bool = True
     indicator: str
     dataset: str = "*"
     subject: str = "*"
-    measure: Literal["level", "change", "percentile"] = "level"
+    measure: Measure = "level"
     lag: int = Field(default=1, ge=1, le=1000)
     above: float | None = None
     below: float | None = None
     persistence: int = Field(default=1, ge=1)
     severity: Severity = "warning"
+    kind: Literal["describes", "warns"] = "describes"
+    briefing_only: bool = False
+    outcome: RuleOutcome | None = None
     recipients: Addresses = ()
     reading: str = ""
     behind: tuple[str, ...] = ()
@@ -115,6 +152,9 @@ class Rule(Frozen):
             and not all(0 < limit < 100 for limit in limits),
             f"`behind` takes only indicators of {self.analysis}": any(
                 not declared(name).name.startswith(f"{self.analysis}.") for name in self.behind
+            ),
+            f"`outcome` takes only an indicator of {self.analysis}": (
+                self.outcome is not None and self.outcome.as_rule().analysis != self.analysis
             ),
             f"{self.indicator} is judged only by its level, with `above` and no `persistence`": (
                 self.indicator in OWN_INDICATORS
