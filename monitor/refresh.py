@@ -33,7 +33,7 @@ class Refresher:
     def refresh(
         self, sources: Sequence[Source], *, job: str = "refresh", known_at: datetime | None = None
     ) -> JobReport:
-        """One bad file or failing analysis is a problem in the outcome, and stops nothing else."""
+        """One bad file or failing analysis is a problem in the report, and stops nothing else."""
         report = JobReport()
         with self.database.lock(REFRESH_LOCK):
             with self.database.writing() as connection:

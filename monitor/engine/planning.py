@@ -86,8 +86,7 @@ def behind(connection: sa.Connection, settings: Settings, moment: datetime) -> I
 
 
 def is_published(connection: sa.Connection, spec: RunSpec) -> bool:
-    standing = runs.in_force(connection, spec.known_at, spec.purpose)
-    run = standing.get((spec.analysis, spec.dataset))
+    run = runs.in_force(connection, spec.known_at, spec.purpose).get((spec.analysis, spec.dataset))
     return run is not None and spec.repeats(run)
 
 

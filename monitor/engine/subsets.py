@@ -1,18 +1,16 @@
-"""Inputs that never stood by themselves: part of the way between two runs, or less a bank."""
+"""Inputs that were never in force: part of the way between two runs, or less a bank."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from datetime import date
 from functools import cache
 
-import numpy as np
-
 from monitor.core import periods
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.store.inputs import Span, StoredInputs
 from monitor.store.observations import Key, Observation
-from monitor.store.packing.prices import days_of
+from monitor.store.packing import PACKINGS
 
 
 class InputSubset(StoredInputs, ABC):
@@ -45,20 +43,11 @@ class PartlyArrived(InputSubset):
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
         kept = super().observations(kind, span)
-        if kind is not Kind.PRICES:
+        if not (packing := PACKINGS[kind]).layered:
             return kept
         earlier = {each.key: each for each in self._earlier.observations(kind, span)}
-        cut = (self._days_arrived(each, earlier.get(each.key)) for each in kept)
-        return [each for each in cut if each.detail]
-
-    def _days_arrived(self, later: Observation, earlier: Observation | None) -> Observation:
-        if later == earlier:
-            return later
-        days = days_of(later)
-        arrived = np.isin(days["date"], days_of(earlier)["date"] if earlier else [])
-        if self._until:
-            arrived |= days["date"].astype("datetime64[D]") <= np.datetime64(self._until)
-        return Observation.of(*later.key, detail=days[arrived].tobytes())
+        cut = (packing.arrived(each, earlier.get(each.key), self._until) for each in kept)
+        return list(filter(None, cut))
 
 
 class Without(InputSubset):

@@ -56,10 +56,10 @@ class Loader:
         from monitor.ingest.statements import StatementBuilder
         from monitor.store import statements
 
-        assembly = StatementBuilder(
+        builder = StatementBuilder(
             self.database, self.settings, batch, ledger, self.report, explain=self.dry_run
         )
-        if (statement := assembly.statement(sources, known_at)) is None:
+        if (statement := builder.statement(sources, known_at)) is None:
             return
         if self.dry_run:
             with self.database.reading() as connection:

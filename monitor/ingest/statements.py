@@ -1,4 +1,4 @@
-"""ReadResult a batch's new files into one statement, in the conventions of their dataset."""
+"""Reading a batch's new files into one statement, in the conventions of their dataset."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -16,7 +16,7 @@ from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.store.database import Database
 from monitor.store.observations import Key, Observation, Scope
-from monitor.store.packing import PACKINGS, prices
+from monitor.store.packing import PACKINGS
 from monitor.store.schema import observations
 
 Span = tuple[str, str]  # a first and a last period
@@ -48,7 +48,7 @@ class StoredInputs:
 
     def digests(self, kind: Kind) -> dict[Key, int | None]:
         """The digests of `observations`, without fetching what may be gigabytes of loans."""
-        if kind is Kind.PRICES:
+        if PACKINGS[kind].layered:
             return {each.key: each.digest for each in self.observations(kind)}
         rows = self._rows(kind, ("subject", "period", "digest"), None)
         latest = {(subject, period): digest for subject, period, digest in rows}
@@ -58,8 +58,7 @@ class StoredInputs:
         """What was known, in the order of subject and period, each checked against its digest."""
         versions = [_intact(kind, row) for row in self._rows(kind, Observation._fields, span)]
         by_key = groupby(sorted(versions, key=attrgetter("key")), attrgetter("key"))
-        resolve = prices.overlaid if kind is Kind.PRICES else lambda layers: layers[-1]
-        known = (resolve(list(layers)) for _, layers in by_key)
+        known = (PACKINGS[kind].overlaid(list(layers)) for _, layers in by_key)
         return [observation for observation in known if observation.digest is not None]
 
     def _rows(self, kind: Kind, columns: tuple[str, ...], span: Span | None) -> Sequence[Any]:

@@ -1,7 +1,7 @@
 """Observations, the unit that a file restates, and the scope of them that a run reads."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
 from typing import NamedTuple, Self
@@ -50,6 +50,36 @@ class Observation(NamedTuple):
     @property
     def is_intact(self) -> bool:
         return self.digest is None or self.digest == self.of(*self[:5]).digest
+
+
+@dataclass
+class Tally:
+    added: int = 0
+    revised: int = 0
+    withdrawn: int = 0
+    unchanged: int = 0
+    revised_subjects: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def revise(self, subject: str, count: int = 1) -> None:
+        self.revised += count
+        if count:
+            self.revised_subjects.add(subject)
+
+    def withdraw(self, subject: str, count: int = 1) -> None:
+        self.withdrawn += count
+        if count:
+            self.revised_subjects.add(subject)
+
+    def __str__(self) -> str:
+        counts = {
+            name: getattr(self, name) for name in ("added", "revised", "withdrawn", "unchanged")
+        }
+        said = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        revised = sorted(self.revised_subjects)
+        more = f" and {len(revised) - 5:,} more" if len(revised) > 5 else ""
+        restated = f" (restated: {', '.join(revised[:5])}{more})" if revised else ""
+        return (said or "no observations") + restated
 
 
 @dataclass(frozen=True, kw_only=True)

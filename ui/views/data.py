@@ -71,11 +71,11 @@ def show_one_load(loads: dict[int, Load]) -> None:
 def show_runs() -> None:
     with page.database().reading() as connection:
         runs = [each for each in reversed(list_runs(connection)) if stood(each.known_at)]
-    standing = {run.id for run in page.published().runs.values()}
+    in_force = {run.id for run in page.published().runs.values()}
     rows = [
         {
             "run": run.id,
-            "shown": run.id in standing,
+            "shown": run.id in in_force,
             "analysis": run.analysis,
             "dataset": run.dataset,
             "purpose": run.purpose,

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from monitor.store.observations import Observation
-from monitor.store.packing.columns import repeated, run_starts, sorted_codes
+from monitor.store.packing.base import Packing, repeated, run_starts, sorted_codes
 
 MATURITIES = ("", "short", "long")
 LOAN = np.dtype([("amount", "<f8"), ("maturity", "u1"), ("name_bytes", "<u4")])
@@ -89,3 +89,6 @@ def _book(
     count = len(records).to_bytes(COUNT_BYTES, "little")
     detail = count + records.tobytes() + text[: int(offsets[-1])].to_pybytes()
     return Observation.of(lender, period, float(amounts.sum()), detail=detail)
+
+
+LOANS = Packing(pack, unpack, item="total_lent")
