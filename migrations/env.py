@@ -4,13 +4,12 @@ import sqlalchemy as sa
 from alembic import context
 
 from monitor.settings import load_settings
-from monitor.store import alert_schema  # noqa: F401  (its tables join the metadata)
 from monitor.store.database import Database, database_url
-from monitor.store.schema import metadata
+from monitor.store.schema import whole_schema
 
 
 def migrate(connection: sa.Connection) -> None:
-    context.configure(connection=connection, target_metadata=metadata, transactional_ddl=True)
+    context.configure(connection=connection, target_metadata=whole_schema(), transactional_ddl=True)
     context.run_migrations()
 
 

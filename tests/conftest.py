@@ -26,6 +26,7 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("MONITOR_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MONITOR_SETTLE_SECONDS", "0")
+    monkeypatch.setenv("MONITOR_WORKERS", "1")  # the tests themselves fill the cores
     (tmp_path / "home").mkdir()
     return tmp_path / "home"
 

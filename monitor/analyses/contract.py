@@ -73,6 +73,11 @@ class InProcess:
             return [function(*fetched(task)) for task in tasks]
 
 
+def passed_on(tables: Tables, name: str) -> Any:
+    """A task's table, to go into a `Result` unread. A cached one is spared its decoding."""
+    return getattr(tables, "encoded", tables)[name]
+
+
 def fetched(task: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(part.load() if isinstance(part, Deferred) else part for part in task)
 

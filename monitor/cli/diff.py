@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,6 +21,7 @@ from monitor.cli.common import (
 from monitor.core.clock import end_of
 
 if TYPE_CHECKING:
+    from monitor.analyses.contract import Headline
     from monitor.engine.bridge import Bridge
     from monitor.engine.diff import Explanation
     from monitor.store.database import Database
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 MOST_RESTATED_SHOWN = 10
+_ROLES = {"stayed": "", "joined": "those that joined: ", "left": "those that left: "}
 
 
 @app.command()
@@ -98,7 +102,7 @@ def bridge_document(bridge: Bridge) -> dict[str, Any]:
         "after": bridge.after and bridge.after._asdict(),
         "change": bridge.change,
         "causes": dict(bridge.causes),
-        "movers": [mover._asdict() for mover in bridge.movers],
+        "movers": [mover._asdict() | {"role": mover.role} for mover in bridge.movers],
     }
 
 
@@ -120,20 +124,27 @@ def _print(explanation: Explanation) -> None:
 
 
 def print_bridges(bridges: Sequence[Bridge]) -> None:
+    """Each headline's two values, the causes of the change, and who pushed it that way."""
     for bridge in bridges:
+        headline = bridge.headline
+        moved = partial(headline.unit.change, decimals=headline.decimals + 1)
         if bridge.before or bridge.after:
-            print(f"{bridge.headline.title}: {_at(bridge.before)} -> {_at(bridge.after)}")
+            sides = (_at(headline, side) for side in (bridge.before, bridge.after))
+            print(printable(f"{headline.title}: {' -> '.join(sides)}"))
         for cause, amount in bridge.causes.items():
             if amount:
-                print(f"  {amount:+12.6f}  {cause}")
-        if bridge.movers:
-            moves = (f"{mover.name} ({mover.change:+.4f})" for mover in bridge.movers)
-            print(printable(f"  moved most by {', '.join(moves)}"))
+                print(f"  {moved(amount):>14}  {cause}")
+        for role, movers in groupby(bridge.movers, key=lambda mover: mover.role):
+            way = "up" if (bridge.change or 0) > 0 else "down"
+            names = ", ".join(f"{mover.name} ({moved(mover.change)})" for mover in movers)
+            print(printable(f"  pushed {way} by {_ROLES[role]}{names}"))
 
 
 def _figure(value: float | None) -> str:
     return "" if value is None else format(value, ",.0f" if abs(value) >= 1e5 else ",.6g")
 
 
-def _at(row: Value | None) -> str:
-    return f"{row.value:.6f} in {row.period}" if row else "no value"
+def _at(headline: Headline, row: Value | None) -> str:
+    from monitor.overview.headlines import level_of
+
+    return f"{level_of(headline, row)} in {row.period}" if row else "no value"

@@ -9,6 +9,7 @@ import typer
 from monitor.cli import (
     alerts,
     backtest,
+    backup,
     demo,
     diff,
     export,
@@ -32,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _IN_HELP_ORDER = (demo, refresh, load, status, export, diff, reproduce, backtest, stress, report)
-for commands in (*_IN_HELP_ORDER, serve, ui):
+for commands in (*_IN_HELP_ORDER, serve, ui, backup):
     app.add_typer(commands.app)
 app.add_typer(alerts.app, name="alerts")
 

@@ -1,14 +1,17 @@
 """A headline's change, split by cause. The causes are applied one after another."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from math import copysign
+from typing import Literal, NamedTuple
 
-from monitor.analyses.contract import Headline
-from monitor.store.published import Value
+from monitor.analyses.contract import Headline, Unit
+from monitor.store.published import MOST_NAMED, Value
 
-MOST_MOVERS = 5
+ROUNDING = 1e-12
+ROLES = ("stayed", "joined", "left")
 
 
 class Cause(StrEnum):
@@ -19,16 +22,26 @@ class Cause(StrEnum):
 
 
 class Mover(NamedTuple):
-    """A bank or driver, with its part of the headline on each side; None where it had none."""
+    """A bank or driver behind a headline's change.
+
+    Attributes:
+        part: Its identifier.
+        name: Its name.
+        before: Its part of the earlier value; None if it joined.
+        after: Its part of the later value; None if it left.
+        change: Its part of the change. Weight that it gained or lost counts only as far as it
+            differs from the rest, so a bank like all others moves nothing by joining.
+    """
 
     part: str
     name: str
     before: float | None
     after: float | None
+    change: float
 
     @property
-    def change(self) -> float:
-        return (self.after or 0.0) - (self.before or 0.0)
+    def role(self) -> Literal["stayed", "joined", "left"]:
+        return "joined" if self.before is None else "left" if self.after is None else "stayed"
 
 
 class Step(NamedTuple):
@@ -42,8 +55,8 @@ class Bridge:
     headline: Headline
     before: Value | None  # the latest value on each side
     after: Value | None
-    causes: Mapping[Cause, float]  # sums to `change`; empty if a side has no value
-    movers: Sequence[Mover]
+    causes: Mapping[Cause, float]  # sums to `change`; empty if a side has no number
+    movers: Sequence[Mover]  # the foremost of each role that pushed in the change's direction
 
     @property
     def change(self) -> float | None:
@@ -53,14 +66,18 @@ class Bridge:
 def bridge(headline: Headline, start: Sequence[Value], steps: Sequence[Step]) -> Bridge:
     end = steps[-1].values if steps else start
     before, after = _latest(_history(headline, start)), _latest(_history(headline, end))
-    if before is None or after is None:
+    if before is None or after is None or headline.unit is Unit.LABEL:
         return Bridge(headline=headline, before=before, after=after, causes={}, movers=[])
     return Bridge(
         headline=headline,
         before=before,
         after=after,
         causes=_causes(headline, before, steps),
-        movers=_movers(_parts(headline, start, before), _parts(headline, end, after)),
+        movers=_movers(
+            _Parts.of(headline, start, before),
+            _Parts.of(headline, end, after),
+            _difference(before, after),
+        ),
     )
 
 
@@ -89,31 +106,70 @@ def _difference(before: Value, after: Value) -> float:
 def _history(headline: Headline, values: Iterable[Value]) -> dict[str, Value]:
     wanted = headline.indicator, headline.subject
     own = (row for row in values if (row.indicator, row.subject) == wanted)
-    return {row.period: row for row in own if row.value is not None}
+    is_label = headline.unit is Unit.LABEL
+    return {row.period: row for row in own if is_label or row.value is not None}
 
 
 def _latest(history: Mapping[str, Value]) -> Value | None:
     return history[max(history)] if history else None
 
 
-def _parts(headline: Headline, values: Iterable[Value], whole: Value) -> dict[str, Value]:
-    prefix = f"{headline.subject}/" if headline.subject else ""
-    return {
-        row.subject.removeprefix(prefix): row
-        for row in values
-        if (row.indicator, row.period) == (headline.parts, whole.period)
-        and row.subject.startswith(prefix)
-    }
+class _Parts(NamedTuple):
+    rows: Mapping[str, Value]
+    weights: Mapping[str, float]  # they sum to 1
+
+    @classmethod
+    def of(cls, headline: Headline, values: Iterable[Value], whole: Value) -> "_Parts":
+        prefix = f"{headline.subject}/" if headline.subject else ""
+        found: dict[str | None, dict[str, Value]] = defaultdict(dict)
+        for row in values:
+            if (
+                row.period == whole.period
+                and row.subject.startswith(prefix)
+                and row.value is not None
+            ):
+                found[row.indicator][row.subject.removeprefix(prefix)] = row
+        rows, weights = found[headline.parts], found[headline.weights]
+        sizes = {part: weights[part].value or 0.0 if part in weights else 1.0 for part in rows}
+        total = sum(sizes.values()) or 1.0
+        return cls(rows, {part: size / total for part, size in sizes.items()})
+
+    def value(self, part: str) -> float | None:
+        return self.rows[part].value if part in self.rows else None
+
+    def weight(self, parts: Iterable[str]) -> float:
+        return sum(self.weights[part] for part in parts)
+
+    def mean(self, parts: Sequence[str]) -> float:
+        """What the whole would be if it had only these parts."""
+        return sum(self.value(part) or 0.0 for part in parts) / (self.weight(parts) or 1.0)
+
+    def pull(self, part: str, level: float) -> float:
+        """How far a part pulls the whole away from a level."""
+        return (self.value(part) or 0.0) - self.weights[part] * level
 
 
-def _movers(before: Mapping[str, Value], after: Mapping[str, Value]) -> list[Mover]:
+def _movers(before: _Parts, after: _Parts, change: float) -> list[Mover]:
+    """The split of Melitz and Polanec (2015): joiners and leavers are set against the stayers."""
+    stayed = sorted(before.rows.keys() & after.rows.keys())
+    held_before, held_after = before.weight(stayed), after.weight(stayed)
+    if not held_before or not held_after or abs(change) < ROUNDING:
+        return []
+    was, now = before.mean(stayed), after.mean(stayed)
+    middle = (was + now) / 2
+
+    def push(part: str) -> float:
+        if part not in before.rows:
+            return after.pull(part, now)
+        if part not in after.rows:
+            return -before.pull(part, was)
+        return after.pull(part, middle) / held_after - before.pull(part, middle) / held_before
+
     movers = [
-        Mover(
-            part,
-            row.label or part,
-            *(side[part].value if part in side else None for side in (before, after)),
-        )
-        for part, row in sorted({**before, **after}.items())
+        Mover(part, row.label or part, before.value(part), after.value(part), push(part))
+        for part, row in sorted({**before.rows, **after.rows}.items())
     ]
-    movers.sort(key=lambda mover: -abs(mover.change))
-    return [mover for mover in movers[:MOST_MOVERS] if mover.change]
+    pushed = [each for each in movers if each.change * copysign(1, change) > ROUNDING]
+    pushed.sort(key=lambda mover: -abs(mover.change))
+    by_role = ([each for each in pushed if each.role == role] for role in ROLES)
+    return [mover for movers in by_role for mover in movers[:MOST_NAMED]]

@@ -112,6 +112,21 @@ def previous(published: Published) -> Published:
     return Published(published.database, filter(None, earlier))
 
 
+def last_period(database: Database, run: Run) -> Explanation:
+    """The step from a run's previous period to its latest, for when no earlier run exists."""
+    values, bridges = _published(database, run), []
+    for headline in registry.analysis(run.analysis).headlines:
+        own = (
+            row
+            for row in values
+            if (row.indicator, row.subject) == (headline.indicator, headline.subject)
+        )
+        latest = max((row.period for row in own), default="")
+        earlier = [row for row in values if row.period < latest]
+        bridges.append(bridge(headline, earlier, [Step(Cause.NEW_DATA, values)]))
+    return Explanation(before=None, after=run, bridges=bridges)
+
+
 def explain(database: Database, settings: Settings, before: Run | None, after: Run) -> Explanation:
     headlines = registry.analysis(after.analysis).headlines
     if before is None:
@@ -175,7 +190,9 @@ def _steps(
 
 def _published(database: Database, run: Run) -> list[Value]:
     headlines = registry.analysis(run.analysis).headlines
-    names = {name for each in headlines for name in (each.indicator, each.parts) if name}
+    names = {
+        name for each in headlines for name in (each.indicator, each.parts, each.weights) if name
+    }
     return [row for name in names for row in Published(database, [run]).rows(name)]
 
 

@@ -1,27 +1,30 @@
 """An analysis's independent tasks: run on local cores or a Dask cluster, and cached on disk."""
 
+import json
+import os
 import time
-import zipfile
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import date
+from functools import partial
 from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from isal.isal_zlib import crc32
 from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
 from monitor.analyses.contract import Deferred, Tables, fetched
 from monitor.core.jobs import advance
 from monitor.errors import MonitorError
-from monitor.store.encoding import decode, encode
+from monitor.store.encoding import EncodedTables, encode
 
 TaskFunction = Callable[..., Tables]
 Arguments = tuple[Any, ...]
@@ -85,6 +88,7 @@ def single_threaded(function: TaskFunction, task: Arguments) -> Tables:
 def _submitted(
     executor: Executor, window: int, function: TaskFunction, tasks: Sequence[Arguments]
 ) -> Iterator[Tables]:
+    """Not joblib's `Parallel`: on Dask it scatters arguments, which a lost worker takes along."""
     pending: deque[Future[Tables]] = deque()
     for task in tasks:
         pending.append(executor.submit(single_threaded, function, fetched(task)))
@@ -111,55 +115,72 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
 
 
 class TaskCache:
+    """Keeps tasks' results on disk, under a hash of their code and arguments.
+
+    Args:
+        folder: This cache's own. It may be deleted at any time.
+        code_version: Of the analysis whose tasks these are.
+        executor: Computes those that are not found, or are found damaged.
+    """
+
     def __init__(self, folder: Path, code_version: str, executor: TaskExecutor) -> None:
         self._folder, self._code_version, self._executor = folder, code_version, executor
         self._used: set[Path] = set()
 
-    def map(
-        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
-    ) -> list[Tables]:
+    def map(self, function: TaskFunction, tasks: Sequence[Arguments]) -> list[Tables]:
         name = (self._code_version, function.__module__, function.__qualname__)
-        paths = [self._folder / f"{fingerprint((name, task))}.zip" for task in tasks]
+        paths = [self._folder / fingerprint((name, task)) for task in tasks]
         self._used.update(paths)
-        results = {path: tables for path in paths if (tables := _recalled(path)) is not None}
+        results = {path: tables for path in paths if (tables := _read(path)) is not None}
         due = {path: task for path, task in zip(paths, tasks, strict=True) if path not in results}
-        for path, tables in zip(
-            due, self._executor.stream(function, list(due.values())), strict=True
-        ):
-            _remember(path, tables)
-            results[path] = tables
+        computed = self._executor.stream(partial(_encoded, function), list(due.values()))
+        for path, encoded in zip(due, computed, strict=True):
+            _write(path, encoded)
+            results[path] = EncodedTables(encoded)
         return [results[path] for path in paths]
 
     def forget_unused(self) -> None:
-        """Keep only the pieces that were asked for, so that revisions do not pile up."""
+        """Keep only the results that were asked for, so that revisions do not pile up."""
         for path in set(self._folder.glob("*")) - self._used:
             path.unlink(missing_ok=True)
 
 
-def _recalled(path: Path) -> Tables | None:
+def _encoded(function: TaskFunction, *arguments: Any) -> Tables:
+    return {name: encode(table) for name, table in function(*arguments).items()}
+
+
+def _read(path: Path) -> Tables | None:
+    """An entry is a line with its checksum, a line with its tables' sizes, and the tables."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            return {name: decode(archive.read(name)) for name in archive.namelist()}
-    except (FileNotFoundError, zipfile.BadZipFile):  # the latter after a power cut
+        checksum, _, body = path.read_bytes().partition(b"\n")
+    except FileNotFoundError:
         return None
+    if checksum != _checksum(path, body):
+        return None
+    stream = BytesIO(body)
+    sizes = json.loads(stream.readline())
+    return EncodedTables({name: stream.read(size) for name, size in sizes.items()})
 
 
-def _remember(path: Path, tables: Tables) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        NamedTemporaryFile(dir=path.parent, delete=False) as draft,
-        zipfile.ZipFile(draft, "w") as archive,
-    ):
-        for name, table in tables.items():
-            archive.writestr(name, encode(table))
-    with suppress(FileNotFoundError):  # a refresh may have tidied the folder meanwhile
-        Path(draft.name).replace(path)
+def _write(path: Path, encoded: Mapping[str, bytes]) -> None:
+    sizes = json.dumps({name: len(content) for name, content in encoded.items()})
+    body = b"".join([sizes.encode(), b"\n", *encoded.values()])
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A write that is cut short fails its checksum, so no draft file is needed.
+    with open(path, "wb", opener=partial(os.open, mode=0o600)) as entry:
+        entry.writelines([_checksum(path, body), b"\n", body])
+
+
+def _checksum(path: Path, body: bytes) -> bytes:
+    return b"%d" % crc32(body, crc32(path.name.encode()))
 
 
 def fingerprint(thing: object) -> str:
+    """A hash of content alone. `joblib.hash` differs between equal frames built in two ways."""
     digest = sha256()
     for chunk in _chunks(thing):
-        digest.update(len(chunk).to_bytes(8) + chunk)
+        digest.update(len(chunk).to_bytes(8))
+        digest.update(chunk)
     return digest.hexdigest()
 
 

@@ -1,6 +1,5 @@
 """Why headlines changed: the table of bridges, its numbers, and one bridge as a chart."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
@@ -9,20 +8,20 @@ import pandas as pd
 from markupsafe import Markup
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Headline
+from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
 from monitor.charts.bars import amount_axis, ranked_bars
-from monitor.charts.declared import unit_of
 from monitor.charts.figure import Figure
 from monitor.core.exporting import ExportTable
-from monitor.engine.bridge import Bridge, Cause
+from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement
-from monitor.overview.markup import figure, render
+from monitor.overview.headlines import level_of
+from monitor.overview.markup import render
 from monitor.store.runs import Run
 
 HOW_TO_READ = (
     "The four causes sum to the change. Re-estimation is what refitting a model does to a figure "
-    "whose own data did not change; pp stands for percentage points."
+    "whose own data did not change."
 )
 STEP_HEIGHT = 34
 
@@ -32,13 +31,22 @@ def named(run: Run) -> str:
 
 
 def moved(amount: float, headline: Headline) -> str:
-    """A change in a headline, signed."""
-    return figure(amount, "+" + _finer(headline).lstrip("+")).replace("%", " pp")
+    """A change in a headline, signed, and with one more digit than its level has."""
+    return headline.unit.change(amount, headline.decimals + 1)
+
+
+def mover_name(mover: Mover) -> str:
+    """A mover's name, marked if it was there on one side only."""
+    return mover.name if mover.role == "stayed" else f"{mover.name} ({mover.role})"
 
 
 def bridge_table(explanations: Sequence[Explanation]) -> Markup:
     return render(
-        "overview/bridges.html", rows=list(_bridges(explanations)), causes=Cause, moved=moved
+        "overview/bridges.html",
+        rows=list(_bridges(explanations)),
+        causes=Cause,
+        moved=moved,
+        level_of=level_of,
     )
 
 
@@ -63,11 +71,13 @@ def bridge_sheet(explanations: Sequence[Explanation]) -> ExportTable:
 
 def mover_sheet(explanations: Sequence[Explanation]) -> ExportTable:
     rows = [
-        (bridge.headline.title, each.after.dataset, *mover, mover.change)
+        (bridge.headline.title, each.after.dataset, *mover, mover.role)
         for each, bridge in _bridges(explanations)
         for mover in bridge.movers
     ]
-    return ExportTable(("headline", "dataset", "part", "name", "before", "after", "change"), rows)
+    return ExportTable(
+        ("headline", "dataset", "part", "name", "before", "after", "change", "role"), rows
+    )
 
 
 def restated_sheet(explanations: Sequence[Explanation]) -> ExportTable:
@@ -94,7 +104,7 @@ def waterfall(bridge: Bridge) -> Figure:
         for (cause, amount), ends in zip(bridge.causes.items(), pairwise(levels), strict=True)
     ]
     first, last = (
-        (name, level, level, figure(level, _finer(headline)), True)
+        (name, level, level, headline.unit.level(level, headline.decimals + 1), True)
         for name, level in (
             (f"Before, {bridge.before.period}", levels[0]),
             (f"After, {bridge.after.period}", levels[-1]),
@@ -110,21 +120,20 @@ def waterfall(bridge: Bridge) -> Figure:
 
 
 def movers(bridge: Bridge) -> Figure:
-    changes = [(mover.name, mover.change) for mover in bridge.movers]
+    """Those who pushed a headline the way that it went."""
+    is_share = bridge.headline.unit in (Unit.PERCENT, Unit.POINTS)
+    changes = [
+        (mover_name(mover), mover.change * (100 if is_share else 1)) for mover in bridge.movers
+    ]
     return ranked_bars(
         pd.DataFrame(changes, columns=["name", "value"]),
         name="name",
-        title="Who or what moved most",
-        unit=unit_of(bridge.headline.parts or ""),
-        how_to_read="The change in each one's part, from before to after.",
-        number_format="+.4f",
+        title=f"Who or what pushed it {'up' if (bridge.change or 0) > 0 else 'down'}",
+        unit="points" if is_share else registry.unit_of(bridge.headline.indicator),
+        how_to_read="Each one's part of the change. Those that pushed the other way are left out.",
+        number_format=f"+.{bridge.headline.decimals + 1}f",
         rise_is_worrying=None,
     )
-
-
-def _finer(headline: Headline) -> str:
-    """The headline's number format with one more digit."""
-    return re.sub(r"(?<=\.)\d+", lambda digits: str(int(digits[0]) + 1), headline.number_format)
 
 
 def _steps_chart(rows: pd.DataFrame, headline: Headline) -> alt.LayerChart:
@@ -132,8 +141,8 @@ def _steps_chart(rows: pd.DataFrame, headline: Headline) -> alt.LayerChart:
     base = alt.Chart().encode(alt.Y("step:N", sort=None, title=None))
     level = alt.X(
         "from:Q",
-        title=unit_of(headline.indicator),
-        axis=amount_axis(headline.number_format),
+        title=registry.unit_of(headline.indicator),
+        axis=amount_axis(f".{headline.decimals}{'f' if headline.unit is Unit.NUMBER else '%'}"),
         scale=alt.Scale(zero=False, padding=64, nice=False),
     )
     bars = base.mark_bar(height=STEP_HEIGHT / 2).encode(level, x2="to:Q")

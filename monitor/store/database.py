@@ -22,6 +22,10 @@ _POSTGRESQL_TYPES = {
     "TEXT": "text",
     "BIGINT": "int8",
     "DOUBLE PRECISION": "float8",
+    "INTEGER": "int4",
+    "BOOLEAN": "bool",
+    "DATE": "date",
+    "JSON": "json",
     "BYTEA": "bytea",
     "TIMESTAMP WITH TIME ZONE": "timestamptz",
 }
@@ -102,6 +106,13 @@ def open_database(settings: Settings) -> Database:
     database = Database(database_url(settings))
     database.migrate()
     return database
+
+
+def existing_database(settings: Settings) -> Database:
+    """The database that the settings choose, as it is. A mistyped home is not created."""
+    if settings.database_url is None and not (settings.home / SQLITE_FILE).exists():
+        raise MonitorError(f"There is no database in {settings.home}. Check MONITOR_HOME.")
+    return Database(database_url(settings))
 
 
 def database_url(settings: Settings) -> sa.URL:

@@ -1,5 +1,8 @@
 """Frames as Parquet and arrays in NumPy's format. Nothing is ever pickled."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
 from io import BytesIO
 from typing import Any
 
@@ -11,7 +14,32 @@ import pyarrow.parquet as pq
 from monitor.analyses.contract import Table
 
 
-def encode(table: Table) -> bytes:
+class EncodedTables(Mapping[str, Any]):
+    """Tables held as bytes. Each is decoded when it is first asked for, and many never are."""
+
+    def __init__(self, encoded: Mapping[str, bytes]) -> None:
+        self.encoded = encoded
+        self._decoded: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._decoded:
+            self._decoded[name] = decode(self.encoded[name])
+        return self._decoded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.encoded
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.encoded)
+
+    def __len__(self) -> int:
+        return len(self.encoded)
+
+
+def encode(table: Table | bytes) -> bytes:
+    """A table's stored form. One that is already encoded is left as it is."""
+    if isinstance(table, bytes):
+        return table
     buffer = BytesIO()
     if isinstance(table, pd.DataFrame):
         arrow = pa.Table.from_pandas(table, nthreads=1)

@@ -1,9 +1,13 @@
 """The tables of inputs, runs, results and job attempts. docs/architecture.md explains them."""
 
+import pkgutil
 from datetime import UTC, datetime
+from importlib import import_module
 from typing import Any
 
 import sqlalchemy as sa
+
+import monitor.store
 
 metadata = sa.MetaData(
     naming_convention={
@@ -159,3 +163,10 @@ job_attempts = sa.Table(
     sa.Column("repeats", sa.Integer, nullable=False, server_default="1"),
     sa.Index(None, "job", "id"),
 )
+
+
+def whole_schema() -> sa.MetaData:
+    """The metadata, once every module of the store has declared its tables in it."""
+    for module in pkgutil.iter_modules(monitor.store.__path__):
+        import_module(f"monitor.store.{module.name}")
+    return metadata

@@ -6,11 +6,11 @@ import pytest
 from distributed import LocalCluster
 
 from monitor.analyses.contract import Deferred, InProcess
-from monitor.engine import tasks as spreading
+from monitor.engine import tasks
 from monitor.engine.tasks import TaskCache, TaskExecutor, fingerprint
 from monitor.errors import MonitorError
 from tests.core.helpers import exported, loan_book, write_book
-from tests.core.pieces import doubled, process_id, square, square_or_die
+from tests.core.task_functions import doubled, process_id, square, square_or_die
 
 TASKS = [(number,) for number in range(8)]
 
@@ -37,7 +37,7 @@ def test_different_arguments_have_different_fingerprints():
     assert fingerprint(frame) == fingerprint(frame.copy())
 
 
-def test_a_remembered_piece_is_neither_fetched_nor_computed_again(tmp_path):
+def test_a_cached_task_is_neither_fetched_nor_computed_again(tmp_path):
     fetches = []
 
     def deferred(number):
@@ -60,10 +60,27 @@ def test_a_remembered_piece_is_neither_fetched_nor_computed_again(tmp_path):
     assert run("new", [3]) == [6]
 
 
+def test_any_flipped_bit_in_the_cache_is_recomputed(tmp_path):
+    def run():
+        task = (pd.DataFrame({"x": [3]}),)
+        return TaskCache(tmp_path / "cache", "code", TaskExecutor()).map(doubled, [task])[0]
+
+    run()
+    (entry,) = tmp_path.glob("cache/*")
+    whole = entry.read_bytes()
+    assert entry.stat().st_mode & 0o077 == 0
+    for place in [*range(40), *range(40, len(whole), 50)]:
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << place % 8
+        entry.write_bytes(damaged)
+        assert {name: table["x"].tolist() for name, table in run().items()} == {"frame": [6]}
+        assert entry.read_bytes() == whole
+
+
 def test_long_work_moves_to_other_processes_and_short_work_stays(monkeypatch):
     executor = TaskExecutor(workers=2)
     assert {int(each["id"]) for each in executor.map(process_id, TASKS)} == {os.getpid()}
-    monkeypatch.setattr(spreading, "WORTH_SPREADING_SECONDS", 0)
+    monkeypatch.setattr(tasks, "WORTH_SPREADING_SECONDS", 0)
     assert {int(each["id"]) for each in executor.map(process_id, TASKS)} > {os.getpid()}
     assert squares(executor.map(square, TASKS)) == squares(InProcess().map(square, TASKS))
 
@@ -82,13 +99,13 @@ def test_a_cluster_publishes_the_same_values(cluster, monitor, home, tmp_path, m
 
 
 def test_a_killed_worker_loses_nothing(cluster, tmp_path):
-    tasks = [(number, str(tmp_path / "died")) for number in range(8)]
-    results = TaskExecutor(dask_scheduler=cluster).map(square_or_die, tasks)
+    arguments = [(number, str(tmp_path / "died")) for number in range(8)]
+    results = TaskExecutor(dask_scheduler=cluster).map(square_or_die, arguments)
     assert (tmp_path / "died").exists()
     assert squares(results) == [number**2 for number in range(8)]
 
 
 def test_a_cluster_that_is_not_there_is_reported(monkeypatch):
-    monkeypatch.setattr(spreading, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(tasks, "CONNECT_SECONDS", 0.2)
     with pytest.raises(MonitorError, match="did not answer"):
         TaskExecutor(dask_scheduler="tcp://127.0.0.1:1").map(square, TASKS)

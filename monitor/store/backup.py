@@ -1,0 +1,191 @@
+"""Backups: one checked file, from either database and into either.
+
+A backup is a zip of a manifest and a SQLite database. One from an earlier release is therefore
+brought up to date by the ordinary migrations before it is restored.
+"""
+
+import json
+import os
+import sqlite3
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor.errors import MonitorError
+from monitor.store.database import REFRESH_LOCK, Database, insert
+from monitor.store.schema import loads, runs, whole_schema
+
+FORMAT = 1
+MANIFEST, CONTENT = "manifest.json", "monitor.sqlite"
+ROWS_AT_ONCE = 500  # a row may be a lender's whole book
+# What zipfile raises on a file that is cut short, or has a bit flipped in its data or its index.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+Manifest = dict[str, Any]
+
+
+def back_up(database: Database, file: Path, *, replace: bool = False) -> Manifest:
+    """Write all that the database holds at one moment. The service may go on running.
+
+    Args:
+        database: It must hold some data.
+        file: Readable by its owner alone, and only ever replaced by a whole backup.
+        replace: Overwrite a file that is not an earlier backup of this same database.
+
+    Returns:
+        The manifest, with the numbers of `loads` and `runs`.
+    """
+    if not (own := _manifest(database))["loads"]:
+        raise MonitorError(
+            "This database holds no data, so no backup was made. Check MONITOR_HOME."
+        )
+    if file.exists() and not replace and not _is_earlier_backup(file, own):
+        raise MonitorError(
+            f"{file} is not an earlier backup of this database. Give --replace to overwrite it."
+        )
+    if not file.parent.is_dir():
+        raise MonitorError(f"There is no folder {file.parent}.")
+    with TemporaryDirectory(dir=file.parent, prefix=".backup-") as folder:
+        content, draft = Path(folder, CONTENT), Path(folder, "draft")
+        _write_sqlite(database, content)
+        with _sqlite(content) as copy:
+            manifest = _manifest(copy)
+        draft.touch(mode=0o600)
+        with draft.open("wb") as stream:
+            with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.writestr(MANIFEST, json.dumps(manifest))
+                archive.write(content, CONTENT)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    return manifest
+
+
+@contextmanager
+def unpacked(file: Path, scratch: Path) -> Iterator[Database]:
+    """A backup as a database at today's schema, once all of it has passed its checksums.
+
+    Args:
+        file: The backup, which is only read.
+        scratch: A folder with room for the database.
+    """
+    if not file.is_file():
+        raise MonitorError(f"There is no file {file}. Nothing was changed.")
+    with TemporaryDirectory(dir=scratch, prefix=".restore-") as folder:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                manifest = json.loads(archive.read(MANIFEST))
+                content = Path(archive.extract(CONTENT, folder))
+        except _DAMAGE as error:
+            raise MonitorError(
+                f"{file} is damaged, or was not made by `monitor backup` ({error}). "
+                "Nothing was changed."
+            ) from None
+        if manifest["format"] > FORMAT:
+            raise MonitorError(f"{file} is from a later version of the monitor. Install that one.")
+        with _sqlite(content) as backup:
+            backup.migrate()
+            yield backup
+
+
+def restore(backup: Database, database: Database, *, replace: bool = False) -> Manifest:
+    """Make the database hold just what an `unpacked` backup does, wholly or not at all.
+
+    Args:
+        backup: The source.
+        database: The target, at today's schema.
+        replace: Discard any data that the target holds.
+
+    Returns:
+        The backup's manifest.
+    """
+    with database.lock(REFRESH_LOCK):
+        if (held := _manifest(database))["loads"] and not replace:
+            raise MonitorError(
+                f"This database holds {held['loads']:,} loads and {held['runs']:,} runs. "
+                "Give --replace to discard them, after a backup if in doubt."
+            )
+        if database.is_sqlite:
+            with (
+                closing(sqlite3.connect(str(backup.url.database))) as source,
+                closing(sqlite3.connect(str(database.url.database))) as target,
+            ):
+                source.backup(target)
+        else:
+            _copy(backup, database)
+    return _manifest(backup)
+
+
+def _manifest(database: Database) -> Manifest:
+    """The time of its first load tells one database's backups from another's."""
+    with database.reading() as connection:
+        first = connection.scalar(sa.select(loads.c.loaded_at).order_by(loads.c.id).limit(1))
+        counts = {
+            table.name: connection.scalar(sa.select(sa.func.count()).select_from(table))
+            for table in (loads, runs)
+        }
+    return {"format": FORMAT, "first_load": first and first.isoformat(), **counts}
+
+
+def _is_earlier_backup(file: Path, own: Manifest) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            theirs = json.loads(archive.read(MANIFEST))
+        return bool(theirs["first_load"] == own["first_load"] and theirs["loads"] <= own["loads"])
+    except _DAMAGE:
+        return False
+
+
+def _sqlite(path: Path) -> Database:
+    return Database(sa.URL.create("sqlite", database=str(path)))
+
+
+def _write_sqlite(database: Database, path: Path) -> None:
+    if database.is_sqlite:
+        with database.reading() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+        return
+    with _sqlite(path) as copy:
+        copy.migrate()
+        _copy(database, copy)
+
+
+def _copy(source: Database, target: Database) -> None:
+    """Replace every row of the target, in one transaction and from one snapshot."""
+    tables = whole_schema().sorted_tables
+    with source.reading() as reading, target.writing() as writing:
+        if not source.is_sqlite:
+            reading.execution_options(isolation_level="REPEATABLE READ")
+        if not target.is_sqlite:
+            names = ", ".join(table.name for table in tables)
+            writing.exec_driver_sql(f"TRUNCATE {names} RESTART IDENTITY")
+        for table in tables:
+            insert(writing, table, table.c.keys(), _rows(reading, table, writing.dialect))
+            if not target.is_sqlite and (serial := table.autoincrement_column) is not None:
+                sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
+                writing.execute(sa.select(sa.func.setval(sequence, sa.func.max(serial))))
+        if not target.is_sqlite:
+            writing.exec_driver_sql(f"ANALYZE {names}")
+
+
+def _rows(connection: sa.Connection, table: sa.Table, dialect: sa.Dialect) -> Iterator[list[Any]]:
+    """A table's rows, in the form in which another database's driver takes them."""
+    converters = [
+        (place, column.nullable, convert)
+        for place, column in enumerate(table.c)
+        if not isinstance(column.type, sa.LargeBinary)
+        and (convert := column.type.dialect_impl(dialect).bind_processor(dialect))
+    ]
+    query = table.select().order_by(*table.primary_key)
+    for stored in connection.execute(query, execution_options={"yield_per": ROWS_AT_ONCE}):
+        row = list(stored)
+        for place, nullable, convert in converters:
+            if row[place] is not None or not nullable:
+                row[place] = convert(row[place])
+        yield row
