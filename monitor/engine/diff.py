@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from monitor.analyses import registry
 from monitor.core import periods
 from monitor.core.jobs import step
@@ -13,17 +11,15 @@ from monitor.engine.bridge import Bridge, Cause, Step, bridge
 from monitor.engine.computing import compute, stored_inputs, task_cache
 from monitor.engine.planning import code_version
 from monitor.engine.subsets import PartlyArrived
-from monitor.kinds import BALANCE_SHEET_AMOUNTS, Kind
+from monitor.kinds import Kind
 from monitor.settings import Settings
 from monitor.store.database import Database
 from monitor.store.inputs import StoredInputs
 from monitor.store.observations import Observation
-from monitor.store.packing import prices, records
+from monitor.store.packing import PACKINGS
 from monitor.store.published import Published, Value
 from monitor.store.publishing import as_values
 from monitor.store.runs import Run, predecessor
-
-ITEMS = {Kind.SERIES: "value", Kind.LOANS: "total_lent", Kind.BALANCE_SHEETS: "total_assets"}
 
 
 class Restatement(NamedTuple):
@@ -51,34 +47,8 @@ def _of_kind(kind: Kind, before: StoredInputs, after: StoredInputs) -> Iterator[
     )
     for key in changed:
         earlier, later = old[key], new.get(key, Observation.withdrawal(*key))
-        if kind is Kind.PRICES:
-            yield from _returns(earlier, later)
-        else:
-            figure = _figure(kind, earlier, later)
-            yield Restatement(kind.value, key[0], earlier.label, key[1], *figure)
-
-
-def _figure(
-    kind: Kind, earlier: Observation, later: Observation
-) -> tuple[str, float | None, float | None]:
-    """The observation's own number or, of a balance sheet, the amount that moved most."""
-    if kind is not Kind.BALANCE_SHEETS or later.value is None:
-        return ITEMS.get(kind, ""), earlier.value, later.value
-    amounts = np.array([records.amounts_of(earlier), records.amounts_of(later)])
-    most = int(np.abs(np.diff(np.nan_to_num(amounts), axis=0)).argmax())
-    before, after = (None if np.isnan(amount) else float(amount) for amount in amounts[:, most])
-    return BALANCE_SHEET_AMOUNTS[most], before, after
-
-
-def _returns(earlier: Observation, later: Observation) -> Iterator[Restatement]:
-    old, new = prices.days_of(earlier), prices.days_of(later)
-    _, at_old, at_new = np.intersect1d(old["date"], new["date"], return_indices=True)
-    old, new = old[at_old], new[at_new]
-    differing = prices.differ(old, new)
-    for was, now in zip(old[differing], new[differing], strict=True):
-        day = str(np.datetime64(int(was["date"]), "D"))
-        values = float(was["log_return"]), float(now["log_return"])
-        yield Restatement(Kind.PRICES.value, earlier.subject, "", day, "log_return", *values)
+        for each in PACKINGS[kind].differences(earlier, later):
+            yield Restatement(kind.value, key[0], earlier.label, *each)
 
 
 class SettingChange(NamedTuple):
