@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench faults
+.PHONY: demo test lint bench faults lock
 
 demo: $(INSTALLED)
 	$(BIN)/monitor demo
@@ -21,6 +21,10 @@ bench: $(INSTALLED)
 
 faults: $(INSTALLED)
 	$(BIN)/python -m tests.faults.killing 200
+
+lock: $(INSTALLED)
+	$(BIN)/uv pip compile --quiet pyproject.toml --python-version 3.11 --python-platform linux \
+		--no-header --no-annotate -o requirements.lock
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON.")'

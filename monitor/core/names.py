@@ -2,8 +2,9 @@
 
 import re
 
-# Between two digits a mark is part of a code: 1-23 is not 12-3.
-_SPACING = re.compile(r"(\d[\W_]+(?=\d))|[\W_]+")
+_MARK = r"[\s.,;:'’\"“”()\[\]/_&·、。・–—-]"
+# Kept are marks between two digits (1-23 is not 12-3), and a closing minus (BBB- is not BBB).
+_SPACING = re.compile(rf"(\d{_MARK}+(?=\d)|-$)|{_MARK}")
 
 
 def name_key(name: str) -> str:

@@ -43,7 +43,8 @@ def test_anything_but_arithmetic_is_refused(text):
 
 def test_spellings_of_one_name_share_a_key_and_codes_do_not():
     assert len({name_key(each) for each in ("Acme Inc", "ACME, Inc.", "Acme  inc.")}) == 1
-    assert len({name_key(each) for each in ("1-23", "12-3", "123", "0123", "-", "+")}) == 6
+    distinct = ("1-23", "12-3", "123", "0123", "BBB", "BBB+", "BBB-", "<1y", ">1y", "कम", "काम")
+    assert len({name_key(each) for each in distinct}) == len(distinct)
 
 
 def entities(*rows):
