@@ -19,7 +19,7 @@ from monitor.kinds import Kind
 if TYPE_CHECKING:
     import pandas as pd
 
-    from monitor.analyses.herding.stress import Stress
+    from monitor.analyses.herding.stress import StressResult
     from monitor.settings import Settings
     from monitor.store.database import Database
     from monitor.store.inputs import StoredInputs
@@ -74,7 +74,7 @@ def stress(
 
 def _assessed(
     database: Database, settings: Settings, projected: pd.DataFrame, dataset: str | None
-) -> Stress:
+) -> StressResult:
     from monitor.analyses.herding import HerdingSettings, assess_projections
 
     systems = _systems(database, settings)
@@ -115,7 +115,7 @@ def _chosen(systems: dict[str, StoredInputs], banks: set[str], asked: str | None
     return holders[0]
 
 
-def _report(result: Stress, listing: ListFormat, output: Path | None) -> None:
+def _report(result: StressResult, listing: ListFormat, output: Path | None) -> None:
     everything = ExportTable.of_frame(result.projections)
     if output:
         workbook = output.suffix.lower() == ".xlsx"

@@ -11,7 +11,7 @@ from scipy.optimize import dual_annealing
 from monitor.alerts.rules import Rule
 from monitor.analyses.contract import InProcess, Request
 from monitor.analyses.herding import HerdingSettings, run
-from monitor.analyses.herding.annealing import Landscape
+from monitor.analyses.herding.calibration import Objective
 from monitor.analyses.inputs import Frames
 from monitor.core import periods
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, Kind
@@ -130,7 +130,7 @@ def scipy_annealing(side, sheets, *, enough=lambda lowest: False, **options):
     """The lowest objective that `dual_annealing` finds, from the same start and within the same
     guards, before `enough` says so."""
     shares, banks = side.shares(sheets[AMOUNTS].to_numpy()), pd.factorize(sheets["bank"])[0]
-    landscape = Landscape(side, shares, banks, HerdingSettings().annealing.retention)
+    landscape = Objective(side, shares, banks, HerdingSettings().annealing.retention)
     free, found = np.ix_(landscape.movable, ~landscape.hidden), [np.inf]
 
     def objective(entries):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.analyses.herding.comparison import Move
+from monitor.analyses.herding.changes import Move
 from monitor.analyses.herding.energy import lengths, mean_row, zeroed
 from monitor.analyses.herding.portfolios import Floats, Rows
 

@@ -5,19 +5,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.analyses.herding.comparison import redefined
+from monitor.analyses.herding.changes import redefined
 from monitor.analyses.herding.filings import quarters_between
-from monitor.analyses.herding.history import History
+from monitor.analyses.herding.panel import Panel
 from monitor.analyses.herding.portfolios import SIDES, in_words
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.analyses.herding.stages import YEAR
 
 
-def notes_on(history: History, settings: HerdingSettings) -> tuple[str, ...]:
+def notes_on(history: Panel, settings: HerdingSettings) -> tuple[str, ...]:
     return (*history.notes, *_folding(history), *_gaps(history), *_breaks(history, settings))
 
 
-def _folding(history: History) -> Iterator[str]:
+def _folding(history: Panel) -> Iterator[str]:
     for side in SIDES:
         hidden = np.any(
             [np.isnan(side.shares(each.amounts)).any(axis=0) for each in history.quarters], axis=0
@@ -30,7 +30,7 @@ def _folding(history: History) -> Iterator[str]:
             )
 
 
-def _gaps(history: History) -> Iterator[str]:
+def _gaps(history: Panel) -> Iterator[str]:
     periods = [filings.period for filings in history.quarters]
     spans = {pair: quarters_between(*pair) for pair in pairwise(periods)}
     if not spans:
@@ -42,7 +42,7 @@ def _gaps(history: History) -> Iterator[str]:
             yield f"Nothing is compared across the gap from {earlier} to {later}."
 
 
-def _breaks(history: History, settings: HerdingSettings) -> Iterator[str]:
+def _breaks(history: Panel, settings: HerdingSettings) -> Iterator[str]:
     for earlier, later in pairwise(history.quarters):
         close = quarters_between(earlier.period, later.period) <= YEAR
         if close and redefined(later.sources, earlier.period, later.period, settings).any():

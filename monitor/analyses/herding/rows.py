@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from monitor.analyses.herding.filings import Names
 from monitor.analyses.herding.portfolios import Floats, Rows, Side, in_words
-from monitor.analyses.values import Row
+from monitor.analyses.values import IndicatorRows
 
 MOST_NAMED = 5
 
@@ -18,15 +18,15 @@ def subject_of(group: str, side: Side) -> str:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class PeriodRows:
     """The values of one period. NaN is accepted, and is not published."""
 
+    rows: IndicatorRows
     period: str
-    rows: list[Row] = field(default_factory=list)
 
     def add(self, name: str, subject: str, value: float, label: str = "") -> None:
         if not math.isnan(value):
-            self.rows.append((f"herding.{name}", subject, self.period, float(value), label))
+            self.rows.add(name, subject, self.period, float(value), label)
 
     def add_parts(self, name: str, subject: str, parts: Iterable[str], values: Floats) -> None:
         for part, value in zip(parts, values.tolist(), strict=True):
@@ -37,10 +37,8 @@ class Sheet:
             self.add(name, f"{subject}/{category}", value, in_words(category))
 
     def add_banks(self, name: str, subject: str, names: Names, rows: Rows, values: Floats) -> None:
-        indicator, period = f"herding.{name}", self.period
-        self.rows.extend(
-            (indicator, f"{subject}/{bank}", period, value, label)
-            for (bank, label), value in zip(names.pairs(rows), values.tolist(), strict=True)
+        self.rows.add_many(
+            name, f"{subject}/" + names.banks[rows], self.period, values, names.names[rows]
         )
 
 

@@ -6,16 +6,17 @@ from datetime import timedelta
 
 import pandas as pd
 
-from monitor.analyses import values
 from monitor.analyses.contract import EntryPoints, Request, Result, Tables
-from monitor.analyses.herding import banks, calibration, detail, economy
-from monitor.analyses.herding.completeness import Turnout
-from monitor.analyses.herding.history import History, history_of
+from monitor.analyses.herding import calibration, extensions, indicators
+from monitor.analyses.herding import tables as banks
 from monitor.analyses.herding.notes import notes_on
-from monitor.analyses.herding.record import Record
+from monitor.analyses.herding.panel import Completeness, Panel, panel_of
+from monitor.analyses.herding.record import Details
+from monitor.analyses.herding.rows import PeriodRows
 from monitor.analyses.herding.settings import HerdingSettings
+from monitor.analyses.herding.signals import add_signals
 from monitor.analyses.herding.stages import stages
-from monitor.analyses.herding.watch import watched
+from monitor.analyses.values import IndicatorRows
 from monitor.core import periods
 from monitor.kinds import Kind
 
@@ -26,30 +27,35 @@ def compute(request: Request[HerdingSettings]) -> Result:
     history, settings = _history(request), request.settings
     notes = notes_on(history, settings)
     if request.signals_only:
-        return _result(history, settings, [_walk(history, None, settings)], {}, notes)
-    record = Record(history, calibration.stored_portfolios(request.calibration), settings)
-    details = request.executor.map(detail.quarter_detail, detail.tasks(history, settings))
-    groups = values.combined([_walk(history, record, settings), *(d["values"] for d in details)])
+        return _result(history, settings, _walk(history, None, settings), {}, notes)
+    record = Details(history, calibration.stored_portfolios(request.calibration), settings)
+    details = request.executor.map(indicators.quarter_detail, indicators.tasks(history, settings))
+    rows = _walk(history, record, settings)
+    for each in details:
+        rows.include(each["values"])
     series = request.inputs.frame(Kind.SERIES)
-    moves = economy.co_movement(groups, series, settings.economy)
-    frames = [groups, *banks.bank_values(record.banks), _co_movement_values(moves, history)]
+    moves = extensions.co_movement(rows.frame(), series, settings.economy)
+    banks.add_bank_values(rows, record.banks)
+    subjects = moves["subject"] + "/" + moves["change"] + "/" + moves["series"]
+    rows.add_many("co_movement", subjects, history.quarters[-1].period, moves["correlation"])
     if request.calibration:
-        frames.append(values.from_rows(calibration.summary_sheet(request.calibration).rows))
+        calibration.add_summary(rows, request.calibration)
     tables = {
         **record.tables(),
         **request.calibration,
         "co_movement": moves,
         "incomplete_quarters": _turnout_table(history.incomplete),
     }
-    notes += (*economy.missing_series(series, settings.economy),)
-    return _result(history, settings, frames, tables, notes)
+    notes += (*extensions.missing_series(series, settings.economy),)
+    return _result(history, settings, rows, tables, notes)
 
 
 def calibrate(request: Request[HerdingSettings]) -> Result:
     history = _history(request)
     tables = calibration.calibrated_tables(history, request.settings, request.executor)
-    frames = [values.from_rows(calibration.summary_sheet(tables).rows)]
-    return _result(history, request.settings, frames, tables, calibration.summary_notes(tables))
+    rows = IndicatorRows("herding")
+    calibration.add_summary(rows, tables)
+    return _result(history, request.settings, rows, tables, calibration.summary_notes(tables))
 
 
 def release_dates(
@@ -66,46 +72,37 @@ def release_dates(
     return ends + pd.Timedelta(days=settings.release_days)
 
 
-def _history(request: Request[HerdingSettings]) -> History:
+def _history(request: Request[HerdingSettings]) -> Panel:
     sheets, mergers = map(request.inputs.frame, (Kind.BALANCE_SHEETS, Kind.MERGERS))
-    return history_of(sheets, mergers, request.settings)
+    return panel_of(sheets, mergers, request.settings)
 
 
-def _walk(history: History, record: Record | None, settings: HerdingSettings) -> pd.DataFrame:
-    frames, rows = [], []
+def _walk(history: Panel, record: Details | None, settings: HerdingSettings) -> IndicatorRows:
+    rows = IndicatorRows("herding")
     for stage in stages(history, settings):
-        sheet = watched(stage, history.names[stage.quarter.period], settings)
+        sheet = PeriodRows(rows, stage.quarter.period)
+        add_signals(sheet, stage, history.names[sheet.period], settings)
         if record:
             record.add(sheet, stage)
-        rows += sheet.rows
-        if len(rows) > 100_000:  # tuples take several times the room of a frame
-            frames.append(values.from_rows(rows))
-            rows = []
-    return values.combined([*frames, values.from_rows(rows)])
+    return rows
 
 
-def _co_movement_values(moves: pd.DataFrame, history: History) -> pd.DataFrame:
-    subjects = moves["subject"] + "/" + moves["change"] + "/" + moves["series"]
-    last = history.quarters[-1].period
-    return values.from_columns("herding.co_movement", subjects, last, moves["correlation"])
-
-
-def _turnout_table(turnouts: Sequence[Turnout]) -> pd.DataFrame:
-    types = {field.name: field.type for field in fields(Turnout)}
+def _turnout_table(turnouts: Sequence[Completeness]) -> pd.DataFrame:
+    types = {field.name: field.type for field in fields(Completeness)}
     return pd.DataFrame(map(asdict, turnouts), columns=list(types)).astype(types)
 
 
 def _result(
-    history: History,
+    history: Panel,
     settings: HerdingSettings,
-    frames: Sequence[pd.DataFrame],
+    rows: IndicatorRows,
     tables: Tables,
     notes: tuple[str, ...],
 ) -> Result:
     last = history.quarters[-1].period
     wait = timedelta(days=settings.release_days + GRACE_DAYS)
     return Result(
-        values=values.combined(frames),
+        values=rows.frame(),
         tables=tables,
         notes=notes,
         data_through=last,

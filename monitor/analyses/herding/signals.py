@@ -1,16 +1,20 @@
-"""What the alert rules read of a group: moves that are broad and sustained."""
+"""The indicators that headlines and alert rules read."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import stdtr
 
-from monitor.analyses.herding.comparison import Change, Move
+from monitor.analyses.herding import leaders
+from monitor.analyses.herding.changes import Change, Move
 from monitor.analyses.herding.energy import mean_row
-from monitor.analyses.herding.filings import Names
-from monitor.analyses.herding.portfolios import FUNDING, Floats
-from monitor.analyses.herding.rows import Sheet, foremost, subject_of
+from monitor.analyses.herding.filings import Names, Quarter
+from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES, Floats, Side
+from monitor.analyses.herding.rows import PeriodRows, foremost, subject_of
 from monitor.analyses.herding.settings import HerdingSettings
+from monitor.analyses.herding.spec import HEADLINE
+from monitor.analyses.herding.stages import PeriodState
+from monitor.analyses.herding.switches import add_switch_signals
 
 
 def is_broad(change: Change, settings: HerdingSettings) -> bool:
@@ -35,7 +39,7 @@ def signal(year: Change, steps: Sequence[Change], settings: HerdingSettings) -> 
 
 
 def add_energy_signal(
-    sheet: Sheet, group: str, year: Move, value: float, lead: Floats, names: Names
+    sheet: PeriodRows, group: str, year: Move, value: float, lead: Floats, names: Names
 ) -> None:
     subject = subject_of(group, year.side)
     label, cyclical = f"{year.side.name} energy of {group} banks", _is_cyclical(year)
@@ -52,7 +56,9 @@ def add_energy_signal(
     sheet.add_banks("mover", subject, names, year.rows[most], parts[most])
 
 
-def add_spread_signal(sheet: Sheet, group: str, year: Move, value: float, names: Names) -> None:
+def add_spread_signal(
+    sheet: PeriodRows, group: str, year: Move, value: float, names: Names
+) -> None:
     subject, value = subject_of(group, year.side), min(value, 0)
     sheet.add("drawing_together", subject, value, f"{year.side.name} dispersion of {group} banks")
     if not value:
@@ -83,3 +89,52 @@ def _is_cyclical(move: Move) -> bool:
 
 def _mean_shift(move: Move) -> Floats:
     return mean_row(move.side.alike(move.after) - move.side.alike(move.before))
+
+
+def add_signals(
+    sheet: PeriodRows, stage: PeriodState, names: Names, settings: HerdingSettings
+) -> None:
+    _add_energies(sheet, stage.quarter, names)
+    for (group, side), year in stage.year.moves.items() if stage.year else ():
+        _add_year(sheet, group, year, names)
+        # One grouping only, so that one movement does not raise an alert under three names.
+        if group in ASSET.groups and len(year.rows) >= settings.smallest_group:
+            _add_moves(sheet, stage, group, side, names, settings)
+    for side in SIDES:
+        if stage.step and stage.step.comparable[side].any():
+            add_switch_signals(sheet, side, stage.tracks[side].lasting, names)
+
+
+def _add_energies(sheet: PeriodRows, quarter: Quarter, names: Names) -> None:
+    for group, rows in quarter.groups.items():
+        for side, position in quarter.positions.items():
+            subject, energy = subject_of(group, side), position.energy[rows]
+            sheet.add("group_energy", subject, energy.mean())
+            if subject == HEADLINE:
+                sheet.add_banks("energy_contribution", subject, names, rows, energy / len(rows))
+
+
+def _add_year(sheet: PeriodRows, group: str, year: Move, names: Names) -> None:
+    subject = subject_of(group, year.side)
+    sheet.add("year_energy_change", subject, year.energy.relative)
+    if subject == HEADLINE:
+        parts = contributions(year.energy)
+        sheet.add_banks("change_contribution", subject, names, year.rows, parts)
+
+
+def _add_moves(
+    sheet: PeriodRows,
+    stage: PeriodState,
+    group: str,
+    side: Side,
+    names: Names,
+    settings: HerdingSettings,
+) -> None:
+    assert stage.year
+    year = stage.year.moves[group, side]
+    steps = [step.moves[group, side] for step in stage.steps if (group, side) in step.moves]
+    energy = signal(year.energy, [step.energy for step in steps], settings)
+    lead = leaders.leads(stage.tracks[side].trail, year)
+    add_energy_signal(sheet, group, year, energy, lead, names)
+    spread = signal(year.spread, [step.spread for step in steps], settings)
+    add_spread_signal(sheet, group, year, spread, names)

@@ -83,6 +83,10 @@ _BY_HORIZON = tuple(
     for name, unit, meaning in _CHANGES
 )
 
+_SIGNAL_NAMES = {"group_energy", "energy_contribution", "year_energy_change"} | {
+    name for name, *_ in _SIGNALS
+}
+
 ANALYSIS = Analysis(
     name="herding",
     title="Balance-sheet herding",
@@ -95,6 +99,7 @@ ANALYSIS = Analysis(
             unit=unit,
             meaning=meaning,
             confidential=subject.endswith(BANK),
+            signal=name in _SIGNAL_NAMES,
         )
         for name, subject, unit, meaning in _BANKS + _LEVELS + _BY_HORIZON + _SIGNALS + _EXTENSIONS
     ),

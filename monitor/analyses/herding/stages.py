@@ -6,45 +6,40 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.analyses.herding import leaders, switches
-from monitor.analyses.herding.comparison import Comparison, compare
-from monitor.analyses.herding.filings import (
-    EVERYONE,
-    Quarter,
-    quarter_number,
-    quarters_between,
-)
-from monitor.analyses.herding.history import History
+from monitor.analyses.herding.changes import Comparison, compare
+from monitor.analyses.herding.filings import EVERYONE, Quarter, quarter_number, quarters_between
+from monitor.analyses.herding.panel import Panel
 from monitor.analyses.herding.portfolios import SIDES, Floats, Side
 from monitor.analyses.herding.settings import HerdingSettings
-from monitor.analyses.herding.switches import Lasting, Standing
+from monitor.analyses.herding.switches import LastingSwitches, Membership
 
 YEAR = 4  # quarters; filings further apart than this are not compared
 
 
 @dataclass(frozen=True, kw_only=True)
-class Track:
+class BankPaths:
     """What is known of each bank of a quarter, on one side, from its own past."""
 
     trail: Floats
-    standing: Standing
-    lasting: Lasting
+    standing: Membership
+    lasting: LastingSwitches
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage:
+class PeriodState:
     quarter: Quarter
     steps: tuple[Comparison, ...]  # from each filing to the next within the last year
     year: Comparison | None
-    tracks: Mapping[Side, Track]
+    tracks: Mapping[Side, BankPaths]
 
     @property
     def step(self) -> Comparison | None:
         return self.steps[-1] if self.steps else None
 
 
-def stages(history: History, settings: HerdingSettings) -> Iterator[Stage]:
+def stages(history: Panel, settings: HerdingSettings) -> Iterator[PeriodState]:
     recent: list[Quarter] = []
-    last: Stage | None = None
+    last: PeriodState | None = None
     for filers in history.quarters:
         quarter = Quarter.of(filers, settings)
         recent = [past for past in recent if _within_year(past, quarter)]
@@ -53,7 +48,7 @@ def stages(history: History, settings: HerdingSettings) -> Iterator[Stage]:
         if recent and quarters_between(recent[0].period, quarter.period) == YEAR:
             year = compare(recent[0], quarter, history.deals, settings)
         steps = (*last.steps, step) if last and step else ()
-        last = Stage(
+        last = PeriodState(
             quarter=quarter,
             steps=tuple(each for each in steps if _within_year(each.earlier, quarter)),
             year=year,
@@ -71,11 +66,11 @@ def _track(
     side: Side,
     quarter: Quarter,
     step: Comparison | None,
-    last: Stage | None,
+    last: PeriodState | None,
     settings: HerdingSettings,
-) -> Track:
+) -> BankPaths:
     position, now = quarter.positions[side], quarter_number(quarter.period)
-    standing = Standing.fresh(position, now)
+    standing = Membership.fresh(position, now)
     if step and last:
         origins, past = last.quarter.covered.rows_of(quarter.covered.banks), last.tracks[side]
         continues = step.comparable[side] & ~step.merged
@@ -84,4 +79,4 @@ def _track(
     else:
         trail = np.full((settings.lead_quarters, *position.shares.shape), np.nan)
     standing, lasting = switches.advanced(standing, position, now, settings)
-    return Track(trail=trail, standing=standing, lasting=lasting)
+    return BankPaths(trail=trail, standing=standing, lasting=lasting)

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.herding.comparison import compare
+from monitor.analyses.herding.changes import compare
 from monitor.analyses.herding.energy import Position, lengths, zeroed
-from monitor.analyses.herding.events import largest_changes
 from monitor.analyses.herding.filings import Quarter, quarters_between
-from monitor.analyses.herding.history import by_quarter
-from monitor.analyses.herding.mergers import deals_in, parties
+from monitor.analyses.herding.panel import by_quarter, deals_in, parties, screened
 from monitor.analyses.herding.portfolios import SIDES, Floats, Side
-from monitor.analyses.herding.screening import screened
 from monitor.analyses.herding.settings import HerdingSettings
+from monitor.analyses.herding.tables import largest_changes
 from monitor.errors import InputError
 
 FEWEST_MOVES = 4  # that a bank's history must hold to be a yardstick
@@ -37,7 +35,7 @@ COLUMNS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stress:
+class StressResult:
     """`projections` has `COLUMNS`, a row for each scenario, bank, quarter and side.
 
     `step` is the distance from the quarter before and `move` from the last observed. Each
@@ -63,7 +61,7 @@ class _Past:
 
 def assess(
     sheets: pd.DataFrame, mergers: pd.DataFrame, projected: pd.DataFrame, settings: HerdingSettings
-) -> Stress:
+) -> StressResult:
     """Every bank named in `projected` is assessed, whatever its size."""
     settings = settings.model_copy(update={"minimum_assets": 0})
     projected = projected.astype(dict.fromkeys(("scenario", "bank", "name", "period"), "str"))
@@ -78,7 +76,7 @@ def assess(
         for side, past in sides.items():
             rows += [(scenario, bank, *row) for row in _judged(side, past, path, settings)]
     table = pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
-    return Stress(projections=table, notes=(*dict.fromkeys(notes), *_short_histories(table)))
+    return StressResult(projections=table, notes=(*dict.fromkeys(notes), *_short_histories(table)))
 
 
 def _paths(projected: pd.DataFrame) -> dict[tuple[str, str], dict[str, tuple[str, Floats]]]:

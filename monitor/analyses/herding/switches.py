@@ -8,12 +8,12 @@ import numpy as np
 from monitor.analyses.herding.energy import Position, lengths, zeroed
 from monitor.analyses.herding.filings import Names
 from monitor.analyses.herding.portfolios import Floats, Mask, Rows, Side
-from monitor.analyses.herding.rows import Sheet, subject_of
+from monitor.analyses.herding.rows import PeriodRows, subject_of
 from monitor.analyses.herding.settings import HerdingSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class Membership:
     """What is remembered of each bank of a quarter, on one side."""
 
     home: Rows  # its settled group
@@ -37,7 +37,7 @@ class Standing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lasting:
+class LastingSwitches:
     """The switches that are confirmed in one quarter."""
 
     rows: Rows
@@ -48,8 +48,8 @@ class Lasting:
 
 
 def advanced(
-    standing: Standing, position: Position, now: int, settings: HerdingSettings
-) -> tuple[Standing, Lasting]:
+    standing: Membership, position: Position, now: int, settings: HerdingSettings
+) -> tuple[Membership, LastingSwitches]:
     group, banks = position.group, np.arange(len(position.group))
     since = np.where(group == standing.group, standing.since, now)
     old, new = position.towards[standing.home, banks], position.towards[group, banks]
@@ -57,17 +57,19 @@ def advanced(
     lasts = clear & (now - since + 1 >= settings.lasting_quarters)
     home = np.where(lasts, group, standing.home)
     at_home = np.where((group == home)[:, None], position.shares, standing.at_home)
-    lasting = Lasting(
+    lasting = LastingSwitches(
         rows=banks[lasts],
         left=standing.home[lasts],
         joined=group[lasts],
         since=since[lasts],
         shift=position.shares[lasts] - standing.at_home[lasts],
     )
-    return Standing(home=home, at_home=at_home, group=group, since=since), lasting
+    return Membership(home=home, at_home=at_home, group=group, since=since), lasting
 
 
-def add_switch_signals(sheet: Sheet, side: Side, lasting: Lasting, names: Names) -> None:
+def add_switch_signals(
+    sheet: PeriodRows, side: Side, lasting: LastingSwitches, names: Names
+) -> None:
     for index, group in enumerate(side.groups):
         subject, joined = subject_of(group, side), lasting.joined == index
         sheet.add("lasting_switches", subject, joined.sum(), f"{group} {side.name} group")

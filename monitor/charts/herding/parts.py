@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import altair as alt
 import pandas as pd
 
-from monitor.analyses.herding.banks import table_name
 from monitor.analyses.herding.filings import EVERYONE
 from monitor.analyses.herding.portfolios import SIDES, Side
+from monitor.analyses.herding.tables import table_name
 from monitor.charts import palette
 from monitor.charts.figure import Figure, Results, dated, time_axis
 from monitor.charts.history import MOST_MARKED_POINTS, value_axis

@@ -1,13 +1,12 @@
 """The analysis on plain frames, with no database."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.contract import Request, Tables
+from monitor.analyses.contract import Request, Result, Tables
 from monitor.analyses.herding import run, stress
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.analyses.inputs import Frames
@@ -18,10 +17,8 @@ DEFAULTS = HerdingSettings()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Herding:
-    values: pd.DataFrame  # indicator, subject, period, value, label
-    tables: Mapping[str, pd.DataFrame]
-    notes: tuple[str, ...]
+class HerdingResult(Result):
+    """A `Result`, with its two most used views."""
 
     @property
     def banks(self) -> pd.DataFrame:
@@ -42,12 +39,12 @@ def analyse(
     series: pd.DataFrame | None = None,
     settings: HerdingSettings = DEFAULTS,
     calibration: Tables | None = None,
-) -> Herding:
+) -> HerdingResult:
     """`sheets` has the balance-sheet template's columns, with periods such as 2007Q4."""
     inputs = _inputs(sheets, mergers, series)
     request = Request(dataset="", inputs=inputs, settings=settings, calibration=calibration or {})
     result = run.compute(request)
-    return Herding(values=result.values, tables=result.tables, notes=result.notes)
+    return HerdingResult(**vars(result))
 
 
 def calibrate(sheets: pd.DataFrame, *, settings: HerdingSettings = DEFAULTS) -> Tables:
@@ -61,7 +58,7 @@ def assess_projections(
     *,
     mergers: pd.DataFrame | None = None,
     settings: HerdingSettings = DEFAULTS,
-) -> stress.Stress:
+) -> stress.StressResult:
     """`projected` is like `sheets`, with a `scenario` column if it holds more than one."""
     inputs = _inputs(sheets, mergers)
     observed, deals = inputs.frame(Kind.BALANCE_SHEETS), inputs.frame(Kind.MERGERS)
