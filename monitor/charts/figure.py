@@ -1,6 +1,6 @@
 """What charts are drawn from, and a chart with all that a reader needs beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -14,6 +14,8 @@ from monitor.settings.events import Event
 from monitor.store.database import Database
 from monitor.store.published import Published, StoredTables
 from monitor.store.runs import Run
+
+MOST_TICKS = 8
 
 Chart: TypeAlias = (
     alt.Chart
@@ -78,5 +80,17 @@ def dated(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(date=period_starts(frame["period"].astype("str")))
 
 
-def time_axis(field: str = "date") -> alt.X:
-    return alt.X(f"{field}:T", title=None, axis=alt.Axis(labelOverlap=True, tickCount=8))
+def time_axis(field: str = "date", labels: Iterable[str] = ()) -> alt.X:
+    """An axis of dates. Given the periods drawn, its ticks are no finer than they are."""
+    axis = alt.Axis(labelOverlap=True, tickCount=MOST_TICKS)
+    drawn = sorted(set(labels))
+    months = periods.months_in(drawn[0]) if drawn else 0
+    if months >= 3:
+        first, last = periods.first_day(drawn[0]), periods.first_day(drawn[-1])
+        # Left alone, Vega fills a short span with ticks for months.
+        if last.year - first.year < MOST_TICKS:
+            by_year = months == 12 or last.year - first.year > 2
+            days = pd.date_range(first, last, freq="YS" if by_year else "QS")
+            axis.values = [alt.DateTime(year=day.year, month=day.month) for day in days]
+            axis.format = "%Y" if by_year else "%YQ%q"
+    return alt.X(f"{field}:T", title=None, axis=axis)

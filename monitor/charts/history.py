@@ -29,8 +29,9 @@ def history(
     lines = history_lines(shown, unit=unit, by=by, number_format=number_format)
     rules = alt.Chart(pd.DataFrame({"value": thresholds})).mark_rule(strokeDash=[4, 4])
     chart = alt.layer(rules.encode(y="value:Q"), lines) if thresholds else lines
+    data = shown.assign(**{f"threshold {at}": each for at, each in enumerate(thresholds, 1)})
     return Figure(
-        title=title, chart=chart.properties(height=height), how_to_read=how_to_read, data=shown
+        title=title, chart=chart.properties(height=height), how_to_read=how_to_read, data=data
     )
 
 
@@ -45,7 +46,7 @@ def history_lines(
     crowded = frame["period"].nunique() > MOST_MARKED_POINTS
     alone = ~frame.duplicated(["series", "stretch"], keep=False)
     frame["marked"] = (alone | (not crowded)).astype(int)
-    base = alt.Chart().encode(time_axis(), value_axis(unit, number_format))
+    base = alt.Chart().encode(time_axis(labels=frame["period"]), value_axis(unit, number_format))
     tooltip = [alt.Tooltip("period:N"), alt.Tooltip("value:Q", format=number_format, title=unit)]
     if by:
         base = base.encode(alt.Color("series:N", title=None, sort=list(series.unique())))

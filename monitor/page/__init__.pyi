@@ -3,6 +3,7 @@ from .choices import choose as choose
 from .choices import choose_day as choose_day
 from .choices import choose_period as choose_period
 from .choices import controls as controls
+from .choices import for_specialists as for_specialists
 from .choices import link as link
 from .choices import sections as sections
 from .choices import switch as switch
@@ -10,6 +11,7 @@ from .elements import Stat as Stat
 from .elements import caption as caption
 from .elements import download as download
 from .elements import draw as draw
+from .elements import finding as finding
 from .elements import frame_of as frame_of
 from .elements import heading as heading
 from .elements import note as note
@@ -23,6 +25,7 @@ from .frame import stop_empty as stop_empty
 from .state import as_of as as_of
 from .state import database as database
 from .state import published as published
+from .state import readings_of as readings_of
 from .state import remembered as remembered
 from .state import results as results
 from .state import settings as settings

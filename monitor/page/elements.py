@@ -1,8 +1,8 @@
 """Text, charts, tables and downloads. Every text given here stays text, whoever wrote it."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from itertools import count
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -13,13 +13,13 @@ from markupsafe import Markup
 from monitor.charts.figure import Figure, Results
 from monitor.charts.rendering import specification
 from monitor.core.exporting import ExportTable, as_csv
-from monitor.page.state import remembered, settings
+from monitor.page.state import drawing, readings_of, remembered, settings
 
 FONT = "Source Sans, sans-serif"
 _MINUS = re.compile(r"(?<!\S)-(?=\d)")
 ROW_HEIGHT = 33
 MOST_ROWS_IN_SIGHT = 15
-DOWNLOADS = "downloads"  # the session's count of download buttons, which need distinct keys
+LONGEST_FILE_NAME = 120
 
 
 class Stat(NamedTuple):
@@ -51,6 +51,18 @@ def note(words: str, tone: Literal["info", "warning"] = "info") -> None:
     st.html(Markup('<p class="note {}" role="note">{}</p>').format(tone, words))
 
 
+def finding(about: Results | str) -> None:
+    """The sentence with which a view opens: that of a run's first headline, or the one given."""
+    words = about if isinstance(about, str) else _finding_of(about)
+    if words:
+        st.html(Markup('<p class="finding">{}</p>').format(_MINUS.sub("−", words)))
+
+
+def _finding_of(results: Results) -> str:
+    found = readings_of(results.run)
+    return found[0].sentence if found else ""
+
+
 def show_stats(stats: Sequence[Stat]) -> None:
     """A row of key numbers."""
     tile = Markup('<div><dt>{}</dt><dd class="level">{}</dd><dd class="quiet">{}</dd></div>')
@@ -79,8 +91,18 @@ def show_table(
     how_to_read: str = "",
     formats: Mapping[str, str] | None = None,
     if_empty: str = "None.",
+    most: int | None = None,
 ) -> None:
-    """A sortable table with its download. `formats` are printf's, or "percent", by column."""
+    """A sortable table with its download.
+
+    `formats` are printf's, or "percent", by column. Of a frame with more than `most` rows the
+    first are shown, the table says so, and the download holds them all.
+    """
+    shown = frame.iloc[:most]
+    if len(shown) < len(frame):
+        how_to_read += f" These are the first {most} of {len(frame):,}; the CSV has them all."
+    elif len(frame) > MOST_ROWS_IN_SIGHT:
+        how_to_read += f" Scroll the table for all {len(frame):,} rows."
     with st.container(gap="xsmall"):
         _titled(title, how_to_read, frame)
         if frame.empty:
@@ -90,9 +112,9 @@ def show_table(
             name: _column(str(name), frame[name], (formats or {}).get(name))
             for name in frame.columns
         }
-        height = ROW_HEIGHT * (min(len(frame), MOST_ROWS_IN_SIGHT) + 1) + 3
+        height = ROW_HEIGHT * (min(len(shown), MOST_ROWS_IN_SIGHT) + 1) + 3
         st.dataframe(
-            frame,
+            shown,
             hide_index=True,
             column_config=columns,
             placeholder="",
@@ -102,14 +124,21 @@ def show_table(
 
 
 def download(label: str, content: Callable[[], bytes], name: str, suffix: str = "csv") -> None:
-    """A button whose file is made only when it is pressed."""
-    marked = f"{name} simulated" if settings().simulated else name
-    stem = re.sub(r"\W+", "-", marked.lower()).strip("-")
+    """A button whose file is made only when it is pressed, and named for the choices behind it."""
+    choices, moment = dict(drawing().choices), drawing().as_of
+    subject = "-".join([choices.pop("dataset", ""), name, *choices.values()])[:LONGEST_FILE_NAME]
+    marks = [
+        f"as of {moment.date()}" if moment else "",
+        "simulated" if settings().simulated else "",
+    ]
+    stem = re.sub(r"\W+", "-", " ".join([subject, *marks]).lower()).strip("-")
+    # Without this mark, Excel reads a CSV file in the machine's own code page.
+    mark = BOM_UTF8 if suffix == "csv" else b""
     st.download_button(
         label,
-        content,
+        lambda: mark + content(),
         file_name=f"{stem}.{suffix}",
-        key=f"download-{next(st.session_state.setdefault(DOWNLOADS, count()))}",
+        key=f"download-{next(drawing().downloads)}",
         on_click="ignore",
         type="tertiary",
         icon=":material/download:",

@@ -10,17 +10,19 @@ import streamlit as st
 
 from monitor.analyses import registry
 from monitor.charts.figure import Results
-from monitor.core.clock import utc_now
+from monitor.core import periods
+from monitor.core.clock import end_of, utc_now
 from monitor.errors import MonitorError
 from monitor.overview.markup import render, styles
 from monitor.page import state
 from monitor.page.choices import choose, choose_day
-from monitor.page.elements import DOWNLOADS, note, title
+from monitor.page.elements import note, title
 from monitor.settings.page import SignIn
 from monitor.store.runs import Run
 
 NAME = "Systemic risk monitor"
 LOGO = Path(__file__).parent / "templates" / "logo.svg"
+SECONDS_BETWEEN_LOOKS = 30
 
 Menu = Mapping[str, Sequence[tuple[Path, str, str]]]  # by section: script, title and icon
 
@@ -31,7 +33,7 @@ def run_view(menu: Menu) -> None:
     """Show the view that the URL names, to a reader who may see it."""
     st.set_page_config(page_icon=LOGO, layout="wide", initial_sidebar_state=215)
     st.html(styles("overview/board.css", "overview/tables.css", "page/page.css"))
-    st.session_state[DOWNLOADS] = count()
+    state.begin_drawing()
     pages = {
         section: [st.Page(path, title=name, icon=icon) for path, name, icon in views]
         for section, views in menu.items()
@@ -39,9 +41,13 @@ def run_view(menu: Menu) -> None:
     view = st.navigation(pages, expanded=True)
     st.set_page_config(page_title=f"{view.title} · {NAME}")
     try:
-        _show_sidebar()
-        _show_ribbon()
+        try:
+            _show_sidebar()
+        finally:
+            _show_ribbon()
         _ask_to_sign_in()
+        if not state.as_of():
+            _offer_newer_results({run.id for run in state.published().runs.values()})
         view.run()
     except MonitorError as error:
         note(str(error), "warning")
@@ -52,6 +58,16 @@ def _show_ribbon() -> None:
     drawing = next(st.session_state.setdefault("drawings", count(1)))
     flags = {"simulated": state.settings().simulated, "at": state.as_of()}
     st.html(render("page/ribbon.html", drawing=drawing, **flags))
+
+
+@st.fragment(run_every=SECONDS_BETWEEN_LOOKS)
+def _offer_newer_results(shown: set[int]) -> None:
+    """The view itself stays as it is, since the reader may be reading or typing."""
+    if {run.id for run in state.published().runs.values()} != shown:
+        with st.container(horizontal=True, vertical_alignment="center", key="newer"):
+            note("Newer results have arrived since this view was drawn.")
+            if st.button("Show them"):
+                st.rerun()
 
 
 def _ask_to_sign_in() -> None:
@@ -69,7 +85,8 @@ def _ask_to_sign_in() -> None:
 def _show_sidebar() -> None:
     meaning = "Show every page as it stood at the end of this day, in UTC. Empty means now."
     with st.sidebar:
-        choose_day("As of", key=state.AS_OF, latest=utc_now().date(), help=meaning)
+        day = choose_day("As of", key=state.AS_OF, latest=utc_now().date(), help=meaning)
+    state.drawing().as_of = end_of(day) if day else None
     if state.settings().sign_in and st.user.get("is_logged_in"):
         st.sidebar.text(state.user())
         st.sidebar.button("Sign out", on_click=st.logout, type="tertiary")
@@ -97,12 +114,22 @@ def open_analysis(name: str, *, lead: str, heading: str = "", dataset: str = "Da
     with st.container(horizontal=True, vertical_alignment="bottom"):
         title(heading or analysis.title, lead)
         if runs:
-            filled = next((key for key, run in runs.items() if run.data_through), None)
-            run = runs[choose(dataset, list(runs), key="dataset", default=filled)]
+            run = _choose_run(dataset, runs)
     if not runs:
         stop_empty(analysis.kinds[0])
     _show_freshness(run)
     return state.results(run)
+
+
+def _choose_run(label: str, runs: Mapping[str, Run]) -> Run:
+    """The dataset that the reader chose last, in whichever view, or else the freshest."""
+    chosen: list[str] = st.session_state.setdefault("datasets chosen", [])
+    kept = next((name for name in chosen if name in runs), None)
+    freshest = max(runs, key=lambda name: periods.last_day(runs[name].data_through or "1900"))
+    name = choose(label, list(runs), key="dataset", default=kept or freshest, pin=bool(kept))
+    if "dataset" in st.query_params:
+        chosen[:] = dict.fromkeys([name, *chosen])
+    return runs[name]
 
 
 def stop_empty(folder: str = "") -> NoReturn:

@@ -1,7 +1,9 @@
 """What every view stands on: settings, the database, the as-of date and remembered reads."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
 from datetime import date, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -9,7 +11,8 @@ import pandas as pd
 import streamlit as st
 
 from monitor.charts.figure import Results
-from monitor.core.clock import end_of, utc_now
+from monitor.core.clock import utc_now
+from monitor.overview.headlines import HeadlineStatus, readings
 from monitor.settings import Settings, default_home, load_settings
 from monitor.settings.events import events_of
 from monitor.store.database import Database, open_database
@@ -22,6 +25,28 @@ AS_OF = "as_of"
 MOST_REMEMBERED = 512
 
 
+@dataclass
+class Drawing:
+    """What is known of the view that is being drawn. Each rerun begins a new one."""
+
+    as_of: datetime | None = None
+    choices: dict[str, str] = field(default_factory=dict)  # by key in the URL, as they are met
+    downloads: Iterator[int] = field(default_factory=count)  # their buttons need distinct keys
+
+
+def begin_drawing() -> None:
+    st.session_state["drawing"] = Drawing()
+
+
+def drawing() -> Drawing:
+    return cast(Drawing, st.session_state["drawing"])
+
+
+def last_choices() -> dict[str, str]:
+    """What each control last showed this reader, in whichever view."""
+    return cast("dict[str, str]", st.session_state.setdefault("last choices", {}))
+
+
 def settings() -> Settings:
     return _opened(default_home())[0]
 
@@ -32,8 +57,7 @@ def database() -> Database:
 
 def as_of() -> datetime | None:
     """The end of the day that the reader chose, or None for now."""
-    day = st.session_state.get(AS_OF)
-    return end_of(day) if day else None
+    return drawing().as_of
 
 
 def today() -> date:
@@ -53,6 +77,10 @@ def user() -> str | None:
 def remembered(run: Run, key: Hashable, compute: Callable[[], T]) -> T:
     """`compute()`, once for all readers. `key` names all that it depends on beside the run."""
     return cast(T, _remembered(run.id, run.computed_at.isoformat(), repr(key), compute))
+
+
+def readings_of(run: Run) -> list[HeadlineStatus]:
+    return remembered(run, "readings", lambda: readings(Published(database(), [run])))
 
 
 def results(run: Run) -> Results:

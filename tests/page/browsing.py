@@ -105,6 +105,17 @@ class Reader:
         self.tab.get_by_role("combobox", name=label).click()
         self.act(self.tab.get_by_role("option", name=option).click)
 
+    def type(self, label, text):
+        box = self.tab.get_by_role("textbox", name=label)
+        box.fill(str(text))
+        self.act(lambda: box.press("Enter"))
+
+    def download(self, button):
+        """The name and the bytes of the file behind a button."""
+        with self.tab.expect_download() as download:
+            button.click()
+        return download.value.suggested_filename, download.value.path().read_bytes()
+
     def views(self):
         return [each.splitlines()[-1] for each in self._menu().all_inner_texts()]
 

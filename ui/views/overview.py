@@ -6,15 +6,9 @@ from monitor import page
 from monitor.alerts.listing import firing_at
 from monitor.core.exporting import as_csv
 from monitor.overview.board import board, histories
-from monitor.overview.headlines import HeadlineStatus, freshness, in_order, readings
+from monitor.overview.headlines import HeadlineStatus, freshness, in_order
 from monitor.overview.markup import render
 from monitor.store.jobs import last_finished
-from monitor.store.published import Published
-from monitor.store.runs import Run
-
-
-def readings_of(run: Run) -> list[HeadlineStatus]:
-    return page.remembered(run, "readings", lambda: readings(Published(page.database(), [run])))
 
 
 def link(reading: HeadlineStatus) -> str:
@@ -26,7 +20,7 @@ if not published.runs:
     page.title("Where things stand")
     page.stop_empty()
 
-shown = [reading for run in in_order(published) for reading in readings_of(run)]
+shown = [reading for run in in_order(published) for reading in page.readings_of(run)]
 states = freshness(published, today)
 alerts = [each.episode for each in firing_at(page.database(), page.as_of())]
 with page.database().reading() as connection:
