@@ -13,6 +13,8 @@ from markupsafe import Markup
 from monitor.charts.figure import Figure, Results
 from monitor.charts.rendering import specification
 from monitor.core.exporting import ExportTable, as_csv
+from monitor.overview import messages
+from monitor.overview.headlines import Worry
 from monitor.page.state import drawing, readings_of, remembered, settings
 
 FONT = "Source Sans, sans-serif"
@@ -52,15 +54,19 @@ def note(words: str, tone: Literal["info", "warning"] = "info") -> None:
 
 
 def finding(about: Results | str) -> None:
-    """The sentence with which a view opens: that of a run's first headline, or the one given."""
+    """The sentence with which a view opens: the one given, or that of a run's headline.
+
+    That is the first plain headline, unless another is more worrying and at least raised.
+    """
     words = about if isinstance(about, str) else _finding_of(about)
     if words:
         st.html(Markup('<p class="finding">{}</p>').format(_MINUS.sub("−", words)))
 
 
 def _finding_of(results: Results) -> str:
-    found = readings_of(results.run)
-    return found[0].sentence if found else ""
+    plain = [each for each in readings_of(results.run) if not each.headline.specialist]
+    gravest = max(plain, key=lambda each: max(each.worry or 0, Worry.USUAL), default=None)
+    return messages.finding(gravest) if gravest else ""
 
 
 def show_stats(stats: Sequence[Stat]) -> None:

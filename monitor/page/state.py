@@ -80,7 +80,8 @@ def remembered(run: Run, key: Hashable, compute: Callable[[], T]) -> T:
 
 
 def readings_of(run: Run) -> list[HeadlineStatus]:
-    return remembered(run, "readings", lambda: readings(Published(database(), [run])))
+    """A run's headlines, which all readers share."""
+    return _readings(run.id, run.computed_at.isoformat(), run)
 
 
 def results(run: Run) -> Results:
@@ -105,6 +106,11 @@ class _RememberedResults(Results):
 def _opened(home: Path) -> tuple[Settings, Database]:
     chosen = load_settings(home)
     return chosen, open_database(chosen)
+
+
+@st.cache_resource(max_entries=MOST_REMEMBERED, show_spinner=False)
+def _readings(run_id: int, computed_at: str, _run: Run) -> list[HeadlineStatus]:
+    return readings(Published(database(), [_run]))
 
 
 @st.cache_data(max_entries=MOST_REMEMBERED, show_spinner=False)

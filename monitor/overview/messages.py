@@ -1,0 +1,286 @@
+"""The key messages, made from the headlines by the fixed rules that docs/briefing.md lists."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import pairwise
+from typing import Literal
+
+from monitor.analyses import registry
+from monitor.core import periods
+from monitor.core.percentiles import past_only_percentiles
+from monitor.overview.headlines import Freshness, HeadlineStatus, Worry, freshness, readings
+from monitor.store.published import Published
+
+MOST_MESSAGES = 3
+MOST_NAMES = 3
+MOST_GAPS_LISTED = 3
+UNUSUAL_MOVE = 90  # the percentile among a headline's earlier moves
+YEAR = timedelta(days=366)
+
+
+@dataclass(frozen=True)
+class KeyMessage:
+    """One message. `str` gives it whole.
+
+    Attributes:
+        topic: What is most worrying, what changed, or what cannot be known.
+        lead: Its first few words, which are set in bold.
+        text: The rest, in full sentences.
+        reading: The headline that it tells of, if it tells of one.
+    """
+
+    topic: Literal["worry", "change", "unknown"]
+    lead: str
+    text: str
+    reading: HeadlineStatus | None = None
+
+    def __str__(self) -> str:
+        return f"{self.lead} {self.text}"
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The headlines of one day, and the state of the data behind them."""
+
+    readings: Sequence[HeadlineStatus]
+    freshness: Sequence[Freshness]
+
+    @classmethod
+    def of(cls, published: Published, today: date) -> "Overview":
+        return cls(readings(published), freshness(published, today))
+
+    @property
+    def gaps(self) -> list[Freshness]:
+        """The datasets that are not current. An analysis that nobody uses is not one of them."""
+        return [each for each in self.freshness if each.run and each.state != "current"]
+
+    def state_of(self, reading: HeadlineStatus) -> str:
+        return next(each.state for each in self.freshness if each.run == reading.run.id)
+
+    def is_current(self, reading: HeadlineStatus) -> bool:
+        return self.state_of(reading) == "current"
+
+    def by_importance(self, *, specialist: bool = False) -> list[HeadlineStatus]:
+        """The plain headlines or the specialists': recent ones first, then the most worrying."""
+        own = [each for each in self.readings if each.headline.specialist == specialist]
+        recent = {key_of(each) for each in self._recent(own)}
+        return sorted(own, key=lambda each: (key_of(each) in recent, *_gravity(each)), reverse=True)
+
+    def key_messages(
+        self, before: Iterable[HeadlineStatus] = (), *, masked: bool = False
+    ) -> list[KeyMessage]:
+        """What is most worrying, what changed, and what cannot be known.
+
+        Args:
+            before: The headlines at the last briefing. One that is not among them is compared
+                with its own previous period.
+            masked: Name no bank or borrower.
+
+        Returns:
+            At most three messages; none if nothing has been computed.
+        """
+        recent = self._recent(self.by_importance())
+        earlier = {key_of(each): each for each in before}
+        worrying = [each for each in recent if (each.worry or 0) >= Worry.RAISED]
+        unknown = [self._unknown()] if self.gaps else []
+        if not recent:
+            return unknown
+        first = self._worry(worrying[0], earlier, masked) if worrying else self._calm(recent)
+        others = [each for each in recent if each is not first.reading]
+        change = self._change(others, earlier, masked, first.reading)
+        # A place that is left over goes to the next worry.
+        told = [first.reading, change and change.reading]
+        more = [
+            self._worry(each, earlier, masked)
+            for each in worrying
+            if not any(each is one for one in told)
+        ]
+        last = [*([change] if change else []), *unknown]
+        return [first, *more[: MOST_MESSAGES - 1 - len(last)], *last]
+
+    def _recent(self, some: Sequence[HeadlineStatus]) -> list[HeadlineStatus]:
+        """Those that are not overdue or, if all are, those within a year of the newest."""
+        timely = [each for each in some if self.state_of(each) != "overdue"]
+        newest = max(map(_end, some), default=date.min)
+        return timely or [each for each in some if newest - _end(each) <= YEAR]
+
+    def _worry(
+        self, reading: HeadlineStatus, earlier: Mapping[object, HeadlineStatus], masked: bool
+    ) -> KeyMessage:
+        assert reading.worry is not None
+        lead = f"{word_for(reading.worry).capitalize()} worry{self._place(reading)}"
+        if (was := _worry_before(reading, earlier)) not in (None, reading.worry):
+            assert was is not None
+            lead += f", {'up' if was < reading.worry else 'down'} from {word_for(was)}"
+        return KeyMessage("worry", f"{lead}.", finding(reading, masked=masked), reading)
+
+    def _calm(self, recent: Sequence[HeadlineStatus]) -> KeyMessage:
+        judged = [each for each in recent if each.worry is not None]
+        if not judged:
+            text = "No headline has enough history to say how worrying it is."
+            return KeyMessage("worry", "Too early to judge.", text)
+        if not any(map(self.is_current, judged)):
+            text = "No headline was raised in the latest data, but none of that data is current."
+            return KeyMessage("worry", "Today's risk cannot be judged.", text)
+        scope = " in the data that is current" if self.gaps else ""
+        unjudged = len(recent) - len(judged)
+        text = "No headline is raised."
+        if unjudged:
+            text = f"No headline is raised, though {unjudged} of {len(recent)} cannot be judged."
+        return KeyMessage("worry", f"Nothing stands out{scope}.", text)
+
+    def _change(
+        self,
+        some: Sequence[HeadlineStatus],
+        earlier: Mapping[object, HeadlineStatus],
+        masked: bool,
+        told: HeadlineStatus | None,
+    ) -> KeyMessage | None:
+        """A step into, out of or within the worrying levels; failing that, an unusual move."""
+        if steps := list(_steps(some, earlier)):
+            reading, was, now = max(steps, key=lambda each: (each[2] > each[1], max(each[1:])))
+            verb = "rose" if now > was else "fell"
+            lead = f"Worry {verb} from {word_for(was)} to {word_for(now)}{self._place(reading)}."
+            return KeyMessage("change", lead, finding(reading, masked=masked), reading)
+        new = [each for each in some if _is_new(each, earlier)]
+        if moves := [(rank, each) for each in new if (rank := _move_rank(each)) >= UNUSUAL_MOVE]:
+            _, reading = max(moves, key=lambda each: each[0])
+            lead = f"An unusual move of {reading.move}{self._place(reading)}."
+            return KeyMessage("change", lead, finding(reading, masked=masked), reading)
+        if all(_worry_before(each, earlier) is None for each in some):
+            return None
+        return KeyMessage(
+            "change",
+            "Little else has changed." if told else "Little has changed.",
+            f"No {'other ' if told else ''}headline has become raised or ceased to be.",
+        )
+
+    def _place(self, reading: HeadlineStatus) -> str:
+        state = self.state_of(reading)
+        caveat = {"current": "", "overdue": ", when last measured"}.get(
+            state, f", with data {state}"
+        )
+        return f" in {reading.run.dataset}{caveat}"
+
+    def _unknown(self) -> KeyMessage:
+        # Two analyses of the same filings share one gap.
+        gaps = list({_dataset_key(each): each for each in reversed(self.gaps)}.values())[::-1]
+        total = len({_dataset_key(each) for each in self.freshness if each.run})
+        gaps.sort(key=lambda each: (each.state != "overdue", _through(each)), reverse=True)
+        clauses = [_gap_in_words(each) for each in gaps[:MOST_GAPS_LISTED]]
+        text = "; ".join(clauses) + "."
+        if rest := gaps[MOST_GAPS_LISTED:]:
+            text += f" {len(rest)} more {'is' if len(rest) == 1 else 'are'} not current either."
+        unseen = [
+            each
+            for each in self.by_importance()
+            if each.worry is Worry.HIGH and self.state_of(each) == "overdue"
+        ]
+        if unseen and any(map(self.is_current, self.readings)):
+            text += f" Worry was high in {unseen[0].run.dataset} when it was last measured."
+        if len(gaps) == total:
+            lead = "None of the data is current."
+        else:
+            lead = (
+                f"{len(gaps)} of {total} datasets {'is' if len(gaps) == 1 else 'are'} not current."
+            )
+        return KeyMessage("unknown", lead, text[0].upper() + text[1:])
+
+
+def key_messages(published: Published, today: date, *, masked: bool = False) -> list[KeyMessage]:
+    """`Overview.key_messages` of what is published, as judged on a day."""
+    return Overview.of(published, today).key_messages(masked=masked)
+
+
+def finding(reading: HeadlineStatus, *, masked: bool = False) -> str:
+    """A headline's sentence, with the first names behind it."""
+    if not reading.behind:
+        return reading.sentence
+    indicator = reading.behind[0].indicator
+    if masked and registry.indicators()[indicator].confidential:
+        return reading.sentence
+    names = [part.name for part in reading.behind if part.indicator == indicator][:MOST_NAMES]
+    return f"{reading.sentence} Most involved: {listed(names).removesuffix('.')}."
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names as a sentence lists them. Semicolons part those that hold commas."""
+    if any("," in name for name in names):
+        return "; ".join(names)
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def word_for(worry: Worry) -> str:
+    return worry.name.lower()
+
+
+def key_of(reading: HeadlineStatus) -> object:
+    return reading.headline.indicator, reading.headline.subject, reading.run.dataset
+
+
+def _end(reading: HeadlineStatus) -> date:
+    return periods.last_day(reading.run.data_through or reading.latest.period)
+
+
+def _gravity(reading: HeadlineStatus) -> tuple[int, bool, date]:
+    """Of two equal worries, one that names banks comes first, and then the newer."""
+    declared = registry.indicators()
+    names_banks = any(declared[each].confidential for each in reading.headline.behind)
+    return -1 if reading.worry is None else reading.worry, names_banks, _end(reading)
+
+
+def _worry_before(
+    reading: HeadlineStatus, earlier: Mapping[object, HeadlineStatus]
+) -> Worry | None:
+    if before := earlier.get(key_of(reading)):
+        return before.worry
+    history = reading.history
+    if len(history) < 2 or not periods.follows(history[-2].period, history[-1].period):
+        return None
+    return None if reading.latest.period in reading.breaks else reading.worries[-2]
+
+
+def _steps(
+    some: Sequence[HeadlineStatus], earlier: Mapping[object, HeadlineStatus]
+) -> Iterator[tuple[HeadlineStatus, Worry, Worry]]:
+    for reading in some:
+        was, now = _worry_before(reading, earlier), reading.worry
+        if was is not None and now is not None and was != now and max(was, now) >= Worry.RAISED:
+            yield reading, was, now
+
+
+def _is_new(reading: HeadlineStatus, earlier: Mapping[object, HeadlineStatus]) -> bool:
+    before = earlier.get(key_of(reading))
+    return before is None or before.latest.period != reading.latest.period
+
+
+def _move_rank(reading: HeadlineStatus) -> float:
+    """The per cent of a headline's earlier moves that were smaller than its latest."""
+    if reading.direction not in ("up", "down"):
+        return 0
+    if indicator := reading.headline.change:
+        rows = reading.published.rows(indicator, dataset=reading.run.dataset)
+        own = (row for row in rows if row.subject == reading.headline.subject)
+        moves = [row.value for row in own if row.period <= reading.latest.period]
+    else:
+        levels = [row.value for row in reading.history if row.value is not None]
+        moves = [now - before for before, now in pairwise(levels)]
+    return past_only_percentiles([abs(each) for each in moves if each is not None])[-1] or 0
+
+
+def _dataset_key(state: Freshness) -> object:
+    return registry.analysis(state.analysis).kinds[0], state.dataset
+
+
+def _through(state: Freshness) -> date:
+    return periods.last_day(state.data_through) if state.data_through else date.min
+
+
+def _gap_in_words(gap: Freshness) -> str:
+    place = f"{registry.analysis(gap.analysis).title.lower()} in {gap.dataset}"
+    if gap.state == "overdue":
+        return f"nothing is known of {place} after {gap.data_through}"
+    if gap.state == "too little data":
+        return f"there is too little data for {place}"
+    return f"new data on {place} is held as a possible slip"
