@@ -10,13 +10,19 @@ class Kind(StrEnum):
     SECTORS = "sectors"
     BALANCE_SHEETS = "balance-sheets"
     MERGERS = "mergers"
+    FAILURES = "failures"
+    ENTITIES = "entities"
 
 
 # Series belong to no book, market or system: every analysis draws on one pool.
 SERIES_POOL = ""
 
-# The lists that accompany a dataset stand in its folder, as sectors.csv and mergers.csv.
-COMPANIONS = {Kind.PRICES: Kind.SECTORS, Kind.BALANCE_SHEETS: Kind.MERGERS}
+# The lists that accompany a dataset stand in its folder, named after their kind: sectors.csv.
+COMPANIONS: dict[Kind, tuple[Kind, ...]] = {
+    Kind.LOANS: (Kind.ENTITIES,),
+    Kind.PRICES: (Kind.SECTORS,),
+    Kind.BALANCE_SHEETS: (Kind.MERGERS, Kind.FAILURES, Kind.ENTITIES),
+}
 
 ASSET_CATEGORIES = (
     "cash",
@@ -41,6 +47,34 @@ FUNDING_CATEGORIES = (
 )
 BALANCE_SHEET_AMOUNTS = ("total_assets", *ASSET_CATEGORIES, *FUNDING_CATEGORIES, "net_income")
 
+# Further amounts of a filing. Income, expense and provisions are year to date.
+ITEMS = (
+    "uninsured_deposits",
+    "brokered_deposits",
+    "noncurrent_loans",
+    "past_due_loans",
+    "repossessed_property",
+    "provisions",
+    "interest_income",
+    "interest_expense",
+    "other_expense",
+    "tier_1_capital",
+    "tier_2_capital",
+    "construction_loans",
+    "commercial_property_loans",
+    "multifamily_loans",
+    "home_loans",
+    "business_loans",
+    "gross_loans",
+    "loan_loss_allowance",
+    "deposits",
+    "held_to_maturity_cost",
+    "held_to_maturity_fair_value",
+    "available_for_sale_cost",
+    "available_for_sale_fair_value",
+)
+ATTRIBUTES = ("bank_class", "state", "holding_company")
+
 # Text columns may be categorical. Dates are naive datetime64.
 COLUMNS: dict[Kind, tuple[str, ...]] = {
     # `period` is the first day of the period described. A reader of vintages adds
@@ -51,12 +85,17 @@ COLUMNS: dict[Kind, tuple[str, ...]] = {
     Kind.LOANS: ("period", "lender", "borrower", "maturity", "amount"),
     # `log_return` is NaN on a day with a price but none the trading day before.
     # `rounding` bounds the error that the file's printed digits put in the return.
+    # A reader of prices adds `close`, from which the store joins files that do not overlap.
     Kind.PRICES: ("ticker", "date", "log_return", "rounding"),
     Kind.SECTORS: ("ticker", "name", "sector"),
-    # `period` is a quarter's label; `source` is fr-y9c, fdic or template. Amounts are in
-    # thousands. A NaN category is not reported apart, and lies within its side's "other".
-    # `net_income` is year to date.
+    # `period` is a quarter's or a month's label; `source` is fr-y9c, fdic or template. Amounts
+    # are in thousands. A NaN category is not reported apart, and lies within its side's "other".
+    # `net_income` is year to date. Any further column of floats is an item, NaN where not filed:
+    # one of `ITEMS`, or the user's own. Further text is one of `ATTRIBUTES`, empty where not filed.
     Kind.BALANCE_SHEETS: ("bank", "period", "name", "source", *BALANCE_SHEET_AMOUNTS),
     # `period` is the first quarter in which the acquirer's filing includes the acquired.
     Kind.MERGERS: ("acquired", "acquirer", "period"),
+    Kind.FAILURES: ("bank", "date"),
+    # A row an alias. All is text, and empty where absent.
+    Kind.ENTITIES: ("id", "name", "alias", "parent", "country"),
 }

@@ -63,9 +63,9 @@ def batches(inbox: Path, options: Mapping[str, ReadOptions], report: JobReport) 
 
 
 def kind_of(path: PurePosixPath | Path, folder_kind: Kind) -> Kind:
-    """The folder's own kind, unless the file is its list of sectors or mergers."""
-    companion = COMPANIONS.get(folder_kind)
-    return companion if companion and path.name.lower().startswith(f"{companion}.") else folder_kind
+    """The folder's own kind, unless the file is one of its lists, such as mergers.csv."""
+    name, lists = path.name.lower(), COMPANIONS.get(folder_kind, ())
+    return next((kind for kind in lists if name.startswith(f"{kind}.")), folder_kind)
 
 
 def options_for(place: PurePosixPath, options: Mapping[str, ReadOptions]) -> ReadOptions:

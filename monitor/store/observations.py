@@ -57,6 +57,7 @@ class Tally:
     added: int = 0
     revised: int = 0
     withdrawn: int = 0
+    completed: int = 0  # given further items, with nothing revised
     unchanged: int = 0
     revised_subjects: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
@@ -72,9 +73,8 @@ class Tally:
             self.revised_subjects.add(subject)
 
     def __str__(self) -> str:
-        counts = {
-            name: getattr(self, name) for name in ("added", "revised", "withdrawn", "unchanged")
-        }
+        names = ("added", "revised", "withdrawn", "completed", "unchanged")
+        counts = {name: getattr(self, name) for name in names}
         said = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
         revised = sorted(self.revised_subjects)
         more = f" and {len(revised) - 5:,} more" if len(revised) > 5 else ""

@@ -11,4 +11,6 @@ PACKINGS: dict[Kind, Packing] = {
     Kind.SECTORS: records.SECTORS,
     Kind.BALANCE_SHEETS: balance_sheets.BALANCE_SHEETS,
     Kind.MERGERS: records.MERGERS,
+    Kind.FAILURES: records.FAILURES,
+    Kind.ENTITIES: records.ENTITIES,
 }

@@ -1,10 +1,14 @@
 """Series, and the lists beside a dataset: a row of the frame is one observation."""
 
+import json
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from math import isnan
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from monitor.kinds import COLUMNS, Kind
 from monitor.store.observations import Observation
@@ -13,7 +17,7 @@ from monitor.store.packing.base import Packing, rows_of, text_frame
 
 
 def pack_series(frame: pd.DataFrame) -> Iterator[Observation]:
-    days = np.datetime_as_string(frame["period"].to_numpy("datetime64[D]")).tolist()
+    days = _labels(frame["period"])
     for (name, value), day in zip(rows_of(frame, "series", "value"), days, strict=True):
         yield (
             Observation.withdrawal(name, day) if isnan(value) else Observation.of(name, day, value)
@@ -21,9 +25,10 @@ def pack_series(frame: pd.DataFrame) -> Iterator[Observation]:
 
 
 def unpack_series(stored: Sequence[Observation]) -> pd.DataFrame:
-    days = np.array([row.period for row in stored], "datetime64[D]").astype("datetime64[s]")
     values = np.array([row.value for row in stored], np.float64)
-    return text_frame(series=[row.subject for row in stored]).assign(period=days, value=values)
+    return text_frame(series=[row.subject for row in stored]).assign(
+        period=_days(stored), value=values
+    )
 
 
 def pack_sectors(frame: pd.DataFrame) -> Iterator[Observation]:
@@ -52,6 +57,39 @@ def unpack_mergers(stored: Sequence[Observation]) -> pd.DataFrame:
     )
 
 
+def pack_failures(frame: pd.DataFrame) -> Iterator[Observation]:
+    return map(Observation.of, frame["bank"].tolist(), _labels(frame["date"]))
+
+
+def unpack_failures(stored: Sequence[Observation]) -> pd.DataFrame:
+    return text_frame(bank=[row.subject for row in stored]).assign(date=_days(stored))
+
+
+def pack_entities(frame: pd.DataFrame) -> Iterator[Observation]:
+    """An entity is one observation, whose detail is its rows as JSON."""
+    rows = sorted(set(rows_of(frame, *COLUMNS[Kind.ENTITIES])))
+    for entity, group in groupby(rows, itemgetter(0)):
+        own = [row[1:] for row in group]
+        name = max(name for name, *_ in own)
+        yield Observation.of(entity, "", label=name, detail=json.dumps(own).encode())
+
+
+def unpack_entities(stored: Sequence[Observation]) -> pd.DataFrame:
+    rows = [(each.subject, *row) for each in stored for row in json.loads(each.detail)]
+    return pd.DataFrame(rows, columns=list(COLUMNS[Kind.ENTITIES]), dtype="str")
+
+
+def _labels(days: pd.Series) -> list[str]:
+    labels: list[str] = np.datetime_as_string(days.to_numpy("datetime64[D]")).tolist()
+    return labels
+
+
+def _days(stored: Sequence[Observation]) -> NDArray[np.datetime64]:
+    return np.array([row.period for row in stored], "datetime64[D]").astype("datetime64[s]")
+
+
 SERIES = Packing(pack_series, unpack_series, item="value")
 SECTORS = Packing(pack_sectors, unpack_sectors)
 MERGERS = Packing(pack_mergers, unpack_mergers)
+FAILURES = Packing(pack_failures, unpack_failures)
+ENTITIES = Packing(pack_entities, unpack_entities)
