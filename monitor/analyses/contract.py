@@ -271,6 +271,8 @@ class Analysis(Generic[S]):
     indicators: tuple[Indicator, ...]
     headlines: tuple[Headline, ...]
     calibrates: bool = False
+    # No later period changes a signal, so a backtest may compute once and cut the result by day.
+    past_only: bool = False
     carries: tuple[str, ...] = ()  # tables that each run hands to the next, to keep what it fixed
     # The series that a dataset reads from the pool; if series lead, the first is required.
     series: Callable[[S, str], tuple[str, ...]] = lambda settings, dataset: ()
