@@ -33,10 +33,11 @@ S = TypeVar("S", bound=AnalysisSettings)
 
 @dataclass(frozen=True)
 class Deferred:
-    """A frame that is fetched only if the task that takes it has to be computed."""
+    """An argument, often a frame, that is fetched only if its task has to be computed."""
 
     digest: str
-    load: Callable[[], pd.DataFrame]
+    load: Callable[[], Any]
+    heavy: bool = False  # a task that takes it is worth a process of its own
 
 
 class Inputs(Protocol):

@@ -63,3 +63,6 @@ def main() -> None:
         log.debug("The traceback:", exc_info=True)
         log.error("%s", error)
         sys.exit(1)
+    finally:
+        if workers := sys.modules.get("monitor.engine.workers"):
+            workers.Workers.stop()  # or leaving would wait for one that is still starting

@@ -12,6 +12,7 @@ from datetime import date
 from functools import partial
 from hashlib import sha256
 from io import BytesIO
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +24,28 @@ from threadpoolctl import threadpool_limits
 
 from monitor.analyses.contract import Deferred, Tables, fetched
 from monitor.core.jobs import advance
+from monitor.engine.workers import Workers, taken
 from monitor.errors import MonitorError
 from monitor.store.encoding import EncodedTables, encode
 
 TaskFunction = Callable[..., Tables]
 Arguments = tuple[Any, ...]
 
-# Starting worker processes and loading their libraries costs about half of this.
-WORTH_SPREADING_SECONDS = 5.0
+# The work that must be left. A new worker takes most of the first to load its libraries.
+WORTH_STARTING_SECONDS = 3.0
+WORTH_SHARING_SECONDS = 0.3
 CONNECT_SECONDS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
 class TaskExecutor:
+    """Runs tasks here, on this machine's other cores too, or on a cluster.
+
+    Attributes:
+        workers: How many local processes may compute at once. Default: one a core.
+        dask_scheduler: The address of a cluster to use instead.
+    """
+
     workers: int | None = None
     dask_scheduler: str | None = None
 
@@ -52,31 +62,38 @@ class TaskExecutor:
     def _on_this_machine(
         self, function: TaskFunction, tasks: Sequence[Arguments]
     ) -> Iterator[Tables]:
-        """Begin here, and start processes only if the pace so far says that they will pay."""
-        times: list[float] = []
-        for done, task in enumerate(tasks):
-            left = len(tasks) - done
-            # The first task also pays for compiling, so it says nothing of the pace.
-            if (
-                left > 1
-                and done > 1
-                and left * sum(times[1:]) / (done - 1) > WORTH_SPREADING_SECONDS
-            ):
-                from joblib import cpu_count
-                from joblib.externals.loky import get_reusable_executor
-
-                if (workers := self.workers or cpu_count()) > 1:
-                    pool = get_reusable_executor(workers, timeout=30)
-                    yield from _submitted(pool, workers, function, tasks[done:])
-                    return
-            start = time.perf_counter()
-            result = function(*fetched(task))
-            times.append(time.perf_counter() - start)
-            yield result
+        """Begin here, and call in the workers once the pace so far says that they will pay."""
+        is_heavy = any(isinstance(part, Deferred) and part.heavy for task in tasks for part in task)
+        offered: dict[int, Future[Tables]] = {}
+        spent, pace = 0.0, inf if is_heavy else 0.0
+        is_shared = False
+        try:
+            for place, task in enumerate(tasks):
+                left = len(tasks) - place - 1
+                worth = WORTH_SHARING_SECONDS if Workers.running else WORTH_STARTING_SECONDS
+                if left and not is_shared and pace * left > worth:
+                    is_shared = True
+                    if workers := Workers.start(self.workers):
+                        calls = [partial(_call_of, function, each) for each in tasks[-left:]]
+                        offered = dict(enumerate(workers.offer(single_threaded, calls), place + 1))
+                start = time.perf_counter()
+                if (result := taken(offered.pop(place, None))) is None:
+                    result = function(*fetched(task))
+                if place:  # the first also pays for compiling, so it says nothing of the pace
+                    spent += time.perf_counter() - start
+                    pace = spent / place
+                yield result
+        finally:
+            for future in offered.values():
+                future.cancel()
 
     def _on_cluster(self, function: TaskFunction, tasks: Sequence[Arguments]) -> Iterator[Tables]:
         with _cluster(str(self.dask_scheduler)) as (executor, threads):
             yield from _submitted(executor, 2 * threads, function, tasks)
+
+
+def _call_of(function: TaskFunction, task: Arguments) -> tuple[TaskFunction, Arguments]:
+    return function, fetched(task)
 
 
 def single_threaded(function: TaskFunction, task: Arguments) -> Tables:

@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 
-from monitor.analyses.contract import Deferred, InProcess
+from monitor.analyses.contract import Deferred
 from monitor.engine import tasks
 from monitor.engine.tasks import TaskCache, TaskExecutor, fingerprint
+from monitor.engine.workers import Workers
 from monitor.errors import MonitorError
 from tests.core.helpers import exported, loan_book, write_book
-from tests.core.task_functions import doubled, process_id, square, square_or_die
+from tests.core.task_functions import doubled, process_id, square, square_in_company, square_or_die
 
 TASKS = [(number,) for number in range(8)]
 
@@ -77,12 +78,27 @@ def test_any_flipped_bit_in_the_cache_is_recomputed(tmp_path):
         assert entry.read_bytes() == whole
 
 
-def test_long_work_moves_to_other_processes_and_short_work_stays(monkeypatch):
+@pytest.fixture
+def no_workers():
+    Workers.stop()
+    yield
+    Workers.stop()
+
+
+def test_heavy_tasks_are_shared_with_a_worker_and_light_ones_stay(no_workers, tmp_path):
     executor = TaskExecutor(workers=2)
     assert {int(each["id"]) for each in executor.map(process_id, TASKS)} == {os.getpid()}
-    monkeypatch.setattr(tasks, "WORTH_SPREADING_SECONDS", 0)
-    assert {int(each["id"]) for each in executor.map(process_id, TASKS)} > {os.getpid()}
-    assert squares(executor.map(square, TASKS)) == squares(InProcess().map(square, TASKS))
+    assert Workers.running is None
+    meeting = Deferred("", lambda: str(tmp_path), heavy=True)
+    results = executor.map(square_in_company, [(number, meeting) for number in range(4)])
+    assert squares(results) == [0, 1, 4, 9]
+    assert len(list(tmp_path.glob("*.pid"))) == 2
+
+
+def test_the_task_of_a_local_worker_that_dies_is_done_here(no_workers, tmp_path):
+    meeting = Deferred("", lambda: str(tmp_path), heavy=True)
+    arguments = [(number, meeting, os.getpid()) for number in range(4)]
+    assert squares(TaskExecutor(workers=2).map(square_in_company, arguments)) == [0, 1, 4, 9]
 
 
 def test_a_cluster_publishes_the_same_values(cluster, monitor, home, tmp_path, monkeypatch):
