@@ -9,8 +9,7 @@ from sklearn.cluster import BisectingKMeans
 from sklearn.metrics import adjusted_rand_score
 
 from monitor.analyses.markets import Cut, MarketSettings, clustering, market_states
-from monitor.analyses.markets.clustering import best_split
-from monitor.analyses.markets.fits import Numbering, agrees_on_last
+from monitor.analyses.markets.fits import StateNumbering, agrees_on_last
 from monitor.analyses.markets.hindsight import adjusted_rand, transitions, turning_points
 from tests.markets.helpers import DAYS, simulate
 
@@ -30,7 +29,8 @@ def test_a_split_is_the_best_of_all_possible_ones(seed):
     points = np.random.default_rng(seed).normal(size=(2 + seed, 6))
     sides = [np.array([False, *s]) for s in product([False, True], repeat=len(points) - 1)][1:]
     best = min(sides, key=lambda side: sum_of_squares(points, side))
-    np.testing.assert_array_equal(best_split(squared(points), DRAWS), best)
+    _, leaving = clustering.split(squared(points), np.arange(len(points)), DRAWS)
+    np.testing.assert_array_equal(leaving.members, np.flatnonzero(best))
 
 
 def test_clear_clusters_are_those_of_scikit_learn():
@@ -117,7 +117,7 @@ def test_a_state_keeps_its_number_through_a_merger_and_a_new_state_gets_its_own(
         [1, 1, 1, 1, 2, 2, 3, 2],
         [1, 1, 2, 2, 3, 3, 3, 3, 2],  # and they part again
     ]
-    numbering = Numbering()
+    numbering = StateNumbering()
     assert [numbering.state_of_last(np.array(fit)) for fit in fits] == [3, 4, 3, 2]
 
 

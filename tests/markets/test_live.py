@@ -8,7 +8,9 @@ from monitor.analyses.markets import MarketSettings, live_states, signals
 from monitor.analyses.markets.spec import ANALYSIS
 from tests.markets.helpers import DAYS, QUICK, CountingExecutor, compute, episodes, series, simulate
 
-HINDSIGHT = r"markets\.(state|dyad_state|turning_point|quotient|provisional_.*)"
+HINDSIGHT = (
+    r"markets\.(state|dyad_state|turning_point|quotient|state_mean_correlation|provisional_.*)"
+)
 CALM = ["calm"] * 16
 
 
@@ -34,16 +36,16 @@ def test_later_prices_listings_and_ticks_change_no_bit_of_an_earlier_live_value(
     pd.testing.assert_frame_equal(earlier, live_values(compute(returns), through), check_exact=True)
 
 
-def test_a_new_epoch_computes_only_itself_and_gives_what_a_fresh_run_gives():
-    returns, executor = simulate(CALM), CountingExecutor()
-    returns.iloc[: 15 * DAYS, 3] = np.nan  # a listing in the new epoch
-    compute(returns.iloc[: 15 * DAYS], executor=executor)
+def test_a_new_epoch_computes_only_its_block_and_gives_what_a_fresh_run_gives():
+    returns, executor = simulate([*CALM, "calm", "calm"], 24), CountingExecutor()
+    returns.iloc[: 17 * DAYS, 3] = np.nan  # a listing in the new epoch
+    compute(returns.iloc[: 17 * DAYS], executor=executor)
     executor.computed.clear()
-    compute(returns.iloc[: 15 * DAYS + 20], executor=executor)
+    compute(returns.iloc[: 17 * DAYS + 20], executor=executor)
     assert not executor.computed
     result = compute(returns, executor=executor)
-    # Its distances as the paper takes them and as live states do, and one fit.
-    assert executor.computed == {"distances_to_past": 2, "fit_so_far": 1}
+    # Of the last block alone: the distances of four approaches, and the fits.
+    assert executor.computed == {"distances_to_past": 4, "fit_so_far": 1}
     pd.testing.assert_frame_equal(result.values, compute(returns).values, check_exact=True)
 
 
@@ -84,7 +86,9 @@ def test_a_market_in_which_nothing_changes_changes_labels_but_raises_no_alert():
 def test_one_odd_epoch_is_novel_but_no_confirmed_change_and_its_sectors_are_named():
     returns = simulate([*CALM, "paired", "calm", "calm"])
     result, end = compute(returns), end_of(returns, 16)
-    found = {(e.rule, e.first_period) for e in episodes(result) if e.subject != "standard"}
+    found = {
+        (e.rule, e.first_period) for e in episodes(result) if e.rule != "markets-high-correlation"
+    }
     assert found == {("markets-novel-epoch", end)}
     assert series(result, "novelty", "correlation")[end] == 100
     assert series(result, "live_confidence", "correlation")[end] == 1

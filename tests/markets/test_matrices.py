@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from monitor.analyses.markets import MarketSettings, distances, market_states, sectors
+from monitor.analyses.markets import MarketSettings, analyse, distances, market_states, sectors
 from monitor.analyses.markets.distances import StockSubsets
-from monitor.analyses.markets.epochs import cut_epochs, panel_from_wide
+from monitor.analyses.markets.epochs import cut_epochs
 from monitor.analyses.markets.matrices import factors
-from monitor.analyses.markets.settings import WITH_DYAD
-from tests.markets.helpers import DAYS, dense_matrix, epoch, sectors_of, simulate
+from monitor.analyses.markets.panel import panel_from_wide
+from monitor.analyses.markets.settings import APPROACHES, WITH_DYAD
+from tests.markets.helpers import DAYS, QUICK, dense_matrix, epoch, sectors_of, simulate
 
 REGIMES = ["calm", "crisis", "paired", "calm", "crossed", "calm", "crisis"]
 
@@ -21,7 +22,7 @@ def changing_market(stocks, seed):
     returns = simulate(REGIMES, stocks, seed)
     absent = np.random.default_rng(seed).random((len(REGIMES), stocks)) < 0.15
     returns = returns.mask(absent.repeat(DAYS, axis=0))
-    return returns, cut_epochs(panel_from_wide(returns, None), MarketSettings())
+    return returns, cut_epochs(panel_from_wide(returns, MarketSettings()), MarketSettings())
 
 
 @pytest.mark.parametrize("approach", WITH_DYAD)
@@ -55,13 +56,13 @@ def test_on_a_complete_panel_distances_are_those_of_the_flattened_matrices():
 def test_distances_take_only_the_pairs_that_both_epochs_and_the_subset_hold(approach):
     _, epochs = changing_market(50, seed=1)
     stack, subsets = factors(epochs, approach), StockSubsets.halves(epochs.panel.tickers, 3, seed=0)
-    found = distances.between_all(stack, epochs.used, subsets)
+    found = distances.rows_from(0, stack, epochs.used, subsets)
     for subset, holds in enumerate(subsets.holds):
         for a, b in combinations(range(len(epochs)), 2):
             common = epochs.used[a] & epochs.used[b] & (holds[subsets.group] > 0)
             first, second = (stack[e, common] @ stack[e, common].T for e in (a, b))
             expected = np.square(first - second)[~np.eye(common.sum(), dtype=bool)].mean()
-            assert found[subset, a, b] == pytest.approx(expected, rel=1e-6)
+            assert found[subset, b, a] == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("approach", WITH_DYAD)
@@ -69,10 +70,31 @@ def test_distances_take_only_the_pairs_that_both_epochs_and_the_subset_hold(appr
 def test_one_new_epoch_gets_the_same_bits_as_a_whole_history(approach, stocks, seed):
     _, epochs = changing_market(stocks, seed)
     stack, subsets = factors(epochs, approach), StockSubsets.halves(epochs.panel.tickers, 5, seed)
-    np.testing.assert_array_equal(
-        distances.to_last(stack, epochs.used, subsets)[:, :-1],
-        distances.between_all(stack, epochs.used, subsets)[:, -1, :-1],
-    )
+    whole = distances.rows_from(0, stack, epochs.used, subsets)
+    np.testing.assert_array_equal(distances.rows_from(6, stack, epochs.used, subsets), whole[:, 6:])
+
+
+@pytest.mark.parametrize("approach", ["correlation", "dyad"])
+@pytest.mark.parametrize("first", [0, 5, 20])
+def test_sums_over_days_are_those_over_stocks(approach, first):
+    returns = simulate(REGIMES * 3, 40)  # more epochs than one tile holds
+    absent = np.random.default_rng(first).random((21, 40)) < 0.15
+    absent[8:12] = absent[8]
+    panel = panel_from_wide(returns.mask(absent.repeat(DAYS, axis=0)), MarketSettings())
+    epochs = cut_epochs(panel, MarketSettings())
+    given = first, factors(epochs, approach), epochs.used, StockSubsets.halves(panel.tickers, 3, 0)
+    by_days, by_stocks = distances.sums_over_days(*given), distances.sums_over_stocks(*given)
+    np.testing.assert_allclose(np.tril(by_days, first - 1), np.tril(by_stocks, first - 1))
+
+
+@pytest.mark.parametrize("approach", APPROACHES)
+def test_the_whole_period_matrix_is_the_papers_on_the_stocks_that_last(approach):
+    returns = simulate([*REGIMES, "calm"], 12)
+    returns.iloc[:100, 11] = np.nan
+    found = analyse(returns, settings=QUICK).tables[f"{approach}/whole_period"]
+    expected = np.pad(dense_matrix(returns.iloc[:, :11], approach), (0, 1), constant_values=np.nan)
+    np.fill_diagonal(expected, np.nan)
+    np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
 def test_a_typical_state_averages_each_pair_over_the_epochs_that_hold_it():

@@ -1,9 +1,11 @@
 """Market states: which pattern of correlations the stock market is in, and how it got there."""
 
-import streamlit as st
+import numpy as np
+import pandas as pd
 
 from monitor import page
 from monitor.charts.markets import structure, timeline, typical
+from monitor.charts.markets.names import capitalised
 
 APPROACHES = {
     "standard": "Standard",
@@ -17,104 +19,166 @@ MEANINGS = {
     "correlation": "Correlations after the market's common motion is removed from scaled returns.",
     "dyad": "Which stocks take part in the market's common motion. Hindsight only.",
 }
+TERMS = {
+    "Epoch": "The stretch of trading days behind one reading, by default 42.",
+    "State": "A cluster of epochs with similar correlations, named by its level or by the sectors "
+    "that set it apart from other epochs.",
+    "Live": "Found from the epochs up to then. Hindsight uses all, and may group them otherwise.",
+    "Confidence": "The share of random halves of the market that give the same live state.",
+    "Novelty": "The distance from the nearest known state, in robust standard deviations above "
+    "the usual one. Unfamiliarity is the largest of the three approaches'.",
+}
 
 results = page.open_analysis(
     "markets",
     lead="Which pattern of correlations the stock market is in, and when it changed.",
     dataset="Market",
 )
-with page.controls():
-    approach = page.switch("Approach", APPROACHES, key="approach")
-    page.text(MEANINGS[approach], quiet=True)
-live = results.values("markets.live_state", approach)
+ends = list(results.values("markets.live_state", "standard")["period"])
 
 
-def latest(indicator: str, form: str) -> str:
-    """The indicator's newest value, as text."""
-    values = results.values(f"markets.{indicator}", approach)["value"]
-    return form.format(values.iloc[-1]) if len(values) else "none"
+def at_end(indicator: str, subject: str, form: str, missing: str = "none") -> str:
+    """The chosen epoch's value and label, as `form` writes them."""
+    rows = results.values(f"markets.{indicator}", subject, end)
+    if rows.empty:
+        return missing
+    value, label = rows["value"].iloc[0], rows["label"].iloc[0]
+    # Runs stored before states had names have only the numbers.
+    return form.format(value=value, name=capitalised(label) or f"State {value:.0f}")
 
 
 def show_tiles() -> None:
-    end, through = live["period"].iloc[-1], results.run.data_through
+    days = results.values("markets.unfamiliar_day", "*", end).sort_values("value", ascending=False)
+    odd = f"mostly {', '.join(days['subject'])}" if len(days) else "0 is usual, 4 unfamiliar"
+    usual = at_end("usual_correlation", "standard", "{value:.2f} is usual", "")
     page.show_stats(
         [
-            page.Stat("Live state", latest("live_state", "{:.0f}"), f"epoch to {end}"),
-            page.Stat("Confidence", latest("live_confidence", "{:.0%}"), "of half-markets agree"),
-            page.Stat("Novelty", latest("novelty", "{:.0f}"), "percentile of earlier epochs"),
+            page.Stat("State", at_end("live_state", "standard", "{name}"), f"weeks to {end}"),
+            confidence("standard"),
             page.Stat(
-                "Mean correlation", latest("live_mean_correlation", "{:.2f}"), "in that epoch"
+                "Mean correlation",
+                at_end("live_mean_correlation", "standard", "{value:.2f}"),
+                usual,
             ),
-            page.Stat("Provisional state", latest("provisional_state", "{:.0f}"), f"to {through}"),
+            page.Stat("Unfamiliarity", at_end("unfamiliarity", "", "{value:z.1f}"), odd),
         ]
+    )
+    pattern = "Among sectors, the pattern is “{name}”, and has lasted {value:.0f} months."
+    page.text(at_end("live_state_age", "correlation", pattern, ""))
+
+
+def confidence(approach: str) -> page.Stat:
+    share = at_end("live_confidence", approach, "{value:.0%}")
+    return page.Stat("Confidence", share, "of halves of the market agree")
+
+
+def show_history() -> None:
+    page.draw(timeline.moving_together, results)
+    if not results.values("markets.unfamiliarity").empty:
+        page.draw(timeline.unfamiliarity, results)
+
+
+def show_moves(approach: str = "standard") -> None:
+    if not ends or approach == "dyad":
+        page.text("Sector moves come with live states.", quiet=True)
+    elif results.values("markets.sector_move", f"{approach}/*", end).empty:
+        page.text("To see which sectors moved, put sectors.csv beside the prices.", quiet=True)
+    else:
+        page.draw(structure.sector_moves, results, approach, end)
+
+
+def show_suspects() -> None:
+    ticks = results.values("markets.suspect_tick").sort_values("period", ascending=False)
+    moves = {
+        "Date": ticks["period"],
+        "Ticker": ticks["subject"],
+        "Move": np.expm1(ticks["value"]).round(2),
+        "Why": ticks["label"],
+    }
+    page.show_table(
+        pd.DataFrame(moves),
+        title="Suspect prices",
+        how_to_read="Large moves that a stock made alone, or by the ratio of a split. Many are "
+        "real news. Each stock is left out of that one reading. Correct errors in the file.",
+        formats={"Move": "percent"},
+        if_empty="No price is suspect.",
     )
 
 
-def show_timeline() -> None:
+def show_approach() -> None:
+    with page.controls():
+        approach = page.switch("Approach", APPROACHES, key="approach")
+        page.text(MEANINGS[approach], quiet=True)
+    if ends and approach != "dyad":
+        show_live_state(approach)
+    page.sections(
+        {
+            "Timeline": lambda: show_timeline(approach),
+            "Novelty": lambda: show_novelty(approach),
+            "Typical states": lambda: show_typical_states(approach),
+            "Map and transitions": lambda: show_map(approach),
+            "Number of states": lambda: show_fit(approach),
+        },
+        key="detail",
+    )
+
+
+def show_live_state(approach: str) -> None:
+    page.text(at_end("live_state", approach, f"Live state of the epoch to {end}: {{name}}."))
+    page.show_stats(
+        [
+            confidence(approach),
+            page.Stat("Age", at_end("live_state_age", approach, "{value:.0f}"), "months"),
+            page.Stat("Novelty", at_end("novelty_excess", approach, "{value:z.1f}"), "deviations"),
+        ]
+    )
+    provisional = results.values("markets.provisional_state", approach)
+    for day, name in zip(provisional["period"], provisional["label"], strict=True):
+        if name and end == ends[-1] and day > end:
+            page.text(f"Provisionally, the days to {day} are nearest to “{name}”.", quiet=True)
+
+
+def show_timeline(approach: str) -> None:
     page.draw(timeline.states_through_time, results, approach)
     page.draw(timeline.mean_correlation, results, approach)
 
 
-def show_moves() -> None:
-    if live.empty:
-        page.text("Novelty and sector moves come with live states.", quiet=True)
-        return
-    page.draw(timeline.novelty, results, approach)
-    ends = results.values("markets.sector_move", f"{approach}/*")["period"]
-    if ends.empty:
-        page.text("To see which sectors moved, put sectors.csv beside the prices.", quiet=True)
-    else:
-        page.draw(
-            structure.sector_moves,
-            results,
-            approach,
-            page.choose_period(list(ends), label="Epoch to"),
-        )
+def show_novelty(approach: str) -> None:
+    if ends and approach != "dyad":
+        page.draw(timeline.novelty, results, approach)
+    show_moves(approach)
 
 
-def show_map() -> None:
+def show_typical_states(approach: str) -> None:
+    page.draw(structure.correlation_by_state, results, approach)
+    page.draw(typical.typical_states, results, approach)
+    if "standard/whole_period" in results.table_names:
+        page.draw(typical.whole_period, results)
+
+
+def show_map(approach: str) -> None:
     page.draw(structure.epoch_map, results, approach)
-    left, right = st.columns(2, gap="large")
-    with left:
-        page.draw(structure.transitions, results, approach, False)
-    if f"{approach}/live_transitions" in results.table_names and len(live) > 1:
-        with right:
-            page.draw(structure.transitions, results, approach, True)
+    page.draw(structure.transitions, results, approach, False)
+    if len(ends) > 1 and approach != "dyad":
+        page.draw(structure.transitions, results, approach, True)
 
 
-def show_fit() -> None:
-    left, right = st.columns(2, gap="large")
-    with left:
-        page.draw(structure.quotients, results, approach)
-    with right:
-        if not results.values("markets.subset_agreement", f"{approach}/*").empty:
-            page.draw(structure.subset_agreement, results, approach)
-        elif approach != "dyad":
-            page.note("To test the states on random draws of stocks, run “monitor calibrate”.")
+def show_fit(approach: str) -> None:
+    page.draw(structure.quotients, results, approach)
+    if not results.values("markets.subset_agreement", f"{approach}/*").empty:
+        page.draw(structure.subset_agreement, results, approach)
+    elif approach != "dyad":
+        page.note("To test the states on random draws of stocks, run “monitor calibrate”.")
 
 
-def show_ticks() -> None:
-    names = {"period": "Date", "subject": "Ticker", "value": "Log return", "label": "Why"}
-    ticks = results.values("markets.suspect_tick").sort_values("period", ascending=False)
-    page.show_table(
-        ticks[list(names)].rename(columns=names),
-        title="Suspect ticks",
-        how_to_read="Large moves that one stock made alone. Many are real news. No return is "
-        "changed: the stock only sits out that epoch's live reading. Correct errors in the file.",
-        formats={"Log return": "%+.2f"},
-        if_empty="No return is suspect.",
-    )
-
-
-if not live.empty:
+page.finding(results if ends else "The prices are too short to say what is usual in this market.")
+if ends:
+    with page.controls():
+        end = page.choose_period(ends, label="Weeks to")
     show_tiles()
 page.sections(
-    {
-        "Timeline": show_timeline,
-        "What moved": show_moves,
-        "Typical states": lambda: page.draw(typical.typical_states, results, approach),
-        "Map and transitions": show_map,
-        "Number of states": show_fit,
-        "Suspect ticks": show_ticks,
-    }
+    {"Through time": show_history, "What moved": show_moves, "Suspect prices": show_suspects}
 )
+with page.for_specialists(TERMS) as is_open:
+    if is_open:
+        show_approach()

@@ -13,10 +13,12 @@ import pandas as pd
 from monitor.analyses.contract import InProcess, Request, Result
 from monitor.analyses.inputs import Frames
 from monitor.analyses.markets import distances, run
-from monitor.analyses.markets.epochs import cut_epochs, panel_from_wide
+from monitor.analyses.markets.epochs import cut_epochs
 from monitor.analyses.markets.hindsight import MarketStates, find_states, subset_agreement
 from monitor.analyses.markets.live import LiveMarket, track_market
 from monitor.analyses.markets.matrices import factors, mean_correlations
+from monitor.analyses.markets.naming import StateNamer
+from monitor.analyses.markets.panel import is_thin, panel_from_wide
 from monitor.analyses.markets.sectors import sectors_of
 from monitor.analyses.markets.settings import WITH_DYAD, Approach, MarketSettings
 from monitor.errors import InputError, SettingsError
@@ -34,7 +36,8 @@ def log_returns(prices: pd.DataFrame) -> pd.DataFrame:
         prices: Days × tickers, with dates as the index and NaN for no price.
 
     Returns:
-        The same columns, in date order and without the first day.
+        The same columns, in date order and without the first day. Days on which most stocks
+        have no price are left out too, since they are no trading days.
 
     Raises:
         InputError: If a day occurs twice, or a price is zero or less.
@@ -47,7 +50,8 @@ def log_returns(prices: pd.DataFrame) -> pd.DataFrame:
     if (wrong := np.argwhere(prices.to_numpy(dtype=float) <= 0)).size:
         row, column = wrong[0]
         raise InputError(f"{prices.columns[column]} has a price of zero or less on {days[row]}.")
-    return pd.DataFrame(np.log(prices)).diff().iloc[1:]
+    trading = ~is_thin(np.asarray(prices.count(axis=1)))
+    return pd.DataFrame(np.log(prices[trading])).diff().iloc[1:]
 
 
 def analyse(
@@ -65,11 +69,14 @@ def analyse(
     """
     inputs = Frames({Kind.SECTORS: _listing(sectors)})
     request = Request(dataset="", inputs=inputs, settings=settings)
-    return run.analyse_panel(panel_from_wide(returns, settings.first_day), request)
+    return run.analyse_panel(panel_from_wide(returns, settings), request)
 
 
 def market_states(
-    returns: pd.DataFrame, approach: Approach = "standard", settings: MarketSettings = DEFAULTS
+    returns: pd.DataFrame,
+    approach: Approach = "standard",
+    settings: MarketSettings = DEFAULTS,
+    sectors: SectorMap = None,
 ) -> MarketStates:
     """The paper's states (its section III), found with hindsight.
 
@@ -77,16 +84,19 @@ def market_states(
         returns: Daily log returns, as for `analyse`.
         approach: "standard", "covariance", "correlation" or "dyad".
         settings: As for `analyse`.
+        sectors: The sector of each ticker, from which the reduced-rank states are named.
 
     Returns:
         Each epoch's state, mean correlation and matrix, with the turning points and ξ(k).
     """
     if approach not in WITH_DYAD:
         raise SettingsError(f"The approach is one of {', '.join(WITH_DYAD)}, not {approach!r}.")
-    epochs = cut_epochs(panel_from_wide(returns, settings.first_day), settings)
+    epochs = cut_epochs(panel_from_wide(returns, settings), settings)
     stack = factors(epochs, approach)
     apart = distances.on_whole_market(stack, epochs.used)
-    return find_states(epochs, approach, apart, mean_correlations(stack, epochs), settings)
+    sector = sectors_of(epochs.panel.tickers, _listing(sectors))
+    namer = StateNamer.of(approach, epochs, stack, mean_correlations(stack, epochs.used), sector)
+    return find_states(approach, apart, namer, settings)
 
 
 def live_states(
@@ -102,7 +112,7 @@ def live_states(
     Returns:
         For each approach but the dyad, the live readings by the epoch's last day.
     """
-    epochs = cut_epochs(panel_from_wide(returns, settings.first_day), settings)
+    epochs = cut_epochs(panel_from_wide(returns, settings), settings)
     sector = sectors_of(epochs.panel.tickers, _listing(sectors))
     return track_market(epochs, sector, settings, InProcess())
 
@@ -118,7 +128,7 @@ def subset_robustness(returns: pd.DataFrame, settings: MarketSettings = DEFAULTS
         The columns approach, stocks, draw and agreement. Agreement is the adjusted Rand index
         between the draw's states and those of all stocks.
     """
-    return subset_agreement(panel_from_wide(returns, settings.first_day), settings, InProcess())
+    return subset_agreement(panel_from_wide(returns, settings), settings, InProcess())
 
 
 def _listing(sectors: SectorMap) -> pd.DataFrame:

@@ -3,12 +3,15 @@
 A distance is the mean squared difference over the pairs of stocks that both epochs hold. On a
 complete panel that is the paper's Euclidean distance, squared, over a constant. It depends on
 its two epochs alone, so neither later prices nor later listings change it.
+
+Throughout, `stack` is epochs × stocks × days, from `matrices.factors`, and `used` is epochs ×
+stocks. The same sums can be taken over pairs of stocks or over pairs of days. The first is
+quicker for hundreds of stocks, and the second for thousands or for one new epoch.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from hashlib import sha256
 from itertools import combinations, combinations_with_replacement
 from zlib import crc32
 
@@ -17,17 +20,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.contract import Deferred, Executor, Tables
-from monitor.analyses.markets.epochs import Epochs
-from monitor.analyses.markets.matrices import factors
+from monitor.analyses.markets.epochs import Epochs, blocks
 from monitor.analyses.markets.settings import Approach
 from monitor.core.arrays import Flags, Floats, Integers
 
 GROUPS = 8
-TILE_STOCKS = 96
 FEWEST_COMMON = 3
-
-# Up to this many new epochs, comparing each with its past beats comparing all at once.
-FEW_EPOCHS = 3
+# Stocks and days multiplied at a time: enough for BLAS's full speed, and few enough for the cache.
+TILE_STOCKS, TILE_DAYS = 96, 512
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +36,7 @@ class StockSubsets:
 
     group: Integers  # of each stock
     holds: Floats  # subsets × groups, 1 or 0
+    seed: int = 0
 
     @classmethod
     def whole(cls, stocks: int) -> "StockSubsets":
@@ -46,60 +47,120 @@ class StockSubsets:
         """A stock's group follows from its ticker, so other stocks' listings never move it."""
         if not count:
             return cls.whole(len(tickers))
-        draws = [np.random.default_rng([abs(seed), crc32(name.encode())]) for name in tickers]
+        draws = [np.random.default_rng([seed, crc32(name.encode())]) for name in tickers]
         group = np.array([draw.integers(GROUPS) for draw in draws])
         every_half = list(combinations(range(GROUPS), GROUPS // 2))
-        chosen = np.random.default_rng(abs(seed)).permutation(every_half)[:count]
+        chosen = np.random.default_rng(seed).permutation(every_half)[:count]
         holds = [np.isin(range(GROUPS), groups) for groups in (range(GROUPS), *chosen)]
-        return cls(group=group, holds=np.array(holds, dtype=float))
+        return cls(group=group, holds=np.array(holds, dtype=float), seed=seed)
 
     def members(self) -> list[Integers]:
+        """The stocks of each group."""
         return [np.flatnonzero(self.group == group) for group in range(self.holds.shape[1])]
 
 
 def on_whole_market(stack: Floats, used: Flags) -> Floats:
-    """Epochs × epochs."""
-    return completed(between_all(stack, used, StockSubsets.whole(used.shape[1]))[0])
+    """Epochs × epochs, symmetric and without gaps."""
+    return completed(rows_from(0, stack, used, StockSubsets.whole(used.shape[1]))[0])
 
 
-def between_all(stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
-    """Subsets × epochs × epochs, from factors of epochs × stocks × days.
+def rows_from(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
+    """Subsets × epochs from `first` on × all epochs: each one's distance to the earlier ones.
 
-    The matrices are formed a tile at a time and never whole, which for many epochs at once
-    takes fewer operations than `to_last` on each.
+    It is 0 to itself and to later ones, and NaN where two share under `FEWEST_COMMON` stocks.
     """
-    sums = np.zeros((len(subsets.holds), len(stack), len(stack)))
-    for (g, rows), (h, columns) in combinations_with_replacement(_tiles(subsets), 2):
-        inside = subsets.holds[:, g] * subsets.holds[:, h] > 0
-        sums[inside] += _tile_sums(stack, used, rows, columns)
-    shared = [used[:, stocks] @ used[:, stocks].T.astype(float) for stocks in subsets.members()]
-    return _per_pair(sums, np.tensordot(subsets.holds, shared, axes=1))
-
-
-def to_last(stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
-    """Subsets × epochs: the last epoch's distances, through days × days products alone."""
-    members = subsets.members()
-    common = used & used[-1]
-    last = [stack[-1, stocks] for stocks in members]
-    blocks = [
-        _block_sums([rows[stocks] for stocks in members], last, [both[s] for s in members])
-        for rows, both in zip(stack, common, strict=True)
-    ]
-    sums = np.einsum("sg,egh,sh->se", subsets.holds, np.array(blocks), subsets.holds)
-    return _per_pair(sums, subsets.holds @ [common[:, stocks].sum(axis=1) for stocks in members])
+    epochs, stocks, days = stack.shape
+    by_stocks = stocks**2 * epochs * (days + epochs)
+    by_days = (epochs**2 - first**2) * days**2 * (stocks + 100 * subsets.holds.shape[1])
+    summed = sums_over_days if by_days < by_stocks else sums_over_stocks
+    held = [used[:, stocks].astype(float) for stocks in subsets.members()]
+    common = np.tensordot(subsets.holds, [each[first:] @ each.T for each in held], axes=1)
+    pairs = np.where(common >= FEWEST_COMMON, common * (common - 1), np.nan)
+    distances = np.maximum(summed(first, stack, used, subsets), 0) / pairs
+    # Single precision drops the last bits, in which the two ways of summing differ.
+    return np.asarray(np.tril(distances.astype(np.float32), first - 1))
 
 
 def completed(distances: Floats) -> Floats:
-    """The symmetric matrix from its lower triangle.
+    """The symmetric matrix from its part below the diagonal, with zeros elsewhere.
 
     Where two epochs share too few stocks, the later one's usual distance to its past stands in.
     """
-    lower = np.tril(distances, -1).astype(float)
-    for epoch in np.flatnonzero(np.isnan(lower).any(axis=1)).tolist():
+    lower = distances.astype(float)
+    for epoch in np.flatnonzero(np.isnan(lower.sum(axis=1))).tolist():
         row = lower[epoch, :epoch]
         usual = row if np.isfinite(row).any() else lower[np.tril_indices(epoch, -1)]
         row[np.isnan(row)] = np.nanmean(usual) if usual.size else 0
     return np.asarray(lower + lower.T)
+
+
+def sums_over_stocks(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
+    """The summed squared differences of `rows_from`, forming the matrices a tile at a time."""
+    sums = np.zeros((len(subsets.holds), len(stack) - first, len(stack)))
+    for (g, rows), (h, columns) in combinations_with_replacement(_tiles(subsets), 2):
+        tile = _tile_sums(stack, used, rows, columns)[first:]
+        for subset in np.flatnonzero(subsets.holds[:, g] * subsets.holds[:, h]):
+            sums[subset] += tile
+    return sums
+
+
+def sums_over_days(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
+    """The same through days × days products, forming no matrix.
+
+    With P_g = A_gᵀ B_g, the blocks (g, h) of A Aᵀ and B Bᵀ have the inner product ⟨P_g, P_h⟩.
+    """
+    new = slice(first, None)
+    own_new = _own_sums(stack[new], used[new], used, subsets)
+    own_all = _own_sums(stack, used, used[new], subsets) if first else own_new
+    sums = own_new + own_all.transpose(0, 2, 1) - 2 * _cross_sums(first, stack, subsets)
+    lengths = np.einsum("eit,eit->ei", stack, stack)
+    for holds, stocks in zip(subsets.holds.T, subsets.members(), strict=True):
+        each, held = lengths[:, stocks], used[:, stocks].astype(float)
+        diagonal = each[new] ** 2 @ held.T + held[new] @ each.T**2 - 2 * each[new] @ each.T
+        sums[holds > 0] -= diagonal
+    return np.asarray(sums)
+
+
+def cached_distances(
+    epochs: Epochs, approach: Approach, stack: Floats, subsets: StockSubsets, executor: Executor
+) -> Floats:
+    """`rows_from` the first epoch, computed only for the blocks of epochs that are not cached."""
+    rows = _RowsOnDemand(stack, epochs.used, subsets)
+    parts, kind = blocks(0, len(epochs)), f"{approach} {subsets.holds.tolist()} {subsets.seed}"
+    tasks = [
+        (Deferred(f"{kind} {epochs.digests[part[-1]]}", partial(rows.of, part)),) for part in parts
+    ]
+    found = np.zeros((len(subsets.holds), len(epochs), len(epochs)), np.float32)
+    for part, tables in zip(parts, executor.map(distances_to_past, tasks), strict=True):
+        found[:, part.start : part.stop, : part.stop] = tables["rows"].reshape(
+            -1, len(part), part.stop
+        )
+    return np.asarray(found)
+
+
+def distances_to_past(rows: pd.DataFrame) -> Tables:
+    """The task that caches one block's rows.
+
+    The sums are made while `rows` is fetched, where the returns already are: sending the whole
+    past to a worker for each block would cost more than they do.
+    """
+    return {"rows": rows["distance"].to_numpy()}
+
+
+@dataclass
+class _RowsOnDemand:
+    """If one block is not cached, as a rule none after it is, so all are computed together."""
+
+    stack: Floats
+    used: Flags
+    subsets: StockSubsets
+    last_rows: Floats | None = None
+
+    def of(self, part: range) -> pd.DataFrame:
+        if self.last_rows is None or self.last_rows.shape[1] < len(self.stack) - part.start:
+            self.last_rows = rows_from(part.start, self.stack, self.used, self.subsets)
+        rows = self.last_rows[:, part.start - len(self.stack) :][:, : len(part), : part.stop]
+        return pd.DataFrame({"distance": rows.ravel()})
 
 
 def _tiles(subsets: StockSubsets) -> Iterator[tuple[int, Integers]]:
@@ -115,86 +176,57 @@ def _tile_sums(stack: Floats, used: Flags, rows: Integers, columns: Integers) ->
     if rows is columns:
         flat[:, :: len(rows) + 1] = 0
     products = flat @ flat.T
-    if used[:, rows].all() and used[:, columns].all():
+    down, across = used[:, rows], used[:, columns]
+    if down.all() and across.all():
         own = np.diag(products)[:, None]
-    else:  # own[a, b] sums the squares of a over the stocks that b holds
-        by_row = np.square(tile, out=tile).reshape(-1, len(columns)) @ (1.0 * used[:, columns].T)
-        own = np.einsum("aib,ib->ab", by_row.reshape(*tile.shape[:2], -1), 1.0 * used[:, rows].T)
+    else:  # own[a, b] sums the squares of a over the stocks that b holds, which seldom change
+        changes = np.r_[True, np.diff(np.c_[down, across], axis=0).any(axis=1)]
+        masks = (down[changes, :, None] & across[changes, None, :]).reshape(changes.sum(), -1)
+        own = (np.square(flat, out=flat) @ masks.astype(float).T)[:, np.cumsum(changes) - 1]
     return np.asarray((1 if rows is columns else 2) * (own + own.T - 2 * products))
 
 
-def _block_sums(first: list[Floats], second: list[Floats], common: list[Flags]) -> Floats:
-    """Groups × groups: squared differences of two epochs' matrices, off the diagonal.
-
-    With P_g = A_gᵀ B_g, the blocks (g, h) of A Aᵀ and B Bᵀ have the inner product ⟨P_g, P_h⟩.
-    """
-    groups = [(a[both], b[both]) for a, b, both in zip(first, second, common, strict=True)]
-    products = np.array([[(a.T @ a), (b.T @ b), (a.T @ b)] for a, b in groups])
-    own_a, own_b, cross = products.reshape(len(groups), 3, -1).transpose(1, 0, 2)
-    diagonal = [np.square(np.einsum("it,it->i", a + b, a - b)).sum() for a, b in groups]
-    return np.asarray(own_a @ own_a.T + own_b @ own_b.T - 2 * cross @ cross.T - np.diag(diagonal))
-
-
-def _per_pair(sums: Floats, common: Floats) -> Floats:
-    pairs = np.where(common >= FEWEST_COMMON, common * (common - 1), np.nan)
-    # Single precision drops the last bits, in which the two ways of summing differ.
-    return np.asarray(np.maximum(sums, 0) / pairs, dtype=np.float32)
-
-
-def cached_distances(
-    epochs: Epochs, approaches: tuple[Approach, ...], subsets: StockSubsets, executor: Executor
-) -> dict[Approach, Floats]:
-    """Subsets × epochs × epochs for each approach, filled below the diagonal only."""
-    rows = _Rows(epochs, approaches, subsets)
-    tasks = [
-        (Deferred(digest, partial(rows.of, epoch)), approaches)
-        for epoch, digest in enumerate(_digests(epochs, subsets))
+def _cross_sums(first: int, stack: Floats, subsets: StockSubsets) -> Floats:
+    """Subsets × new epochs × epochs up to them: the inner products of their matrices."""
+    epochs, _, days = stack.shape
+    sums, step = np.zeros((len(subsets.holds), epochs - first, epochs)), TILE_DAYS // days
+    # Each group as days of all epochs × its stocks, so that many pairs take one product.
+    groups = [
+        stack.take(stocks, axis=1).transpose(0, 2, 1).reshape(epochs * days, len(stocks))
+        for stocks in subsets.members()
     ]
-    found = np.zeros((len(approaches), len(subsets.holds), len(epochs), len(epochs)), np.float32)
-    for epoch, part in enumerate(executor.map(distances_to_past, tasks)):
-        found[:, :, epoch, :epoch] = part["distances"]
-    return dict(zip(approaches, found, strict=True))
+    for start in range(first, epochs, step):
+        stop = min(start + step, epochs)
+        for early in range(0, stop, step):
+            late = min(early + step, stop)
+            products = np.empty((stop - start, late - early, len(groups), days, days))
+            for g, group in enumerate(groups):
+                product = group[start * days : stop * days] @ group[early * days : late * days].T
+                products[:, :, g] = product.reshape(stop - start, days, -1, days).swapaxes(1, 2)
+            sums[:, start - first : stop - first, early:late] = _squares(products, subsets)
+    return sums
 
 
-def distances_to_past(rows: pd.DataFrame, approaches: tuple[Approach, ...]) -> Tables:
-    """Approaches × subsets × earlier epochs.
+def _own_sums(stack: Floats, used: Flags, masks: Flags, subsets: StockSubsets) -> Floats:
+    """Subsets × epochs × masks: each matrix's squared entries, over the stocks of each mask.
 
-    The sums are made while `rows` is fetched, where the returns already are: sending the whole
-    past to a worker for each epoch would cost more than they do.
+    From one mask to the next, only the stocks that come and go are added and taken away.
     """
-    return {"distances": np.array(np.split(rows.to_numpy(), len(approaches)))}
+    epochs, _, days = stack.shape
+    members, ever = subsets.members(), used.any(axis=0)
+    products = np.zeros((epochs, len(members), days, days))
+    sums = np.zeros((len(subsets.holds), epochs, len(masks)))
+    for at, steps in enumerate(np.diff((masks & ever).astype(int), axis=0, prepend=0)):
+        for g, stocks in enumerate(members):
+            if (moved := stocks[steps[stocks] != 0]).size:
+                rows = stack.take(moved, axis=1)
+                products[:, g] += rows.transpose(0, 2, 1) @ (rows * steps[moved, None])
+        sums[:, :, at] = _squares(products, subsets) if steps.any() else sums[:, :, at - 1]
+    return sums
 
 
-@dataclass
-class _Rows:
-    """Computes on demand. If one epoch is not remembered, none after it is either."""
-
-    epochs: Epochs
-    approaches: tuple[Approach, ...]
-    subsets: StockSubsets
-    known: dict[int, Floats] = field(default_factory=dict)
-
-    def of(self, epoch: int) -> pd.DataFrame:
-        if epoch not in self.known:
-            by_approach = [self._from(epoch, approach) for approach in self.approaches]
-            for later, rows in enumerate(zip(*by_approach, strict=True), start=epoch):
-                self.known[later] = np.concatenate(rows)[:, :later]
-        return pd.DataFrame(self.known[epoch])
-
-    def _from(self, first: int, approach: Approach) -> list[Floats]:
-        stack, used = factors(self.epochs, approach), self.epochs.used
-        new = range(first, len(stack))
-        if len(new) <= FEW_EPOCHS:
-            return [to_last(stack[: e + 1], used[: e + 1], self.subsets) for e in new]
-        everything = between_all(stack, used, self.subsets)
-        return [everything[:, epoch] for epoch in new]
-
-
-def _digests(epochs: Epochs, subsets: StockSubsets) -> Iterator[str]:
-    """For each epoch, a fingerprint of it and of every epoch before it."""
-    chain = sha256(f"{epochs.length} {subsets.holds.tolist()}".encode())
-    for epoch, used in enumerate(epochs.used):
-        chain.update(repr(epochs.panel.tickers[used].tolist()).encode())
-        chain.update(subsets.group[used].tobytes())
-        chain.update(epochs.returns(epoch).tobytes())
-        yield chain.hexdigest()
+def _squares(products: Floats, subsets: StockSubsets) -> Floats:
+    """From … × groups × days × days to subsets × …: the squared norm of each subset's sum."""
+    flat = products.reshape(*products.shape[:-2], -1)
+    inner = flat @ flat.swapaxes(-1, -2)
+    return np.asarray(np.moveaxis((subsets.holds @ inner * subsets.holds).sum(axis=-1), -1, 0))

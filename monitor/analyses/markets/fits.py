@@ -1,6 +1,8 @@
 """One clustering for each epoch, of the epochs up to it, and their states' numbers."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -8,7 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from monitor.analyses.contract import Executor, Tables
 from monitor.analyses.markets import clustering
 from monitor.analyses.markets.distances import completed
-from monitor.analyses.markets.settings import APPROACHES, Approach, Cut, MarketSettings
+from monitor.analyses.markets.epochs import blocks
+from monitor.analyses.markets.settings import Approach, Cut, MarketSettings
 from monitor.core.arrays import Floats, Integers
 
 # Fits start this many epochs before the first live state, so that its novelty has a past.
@@ -25,16 +28,18 @@ class LiveFit:
     confidence: float  # in the last one's
 
     def rank_of_last(self, means: Floats) -> int:
-        typical = self._averaging() @ means[self.span]
+        """The place of the last epoch's cluster by mean correlation, 1 for the highest."""
+        typical = self._averaging @ means[self.span]
         return 1 + int((typical > typical[self.labels[-1] - 1]).sum())
 
     def nearest(self, to_epochs: Floats, distances: Floats) -> tuple[int, float]:
         """The position of the nearest centroid, and the root mean square difference from it."""
-        weights = self._averaging()
+        weights = self._averaging
         scatter = (weights @ distances[self.span, self.span] * weights).sum(axis=1) / 2
         squared = np.maximum(weights @ to_epochs[self.span] - scatter, 0)
         return int(squared.argmin()), float(np.sqrt(squared.min()))
 
+    @cached_property
     def _averaging(self) -> Floats:
         """Clusters × epochs: the weights that give each cluster's mean."""
         members = memberships(self.labels)
@@ -44,43 +49,67 @@ class LiveFit:
 def fit_histories(
     distances: dict[Approach, Floats], settings: MarketSettings, executor: Executor
 ) -> dict[Approach, list[LiveFit]]:
-    """For each approach, the fit that ends at each epoch from the warm-up on."""
-    stacked = np.array([distances[approach] for approach in APPROACHES])
-    cuts = tuple(settings.cut(approach) for approach in APPROACHES)
+    """For each approach, the fit that ends at each epoch from the warm-up on.
+
+    Args:
+        distances: Subsets × epochs × epochs, from `distances.rows_from`.
+        settings: The cuts, the search and the length of the memory.
+        executor: Fits are its tasks, a block of epochs to each.
+    """
+    memory, count = settings.memory_epochs, distances["standard"].shape[-1]
+    cuts = tuple(settings.cut(approach) for approach in distances)
     search = (settings.restarts, settings.subset_restarts, settings.seed, settings.max_states)
-    stops = range(settings.first_live_epoch - WARM_UP, stacked.shape[-1] + 1)
-    spans = [slice(max(stop - settings.memory_epochs, 0), stop) for stop in stops]
-    parts = executor.map(fit_so_far, [(stacked[..., span, span], cuts, *search) for span in spans])
-    return {
-        approach: [
-            LiveFit(span=span, labels=part["labels"][index], confidence=part["confidence"][index])
-            for span, part in zip(spans, parts, strict=True)
-        ]
-        for index, approach in enumerate(APPROACHES)
-    }
+    parts, tasks = blocks(settings.first_live_epoch - WARM_UP - 1, count), []
+    for part in parts:
+        seen = slice(_remembered(part.start, memory).start, part.stop)
+        stacked = np.array([each[:, seen, seen] for each in distances.values()])
+        tasks.append((stacked, len(part), memory, cuts, *search))
+    fits: dict[Approach, list[LiveFit]] = {approach: [] for approach in distances}
+    for part, tables in zip(parts, executor.map(fit_so_far, tasks), strict=True):
+        for own, *found in zip(fits.values(), tables["labels"], tables["confidence"], strict=True):
+            own.extend(
+                LiveFit(span=_remembered(e, memory), labels=labels[labels > 0], confidence=share)
+                for e, labels, share in zip(part, *found, strict=True)
+            )
+    return fits
 
 
 def fit_so_far(
     distances: Floats,
+    newest: int,
+    memory: int,
     cuts: tuple[Cut, ...],
     restarts: int,
     subset_restarts: int,
     seed: int,
     max_states: int,
 ) -> Tables:
-    """Each approach's labels and confidence, from approaches × subsets × epochs × epochs."""
+    """The fits that end at the `newest` epochs, from approaches × subsets × epochs × epochs.
+
+    Returns:
+        `labels`, approaches × fits × epochs and 0 outside a fit's memory; and `confidence`,
+        approaches × fits.
+    """
     draws, fewer = clustering.starts(restarts, seed), clustering.starts(subset_restarts, seed)
-    labels, confidence = [], []
-    for (whole, *halves), cut in zip(distances, cuts, strict=True):
-        fit = clustering.fit(completed(whole), cut, draws, max_states)
+    count = distances.shape[-1]
+    labels = np.zeros((len(cuts), newest, count), np.int16)
+    confidence = np.full((len(cuts), newest), np.nan)
+    for (approach, cut), at in product(enumerate(cuts), range(newest)):
+        span = _remembered(count - newest + at, memory)
+        whole, *halves = distances[approach, :, span, span]
+        labels[approach, at, span] = fit = clustering.fit(completed(whole), cut, draws, max_states)
         usable = [completed(half) for half in halves if np.isfinite(half[-1, :-1]).any()]
         votes = [agrees_on_last(fit, clustering.fit(d, cut, fewer, max_states)) for d in usable]
-        labels.append(fit)
-        confidence.append(np.mean(votes) if votes else np.nan)
-    return {"labels": np.array(labels), "confidence": np.array(confidence)}
+        if votes:
+            confidence[approach, at] = sum(votes) / len(votes)
+    return {"labels": labels, "confidence": confidence}
 
 
-class Numbering:
+def _remembered(last: int, memory: int) -> slice:
+    return slice(max(last + 1 - memory, 0), last + 1)
+
+
+class StateNumbering:
     """Matches each fit's clusters to the known states that they most overlap.
 
     A state that a fit merges away keeps its last members, so that it is recognised if it
@@ -125,7 +154,7 @@ def agrees_on_last(labels: Integers, other: Integers) -> bool:
 
 def memberships(labels: Integers) -> Floats:
     """Clusters × epochs, 1 or 0."""
-    return np.eye(labels.max())[:, labels - 1]
+    return np.eye(labels.max()).take(labels - 1, axis=1)
 
 
 def _overlaps(clusters: Floats, known: Floats) -> Floats:
@@ -135,5 +164,6 @@ def _overlaps(clusters: Floats, known: Floats) -> Floats:
 
 
 def _matching(overlaps: Floats) -> dict[int, int]:
-    pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
-    return {int(row): int(column) for row, column in pairs if overlaps[row, column] > 0}
+    rows, columns = linear_sum_assignment(overlaps, maximize=True)
+    pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+    return {row: column for row, column in pairs if overlaps[row, column] > 0}

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from monitor.analyses.contract import Executor, Tables
 from monitor.analyses.markets import clustering, distances
 from monitor.analyses.markets.clustering import Level
-from monitor.analyses.markets.epochs import Epochs, ReturnPanel, by_centre, cut_epochs
+from monitor.analyses.markets.epochs import Epochs, by_centre, cut_epochs
 from monitor.analyses.markets.matrices import factor, factors
+from monitor.analyses.markets.naming import StateNamer
+from monitor.analyses.markets.panel import ReturnPanel
 from monitor.analyses.markets.settings import APPROACHES, Approach, MarketSettings
 from monitor.core.arrays import Floats, Integers
 from monitor.errors import TooLittleDataError
@@ -24,6 +26,7 @@ class MarketStates:
     approach: Approach
     epochs: Epochs
     states: "pd.Series[int]"
+    names: dict[int, str]  # of the states
     mean_correlation: "pd.Series[float]"
     turning_points: "pd.Series[int]"  # the state that each one leads into
     quotients: pd.DataFrame  # states, quotient (ξ) and threshold (p)
@@ -55,8 +58,10 @@ class MarketStates:
 
 
 def find_states(
-    epochs: Epochs, approach: Approach, distances: Floats, means: Floats, settings: MarketSettings
+    approach: Approach, distances: Floats, namer: StateNamer, settings: MarketSettings
 ) -> MarketStates:
+    """Cluster all of the namer's epochs, given their epochs × epochs squared distances."""
+    epochs = namer.epochs
     draws = clustering.starts(settings.restarts, settings.seed)
     hierarchy = list(clustering.levels(distances, draws))
     level = clustering.chosen(hierarchy, settings.cut(approach), settings.max_states)
@@ -66,7 +71,8 @@ def find_states(
         approach=approach,
         epochs=epochs,
         states=states,
-        mean_correlation=by_centre(means, epochs, "mean_correlation"),
+        names={n: namer.name(slice(0, len(epochs)), labels == n) for n in range(1, len(level) + 1)},
+        mean_correlation=by_centre(namer.means, epochs, "mean_correlation"),
         turning_points=states.iloc[turning_points(labels, settings.lasting_epochs)],
         quotients=_quotients(hierarchy, max(settings.max_states, len(level))),
         squared_distances=distances,
@@ -127,6 +133,7 @@ def states_of_subset(
     returns: Floats,
     settings: MarketSettings,
 ) -> Tables:
+    """The task of one draw: each approach's states, or zeros if too few of its stocks trade."""
     panel = ReturnPanel(tickers=tickers, days=days, returns=returns)
     try:
         return _states(cut_epochs(panel, settings), settings)
@@ -144,7 +151,7 @@ def adjusted_rand(first: Integers, second: Integers) -> float:
 
 
 def _pick(stocks: Integers, size: int, draw: int, seed: int) -> Integers:
-    return np.sort(np.random.default_rng([abs(seed), size, draw]).choice(stocks, size, False))
+    return np.sort(np.random.default_rng([seed, size, draw]).choice(stocks, size, False))
 
 
 def _states(epochs: Epochs, settings: MarketSettings) -> dict[str, Integers]:

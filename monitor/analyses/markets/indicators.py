@@ -1,15 +1,15 @@
 """Results as indicator values, and the notes that go with them."""
 
 from collections.abc import Iterator
-from math import isnan
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.analyses.markets.epochs import GAP, Epochs
+from monitor.analyses.markets.epochs import Epochs
 from monitor.analyses.markets.hindsight import MarketStates
 from monitor.analyses.markets.live import LiveMarket
+from monitor.analyses.markets.panel import GAP
 from monitor.analyses.markets.sectors import UNCLASSIFIED
 from monitor.analyses.markets.settings import Approach, MarketSettings
 from monitor.analyses.values import IndicatorRows
@@ -17,29 +17,44 @@ from monitor.analyses.values import IndicatorRows
 # Indicators, and the fields of `LiveReading` that they hold.
 LIVE_FIELDS = {
     "live_state": "state",
-    "live_rank": "rank",
+    "live_state_age": "age",
     "live_confidence": "confidence",
     "live_mean_correlation": "mean_correlation",
     "novelty_distance": "distance",
     "novelty": "novelty",
     "novelty_excess": "novelty_excess",
-    "high_correlation": "high_correlation",
-    "confirmed_change": "confirmed_change",
 }
-# Those shown in sentences, which name the live state.
-NAMING_THE_STATE = ("mean_correlation", "novelty_excess", "high_correlation", "confirmed_change")
+# Without the market's motion, a mean correlation near zero says nothing of a crisis.
+STANDARD_FIELDS = {
+    "live_rank": "rank",
+    "usual_correlation": "usual_correlation",
+    "correlation_excess": "correlation_excess",
+    "high_correlation": "high_correlation",
+}
+REDUCED_RANK_FIELDS = {"confirmed_change": "confirmed_change"}
+# Their label is the live state's name.
+NAMED = (
+    "state",
+    "age",
+    "mean_correlation",
+    "novelty_excess",
+    "high_correlation",
+    "confirmed_change",
+)
 
 
 def add_hindsight(rows: IndicatorRows, found: MarketStates) -> None:
     """One approach's states with hindsight, dated by the epochs' centres."""
-    centres, approach = found.epochs.centres, found.approach
-    state, mean = (
-        ("dyad_state", "dyad_mean") if approach == "dyad" else ("state", "mean_correlation")
-    )
-    rows.add_many(state, approach, centres, found.states)
+    centres, approach, turns = found.epochs.centres, found.approach, found.turning_points
+    is_dyad = approach == "dyad"
+    state, mean = ("dyad_state", "dyad_mean") if is_dyad else ("state", "mean_correlation")
+    rows.add_many(state, approach, centres, found.states, [found.names[n] for n in found.states])
     rows.add_many(mean, approach, centres, found.mean_correlation)
-    turns = found.turning_points
-    rows.add_many("turning_point", approach, turns.index.astype(str), turns)
+    for day, number in zip(turns.index.astype(str), turns, strict=True):
+        rows.add("turning_point", approach, day, number, found.names[number])
+    for number, name in found.names.items():
+        typical = found.mean_correlation[found.states == number].mean()
+        rows.add("state_mean_correlation", f"{approach}/{number}", centres[-1], typical, name)
     for count, quotient, _ in found.quotients.itertuples(index=False):
         rows.add("quotient", f"{approach}/{count}", centres[-1], quotient)
 
@@ -48,14 +63,26 @@ def add_live(rows: IndicatorRows, market: LiveMarket, last_day: str) -> None:
     """All that is known without hindsight, dated by the epochs' last days."""
     for approach, readings in market.readings.items():
         _add_readings(rows, approach, readings)
+    for name, series in (
+        ("unfamiliarity", market.unfamiliarity),
+        ("index_fall", market.index_falls),
+    ):
+        rows.add_many(name, "", series.index.astype(str), series)
+    for end, day, effect in market.unfamiliar_days.itertuples(index=False):
+        rows.add("unfamiliar_day", day, end, effect, day)
     for approach, moves in market.sector_moves.items():
-        rows.add_many("sector_move", f"{approach}/" + moves["pair"], moves["end"], moves["change"])
+        for end, pair, change in moves.itertuples(index=False):
+            rows.add("sector_move", f"{approach}/{pair}", end, change, pair)
     for approach, levels in market.sector_levels.items():
-        end, sector, level = (levels[name] for name in ("end", "sector", "correlation"))
-        rows.add_many("sector_correlation", f"{approach}/" + sector, end, level, sector)
+        for end, sector, stocks, correlation, effect in levels.itertuples(index=False):
+            rows.add("sector_stocks", f"{approach}/{sector}", end, stocks, sector)
+            rows.add("sector_correlation", f"{approach}/{sector}", end, correlation, sector)
+            if sector != UNCLASSIFIED and not np.isnan(effect):
+                rows.add("sector_effect", f"{approach}/{sector}", end, effect, sector)
     for approach, reading in market.provisional.items():
-        for field, value in vars(reading).items():
-            rows.add(f"provisional_{field}", approach, last_day, value)
+        rows.add("provisional_state", approach, last_day, reading.state, reading.name)
+        rows.add("provisional_mean_correlation", approach, last_day, reading.mean_correlation)
+        rows.add("provisional_novelty", approach, last_day, reading.novelty)
     for ticker, day, size, reason in market.suspects.itertuples(index=False):
         rows.add("suspect_tick", ticker, day, size, reason)
 
@@ -67,21 +94,12 @@ def add_agreement(rows: IndicatorRows, draws: pd.DataFrame) -> None:
         rows.add("subset_agreement", f"{approach}/{stocks}", through, agreement)
 
 
-def _add_readings(rows: IndicatorRows, approach: Approach, readings: pd.DataFrame) -> None:
-    # Without the market's motion, a mean correlation near zero says nothing of a crisis.
-    unjudged = ["confirmed_change"] if approach == "standard" else ["high_correlation", "rank"]
-    for end, reading in zip(readings.index.astype(str), readings.to_dict("records"), strict=True):
-        highest = approach == "standard" and reading["rank"] == 1
-        name = f"state {reading['state']}{', the most correlated' if highest else ''}"
-        for indicator, field in LIVE_FIELDS.items():
-            if field not in unjudged and not isnan(value := reading[field]):
-                rows.add(indicator, approach, end, value, name if field in NAMING_THE_STATE else "")
-
-
 def notes(
     epochs: Epochs, sectors: NDArray[np.str_], market: LiveMarket, settings: MarketSettings
 ) -> Iterator[str]:
+    """What a reader of the results should know about the data behind them."""
     days = epochs.panel.days
+    yield from epochs.panel.notes
     if not market.readings:
         yield (
             f"Live states need {settings.first_live_epoch} epochs "
@@ -92,6 +110,11 @@ def notes(
         yield f"Too few known stocks traded in the last {epochs.length} days to read them."
     if skipped := len(days) // epochs.length - len(epochs):
         yield f"Epochs left out, with fewer than {settings.min_stocks} stocks trading: {skipped}."
+    if idle := epochs.panel.tickers[~epochs.used.any(axis=0)].tolist():
+        yield (
+            f"Stocks with too few daily returns for any epoch: {len(idle):,} "
+            f"({', '.join(idle[:5])}{' and others' if len(idle) > 5 else ''})."
+        )
     if (gaps := np.flatnonzero(np.diff(days) > GAP)).size:
         yield (
             f"Gaps of more than two weeks in the prices: {len(gaps)}, the last from "
@@ -99,8 +122,18 @@ def notes(
         )
     if len(market.suspects):
         yield (
-            f"Suspect ticks: {len(market.suspects)}. The returns are unchanged, and each of "
-            "those stocks sits out that epoch's live reading."
+            f"Suspect ticks: {len(market.suspects)}. The returns are unchanged, and are left out "
+            "of their epochs' live readings."
         )
     if unclassified := (sectors == UNCLASSIFIED).sum():
         yield f"Stocks with no sector in sectors.csv: {unclassified} of {len(sectors)}."
+
+
+def _add_readings(rows: IndicatorRows, approach: Approach, readings: pd.DataFrame) -> None:
+    own = STANDARD_FIELDS if approach == "standard" else REDUCED_RANK_FIELDS
+    ends, names = np.array(readings.index.astype(str)), readings["name"].to_numpy()
+    for indicator, field in (LIVE_FIELDS | own).items():
+        values = readings[field].to_numpy(float)
+        known = ~np.isnan(values)
+        labels = names[known] if field in NAMED else ""
+        rows.add_many(indicator, approach, ends[known], values[known], labels)

@@ -1,28 +1,44 @@
-"""Live states: everything that is known without hindsight."""
+"""Live states: each epoch's state from a fit on the epochs up to it, and all else known by then."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.contract import Executor
-from monitor.analyses.markets import distances, signals, ticks
-from monitor.analyses.markets.distances import StockSubsets, cached_distances, completed
+from monitor.analyses.markets import signals, ticks
+from monitor.analyses.markets.distances import StockSubsets, cached_distances, completed, rows_from
 from monitor.analyses.markets.epochs import Epochs, latest_window
-from monitor.analyses.markets.fits import WARM_UP, LiveFit, Numbering, fit_histories
-from monitor.analyses.markets.matrices import factors, mean_correlations
-from monitor.analyses.markets.sectors import largest_moves, with_market
+from monitor.analyses.markets.fits import WARM_UP, LiveFit, StateNumbering, fit_histories
+from monitor.analyses.markets.matrices import factor, factors, mean_correlations
+from monitor.analyses.markets.naming import StateNamer
+from monitor.analyses.markets.sectors import SectorSums
 from monitor.analyses.markets.settings import APPROACHES, Approach, MarketSettings
-from monitor.core.arrays import Floats, Integers
+from monitor.analyses.markets.spec import UNFAMILIARITY_BANDS
+from monitor.core.arrays import Flags, Floats
+from monitor.core.percentiles import past_only_percentiles
+
+DAYS_A_MONTH = 21
+# Of an unfamiliar epoch, its days of the largest moves are each left out in turn. Those are
+# named without which at least this share of the unfamiliarity goes.
+DAYS_TRIED, DOMINANT_SHARE = 3, 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class LiveReading:
+    """One approach's view of one epoch. The indicators' reference says what each field means."""
+
     state: int
+    name: str
+    age: float  # months in that state
     rank: int  # by mean correlation among the fit's states, 1 for the highest
     confidence: float
     mean_correlation: float
+    usual_correlation: float
+    correlation_excess: float
     distance: float  # to the nearest state of the fit before
     novelty: float  # that distance's percentile among earlier ones
     novelty_excess: float
@@ -32,107 +48,44 @@ class LiveReading:
 
 @dataclass(frozen=True, kw_only=True)
 class ProvisionalReading:
+    """The known state nearest to the last days, which need not end an epoch."""
+
     state: int
+    name: str
     mean_correlation: float
     novelty: float
 
 
-@dataclass(frozen=True, kw_only=True)
-class LiveSeries:
-    """One approach's readings, indexed by the epoch's last day, in the fields of `LiveReading`."""
-
-    readings: pd.DataFrame
-    latest_fit: LiveFit
-    numbers: list[int]  # of its clusters, as states
-    squared_distances: Floats
-    past_distances: Floats  # of each epoch to the nearest state known before it
-
-    def nearest(self, to_epochs: Floats, mean_correlation: float) -> ProvisionalReading:
-        """The known state nearest to a window at these squared distances from the epochs."""
-        cluster, distance = self.latest_fit.nearest(to_epochs, self.squared_distances)
-        return ProvisionalReading(
-            state=self.numbers[cluster],
-            mean_correlation=mean_correlation,
-            novelty=signals.percentile(distance, self.past_distances),
-        )
-
-
-def follow(epochs: Epochs, measured: Floats, means: Floats, fits: list[LiveFit]) -> LiveSeries:
-    """Read one approach's fits in order. `measured` holds the whole market's distances."""
-    distances = completed(measured)
-    strayed = np.array([fit.nearest(distances[fit.span.stop], distances)[1] for fit in fits[:-1]])
-    numbering = Numbering()
-    states = [numbering.state_of_last(fit.labels, fit.span.start) for fit in fits[WARM_UP:]]
-    # The first fit stands in for the live states that the epochs before it never had.
-    history = _History(epochs, distances, means, np.r_[fits[WARM_UP].labels[:-1], states], strayed)
-    index = pd.DatetimeIndex(epochs.ends[-len(states) :], name="end")
-    readings = pd.DataFrame([vars(history.reading(fit)) for fit in fits[WARM_UP:]], index=index)
-    return LiveSeries(
-        readings=_unjudged_across_breaks(readings, epochs, measured),
-        latest_fit=fits[-1],
-        numbers=numbering.current_numbers(),
-        squared_distances=distances,
-        past_distances=strayed,
-    )
-
-
-def _unjudged_across_breaks(
-    readings: pd.DataFrame, epochs: Epochs, measured: Floats
-) -> pd.DataFrame:
-    """A break is missing days, or an epoch with no stocks in common with the one before."""
-    broken = np.r_[False, np.isnan(np.diag(measured, -1))] | epochs.after_gap
-    # A change compares two epochs with those before, most of which must lie on the same side.
-    recently = np.convolve(broken, np.ones(2 + signals.BASELINE_EPOCHS // 2))[: len(epochs)] > 0
-    return readings.assign(
-        novelty_excess=readings["novelty_excess"].mask(broken[-len(readings) :]),
-        confirmed_change=readings["confirmed_change"].mask(recently[-len(readings) :]),
-    )
-
-
-@dataclass(frozen=True)
-class _History:
-    epochs: Epochs
-    distances: Floats
-    means: Floats
-    states: Integers
-    strayed: Floats  # of the last epochs
-
-    def reading(self, fit: LiveFit) -> LiveReading:
-        """Of the fit's last epoch, from nothing later."""
-        span, rank = fit.span, fit.rank_of_last(self.means)
-        step = span.stop - 1 - len(self.epochs)  # counted from the end
-        distance, past = self.strayed[step], self.strayed[:step]
-        has_left = signals.has_left(self.states[span])
-        return LiveReading(
-            state=int(self.states[step]),
-            rank=rank,
-            confidence=fit.confidence,
-            mean_correlation=self.means[span][-1],
-            distance=distance,
-            novelty=signals.percentile(distance, past),
-            novelty_excess=signals.novelty_excess(distance, past),
-            high_correlation=self._excess(span) if rank == 1 else 0.0,
-            confirmed_change=signals.shared_shift(self.distances[span, span]) if has_left else 0.0,
-        )
-
-    def _excess(self, span: slice) -> float:
-        stocks = self.epochs.used[span.stop - 1].sum()
-        return signals.correlation_excess(self.means[span], stocks, self.epochs.length)
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LiveMarket:
-    """The dictionaries are empty while the history is too short for a live state."""
+    """What is known without hindsight. Most is empty while the history is too short.
 
-    suspects: pd.DataFrame  # ticker, date, log_return, reason
-    # By the epoch's last day, in the columns of `LiveReading`.
+    Attributes:
+        suspects: The columns ticker, date, log_return and reason.
+        index_falls: By the epoch's last day; see `signals.index_falls`.
+        readings: By the epoch's last day, in the columns of `LiveReading`.
+        provisional: Of the last days loaded.
+        sector_moves: The columns end, pair and change.
+        sector_levels: The columns of `SectorSums.levels`, for the standard approach only.
+        unfamiliar_days: The columns end, day and effect: the unfamiliarity that the day adds.
+        squared_distances: Epochs × epochs. Given only if no return is suspect, for then they
+            serve the states with hindsight too.
+    """
+
+    suspects: pd.DataFrame
+    index_falls: "pd.Series[float]"
     readings: dict[Approach, pd.DataFrame] = field(default_factory=dict)
-    # Of the last days loaded.
     provisional: dict[Approach, ProvisionalReading] = field(default_factory=dict)
-    # Columns: end, pair, change.
     sector_moves: dict[Approach, pd.DataFrame] = field(default_factory=dict)
-    # Columns: end, sector, correlation. For the standard approach only.
     sector_levels: dict[Approach, pd.DataFrame] = field(default_factory=dict)
+    unfamiliar_days: pd.DataFrame = field(default_factory=pd.DataFrame)
+    squared_distances: dict[Approach, Floats] = field(default_factory=dict)
+
+    @property
+    def unfamiliarity(self) -> "pd.Series[float]":
+        """By the epoch's last day, the largest `novelty_excess` of any approach."""
+        excess = {approach: each["novelty_excess"] for approach, each in self.readings.items()}
+        return pd.DataFrame(excess).max(axis=1).dropna()
 
 
 def track_market(
@@ -143,53 +96,189 @@ def track_market(
     *,
     signals_only: bool = False,
 ) -> LiveMarket:
-    """`signals_only` leaves out the confidence and the sector moves, which are most of the work."""
-    window = latest_window(epochs.panel, settings)
+    """Follow the market from epoch to epoch, by all approaches but the dyad.
+
+    Args:
+        epochs: The complete epochs, with all their stocks.
+        sectors: The sector of each ticker.
+        settings: The analysis's settings.
+        executor: Runs and caches the distances and the fits.
+        signals_only: Leave out the confidence, the sector moves and the unfamiliar days.
+    """
+    count, window = len(epochs), latest_window(epochs.panel, settings)
     is_new = len(window) > 0 and window.starts[0] > epochs.starts[-1]
-    screening = ticks.screen(epochs.followed_by(window) if is_new else epochs, settings.ticks)
-    market = LiveMarket(suspects=screening.suspects)
-    if len(epochs) < settings.first_live_epoch:
+    unscreened = epochs.followed_by(window) if is_new else epochs
+    screening = ticks.screen(unscreened, settings.ticks)
+    windows = screening.epochs
+    epochs = epochs if windows is unscreened else windows.only(slice(count))
+    falls = pd.Series(signals.index_falls(epochs), pd.DatetimeIndex(epochs.ends, name="end"))
+    market = LiveMarket(suspects=screening.suspects, index_falls=falls)
+    if count < settings.first_live_epoch:
         return market
-    windows, epochs = screening.epochs, screening.epochs.only(slice(len(epochs)))
     halves = 0 if signals_only else settings.subsets
     subsets = StockSubsets.halves(epochs.panel.tickers, halves, settings.seed)
-    measured = cached_distances(epochs, APPROACHES, subsets, executor)
-    for approach, fits in fit_histories(measured, settings, executor).items():
-        stack = factors(windows, approach)
-        means = mean_correlations(stack, windows)
-        states = follow(epochs, measured[approach][0], means, fits)
-        market.readings[approach] = states.readings
-        reading = _nearest(states, stack, windows, means[-1]) if is_new else _last(states)
+    measured, namers, to_window = {}, {}, {}
+    for approach in APPROACHES:  # One stack is held at a time: each is as large as the returns.
+        with_window = factors(windows, approach)
+        stack, means = with_window[:count], mean_correlations(with_window, windows.used)
+        measured[approach] = cached_distances(epochs, approach, stack, subsets, executor)
+        namers[approach] = StateNamer.of(approach, epochs, stack, means, sectors)
+        if is_new:
+            to_window[approach] = _to_epochs(count, with_window, windows.used)[0]
+        if approach == "standard" or not signals_only:
+            sums = SectorSums.of(stack, epochs.used, sectors)
+        if approach == "standard":
+            market.sector_levels[approach] = _by_end(sums.levels(epochs.used), epochs, settings)
+        if not signals_only:
+            moves = sums.largest_moves(stack, epochs.used)
+            market.sector_moves[approach] = _by_end(moves, epochs, settings)
+        del with_window, stack
+    tracks = {
+        approach: _Track(approach, namers[approach], measured[approach][0], fits)
+        for approach, fits in fit_histories(measured, settings, executor).items()
+    }
+    for approach, track in tracks.items():
+        market.readings[approach] = readings = track.readings()
+        reading = track.nearest(to_window[approach]) if is_new else _as_provisional(readings)
         if reading and len(window):
             market.provisional[approach] = reading
-        if not signals_only:
-            moves = largest_moves(stack[: len(epochs)], epochs.used, sectors)
-            market.sector_moves[approach] = _from_first_live(moves, epochs, settings)
-        if approach == "standard":
-            levels = with_market(stack[: len(epochs)], epochs.used, sectors)
-            market.sector_levels[approach] = _from_first_live(levels, epochs, settings)
+        if windows is unscreened:
+            market.squared_distances[approach] = track.distances
+    if not signals_only:
+        market.unfamiliar_days = _unfamiliar_days(market, tracks)
     return market
 
 
-def _from_first_live(rows: pd.DataFrame, epochs: Epochs, settings: MarketSettings) -> pd.DataFrame:
-    """With each epoch's last day in place of its number."""
+class _Track:
+    """One approach's fits, read in order. Epochs are counted from the first of the market."""
+
+    def __init__(
+        self, approach: Approach, namer: StateNamer, measured: Floats, fits: list[LiveFit]
+    ) -> None:
+        self.approach, self.namer, self.epochs = approach, namer, namer.epochs
+        self.distances = completed(measured)
+        self.fits = {fit.span.stop - 1: fit for fit in fits}
+        first_judged, self.live = min(self.fits) + 1, list(self.fits)[WARM_UP:]
+        # Of each epoch from `first_judged` on, to the nearest state known before it.
+        self.strayed = {
+            epoch: self._stray(epoch, self.distances[epoch])
+            for epoch in range(first_judged, len(self.epochs))
+        }
+        self.strays = np.array(list(self.strayed.values()))
+        self.numbering = StateNumbering()
+        states = [self.numbering.state_of_last(f.labels, f.span.start) for f in fits[WARM_UP:]]
+        # The first fit stands in for the live states that the epochs before it never had.
+        self.states = np.r_[fits[WARM_UP].labels[:-1], states]
+        # A break is missing days, or an epoch with no stocks in common with the one before.
+        self.breaks = np.r_[False, np.isnan(np.diag(measured, -1))] | self.epochs.after_gap
+
+    def readings(self) -> pd.DataFrame:
+        """A `LiveReading` for each live epoch, by its last day."""
+        percentiles = past_only_percentiles(self.strays.tolist(), fewest=1)
+        novelty = dict(zip(self.strayed, percentiles, strict=True))
+        ages = [age for _, spell in groupby(self.states) for age, _ in enumerate(spell, start=1)]
+        rows = [vars(self._reading(e, ages[e], float(novelty[e] or 0))) for e in self.live]
+        return pd.DataFrame(rows, index=pd.DatetimeIndex(self.epochs.ends[self.live], name="end"))
+
+    def nearest(self, to_epochs: Floats) -> ProvisionalReading | None:
+        """The reading of the last window, unless it shares too few stocks with every epoch."""
+        if np.isnan(to_epochs).any():
+            return None
+        fit = self.fits[self.live[-1]]
+        cluster, distance = fit.nearest(to_epochs, self.distances)
+        return ProvisionalReading(
+            state=self.numbering.current_numbers()[cluster],
+            name=self.namer.name(fit.span, fit.labels == cluster + 1),
+            mean_correlation=self.namer.means[-1],
+            novelty=float(past_only_percentiles([*self.strays, distance], fewest=1)[-1] or 0),
+        )
+
+    def without_days(self, odd: list[int]) -> Iterator[tuple[int, int, float]]:
+        """(epoch, day, novelty excess without that day) for those epochs' most turbulent days."""
+        count, tried = len(self.epochs), np.repeat(odd, DAYS_TRIED)
+        windows = self.epochs.only(np.r_[:count, tried])
+        stack, days = factors(windows, self.approach), []
+        for at, epoch in enumerate(tried):
+            days.append(int(np.argsort(-np.square(stack[epoch]).sum(axis=0))[at % DAYS_TRIED]))
+            returns = self.epochs.returns(epoch)
+            returns[:, days[-1]] = np.nan
+            stack[count + at, self.epochs.used[epoch]] = factor(returns, self.approach)
+        for epoch, day, row in zip(
+            tried, days, _to_epochs(count, stack, windows.used), strict=True
+        ):
+            yield epoch, day, self._novelty_excess(epoch, self._stray(epoch, row))
+
+    def _reading(self, epoch: int, epochs_in_state: int, novelty: float) -> LiveReading:
+        fit, means = self.fits[epoch], self.namer.means
+        span, rank = fit.span, fit.rank_of_last(means)
+        stocks = self.epochs.used[epoch].sum()
+        excess = signals.correlation_excess(means[span], stocks, self.epochs.length)
+        return LiveReading(
+            state=int(self.states[epoch]),
+            name=self.namer.name(span, fit.labels == fit.labels[-1]),
+            age=epochs_in_state * self.epochs.length / DAYS_A_MONTH,
+            rank=rank,
+            confidence=fit.confidence,
+            mean_correlation=means[epoch],
+            usual_correlation=float(np.median(means[span][:-1])),
+            correlation_excess=excess,
+            distance=self.strayed[epoch],
+            novelty=novelty,
+            novelty_excess=self._novelty_excess(epoch, self.strayed[epoch]),
+            high_correlation=excess if rank == 1 else 0.0,
+            confirmed_change=self._confirmed_change(span),
+        )
+
+    def _stray(self, epoch: int, to_epochs: Floats) -> float:
+        return self.fits[epoch - 1].nearest(to_epochs, self.distances)[1]
+
+    def _novelty_excess(self, epoch: int, distance: float) -> float:
+        past = self.strays[: epoch - len(self.epochs)]
+        return np.nan if self.breaks[epoch] else signals.novelty_excess(distance, past)
+
+    def _confirmed_change(self, span: slice) -> float:
+        # A change compares two epochs with those before, most of which must lie on the same side.
+        if self.breaks[span][-2 - signals.BASELINE_EPOCHS // 2 :].any():
+            return np.nan
+        has_left = signals.has_left(self.states[span])
+        return signals.shared_shift(self.distances[span, span]) if has_left else 0.0
+
+
+def _to_epochs(count: int, stack: Floats, used: Flags) -> Floats:
+    """Of each window after the first `count`, to those; its mean stands in for a gap."""
+    rows = pd.DataFrame(
+        rows_from(count, stack, used, StockSubsets.whole(used.shape[1]))[0, :, :count]
+    )
+    return rows.astype(float).mask(rows.isna(), rows.mean(axis=1), axis=0).to_numpy(float)
+
+
+def _unfamiliar_days(market: LiveMarket, tracks: dict[Approach, _Track]) -> pd.DataFrame:
+    """Each is judged by the approach that gave its epoch's unfamiliarity."""
+    found, unfamiliarity = [], market.unfamiliarity
+    for approach, track in tracks.items():
+        excess, epochs = market.readings[approach]["novelty_excess"], track.epochs
+        is_odd = (excess >= UNFAMILIARITY_BANDS[1]) & (
+            excess == unfamiliarity.reindex(excess.index)
+        )
+        odd = dict(zip(np.array(track.live)[is_odd], excess[is_odd], strict=True))
+        for epoch, day, without in track.without_days(list(odd)) if odd else ():
+            if (effect := round(odd[epoch] - without, 4)) >= DOMINANT_SHARE * odd[epoch]:
+                found.append((epochs.ends[epoch], epochs.dates(day)[epoch], effect))
+    return pd.DataFrame(found, columns=["end", "day", "effect"])
+
+
+def _by_end(rows: pd.DataFrame, epochs: Epochs, settings: MarketSettings) -> pd.DataFrame:
+    """The live epochs' rows, with each one's last day in place of its number."""
     rows = rows[rows["epoch"] >= settings.first_live_epoch - 1].reset_index(drop=True)
     return rows.assign(epoch=epochs.ends[rows["epoch"].to_numpy()]).rename(columns={"epoch": "end"})
 
 
-def _nearest(
-    states: LiveSeries, stack: Floats, windows: Epochs, mean: float
-) -> ProvisionalReading | None:
-    """The reading of the last window, unless it shares too few stocks with every epoch."""
-    row = distances.to_last(stack, windows.used, StockSubsets.whole(stack.shape[1]))[0, :-1]
-    if np.isnan(row).all():
-        return None
-    return states.nearest(np.nan_to_num(row, nan=float(np.nanmean(row))).astype(float), mean)
-
-
-def _last(states: LiveSeries) -> ProvisionalReading:
+def _as_provisional(readings: pd.DataFrame) -> ProvisionalReading:
     """On an epoch's last day, the last days are that epoch."""
-    last = states.readings.iloc[-1]
+    last = readings.iloc[-1]
     return ProvisionalReading(
-        state=int(last["state"]), mean_correlation=last["mean_correlation"], novelty=last["novelty"]
+        state=int(last["state"]),
+        name=last["name"],
+        mean_correlation=last["mean_correlation"],
+        novelty=last["novelty"],
     )

@@ -1,4 +1,10 @@
-"""Mean correlations between groups of stocks: typical states, and the sector pairs that moved."""
+"""Mean correlations between groups of stocks: typical states, what marks them, and what moved.
+
+`stack` is epochs × stocks × days, from `matrices.factors`, and `used` is epochs × stocks.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,17 +19,128 @@ OTHERS = "Smaller sectors"
 # About this many bands to a side keep a heat map quick to draw, whatever the market's size.
 BANDS = 26
 MOST_SECTORS = 200
-MOVES_SHOWN = 5
+# So few tickers without sectors are likely industries, or else each large enough to name.
+MOST_TICKERS_AS_SECTORS = 60
+MOVES_KEPT = 8
 # Later listings add zeros to the sums, which may alter their last bits.
 DIGITS = 9
 
 
 def sectors_of(tickers: NDArray[np.str_], listing: pd.DataFrame) -> NDArray[np.str_]:
-    """From a frame with the columns ticker and sector."""
+    """Each ticker's sector, from a frame with the columns ticker and sector."""
     known = listing[["ticker", "sector"]].dropna().astype(str)
     sector = dict(zip(known["ticker"], known["sector"], strict=True))
     named = np.array([sector.get(ticker) or UNCLASSIFIED for ticker in tickers])
     return _largest(named, named, MOST_SECTORS)
+
+
+@dataclass(frozen=True)
+class SectorSums:
+    """Each epoch's correlations off the diagonal, summed by pair of sectors."""
+
+    names: NDArray[np.str_]  # sorted
+    members: Flags  # sectors × stocks
+    sums: Floats  # epochs × sectors × sectors
+    pairs: Floats  # how many correlations each sum holds
+
+    @classmethod
+    def of(cls, stack: Floats, used: Flags, sectors: NDArray[np.str_]) -> "SectorSums":
+        names = np.unique(sectors)
+        members = names[:, None] == sectors
+        return cls(names, members, *_block_sums(stack, used, members))
+
+    @classmethod
+    def for_naming(cls, stack: Floats, epochs: Epochs, sectors: NDArray[np.str_]) -> "SectorSums":
+        """In a small market without sectors, the first epoch's tickers stand in for them."""
+        if (sectors == UNCLASSIFIED).all() and epochs.used[0].sum() <= MOST_TICKERS_AS_SECTORS:
+            sectors = np.where(epochs.used[0], epochs.panel.tickers, UNCLASSIFIED)
+        return cls.of(stack, epochs.used, sectors)
+
+    def levels(self, used: Flags) -> pd.DataFrame:
+        """A row for each epoch and sector, unless no stock has a sector.
+
+        Returns:
+            The columns epoch, sector, stocks, correlation (the mean of its stocks with all other
+            stocks) and effect (the market's mean correlation less that of the other sectors).
+        """
+        own, own_pairs = self.sums.sum(axis=2), self.pairs.sum(axis=2)
+        total, pairs = own.sum(axis=1, keepdims=True), own_pairs.sum(axis=1, keepdims=True)
+        others = _ratio(
+            total - 2 * own + self.sums.diagonal(axis1=1, axis2=2),
+            pairs - 2 * own_pairs + self.pairs.diagonal(axis1=1, axis2=2),
+        )
+        epoch, sector = np.indices(own.shape).reshape(2, -1)
+        columns = {
+            "epoch": epoch,
+            "sector": self.names[sector],
+            "stocks": (used @ self.members.T.astype(float)).ravel(),
+            "correlation": _ratio(own, own_pairs).round(DIGITS).ravel(),
+            "effect": (total / pairs - others).round(DIGITS).ravel(),
+        }
+        levels = pd.DataFrame(columns).dropna(subset="correlation")
+        return levels if (self.names != UNCLASSIFIED).any() else levels.iloc[:0]
+
+    def largest_moves(self, stack: Floats, used: Flags) -> pd.DataFrame:
+        """Each epoch's sector pairs that moved most from the year before: epoch, pair, change.
+
+        An epoch is compared with each earlier one on the stocks that both hold.
+        """
+        sums, pairs = np.zeros((2, *self.sums.shape))
+        for lag in range(1, BASELINE_EPOCHS + 1):
+            moved, counted = self.sums[lag:] - self.sums[:-lag], self.pairs[lag:].copy()
+            for epoch in np.flatnonzero((used[lag:] != used[:-lag]).any(axis=1)):
+                both = slice(epoch, epoch + lag + 1, lag)
+                common = np.array([used[both].all(axis=0)] * 2)
+                (before, now), (counted[epoch], _) = _block_sums(stack[both], common, self.members)
+                moved[epoch] = now - before
+            sums[lag:] += moved
+            pairs[lag:] += counted
+        first, second = self._named_pairs
+        labels = [_pair(self.names[a], self.names[b]) for a, b in zip(first, second, strict=True)]
+        change = _ratio(sums, pairs)[:, first, second].round(DIGITS)
+        top = np.argsort(-np.abs(change), axis=1, kind="stable")[:, :MOVES_KEPT]
+        moves = {
+            "epoch": np.repeat(np.arange(len(stack)), top.shape[1]),
+            "pair": np.array(labels, str)[top].ravel(),
+            "change": np.take_along_axis(change, top, axis=1).ravel(),
+        }
+        return pd.DataFrame(moves).dropna()
+
+    def mark(self, span: slice, inside: Flags) -> str:
+        """The sector pair that adds most to the distance between some epochs and the others.
+
+        Args:
+            span: The epochs compared.
+            inside: For each of them, whether it belongs to the state.
+
+        Returns:
+            Such as "Energy closer to Materials"; empty if no sectors can be compared.
+        """
+        sides = np.array([inside, ~inside], float)
+        sums, pairs = (sides @ each[span] for each in self._by_named_pair)
+        own, others = _ratio(sums, pairs)
+        first, second = self._named_pairs
+        weights = np.nan_to_num(
+            np.square(own - others) * pairs[0] * np.where(first == second, 1, 2)
+        )
+        if not weights.any():
+            return ""
+        top = weights.argmax()
+        one, other, closer = self.names[first[top]], self.names[second[top]], own[top] > others[top]
+        if one == other:
+            return f"{one} closer together" if closer else f"{one} further apart"
+        return f"{one} closer to {other}" if closer else f"{one} further from {other}"
+
+    @cached_property
+    def _named_pairs(self) -> tuple[Integers, Integers]:
+        named = np.flatnonzero(self.names != UNCLASSIFIED)
+        first, second = np.triu_indices(len(named))
+        return named[first], named[second]
+
+    @cached_property
+    def _by_named_pair(self) -> tuple[Floats, Floats]:
+        first, second = self._named_pairs
+        return self.sums[:, first, second], self.pairs[:, first, second]
 
 
 def bands(epochs: Epochs, sectors: NDArray[np.str_]) -> tuple[pd.DataFrame, Flags]:
@@ -45,37 +162,6 @@ def typical_states(stack: Floats, used: Flags, states: Integers, groups: Flags) 
     return np.array([_ratio(sums[own].sum(axis=0), pairs[own].sum(axis=0)) for own in members])
 
 
-def largest_moves(stack: Floats, used: Flags, sectors: NDArray[np.str_]) -> pd.DataFrame:
-    """Each epoch's sector pairs that moved most from the year before: epoch, pair, change.
-
-    They are picked by their share of the squared distance moved, as two small sectors would
-    otherwise win by noise alone.
-    """
-    names = np.setdiff1d(sectors, [UNCLASSIFIED])
-    first, second = np.triu_indices(len(names))
-    labels = np.array([_pair(names[a], names[b]) for a, b in zip(first, second, strict=True)])
-    sums, pairs = _changes(stack, used, names[:, None] == sectors)
-    change, pairs = _ratio(sums, pairs)[:, first, second], pairs[:, first, second]
-    weight = np.square(change) * pairs * np.where(first == second, 1, 2)
-    top = np.argsort(-weight, axis=1, kind="stable")[:, :MOVES_SHOWN]
-    moves = {
-        "epoch": np.repeat(np.arange(len(stack)), top.shape[1]),
-        "pair": labels[top].ravel(),
-        "change": np.take_along_axis(change, top, axis=1).ravel().round(DIGITS),
-    }
-    return pd.DataFrame(moves).dropna()
-
-
-def with_market(stack: Floats, used: Flags, sectors: NDArray[np.str_]) -> pd.DataFrame:
-    """The mean correlation of each sector's stocks with all others: epoch, sector, correlation."""
-    names = np.unique(sectors)
-    sums, pairs = _block_sums(stack, used, names[:, None] == sectors)
-    means = _ratio(sums.sum(axis=2), pairs.sum(axis=2)).round(DIGITS)
-    epoch, sector = np.indices(means.shape).reshape(2, -1)
-    levels = pd.DataFrame({"epoch": epoch, "sector": names[sector], "correlation": means.ravel()})
-    return levels[levels["sector"] != UNCLASSIFIED].dropna()
-
-
 def _largest(sectors: NDArray[np.str_], counted: NDArray[np.str_], most: int) -> NDArray[np.str_]:
     """With all but the `most` commonest of `counted` merged into one."""
     names, counts = np.unique(counted, return_counts=True)
@@ -89,17 +175,6 @@ def _span(tickers: NDArray[np.str_]) -> str:
 
 def _pair(first: str, second: str) -> str:
     return f"within {first}" if first == second else f"{first} with {second}"
-
-
-def _changes(stack: Floats, used: Flags, groups: Flags) -> tuple[Floats, Floats]:
-    """Changes from each epoch of the year before, summed over the pairs that both hold."""
-    sums, pairs = np.zeros((2, len(stack), len(groups), len(groups)))
-    for lag in range(1, BASELINE_EPOCHS + 1):
-        both = used[lag:] & used[:-lag]
-        now, counted = _block_sums(stack[lag:], both, groups)
-        sums[lag:] += now - _block_sums(stack[:-lag], both, groups)[0]
-        pairs[lag:] += counted
-    return sums, pairs
 
 
 def _block_sums(stack: Floats, used: Flags, groups: Flags) -> tuple[Floats, Floats]:

@@ -66,7 +66,7 @@ class MarketSettings(AnalysisSettings):
     first_day: date | None = Field(
         default=None,
         description="Epochs count from the first return on or after this day. By default, from "
-        "the first return loaded.",
+        "the first return loaded. Changing it counts published epochs afresh.",
     )
     min_stocks: int = Field(default=5, ge=3, description="Fewest usable stocks in an epoch.")
     min_coverage: float = Field(
@@ -115,8 +115,9 @@ class MarketSettings(AnalysisSettings):
     overdue_days: int = Field(
         default=75,
         ge=1,
-        description="Days after the last price at which the market counts as stale. The default "
-        "is a little over one epoch, and allows for a source that publishes monthly and late.",
+        description="Days after the last day that was read at which the market counts as "
+        "stale. The default is a little over one epoch, and allows for a source that "
+        "publishes monthly and late.",
     )
     ticks: TickSettings = Field(default=TickSettings(), description="What is a suspect tick.")
 

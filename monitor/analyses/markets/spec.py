@@ -2,9 +2,15 @@
 
 from dataclasses import replace
 
-from monitor.analyses.contract import Analysis, Headline, Indicator
+from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit, WorryScale
 from monitor.analyses.markets.settings import MarketSettings
 from monitor.kinds import Kind
+
+# Where usual, raised and high begin. High is where the alert rule on the same measure fires.
+CORRELATION_BANDS = (-1.0, 2.0, 3.0)
+UNFAMILIARITY_BANDS = (-1.0, 3.0, 4.0)
+# The names of the standard approach's states, by rising mean correlation.
+LEVEL_NAMES = ("calm", "ordinary", "elevated", "crisis")
 
 
 def _indicator(name: str, unit: str, meaning: str, subject: str = "<approach>") -> Indicator:
@@ -21,7 +27,17 @@ _HINDSIGHT = (
         "correlation",
         "Mean of the epoch's matrix off the diagonal, dated by the epoch's centre.",
     ),
-    _indicator("state", "state", "The epoch's state with hindsight, numbered by first appearance."),
+    _indicator(
+        "state",
+        "state",
+        "The epoch's state with hindsight, numbered by first appearance and named in the label.",
+    ),
+    _indicator(
+        "state_mean_correlation",
+        "correlation",
+        "The mean over a state's epochs of their mean correlation, with hindsight.",
+        "<approach>/<state>",
+    ),
     _indicator(
         "dyad_mean",
         "ratio",
@@ -45,7 +61,16 @@ _HINDSIGHT = (
 )
 
 _LIVE = (
-    _signal("live_state", "state", "State from a fit on epochs up to this one, at its end."),
+    _signal(
+        "live_state",
+        "state",
+        "State from a fit on epochs up to this one, at its end; named in the label.",
+    ),
+    _signal(
+        "live_state_age",
+        "months",
+        "How long that live state has lasted, at 21 trading days a month.",
+    ),
     _signal(
         "live_rank", "rank", "The live state's place by mean correlation; 1 is highest.", "standard"
     ),
@@ -56,6 +81,12 @@ _LIVE = (
         "live_mean_correlation",
         "correlation",
         "Mean correlation without the stocks that have a suspect tick, at the epoch's end.",
+    ),
+    _signal(
+        "usual_correlation",
+        "correlation",
+        "The median of that mean over the earlier epochs, up to 25 years.",
+        "standard",
     ),
     _signal(
         "novelty_distance",
@@ -69,6 +100,18 @@ _LIVE = (
         "Mean correlation of a sector's stocks with all other stocks, at the epoch's end.",
         "standard/<sector>",
     ),
+    _signal(
+        "sector_stocks", "stocks", "A sector's stocks in the live reading.", "standard/<sector>"
+    ),
+    replace(
+        _signal(
+            "sector_effect",
+            "correlation",
+            "How much lower the market's mean correlation would be without the sector.",
+            "standard/<sector>",
+        ),
+        part_of="markets.live_mean_correlation",
+    ),
     _indicator(
         "sector_move",
         "change in correlation",
@@ -80,9 +123,21 @@ _LIVE = (
     _signal("provisional_novelty", "percentile", "Novelty of the last 42 days, 0 to 100."),
     _signal("suspect_tick", "log return", "A lone move that may be an error, and why.", "<ticker>"),
     _signal("stocks", "stocks", "Stocks that traded in the epoch, at its end.", ""),
+    _signal(
+        "index_fall",
+        "share",
+        "The epoch's deepest fall of the equal-weighted index from its high of the last 126 days.",
+        "",
+    ),
 )
 
 _SIGNALS = (
+    _signal(
+        "correlation_excess",
+        "standard errors",
+        "The mean correlation above its past median.",
+        "standard",
+    ),
     _signal(
         "high_correlation",
         "standard errors",
@@ -100,7 +155,51 @@ _SIGNALS = (
         "standard deviations",
         "Distance to the nearest known state above its past median, on a robust scale.",
     ),
+    _signal(
+        "unfamiliarity",
+        "standard deviations",
+        "The largest `novelty_excess` of the three approaches.",
+        "",
+    ),
+    _indicator(
+        "unfamiliar_day",
+        "standard deviations",
+        "How much less unfamiliar the market would be without the day.",
+        "<day>",
+    ),
 )
+
+
+def _moving_together(facts: Facts) -> str:
+    sentence = (
+        f"In the weeks to {facts.period}, two stocks' daily returns had a correlation of "
+        f"{facts.value:.2f} on average"
+    )
+    usual = facts.beside("markets.usual_correlation")
+    return f"{sentence}, where {usual.value:.2f} is usual." if usual else f"{sentence}."
+
+
+def _unfamiliar(facts: Facts) -> str:
+    _, raised, high = UNFAMILIARITY_BANDS
+    score = Unit.NUMBER.level(facts.value)
+    if facts.value >= high:
+        finding = "was like none seen before"
+    elif facts.value >= raised:
+        finding = "was somewhat unlike those seen before"
+    else:
+        finding = "was not clearly different from those seen before"
+    return (
+        f"In the weeks to {facts.period}, the pattern of which stocks move together {finding}. "
+        f"It scores {score}, where 0 is usual and {high:.0f} is unfamiliar."
+    )
+
+
+def _sector_pattern(facts: Facts) -> str:
+    return (
+        f"Apart from the market's common motion, the pattern of the {facts.value:.0f} months to "
+        f"{facts.period} is “{facts.label}”."
+    )
+
 
 ANALYSIS = Analysis(
     name="markets",
@@ -113,18 +212,31 @@ ANALYSIS = Analysis(
             indicator="markets.live_mean_correlation",
             subject="standard",
             title="Stocks moving together",
-            sentence="Stocks' returns had a mean correlation of {value:.2f} in the epoch to "
-            "{period} ({label}).",
-            number_format=".2f",
+            sentence=_moving_together,
+            decimals=2,
+            worry=WorryScale(indicator="markets.correlation_excess", bands=CORRELATION_BANDS),
+            behind=("markets.sector_effect",),
             parts="markets.sector_correlation",
+            weights="markets.sector_stocks",
         ),
         Headline(
-            indicator="markets.novelty_distance",
-            subject="correlation",
+            indicator="markets.unfamiliarity",
+            subject="",
             title="Unfamiliar market structure",
-            sentence="With the market's common motion removed, correlations differed by "
-            "{value:.3f} from the nearest pattern seen before.",
+            sentence=_unfamiliar,
+            worry=WorryScale(bands=UNFAMILIARITY_BANDS),
+            behind=("markets.unfamiliar_day",),
+        ),
+        Headline(
+            indicator="markets.live_state_age",
+            subject="correlation",
+            title="Pattern among sectors",
+            sentence=_sector_pattern,
+            unit=Unit.LABEL,
+            specialist=True,
         ),
     ),
     calibrates=True,
+    past_only=True,
+    carries=("calendar",),
 )

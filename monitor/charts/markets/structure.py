@@ -1,19 +1,52 @@
 """How the states lie, how they follow each other, and how far they can be trusted."""
 
+from string import ascii_uppercase
+
 import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.bars import ranked_bars
+from monitor.charts.bars import ranked_bars, short_names
 from monitor.charts.figure import Figure, Results
 from monitor.charts.history import value_axis
+from monitor.charts.markets.names import capitalised, mean_name, state_names
 from monitor.charts.rendering import HEIGHT
 
 MAP_WIDTH, MAP_HEIGHT = 860, 420
 MOST_STATES = 15
 
 
+def correlation_by_state(results: Results, approach: str) -> Figure:
+    """Each state's mean correlation beside that of its epochs (the paper's table 4)."""
+    epochs = results.table(f"{approach}/epochs")[["centre", "state", "mean_correlation"]]
+    data = epochs.assign(
+        state=epochs["state"].map(state_names(results, approach)),
+        state_mean=epochs.groupby("state")["mean_correlation"].transform("mean"),
+    )
+    states = data.drop_duplicates("state").sort_values("state_mean", ascending=False)
+    states["label"] = states["state"] + ": " + states["state_mean"].map("{:z.3f}".format)
+    y = alt.Y("state:N", axis=None, scale=alt.Scale(domain=list(states["state"])))
+    x = alt.X("mean_correlation:Q", title=mean_name(approach), scale=alt.Scale(zero=False))
+    each = alt.Chart(data.round(4)).encode(x, y, tooltip=["centre:N", "mean_correlation:Q"])
+    means = alt.Chart(states).encode(y)
+    layers = [
+        each.mark_circle(size=40, opacity=0.45, yOffset=8),
+        means.mark_tick(color=palette.INK, thickness=2, size=16, yOffset=8).encode(
+            x="state_mean:Q"
+        ),
+        means.mark_text(align="left", x=0, dy=-9).encode(text="label:N"),
+    ]
+    return Figure(
+        title=f"{mean_name(approach)} by state",
+        chart=alt.LayerChart(layer=layers, height=alt.Step(44)),
+        how_to_read="Each dot is an epoch, and the bar is the mean of its state, with hindsight. "
+        "Where the rows overlap, the states differ in their pattern and not in its level.",
+        data=data,
+    )
+
+
 def quotients(results: Results, approach: str) -> Figure:
+    """The mean quotient ξ(k) (the paper's figures 2, 6 and 7)."""
     data = results.table(f"{approach}/quotients")
     used = int(results.table(f"{approach}/epochs")["state"].max())
     base = alt.Chart(data.round(3).assign(used=data["states"] == used)).encode(
@@ -32,8 +65,10 @@ def quotients(results: Results, approach: str) -> Figure:
 
 
 def epoch_map(results: Results, approach: str) -> Figure:
+    """The epochs on a plane, by classical scaling of their distances."""
     data = results.table(f"{approach}/epochs")[["centre", "state", "mean_correlation", "x", "y"]]
-    drawn = data.round(4)
+    data["state"] = data["state"].map(state_names(results, approach))
+    drawn, legend = data.round(4), alt.Legend(columns=2, labelLimit=400)
     across, up = _true_to_scale(drawn)
     position = (
         alt.X("x:Q", title="First axis, in correlation", scale=across, axis=alt.Axis(tickCount=8)),
@@ -42,8 +77,8 @@ def epoch_map(results: Results, approach: str) -> Figure:
     base = alt.Chart(drawn).encode(*position)
     path = base.mark_line(color=palette.GREY, strokeWidth=1, opacity=0.3).encode(order="centre:T")
     points = base.mark_point(filled=True, size=80, opacity=0.9).encode(
-        alt.Color("state:N", title="State"),
-        alt.Shape("state:N", title="State"),
+        alt.Color("state:N", title=None, legend=legend),
+        alt.Shape("state:N", title=None, legend=legend),
         tooltip=["centre:N", "state:N", alt.Tooltip("mean_correlation:Q", title="mean")],
     )
     latest = alt.Chart(drawn.tail(1)).encode(*position)
@@ -62,30 +97,43 @@ def epoch_map(results: Results, approach: str) -> Figure:
 
 
 def transitions(results: Results, approach: str, live: bool) -> Figure:
+    """How often each state was followed by each, live or with hindsight."""
     data = results.table(f"{approach}/{'live_' if live else ''}transitions")
+    names = state_names(results, approach, live=live)
     busiest = data.groupby("from")["count"].sum().nlargest(MOST_STATES).index
+    data = data.assign(state=data["from"].map(names), next_state=data["to"].map(names))
     shown = data[data["from"].isin(busiest) & data["to"].isin(busiest)]
     shown = shown if len(busiest) == MOST_STATES else data
-    states = alt.Scale(domain=sorted({*shown["from"], *shown["to"]}))
-    base = alt.Chart(shown).encode(
-        alt.X("to:O", title="Next epoch's state", scale=states, axis=alt.Axis(labelAngle=0)),
-        alt.Y("from:O", title="State", scale=states),
-        tooltip=["from:O", "to:O", "count:Q", alt.Tooltip("share:Q", format=".0%")],
+    # Names are too long to head columns, so each row's letter does.
+    order = sorted({*shown["from"], *shown["to"]})
+    letters = dict(zip(order, ascii_uppercase, strict=False))
+    short = short_names([names[state] for state in order], 36)
+    rows = {state: f"{name} ({letters[state]})" for state, name in zip(order, short, strict=True)}
+    drawn = shown.assign(row=shown["from"].map(rows), column=shown["to"].map(letters))
+    across, down = (alt.Scale(domain=list(side.values())) for side in (letters, rows))
+    base = alt.Chart(drawn).encode(
+        alt.X("column:O", title="Next epoch's state", scale=across, axis=alt.Axis(labelAngle=0)),
+        alt.Y("row:O", title=None, scale=down, axis=alt.Axis(labelLimit=260)),
+        tooltip=["state:N", "next_state:N", "count:Q", alt.Tooltip("share:Q", format=".0%")],
     )
     shares = alt.Color("share:Q", scale=alt.Scale(domain=[0, 1.3]), legend=None)
     layers = [base.mark_rect().encode(shares), base.mark_text().encode(text="count:Q")]
+    reading = (
+        "How often each state was followed by each, shaded by the share of its row. "
+        "A strong diagonal means that states last."
+    )
+    if len(shown) < len(data):
+        reading += f" Only the {MOST_STATES} commonest states are drawn."
     return Figure(
         title="Transitions, live" if live else "Transitions, with hindsight",
-        chart=alt.LayerChart(layer=layers, height=HEIGHT),
-        how_to_read="How often each state was followed by each, shaded by the share of its row. "
-        "A strong diagonal means that states last."
-        + f" Only the {MOST_STATES} commonest states are drawn."
-        * (len(shown) < len(data)),
-        data=data,
+        chart=alt.LayerChart(layer=layers, height=alt.Step(28)),
+        how_to_read=reading,
+        data=data[["state", "next_state", "count", "share"]],
     )
 
 
 def subset_agreement(results: Results, approach: str) -> Figure:
+    """The calibration's result (the paper's appendix D)."""
     values = results.values("markets.subset_agreement", f"{approach}/*")
     stocks = values["subject"].str.removeprefix(f"{approach}/").astype(int)
     data = pd.DataFrame({"stocks": stocks, "agreement": values["value"]}).sort_values("stocks")
@@ -108,19 +156,16 @@ def subset_agreement(results: Results, approach: str) -> Figure:
 
 
 def sector_moves(results: Results, approach: str, end: str) -> Figure:
+    """The largest changes of correlation between sectors, in the epoch that ends on `end`."""
     moves = results.values("markets.sector_move", f"{approach}/*", end)
-    pairs = (
-        moves["subject"]
-        .str.removeprefix(f"{approach}/")
-        .str.replace(r"^within ", "Within ", regex=True)
-    )
+    pairs = moves["subject"].str.removeprefix(f"{approach}/").map(capitalised)
     return ranked_bars(
         moves.assign(sectors=pairs),
         name="sectors",
-        title=f"Sector pairs that moved most in the epoch to {end}",
+        title=f"Sector pairs that moved most in the weeks to {end}",
         unit="Change in mean correlation",
-        how_to_read="Against the six epochs before, on the same stocks. Red pairs moved more "
-        "closely together.",
+        how_to_read="Against the six readings before, on the same stocks. Red pairs came to move "
+        "more closely together, and blue ones less.",
         number_format="+.2f",
     )
 

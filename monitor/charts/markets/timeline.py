@@ -3,83 +3,129 @@
 import altair as alt
 import pandas as pd
 
+from monitor.analyses.markets.spec import LEVEL_NAMES, UNFAMILIARITY_BANDS
 from monitor.charts import palette
 from monitor.charts.figure import Figure, Results, time_axis
+from monitor.charts.markets.names import capitalised, mean_name, state_names
 
-LANE = 18
-MOST_LIVE_LANES = 12
+LANE = 28  # pixels, with the state's name above its blocks
+MOST_LIVE_LANES = 8
 # Room for the y axis, the same in each chart, so that their dates line up down the page.
-GUTTER = 84
+GUTTER = 56
 LIVE, HINDSIGHT = "Live", "Hindsight"
+LEVEL_COLOURS = (palette.BLUE, palette.GREY, palette.ORANGE, palette.RED)
+
+
+def moving_together(results: Results) -> Figure:
+    """The mean correlation as it was known at the time, coloured by the state's name."""
+    data = _wide(results, "standard", "live_mean_correlation", "usual_correlation")
+    data = data.set_axis(["correlation", "usual"], axis=1).rename_axis("to").reset_index()
+    data["state"] = results.values("markets.live_state", "standard")["label"].to_numpy()
+    reading = (
+        "Each point is the mean correlation of all pairs of stocks over the weeks to its date."
+    )
+    if data.empty:
+        epochs = results.table("standard/epochs")
+        data = pd.DataFrame({"to": epochs["end"], "correlation": epochs["mean_correlation"]})
+    line, points = _line(data, "to", "correlation", "Mean correlation")
+    marks = [line, points]
+    if "state" in data and data["usual"].notna().any():
+        scale = alt.Scale(domain=list(LEVEL_NAMES), range=list(LEVEL_COLOURS))
+        colour = alt.Color("state:N", scale=scale, title=None)
+        usual = line.mark_line(strokeDash=[4, 3], color=palette.GREY).encode(y="usual:Q")
+        marks = [usual, line.mark_line(color=palette.GREY, strokeWidth=1), points.encode(colour)]
+        reading += (
+            " Its colour is the market's state as known then, and the dashed line is the usual "
+            "level until then."
+        )
+    return Figure(
+        title="How closely stocks move together",
+        chart=_over_events(results, marks, 220),
+        how_to_read=f"{reading} Grey bands are stress events.",
+        data=data,
+    )
+
+
+def unfamiliarity(results: Results) -> Figure:
+    """The headline's score through time, with the days that dominate it."""
+    scores, days = (results.values(f"markets.{n}") for n in ("unfamiliarity", "unfamiliar_day"))
+    named = days.groupby("period")["subject"].agg(", ".join)
+    data = pd.DataFrame({"to": scores["period"], "score": scores["value"]})
+    data["days"] = data["to"].map(named).fillna("")
+    high = UNFAMILIARITY_BANDS[-1]
+    limit = alt.Chart(pd.DataFrame({"score": [high]})).encode(y="score:Q")
+    rule = limit.mark_rule(color=palette.RED, strokeDash=[4, 3])
+    return Figure(
+        title="How unfamiliar the market's structure is",
+        chart=_over_events(results, [*_line(data, "to", "score", "Score"), rule], 180),
+        how_to_read="How far the pattern of which stocks move together lay from all patterns "
+        f"seen before. 0 is usual, and above the dashed line at {high:.0f} it is unfamiliar.",
+        data=data,
+    )
 
 
 def mean_correlation(results: Results, approach: str) -> Figure:
-    epochs = results.table(f"{approach}/epochs")[["centre", "mean_correlation", "state", "stocks"]]
+    """Each epoch's mean, of all its stocks (the paper's figures 1, 8 and 9)."""
+    epochs = results.table(f"{approach}/epochs")[["centre", "mean_correlation", "stocks"]]
     name = mean_name(approach)
     return Figure(
         title=name,
-        chart=_line(results, epochs, "centre", "mean_correlation", name),
+        chart=_over_events(results, _line(epochs, "centre", "mean_correlation", name), 200),
         how_to_read="Each point is the mean over all pairs of stocks in one epoch. "
         + _what_the_mean_says(approach),
         data=epochs,
     )
 
 
-def mean_name(approach: str) -> str:
-    return "Mean of the scaled dyad" if approach == "dyad" else "Mean correlation"
-
-
 def novelty(results: Results, approach: str) -> Figure:
+    """One approach's distance from the known states, before its noise is allowed for."""
     read = _wide(results, approach, "novelty_distance", "novelty").rename_axis("end").reset_index()
     data = read.rename(columns={"novelty": "percentile", "novelty_distance": "distance"})
     return Figure(
         title="Distance from every known state",
-        chart=_line(results, data, "end", "distance", "Difference in correlation"),
+        chart=_over_events(
+            results, _line(data, "end", "distance", "Difference in correlation"), 200
+        ),
         how_to_read="How far each epoch lay from the nearest state known before it, as the root "
-        "mean square difference of correlations.",
+        "mean square difference of correlations. Most of it is the noise of a short sample.",
         data=data,
     )
 
 
 def states_through_time(results: Results, approach: str) -> Figure:
+    """A lane for each state, with hindsight and live (the paper's figures 3, 10 and 12)."""
     spells = _spells(results, approach)
     drawn = spells.assign(
-        lane=spells["view"] + " " + _lane_names(spells),
+        lane=spells["view"] + ": " + _lane_names(spells),
         colour=spells["view"].map({LIVE: palette.BLUE, HINDSIGHT: palette.ORANGE}),
         opacity=0.3 + 0.7 * spells["confidence"].fillna(1),
     )
     lanes = _lanes(drawn, by_correlation=approach == "standard")
-    y = alt.Y("lane:N", title=None, scale=alt.Scale(domain=lanes), axis=_gutter(grid=True))
+    y = alt.Y("lane:N", title=None, scale=alt.Scale(domain=lanes), axis=_gutter(labels=False))
     base = alt.Chart(drawn).encode(time_axis("start"), y)
-    blocks = base.mark_bar(height=LANE - 5).encode(
+    blocks = base.mark_bar(height=10, yOffset=7).encode(
         alt.X2("end:T"),
         alt.Color("colour:N", scale=None),
         alt.Opacity("opacity:Q", scale=None),
         tooltip=[
-            *(alt.Tooltip(f"{name}:N") for name in ("view", "state", "days")),
+            *(alt.Tooltip(f"{name}:N") for name in ("view", "name", "days")),
             alt.Tooltip("mean_correlation:Q", format=".3f", title="mean correlation"),
             alt.Tooltip("confidence:Q", format=".0%"),
         ],
     )
     turns = base.transform_filter("datum.turning_point").mark_point(
-        shape="triangle-right", filled=True, size=70, color=palette.INK, opacity=1, xOffset=-5
+        shape="triangle-right", filled=True, color=palette.INK, opacity=1, xOffset=-5, yOffset=7
     )
+    names = alt.Chart(pd.DataFrame({"lane": lanes})).encode(y, text="lane:N")
+    marks = [blocks, turns, names.mark_text(align="left", x=0, dy=-5, fontSize=11)]
+    live = "Blue is the state known at the epoch's end, and paler where it is less certain. "
     return Figure(
-        title=f"Market states through time ({approach})",
-        chart=_over_events(results, [blocks, turns], LANE * len(lanes)),
-        how_to_read=_how_to_read_states(has_live=bool((spells["view"] == LIVE).any())),
+        title=f"Market states through time ({approach} approach)",
+        chart=_over_events(results, marks, LANE * len(lanes)),
+        how_to_read="Each block is one epoch. Orange is its state with hindsight, and a triangle "
+        f"marks a turning point. {live if (spells['view'] == LIVE).any() else ''}"
+        "Grey bands are stress events.",
         data=spells.drop(columns="days"),
-    )
-
-
-def _how_to_read_states(*, has_live: bool) -> str:
-    live = (
-        "Blue is the live state, known at the epoch's end, and paler where it is less certain. "
-        "The two are numbered separately. "
-    )
-    return (
-        "Each block is one epoch. Orange is its state with hindsight, and a triangle marks a "
-        f"turning point. {live if has_live else ''}Grey bands are stress events."
     )
 
 
@@ -100,42 +146,51 @@ def _wide(results: Results, approach: str, *indicators: str) -> pd.DataFrame:
 def _spells(results: Results, approach: str) -> pd.DataFrame:
     epochs = results.table(f"{approach}/epochs")
     turns = results.values("markets.turning_point", approach)["period"]
-    whole = epochs.assign(view=HINDSIGHT, turning_point=epochs["centre"].isin(turns))
+    whole = epochs.assign(
+        view=HINDSIGHT,
+        turning_point=epochs["centre"].isin(turns),
+        name=epochs["state"].map(state_names(results, approach)),
+    )
     read = _wide(results, approach, "live_state", "live_confidence")
     live = epochs.drop(columns="state").join(read, on="end", how="inner")
     live = live.rename(columns={"live_state": "state", "live_confidence": "confidence"})
-    both = pd.concat([live.assign(view=LIVE, turning_point=False), whole]).astype({"state": int})
-    columns = ["view", "start", "end", "state", "confidence", "mean_correlation", "turning_point"]
+    live["name"] = live["state"].map(state_names(results, approach, live=True))
+    labels = results.values("markets.live_state", approach)["label"]
+    if approach == "standard" and (labels != "").all():  # four levels say more than many states
+        live["name"] = labels.map(capitalised).to_numpy()
+    both = pd.concat([live.assign(view=LIVE, turning_point=False), whole], ignore_index=True)
+    columns = ["view", "start", "end", "name", "confidence", "mean_correlation", "turning_point"]
     spells: pd.DataFrame = both[columns].assign(days=both["start"] + " to " + both["end"])
-    return spells
+    return spells.astype({"name": "str"})
 
 
 def _lane_names(spells: pd.DataFrame) -> "pd.Series[str]":
     """A century has dozens of live states, of which those seen longest ago share one lane."""
     live = spells["view"] == LIVE
-    recent = spells.loc[live, "state"].drop_duplicates(keep="last").tail(MOST_LIVE_LANES)
-    return spells["state"].astype(str).mask(live & ~spells["state"].isin(recent), "other")
+    recent = spells.loc[live, "name"].drop_duplicates(keep="last").tail(MOST_LIVE_LANES)
+    return spells["name"].mask(live & ~spells["name"].isin(recent), "Earlier states")
 
 
 def _lanes(spells: pd.DataFrame, *, by_correlation: bool) -> list[str]:
     """From the top: the most correlated state or else the newest, and a blank between views."""
     lanes = []
     for _, own in spells.groupby("view", sort=False):
-        order = own.groupby("lane")["mean_correlation" if by_correlation else "state"].mean()
+        by_lane = own.groupby("lane")
+        order = by_lane["mean_correlation"].mean() if by_correlation else by_lane["start"].min()
         lanes += [" ", *order.sort_values(ascending=False).index]
     return lanes[1:]
 
 
-def _line(results: Results, data: pd.DataFrame, day: str, field: str, unit: str) -> alt.LayerChart:
+def _line(data: pd.DataFrame, day: str, field: str, unit: str) -> list[alt.Chart]:
+    """A line, and its points with all columns as their tooltip."""
     y = alt.Y(f"{field}:Q", title=unit, scale=alt.Scale(zero=False), axis=_gutter())
-    base = alt.Chart(data.round(4)).encode(time_axis(day), y)
+    base = alt.Chart(data.round(3)).encode(time_axis(day), y)
     tooltip = [alt.Tooltip(f"{name}:N", title=name.replace("_", " ")) for name in data.columns]
-    points = base.mark_circle(size=24, opacity=1).encode(tooltip=tooltip)
-    return _over_events(results, [base.mark_line(), points], 200)
+    return [base.mark_line(), base.mark_circle(size=30, opacity=1).encode(tooltip=tooltip)]
 
 
 def _gutter(**options: bool) -> alt.Axis:
-    return alt.Axis(minExtent=GUTTER, maxExtent=GUTTER, titleX=-GUTTER + 30, **options)  # type: ignore[arg-type]
+    return alt.Axis(minExtent=GUTTER, maxExtent=GUTTER, titleX=-GUTTER + 14, **options)  # type: ignore[arg-type]
 
 
 def _span(results: Results) -> list[str]:

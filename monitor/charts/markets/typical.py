@@ -1,45 +1,68 @@
-"""Typical states as heat maps in sector order."""
+"""Typical states and whole-period matrices, as heat maps in sector order."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
+from monitor.analyses.markets.settings import APPROACHES
 from monitor.charts.figure import Figure, Results
-from monitor.charts.markets.timeline import mean_name
+from monitor.charts.markets.names import mean_name, state_names
+from monitor.core.arrays import Floats
 
-SIDE = 270  # pixels
+SIDE = 250  # pixels
 SECTOR_GAP = 0.2  # of a band
-COLUMNS = 3
+COLUMNS = 2
+HOW_TO_READ = (
+    "Stocks run in sector order, down and across, averaged in small bands. Red stocks move "
+    "together, and blue ones against each other."
+)
 
 
 def typical_states(results: Results, approach: str) -> Figure:
-    bands, cells = _placed(results.table("bands")), _cells(results, approach)
-    rows, columns = (bands.iloc[cells[side]].reset_index(drop=True) for side in ("row", "column"))
-    data = cells.assign(row=rows["name"], column=columns["name"])
-    drawn = data.assign(
-        x=columns["from"],
-        x2=columns["to"],
-        y=rows["from"],
-        y2=rows["to"],
-        # Sectors are named beside each row of maps.
-        label=rows["label"].where((cells["column"] == 0) & (cells["state"] % COLUMNS == 1), ""),
-        middle=rows["middle"],
-        panel=cells["state"].map(_headings(results, approach)),
-    )
+    """Each state's mean matrix (the paper's figures 4, 11 and 13)."""
+    counts = results.table(f"{approach}/epochs")["state"].value_counts()
+    names = [f"{name} ({counts[n]})" for n, name in state_names(results, approach).items()]
+    cells = _cells(results, results.table(f"{approach}/typical_states"), names)
     return Figure(
         title="Typical states",
-        chart=_maps(drawn.round(3), mean_name(approach)),
-        how_to_read="Each map is the mean correlation matrix of one state, with hindsight. Stocks "
-        "run in sector order, down and across, averaged in small bands. Red stocks move together, "
-        "and blue ones against each other.",
-        data=data,
+        chart=_maps(cells, mean_name(approach)),
+        how_to_read="Each map is the mean correlation matrix of one state, with hindsight, and "
+        f"with its number of epochs in brackets. {HOW_TO_READ}",
+        data=cells[["matrix", "row", "column", "correlation"]],
     )
 
 
-def _cells(results: Results, approach: str) -> pd.DataFrame:
-    typical = results.table(f"{approach}/typical_states")
-    state, row, column = np.indices(typical.shape).reshape(3, -1)
-    cells = {"state": state + 1, "row": row, "column": column, "correlation": typical.ravel()}
+def whole_period(results: Results) -> Figure:
+    """The three approaches' matrices of all days together (the paper's figure 5)."""
+    matrices = np.array([results.table(f"{approach}/whole_period") for approach in APPROACHES])
+    cells = _cells(results, matrices, [f"{each.capitalize()} approach" for each in APPROACHES])
+    return Figure(
+        title="Correlations over the whole period",
+        chart=_maps(cells, "Correlation"),
+        how_to_read="Of the stocks that trade nearly throughout. Once the market's common motion "
+        f"is removed, the sectors stand out. {HOW_TO_READ}",
+        data=cells[["matrix", "row", "column", "correlation"]],
+    )
+
+
+def _cells(results: Results, matrices: Floats, names: list[str]) -> pd.DataFrame:
+    """Each entry of matrices × bands × bands, with its place in pixels."""
+    bands = _placed(results.table("bands"))
+    matrix, row, column = np.indices(matrices.shape).reshape(3, -1)
+    rows, columns = (bands.iloc[side].reset_index(drop=True) for side in (row, column))
+    cells = {
+        "matrix": np.array(names)[matrix],
+        "row": rows["name"],
+        "column": columns["name"],
+        "correlation": matrices.ravel(),
+        "x": columns["from"],
+        "x2": columns["to"],
+        "y": rows["from"],
+        "y2": rows["to"],
+        # Sectors are named beside each row of maps.
+        "label": rows["label"].where((column == 0) & (matrix % COLUMNS == 0), ""),
+        "middle": rows["middle"],
+    }
     return pd.DataFrame(cells)
 
 
@@ -59,13 +82,8 @@ def _placed(bands: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _headings(results: Results, approach: str) -> dict[int, str]:
-    counts = results.table(f"{approach}/epochs")["state"].value_counts()
-    return {s: f"State {s} · {n} epoch{'s' * (n > 1)}" for s, n in counts.items()}
-
-
 def _maps(cells: pd.DataFrame, unit: str) -> alt.FacetChart:
-    reach = float(cells["correlation"].abs().quantile(0.99))
+    reach = float(cells["correlation"].abs().fillna(0).quantile(0.99)) or 1.0
     scale = alt.Scale(domain=[-reach, reach], domainMid=0, range="diverging", clamp=True)
     heat = (
         alt.Chart()
@@ -85,11 +103,16 @@ def _maps(cells: pd.DataFrame, unit: str) -> alt.FacetChart:
         .mark_text(align="right", x=-6, fontSize=11, limit=150)
     )
     both = alt.LayerChart(
-        data=cells,
+        data=cells.round(3),
         layer=[heat, names.encode(alt.Y("middle:Q", scale=None), text="label:N")],
         width=SIDE,
         height=SIDE,
     )
-    panels = alt.Facet("panel:N", title=None, sort=list(cells["panel"].unique()))
+    panels = alt.Facet(
+        "matrix:N",
+        title=None,
+        sort=list(cells["matrix"].unique()),
+        header=alt.Header(labelLimit=SIDE + 20),
+    )
     maps: alt.FacetChart = both.facet(panels, columns=COLUMNS, spacing=18)
     return maps
