@@ -24,15 +24,17 @@ def ranked_bars(
     number_format: str = ".3f",
     most: int = 12,
     rise_is_worrying: bool | None = True,
+    changes: bool = False,
 ) -> Figure:
     """The `most` rows whose `value` is largest either way, each named by the column `name`.
 
     Names stand above their bars, so that however long they are the bars keep the whole width.
+    Values of both signs, or that are `changes`, are red in the worrying direction, if there is one.
     """
     data = values[[name, "value"]].dropna().sort_values("value", key=abs, ascending=False)
     top = data.head(most).set_axis(["name", "value"], axis=1).sort_values("value", ascending=False)
     worrying = (top["value"] > 0) == bool(rise_is_worrying)
-    signed = rise_is_worrying is not None and bool((data["value"] < 0).any())
+    signed = rise_is_worrying is not None and (changes or bool((data["value"] < 0).any()))
     top["colour"] = (worrying & signed).map({True: palette.RED, False: palette.BLUE})
     top["label"] = short_names(top["name"])
     top["row"] = range(len(top))  # two banks can share a name, and must not share a bar

@@ -2,8 +2,12 @@
 
 import csv
 import json
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from io import BytesIO, StringIO
+from math import isfinite
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from monitor.errors import MonitorError
@@ -66,6 +70,14 @@ def as_parquet(sheet: ExportTable) -> bytes:
     return content.getvalue()
 
 
+def write_private(path: Path, content: bytes) -> None:
+    """Write a file that its owner alone can read, even in place of one that others could."""
+    with open(path, "wb", opener=partial(os.open, mode=0o600)) as file:
+        if path.is_file():  # and not a terminal or a pipe
+            path.chmod(0o600)
+        file.write(content)
+
+
 def _inert(row: Iterable[Any]) -> list[Any]:
     return [
         f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
@@ -81,6 +93,7 @@ def _fill(worksheet: Any, sheet: ExportTable, bold: Any) -> None:
         )
     # The library takes "{=...}" for an array formula whatever its options say.
     worksheet.add_write_handler(str, lambda target, *cell: target.write_string(*cell))
+    worksheet.add_write_handler(float, _blank_if_not_finite)
     for at, name in enumerate(sheet.columns):
         widest = max(len(str(cell)) for cell in [name, *(row[at] for row in sheet.rows[:200])])
         worksheet.set_column(at, at, min(widest + 2, 60))
@@ -88,3 +101,8 @@ def _fill(worksheet: Any, sheet: ExportTable, bold: Any) -> None:
     worksheet.write_row(0, 0, sheet.columns, bold)
     for number, row in enumerate(sheet.rows, start=1):
         worksheet.write_row(number, 0, row)
+
+
+def _blank_if_not_finite(worksheet: Any, row: int, column: int, number: float, *_: Any) -> Any:
+    """None leaves the number to the library, which refuses NaN."""
+    return None if isfinite(number) else worksheet.write_blank(row, column, None)
