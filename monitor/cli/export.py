@@ -68,7 +68,7 @@ def export(
         sheet = _table(published, table, dataset) if table else _values(published, pattern, dataset)
     content = _WRITERS[chosen_format](sheet)
     if output:
-        output.write_bytes(content)
+        exporting.write_private(output, content)
     else:
         sys.stdout.buffer.write(content)
 
