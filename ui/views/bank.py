@@ -1,15 +1,30 @@
-"""One bank against its group."""
+"""One bank: what is unusual about it, any ratio against its peers, and its place in the herd."""
 
 from collections.abc import Callable
+from functools import partial
 from glob import escape
 
+import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.charts.figure import Figure
-from monitor.charts.herding import bank as charts
+from monitor.analyses.vulnerability.ratios import BETWEEN_REASONS, capitalised, money
+from monitor.charts.figure import Figure, Results
+from monitor.charts.herding import bank as herding_charts
 from monitor.charts.herding import lists, parts
+from monitor.charts.vulnerability import directory, ratios, watch
 
+MOST_UNUSUAL = 3
+GROUPS = {"asset": "Asset group", "funding": "Funding group"}
+TERMS = {
+    "Group": "The large banks whose assets, or funding, are nearest to one of the herding paper's "
+    "model portfolios.",
+    "Energy": "A bank's weighted squared distance from those portfolios, in squared shares.",
+    "Objectives": "The portfolios, each with the weight that it has in the bank's energy. Their "
+    "entropy is high when the bank is pulled several ways.",
+    "Kinetic energy": "Half the squared change of its shares a quarter: how fast it is moving.",
+    "Lead": "How far it ran ahead of its group's move.",
+}
 FIGURES = {
     "asset_energy": "asset energy",
     "funding_energy": "funding energy",
@@ -26,77 +41,174 @@ FIGURES = {
     "return_on_assets": "return on assets",
 }
 
+# Runs from before the vulnerability analysis have the herding paper's figures alone.
+runs = {key: run for key, run in page.published().runs.items() if run.data_through}
+leading = "vulnerability" if any(name == "vulnerability" for name, _ in runs) else "herding"
 results = page.open_analysis(
-    "herding",
+    leading,
     heading="One bank",
-    lead="A bank's balance sheet against those of the others in its group.",
+    lead="What is unusual about a bank, and its ratios beside those of its peers.",
     dataset="Banking system",
 )
-directory = results.table("directory")
-names = dict(zip(directory["bank"], directory["name"], strict=True))
-with page.controls():
-    bank = page.choose(
-        "Bank", list(names), key="bank", names=lambda each: f"{names[each]} ({each})", width=460
+
+
+def choose_bank() -> str:
+    """A bank of this system. One that is chosen from another system opens that system."""
+    offered: dict[str, tuple[str, str, str]] = {}
+    systems = (dataset for name, dataset in runs if name == leading and dataset != results.dataset)
+    for dataset in (results.dataset, *systems):
+        run = runs[leading, dataset]
+        listed = partial(entries_of, page.results(run))
+        for bank, entry in page.remembered(run, "bank entries", listed).items():
+            option = bank if dataset == results.dataset else f"{dataset}/{bank}"
+            offered.setdefault(option, (dataset, bank, entry))
+    chosen = page.choose(
+        "Bank", list(offered), key="bank", names=lambda each: offered[each][2], width=560
     )
-    filed = results.values("herding.asset_group", escape(bank))["period"]
-    period = page.choose_period(list(filed), label="Quarter")
-    peers = {"asset": "Asset group", "funding": "Funding group"}
-    grouping = page.switch("Compared with its", peers, key="peers")
-
-banks = parts.bank_table(results, period)
-row = banks[banks["bank"] == bank].iloc[0]
-
-
-def group_stat(side: str) -> page.Stat:
-    group = row[f"{side}_group"]
-    others = (banks[f"{side}_group"] == group).sum() - 1
-    return page.Stat(peers[side], group, f"with {others} other bank{'s' * int(others != 1)}")
+    dataset, bank, _ = offered[chosen]
+    if dataset != results.dataset:
+        st.query_params.update(dataset=dataset, bank=bank)
+        st.query_params.pop("period", None)
+        st.rerun()
+    return bank
 
 
-def on_both_sides(figure_of: Callable[..., Figure], *choices: str) -> None:
-    for column, side in zip(st.columns(2, gap="large"), peers, strict=True):
-        with column:
-            if figure_of is charts.moved and row.isna()[f"year_{side}_kinetic_energy"]:
-                page.note(f"No comparable filing shows its {side} side a year before {period}.")
-            else:
-                page.draw(figure_of, results, bank, period, side, *choices)
+def entries_of(system: Results) -> dict[str, str]:
+    return directory.entries(system.table("directory"), system.dataset)
 
 
-def standing() -> None:
-    on_both_sides(charts.shares, grouping)
-    on_both_sides(charts.objectives)
-
-
-def movement() -> None:
-    on_both_sides(charts.moved, grouping)
-    on_both_sides(charts.energy, grouping)
-    page.show_table(
-        lists.switches(results, "switches", bank),
-        title="Its changes of group",
-        formats={"gain": "percent", "loss": "percent"},
+def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) -> None:
+    filed = ratios.ratios_of(results)
+    own, table = page.remembered(
+        results.run, ("bank", bank, period, peers), lambda: standing(bank, period, peers)
     )
-
-
-def figures() -> None:
-    table = charts.against_group(results, bank, period, grouping, FIGURES)
-    numbers = ["value", "lowest", "median", "highest"]
-    page.show_table(
-        table[["item", "value", "percentile", *numbers[1:]]],
-        title="The bank's figures, and its group's",
-        how_to_read="The percentile is the share of the group's other banks that are below it.",
-        formats=dict.fromkeys(numbers, "%.5f") | {"percentile": "%.0f"},
-    )
-
-
-parts_of_total = f"assets {row['asset_energy']:.3f}, funding {row['funding_energy']:.3f}"
-rank = (banks["total_assets"] > row["total_assets"]).sum() + 1
-page.show_stats(
-    [
-        page.Stat(
-            "Total assets", f"{row['total_assets'] / 1e6:,.1f} bn", f"no. {rank} of {len(banks)}"
-        ),
-        *map(group_stat, peers),
-        page.Stat("Total energy", f"{row['total_energy']:.3f}", parts_of_total),
+    unusual = [
+        filed[str(name)].against_peers(row["value"], row["median"])
+        for name, row in table[table["unusual"]].head(MOST_UNUSUAL).iterrows()
     ]
-)
-page.sections({"Where it stands": standing, "What moved": movement, "All figures": figures})
+    page.finding(
+        f"{own['name']} stands out in {period} for {BETWEEN_REASONS.join(unusual)}."
+        if unusual
+        else f"Nothing about {own['name']} stands out among its peers in {period}."
+    )
+    page.show_stats(stats(own, period))
+    if own["listed"]:
+        page.note(f"It is on the watch list. Against all banks: {own['reasons']}.", "warning")
+    failures = results.table("failures")
+    for day in failures.loc[failures["bank"] == bank, "date"]:
+        page.note(f"It failed on {day:%Y-%m-%d}.")
+
+    names = [str(name) for name in table.index]
+    name = page.choose(
+        "Ratio", names, key="ratio", names=lambda each: filed[each].heading, width=400
+    )
+    left, right = st.columns(2, gap="large")
+    with left:
+        page.draw(ratios.bank_through_time, results, bank, name, peers)
+    with right:
+        page.show(ratios.rank_through_time(results, ranks))
+    shown = {
+        "ratio": [filed[each].heading for each in names],
+        "this bank": [filed[each].written(table["value"][each]) for each in names],
+        "median peer": [filed[each].written(table["median"][each]) for each in names],
+        "percentile": table["percentile"].to_numpy(),
+    }
+    page.show_table(
+        pd.DataFrame(shown).replace(["nan", "nan%"], ""),
+        title="All its ratios, the most unusual first",
+        how_to_read="The percentile is the share of its peers that are below it. With fewer than "
+        "five others of its size or place, all banks are its peers.",
+        formats={"percentile": "%.0f"},
+    )
+
+
+def standing(bank: str, period: str, peers: str) -> tuple[pd.Series, pd.DataFrame]:
+    banks = watch.ranked_banks(results, period).assign(out_of=lambda table: len(table))
+    return banks[banks["bank"] == bank].iloc[0], ratios.against_peers(results, bank, period, peers)
+
+
+def stats(own: pd.Series, period: str) -> list[page.Stat]:
+    moved = f"{abs(own['change']):,.0f} {'up' if own['change'] > 0 else 'down'}"
+    moved = "new" if pd.isna(own["change"]) else moved if own["change"] else "no change"
+    filed = ratios.ratios_of(results)
+    return [
+        page.Stat("Rank, 1 being weakest", f"{own['rank']:,}", f"of {own['out_of']:,}; {moved}"),
+        page.Stat("Total assets", money(own["total_assets"]), f"size: {own['size']}"),
+        *(
+            page.Stat(capitalised(ratio.title), ratio.written(own[name]), ratio.of or "")
+            for name in ("capital", "texas_ratio")
+            if not pd.isna(own.get(name)) and (ratio := filed[name])
+        ),
+    ]
+
+
+def show_herding(herding: Results, bank: str, period: str) -> None:
+    grouping = page.switch("Compared with its", GROUPS, key="grouping")
+    banks = parts.bank_table(herding, period)
+    row = banks[banks["bank"] == bank].iloc[0]
+
+    def group_stat(side: str) -> page.Stat:
+        others = (banks[f"{side}_group"] == row[f"{side}_group"]).sum() - 1
+        company = f"with {others} other {'bank' if others == 1 else 'banks'}"
+        return page.Stat(GROUPS[side], row[f"{side}_group"], company)
+
+    def on_both_sides(figure_of: Callable[..., Figure], *choices: str) -> None:
+        for column, side in zip(st.columns(2, gap="large"), GROUPS, strict=True):
+            with column:
+                if figure_of is herding_charts.moved and row.isna()[f"year_{side}_kinetic_energy"]:
+                    page.note(f"No comparable filing shows its {side} side a year before {period}.")
+                else:
+                    page.draw(figure_of, herding, bank, period, side, *choices)
+
+    def where_it_stands() -> None:
+        on_both_sides(herding_charts.shares, grouping)
+        on_both_sides(herding_charts.objectives)
+
+    def movement() -> None:
+        on_both_sides(herding_charts.moved, grouping)
+        on_both_sides(herding_charts.energy, grouping)
+        page.show_table(
+            lists.switches(herding, "switches", bank),
+            title="Its changes of group",
+            formats={"gain": "percent", "loss": "percent"},
+        )
+
+    def figures() -> None:
+        table = herding_charts.against_group(herding, bank, period, grouping, FIGURES)
+        numbers = ["value", "lowest", "median", "highest"]
+        page.show_table(
+            table[["item", "value", "percentile", *numbers[1:]]],
+            title="The bank's figures, and its group's",
+            how_to_read="The percentile is the share of the group's other banks that are below it.",
+            formats=dict.fromkeys(numbers, "%.5f") | {"percentile": "%.0f"},
+        )
+
+    both = f"assets {row['asset_energy']:.3f}, funding {row['funding_energy']:.3f}"
+    energy = page.Stat("Total energy", f"{row['total_energy']:.3f}", both)
+    page.show_stats([*map(group_stat, GROUPS), energy])
+    page.sections(
+        {"Where it stands": where_it_stands, "What moved": movement, "All figures": figures}
+    )
+
+
+herding_run = runs.get(("herding", results.dataset))
+herding = page.results(herding_run) if herding_run else None
+with page.controls():
+    bank = choose_bank()
+    herded = list(herding.values("herding.asset_group", escape(bank))["period"]) if herding else []
+    if leading == "vulnerability":
+        ranks = page.remembered(
+            results.run, ("ranks", bank), lambda: ratios.ranks_of(results, bank)
+        )
+        period = page.choose_period(list(ranks["period"]))
+        peers = page.switch("Peers by", {"size": "Size", "place": "Place"}, key="peers")
+    else:
+        period = page.choose_period(herded)
+
+if leading == "vulnerability":
+    show_vulnerability(bank, period, peers, ranks)
+with page.for_specialists(TERMS) as is_open:
+    if is_open and herding and period in herded:
+        show_herding(herding, bank, period)
+    elif is_open:
+        page.text(f"The herding analysis, which is of large banks, does not cover it in {period}.")
