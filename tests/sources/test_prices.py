@@ -32,6 +32,21 @@ def returns(reading):
         table("Date,Close,Adj. Close", "20,10", "11,11"),
         table("Price,Close,High\nTicker,NA,NA\nDate,,", "10,1", "11,1"),
         table("Ticker,NA,NA\nPrice,Close,Adj Close\nDate,,", "1,10", "1,11"),
+        table(",Open,Close,Volume", "1,10,5", "1,11,5"),
+        table("Index,NA.Open,NA.Close,NA.Adjusted,NA.RSI", "1,20,10,3", "1,11,11,3"),
+        table("Date,Close_NA,Adj Close_NA,Volume_NA", "20,10,5", "11,11,5"),
+        table("Date,\"('Close', 'NA')\",\"('Low', 'NA')\"", "10,1", "11,1"),
+        table("date,1. open,4. close,5. adjusted close", "1,20,10", "1,11,11"),
+        table("date,symbol,close,adjusted", "NA,20,10", "NA,11,11"),
+        table("Date,Close,Volume\n,USD,shares", "10,5", "11,5"),
+        table("Date,PX_VOLUME,PX_LAST", "5,10", "5,11"),
+        table("Security,NA US Equity\nPeriod,D\nDate,PX_VOLUME,PX_LAST", "5,10", "5,11").replace(
+            "NA US Equity", "NA"
+        ),
+        table("Name,NATIONAL - TOT RETURN IND\nCode,NA(RI)\nCURRENCY,E", "10", "11"),
+        table("Code,NA(VO),NA(UP),NA(P)", "5,20,10", "5,11,11"),
+        table("Ticker,NA\nDate,", "10", "11"),
+        table(",Close,Volume\n,NA,NA\nDate,,", "10,5", "11,5"),
         "Date,Close/Last\n01/03/2020,$11.00\n01/02/2020,$10.00\n",
     ],
 )
@@ -41,9 +56,97 @@ def test_layouts_of_prices_agree(load, text):
     assert returns(reading) == pytest.approx([nan, log(1.1)], nan_ok=True)
 
 
-def test_tickers_named_like_fields_are_tickers(load):
-    frame = load(table("Date,LOW,OPEN,7203", "1,2,3"), Kind.PRICES).frame
-    assert frame["ticker"].tolist() == ["LOW", "OPEN", "7203"]
+@pytest.mark.parametrize(
+    "tickers",
+    [
+        "LOW,OPEN,7203",
+        "A,B,C,D,E,LOW,OPEN,BID,RET",
+        "LOW US EQUITY,BRK.B,OPEN.O",
+        "T ROWE PRICE,3M,BOEING",
+    ],
+)
+def test_tickers_named_like_fields_are_tickers(load, tickers):
+    frame = load(table(f"Date,{tickers}", "1" + ",1" * tickers.count(",")), Kind.PRICES).frame
+    assert frame["ticker"].tolist() == tickers.split(",")
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "Date,A.Close,A.Volume,B.Close,B.Volume",
+        "Date,A,A_volume,B_close,B_volume",
+        ",A,,B,\n,Last Price,Volume,Last Price,Volume\nDates,PX_LAST,PX_VOLUME,PX_LAST,PX_VOLUME",
+        "Ticker,A,A,B,B\nPrice,Adj Close,Volume,Close,Volume\nDate,,,,",
+        "Attributes,Close,Volume,Close,Volume\nSymbols,A,A,B,B\nDate,,,,",
+        "Date,Close,Volume,Close,Volume\n,A,A,B,B\nCurrency,USD,,EUR,",
+    ],
+)
+def test_each_of_several_tickers_gets_its_close_and_no_volume(load, headings):
+    frame = load(table(headings, "10,7,20,9", "11,70,24,90"), Kind.PRICES).frame.dropna()
+    assert frame["ticker"].tolist() == ["A", "B"]
+    assert frame["log_return"].tolist() == pytest.approx([log(1.1), log(1.2)])
+
+
+def daily_prices(stocks, days=40):
+    walks = np.random.default_rng(0).normal(0, 0.02, (days, stocks)).cumsum(axis=0)
+    index = pd.bdate_range("2020-01-06", periods=days, name="date")
+    return pd.DataFrame(50 * np.exp(walks), index, [f"S{n}" for n in range(stocks)])
+
+
+def test_one_stocks_fields_in_an_unknown_language_are_not_taken_for_stocks(load, refusal):
+    close = daily_prices(1)["S0"]
+    ends = pd.DataFrame({"Avaus": close.shift(fill_value=50), "Päätös": close})
+    text = ends.assign(Ylin=ends.max(axis=1) + 0.1, Alin=ends.min(axis=1) - 0.1).to_csv()
+    assert "--column close=NAME" in refusal(text, Kind.PRICES)
+    frame = load(text, Kind.PRICES, columns={"close": "Päätös"}).frame
+    assert frame["close"].tolist() == pytest.approx(close.tolist())
+    assert load(daily_prices(12, 10).to_csv(), Kind.PRICES).frame["ticker"].nunique() == 12
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_a_return_beside_a_raw_price_is_preferred_and_its_unit_found(load, refusal, scale):
+    true = daily_prices(1)["S0"]
+    raw = true.where(true.index < "2020-02", true / 2)
+    rows = pd.DataFrame({"price": raw, "ret": scale * true.pct_change()})
+    assert returns(load(rows.to_csv(), Kind.PRICES)) == pytest.approx(np.diff(np.log(true)))
+    tomorrows = rows.assign(ret=rows["ret"].shift(-1)).to_csv()
+    assert "'ret' and 'price' disagree" in refusal(tomorrows, Kind.PRICES)
+
+
+def test_zeros_before_a_listing_and_after_a_failure_are_no_prices(load):
+    reading = load(table("Date,A,B,C", "0,2,0", "1,1,0", "2,0,0", "4,0,0"), Kind.PRICES)
+    assert reading.frame["ticker"].tolist() == ["A"] * 3 + ["B"] * 2
+    expected = [nan, log(2), log(2), nan, log(0.5)]
+    assert reading.frame["log_return"].tolist() == pytest.approx(expected, nan_ok=True)
+    assert "7, of A, B, C" in reading.notes[0]
+
+
+def test_a_ticker_that_trades_at_weekends_costs_the_others_no_return(load):
+    stocks = daily_prices(3)
+    mixed = stocks.asfreq("D").assign(COIN=lambda prices: 1.0 + np.arange(len(prices)))
+    frame = load(mixed.to_csv(), Kind.PRICES).frame
+    alone = load(stocks.to_csv(), Kind.PRICES).frame
+    np.testing.assert_array_equal(frame["log_return"][: len(alone)], alone["log_return"])
+    assert frame["log_return"].isna().sum() == 4
+
+
+def test_one_days_closes_may_take_their_date_from_the_files_name(load):
+    frame = load("ticker,close\nA,10\nB,20\n", Kind.PRICES, "closes_20200102.csv").frame
+    assert frame["date"].astype(str).tolist() == [DAYS[0]] * 2
+    assert frame["close"].tolist() == [10, 20]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_order_and_any_gaps_give_the_returns_of_plain_pandas_wide_or_long(load, seed):
+    prices = daily_prices(9, 4000).round(4) + 1  # more than one chunk
+    prices = prices.mask(np.random.default_rng(seed).random(prices.shape) < 0.02)
+    expected = np.log(prices).diff().unstack()[prices.unstack().notna()]
+    long = prices.rename_axis(columns="ticker").stack().rename("close")
+    layout = prices if seed % 2 else long
+    shuffled = pd.concat([layout, layout.iloc[: seed // 2]]).sample(frac=1, random_state=seed)
+    frame = load(shuffled.to_csv(), Kind.PRICES).frame.astype({"ticker": str})
+    found = frame.set_index(["ticker", "date"])["log_return"].sort_index()
+    np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 def test_no_return_spans_a_missing_day_but_one_spans_a_holiday(load):
@@ -60,7 +163,14 @@ def test_no_return_spans_a_long_halt(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (table("Date,A,B", "1,1", "1,0"), "row 3: B has a price of 0 on 2020-01-03"),
+        (
+            table("Date,A,B", "1,1", "1,0", "1,1"),
+            "row 3: B has a price of 0 on 2020-01-03, between",
+        ),
+        (table("Date,A", "0.1", "0", "0.1", "-0.1"), "row 5: A has a price of -0.1 on 2020-01-07"),
+        (table("Date,A.Open,A.Volume", "1,2"), "no column holds a closing price"),
+        ("date,id,close\n2020-01-02,1,5\n2020-01-02,2,6\n", "give --column ticker=NAME"),
+        ("Date,A\n2020-01-06,1\n2020-01-13,2\n2020-01-21,2\n2020-01-22,2\n", "must be daily"),
         (table("date,ticker,close", "A,-1"), "row 2: A has a price of -1 on 2020-01-02"),
         (table("Date,A", "1", end="2020-01-02,2"), "rows 2 and 3: A has two prices for 2020-01-02"),
         (table("Date,A,A", "1,2"), "2 columns are named 'A'"),

@@ -107,7 +107,7 @@ def split(distances: Floats, members: Integers, draws: Floats) -> tuple[EpochClu
 
 
 # Plain loops over arrays that the caller made compile quickest.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True}
 
 
 @njit(**_OPTIONS)

@@ -16,7 +16,6 @@ from itertools import combinations, combinations_with_replacement
 from zlib import crc32
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.contract import Deferred, Executor, Tables
@@ -132,19 +131,17 @@ def cached_distances(
     ]
     found = np.zeros((len(subsets.holds), len(epochs), len(epochs)), np.float32)
     for part, tables in zip(parts, executor.map(distances_to_past, tasks), strict=True):
-        found[:, part.start : part.stop, : part.stop] = tables["rows"].reshape(
-            -1, len(part), part.stop
-        )
+        found[:, part.start : part.stop, : part.stop] = tables["rows"]
     return np.asarray(found)
 
 
-def distances_to_past(rows: pd.DataFrame) -> Tables:
+def distances_to_past(rows: Floats) -> Tables:
     """The task that caches one block's rows.
 
     The sums are made while `rows` is fetched, where the returns already are: sending the whole
     past to a worker for each block would cost more than they do.
     """
-    return {"rows": rows["distance"].to_numpy()}
+    return {"rows": rows}
 
 
 @dataclass
@@ -156,11 +153,11 @@ class _RowsOnDemand:
     subsets: StockSubsets
     last_rows: Floats | None = None
 
-    def of(self, part: range) -> pd.DataFrame:
+    def of(self, part: range) -> Floats:
         if self.last_rows is None or self.last_rows.shape[1] < len(self.stack) - part.start:
             self.last_rows = rows_from(part.start, self.stack, self.used, self.subsets)
         rows = self.last_rows[:, part.start - len(self.stack) :][:, : len(part), : part.stop]
-        return pd.DataFrame({"distance": rows.ravel()})
+        return np.ascontiguousarray(rows)
 
 
 def _tiles(subsets: StockSubsets) -> Iterator[tuple[int, Integers]]:

@@ -167,6 +167,7 @@ def sector_moves(results: Results, approach: str, end: str) -> Figure:
         how_to_read="Against the six readings before, on the same stocks. Red pairs came to move "
         "more closely together, and blue ones less.",
         number_format="+.2f",
+        changes=True,
     )
 
 

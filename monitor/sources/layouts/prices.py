@@ -1,20 +1,29 @@
-"""Prices: a column a ticker, a row a ticker and day, or a file a ticker as vendors give it."""
+"""Prices: a column a ticker, a row a ticker and day, or a file a ticker as vendors give it.
+
+Vendors head a column with its ticker, its field (close, volume and so on) or both, in one cell
+or in several rows. Of a ticker's fields, the one that best gives its return is read.
+"""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
+from itertools import accumulate, permutations
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from monitor.core.arrays import Floats
+from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import tidy
-from monitor.sources.cells.numbers import read_numbers
+from monitor.sources.cells.names import encoded, tidy
+from monitor.sources.cells.numbers import MISSING, read_numbers
 from monitor.sources.cells.rows import read_table
-from monitor.sources.cells.table import Table
+from monitor.sources.cells.table import Table, constant, listed, shown
 from monitor.sources.layouts.layout import Layout
-from monitor.sources.layouts.returns import Quotes, returns_frame, trading_days
+from monitor.sources.layouts.returns import Quotes, returns_frame
 from monitor.sources.layouts.wide import (
     heads_dates,
     heads_unnamed_dates,
@@ -23,33 +32,105 @@ from monitor.sources.layouts.wide import (
 )
 from monitor.sources.options import Quotation
 
-# The columns that can give a return, the best first.
-QUOTE_COLUMNS = ("adjusted_close", "close", "log_return", "return")
-DAY_FIELDS = ("open", "high", "low", "volume")
+# Fields by their names without case or punctuation. Those that can give a return come first, the
+# best at the top: a raw close jumps at each split and dividend.
+FIELDS = {
+    "adjusted_close": "adj(usted)?(close|closing)?(price|prc)?|(close|price|prc)adj(usted)?"
+    r"|tot(al)?ret(urn)?ind\w*",
+    "log_return": "logret(urns?)?",
+    "return": "(daily|dly|simple|total)?ret(urns?)?",
+    "close": "(px|price)?(close|closing|last)(last|price)?|price(index)?|(dly)?prc(cd)?"
+    "|(schluss)?kurs|schluss|cierre|último|clôture|dernier|chiusura|fechamento|終値|收盘价?",
+    "other": "(adj(usted)?|px|price)?(open|high|low|bid|ask|mid|vwap|vol(ume)?)(price)?"
+    r"|turnover|(ex)?div(idend\w*)?|(stock)?split\w*|change\w*|capitalgains|marketcap|openint\w*",
+}
+FIELD = re.compile("|".join(rf"\d*(?P<{field}>{names})" for field, names in FIELDS.items()))
+QUOTE_FIELDS = tuple(FIELDS)[:-1]
+# Datastream's, which count only in brackets, since they are tickers too.
+FIELD_CODES = {"RI": "adjusted_close", "P": "adjusted_close", "PI": "close", "UP": "close"}
+LONGEST_TICKER_LIKE = 4  # RET and LAST could be tickers, and CLOSE hardly
+# What the first cell of a row of tickers says, the most telling first.
+TICKER_LABELS = ("ticker", "tickers", "symbol", "symbols", "code", "ric", "security", "name")
+DAY_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)(?!\d)")
 FRENCH_MISSING = (-99.99, -999)
+CRSP_MISSING = ("b", "c")
+FEWEST_TO_COMPARE = 10
+
+Heading = tuple[str, str]  # a column's ticker and field
 
 
-def _quote_column(header: Header) -> dict[str, int]:
-    given = [name for name in QUOTE_COLUMNS if name in header.options.columns]
-    return dict(list(header.columns(*(given or QUOTE_COLUMNS)).items())[:1])
+@lru_cache(2**12)
+def field_of(name: str) -> str:
+    """The key in `FIELDS` of a column's name, or empty text."""
+    found = FIELD.fullmatch(plain(name))
+    return next(field for field in FIELDS if found[field]) if found else ""
 
 
-def _quoted_as(header: Header) -> Quotation:
-    stated, column = header.options.quoted_as, _quote_column(header)
-    if "log_return" in column:
+# A row a day: of one stock, or of each stock in turn.
+
+
+def _quote_columns(header: Header) -> dict[str, int]:
+    """The columns that can give a return, by field and the best first. The options' come alone."""
+    if given := [field for field in QUOTE_FIELDS if field in header.options.columns]:
+        return header.columns(given[0])
+    fields = {at: field_of(header.names[at]) for at in header.named}
+    mostly_fields = 2 * sum(map(bool, fields.values())) >= len(fields) - 1 or header.has("ticker")
+    columns: dict[str, int] = {}
+    for at in sorted(fields, key=lambda at: "close" not in plain(header.names[at])):
+        if mostly_fields or len(header.names[at]) > LONGEST_TICKER_LIKE:
+            columns.setdefault(fields[at], at)
+    return {field: columns[field] for field in QUOTE_FIELDS if field in columns}
+
+
+def _read_long(header: Header) -> pd.DataFrame:
+    columns = _quote_columns(header)
+    best = next(iter(columns))
+    read = {
+        field: columns[field]
+        for field in ((best, "close") if best == "return" else (best,))
+        if field in columns
+    }
+    refuse_repeated_names(header, [n for n in header.names if n == header.names[columns[best]]])
+    keys = header.columns("date", "ticker")
+    if not header.has("date") and _first_dated_row(header):
+        keys["date"] = 0
+    table = read_table(header, keys, read)
+    if "date" not in table.keys:
+        table = _dated_by_file(table)
+    tickers = (
+        table.tickers() if "ticker" in table.keys else constant(_ticker_of_file(header), len(table))
+    )
+    numbers = read_numbers(table, (*MISSING, *CRSP_MISSING) if best == "return" else MISSING)
+    quotes, quoted_as = Quotes.by_row(table, tickers, numbers[0]), _quoted_as(header, best)
+    if len(numbers) > 1 and header.options.quoted_as == "prices":
+        # CRSP marks a price that is the middle of bid and ask with a minus sign.
+        quoted_as = _unit_of_returns(table, quotes, Quotes.by_row(table, tickers, abs(numbers[1])))
+    return returns_frame(quotes, quoted_as, header.account.notes)
+
+
+def _quoted_as(header: Header, field: str) -> Quotation:
+    stated = header.options.quoted_as
+    if field == "log_return":
         return "log-returns"
-    return "returns" if "return" in column and stated == "prices" else stated
+    return "returns" if field == "return" and stated == "prices" else stated
 
 
-def _long_quotes(header: Header) -> Iterator[Quotes]:
-    table = read_table(header, header.columns("date", "ticker"), _quote_column(header))
-    days, values, rows = trading_days(table), read_numbers(table)[0], table.row_numbers
-    if "ticker" not in table.keys:
-        yield Quotes(ticker=_ticker_of_file(header), values=values, days=days, rows=rows)
-        return
-    tickers = pd.Series(table.tickers())
-    for name, at in tickers.groupby(tickers, observed=True).indices.items():
-        yield Quotes(ticker=str(name), values=values[at], days=days[at], rows=rows[at])
+def _unit_of_returns(table: Table, returns: Quotes, prices: Quotes) -> Quotation:
+    """Fractions or per cent, whichever agrees with the prices beside them on most days."""
+    returned, priced = (
+        pd.Series(each.values, [np.repeat(each.tickers, each.counts), each.days]).iloc[:10_000]
+        for each in (returns, prices)
+    )
+    moves = priced.groupby(level=0).pct_change()
+    ratios = (returned / moves[moves.abs().between(0.002, 0.2)]).dropna()
+    fractions, percents = (ratios.between(0.7 * unit, 1.3 * unit).sum() for unit in (1, 100))
+    if len(ratios) >= FEWEST_TO_COMPARE and 2 * max(fractions, percents) < len(ratios):
+        names = table.titles["return"], table.titles["close"]
+        raise table.header.fault(
+            f"the columns {names[0]!r} and {names[1]!r} disagree on most days: choose one with "
+            f"--column return={names[0]} or --column close={names[1]}"
+        )
+    return "percent-returns" if percents > fractions else "returns"
 
 
 def _ticker_of_file(header: Header) -> str:
@@ -61,30 +142,202 @@ def _ticker_of_file(header: Header) -> str:
     return ticker
 
 
-def _column_quotes(table: Table) -> list[Quotes]:
-    days, rows = trading_days(table), table.row_numbers
-    tickers = [name.upper() for name in table.values]
-    refuse_repeated_names(table.header, tickers)
-    columns = zip(tickers, read_numbers(table), strict=True)
-    return [Quotes(ticker=name, values=values, days=days, rows=rows) for name, values in columns]
+def _is_one_day(header: Header) -> bool:
+    is_named = len(DAY_IN_NAME.findall(header.file_stem)) == 1
+    return is_named and not _first_dated_row(header) and bool(_quote_columns(header))
+
+
+def _dated_by_file(table: Table) -> Table:
+    day = "-".join(DAY_IN_NAME.findall(table.header.file_stem)[0])
+    table.header.account.understood.append(f"date: {day}, from the file's name")
+    dates = encoded(pa.chunked_array([pa.repeat(day, len(table))]))
+    return replace(
+        table, keys=table.keys | {"date": dates}, titles=table.titles | {"date": "the file's name"}
+    )
+
+
+# A column a ticker, or a ticker and field.
 
 
 def _read_wide(header: Header) -> pd.DataFrame:
-    quotes = _column_quotes(wide_table(header, "date", date_column=header.find("date") or 0))
+    return _read_by_names(wide_table(header, "date", date_column=header.find("date") or 0))
+
+
+def _read_by_names(table: Table) -> pd.DataFrame:
+    header, names = table.header, list(table.values)
+    if headings := _split_names(names):
+        chosen, field = _best_columns(header, headings)
+        values = {ticker: table.values[names[at]] for ticker, at in chosen.items()}
+        titles = table.titles | {ticker: names[at] for ticker, at in chosen.items()}
+        table = replace(table, values=values, titles=titles)
+        quotes, quoted_as = _column_quotes(table), _quoted_as(header, field)
+    else:
+        quotes, quoted_as = _column_quotes(table), header.options.quoted_as
+    del table
     pa.default_memory_pool().release_unused()  # The text is as large as the frame to come.
-    return returns_frame(quotes, header.options.quoted_as)
+    return returns_frame(quotes, quoted_as, header.account.notes)
 
 
-def _read_yfinance(header: Header) -> pd.DataFrame:
-    """Two header rows, of fields and of tickers in either order, then one that names the date."""
-    rows = [header.names, [tidy(cell) for cell in header.sheet.head[header.row + 1]]]
-    fields, tickers = rows if plain(rows[0][0]) == "price" else rows[::-1]
-    best = "adjclose" if "adjclose" in map(plain, fields) else "close"
-    pairs = enumerate(zip(fields, tickers, strict=False))
-    columns = {ticker: at for at, (field, ticker) in pairs if plain(field) == best}
-    skip = 2 if header.cell_below(0, 2).lower().startswith("date") else 1
-    table = read_table(header, {"date": 0}, columns, skip=skip)
-    return returns_frame(_column_quotes(table), "prices")
+def _column_quotes(table: Table, missing: Iterable[float] = ()) -> Quotes:
+    tickers, values = [name.upper() for name in table.values], read_numbers(table)
+    refuse_repeated_names(table.header, tickers)
+    for mark in missing:
+        values[values == mark] = np.nan
+    if _is_one_stock(values):
+        names = listed([shown(name) for name in table.values], len(tickers))
+        raise table.header.fault(
+            f"the columns {names} look like one stock's open, high, low and close: "
+            "name its closing price with --column close=NAME"
+        )
+    return Quotes.by_column(table, tickers, values)
+
+
+def _is_one_stock(values: Floats) -> bool:
+    """Whether, in any language, two columns cross each other between a high and a low."""
+    if not 4 <= len(values) <= 12:
+        return False
+    rows = values[:, ~np.isnan(values).any(axis=0)]
+    if rows.shape[1] < FEWEST_TO_COMPARE:
+        return False
+    above = (rows[:, None] >= rows).all(axis=2)
+    for high, low in permutations(range(len(rows)), 2):
+        inside = above[high] & above[:, low]
+        wanders = rows[high].min() < rows[low].max()
+        if wanders and not (above | above.T)[np.ix_(inside, inside)].all():
+            return True
+    return False
+
+
+def _split_names(names: list[str]) -> dict[int, Heading]:
+    """Each column's heading, if most names hold a ticker and a field, as `JPM.Close` does."""
+    last, first = ([_split_name(name, field_last=way) for name in names] for way in (True, False))
+    for found in (last, first):
+        fields = [heading[1] for heading in found if heading]
+        has_quotes = any(field in QUOTE_FIELDS for field in fields)
+        if (has_quotes and 2 * len(fields) >= len(names)) or len(fields) == len(names) > 1:
+            # What else is given of those tickers, such as JPM.RSI, is no ticker of its own.
+            tickers = {heading[0] for heading in found if heading}
+            return {
+                at: heading
+                or (name, "other" if tickers & {*re.split(r"[\W_]", name)} - {name} else "close")
+                for at, (name, heading) in enumerate(zip(names, found, strict=True))
+            }
+    return {}
+
+
+def _split_name(name: str, *, field_last: bool) -> Heading | None:
+    """The longest field at that end of the name, and the rest."""
+    if name.isalnum():
+        return None
+    if code := re.fullmatch(r"(.+)\(([A-Z]{1,4})\)(~\w+)?", name):
+        return code[1].strip(), FIELD_CODES.get(code[2], "other")
+    marks = list(re.finditer(r"[\W_]+", name))
+    for mark in marks if field_last else marks[::-1]:
+        before, after = name[: mark.start()], name[mark.end() :]
+        ticker, field = (before, field_of(after)) if field_last else (after, field_of(before))
+        if field and (ticker := ticker.strip("()'\" ")):
+            return ticker, field
+    return None
+
+
+def _best_columns(header: Header, headings: Mapping[int, Heading]) -> tuple[dict[str, int], str]:
+    """Each ticker's column, and the field that says what they hold."""
+    offered: dict[str, dict[str, int]] = defaultdict(dict)
+    for at, (ticker, field) in headings.items():
+        if field in QUOTE_FIELDS:
+            offered[ticker].setdefault(field, at)
+    if not offered:
+        raise header.fault("no column holds a closing price or a return")
+    shared = [field for field in QUOTE_FIELDS if all(field in own for own in offered.values())]
+    wanted = shared[:1] if shared and "return" in shared[0] else ["adjusted_close", "close"]
+    chosen = {
+        ticker: own[usable[0]]
+        for ticker, own in offered.items()
+        if (usable := [field for field in wanted if field in own])
+    }
+    header.account.understood.append(f"fields: {' or '.join(wanted)}, of {len(chosen):,} tickers")
+    if lost := sorted({ticker for ticker, _ in headings.values()} - {*chosen}):
+        header.account.notes.append(
+            f"left out tickers without a close: {listed(lost[:10], len(lost))}"
+        )
+    return chosen, wanted[0]
+
+
+# Several rows of headings, with the dates down the first column.
+
+
+def _first_dated_row(header: Header) -> int:
+    """Counted from 0, and 0 if no row soon below the header starts with a date."""
+    rows = enumerate(header.sheet.head[header.row + 1 :], start=header.row + 1)
+    return next((number for number, row in rows if row and is_date(tidy(row[0]))), 0)
+
+
+def _rows_of_headings(header: Header) -> list[Header]:
+    rows = (replace(header, row=row) for row in range(_first_dated_row(header)))
+    return [row for row in rows if row.named not in ([], [0])]
+
+
+def _label_rank(row: Header) -> int:
+    label = plain(row.title(0))
+    return TICKER_LABELS.index(label) if label in TICKER_LABELS else len(TICKER_LABELS)
+
+
+def _stacked_headings(header: Header) -> dict[int, Heading]:
+    """Each column's heading, if the header is a row of fields and another row has the tickers."""
+    fields = {at: field_of(header.names[at]) for at in header.named if at}
+    if 2 * sum(map(bool, fields.values())) < len(fields) or not {*fields.values()} & {
+        *QUOTE_FIELDS
+    }:
+        return {}
+    if header.has("ticker") or header.options.columns:
+        return {}
+    # Beside `Date,Open,Close`, a row without a label could as well hold units.
+    names = [header.names[at] for at in fields]
+    needs_tickers = len(set(names)) < len(names) or not header.title(0)
+    rows = sorted(
+        _rows_of_headings(header), key=lambda r: (_label_rank(r), abs(r.row - header.row))
+    )
+    for row in rows:
+        # A ticker stands over each of its fields, or only over the first.
+        tickers = list(accumulate(map(row.title, range(1, max(fields) + 1)), lambda a, b: b or a))
+        is_labelled = _label_rank(row) < len(TICKER_LABELS)
+        headings = {at: (tickers[at - 1], field) for at, field in fields.items()}
+        is_distinct = len({(tickers[at - 1], header.names[at]) for at in fields}) == len(fields)
+        are_tickers = all(
+            t and (is_labelled or field_of(t) != f or not f) for t, f in headings.values()
+        )
+        if is_distinct and are_tickers and (is_labelled or (needs_tickers and not row.title(0))):
+            return headings
+    return {}
+
+
+def _read_stacked(header: Header) -> pd.DataFrame:
+    columns, field = _best_columns(header, _stacked_headings(header))
+    if len(columns) == 1:  # WREN.csv holds WREN, though its heading says WREN GY Equity.
+        ((name, at),) = columns.items()
+        if name.split()[0].upper() == header.file_stem.upper():
+            columns = {header.file_stem: at}
+    table = read_table(header, {"date": 0}, columns, skip=_first_dated_row(header) - header.row - 1)
+    return returns_frame(_column_quotes(table), _quoted_as(header, field), header.account.notes)
+
+
+def _is_labelled(header: Header) -> bool:
+    """Whether this is the row that best names the tickers, and no row of fields goes with it."""
+    if _label_rank(header) == len(TICKER_LABELS) or header.has("date"):
+        return False
+    rows = _rows_of_headings(header)
+    if any(
+        row.has("date") and row.title(0) and len(row.named) > 1
+        for row in rows
+        if row.row > header.row
+    ):
+        return False
+    return bool(rows) and min(rows, key=_label_rank).row == header.row
+
+
+def _read_labelled(header: Header) -> pd.DataFrame:
+    skip = _first_dated_row(header) - header.row - 1
+    return _read_by_names(wide_table(header, "date", date_column=0, skip=skip))
 
 
 def _read_french(header: Header) -> pd.DataFrame:
@@ -92,15 +345,8 @@ def _read_french(header: Header) -> pd.DataFrame:
     table = wide_table(header, "date", date_column=0)
     table = table.where(table.row_numbers == table.row_numbers[:1] + np.arange(len(table)))
     header.account.notes[:] = ["read only the first table, of value-weighted returns"]
-    quotes = _column_quotes(table)
-    for industry in quotes:
-        industry.values[np.isin(industry.values, FRENCH_MISSING)] = np.nan
-    return returns_frame(quotes, "percent-returns")
-
-
-def _is_yfinance(header: Header) -> bool:
-    corners = {plain(name) for name in (*header.names[:1], header.cell_below(0))}
-    return corners == {"price", "ticker"}
+    quotes = _column_quotes(table, FRENCH_MISSING)
+    return returns_frame(quotes, "percent-returns", header.account.notes)
 
 
 def _is_french(header: Header) -> bool:
@@ -108,11 +354,12 @@ def _is_french(header: Header) -> bool:
 
 
 def _wide_if(heads: Callable[[Header], bool]) -> Callable[[Header], bool]:
-    """LOW and OPEN are tickers, but three such names are one ticker's day without its close."""
+    """LOW and OPEN are tickers, but mostly such names are one stock's day without its close."""
 
     def recognises(header: Header) -> bool:
-        fields = sum(header.has(field) for field in DAY_FIELDS)
-        return fields < 3 and not header.has("ticker") and heads(header)
+        fields = sum(bool(field_of(header.names[at])) for at in header.named)
+        is_one_stock = fields >= 3 and 2 * fields >= len(header.named)
+        return not is_one_stock and not header.has("ticker") and heads(header)
 
     return recognises
 
@@ -120,9 +367,9 @@ def _wide_if(heads: Callable[[Header], bool]) -> Callable[[Header], bool]:
 LONG = Layout(
     name="prices by row",
     needs=("date",),
-    optional=("ticker", *QUOTE_COLUMNS),
-    recognises=lambda header: bool(_quote_column(header)),
-    read=lambda header: returns_frame(_long_quotes(header), _quoted_as(header)),
+    optional=("ticker", *QUOTE_FIELDS),
+    recognises=lambda header: bool(_quote_columns(header)),
+    read=_read_long,
 )
 WIDE = Layout(
     name="one column a ticker",
@@ -130,9 +377,18 @@ WIDE = Layout(
     recognises=_wide_if(lambda header: heads_dates(header, "date")),
     read=_read_wide,
 )
-WIDE_UNNAMED = replace(WIDE, needs=(), recognises=_wide_if(heads_unnamed_dates))
-YFINANCE = Layout(name="yfinance", recognises=_is_yfinance, read=_read_yfinance)
-FRENCH = Layout(name="Kenneth French's daily returns", recognises=_is_french, read=_read_french)
-
 # The first that fits is taken.
-LAYOUTS = (YFINANCE, FRENCH, LONG, WIDE, WIDE_UNNAMED)
+LAYOUTS = (
+    Layout(
+        name="rows of tickers and fields",
+        recognises=lambda header: bool(_stacked_headings(header)),
+        read=_read_stacked,
+    ),
+    Layout(name="Kenneth French's daily returns", recognises=_is_french, read=_read_french),
+    LONG,
+    replace(LONG, name="one day's prices", needs=("ticker",), recognises=_is_one_day),
+    replace(LONG, needs=(), recognises=lambda h: heads_unnamed_dates(h) and LONG.recognises(h)),
+    Layout(name="one column a ticker, under a label", recognises=_is_labelled, read=_read_labelled),
+    WIDE,
+    replace(WIDE, needs=(), recognises=_wide_if(heads_unnamed_dates)),
+)

@@ -1,156 +1,262 @@
 """From quotations to the frame of daily log returns, all taken within one file."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from monitor.core.arrays import Flags, Floats, Integers
 from monitor.errors import InputError
 from monitor.sources.cells.dates import read_dates
-from monitor.sources.cells.spellings import YEARS
-from monitor.sources.cells.table import Table
+from monitor.sources.cells.table import Table, listed
 from monitor.sources.options import Quotation
 
-Floats = NDArray[np.float64]
-DayNumbers = NDArray[np.int64]  # since 1970
+DayNumbers = NDArray[np.int32]  # since 1970
 
-FIRST_DAY = int(np.datetime64(f"{YEARS[0]}-01-01").astype(np.int64))
 SECONDS_A_DAY = 86_400
 LONGEST_CLOSURE_DAYS = 14  # Exchanges shut for up to 11 days at a festival.
+WEEKLY_DAYS = 5  # Daily prices lie so far apart only over a holiday.
+# What a worthless stock is quoted as. No real quotation is as low.
+FLOORS = {"prices": 0, "returns": -1, "percent-returns": -100, "log-returns": -np.inf}
 MOST_DIGITS = 7  # Vendors compute in single precision, whatever they print.
 SINGLE_PRECISION = float(np.finfo(np.float32).eps)
 PRECISION_SAMPLE = 50
 POWERS_OF_TEN = 10.0 ** np.arange(-9, 16)
-SMALLEST = POWERS_OF_TEN[0]
+CHUNK = 2**15  # quotations worked on at a time, which stay in the processor's cache
 
 
 @dataclass(frozen=True, kw_only=True)
 class Quotes:
-    """One ticker's numbers, with NaN for none, and the date and row number of each."""
+    """A file's numbers, ticker after ticker, each ticker's in order of date and without gaps."""
 
-    ticker: str
-    values: Floats
+    tickers: list[str]
+    counts: Integers  # of each ticker's numbers
     days: DayNumbers
-    rows: NDArray[np.int32]
+    values: Floats
+    row_of: Callable[[str, int], int]  # the file's row for a ticker and day
+
+    @classmethod
+    def by_column(cls, table: Table, tickers: list[str], values: Floats) -> "Quotes":
+        """From tickers × the table's rows, with NaN for no number."""
+        days, rows = _day_numbers(table), table.row_numbers
+        if len(np.unique(days)) < len(days):
+            codes, width = np.arange(len(tickers)).repeat(len(days)), len(tickers)
+            return _sorted(
+                tickers, codes, np.tile(days, width), values.ravel(), np.tile(rows, width)
+            )
+        if (np.diff(days) < 0).any():
+            order = np.argsort(days)
+            days, rows, values = days[order], rows[order], values.take(order, axis=1)
+        quotes = cls(
+            tickers=tickers,
+            counts=np.full(len(tickers), len(days)),
+            days=np.tile(days, len(tickers)),
+            values=values.ravel(),
+            row_of=lambda ticker, day: int(rows[np.searchsorted(days, day)]),
+        )
+        return quotes.without(np.isnan(quotes.values))
+
+    @classmethod
+    def by_row(cls, table: Table, tickers: "pd.Categorical[str]", values: Floats) -> "Quotes":
+        """From a ticker and a number for each of the table's rows, with NaN for no number."""
+        names, codes = list(tickers.categories), tickers.codes.astype(np.intp)
+        return _sorted(names, codes, _day_numbers(table), values, table.row_numbers)
+
+    @property
+    def bounds(self) -> Integers:
+        """Where each ticker's numbers start, and where the last one's end."""
+        return np.concatenate([[0], np.cumsum(self.counts)])
+
+    def ticker_at(self, position: int) -> str:
+        return self.tickers[np.searchsorted(self.bounds, position, side="right") - 1]
+
+    def without(self, dropped: Flags) -> "Quotes":
+        """Less those numbers, and less the tickers that then have none."""
+        counts, days, values = self.counts, self.days, self.values
+        if dropped.any():
+            counts = counts - np.diff(np.searchsorted(np.flatnonzero(dropped), self.bounds))
+            days, values = days[~dropped], values[~dropped]
+        tickers = [ticker for ticker, count in zip(self.tickers, counts, strict=True) if count]
+        return replace(self, tickers=tickers, counts=counts[counts > 0], days=days, values=values)
 
 
-def trading_days(table: Table) -> DayNumbers:
+def returns_frame(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> pd.DataFrame:
+    """The frame of `Kind.PRICES`, with `close`.
+
+    Args:
+        quotes: The file's numbers.
+        quoted_as: What they are.
+        notes: Is told what was left out.
+
+    Raises:
+        InputError: If a number is impossible, or the dates are not daily.
+    """
+    quotes = _while_listed(quotes, quoted_as, notes)
+    days, values = quotes.days, quotes.values
+    first_day, earliest = _earliest_closes(days)
+    returns, rounding = np.empty(len(days)), np.empty(len(days), np.float32)
+    for span, counts in _chunks(quotes):
+        if quoted_as == "prices":
+            follows = days[span][:-1] >= earliest.take(days[span][1:] - first_day)
+            _from_prices(values[span], counts, follows, returns[span], rounding[span])
+        else:
+            returns[span], rounding[span] = _restated(values[span], counts, quoted_as)
+    names = pd.Index(quotes.tickers, dtype="str")
+    codes = pd.Categorical(names, categories=names).codes.repeat(quotes.counts)
+    columns = {
+        "ticker": pd.Categorical.from_codes(codes, names, validate=False),
+        "date": np.multiply(days, SECONDS_A_DAY, dtype=np.int64).view("datetime64[s]"),
+        "log_return": returns,
+        "rounding": rounding,
+        "close": values if quoted_as == "prices" else np.full(len(days), np.nan),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _day_numbers(table: Table) -> DayNumbers:
     dates = read_dates(table, "date")
     table.refuse_names("date", list(dates.months > 0), "is not a day, and prices must be daily")
-    days: DayNumbers = dates.days.view(np.int64)[dates.codes]
+    days: DayNumbers = dates.days.view(np.int64).astype(np.int32)[dates.codes]
     return days
 
 
-def returns_frame(tickers: Iterable[Quotes], quoted_as: Quotation) -> pd.DataFrame:
-    """A trading day is one on which the file has a number for any ticker."""
-    tickers = [quotes for quotes in tickers if not np.isnan(quotes.values).all()]
-    calendar = _calendar(tickers)
-    most = sum(np.count_nonzero(~np.isnan(quotes.values)) for quotes in tickers)
-    codes, seconds = np.empty(most, np.int32), np.empty(most, np.int64)
-    returns, rounding, end = np.empty(most), np.empty(most), 0
-    for code, quotes in enumerate(map(_in_order, tickers)):
-        _refuse_impossible(quotes, quoted_as)
-        span = slice(end, end := end + len(quotes.days))
-        codes[span], seconds[span] = code, quotes.days * SECONDS_A_DAY
-        returns[span], rounding[span] = (
-            _from_prices(quotes, calendar)
-            if quoted_as == "prices"
-            else _restated(quotes, quoted_as)
-        )
-    names = pd.Index([quotes.ticker for quotes in tickers], dtype="str")
-    days = seconds[:end].view("datetime64[s]")
-    columns = {"date": days, "log_return": returns[:end], "rounding": rounding[:end]}
-    ticker = pd.Categorical.from_codes(codes[:end], names, validate=False)
-    return pd.DataFrame({"ticker": ticker, **columns}, copy=False)
-
-
-def _calendar(tickers: list[Quotes]) -> DayNumbers:
-    """For each day from `FIRST_DAY` on, a count that rises by one to the next trading day.
-
-    It rises by two over a long closure, so that no return spans one.
-    """
-    steps = np.zeros(366 * len(YEARS), np.int8)
-    for quotes in tickers:
-        steps[quotes.days[~np.isnan(quotes.values)] - FIRST_DAY] = 1
-    traded = np.flatnonzero(steps)
-    after_closure = np.diff(traded) > LONGEST_CLOSURE_DAYS
-    if len(after_closure) > 1 and after_closure.all():
-        raise InputError("the dates lie weeks apart, and prices must be daily")
-    steps[traded[1:][after_closure]] = 2
-    return np.cumsum(steps)
-
-
-def _date(day: np.int64) -> np.datetime64:
+def _date(day: int) -> np.datetime64:
     return np.datetime64(int(day), "D")
 
 
-def _in_order(quotes: Quotes) -> Quotes:
-    """By date, without gaps, and with each day once."""
-    if (quotes.days[1:] > quotes.days[:-1]).all() and not np.isnan(quotes.values).any():
+def _sorted(
+    tickers: list[str], codes: Integers, days: DayNumbers, values: Floats, rows: NDArray[np.int32]
+) -> Quotes:
+    """With each ticker's day once. One that is repeated must repeat its number."""
+    order = np.flatnonzero(~np.isnan(values))
+    keys = (codes[order] << 32) + days[order]
+    by_key = np.argsort(keys, kind="stable")
+    order, repeated = order[by_key], np.diff(keys[by_key]) == 0
+    for one, other in zip(order[:-1][repeated], order[1:][repeated], strict=True):
+        if values[one] != values[other]:
+            raise InputError(
+                f"rows {rows[one]} and {rows[other]}: {tickers[codes[one]]} has two prices for "
+                f"{_date(days[one])}; if a column tells stocks apart, give --column ticker=NAME"
+            )
+    order = np.delete(order, np.flatnonzero(repeated))
+    quotes = Quotes(
+        tickers=tickers,
+        counts=np.bincount(codes[order], minlength=len(tickers)),
+        days=days[order],
+        values=values[order],
+        row_of=lambda ticker, day: int(rows[(codes == tickers.index(ticker)) & (days == day)][0]),
+    )
+    return quotes.without(np.zeros(0, bool))
+
+
+def _while_listed(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> Quotes:
+    """Without the zeros before a listing or after a failure. Any other is a fault."""
+    floor, what = FLOORS[quoted_as], "price" if quoted_as == "prices" else "return"
+    if quotes.values.min(initial=np.inf) > floor:
         return quotes
-    order = np.flatnonzero(~np.isnan(quotes.values))
-    order = order[np.argsort(quotes.days[order], kind="stable")]
-    days, values, rows = quotes.days[order], quotes.values[order], quotes.rows[order]
-    repeated = days[1:] == days[:-1]
-    if (conflicts := np.flatnonzero(repeated & (values[1:] != values[:-1]))).size:
-        at = conflicts[0]
-        place = f"rows {rows[at]} and {rows[at + 1]}"
-        raise InputError(f"{place}: {quotes.ticker} has two prices for {_date(days[at])}")
-    keep = np.append(True, ~repeated)
-    return Quotes(ticker=quotes.ticker, values=values[keep], days=days[keep], rows=rows[keep])
-
-
-def _refuse_impossible(quotes: Quotes, quoted_as: Quotation) -> None:
-    floor = {"prices": 0, "returns": -1, "percent-returns": -100, "log-returns": -np.inf}[quoted_as]
-    if (wrong := quotes.values <= floor).any():
-        at = wrong.argmax()
-        what = "price" if quoted_as == "prices" else "return"
-        raise InputError(
-            f"row {quotes.rows[at]}: {quotes.ticker} has a {what} of {quotes.values[at]:g} on "
-            f"{_date(quotes.days[at])}, and it must be above {floor} "
-            f"(if these are not {quoted_as}, give --quoted-as)"
+    low = quotes.values <= floor
+    wrong, tickers = quotes.values < floor, []
+    for ticker, (start, stop) in zip(quotes.tickers, pairwise(quotes.bounds), strict=True):
+        if low[start:stop].any():
+            tickers.append(ticker)
+            if (real := start + np.flatnonzero(~low[start:stop])).size:
+                wrong[real[0] : real[-1]] |= low[real[0] : real[-1]]
+    if wrong.any():
+        # Returns read as prices have zeros too, but it is their falls that show what they are.
+        at = int(np.flatnonzero(wrong)[np.argmax(quotes.values[wrong] < floor)])
+        ticker, day, value = quotes.ticker_at(at), quotes.days[at], quotes.values[at]
+        advice = (
+            f"and it must be above {floor} (if these are not {quoted_as}, give --quoted-as)"
+            if value < floor
+            else "between days on which it traded: correct it, or leave the cell empty"
         )
+        raise InputError(
+            f"row {quotes.row_of(ticker, day)}: {ticker} has a {what} of {value:g} on "
+            f"{_date(day)}, {advice}"
+        )
+    notes.append(
+        f"left out {what}s of {floor} before a listing or after a failure: {low.sum():,}, of "
+        f"{listed(tickers[:10], len(tickers))}"
+    )
+    return quotes.without(low)
 
 
-def _from_prices(quotes: Quotes, calendar: DayNumbers) -> tuple[Floats, Floats]:
-    prices, places = quotes.values, calendar[quotes.days - FIRST_DAY]
+def _earliest_closes(days: DayNumbers) -> tuple[int, DayNumbers]:
+    """The first day, and for each day from it the earliest close that its return may start from.
+
+    That is the trading day before. A trading day has prices for at least half as many tickers as
+    any day within a week, so one ticker that trades on Sundays does not make Sunday one.
+    """
+    if not days.size:
+        return 0, days
+    first = int(days.min())
+    tickers = np.zeros(days.max() - first + 1, int)
+    for start in range(0, len(days), CHUNK):
+        tickers += np.bincount(days[start : start + CHUNK] - first, minlength=len(tickers))
+    most = np.lib.stride_tricks.sliding_window_view(np.pad(tickers, 7), 15).max(axis=1)
+    trading = first + np.flatnonzero((tickers > 0) & (2 * tickers >= most))
+    if (np.diff(trading) >= WEEKLY_DAYS).sum() > max(1, (len(trading) - 1) / 2):
+        raise InputError("most dates lie a week or more apart, and prices must be daily")
+    every_day = first + np.arange(len(tickers))
+    before = np.r_[first, trading][np.searchsorted(trading, every_day)]
+    return first, np.maximum(before, every_day - LONGEST_CLOSURE_DAYS).astype(np.int32)
+
+
+def _chunks(quotes: Quotes) -> Iterator[tuple[slice, Integers]]:
+    """Runs of whole tickers: where their numbers lie, and how many each has."""
+    bounds = quotes.bounds
+    firsts = np.unique(np.searchsorted(bounds, [*range(0, bounds[-1], CHUNK), bounds[-1]]))
+    for first, stop in pairwise(firsts):
+        yield slice(bounds[first], bounds[stop]), quotes.counts[first:stop]
+
+
+def _from_prices(
+    prices: Floats, counts: Integers, follows: Flags, returns: Floats, rounding: NDArray[np.float32]
+) -> None:
+    """Fills `returns` and `rounding`. `follows` says which prices may start the next's return."""
     logs = np.log(prices)
-    error = _last_digit(prices, fewest_decimals=2) / (2 * np.maximum(prices, SMALLEST))
+    error = _last_digit(prices, logs, counts, fewest_decimals=2)
+    error /= 2 * np.maximum(prices, POWERS_OF_TEN[0])
     np.maximum(error, SINGLE_PRECISION, out=error)
-    returns, rounding = np.empty_like(prices), np.empty_like(prices)
     np.subtract(logs[1:], logs[:-1], out=returns[1:])
-    np.add(error[1:], error[:-1], out=rounding[1:])
-    firsts = np.flatnonzero(np.diff(places, prepend=-1) != 1)
+    rounding[1:] = error[1:] + error[:-1]
+    firsts = np.concatenate([np.cumsum(counts) - counts, np.flatnonzero(~follows) + 1])
     returns[firsts], rounding[firsts] = np.nan, 0.0
-    return returns, rounding
 
 
-def _restated(quotes: Quotes, quoted_as: Quotation) -> tuple[Floats, Floats]:
+def _restated(values: Floats, counts: Integers, quoted_as: Quotation) -> tuple[Floats, Floats]:
     scale, fewest_decimals = (100, 2) if quoted_as == "percent-returns" else (1, 4)
-    returns = quotes.values / scale
-    error = _last_digit(quotes.values, fewest_decimals) / 2 / scale
+    returns, logs = values / scale, np.log(np.maximum(np.abs(values), POWERS_OF_TEN[0]))
+    error = _last_digit(values, logs, counts, fewest_decimals) / 2 / scale
     if quoted_as == "log-returns":
         return returns, error
     return np.log1p(returns), error / (1 + returns)
 
 
-def _last_digit(values: Floats, fewest_decimals: int) -> Floats:
-    """The worth of each number's last digit.
+def _last_digit(values: Floats, logs: Floats, counts: Integers, fewest_decimals: int) -> Floats:
+    """The worth of each number's last digit. `logs` are the logarithms of their sizes.
 
     A file has a fixed number of decimals or of significant digits, and may drop final zeros:
     `70` among `69.8125` is exact to four decimals. So both counts are taken over the ticker.
     """
-    magnitude = POWERS_OF_TEN[np.searchsorted(POWERS_OF_TEN[1:], np.abs(values), side="right")]
-    sample = slice(None, None, len(values) // PRECISION_SAMPLE + 1)
-    decimals = max(_decimals(values[sample]), fewest_decimals)
-    digits = max(_decimals(values[sample] / magnitude[sample]), 3)
-    return np.maximum(10.0**-decimals, magnitude * 10.0 ** -min(digits, MOST_DIGITS))
+    powers = logs * (1 / np.log(10)) + (9 + 1e-12)  # the margin keeps 1000 from becoming 999.99…
+    magnitude = POWERS_OF_TEN.take(powers.astype(np.intp), mode="clip")
+    steps = counts // PRECISION_SAMPLE + 1
+    sizes = -(-counts // steps)
+    firsts = np.cumsum(sizes) - sizes
+    places = np.arange(sizes.sum()) - firsts.repeat(sizes)
+    sample = (np.cumsum(counts) - counts).repeat(sizes) + places * steps.repeat(sizes)
+    decimals = np.maximum(_decimals(values[sample], firsts), fewest_decimals)
+    digits = np.clip(_decimals(values[sample] / magnitude[sample], firsts), 3, MOST_DIGITS)
+    magnitude *= (10.0**-digits).repeat(counts)
+    return np.maximum(magnitude, (10.0**-decimals).repeat(counts), out=magnitude)
 
 
-def _decimals(values: Floats) -> int:
-    """The fewest decimals that write all the values, up to 9."""
+def _decimals(values: Floats, firsts: Integers) -> Integers:
+    """For each run of values, the fewest decimals that write them all, up to 9."""
     scaled = np.multiply.outer(10.0 ** np.arange(9), values)
-    whole = (np.abs(scaled - np.rint(scaled)) <= 1e-13 * np.abs(scaled)).all(axis=1)
-    return int(np.append(whole, True).argmax())
+    whole = np.abs(scaled - np.rint(scaled)) <= 1e-13 * np.abs(scaled)
+    return np.asarray(9 - np.logical_and.reduceat(whole, firsts, axis=1).sum(axis=0))
