@@ -1,10 +1,10 @@
-"""One reading from those of an archive's members and a workbook's sheets."""
+"""Joining what stands together: an archive's members, a workbook's sheets, a folder's files."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,42 +16,93 @@ from monitor.sources.alignment import book_in_step, rhythm_of_book
 from monitor.sources.cells.table import constant, without_repeats
 from monitor.sources.layouts.layout import ReadResult
 
-KEY_COLUMNS = ("scenario", "series", "ticker", "bank", "acquired", "period", "date", "known_from")
+KEY_COLUMNS = (
+    *("scenario", "series", "ticker", "bank", "acquired", "id", "alias"),
+    *("period", "date", "known_from"),
+)
 MOST_ROWS_REPEATED = 0.5  # Two facilities can be alike by chance. Half of a file cannot.
 
 
-def joined(parts: dict[str, ReadResult], kind: Kind, skipped: list[str]) -> ReadResult:
-    """`parts` are named by their place, and `skipped` has a note for each that was not read."""
+class Place(NamedTuple):
+    member: str  # of an archive
+    sheet: str
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (self.member, self.sheet and f"sheet {self.sheet!r}")))
+
+
+def joined(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> ReadResult:
+    """One result from the parts of a file. `skipped` has a note for each that was not read."""
     if not parts:
         raise InputError("the archive holds no data")
     if len(parts) == 1:
         (part,) = parts.values()
         return replace(part, notes=(*part.notes, *skipped))
     if kind is Kind.LOANS:
-        rhythm = rhythm_of_book(list(parts.values()), ())
-        parts = {place: book_in_step(part, rhythm) for place, part in parts.items()}
-    notes = [f"{place}: {note}" for place, part in parts.items() for note in part.notes]
+        frequency = rhythm_of_book(list(parts.values()), ())
+        parts = {place: book_in_step(part, frequency) for place, part in parts.items()}
+        parts = _without_copies(parts, skipped)
+    frame = _one_frame({str(place): part.frame for place, part in parts.items()}, kind)
+    counted = [name for p in parts.values() for name in p.frame.attrs.get("counted_answers", ())]
+    frame.attrs = {"counted_answers": tuple(counted)} if counted else {}
     days = {part.lone_date for part in parts.values()}
+    left_out = [part.left_out for part in parts.values() if part.left_out is not None]
     return ReadResult(
-        lone_date=days.pop() if len(days) == 1 else None,
-        frame=_one_frame({place: part.frame for place, part in parts.items()}, kind),
+        frame=frame,
         understood=tuple(f"{p}: {line}" for p, part in parts.items() for line in part.understood),
-        notes=(*notes, *skipped),
+        notes=(*(f"{p}: {note}" for p, part in parts.items() for note in part.notes), *skipped),
+        lone_date=days.pop() if len(days) == 1 else None,
+        named_after_file=any(part.named_after_file for part in parts.values()),
+        left_out=concatenated(left_out) if left_out else None,
     )
 
 
 def _one_frame(frames: dict[str, pd.DataFrame], kind: Kind) -> pd.DataFrame:
     places, parts = list(frames), list(frames.values())
     for place, part in frames.items():
-        if extra := set(part.columns) ^ set(parts[0].columns):
+        if extra := (set(part.columns) ^ set(parts[0].columns)) & set(KEY_COLUMNS):
             raise InputError(f"only one of {places[0]} and {place} has a column {extra.pop()!r}")
     frame = concatenated(parts)
-    origins = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     if kind is Kind.LOANS:
-        _refuse_copied_sheets(frame, origins, places)
         return frame
+    origins = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     key = [name for name in KEY_COLUMNS if name in frame]
+    if kind is Kind.PRICES:
+        # A file's first day has no return, and two downloads may adjust a close differently.
+        frame = frame.sort_values("log_return", key=pd.isna, kind="stable")
+        again = frame.duplicated(key)
+        same = frame["log_return"].isna() | frame.round({"log_return": 9}).duplicated(
+            [*key, "log_return"]
+        )
+        frame = frame[~(again & same)].sort_index()
     return without_repeats(frame, key, lambda row: places[origins[row]])
+
+
+def _without_copies(parts: dict[Place, ReadResult], notes: list[str]) -> dict[Place, ReadResult]:
+    """Loans add up, so no two parts may hold the same ones. An exact copy is passed over."""
+    kept: dict[Place, ReadResult] = {}
+    for place, part in parts.items():
+        same = (
+            p for p, k in kept.items() if p.member != place.member and k.frame.equals(part.frame)
+        )
+        if original := next(same, None):
+            notes.append(f"left out {place}, which is a copy of {original}")
+        else:
+            kept[place] = part
+    for member in {place.member for place in kept if place.sheet}:
+        _refuse_shared_loans({p: part.frame for p, part in kept.items() if p.member == member})
+    refuse_copied_loans({str(place): part.frame for place, part in kept.items()})
+    return kept
+
+
+def _refuse_shared_loans(sheets: dict[Place, pd.DataFrame]) -> None:
+    """In one workbook, a loan on a second sheet is a draft or a summary, whatever its amount."""
+    loans = [frame.drop(columns="amount").drop_duplicates() for frame in sheets.values()]
+    if (again := concatenated(loans).duplicated()).any():
+        place = list(sheets)[
+            np.searchsorted(np.cumsum([*map(len, loans)]), again.argmax(), "right")
+        ]
+        raise InputError(f"{place} repeats loans of an earlier sheet: choose one with --sheet")
 
 
 def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -103,17 +154,3 @@ def refuse_copied_loans(
                 "Files that stand together are added up: a correction must replace the file it "
                 "corrects."
             )
-
-
-def _refuse_copied_sheets(
-    frame: pd.DataFrame, origins: NDArray[np.intp], places: list[str]
-) -> None:
-    """Loans add up, so a second sheet with the same loans would count them twice."""
-    in_sheet = np.array(["sheet '" in place for place in places])[origins]
-    loans = frame.drop(columns="amount").assign(origin=origins)[in_sheet].drop_duplicates()
-    if (again := loans.duplicated(["period", "lender", "borrower", "maturity"])).any():
-        loan = loans[again].iloc[0]
-        raise InputError(
-            f"{places[loan['origin']]} repeats the loan of {loan['lender']} to {loan['borrower']} "
-            f"in {loan['period']} from an earlier sheet: choose one with --sheet"
-        )

@@ -1,19 +1,54 @@
 """What a user can tell the readers, where a file does not settle it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from monitor.core.formulas import Formula
 from monitor.core.models import Frozen
 
 Decimal = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]
 Quotation = Literal["prices", "returns", "percent-returns", "log-returns"]
+DateOrigin = Literal["spreadsheet", "sas", "unix"]
+
+
+def _listed(given: object) -> object:
+    """One value may stand without brackets, and a number without quotation marks."""
+    values = given if isinstance(given, list | tuple) else [given]
+    return [str(value) if type(value) is int else value for value in values]
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+FormulaText = Annotated[str, AfterValidator(lambda text: Formula(text).text)]
 
 
 class ReadOptions(Frozen):
-    columns: dict[str, str] = Field(
-        default_factory=dict, description="The file's own name for each template column."
+    columns: dict[str, str | Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
+        default_factory=dict,
+        description="The file's own name for each template column, "
+        "or several whose cells make one name together.",
+    )
+    accounts: dict[str, FormulaText] = Field(
+        default_factory=dict,
+        description="For each amount of the template, a formula of the file's columns or items.",
+    )
+    only: dict[str, Texts] = Field(
+        default_factory=dict, description="By column, the values whose rows are read."
+    )
+    without: dict[str, Texts] = Field(
+        default_factory=dict, description="By column, the values whose rows are left out."
+    )
+    add_up: Texts = Field(
+        default=(), description="Columns, such as a branch, over which amounts are added up."
+    )
+    ignore: Texts = Field(
+        default=(), description="Columns that do not bear on the amounts, whatever they hold."
+    )
+    date_origin: DateOrigin | None = Field(
+        default=None,
+        description="For dates given as counts of days: from 1899 (spreadsheet), "
+        "1960 (sas, also Stata) or 1970 (unix, also R).",
     )
     date_order: DateOrder | None = Field(
         default=None, description="How to read 03/04/2020, where no other date settles it."

@@ -12,15 +12,27 @@ import pyarrow as pa
 from monitor.errors import InputError
 from monitor.kinds import COMPANIONS, Kind
 from monitor.sources import limits
+from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import tidy
+from monitor.sources.cells.numbers import is_number
 from monitor.sources.cells.table import listed, shown
 from monitor.sources.formats import sheets_of
 from monitor.sources.formats.archives import Member, members
 from monitor.sources.formats.sheet import Sheet
-from monitor.sources.joining import joined
-from monitor.sources.layouts import balance_sheets, fdic, lists, loans, prices, series, y9c
+from monitor.sources.joining import Place, joined
+from monitor.sources.layouts import (
+    accounts,
+    balance_sheets,
+    fdic,
+    lists,
+    loans,
+    prices,
+    series,
+    y9c,
+)
 from monitor.sources.layouts.layout import Layout, ReadResult
+from monitor.sources.layouts.wide import period_columns
 from monitor.sources.options import ReadOptions
 
 __all__ = ["ReadResult", "naming", "read"]
@@ -30,48 +42,61 @@ DEFAULTS = ReadOptions()
 
 # The first that fits is taken, so the most particular come first.
 LAYOUTS: dict[Kind, tuple[Layout, ...]] = {
-    Kind.SERIES: (
-        series.ECB_REPLY,
-        series.LONG,
-        series.ANSWER_COUNTS,
-        series.ECB_PORTAL,
-        series.ECB_WAREHOUSE,
-        series.BANK_OF_JAPAN,
-        series.YEAR_AND_QUARTER,
-        series.SINGLE,
-        series.WIDE,
-        series.WIDE_UNNAMED,
-    ),
-    Kind.LOANS: (loans.LONG, loans.WIDE),
+    Kind.SERIES: series.LAYOUTS,
+    Kind.LOANS: loans.LAYOUTS,
     Kind.PRICES: prices.LAYOUTS,
     Kind.SECTORS: (lists.SECTORS,),
-    Kind.BALANCE_SHEETS: (y9c.BULK, y9c.SINGLE, fdic.FINANCIALS, balance_sheets.TEMPLATE),
+    Kind.BALANCE_SHEETS: (
+        accounts.BALANCE_SHEETS,
+        y9c.BULK,
+        y9c.SINGLE,
+        fdic.FINANCIALS,
+        balance_sheets.TEMPLATE,
+    ),
     Kind.MERGERS: (lists.MERGERS,),
+    Kind.FAILURES: (lists.FDIC_FAILURES, lists.FAILURES),
+    Kind.ENTITIES: (lists.ENTITIES,),
 }
 # The sets of columns that a message asks for when no layout fits.
 EXPECTED = {
-    Kind.SERIES: (series.LONG.needs, series.ANSWER_COUNTS.needs),
-    Kind.LOANS: (loans.LONG.needs,),
+    Kind.SERIES: (series.TEMPLATE.needs, ("period", *series.ANSWERS)),
+    Kind.LOANS: (loans.TEMPLATE.needs,),
     Kind.PRICES: (("date", "close"),),
+    Kind.BALANCE_SHEETS: (balance_sheets.TEMPLATE.needs, fdic.FINANCIALS.needs, y9c.BULK.needs),
 }
+NAME_COLUMNS = ("series", "period", "lender", "borrower", "bank", "ticker", "item")
 LETTER = re.compile(r"[^\W\d]")
 
 
-def read(path: Path, kind: Kind, options: ReadOptions = DEFAULTS) -> ReadResult:
-    """Read text, a workbook or Parquet, plain or in a .gz or .zip.
+def read(
+    path: Path, kind: Kind, options: ReadOptions = DEFAULTS, *, confidential: bool = False
+) -> ReadResult:
+    """Read delimited text, a workbook or Parquet, plain or in a .gz or .zip.
 
-    Raises InputError, naming the file, the place and the cause.
+    Args:
+        path: The file. Its content tells the format and the layout.
+        kind: What it holds.
+        options: What the file itself does not settle.
+        confidential: If true, errors and notes give rows and columns but quote no cell, so
+            that they can be logged or mailed.
+
+    Returns:
+        A frame with the columns `monitor.kinds.COLUMNS[kind]`, how the file was understood,
+        and notes on whatever was left out, merged or assumed.
+
+    Raises:
+        InputError: Naming the file, the place and the cause.
     """
     with naming(str(path)):
-        refuse_unknown_columns(kind, options)
-        parts: dict[str, ReadResult] = {}
+        _refuse_unknown_names(kind, options)
+        parts: dict[Place, ReadResult] = {}
         skipped: list[str] = []
         for member in members(path):
             if member.place and _is_other_content(member, kind):
                 skipped.append(f"left out {member.place}, which does not hold {kind}")
             else:
                 with naming(member.place):
-                    parts |= _read_member(member, kind, options, skipped)
+                    parts |= _read_member(member, kind, options, confidential, skipped)
         return joined(parts, kind, skipped)
 
 
@@ -91,28 +116,32 @@ def naming(place: str) -> Iterator[None]:
 
 
 def _is_other_content(member: Member, kind: Kind) -> bool:
-    is_companion = member.stem.lower() == COMPANIONS.get(kind)
+    is_companion = member.stem.lower() in COMPANIONS.get(kind, ())
     return is_companion or bool(DOCUMENT.fullmatch(PurePosixPath(member.name).name))
 
 
 def _read_member(
-    member: Member, kind: Kind, options: ReadOptions, skipped: list[str]
-) -> dict[str, ReadResult]:
-    """A reading of each sheet that fits a layout, by its place."""
-    parts: dict[str, ReadResult] = {}
+    member: Member, kind: Kind, options: ReadOptions, confidential: bool, skipped: list[str]
+) -> dict[Place, ReadResult]:
+    """The result of each sheet that fits a layout."""
+    parts: dict[Place, ReadResult] = {}
     unfit: list[Header] = []
+    stem = tidy(member.stem)
     for sheets in sheets_of(member, options):
-        headers = headers_of(sheets, tidy(member.stem), options)
-        sheet = f"sheet {sheets[0].name!r}" if sheets[0].name else ""
-        place = ", ".join(filter(None, (member.place, sheet)))
-        with naming(sheet):
-            if found := recognised(headers, kind):
+        headers = [
+            Header(sheet=sheet, row=row, file_stem=stem, options=options, confidential=confidential)
+            for sheet in sheets
+            for row in _possible_headers(sheet)
+        ]
+        place = Place(member.place, sheets[0].name)
+        with naming(str(Place("", place.sheet))):
+            if found := _recognised(headers, kind):
                 parts[place] = _read_sheet(*found)
             elif headers:
                 unfit += headers
                 skipped.append(f"left out {place}, which has no header for {kind}")
     if not parts:
-        raise unrecognised(unfit, kind)
+        raise _unrecognised(unfit, kind)
     return parts
 
 
@@ -122,52 +151,76 @@ def _read_sheet(layout: Layout, header: Header) -> ReadResult:
     if frame.empty and not account.notes:
         raise header.fault("there are no values under this header")
     opening = (f"layout: {layout.name}", f"format: {header.sheet.description}")
-    understood = (*opening, f"header: row {header.row + 1}", *account.understood)
-    notes = tuple(account.notes)
-    return ReadResult(frame=frame, understood=understood, notes=notes, lone_date=account.lone_date)
+    return ReadResult(
+        frame=frame,
+        understood=(*opening, f"header: row {header.row + 1}", *account.understood),
+        notes=tuple(account.notes),
+        lone_date=account.lone_date,
+        named_after_file=account.named_after_file,
+        left_out=account.left_out,
+    )
 
 
-def headers_of(sheets: list[Sheet], file_stem: str, options: ReadOptions) -> list[Header]:
-    """Every row that could be the header."""
-    headers = []
-    for sheet in sheets:
-        limits.refuse_past(limits.MAX_COLUMNS, max(map(len, sheet.head), default=0), "columns")
-        headers += [
-            Header(sheet=sheet, row=row, file_stem=file_stem, options=options)
-            for row, cells in enumerate(sheet.head)
-            if LETTER.search("".join(cells)) or (not row and any(cells))
-        ]
-    return headers
+def _possible_headers(sheet: Sheet) -> list[int]:
+    limits.refuse_past(limits.MAX_COLUMNS, max(map(len, sheet.head), default=0), "columns")
+    rows = enumerate(sheet.head)
+    return [at for at, cells in rows if LETTER.search("".join(cells)) or (not at and any(cells))]
 
 
-def recognised(headers: list[Header], kind: Kind) -> tuple[Layout, Header] | None:
+def _recognised(headers: list[Header], kind: Kind) -> tuple[Layout, Header] | None:
     headers = [header for header in headers if header.has(*header.options.columns)]
     pairs = product(LAYOUTS[kind], headers)
     return next(((layout, header) for layout, header in pairs if layout.fits(header)), None)
 
 
-def refuse_unknown_columns(kind: Kind, options: ReadOptions) -> None:
+def _refuse_unknown_names(kind: Kind, options: ReadOptions) -> None:
+    """An option that leads nowhere is an error."""
     known = {name for layout in LAYOUTS[kind] for name in (*layout.needs, *layout.optional)}
-    for ours in options.columns.keys() - known:
-        choice = ", ".join(sorted(name for name in known if name.islower()))
-        raise InputError(f"--column {ours}=...: {kind} have no such column; there are {choice}")
+    for ours, theirs in options.columns.items():
+        if ours not in known:
+            choice = ", ".join(sorted(name for name in known if name.islower()))
+            raise InputError(f"--column {ours}=...: {kind} have no such column; there are {choice}")
+        if not isinstance(theirs, str) and len(theirs) > 1 and ours not in NAME_COLUMNS:
+            raise InputError(f"`columns` gives several for {ours}: add amounts under `accounts`")
+    for ours in options.accounts if kind is not Kind.BALANCE_SHEETS else ():
+        if (kind, ours) != (Kind.LOANS, "amount"):
+            cause = "formulas give the amounts of balance sheets, and the `amount` of loans"
+            raise InputError(f"`accounts.{ours}` has no use: {cause}")
+    if options.add_up and kind not in (Kind.LOANS, Kind.BALANCE_SHEETS):
+        raise InputError("only loans and balance sheets can be added up")
 
 
-def unrecognised(headers: list[Header], kind: Kind) -> InputError:
+def _unrecognised(headers: list[Header], kind: Kind) -> InputError:
     """Names the columns missing from the row that comes nearest to a header."""
     if not headers:
         return InputError("the file is empty")
-    given = headers[0].options.columns
+    options = headers[0].options
     expected = EXPECTED.get(kind) or [layout.needs for layout in LAYOUTS[kind][::-1]]
-    header, needs = max(
-        ((header, (*needs, *given)) for header in headers for needs in expected),
-        key=lambda pair: (sum(map(pair[0].has, pair[1])), len(pair[0].named) > 1),
+    wanted_sets = (
+        dict.fromkeys(name for name in (*needs, *options.columns) if name not in options.accounts)
+        for needs in expected
     )
-    missing = list(dict.fromkeys(name for name in needs if not header.has(name)))
-    found = listed([shown(header.names[at]) for at in header.named[:12]], len(header.named))
-    place = f"sheet {header.sheet.name!r}, " if header.sheet.name else ""
-    wanted = ", ".join(repr(given.get(name, name)) for name in missing)
-    return InputError(
-        f"{place}row {header.row + 1}: no column {wanted} among {found}; "
-        f"if it has another name, give --column {missing[0]}=NAME"
+    needs, header = max(
+        product(wanted_sets, headers),
+        key=lambda pair: (sum(map(pair[1].has, pair[0])), len(pair[1].named) > 1),
     )
+    missing = [name for name in needs if not header.has(name)]
+    place = f"{Place('', header.sheet.name)}, " if header.sheet.name else ""
+    return InputError(f"{place}row {header.row + 1}: {_advice(header, list(needs), missing)}")
+
+
+def _advice(header: Header, needs: list[str], missing: list[str]) -> str:
+    names = [header.names[column] for column in header.named]
+    found = len(needs) - len(missing)
+    if {"period", "date"} & {*missing} and len(period_columns(header)) > 2:
+        return "the periods run across the columns, and here they must run down the rows"
+    if not missing:
+        return "no dates or values follow this header"
+    # What may be a row of data is never quoted: with its amount, it could be a whole loan.
+    if found < 2 and any(is_number(name) or is_date(name) for name in names):
+        return f"there is no header: put a row of names above the data, such as {','.join(needs)}"
+    wanted = ", ".join(repr("+".join(header.given(name)) or name) for name in missing)
+    among = f" among {listed([shown(name) for name in names[:12]], len(names))}"
+    if header.confidential and found < len(needs) - 1:
+        among = ""
+    return f"no column {wanted}{among}; if it has another name, give --column {missing[0]}=NAME"

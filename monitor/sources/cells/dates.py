@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from monitor.core.periods import containing
+from monitor.sources.cells.header import MONTH_NAMES, QUARTER_NAMES, plain
 from monitor.sources.cells.names import categorical, renamed
 from monitor.sources.cells.table import Table
 from monitor.sources.options import DateOrder
@@ -32,29 +33,40 @@ class WrittenPeriod(NamedTuple):
     months: int  # 0 for a single day
 
 
-MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
+MONTHS_BY_LANGUAGE = (
+    "january february march april may june july august september october november december",
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
 )
 MONTHS = {
     name[:length]: number
-    for number, name in enumerate(MONTH_NAMES, start=1)
+    for names in MONTHS_BY_LANGUAGE
+    for number, name in enumerate(names.split(), start=1)
     for length in range(3, len(name) + 1)
+    if name[:length] != "jui"  # June or July
 }
 YEARS = range(1700, 2201)
 CENTURY_PIVOT = 40  # 39 is 2039, and 40 is 1940
-SPREADSHEET_EPOCH = date(1899, 12, 30)
+ORIGINS = {"spreadsheet": date(1899, 12, 30), "sas": date(1960, 1, 1), "unix": date(1970, 1, 1)}
+# A larger count of days lies after 2041 from any origin but a spreadsheet's, where it is 1982.
+LEAST_SURE_SERIAL = 30_000
 
 TIME = re.compile(
     r"(?<=\d)(t|,? +)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-][\d:]{2,5})?$"
 )
 GROUPED_YEAR = re.compile(r"^([12])[,. ](\d{3})$")
+DAY_COUNT = re.compile(r"-?\d{1,5}")
+YEAR_AND_NUMBER = re.compile(r"(?P<year>1[7-9]\d\d|2[01]\d\d)(?P<mark>[-./:, ]?)(?P<number>\d\d?)")
+YEAR_AND_FRACTION = re.compile(r"(\d{4})(?:[.,](0*|250*|50*|750*))?")
+BRACKETED_YEAR = re.compile(r"^(?:yr)?(\w+) \[yr\1\]$|^yr(\d{4})$")  # the World Bank's
 EITHER_ORDER = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)")
 _PARTS = {
     "Y": r"(?P<year>\d{4})",
     "Z": r"(?P<year>\d{4}|\d\d)",
     "M": r"(?P<month>\d\d?)",
-    "N": r"(?P<name>[a-z]{3,9})\.?",
+    "N": r"(?P<name>[a-zäçéû]{3,10})\.?",
     "D": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
     "K": r"(?P<quarter>[1-4])",
     "_": r"[-/.,:_ ]{0,2}",
@@ -74,13 +86,13 @@ SPELLINGS = [
 def _normal(text: str) -> str:
     """In lower case and plain digits, without a time of day or a spreadsheet's number format."""
     text = TIME.sub("", unicodedata.normalize("NFKC", text).strip().lower())
-    return GROUPED_YEAR.sub(r"\1\2", text.removesuffix(".0"))
+    return GROUPED_YEAR.sub(r"\1\2", BRACKETED_YEAR.sub(r"\1\2", text.removesuffix(".0")))
 
 
 def parse_period(text: str, order: DateOrder) -> WrittenPeriod | None:
     text = _normal(text)
     if re.fullmatch(r"[1-6]\d{4}", text):
-        return WrittenPeriod(SPREADSHEET_EPOCH + timedelta(days=int(text)), 0)
+        return WrittenPeriod(ORIGINS["spreadsheet"] + timedelta(days=int(text)), 0)
     if match := EITHER_ORDER.fullmatch(text):
         names = ("day", "month", "year") if order == "day-first" else ("month", "day", "year")
         return _period(dict(zip(names, match.groups(), strict=True)))
@@ -89,7 +101,9 @@ def parse_period(text: str, order: DateOrder) -> WrittenPeriod | None:
 
 
 def is_date(text: str) -> bool:
-    return bool(parse_period(text, "day-first") or parse_period(text, "month-first"))
+    """Whether a cell could be a date or period, in a column of the right others."""
+    written = parse_period(text, "day-first") or parse_period(text, "month-first")
+    return bool(written or YEAR_AND_FRACTION.fullmatch(text))
 
 
 def _period(parts: dict[str, str]) -> WrittenPeriod | None:
@@ -118,6 +132,11 @@ class Dates:
     days: Days
     months: NDArray[np.int64]  # 0 for a single day
 
+    def last_days(self) -> Days:
+        """For each row, the day on which its period ends."""
+        after = (month_numbers(self.days) + self.months).astype("datetime64[M]")
+        return np.where(self.months, after - np.timedelta64(1, "D"), self.days)[self.codes]
+
     def labels(self, months: int) -> "pd.Categorical[Any]":
         """For each row, the label of the period of that length in which its own period ends."""
         ends = month_numbers(self.days) + np.maximum(self.months, 1) - 1
@@ -135,9 +154,10 @@ def read_dates(table: Table, key: str) -> Dates:
         )
     table.refuse_names(key, pc.equal(distinct, ""), "is empty")
     # A column of millions of names must not be parsed to its end to learn that.
-    if len(distinct) and not is_date(table.cell(key, 0)):
+    if len(distinct) and not any(map(str.isdigit, table.cell(key, 0))):
         raise table.fault(key, 0, NO_DATE)
-    texts: list[str] = distinct.to_pylist()
+    texts = [_normal(text) for text in distinct.to_pylist()]
+    texts = _day_counts_as_dates(table, key, _numbered_periods(table, key, texts))
     order = table.header.options.date_order or _order(table, key, texts)
     parsed = [parse_period(text, order) for text in texts]
     ordered = any(EITHER_ORDER.match(text) for text in texts)
@@ -199,9 +219,64 @@ def _iso_days(texts: pa.Array) -> Days | None:
         return None
 
 
+def _numbered_periods(table: Table, key: str, texts: list[str]) -> list[str]:
+    """`2023.1` and `20231` with a Q or an M, since only the whole column tells which they are."""
+    fractions = [YEAR_AND_FRACTION.fullmatch(text) for text in texts]
+    if all(fractions) and any(text.rstrip("0").endswith(("25", "75"), 5) for text in texts):
+        quarters = [(each[1], float(f"0.{each[2] or 0}")) for each in fractions if each]
+        return [f"{year}q{int(4 * fraction) + 1}" for year, fraction in quarters]
+    found = [match for text in texts if (match := YEAR_AND_NUMBER.fullmatch(text))]
+    if not found or (len(found) < len(texts) and not all(each["mark"] for each in found)):
+        return texts
+    numbers = {each["number"] for each in found}
+    if _are_quarters(table, key, found):
+        written = {each[0]: f"{each['year']}q{each['number']}" for each in found}
+    elif {each["mark"] for each in found} <= {".", ","}:
+        if "1" in numbers and "10" not in numbers and numbers & {"9", "11"}:
+            wrong = [text.endswith((".1", ",1")) for text in texts]
+            table.refuse_names(key, wrong, "may be January or October: write it as 2023-01")
+        # Saved as a number, 2023.10 loses its zero.
+        october = {"1": "10"} if any(number[0] == "0" for number in numbers) else {}
+        written = {m[0]: f"{m['year']}m{october.get(m['number'], m['number'])}" for m in found}
+    else:
+        written = {}
+    return [written.get(text, text) for text in texts]
+
+
+def _are_quarters(table: Table, key: str, found: list[re.Match[str]]) -> bool:
+    numbers = {int(each["number"]) for each in found}
+    options, title = table.header.options, plain(table.titles[key])
+    if not numbers <= {1, 2, 3, 4} or options.frequency == "monthly" or options.date_origin:
+        return False
+    stated = options.frequency == "quarterly" or any(n in title for n in QUARTER_NAMES if n != "q")
+    # No monthly data runs from January to April only, year after year.
+    recurring = len({each["year"] for each in found}) > 1 and {1, 4} < numbers
+    if any(len(each["number"]) > 1 for each in found):
+        # Months such as 2023-01 and 2023-04 may stand for their quarters, but 2023-02 does not.
+        hyphened = any(each["mark"] in ("-", "/") for each in found)
+        return 2 in numbers and (stated or (recurring and not hyphened))
+    if not (stated or recurring or title in MONTH_NAMES) and found[0]["mark"] in (".", ",", ":"):
+        cause = "may be a month or a quarter: give --frequency monthly or --frequency quarterly"
+        raise table.fault(key, 0, cause)
+    return stated or recurring
+
+
+def _day_counts_as_dates(table: Table, key: str, texts: list[str]) -> list[str]:
+    origin = table.header.options.date_origin
+    counts = {text: int(text) for text in texts if DAY_COUNT.fullmatch(text)}
+    if origin:
+        return [str(ORIGINS[origin] + timedelta(counts[t])) if t in counts else t for t in texts]
+    days = [count for text, count in counts.items() if len(text) == 5]
+    if days and max(days) < LEAST_SURE_SERIAL:
+        advice = "give --date-origin sas (also for Stata), unix (also for R) or spreadsheet"
+        doubtful = [text in counts for text in texts]
+        table.refuse_names(key, doubtful, f"is a count of days from an unknown start: {advice}")
+    return texts
+
+
 def _order(table: Table, key: str, texts: list[str]) -> DateOrder:
     """A day above 12 settles the order, and so do years of dates on the first of a month."""
-    matches = [EITHER_ORDER.fullmatch(_normal(text)) for text in texts]
+    matches = [EITHER_ORDER.fullmatch(text) for text in texts]
     parts = np.array([match.groups() for match in matches if match], int).reshape(-1, 3)
     first, second, years = parts.T
     if (first == second).all() or max(first.max(), second.max()) > 12:

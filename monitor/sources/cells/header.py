@@ -4,7 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import SupportsInt
+
+import pandas as pd
 
 from monitor.errors import InputError
 from monitor.sources.cells.names import tidy
@@ -12,21 +15,34 @@ from monitor.sources.formats.sheet import Sheet
 from monitor.sources.options import ReadOptions
 
 DATE_NAMES = ("date", "observation_date", "time_period", "report_date", "reference_date")
+YEAR_NAMES = ("year", "yr", "fyear", "fiscal_year", "jahr", "année", "año", "ano", "anno", "年")
+QUARTER_NAMES = ("quarter", "qtr", "fqtr", "q", "quartal", "trimestre", "四半期")
+MONTH_NAMES = ("month", "mth", "monat", "mois", "mes", "mês", "mese", "月")
 # Other names that a column often has, the most telling first.
 SYNONYMS = {
-    "period": (*DATE_NAMES, "quarter", "month", "year"),
-    "date": (*DATE_NAMES, "period", "datetime", "timestamp"),
+    "period": (*DATE_NAMES, "quarter", "month", *YEAR_NAMES, "qtr"),
+    "date": (*DATE_NAMES, "period", "datetime", "timestamp", "dates", "datadate", "trade_date"),
+    "year": YEAR_NAMES,
+    "quarter": QUARTER_NAMES,
+    "month": MONTH_NAMES,
+    "known_from": ("realtime_start", "realtime_start_date", "vintage_date", "vintage"),
+    "FAILDATE": ("closing_date",),
+    "realtime_end": ("realtime_end_date",),
     "series": ("series_id",),
     "value": ("obs_value",),
     "lender": ("lender_id", "bank", "creditor"),
     "borrower": ("borrower_id", "company", "firm", "debtor", "obligor"),
-    "ticker": ("symbol", "name"),
+    "ticker": ("symbol", "permno", "tic", "ric", "isin", "instrument", "security", "name"),
     "adjusted_close": ("adj_close", "close_adj"),
     "close": ("close_last", "price"),
     "return": ("ret", "returns"),
     "name": ("bank_name", "namefull", "security", "company"),
     "sector": ("gics_sector", "industry"),
     "bank": ("bank_id",),
+    "id": ("entity_id", "lei", "lei_code", "bank_id"),
+    "parent": ("parent_id",),
+    "country": ("country_code",),
+    "item": ("item_code", "account"),
 }
 
 
@@ -37,6 +53,8 @@ class Account:
     understood: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     lone_date: date | None = None
+    named_after_file: bool = False
+    left_out: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +63,7 @@ class Header:
     row: int  # counted from 0
     file_stem: str
     options: ReadOptions
+    confidential: bool = False  # No message or note may quote a cell.
     account: Account = field(default_factory=Account)
 
     @cached_property
@@ -74,6 +93,35 @@ class Header:
     def has(self, *ours: str) -> bool:
         return all(map(self._their_name, ours))
 
+    def column_named(self, theirs: str, setting: str) -> int:
+        """The column that a setting names, which must be there."""
+        if not (count := self._counts[plain(theirs)]):
+            raise self.fault(f"`{setting}` names the column {theirs!r}, which is not there")
+        if count > 1 and self.names.count(theirs) != 1:
+            raise self.fault(f"{count} columns are named {theirs!r}")
+        return self.names.index(theirs) if count > 1 else self._plain_names.index(plain(theirs))
+
+    def given(self, ours: str) -> tuple[str, ...]:
+        """The columns that the options give for one of ours. `A+B` is two, unless it is one."""
+        theirs = self.options.columns.get(ours, ())
+        if isinstance(theirs, str):
+            return (theirs,) if plain(theirs) in self._counts else tuple(theirs.split("+"))
+        return theirs
+
+    @cached_property
+    def set_aside(self) -> set[int]:
+        """The columns that the options filter by, add up over or ignore."""
+        options = self.options
+        named = {name: getattr(options, name) for name in ("only", "without", "add_up")}
+        used = {self.column_named(each, name) for name in named for each in named[name]}
+        ignored = set(map(plain, options.ignore))
+        return used | {at for at in self.named if self._plain_names[at] in ignored}
+
+    def name_of_file(self) -> str:
+        """For a series that has no other name, less a browser's mark of a second download."""
+        self.account.named_after_file = True
+        return re.sub(r" ?\(\d\d?\)$", "", self.file_stem)
+
     def columns(self, *ours: str) -> dict[str, int]:
         """Those that are present, each of which must be there only once."""
         found = {name: column for name in ours if (column := self.find(name)) is not None}
@@ -97,13 +145,24 @@ class Header:
     def fault(self, cause: str) -> InputError:
         return InputError(f"row {self.row + 1}: {cause}")
 
+    def fault_at(self, row: SupportsInt, title: str, cause: str) -> InputError:
+        """For a cell in a column that is not among a table's own."""
+        return InputError(f"row {int(row)}, column {title!r}: the cell {cause}")
+
     def _their_name(self, ours: str) -> str:
-        given = {name: plain(theirs) for name, theirs in self.options.columns.items()}
+        if ours in self.options.columns:
+            names = [plain(name) for name in self.given(ours)]
+            return names[0] if all(name in self._counts for name in names) else ""
         usual = (plain(name) for name in (ours, *SYNONYMS.get(ours, ())))
-        names = [given[ours]] if ours in given else [n for n in usual if n not in given.values()]
-        return next((name for name in names if name in self._counts), "")
+        return next((n for n in usual if n in self._counts and n not in self._taken), "")
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        given = (name for ours in self.options.columns for name in self.given(ours))
+        return set(map(plain, (*given, *self.options.ignore)))
 
 
+@lru_cache(2**12)
 def plain(name: str) -> str:
     """A column's name without case, spaces or punctuation: `Adj. Close` is `adj_close`."""
     return (name if name.isalnum() else re.sub(r"[\W_]", "", tidy(name))).casefold()

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from monitor.core.names import name_key
+
 INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad\u200e\u200f]")
 SPACES = re.compile(r"[^\S ]|[\x00-\x1f\x7f]")
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 EXPONENT = re.compile(r"(\d)[.,](\d+)[eE]\+(\d{1,2})")
 NUMBER_FORMS = {r"^\d+\.0$": r"\.0$", r"^[1-9]\d{0,2}([,. ]\d{3})*$": "[,. ]"}
+LEGAL_FORMS = (
+    "inc|incorporated|corp|corporation|co|company|ltd|limited|llc|lp|llp|plc|"
+    "ag|gmbh|kg|se|sa|sas|sarl|spa|srl|nv|bv|ab|as|asa|oy|oyj|ltda|pty|kk"
+)
+FILLER_WORDS = rf"^the | and |[, ]+({LEGAL_FORMS})\b|株式会社"
 
 
 def tidy(name: str) -> str:
@@ -59,6 +66,25 @@ def renamed(codes: pa.Array | NDArray[np.integer], names: pa.Array) -> pa.Dictio
     return pa.DictionaryArray.from_arrays(recoded[np.asarray(codes)], merged.dictionary, safe=False)
 
 
+def combined_codes(columns: Sequence[NDArray[np.integer]]) -> NDArray[np.intp]:
+    """One code from 0 up for each distinct combination of several columns' codes."""
+    codes = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        codes = pd.factorize(codes * (int(column.max(initial=0)) + 1) + column)[0]
+    return codes
+
+
+def joined_names(columns: Sequence[pa.DictionaryArray], separator: str) -> pa.DictionaryArray:
+    """Each row's names as one. It is empty where they all are."""
+    codes = combined_codes([np.asarray(column.indices) for column in columns])
+    rows = np.zeros(codes.max(initial=-1) + 1, np.intp)
+    rows[codes] = np.arange(len(codes))
+    names = pc.binary_join_element_wise(
+        *(column.take(rows).dictionary_decode() for column in columns), separator
+    )
+    return renamed(codes, pc.if_else(pc.equal(names, separator * (len(columns) - 1)), "", names))
+
+
 def unformatted(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """Whole-number identifiers that were all saved as `1001.0` or `1,001`, as plain digits."""
     names = column.dictionary
@@ -86,18 +112,36 @@ def categorical(column: pa.DictionaryArray) -> "pd.Categorical[Any]":
     return pd.Categorical.from_codes(np.asarray(column.indices), categories, validate=False)
 
 
-def spelt_alike(names: "pd.Categorical[Any]", known: Iterable[str] = ()) -> "pd.Categorical[Any]":
-    """Each name as the first of `known` spells it, or else as most rows do."""
+def spelt_alike(
+    names: "pd.Categorical[Any]", known: Iterable[str] = (), key: Callable[[str], str] = name_key
+) -> "pd.Categorical[Any]":
+    """Each name as the first of `known` with the same key spells it, or else as most rows do."""
     own = names.categories.tolist()
     by_use = np.argsort(-np.bincount(names.codes, minlength=len(own)), kind="stable")
     spellings: dict[str, str] = {}
     for name in (*known, *(own[place] for place in by_use)):
-        spellings.setdefault(_folded(name), name)
-    usual = [spellings[_folded(name)] for name in own]
+        spellings.setdefault(key(name), name)
+    usual = [spellings[key(name)] for name in own]
     if usual == own:
         return names
     return categorical(renamed(names.codes, pa.array(usual, pa.string())))
 
 
-def _folded(name: str) -> str:
+def series_key(name: str) -> str:
+    """Punctuation is part of a series' code, so only letter case and extra spaces go."""
     return " ".join(name.casefold().split()).rstrip(".")
+
+
+def similar_names(names: pa.Array) -> list[list[int]]:
+    """Groups of places whose names differ only in case, punctuation, accents or legal form."""
+    if pc.all(pc.ascii_is_alnum(names)).as_py():
+        return []
+    bare = pc.utf8_lower(pc.utf8_normalize(names, "NFKD"))
+    bare = pc.replace_substring_regex(bare, r"[.\x{300}-\x{36f}]", "")
+    bare = pc.replace_substring_regex(bare, rf"{FILLER_WORDS}|[\pP\pZ]", "")
+    codes = np.asarray(bare.dictionary_encode().indices)
+    groups: dict[int, list[int]] = {}
+    shared = (np.bincount(codes)[codes] > 1) & np.asarray(pc.not_equal(bare, ""))
+    for place in np.flatnonzero(shared).tolist():
+        groups.setdefault(codes[place], []).append(place)
+    return list(groups.values())

@@ -15,14 +15,17 @@ from monitor.sources.options import Decimal
 
 # How publishers, databases and statistics packages write "no value", in lower case.
 MISSING = (
-    *("", ".", "..", "...", ":", "-", "--", "–", "—"),
-    *("na", "n/a", "n.a.", "#n/a", "nan", "nd", "null", "none"),
+    *("", ".", "..", "...", "…", ":", "-", "--", "---", "–", "—", "/", "x", "\\n"),
+    *("na", "n/a", "n.a.", "n.a", "#n/a", "#na", "#nv", "<na>", "nan", "null", "none"),
+    *("nd", "n.d.", "n/d", "nc", "nm", "n.m.", "n.v.", "(na)"),
 )
+# Marks that go on to give a reason: Bloomberg's, Datastream's, and those of Stata and SAS.
+MISSING_WITH_REASON = r"^(#n/a .*|\$\$er:.*|\.[a-z])$"
 MARKS: dict[Decimal, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 GROUPING = " '’"  # between thousands, under either decimal mark
 CURRENCIES = "$€£¥"
 LARGEST = 1e30
-PIECE_CELLS = 2**16
+BLOCK_CELLS = 2**16
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -37,46 +40,53 @@ GRAMMARS = {style: _grammar(*marks) for style, marks in MARKS.items()}
 def read_numbers(table: Table, missing: Sequence[str] = MISSING) -> NDArray[np.float64]:
     """The table's value columns, of shape (columns, rows), with NaN where there is no value."""
     texts = {name: cells for name, cells in table.values.items() if not is_numeric(cells)}
-    numbers = _Text(table, texts, missing).numbers()
+    numbers = _NumberParser(table, texts, missing).numbers()
     if len(texts) < len(table.values):
         parsed = iter(numbers)
         numbers = np.empty((len(table.values), len(table)))
         for at, (name, cells) in enumerate(table.values.items()):
             numbers[at] = next(parsed) if name in texts else cells.cast(pa.float64(), safe=False)
-    for name, column in zip(table.values, numbers, strict=True):
-        table.refuse(name, np.abs(column) > LARGEST, "is too large to be true")
+    flat = numbers.reshape(-1)
+    if max(np.fmax.reduce(flat, initial=0), -np.fmin.reduce(flat, initial=0)) > LARGEST:
+        for name, column in zip(table.values, numbers, strict=True):
+            table.refuse(name, np.abs(column) > LARGEST, "is too large to be true")
     return numbers
+
+
+def is_number(text: str) -> bool:
+    """Whether one cell is a number, under either decimal mark."""
+    return bool(re.match("|".join(GRAMMARS.values()), text.strip(f" ()-−{CURRENCIES}").lower()))
 
 
 def is_numeric(cells: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
 
 
-class _Text:
-    """The cells of several columns end to end, worked through in pieces to bound memory."""
+class _NumberParser:
+    """The cells of several columns end to end, worked through in blocks to bound memory."""
 
     def __init__(
         self, table: Table, columns: dict[str, pa.ChunkedArray], missing: Sequence[str]
     ) -> None:
-        self._table, self._columns, self._missing = table, columns, pa.array(missing)
+        self._table, self._columns, self._missing = table, columns, missing
         self._currencies: set[str] = set()
 
     def numbers(self) -> NDArray[np.float64]:
         numbers = np.empty(len(self._columns) * len(self._table))
         style = self._table.header.options.decimal or self._style()
         self._table.header.account.understood.append(f"numbers: decimal {style}")
-        for start, piece in self._pieces():
-            plain = _as_plain_numbers(piece, style)
-            parsed = self._as_written(piece, style, start) if plain is None else plain
-            numbers[start : start + len(piece)] = parsed
+        for start, block in self._blocks():
+            plain = _as_plain_numbers(block, style)
+            parsed = self._as_written(block, style, start) if plain is None else plain
+            numbers[start : start + len(block)] = parsed
         return numbers.reshape(len(self._columns), len(self._table))
 
-    def _pieces(self) -> Iterator[tuple[int, pa.Array]]:
+    def _blocks(self) -> Iterator[tuple[int, pa.Array]]:
         start, waiting, count = 0, [], 0
         for chunk in (chunk for cells in self._columns.values() for chunk in cells.chunks):
             waiting.append(chunk if chunk.type == pa.string() else chunk.cast(pa.string()))
             count += len(chunk)
-            if count >= PIECE_CELLS:
+            if count >= BLOCK_CELLS:
                 yield start, pa.concat_arrays(waiting)
                 start, waiting, count = start + count, [], 0
         if count:
@@ -86,8 +96,8 @@ class _Text:
         """The mark shown by the first numbers that can be read in only one way."""
         doubtful: tuple[int, str] | None = None
         whole = padded = False
-        for start, piece in self._marked_pieces():
-            text = _bare(piece)
+        for start, block in self._marked_blocks():
+            text = _bare(block)
             point, comma = (_matches(text, GRAMMARS[style]) for style in MARKS)
             if (point != comma).any():
                 return "point" if point.sum() >= comma.sum() else "comma"
@@ -98,13 +108,13 @@ class _Text:
             padded |= bool((either & _matches(text, "0$")).any())
         return self._usual_style(*doubtful, grouped=whole and padded) if doubtful else "point"
 
-    def _marked_pieces(self) -> Iterator[tuple[int, pa.Array]]:
+    def _marked_blocks(self) -> Iterator[tuple[int, pa.Array]]:
         """Those with a point or a comma. A short one comes first, since it is usually enough."""
-        for start, piece in self._pieces():
-            if holds_any(piece, b".,"):
+        for start, block in self._blocks():
+            if holds_any(block, b".,"):
                 if not start:
-                    yield start, piece[:500]
-                yield start, piece
+                    yield start, block[:500]
+                yield start, block
 
     def _usual_style(self, position: int, text: str, *, grouped: bool) -> Decimal:
         """Where every number is like 1.234, the separator's custom decides, if nothing jars.
@@ -119,22 +129,22 @@ class _Text:
         cause = "may hold decimals or thousands: give --decimal point or --decimal comma"
         raise self._fault(position, cause)
 
-    def _as_written(self, piece: pa.Array, style: Decimal, start: int) -> NDArray[np.float64]:
-        self._refuse_second_currency(piece, start)
-        text = _bare(piece)
+    def _as_written(self, block: pa.Array, style: Decimal, start: int) -> NDArray[np.float64]:
+        text = _bare(block)
         valid = _matches(text, GRAMMARS[style])
-        if (wrong := ~valid & ~np.asarray(pc.is_in(text, self._missing))).any():
+        if (wrong := ~valid & ~_has_no_value(block, text, self._missing)).any():
             position = int(wrong.argmax())
-            raise self._fault(start + position, _why_no_number(piece[position].as_py(), style))
+            raise self._fault(start + position, _why_no_number(block[position].as_py(), style))
+        self._refuse_second_currency(pc.if_else(valid, block, None), start)
         decimal, thousands = MARKS[style]
         for mark in (thousands, *GROUPING):
             text = pc.replace_substring(text, mark, "") if holds_any(text, mark.encode()) else text
         text = pc.if_else(valid, pc.replace_substring(text, decimal, "."), None)
         return np.asarray(text.cast(pa.float64()))
 
-    def _refuse_second_currency(self, piece: pa.Array, start: int) -> None:
-        for symbol in (sign for sign in CURRENCIES if holds_any(piece, sign.encode())):
-            if (found := np.asarray(pc.match_substring(piece, symbol).fill_null(False))).any():
+    def _refuse_second_currency(self, block: pa.Array, start: int) -> None:
+        for symbol in (sign for sign in CURRENCIES if holds_any(block, sign.encode())):
+            if (found := np.asarray(pc.match_substring(block, symbol).fill_null(False))).any():
                 self._currencies.add(symbol)
                 if len(self._currencies) > 1:
                     cause = "is in another currency than other amounts: convert them to one"
@@ -145,22 +155,22 @@ class _Text:
         return self._table.fault(list(self._columns)[column], row, cause)
 
 
-def _as_plain_numbers(piece: pa.Array, style: Decimal) -> NDArray[np.float64] | None:
+def _as_plain_numbers(block: pa.Array, style: Decimal) -> NDArray[np.float64] | None:
     """The quick way, for cells that hold only a sign, digits and the decimal mark."""
     if style == "comma":
-        if holds_any(piece, b"."):
+        if holds_any(block, b"."):
             return None
-        piece = pc.replace_substring(piece, ",", ".")
+        block = pc.replace_substring(block, ",", ".")
     try:
-        numbers: NDArray[np.float64] = np.asarray(piece.cast(pa.float64()))
+        numbers: NDArray[np.float64] = np.asarray(block.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    return numbers if np.isfinite(numbers).sum() == len(piece) - piece.null_count else None
+    return numbers if np.isfinite(numbers).sum() == len(block) - block.null_count else None
 
 
-def _bare(piece: pa.Array) -> pa.Array:
+def _bare(block: pa.Array) -> pa.Array:
     """Without padding or a currency sign, and with plain digits, spaces and minus signs."""
-    text = piece.fill_null("")
+    text = block.fill_null("")
     if holds_any(text, b"$(") or not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
         text = pc.replace_substring_regex(
@@ -171,6 +181,12 @@ def _bare(piece: pa.Array) -> pa.Array:
     if pc.any(pc.ends_with(text, "-")).as_py():  # as accounting systems write negatives
         text = pc.replace_substring_regex(text, r"^(.*\d)-$", r"-\1")
     return text
+
+
+def _has_no_value(cells: pa.Array, bare: pa.Array, marks: Sequence[str]) -> NDArray[np.bool_]:
+    written = pc.ascii_lower(pc.utf8_trim_whitespace(cells.fill_null("")))
+    known = pc.or_(*(pc.is_in(text, pa.array(marks)) for text in (written, bare)))
+    return np.asarray(known) | (_matches(written, MISSING_WITH_REASON) & (marks is MISSING))
 
 
 def _matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""The rows under a header, less those that hold no data: blanks, units, totals and footnotes."""
+"""The rows under a header: which hold data, and what their key columns say together."""
 
 import re
 from collections.abc import Mapping
@@ -7,38 +7,239 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor.kinds import ATTRIBUTES
+from monitor.sources.cells.dates import MONTHS, is_date
 from monitor.sources.cells.header import Header
-from monitor.sources.cells.names import by_row, encoded
+from monitor.sources.cells.names import by_row, encoded, joined_names, renamed, tidy
+from monitor.sources.cells.numbers import is_number
 from monitor.sources.cells.table import Mask, Table, listed, shown
+from monitor.sources.cells.units import refuse_mixed_units, unit_columns
 
-TOTAL_WORDS = ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合計")
-TOTAL = rf"(?i)^({'|'.join(TOTAL_WORDS)}|.* total):?$"
+TOTAL_WORDS = (
+    *("total", "totals", "grand total", "subtotal", "sub-total", "sum", "system total"),
+    *("all banks", "all lenders", "all borrowers", "all countries", "total all banks"),
+    *("summe", "gesamt", "insgesamt", "gesamtergebnis", "total général", "total general"),
+    *("total geral", "totale", "totaal", "razem", "итого", "всего", "合計", "総計", "合计", "합계"),
+)
+TOTAL = rf"(?i)^({'|'.join(TOTAL_WORDS)}|.* total|(sub)?total\b.*):?$"
 FIGURE = re.compile(r"\W{0,2}(?!000)\d|.*[12]\d{3}")  # but not `'000s`, or `EUR m`
+NUMBER_LIKE = r"^\PL*\d"
+YEAR = re.compile(r"(?:fy ?)?([12])[,. ]?(\d{3})(?:\.0+)?年?", re.IGNORECASE)
+PART_OF_YEAR = re.compile(
+    r"(?P<mark>[qtm]?) ?(?P<number>0?[1-9]|1[0-2])(?:\.0+)?(?P<after>[qt月]?)"
+)
+ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 DATE_KEYS = ("period", "date")
-OPTIONAL_KEYS = ("maturity", "name")
+OPTIONAL_KEYS = ("maturity", "name", "alias", "parent", "country", *ATTRIBUTES)
 MOST_COLUMNS_SHOWN = 25
 
 
 def read_table(
     header: Header, keys: Mapping[str, int], values: Mapping[str, int], *, skip: int = 0
 ) -> Table:
-    """The given columns of the rows that start `skip` rows below the header."""
-    columns = {**keys, **values}
-    distinct = list(dict.fromkeys(columns.values()))
-    width = max(header.named[-1], *distinct) + 1
-    body = header.sheet.body(header.row + 1 + skip, distinct, width)
-    cells = dict(zip(distinct, body.columns, strict=True))
+    """The rows of data under a header. Whatever is left out is told in the header's account.
+
+    Rows of description, totals, remarks and those that the options filter out are left out.
+    A key that the options build from several columns is joined, and so are a year and a quarter.
+
+    Args:
+        header: The row of names.
+        keys: The columns of names and dates, by our name for each.
+        values: The columns of numbers, by our name for each.
+        skip: How many rows below the header to pass over unseen.
+
+    Raises:
+        InputError: If a column that is not read shows that amounts are in several units.
+    """
+    parts = _key_parts(header, keys)
+    in_keys = {column for columns in parts.values() for column in columns}
+    given = {*header.options.columns}
+    values = {
+        name: column
+        for name, column in values.items()
+        if name in given or column not in in_keys | header.set_aside
+    }
+    units = unit_columns(header, in_keys | header.set_aside)
+    filters = _filters(header)
+    coded = [*in_keys, *units, *(column for column, *_ in filters)]
+    read = list(dict.fromkeys([*coded, *values.values()]))
+    skip += _description_rows(header, keys, values, skip)
+    body = header.sheet.body(header.row + 1 + skip, read, max(header.named[-1], *read) + 1)
+    cells = dict(zip(read, body.columns, strict=True))
+    names = {column: encoded(cells[column]) for column in coded}
+    titles = {name: header.title(column) or name for name, column in {**keys, **values}.items()}
     table = Table(
         header=header,
-        keys={name: encoded(cells[column]) for name, column in keys.items()},
+        keys={name: names[columns[0]] for name, columns in parts.items()},
         values={name: cells[column] for name, column in values.items()},
-        titles={name: header.title(column) or name for name, column in columns.items()},
+        titles=titles | {name: " + ".join(map(header.title, parts[name])) or name for name in keys},
         row_numbers=body.row_numbers,
+        skip=skip,
     )
-    _describe(table)
+    _describe(table, read)
     _note_guessed_encoding(table)
-    table = table.where(~(_filler(table) | _repeated_headers(table)))
-    return table.where(~_units_row(table))
+    keep = ~(_filler(table) | _repeated_headers(table, parts))
+    keep &= _chosen(table, keep, filters, names)
+    for name in (name for name in parts if len(parts[name]) > 1):
+        columns = [names[column] for column in parts[name]]
+        if name not in DATE_KEYS:
+            keep &= ~_total_among_parts(table, keep, columns)
+        table.keys[name] = _joined(header, name, columns, parts[name])
+    for column in units:
+        refuse_mixed_units(table, keep, header.title(column), names[column])
+    return table.where(keep)
+
+
+def named_total(table: Table, key: str) -> Mask:
+    """The rows whose key is a word for a total, and nothing more."""
+    return _is_total(table.keys[key])
+
+
+def calendar_columns(header: Header) -> list[int]:
+    """The columns that give a row's year, quarter or month, whether or not they date it."""
+    year, *parts = map(header.find, ("year", "quarter", "month"))
+    found = [at for at in parts if at is not None and _holds_parts_of_year(header, at)]
+    if year is not None and _most_are(header, year, YEAR):
+        found.append(year)
+    return [*found, *_period_parts(header)]
+
+
+def _period_parts(header: Header) -> list[int]:
+    """The columns of the year, its quarter or month, and the day, where a period is so split."""
+    period, year = header.find("period"), header.find("year")
+    if period is None or len(header.given("period")) > 1:
+        return []
+    years = [at for at in (period, year) if at is not None and _most_are(header, at, YEAR)]
+    within = [header.find("month"), header.find("quarter"), period]
+    parts = [at for at in within if at is not None and _holds_parts_of_year(header, at)]
+    if not years or not parts or period not in (*years, *parts):
+        return []
+    day = header.find("day") if parts[0] == header.find("month") else None
+    return [years[0], parts[0]] if day is None else [years[0], parts[0], day]
+
+
+def _most_are(header: Header, column: int, pattern: re.Pattern[str]) -> bool:
+    cells = _first_cells(header, column)
+    return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) >= max(len(cells), 1)
+
+
+def _holds_parts_of_year(header: Header, column: int) -> bool:
+    cells = _first_cells(header, column)
+    return 2 * sum(part_of_year(cell, "q") != cell for cell in cells) >= max(len(cells), 1)
+
+
+def _first_cells(header: Header, column: int) -> list[str]:
+    return list(filter(None, (header.cell_below(column, down) for down in range(1, 10))))
+
+
+def part_of_year(text: str, usual_mark: str) -> str:
+    """`1`, `Q1`, `1T` or `I` as `-Q1`, and `M01` or `Jan` as `-M1`. Anything else is kept."""
+    lower = text.lower()
+    if lower in ROMAN and usual_mark == "q":
+        return f"-Q{ROMAN[lower]}"
+    if lower.rstrip(".") in MONTHS:
+        return f"-M{MONTHS[lower.rstrip('.')]}"
+    if not (found := PART_OF_YEAR.fullmatch(lower)):
+        return text
+    mark = found["mark"] or found["after"] or usual_mark
+    return f"-{'Q' if mark in 'qt' else 'M'}{int(found['number'])}"
+
+
+def _key_parts(header: Header, keys: Mapping[str, int]) -> dict[str, list[int]]:
+    parts = {name: [column] for name, column in keys.items()}
+    for name, column in keys.items():
+        if len(given := header.given(name)) > 1:
+            parts[name] = [header.column_named(theirs, "columns") for theirs in given]
+        elif name == "period" and column == header.find("period"):
+            parts[name] = _period_parts(header) or [column]
+    return parts
+
+
+def _joined(
+    header: Header, key: str, columns: list[pa.DictionaryArray], places: list[int]
+) -> pa.DictionaryArray:
+    if key not in DATE_KEYS:
+        return joined_names(columns, "." if key == "series" else " / ")
+    numbers = [int(n) for n in columns[1].dictionary.to_pylist() if n.isdecimal() and len(n) < 3]
+    monthly = places[1] == header.find("month") or header.options.frequency == "monthly"
+    mark = "m" if monthly or len(columns) > 2 or max(numbers, default=0) > 4 else "q"
+    if places[1] == header.find("quarter"):
+        mark = "q"
+    texts = [column.dictionary.to_pylist() for column in columns]
+    texts[0] = [YEAR.sub(r"\1\2", year) for year in texts[0]]
+    texts[1] = [part_of_year(part, mark) for part in texts[1]]
+    if len(columns) > 2:
+        texts[1:3] = [part.replace("M", "") for part in texts[1]], [f"-{d}" for d in texts[2]]
+    pairs = zip(columns, texts, strict=True)
+    return joined_names([renamed(c.indices, pa.array(t, pa.string())) for c, t in pairs], "")
+
+
+def _description_rows(
+    header: Header, keys: Mapping[str, int], values: Mapping[str, int], skip: int
+) -> int:
+    """How many rows of titles, units or codes stand between the header and the data."""
+    first = header.row + 1 + skip
+    described = []
+    for number, row in enumerate(header.sheet.head[first:], start=first + 1):
+        cells = dict(enumerate(map(tidy, row)))
+        if not any(cells.values()):
+            continue
+        if not values or not _describes(cells, keys, values):
+            break
+        described.append(number)
+    else:
+        return 0  # Without a row of data to follow, a fault in these must be shown.
+    if not described:
+        return 0
+    numbers = f"row{'s' if len(described) > 1 else ''} {', '.join(map(str, described))}"
+    header.account.notes.append(f"left out {numbers}, of units or description")
+    return described[-1] - first
+
+
+def _describes(cells: dict[int, str], keys: Mapping[str, int], values: Mapping[str, int]) -> bool:
+    amounts = [cells.get(column, "") for column in values.values()]
+    labels = {key: cells.get(keys[key], "") for key in keys if key not in OPTIONAL_KEYS}
+    label = next((labels[key] for key in DATE_KEYS if key in labels), None)
+    if label is not None and (is_date(label) or part_of_year(label, "q") != label):
+        return False
+    if any(map(is_number, amounts)):  # such as FRED-MD's `Transform:`, then a code a series
+        return len(labels) == 1 and bool(label) and not FIGURE.match(label or "")
+    if label is None:
+        return not all(labels.values()) and not any(map(FIGURE.match, amounts))
+    return not label[:1].isdigit()
+
+
+def _filters(header: Header) -> list[tuple[int, str, tuple[str, ...]]]:
+    settings = {"only": header.options.only, "without": header.options.without}
+    return [
+        (header.column_named(theirs, setting), setting, wanted)
+        for setting, filters in settings.items()
+        for theirs, wanted in filters.items()
+    ]
+
+
+def _chosen(
+    table: Table,
+    among: Mask,
+    filters: list[tuple[int, str, tuple[str, ...]]],
+    names: Mapping[int, pa.DictionaryArray],
+) -> Mask:
+    """The rows that pass the options `only` and `without`."""
+    chosen, account = among.copy(), table.header.account
+    for column, setting, wanted in filters:
+        title = table.header.title(column)
+        present = pc.utf8_lower(names[column].dictionary)
+        values = pc.utf8_lower(pa.array(map(tidy, wanted), pa.string()))
+        found = by_row(names[column], pc.is_in(present, values))
+        if setting == "only" and not (found & among).any():
+            raise table.header.fault(f"`only` leaves no row: none has {title} = {wanted[0]!r}")
+        if absent := np.flatnonzero(~np.asarray(pc.is_in(values, present))).tolist():
+            unmet = ", ".join(repr(wanted[at]) for at in absent)
+            account.notes.append(f"`{setting}` names {unmet}, which no row has as its {title}")
+        chosen &= found if setting == "only" else ~found
+    if filters:
+        account.understood.append(f"filters: {chosen.sum():,} of {among.sum():,} rows are read")
+    return chosen
 
 
 def _filler(table: Table) -> Mask:
@@ -47,73 +248,79 @@ def _filler(table: Table) -> Mask:
     filled = np.full(len(table), len(required), np.int8)
     for column in required:
         filled -= by_row(column, pc.equal(column.dictionary, ""))
+    is_dated = any(key in table.keys for key in DATE_KEYS)
+    if len(required) == 1 and not is_dated and not table.values:  # a list of identifiers
+        return np.logical_and.reduce([_matching(column, "^$") for column in table.keys.values()])
     suspect = filled < max(len(required), 2)
     if "period" in table.keys:
         suspect |= named_total(table, "period")
     if not suspect.any():
         return suspect
-    totals = suspect & _any_key_matches(table, TOTAL)
-    bare = _without_values(table, (filled <= 1) & ~_any_key_matches(table, r"^\d"))
+    totals = suspect & _any_key_matches(table, TOTAL, suspect)
+    undated = (filled <= 1) & ~_any_key_matches(table, r"^\d", suspect)
+    bare = _without_cells_like(table, undated, NUMBER_LIKE if is_dated else r"\S")
+    blank = _without_cells_like(table, bare & (filled == 0), r"\S")
     table.note_left_out(totals, "of totals")
-    table.note_left_out(bare & (filled == 1) & ~totals, "of remarks")
+    table.note_left_out(bare & ~blank & ~totals, "of remarks")
     return totals | bare
 
 
-def named_total(table: Table, key: str) -> Mask:
-    column = table.keys[key]
-    return by_row(column, pc.is_in(pc.ascii_lower(column.dictionary), pa.array(TOTAL_WORDS)))
+def _is_total(column: pa.DictionaryArray) -> Mask:
+    return by_row(column, pc.is_in(pc.utf8_lower(column.dictionary), pa.array(TOTAL_WORDS)))
 
 
-def _any_key_matches(table: Table, pattern: str) -> Mask:
-    found = [
-        by_row(c, pc.match_substring_regex(c.dictionary, pattern)) for c in table.keys.values()
-    ]
-    return np.asarray(np.logical_or.reduce(found))
+def _total_among_parts(table: Table, among: Mask, columns: list[pa.DictionaryArray]) -> Mask:
+    """In a name made of a country and a sector, `Total` sums the other countries."""
+    totals = np.zeros(len(table), bool)
+    for column in columns:
+        named = among & _is_total(column)
+        if (among & ~named).any():
+            totals |= named
+    table.note_left_out(totals, "of totals")
+    return totals
 
 
-def _without_values(table: Table, among: Mask) -> Mask:
-    empty = among.copy()
+def _matching(column: pa.DictionaryArray, pattern: str) -> Mask:
+    return by_row(column, pc.match_substring_regex(column.dictionary, pattern))
+
+
+def _any_key_matches(table: Table, pattern: str, among: Mask) -> Mask:
+    found = np.zeros(len(table), bool)
+    for column in table.keys.values():
+        cells = column.filter(pa.array(among)).dictionary_decode()
+        found[among] |= np.asarray(pc.match_substring_regex(cells, pattern))
+    return found
+
+
+def _without_cells_like(table: Table, among: Mask, pattern: str) -> Mask:
+    without = among.copy()
     for cells in table.values.values():
-        if not empty.any():
+        if not without.any():
             break
-        text = cells.filter(pa.array(empty)).cast(pa.string()).fill_null("")
-        empty[empty] = np.asarray(pc.equal(pc.utf8_trim_whitespace(text), ""))
-    return empty
+        text = cells.filter(pa.array(without)).cast(pa.string()).fill_null("")
+        without[without] = ~np.asarray(pc.match_substring_regex(text, pattern))
+    return without
 
 
-def _units_row(table: Table) -> Mask:
-    """The first row, if it holds no number and could not be a row of data either."""
-    units = np.zeros(len(table), bool)
-    if len(table) > 1 and table.values and not _starts_with_data(table):
-        cells = [table.cell(name, 0) for name in table.values]
-        units[0] = not any(map(FIGURE.match, cells))
-        table.note_left_out(units, f"of units, such as {shown(max(cells, key=len))}")
-    return units
-
-
-def _starts_with_data(table: Table) -> bool:
-    dated = [table.cell(key, 0) for key in DATE_KEYS if key in table.keys]
-    if dated:
-        return bool(FIGURE.match(dated[0]))
-    return all(table.cell(key, 0) for key in table.keys if key not in OPTIONAL_KEYS)
-
-
-def _repeated_headers(table: Table) -> Mask:
+def _repeated_headers(table: Table, parts: Mapping[str, list[int]]) -> Mask:
     """Files joined end to end repeat their header."""
-    same = [by_row(v, pc.equal(v.dictionary, table.titles[k])) for k, v in table.keys.items()]
+    titles = {key: table.header.title(parts[key][0]) or key for key in table.keys}
+    same = [by_row(v, pc.equal(v.dictionary, titles[k])) for k, v in table.keys.items()]
     repeated: Mask = np.logical_and.reduce(same)
     for name, cells in table.values.items() if repeated.any() else ():
-        titles = pc.utf8_trim_whitespace(cells.filter(repeated).cast(pa.string()).fill_null(""))
+        written = pc.utf8_trim_whitespace(cells.filter(repeated).cast(pa.string()).fill_null(""))
         other = repeated.copy()
-        other[repeated] = np.asarray(pc.not_equal(titles, table.titles[name]))
+        other[repeated] = np.asarray(pc.not_equal(written, table.titles[name]))
         table.refuse(name, other, "heads a second table, with other columns")
     return repeated
 
 
-def _describe(table: Table) -> None:
+def _describe(table: Table, read: list[int]) -> None:
+    header = table.header
     pairs = [ours if ours == name else f"{ours} = {name}" for ours, name in table.titles.items()]
-    columns = listed(pairs[:MOST_COLUMNS_SHOWN], len(pairs))
-    table.header.account.understood.append(f"columns: {columns}")
+    header.account.understood.append(f"columns: {listed(pairs[:MOST_COLUMNS_SHOWN], len(pairs))}")
+    if unread := [header.names[at] for at in sorted({*header.named} - {*read})]:
+        header.account.understood.append(f"not read: {listed(unread[:10], len(unread))}")
 
 
 def _note_guessed_encoding(table: Table) -> None:
@@ -121,6 +328,6 @@ def _note_guessed_encoding(table: Table) -> None:
         columns = [pa.array(list(table.values), pa.string())]
         names = pa.concat_arrays(columns + [column.dictionary for column in table.keys.values()])
         if len(accented := names.filter(pc.invert(pc.string_is_ascii(names)))):
-            example = shown(accented[0].as_py())
+            example = "a name" if table.header.confidential else shown(accented[0].as_py())
             note = f"read as {encoding}; if {example} is misspelt, load it with --encoding"
             table.header.account.notes.append(note)

@@ -16,6 +16,7 @@ from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import (
     by_row,
     categorical,
+    encoded,
     holds_any,
     in_digits,
     renamed,
@@ -26,6 +27,7 @@ Mask = NDArray[np.bool_]
 
 DAMAGED_ID = r"^\d[.,]\d+[eE]\+\d+$"
 MOST_LISTED = 10
+MOST_COLUMNS_COMPARED = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,7 @@ class Table:
     values: dict[str, pa.ChunkedArray]
     titles: dict[str, str]  # the file's name for each column
     row_numbers: NDArray[np.int32]
+    skip: int = 0  # rows between the header and the data
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -84,11 +87,36 @@ class Table:
     def fault(self, column: str, position: int, cause: str) -> InputError:
         text = self.cell(column, position)
         place = f"row {self.row_numbers[position]}, column {self.titles[column]!r}"
-        return InputError(f"{place}: {shown(text) if text else 'the cell'} {cause}")
+        quoted = text and not self.header.confidential
+        return InputError(f"{place}: {shown(text) if quoted else 'the cell'} {cause}")
 
     def cell(self, column: str, position: int) -> str:
         value = (self.keys[column] if column in self.keys else self.values[column])[position]
         return str(value.as_py()).strip() if value.is_valid else ""
+
+    def unread_columns(self) -> list[int]:
+        """Those that neither the layout nor the options make use of."""
+        header = self.header
+        used = {part for title in self.titles.values() for part in (title, *title.split(" + "))}
+        return [
+            at for at in header.named if header.names[at] not in used and at not in header.set_aside
+        ]
+
+    def further(self, columns: Sequence[int]) -> dict[str, pa.DictionaryArray]:
+        """More columns of these rows, by title. This reads the sheet again."""
+        if not columns:
+            return {}
+        header = self.header
+        body = header.sheet.body(header.row + 1 + self.skip, columns, header.named[-1] + 1)
+        rows = np.searchsorted(body.row_numbers, self.row_numbers)
+        pairs = zip(columns, body.columns, strict=True)
+        return {header.names[at]: encoded(cells.take(rows)) for at, cells in pairs}
+
+    def differing_column(self, first: int, second: int) -> str:
+        """The title of an unread column in which two rows, given by number, differ."""
+        pair = replace(self, row_numbers=np.array([first, second], np.int32))
+        columns = pair.further(self.unread_columns()[:MOST_COLUMNS_COMPARED])
+        return next((title for title, cells in columns.items() if len(cells.dictionary) > 1), "")
 
     def note_left_out(self, rows: Mask, what: str) -> None:
         if count := int(rows.sum()):
@@ -115,17 +143,31 @@ def listed(first: Sequence[str], count: int) -> str:
 
 
 def without_repeats(
-    frame: pd.DataFrame, key: Sequence[str], place: Callable[[int], str]
+    frame: pd.DataFrame,
+    key: Sequence[str],
+    place: Callable[[int], str],
+    table: Table | None = None,
 ) -> pd.DataFrame:
-    """One row a key. Rows that disagree are an error; `place` names a row by its index label."""
+    """One row a key. Rows that disagree are an error.
+
+    Args:
+        frame: The rows.
+        key: The columns that identify a row.
+        place: Names a row by its index label.
+        table: The cells, if the labels are its row numbers. The error then names the column
+            that tells the rows apart.
+    """
     if frame.duplicated(key).any():
         frame = frame.drop_duplicates()
         if (repeated := frame.duplicated(key)).any():
             second = frame[repeated].iloc[0]
             same = np.logical_and.reduce([frame[name] == second[name] for name in key])
-            places = " and ".join(place(label) for label in frame.index[same][:2])
+            rows = frame.index[same][:2]
             what = ", ".join(str(second[name]).removesuffix(" 00:00:00") for name in key)
-            raise InputError(f"{places} give different values for {what}")
+            cause = f"{' and '.join(map(place, rows))} give different values for {what}"
+            if table and (column := table.differing_column(*rows)):
+                cause += f": they differ in {column!r}, so choose with --only {column}=VALUE"
+            raise InputError(cause)
     return frame.reset_index(drop=True)
 
 

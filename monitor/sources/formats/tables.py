@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -14,6 +15,8 @@ from monitor.errors import InputError
 from monitor.sources import limits
 from monitor.sources.formats.sheet import Body, Sheet, body_of_rows
 from monitor.sources.options import ReadOptions
+
+CALENDAR_PERIODS = ("period[Y-DEC]", "period[A-DEC]", "period[Q-DEC]", "period[M]")
 
 
 class WorkbookSheet(Sheet):
@@ -59,7 +62,9 @@ class ParquetSheet(Sheet):
         expanded = sum(group.total_byte_size for group in groups)
         limit = limits.expansion_limit(stream.seek(0, 2))
         limits.refuse_past(limit, expanded, "bytes when expanded")
-        fields = [field for field in metadata.schema.to_arrow_schema() if not field.type.num_fields]
+        schema = metadata.schema.to_arrow_schema()
+        fields = [field for field in schema if not field.type.num_fields]
+        self._pandas_types = _pandas_types(schema)
         self._names = sorted((field.name for field in fields), key=lambda n: bool(_shown(n)))
         self._file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=self._names)
         self.head = [[_shown(name) for name in self._names], *self._first_row()]
@@ -69,13 +74,34 @@ class ParquetSheet(Sheet):
         limits.refuse_past(limits.MAX_CELLS, count * len(columns), "cells")
         names = [self._names[column] for column in columns]
         table = self._file.read(list(dict.fromkeys(names)), use_threads=False)
-        cells = [table[name].slice(start - 1) for name in names]
+        cells = [self._cells(table, name).slice(start - 1) for name in names]
         return Body(cells, np.arange(start, count + 1, dtype=np.int32))
 
     def _first_row(self) -> list[list[str]]:
         for batch in self._file.iter_batches(1, columns=self._names, use_threads=False):
-            return [[column.cast(pa.string())[0].as_py() or "" for column in batch.columns]]
+            row = pa.Table.from_batches([batch])
+            return [[self._cells(row, n).cast(pa.string())[0].as_py() or "" for n in self._names]]
         return []
+
+    def _cells(self, table: pa.Table, name: str) -> pa.ChunkedArray:
+        """pandas stores a period as a count from 1970, and says so in the file's metadata."""
+        cells, kind = table[name], self._pandas_types.get(name, "")
+        if not kind.startswith("period["):
+            return cells
+        counts = np.asarray(cells.cast(pa.int64()).fill_null(np.iinfo(np.int64).min))
+        codes, periods = pd.PeriodIndex.from_ordinals(counts, freq=kind[7:-1]).factorize()
+        if kind not in CALENDAR_PERIODS:  # Fiscal years and weeks go by their last day.
+            periods = periods.asfreq("D", "end")
+        labels = pa.array(periods.astype(str).tolist(), pa.string())
+        return pa.chunked_array([labels.take(pa.array(codes, mask=codes < 0))])
+
+
+def _pandas_types(schema: pa.Schema) -> dict[str, str]:
+    try:
+        columns = (schema.pandas_metadata or {}).get("columns", [])
+        return {column["field_name"]: str(column["numpy_type"]) for column in columns}
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError("the Parquet file's description of its columns is damaged") from error
 
 
 def _shown(name: str) -> str:

@@ -17,6 +17,8 @@ class ReadResult:
     understood: tuple[str, ...]  # how the file was read
     notes: tuple[str, ...]  # what was left out or assumed, and why
     lone_date: date | None = None  # of loans, if their period had to be assumed from it
+    named_after_file: bool = False  # whether the file's name gave a series or ticker
+    left_out: pd.DataFrame | None = None  # filings that do not add up, in the frame's columns
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,12 +1,19 @@
-"""The lists that accompany a dataset: the sectors of stocks, and the mergers of banks."""
+"""The lists that accompany a dataset: sectors, mergers, failures and entities."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
+from monitor.analyses.entities import Entities
+from monitor.core.names import name_key
+from monitor.kinds import COLUMNS, Kind
 from monitor.sources.cells.dates import read_dates
 from monitor.sources.cells.header import Header
+from monitor.sources.cells.names import spelt_alike
 from monitor.sources.cells.rows import read_table
-from monitor.sources.cells.table import row_place, without_repeats
+from monitor.sources.cells.table import Table, row_place, without_repeats
 from monitor.sources.layouts.layout import Layout
 
 
@@ -34,5 +41,62 @@ def _read_mergers(header: Header) -> pd.DataFrame:
     return without_repeats(frame, ["acquired"], row_place)
 
 
+def _read_failures(header: Header) -> pd.DataFrame:
+    return _failures(read_table(header, header.columns("bank", "date"), {}))
+
+
+def _read_fdic_failures(header: Header) -> pd.DataFrame:
+    """Banks that were assisted stayed open, and some of the oldest rows have no certificate."""
+    order = header.options.date_order or "month-first"
+    header = replace(header, options=header.options.model_copy(update={"date_order": order}))
+    bank, date = header.columns("CERT", "FAILDATE").values()
+    table = read_table(header, {"bank": bank, "date": date}, header.columns("RESTYPE"))
+    if "RESTYPE" in table.values:
+        assisted = pc.equal(pc.utf8_upper(table.values["RESTYPE"]), "ASSISTANCE").fill_null(False)
+        table.note_left_out(np.asarray(assisted), "of banks that were assisted and did not fail")
+        table = table.where(~np.asarray(assisted))
+    unknown = np.asarray(table.names("bank", required=False) == "")
+    table.note_left_out(unknown, "without a certificate number")
+    return _failures(table.where(~unknown))
+
+
+def _failures(table: Table) -> pd.DataFrame:
+    """A failure that is dated by its month or quarter counts on that period's last day."""
+    days = read_dates(table, "date").last_days().astype("datetime64[s]")
+    frame = pd.DataFrame({"bank": spelt_alike(table.names("bank")).astype("str"), "date": days})
+    again = frame.sort_values("date", kind="stable").duplicated("bank").sort_index().to_numpy()
+    table.note_left_out(again, "of banks that had failed before")
+    return frame[~again].astype({"bank": "str"}).reset_index(drop=True)
+
+
+def _read_entities(header: Header) -> pd.DataFrame:
+    """An entity's further rows add aliases, and need not repeat its name, parent or country."""
+    table = read_table(header, header.columns(*COLUMNS[Kind.ENTITIES]), {})
+    columns = {name: table.names(name, required=name == "id") for name in COLUMNS[Kind.ENTITIES]}
+    frame = pd.DataFrame(columns).astype("str")
+    # A column of numbers with gaps is often saved as 1001.0.
+    frame["parent"] = frame["parent"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    for name in ("name", "parent", "country"):
+        stated = frame[name].where(frame[name] != "")
+        first = stated.groupby(frame["id"]).transform("first").fillna("")
+        cause = f"is not the {name} that an earlier row gives this id"
+        cause += ": put other names under 'alias'" if name == "name" else ""
+        table.refuse(name, np.asarray(stated.notna() & (stated != first)), cause)
+        frame[name] = first
+    frame = frame.drop_duplicates()
+    shared = frame["alias"].map(name_key).duplicated() & (frame["alias"] != "")
+    shared &= ~frame.assign(alias=frame["alias"].map(name_key)).duplicated(["id", "alias"])
+    if shared.any():
+        row = table.row_numbers[shared.idxmax()]
+        header.account.notes.append(f"the alias in row {row} has two ids, so it stands for neither")
+    Entities(frame)  # refuses parents that form a circle
+    return frame.reset_index(drop=True)
+
+
 SECTORS = Layout(name="sectors", needs=("ticker", "sector"), optional=("name",), read=_read_sectors)
 MERGERS = Layout(name="mergers", needs=("acquired", "acquirer", "period"), read=_read_mergers)
+FDIC_FAILURES = Layout(name="FDIC failures", needs=("CERT", "FAILDATE"), read=_read_fdic_failures)
+FAILURES = Layout(name="failures", needs=("bank", "date"), read=_read_failures)
+ENTITIES = Layout(
+    name="entities", needs=("id",), optional=COLUMNS[Kind.ENTITIES][1:], read=_read_entities
+)

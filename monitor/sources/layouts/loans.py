@@ -1,54 +1,101 @@
 """The loans template: a row a loan and period, or a row a loan with one column a period."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
+from monitor.core.arrays import Floats, Integers
+from monitor.core.formulas import Formula
+from monitor.core.names import name_key
 from monitor.core.periods import containing
+from monitor.errors import InputError
 from monitor.sources.cells.dates import (
     FREQUENCIES,
     LONE_DATE,
     MONTHS_IN,
     Dates,
-    is_date,
     longest_period,
     month_step,
     months_to_boundary,
     read_dates,
     stated_months,
 )
-from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import categorical, encoded, renamed, spelt_alike
+from monitor.sources.cells.header import (
+    DATE_NAMES,
+    MONTH_NAMES,
+    QUARTER_NAMES,
+    YEAR_NAMES,
+    Header,
+    plain,
+)
+from monitor.sources.cells.names import (
+    by_row,
+    categorical,
+    combined_codes,
+    encoded,
+    renamed,
+    similar_names,
+    spelt_alike,
+)
 from monitor.sources.cells.numbers import read_numbers
-from monitor.sources.cells.rows import named_total, read_table
-from monitor.sources.cells.table import Mask, Table, constant
+from monitor.sources.cells.rows import TOTAL, named_total, read_table
+from monitor.sources.cells.table import Mask, Table, constant, listed, shown
+from monitor.sources.layouts.accounts import evaluated, formula_columns
 from monitor.sources.layouts.layout import Layout
-
-Numbers = NDArray[np.float64]  # (columns, rows), with the term in months last
+from monitor.sources.layouts.wide import period_columns
 
 # A word such as "n/a" may hide a real exposure, so few spellings count as an empty amount.
 EMPTY_AMOUNTS = ("", "-", "na", "null")
 MATURITIES = {"": "", "short": "short", "shortterm": "short", "long": "long", "longterm": "long"}
 LONGEST_SHORT_TERM_MONTHS = 12
+MAY_BE_TOTAL = rf"{TOTAL}|^all\b|\btotals?\b"
+ROUNDING = 1e-3  # of a total, against the sum of its rounded parts
+# Rows that differ in such a column show one loan at several times, or in several versions.
+TIME_OR_VERSION = re.compile(
+    "|".join(map(plain, (*DATE_NAMES, *YEAR_NAMES, *QUARTER_NAMES, *MONTH_NAMES)))
+    + r"|period|day|week|half|semester|fiscalquarter|stichtag|knownfrom|revision"
+    + r"|.*(asof|snapshot|vintage|version|scenario|rfrnc|report(ing)?(date|period|quarter|month)).*"
+)
+QUARTER_OR_HALF = re.compile(r"(\d{4}.?)?[QH][1-4]")
+CASED_CODE = re.compile(r"\w*\d\w*")
+MOST_GUESSES_LISTED = 10
 
 
 def _read_long(header: Header) -> pd.DataFrame:
     keys = header.columns("period", "lender", "borrower", "maturity")
-    table = read_table(header, keys, {**header.columns("amount"), **_term_column(header)})
-    numbers = _not_negative(table)
+    table, numbers = _amounts(header, keys)
     empty = np.isnan(numbers[0])
     table.note_left_out(empty, "with an empty amount")
-    table, numbers = _without(empty | _subtotals(table, numbers[:1]), table, numbers)
-    columns = {"period": _periods(table), **_parties(table, numbers), "amount": numbers[0]}
-    return pd.DataFrame(columns, copy=False)
+    table, numbers = _without(empty, table, numbers)
+    table, numbers = _without(_subtotals(table, numbers[:1]), table, numbers)
+    columns = {"period": _periods(table), **_parties(table, numbers)}
+    _account_for_sums(table, list(columns.values()))
+    return pd.DataFrame({**columns, "amount": numbers[0]}, copy=False)
+
+
+def _amounts(header: Header, keys: dict[str, int]) -> tuple[Table, Floats]:
+    """The table and its numbers: a row of amounts, then any row of terms in months."""
+    term = _term_column(header)
+    if "amount" not in header.options.accounts:
+        table = read_table(header, keys, header.columns("amount") | term)
+        return table, _not_negative(table)
+    formula = Formula(header.options.accounts["amount"])
+    table = read_table(header, keys, formula_columns(header, {"amount": formula}) | term)
+    columns = dict(zip(table.values, read_numbers(table, EMPTY_AMOUNTS), strict=True))
+    amounts = evaluated(formula, columns, len(table))
+    if (amounts < 0).any():
+        row = table.row_numbers[(amounts < 0).argmax()]
+        raise InputError(f"row {row}: the amount, {formula.text}, is negative")
+    return table, np.array([amounts, *(columns[name] for name in term)])
 
 
 def _read_wide(header: Header) -> pd.DataFrame:
-    dated = {f"{header.names[at]} ({at + 1})": at for at in _period_columns(header)}
-    periods = _header_periods(header)
+    dated, periods = period_columns(header), _header_periods(header)
     keys = header.columns("lender", "borrower", "maturity")
     table = read_table(header, keys, {**dated, **_term_column(header)})
     numbers = _not_negative(table)
@@ -56,36 +103,108 @@ def _read_wide(header: Header) -> pd.DataFrame:
     filled = ~np.isnan(numbers[: len(dated)])
     if empty := int((~filled).sum()):
         header.account.notes.append(f"left out {empty:,} empty amounts")
+    parties = _parties(table, numbers)
+    _account_for_sums(table, list(parties.values()))
     column, row = np.nonzero(filled)
-    parties = {name: values[row] for name, values in _parties(table, numbers).items()}
+    parties = {name: values[row] for name, values in parties.items()}
     return pd.DataFrame({"period": periods[column], **parties, "amount": numbers[column, row]})
 
 
-def _without(rows: Mask, table: Table, numbers: Numbers) -> tuple[Table, Numbers]:
+def _without(rows: Mask, table: Table, numbers: Floats) -> tuple[Table, Floats]:
     return (table.where(~rows), numbers[:, ~rows]) if rows.any() else (table, numbers)
 
 
-def _subtotals(table: Table, amounts: Numbers) -> Mask:
-    """Rows of a party named Total that always add up the others. An oil company's do not."""
-    found = np.zeros(len(table), bool)
+def _subtotals(table: Table, amounts: Floats) -> Mask:
+    """The rows of a lender or borrower that is really the sum of the others."""
+    found, kept = np.zeros(len(table), bool), np.zeros(len(table), bool)
+    sizes = np.nansum(amounts, axis=0) if len(amounts) > 1 else amounts[0]
     for party, other in (("borrower", "lender"), ("lender", "borrower")):
-        if (named := named_total(table, party)).any():
-            groups = [
-                np.asarray(table.keys[k].indices) for k in (other, "period") if k in table.keys
-            ]
-            sums = pd.DataFrame(amounts.T).groupby(groups).transform("sum").to_numpy()
-            if np.allclose(sums[named], 2 * np.nan_to_num(amounts.T[named]), 1e-3):
-                found |= named
+        names = table.keys[party]
+        named = by_row(names, pc.match_substring_regex(names.dictionary, MAY_BE_TOTAL))
+        if party == "lender" and not named.any():
+            continue
+        keys = [np.asarray(table.keys[k].indices) for k in (other, "period") if k in table.keys]
+        books = combined_codes(keys)
+        rest = np.bincount(books, np.where(named | found, 0, sizes))
+        if named.any():
+            found |= _named_totals(np.asarray(names.indices), named, books, sizes, rest)
+            kept |= named_total(table, party)
+        elif len(table):
+            found |= _unnamed_totals(np.asarray(names.indices), books, sizes, rest)
     table.note_left_out(found, "of totals")
+    if (kept := kept & ~found).any():
+        table.header.account.notes.append(
+            f"row {table.row_numbers[kept][0]} is named like a total but does not add up the "
+            "others, so it is kept as a loan; --without COLUMN=VALUE leaves such rows out"
+        )
     return found
 
 
-def _period_columns(header: Header) -> list[int]:
-    return [column for column in header.named if is_date(header.names[column])]
+def _named_totals(
+    names: Integers, named: Mask, books: Integers, sizes: Floats, rest: Floats
+) -> Mask:
+    """A total equals the rest of its book, or exceeds it where only large loans are listed.
+
+    An oil company named Total does neither, except by chance in a single book.
+    """
+    rows = pd.DataFrame({"name": names[named], "book": books[named], "size": sizes[named]})
+    own = rows.groupby(["name", "book"], as_index=False)["size"].sum()
+    others = rest[own["book"]]
+    own = own.assign(
+        equals=np.isclose(own["size"], others, ROUNDING),
+        covers=own["size"] > (1 - ROUNDING) * others,
+    )
+    votes = own[others > 0].groupby("name")[["equals", "covers"]]
+    is_total = (votes.mean()["equals"] > 0.5) | (
+        (votes.mean()["covers"] > 0.9) & (votes.size() > 1)
+    )
+    return np.isin(names, is_total.index[is_total])
+
+
+def _unnamed_totals(names: Integers, books: Integers, sizes: Floats, sums: Floats) -> Mask:
+    """Such as `World`: exactly half of every book that it is in, and those are not tiny."""
+    halves = np.flatnonzero(np.abs(2 * sizes - sums[books]) < 1e-6 * sizes)
+    halves = halves[np.bincount(books)[books[halves]] > 3]
+    candidates, counts = np.unique(names[halves], return_counts=True)
+    everywhere = (counts == np.bincount(names)[candidates]) & (2 * counts > max(len(sums), 2))
+    return np.isin(names, candidates[everywhere])
+
+
+def _account_for_sums(table: Table, keys: "list[pd.Categorical[Any]]") -> None:
+    """Rows for one loan add up, unless a column that is not read shows that they must not."""
+    loans = np.zeros(len(table), np.int64)
+    for key in keys:
+        loans *= len(key.categories)
+        loans += key.codes
+    ordered = np.sort(loans)
+    if not (repeats := int((ordered[1:] == ordered[:-1]).sum())):
+        return
+    header, unread = table.header, table.unread_columns()
+    doubtful = [
+        column
+        for column in unread
+        if TIME_OR_VERSION.fullmatch(plain(header.names[column]))
+        or QUARTER_OR_HALF.fullmatch(header.cell_below(column))
+    ]
+    for title, cells in table.further(doubtful).items():
+        values = pd.Series(np.asarray(cells.indices))
+        if (other := values != values.groupby(loans).transform("first")).any():
+            second = int(other.argmax())
+            first = int((loans == loans[second]).argmax())
+            raise InputError(
+                f"rows {table.row_numbers[first]} and {table.row_numbers[second]} are one loan "
+                f"but for the column {title!r}, and would be added up: give --column "
+                f"period={title} if it dates them, or else --only {title}=VALUE or --add-up {title}"
+            )
+    note = f"added {repeats:,} of its rows to others with the same lender, borrower and period"
+    if titles := [repr(header.names[column]) for column in unread]:
+        header.account.notes.append(f"{note}, whatever their {listed(titles[:10], len(titles))}")
+    else:
+        (header.account.understood if header.options.add_up else header.account.notes).append(note)
 
 
 def _header_periods(header: Header) -> "pd.Categorical[Any]":
-    names = [header.names[column] for column in _period_columns(header)]
+    names = [header.names[column] for column in period_columns(header).values()]
     table = Table(
         header=header,
         keys={"period": encoded(pa.chunked_array([names]))},
@@ -102,19 +221,64 @@ def _term_column(header: Header) -> dict[str, int]:
     return {} if header.has("maturity") else header.columns("term_months")
 
 
-def _not_negative(table: Table) -> Numbers:
+def _not_negative(table: Table) -> Floats:
     numbers = read_numbers(table, EMPTY_AMOUNTS)
     for name, column in zip(table.values, numbers, strict=True):
         table.refuse(name, column < 0, "is negative")
     return numbers
 
 
-def _parties(table: Table, numbers: Numbers) -> "dict[str, pd.Categorical[Any]]":
-    lender, borrower = spelt_alike(table.names("lender")), table.names("borrower")
-    return {"lender": lender, "borrower": borrower, "maturity": _maturities(table, numbers)}
+def _parties(table: Table, numbers: Floats) -> "dict[str, pd.Categorical[Any]]":
+    parties = {party: _one_spelling(table, party) for party in ("lender", "borrower")}
+    return {**parties, "maturity": _maturities(table, numbers)}
 
 
-def _maturities(table: Table, numbers: Numbers) -> "pd.Categorical[Any]":
+def _one_spelling(table: Table, party: str) -> "pd.Categorical[Any]":
+    """Merge what differs only in case, spaces or punctuation, and list nearer guesses."""
+    names = table.names(party)
+    key = name_key if party == "lender" else _borrower_key
+    groups = similar_names(pa.array(names.categories, pa.string()))
+    if not groups:
+        return spelt_alike(names) if party == "lender" else names
+    uses = np.bincount(names.codes)
+    spelling, guesses, merged = np.arange(len(uses)), [], []
+    for group in groups:
+        by_key: dict[str, int] = {}
+        for code in sorted(group, key=lambda code: -uses[code]):
+            spelling[code] = by_key.setdefault(key(names.categories[code]), code)
+            if spelling[code] != code:
+                merged.append([spelling[code], code])
+        if len(by_key) > 1:
+            guesses.append(list(by_key.values())[:4])
+    notes = table.header.account.notes
+    if merged:
+        notes.append(f"took as one {party}: {_examples(table, names, merged)}")
+    if guesses:
+        notes.append(
+            f"kept apart {party}s with similar names: {_examples(table, names, guesses)}. "
+            "If they are one, give one as the other's alias in entities.csv"
+        )
+    usual = pa.array(names.categories.take(spelling), pa.string())
+    return categorical(renamed(names.codes, usual)) if merged else names
+
+
+def _borrower_key(name: str) -> str:
+    """In a code with a digit and no space, letter case can matter."""
+    return f" {name}" if CASED_CODE.fullmatch(name) else name_key(name)
+
+
+def _examples(table: Table, names: "pd.Categorical[Any]", groups: list[list[int]]) -> str:
+    def example(code: int) -> str:
+        if table.header.confidential:
+            return f"row {table.row_numbers[(names.codes == code).argmax()]}"
+        return shown(names.categories[code])
+
+    first = "; ".join(" and ".join(map(example, group)) for group in groups[:MOST_GUESSES_LISTED])
+    more = len(groups) - MOST_GUESSES_LISTED
+    return f"{first}; and {more:,} more" if more > 0 else first
+
+
+def _maturities(table: Table, numbers: Floats) -> "pd.Categorical[Any]":
     if "term_months" in table.values:
         terms = numbers[-1]
         codes = (terms >= 0).astype(np.int8) + (terms > LONGEST_SHORT_TERM_MONTHS)
@@ -162,16 +326,22 @@ def _months_of_one_date(table: Table, dates: Dates) -> int:
     return months
 
 
-LONG = Layout(
+TEMPLATE = Layout(
     name="loans template",
     needs=("period", "lender", "borrower", "amount"),
     optional=("maturity", "term_months"),
     read=_read_long,
 )
+BY_FORMULA = replace(
+    TEMPLATE,
+    needs=("period", "lender", "borrower"),
+    recognises=lambda header: "amount" in header.options.accounts,
+)
 WIDE = Layout(
     name="loans with one column a period",
     needs=("lender", "borrower"),
     optional=("maturity", "term_months"),
-    recognises=lambda header: bool(_period_columns(header)),
+    recognises=lambda header: bool(period_columns(header)),
     read=_read_wide,
 )
+LAYOUTS = (TEMPLATE, BY_FORMULA, WIDE)

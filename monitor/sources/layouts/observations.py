@@ -1,5 +1,7 @@
 """From dated values to the series frame, in which a period has one key however it is written."""
 
+import re
+from datetime import date, timedelta
 from functools import cache
 from typing import Any
 
@@ -8,7 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.registry import analyses
+from monitor.core.arrays import Floats
 from monitor.sources.cells.dates import (
+    CENTURY_PIVOT,
     ENOUGH_DATES,
     LONE_DATE,
     MONTHS_IN,
@@ -17,47 +21,115 @@ from monitor.sources.cells.dates import (
     ends_month,
     month_numbers,
     month_step,
+    parse_period,
     read_dates,
     starts_month,
     stated_months,
 )
-from monitor.sources.cells.names import spelt_alike
+from monitor.sources.cells.names import series_key, spelt_alike
 from monitor.sources.cells.numbers import read_numbers
-from monitor.sources.cells.table import Table, row_place, without_repeats
+from monitor.sources.cells.table import Table, constant, row_place, without_repeats
+from monitor.sources.layouts.wide import stacked
+
+# A series' name and the time of its vintage: ALFRED's GDP_20240125, or ROUTPUT65Q4.
+VINTAGE = re.compile(
+    r"(?P<series>.*?)[_ ]?(?P<time>(19|20)\d\d-?\d\d-?\d\d|(19|20)?\d\d[:-]?(Q[1-4]|M\d\d?))"
+)
+CODES_FOR_NO_VALUE = (-99.99, -999, -999.9, -999.99, -9999, -99999, -999999)
 
 
-def wide_series(table: Table, dates: Dates | None = None) -> pd.DataFrame:
-    """From a table with one column a series."""
-    count = len(table.values)
-    codes = np.repeat(np.arange(count), len(table))
+def long_series(table: Table, values: Floats) -> pd.DataFrame:
+    """From a table with a row a value. Without a column of series, the file's name is taken."""
+    if "series" in table.keys:
+        return _series_frame(table, table.names("series"), values)
+    return _series_frame(table, constant(table.header.name_of_file(), len(table)), values)
+
+
+def wide_series(table: Table) -> pd.DataFrame:
+    """From a table with a column a series, or a column a vintage."""
+    numbers = read_numbers(table)
+    if vintages := _vintages(table):
+        return _from_vintages(table, numbers, vintages)
+    codes = np.repeat(np.arange(len(table.values)), len(table))
     names = pd.Categorical.from_codes(codes, pd.Index(list(table.values)))
-    return series_frame(table, names, read_numbers(table).reshape(-1), dates)
+    return _series_frame(table, names, numbers.reshape(-1))
 
 
-def series_frame(
-    table: Table,
-    names: "pd.Categorical[Any]",
-    values: NDArray[np.float64],
-    dates: Dates | None = None,
-) -> pd.DataFrame:
+def _vintages(table: Table) -> list[tuple[str, date]]:
+    """For each column, its series and the day of its vintage. Empty if they are no vintages."""
+    found, by_period = [], False
+    for match in filter(None, map(VINTAGE.fullmatch, table.values)):
+        if period := parse_period(_with_century(match["time"]), "day-first"):
+            middle = period.first_day + timedelta(days=15 * period.months)
+            found.append((match["series"] or table.header.name_of_file(), middle))
+            by_period |= bool(period.months)
+    repeated = len({series for series, _ in found}) < len(found)
+    if repeated and len(found) < len(table.values):
+        raise table.header.fault("some columns are vintages and some are not: load them apart")
+    if len(found) < len(table.values) or (by_period and not repeated):
+        return []
+    if by_period:
+        table.header.account.notes.append("took each vintage as known in the middle of its period")
+    return found
+
+
+def _with_century(time: str) -> str:
+    if time[:4].isdigit():
+        return time
+    return f"{20 if int(time[:2]) < CENTURY_PIVOT else 19}{time}"
+
+
+def _from_vintages(table: Table, numbers: Floats, vintages: list[tuple[str, date]]) -> pd.DataFrame:
+    """A value is kept where it first appears, and wherever it changes or is withdrawn."""
+    order = sorted(range(len(vintages)), key=vintages.__getitem__)
+    names, days = zip(*(vintages[at] for at in order), strict=True)
+    numbers = numbers[order]
+    before = pd.DataFrame(numbers).groupby(list(names)).shift().to_numpy()
+    changed = ((numbers != before) & ~(np.isnan(numbers) & np.isnan(before))).reshape(-1)
+    long = stacked(table, "known_from", [day.isoformat() for day in days])
+    long.keys["series"] = stacked(table, "series", list(names)).keys["series"]
+    long.titles["series"] = "series"
+    table.header.account.understood.append(f"vintages: {min(days)} to {max(days)}")
+    return long_series(long.where(changed), numbers.reshape(-1)[changed])
+
+
+def _series_frame(table: Table, names: "pd.Categorical[Any]", values: Floats) -> pd.DataFrame:
     """`names` and `values` run through the table's rows, once or several times."""
-    dates = dates or read_dates(table, "period")
-    codes = np.resize(dates.codes, len(values))
-    frame = pd.DataFrame({"series": spelt_alike(names, _default_series()), "value": values})
-    periods = dates.days[codes]
-    for name, rows in frame.groupby("series", observed=True).indices.items():
+    dates = read_dates(table, "period")
+    codes, periods = (
+        np.resize(dates.codes, len(values)),
+        np.resize(dates.days[dates.codes], len(values)),
+    )
+    names, values = spelt_alike(names, _default_series(), series_key), values.copy()
+    for name, rows in pd.Series(names).groupby(names, observed=True).indices.items():
+        values[rows] = _without_codes(table, str(name), values[rows])
         months = _months(table, str(name), dates, codes[rows], values[rows])
         periods[rows] = _first_days(periods[rows], months)
-    frame.insert(1, "period", periods.astype("datetime64[s]"))
-    frame.index = pd.Index(np.resize(table.row_numbers, len(values)))
+    frame = pd.DataFrame(
+        {"series": names, "period": periods.astype("datetime64[s]"), "value": values},
+        index=np.resize(table.row_numbers, len(values)),
+    )
     if "known_from" in table.keys:
-        frame["known_from"] = _known_from(table)
-        return without_repeats(frame, ["series", "period", "known_from"], row_place)
-    return without_repeats(frame[~np.isnan(values)], ["series", "period"], row_place)
+        frame["known_from"] = np.resize(_known_from(table), len(values))
+        return without_repeats(frame, ["series", "period", "known_from"], row_place, table)
+    return without_repeats(frame[~np.isnan(values)], ["series", "period"], row_place, table)
+
+
+def _without_codes(table: Table, name: str, values: Floats) -> Floats:
+    """Some publishers write -999 for no value. It is one if the rest never come near it."""
+    coded = np.isin(values, CODES_FOR_NO_VALUE)
+    rest = np.abs(values[~coded & ~np.isnan(values)])
+    if not coded.any() or not len(rest):
+        return values
+    coded &= np.abs(values) > 5 * rest.max()
+    if coded.any():
+        note = f"{name}: took {values[coded][0]:g} for no value, in {coded.sum():,} rows"
+        table.header.account.notes.append(note)
+    return np.where(coded, np.nan, values)
 
 
 def _months(
-    table: Table, name: str, dates: Dates, codes: NDArray[np.integer], values: NDArray[np.float64]
+    table: Table, name: str, dates: Dates, codes: NDArray[np.integer], values: Floats
 ) -> int:
     """The length of one series' periods; 0 for days."""
     if frequency := table.header.options.frequency:

@@ -1,25 +1,29 @@
-"""Series: the templates, surveys, and the exports of central banks."""
+"""Series: the templates, surveys' counts of answers, and the exports of publishers."""
 
 import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitor.sources.cells.dates import is_date
-from monitor.sources.cells.header import Header
-from monitor.sources.cells.names import encoded
+from monitor.core.arrays import Floats
+from monitor.sources.cells.dates import MONTHS, is_date, parse_period
+from monitor.sources.cells.header import Header, plain
+from monitor.sources.cells.names import joined_names
 from monitor.sources.cells.numbers import read_numbers
-from monitor.sources.cells.rows import read_table
-from monitor.sources.cells.table import constant
+from monitor.sources.cells.rows import calendar_columns, part_of_year, read_table
+from monitor.sources.cells.table import Table, listed
+from monitor.sources.cells.units import unit_columns
 from monitor.sources.layouts.layout import Layout
-from monitor.sources.layouts.observations import series_frame, wide_series
+from monitor.sources.layouts.observations import long_series, wide_series
 from monitor.sources.layouts.wide import (
+    QUOTE_FIELDS,
     heads_dates,
     heads_unnamed_dates,
-    refuse_repeated_names,
+    names_fields,
+    period_columns,
+    stacked,
     wide_table,
 )
 
@@ -30,53 +34,44 @@ ANSWERS = (
     "tightened_somewhat",
     "tightened_considerably",
 )
-
 ECB_KEY = r"[A-Z]\w*\.[ABDHMQSW](?:\.\w+){2,}"
 PORTAL_TITLE = re.compile(rf".*\(({ECB_KEY})\)")
 BOJ_CORNERS = ("series code", "data code", "データコード")
+NOT_DIMENSIONS = re.compile(r"dataflow|structure.*|action|lastupdate")  # in SDMX files
+EUROSTAT_FLAGS = r" [a-z@]{0,3}$"
 
 
 def _read_long(header: Header) -> pd.DataFrame:
     keys = header.columns("series", "period", "known_from")
     table = read_table(header, keys, header.columns("value"))
-    names = table.names("series") if "series" in keys else constant(header.file_stem, len(table))
-    return series_frame(table, names, read_numbers(table)[0])
-
-
-def _read_wide(header: Header) -> pd.DataFrame:
-    return wide_series(wide_table(header, "period", date_column=header.find("period") or 0))
+    return long_series(table, read_numbers(table)[0])
 
 
 def _is_one_series(header: Header) -> bool:
     """Any further column might tell several series apart."""
-    return len(header.named) == len(header.columns("period", "value", "known_from"))
+    known = {*header.columns("period", "value", "known_from").values(), *header.set_aside}
+    known |= {*calendar_columns(header), *unit_columns(header, known), header.find("realtime_end")}
+    return known.issuperset(header.named)
 
 
-def _is_wide(header: Header) -> bool:
-    return not header.has("series") and not header.has("value") and not header.has("known_from")
+def _read_sdmx(header: Header) -> pd.DataFrame:
+    """SDMX puts the dimensions, which identify a series, before the period."""
+    return _read_long(_with_series_from(header, header.columns("time_period")["time_period"]))
 
 
-LONG = Layout(
-    name="series template",
-    needs=("series", "period", "value"),
-    optional=("known_from",),
-    read=_read_long,
-)
-SINGLE = replace(
-    LONG,
-    name="one series, named after the file",
-    needs=("period", "value"),
-    recognises=_is_one_series,
-)
-WIDE = Layout(
-    name="one column a series",
-    needs=("period",),
-    recognises=lambda header: _is_wide(header) and heads_dates(header, "period"),
-    read=_read_wide,
-)
-WIDE_UNNAMED = replace(
-    WIDE, needs=(), recognises=lambda header: _is_wide(header) and heads_unnamed_dates(header)
-)
+def _with_series_from(header: Header, before: int) -> Header:
+    """Takes a series' name from its key, or else its codes, or else all columns before `before`.
+
+    So a name does not depend on which other series a file happens to hold.
+    """
+    titles = [header.names[at] for at in header.named if at < before]
+    titles = [title for title in titles if not NOT_DIMENSIONS.fullmatch(plain(title))]
+    keys = [title for title in titles if plain(title) in ("key", "serieskey", "timeserieskey")]
+    codes = [title for title in titles if plain(title).endswith("code")]
+    if not titles or "series" in header.options.columns or (header.has("series") and not codes):
+        return header
+    columns = {**header.options.columns, "series": tuple(keys[:1] or codes or titles)}
+    return replace(header, options=header.options.model_copy(update={"columns": columns}))
 
 
 def _read_answers(header: Header) -> pd.DataFrame:
@@ -88,36 +83,87 @@ def _read_answers(header: Header) -> pd.DataFrame:
     banks = counts.sum(axis=0)
     table.note_left_out(banks == 0, "without answers")
     index = (counts[:2].sum(axis=0) - counts[3:].sum(axis=0)) / np.where(banks, banks, np.nan)
-    named = "series" in table.keys
-    names = table.names("series") if named else constant(header.file_stem, len(table))
-    return series_frame(table, names, index)
+    header.account.understood.append("values: a fraction, with easing positive")
+    frame = long_series(table, index)
+    frame.attrs["counted_answers"] = tuple(frame["series"].unique())
+    return frame
 
 
-def _read_year_and_quarter(header: Header) -> pd.DataFrame:
-    keys = header.columns("year", "quarter")
-    values = {header.names[at]: at for at in header.named if at not in keys.values()}
-    refuse_repeated_names(header, [header.names[at] for at in header.named])
-    table = read_table(header, keys, values)
-    year, quarter = (table.keys[key].dictionary_decode() for key in keys)
-    periods = pc.binary_join_element_wise(year, pc.utf8_ltrim(quarter, "Qq"), "Q")
-    titles = {**table.titles, "period": table.titles["quarter"]}
-    return wide_series(
-        replace(table, keys={"period": encoded(pa.chunked_array([periods]))}, titles=titles)
-    )
+def _read_wide(header: Header) -> pd.DataFrame:
+    if (vintage_end := header.find("realtime_end")) is not None:
+        ignore = (*header.options.ignore, header.names[vintage_end])
+        header = replace(header, options=header.options.model_copy(update={"ignore": ignore}))
+    date_column, vintage = header.find("period") or 0, header.columns("known_from")
+    return wide_series(wide_table(header, "period", date_column=date_column, **vintage))
 
 
-ANSWER_COUNTS = Layout(
-    name="counts of five answers",
-    needs=("period", *ANSWERS),
-    optional=("series",),
-    read=_read_answers,
-)
-YEAR_AND_QUARTER = Layout(
-    name="year, quarter and one column a series",
-    needs=("year", "quarter"),
-    recognises=lambda header: len(header.named) > 2 and not header.has("series"),
-    read=_read_year_and_quarter,
-)
+def _is_wide(header: Header) -> bool:
+    return not header.has("series") and not header.has("value") and not names_fields(header)
+
+
+def _read_quotes(header: Header) -> pd.DataFrame:
+    """An index as a price vendor gives it is one series, and not five."""
+    best = next(field for field in QUOTE_FIELDS if header.has(field))
+    table = read_table(header, {"period": 0}, {"value": header.columns(best)[best]})
+    return long_series(table, read_numbers(table)[0])
+
+
+def _parts_across(header: Header) -> dict[str, int]:
+    """The columns that are a year's months or quarters. M1 to M3 alone are measures of money."""
+    parts = {name: at for at in header.named if part_of_year(name := header.names[at], "m") != name}
+    months = {name: at for name, at in parts.items() if name.lower().rstrip(".") in MONTHS}
+    quarters = {name: at for name, at in parts.items() if "Q" in part_of_year(name, "m")}
+    if len(months) >= 3 or len(parts) - len(quarters) == 12:
+        return {name: at for name, at in parts.items() if name not in quarters}
+    return quarters if len(quarters) == 4 else {}
+
+
+def _read_year_by_row(header: Header) -> pd.DataFrame:
+    parts = _parts_across(header)
+    keys = {**header.columns("series"), "period": header.find("period") or 0}
+    table = read_table(header, keys, parts)
+    taken = {*keys.values(), *parts.values()}
+    if others := [repr(header.names[at]) for at in header.named if at not in taken]:
+        header.account.notes.append(f"left out columns {listed(others[:10], len(others))}")
+    long = stacked(table, "part", [part_of_year(name, "m") for name in parts])
+    long.keys["period"] = joined_names([long.keys["period"], long.keys.pop("part")], "")
+    return long_series(long, read_numbers(table).reshape(-1))
+
+
+def _has_periods_across(header: Header) -> bool:
+    """A row of data may hold dates too, but it has a row as full as itself above it."""
+    periods = list(period_columns(header).values())
+    above = header.sheet.head[header.row - 1] if header.row else []
+    if not periods or not periods[0] or sum(map(bool, above)) >= len(header.named):
+        return False
+    is_labelled = header.has("series") or plain(header.title(periods[0] - 1)).endswith("code")
+    return len(periods) > 1 or is_labelled
+
+
+def _read_periods_across(header: Header) -> pd.DataFrame:
+    periods = period_columns(header)
+    header = _with_series_from(header, min(periods.values()))
+    table = read_table(header, header.columns("series") or {"series": 0}, periods)
+    if "\\" in table.titles["series"]:  # Eurostat: `freq,unit,geo\TIME_PERIOD`, then `1.5 p`
+        values = table.values.items()
+        unflagged = {k: pc.replace_substring_regex(v, EUROSTAT_FLAGS, "") for k, v in values}
+        table = replace(table, values=unflagged)
+    labels = [header.names[column] for column in periods.values()]
+    numbers = _shortest_periods(table, labels, read_numbers(table)).reshape(-1)
+    filled = ~np.isnan(numbers)
+    return long_series(stacked(table, "period", labels).where(filled), numbers[filled])
+
+
+def _shortest_periods(table: Table, labels: list[str], numbers: Floats) -> Floats:
+    """The IMF sets a series' years, quarters and months side by side."""
+    periods = (parse_period(label, "day-first") for label in labels)
+    months = np.array([period.months if period else 0 for period in periods])[:, None]
+    lengths = np.where(np.isnan(numbers), np.inf, months)
+    longer = np.isfinite(lengths) & (lengths > lengths.min(axis=0, initial=np.inf))
+    if count := int(longer.sum()):
+        note = f"left out {count:,} values of series that also have shorter periods"
+        table.header.account.notes.append(note)
+    return np.where(longer, np.nan, numbers)
 
 
 def _read_below_descriptions(header: Header) -> pd.DataFrame:
@@ -127,14 +173,11 @@ def _read_below_descriptions(header: Header) -> pd.DataFrame:
     return wide_series(wide_table(header, "period", date_column=0, skip=skip))
 
 
-def _holds_ecb_keys(header: Header) -> bool:
+def _holds_codes(header: Header) -> bool:
     names = [header.names[column] for column in header.named]
+    if len(names) > 1 and header.names[0].lower() in BOJ_CORNERS:
+        return not period_columns(header)
     return bool(names) and all(re.fullmatch(ECB_KEY, name) for name in names)
-
-
-def _read_ecb_reply(header: Header) -> pd.DataFrame:
-    options = header.options.model_copy(update={"columns": {"series": "KEY"}})
-    return LONG.read(replace(header, options=options))
 
 
 def _read_ecb_portal(header: Header) -> pd.DataFrame:
@@ -146,20 +189,60 @@ def _read_ecb_portal(header: Header) -> pd.DataFrame:
     )
 
 
-ECB_REPLY = Layout(
-    name="ECB data service", needs=("key", "time_period", "obs_value"), read=_read_ecb_reply
+TEMPLATE = Layout(
+    name="series template",
+    needs=("series", "period", "value"),
+    optional=("known_from",),
+    read=_read_long,
 )
-ECB_PORTAL = Layout(
-    name="ECB Data Portal",
-    needs=("time_period",),
-    recognises=lambda header: any(map(PORTAL_TITLE.fullmatch, header.names)),
-    read=_read_ecb_portal,
+WIDE = Layout(
+    name="one column a series",
+    needs=("period",),
+    recognises=lambda header: _is_wide(header) and heads_dates(header, "period"),
+    read=_read_wide,
 )
-ECB_WAREHOUSE = Layout(
-    name="ECB Statistical Data Warehouse", recognises=_holds_ecb_keys, read=_read_below_descriptions
-)
-BANK_OF_JAPAN = Layout(
-    name="Bank of Japan",
-    recognises=lambda header: len(header.named) > 1 and header.names[0].lower() in BOJ_CORNERS,
-    read=_read_below_descriptions,
+# The first that fits is taken, so the most particular come first.
+LAYOUTS = (
+    TEMPLATE,
+    Layout(
+        name="SDMX, as from the ECB's data service",
+        needs=("time_period", "obs_value"),
+        read=_read_sdmx,
+    ),
+    Layout(
+        name="counts of five answers",
+        needs=("period", *ANSWERS),
+        optional=("series",),
+        read=_read_answers,
+    ),
+    Layout(
+        name="ECB Data Portal",
+        needs=("time_period",),
+        recognises=lambda header: any(map(PORTAL_TITLE.fullmatch, header.names)),
+        read=_read_ecb_portal,
+    ),
+    Layout(
+        name="series codes above rows of description",
+        recognises=_holds_codes,
+        read=_read_below_descriptions,
+    ),
+    Layout(
+        name="a row a year, and a column a month or quarter",
+        recognises=lambda header: bool(_parts_across(header)),
+        read=_read_year_by_row,
+    ),
+    Layout(
+        name="one series, named after the file",
+        needs=("period", "value"),
+        recognises=_is_one_series,
+        read=_read_long,
+    ),
+    WIDE,
+    replace(WIDE, needs=(), recognises=lambda row: _is_wide(row) and heads_unnamed_dates(row)),
+    Layout(name="one instrument's prices", recognises=names_fields, read=_read_quotes),
+    Layout(
+        name="a row a series, and a column a period",
+        recognises=_has_periods_across,
+        read=_read_periods_across,
+    ),
 )

@@ -1,24 +1,35 @@
-"""Tables with a date column, and then one column a series or a ticker."""
+"""Wide tables: a column a series or ticker beside the dates, or a column a period."""
 
 import re
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor.sources.cells.dates import is_date
-from monitor.sources.cells.header import Header
-from monitor.sources.cells.numbers import is_numeric
-from monitor.sources.cells.rows import read_table
+from monitor.sources.cells.header import Header, plain
+from monitor.sources.cells.names import renamed
+from monitor.sources.cells.numbers import is_number, is_numeric
+from monitor.sources.cells.rows import FIGURE, NUMBER_LIKE, calendar_columns, read_table
 from monitor.sources.cells.table import Table, listed, shown
 
 ROW_COUNTER = re.compile(r"Unnamed: \d+")  # what pandas calls an index that it saved and reread
-NUMBER_LIKE = r"^\PL*\d"
+# The first cell of a row above the dates tells what the row holds.
+CODE_ROW = re.compile(r"(series|data)?(code|id|key)|mnemonic|ticker|symbol|security|データコード")
+DATE_ROW = re.compile(r".*(date|datum|stichtag|fecha|data|zeit|time|index|obs)")
+DESCRIPTION_ROW = re.compile(
+    r"(unit|einheit|currency|frequency|period$|source|transform|factor|decimal|multiplier|scale"
+    r"|start|end|last|update|export|download|note|comment|seasonal).*"
+)
+# What vendors call the figures of one instrument, the one that stands for it first.
+QUOTE_FIELDS = ("adjclose", "adjustedclose", "close", "closelast", "pxlast", "lastprice", "last")
+OTHER_FIELDS = re.compile(r"(px)?(open|high|low|volume|bid|ask)|vol|price|change|dividends")
 
 
 def heads_dates(header: Header, date: str) -> bool:
-    """Whether dates follow in the date column, at once or under a row of units.
+    """Whether dates follow in the date column, at once or under rows of description.
 
     A line of export details such as `Date,2024-05-01` has the real header below it.
     """
@@ -33,34 +44,93 @@ def heads_dates(header: Header, date: str) -> bool:
 
 
 def heads_unnamed_dates(header: Header) -> bool:
-    """Whether dates start right below in the first column, whatever it is called."""
-    if header.options.columns or header.named in ([], [0]):
+    """Whether this row names the columns beside a first column of dates, whatever its own name.
+
+    Of several rows that could, one of codes comes first, then one that names the dates.
+    """
+    if header.options.columns or not _could_name_columns(header):
         return False
-    if is_date(header.title(0)) or not is_date(header.cell_below(0)):
+    rows = (replace(header, row=row) for row in range(len(header.sheet.head)))
+    above: list[Header] = []
+    for row in rows:
+        if is_date(row.title(0)) and len(row.names) > 1:
+            break
+        above.append(row)
+    else:
         return False
-    above = header.sheet.head[header.row - 1] if header.row else []
-    # Under a full row, this one could as well hold units, or be a first row with a bad date.
-    return sum(bool(cell.strip()) for cell in above) < len(header.named)
+    if any(map(_holds_data, above[header.row :])):
+        return False
+    width = max(len(row.named) - bool(row.title(0)), 1)
+    fit = [h for h in above if _could_name_columns(h) and len(h.named) - bool(h.title(0)) >= width]
+    for corner in (CODE_ROW, DATE_ROW, re.compile(".*")):
+        if found := [each for each in fit if corner.fullmatch(plain(each.title(0)))]:
+            # Above a table of one column, any `Title,text` would fit.
+            return header.row == found[-1 if width == 1 and found[0].title(0) else 0].row
+    return False
 
 
-def wide_table(header: Header, key: str, *, date_column: int, skip: int = 0) -> Table:
-    """The date column as `key`, and every column of numbers under the name that heads it."""
+def _could_name_columns(header: Header) -> bool:
+    names = [header.names[column] for column in header.named if column]
+    if not names or is_date(header.title(0)) or DESCRIPTION_ROW.fullmatch(plain(header.title(0))):
+        return False
+    return not (names_fields(header) or (header.row and all(map(is_date, names))))
+
+
+def _holds_data(row: Header) -> bool:
+    """As a first row does whose date is mistyped."""
+    return bool(FIGURE.match(row.title(0))) and any(map(is_number, row.names[1:]))
+
+
+def names_fields(header: Header) -> bool:
+    """Whether the columns after the first are fields such as `Close` or `PX_LAST`."""
+    names = [plain(header.names[column]) for column in header.named if column]
+    is_field = (name in QUOTE_FIELDS or OTHER_FIELDS.fullmatch(name) for name in names)
+    return all(is_field) and any(name in QUOTE_FIELDS for name in names)
+
+
+def wide_table(header: Header, key: str, *, date_column: int, skip: int = 0, **keys: int) -> Table:
+    """The date column as `key`, any further `keys`, and every column of numbers by its name."""
+    keys = {key: date_column, **keys}
+    taken = {*keys.values(), *calendar_columns(header), *header.set_aside}
     columns = [
         column
         for column in header.named
-        if column != date_column and not ROW_COUNTER.fullmatch(header.names[column])
+        if column not in taken and not ROW_COUNTER.fullmatch(header.names[column])
     ]
+    if not columns:
+        raise header.fault("there is no column of values beside the dates")
     names = [header.names[column] for column in columns]
-    refuse_repeated_names(header, [key, *names])
+    refuse_repeated_names(header, [*keys, *names])
     _refuse_unnamed_values(header, date_column)
     values = dict(zip(names, columns, strict=True))
-    return _without_text_columns(read_table(header, {key: date_column}, values, skip=skip))
+    return _without_text_columns(read_table(header, keys, values, skip=skip))
 
 
 def refuse_repeated_names(header: Header, names: list[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise header.fault(f"{count} columns are named {name!r}")
+
+
+def period_columns(header: Header) -> dict[str, int]:
+    """The columns that a period heads, under keys that keep repeated ones apart."""
+    dated = (column for column in header.named if is_date(header.names[column]))
+    return {f"{header.names[column]} ({column + 1})": column for column in dated}
+
+
+def stacked(table: Table, key: str, labels: list[str]) -> Table:
+    """The table's keys once for each label, which becomes a further key. It has no values.
+
+    Its rows match `read_numbers(table).reshape(-1)`, if there is a label for each value column.
+    """
+    keys = {
+        name: renamed(np.tile(column.indices, len(labels)), column.dictionary)
+        for name, column in table.keys.items()
+    }
+    keys[key] = renamed(np.arange(len(labels)).repeat(len(table)), pa.array(labels, pa.string()))
+    row_numbers = np.tile(table.row_numbers, len(labels))
+    titles = {key: key, **table.titles}
+    return replace(table, keys=keys, values={}, titles=titles, row_numbers=row_numbers)
 
 
 def _refuse_unnamed_values(header: Header, date_column: int) -> None:
@@ -74,10 +144,11 @@ def _without_text_columns(table: Table) -> Table:
     numbers = {name: cells for name, cells in table.values.items() if not _is_text(cells)}
     if not numbers:
         return table
-    if words := [shown(name) for name in table.values if name not in numbers]:
-        note = f"left out columns without numbers: {listed(words[:10], len(words))}"
+    if words := [name for name in table.values if name not in numbers]:
+        note = f"left out columns without numbers: {listed([*map(shown, words[:10])], len(words))}"
         table.header.account.notes.append(note)
-    return replace(table, values=numbers)
+    titles = {name: title for name, title in table.titles.items() if name not in words}
+    return replace(table, values=numbers, titles=titles)
 
 
 def _is_text(cells: pa.ChunkedArray) -> bool:
