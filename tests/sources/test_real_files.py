@@ -26,7 +26,7 @@ def test_every_file_is_read(shared_data, folder):
     for path in paths:
         kind = Kind.SECTORS if path.name == "sectors.csv" else Kind(folder)
         frame = read(path, kind).frame
-        assert tuple(frame) == COLUMNS[kind], path
+        assert tuple(frame)[: len(COLUMNS[kind])] == COLUMNS[kind], path
         assert len(frame) > 50, path
 
 

@@ -250,7 +250,7 @@ def _filler(table: Table) -> Mask:
         filled -= by_row(column, pc.equal(column.dictionary, ""))
     is_dated = any(key in table.keys for key in DATE_KEYS)
     if len(required) == 1 and not is_dated and not table.values:  # a list of identifiers
-        return np.logical_and.reduce([_matching(column, "^$") for column in table.keys.values()])
+        return ~_any_key_matches(table, ".", np.ones(len(table), bool))
     suspect = filled < max(len(required), 2)
     if "period" in table.keys:
         suspect |= named_total(table, "period")
@@ -278,10 +278,6 @@ def _total_among_parts(table: Table, among: Mask, columns: list[pa.DictionaryArr
             totals |= named
     table.note_left_out(totals, "of totals")
     return totals
-
-
-def _matching(column: pa.DictionaryArray, pattern: str) -> Mask:
-    return by_row(column, pc.match_substring_regex(column.dictionary, pattern))
 
 
 def _any_key_matches(table: Table, pattern: str, among: Mask) -> Mask:

@@ -57,7 +57,7 @@ def refuse_mixed_units(table: Table, rows: Mask, title: str, column: pa.Dictiona
     other = stated != stated.groupby(groups[stated.index]).transform("first")
     if other.any():
         raise table.header.fault_at(
-            table.row_numbers[other.idxmax()],
+            table.row_numbers[int(other.index[other][0])],
             title,
             "is not that of the rows above, and amounts in different units cannot be combined: "
             f"convert them, choose with --only {title}=VALUE or, if they are converted already, "

@@ -87,7 +87,7 @@ def _read_entities(header: Header) -> pd.DataFrame:
     shared = frame["alias"].map(name_key).duplicated() & (frame["alias"] != "")
     shared &= ~frame.assign(alias=frame["alias"].map(name_key)).duplicated(["id", "alias"])
     if shared.any():
-        row = table.row_numbers[shared.idxmax()]
+        row = table.row_numbers[int(shared.index[shared][0])]
         header.account.notes.append(f"the alias in row {row} has two ids, so it stands for neither")
     Entities(frame)  # refuses parents that form a circle
     return frame.reset_index(drop=True)

@@ -125,7 +125,7 @@ def _subtotals(table: Table, amounts: Floats) -> Mask:
             continue
         keys = [np.asarray(table.keys[k].indices) for k in (other, "period") if k in table.keys]
         books = combined_codes(keys)
-        rest = np.bincount(books, np.where(named | found, 0, sizes))
+        rest = np.bincount(books, np.where(named | found, 0, sizes)).astype(float)
         if named.any():
             found |= _named_totals(np.asarray(names.indices), named, books, sizes, rest)
             kept |= named_total(table, party)

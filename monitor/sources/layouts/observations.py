@@ -101,7 +101,7 @@ def _series_frame(table: Table, names: "pd.Categorical[Any]", values: Floats) ->
         np.resize(dates.days[dates.codes], len(values)),
     )
     names, values = spelt_alike(names, _default_series(), series_key), values.copy()
-    for name, rows in pd.Series(names).groupby(names, observed=True).indices.items():
+    for name, rows in pd.DataFrame({"name": names}).groupby("name").indices.items():
         values[rows] = _without_codes(table, str(name), values[rows])
         months = _months(table, str(name), dates, codes[rows], values[rows])
         periods[rows] = _first_days(periods[rows], months)

@@ -49,8 +49,8 @@ def _read_long(header: Header) -> pd.DataFrame:
 
 def _is_one_series(header: Header) -> bool:
     """Any further column might tell several series apart."""
-    known = {*header.columns("period", "value", "known_from").values(), *header.set_aside}
-    known |= {*calendar_columns(header), *unit_columns(header, known), header.find("realtime_end")}
+    known = {*header.columns("period", "value", "known_from", "realtime_end").values()}
+    known |= {*calendar_columns(header), *unit_columns(header, known), *header.set_aside}
     return known.issuperset(header.named)
 
 

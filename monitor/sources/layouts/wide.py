@@ -62,6 +62,7 @@ def heads_unnamed_dates(header: Header) -> bool:
         return False
     width = max(len(row.named) - bool(row.title(0)), 1)
     fit = [h for h in above if _could_name_columns(h) and len(h.named) - bool(h.title(0)) >= width]
+    fit = [each for each in fit if not names_fields(each)] or fit
     for corner in (CODE_ROW, DATE_ROW, re.compile(".*")):
         if found := [each for each in fit if corner.fullmatch(plain(each.title(0)))]:
             # Above a table of one column, any `Title,text` would fit.
@@ -73,7 +74,7 @@ def _could_name_columns(header: Header) -> bool:
     names = [header.names[column] for column in header.named if column]
     if not names or is_date(header.title(0)) or DESCRIPTION_ROW.fullmatch(plain(header.title(0))):
         return False
-    return not (names_fields(header) or (header.row and all(map(is_date, names))))
+    return not (header.row and all(map(is_date, names)))
 
 
 def _holds_data(row: Header) -> bool:
