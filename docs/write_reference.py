@@ -40,7 +40,7 @@ INDICATORS = """# Indicators
 a loan book, market, region or banking system. Periods read `2016`, `2007Q4`, `2021-12` or
 `2008-10-06`. In CSV, text that begins with `=`, `+`, `-` or `@` gains a leading apostrophe, so that
 no spreadsheet runs it; the other formats keep it as it is. Matrices and graphs are tables, which
-`monitor export --table '*'` lists.
+`monitor export --table '*'` lists. A signal is an indicator that a backtest can replay.
 """
 COMMANDS = """# Commands
 
@@ -91,15 +91,19 @@ def settings_page() -> str:
 
 
 def indicators_page() -> str:
-    page = INDICATORS
+    page, header = INDICATORS, ("Indicator", "Subject", "Unit", "Meaning", "Signal")
     for analysis in analyses():
         rows = [
-            (f"`{each.name}`", f"`{each.subject}`" if each.subject else "", each.unit, each.meaning)
+            (
+                f"`{each.name}`",
+                f"`{each.subject}`" if each.subject else "",
+                each.unit,
+                each.meaning,
+                "yes" if each.signal else "",
+            )
             for each in analysis.indicators
         ]
-        page += (
-            f"\n## {analysis.title}\n\n{table(('Indicator', 'Subject', 'Unit', 'Meaning'), rows)}"
-        )
+        page += f"\n## {analysis.title}\n\n{table(header, rows)}"
     return page
 
 
