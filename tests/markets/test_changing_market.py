@@ -197,3 +197,26 @@ def test_a_market_past_the_limits_is_refused(tickers, days, limit):
     rows = pd.DataFrame({"ticker": np.arange(days) % tickers, "date": dates, "log_return": 0.01})
     with pytest.raises(InputError, match=f"limit (of|is) {limit}"):
         run.compute(request_for(rows))
+
+
+@pytest.mark.parametrize("ratios", [(2, 3, 0.1), (100,) * 9], ids=["splits", "pence to pounds"])
+def test_several_stocks_rebased_on_one_day_are_suspects_and_no_new_state(returns, ratios):
+    returns.iloc[LATE, : len(ratios)] -= np.log(ratios)
+    result = compute(returns, signals_only=True)
+    assert suspects(result)["subject"].tolist() == list(returns.columns[: len(ratios)])
+    assert episodes(result) == []
+
+
+def test_a_change_of_currency_costs_the_live_reading_one_day_and_no_stock(returns):
+    expected = epoch(returns, 14).drop(returns.index[LATE]).corr().to_numpy()
+    returns.iloc[LATE] -= np.log(1000)
+    result = compute(returns, signals_only=True)
+    live = series(result, "live_mean_correlation", "standard")
+    assert live.iloc[3] == pytest.approx(expected[np.triu_indices(60, 1)].mean())
+    assert episodes(result) == []
+
+
+@pytest.mark.parametrize("falls", [[0.7] * 15, [0.7, 0.7, 0.41, 0.3, 0.28, 0.25, 0.25]])
+def test_a_lasting_fall_of_a_whole_sector_is_no_split(returns, falls):
+    returns.iloc[LATE, : len(falls)] -= falls
+    assert suspects(compute(returns, signals_only=True)).empty

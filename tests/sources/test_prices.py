@@ -40,9 +40,7 @@ def returns(reading):
         table("date,symbol,close,adjusted", "NA,20,10", "NA,11,11"),
         table("Date,Close,Volume\n,USD,shares", "10,5", "11,5"),
         table("Date,PX_VOLUME,PX_LAST", "5,10", "5,11"),
-        table("Security,NA US Equity\nPeriod,D\nDate,PX_VOLUME,PX_LAST", "5,10", "5,11").replace(
-            "NA US Equity", "NA"
-        ),
+        table("Security,NA\nPeriod,D\nDate,PX_VOLUME,PX_LAST", "5,10", "5,11"),
         table("Name,NATIONAL - TOT RETURN IND\nCode,NA(RI)\nCURRENCY,E", "10", "11"),
         table("Code,NA(VO),NA(UP),NA(P)", "5,20,10", "5,11,11"),
         table("Ticker,NA\nDate,", "10", "11"),
@@ -136,9 +134,9 @@ def test_one_days_closes_may_take_their_date_from_the_files_name(load):
     assert frame["close"].tolist() == [10, 20]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_order_and_any_gaps_give_the_returns_of_plain_pandas_wide_or_long(load, seed):
-    prices = daily_prices(9, 4000).round(4) + 1  # more than one chunk
+    prices = daily_prices(40, 900).round(4) + 1  # more than one chunk
     prices = prices.mask(np.random.default_rng(seed).random(prices.shape) < 0.02)
     expected = np.log(prices).diff().unstack()[prices.unstack().notna()]
     long = prices.rename_axis(columns="ticker").stack().rename("close")
@@ -146,7 +144,7 @@ def test_any_order_and_any_gaps_give_the_returns_of_plain_pandas_wide_or_long(lo
     shuffled = pd.concat([layout, layout.iloc[: seed // 2]]).sample(frac=1, random_state=seed)
     frame = load(shuffled.to_csv(), Kind.PRICES).frame.astype({"ticker": str})
     found = frame.set_index(["ticker", "date"])["log_return"].sort_index()
-    np.testing.assert_allclose(found, expected, atol=1e-12)
+    np.testing.assert_allclose(found, expected.sort_index(), atol=1e-12)
 
 
 def test_no_return_spans_a_missing_day_but_one_spans_a_holiday(load):

@@ -8,7 +8,7 @@ over its size, so no centroid is ever formed.
 from collections.abc import Iterator
 from itertools import islice
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -107,10 +107,7 @@ def split(distances: Floats, members: Integers, draws: Floats) -> tuple[EpochClu
 
 
 # Plain loops over arrays that the caller made compile quickest.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True}
-
-
-@njit(**_OPTIONS)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _gather(distances: Floats, members: Integers, within: Floats, to_all: Floats) -> None:
     for i in range(len(members)):
         total = 0.0
@@ -120,7 +117,7 @@ def _gather(distances: Floats, members: Integers, within: Floats, to_all: Floats
         to_all[i] = total
 
 
-@njit(**_OPTIONS)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _search(
     distances: Floats, to_all: Floats, draws: Floats, best: Flags, side: Flags, to_side: Floats
 ) -> None:
@@ -185,7 +182,7 @@ def _search(
                 best[i] = side[i] != side[0]
 
 
-@njit(**_OPTIONS)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _measure(distances: Floats, leaves: Flags, to_own: Floats) -> tuple[float, float, float]:
     """The widths of those that stay and those that leave, and their centroids' distance."""
     count = len(distances)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import accumulate, permutations
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -66,6 +66,11 @@ def field_of(name: str) -> str:
     return next(field for field in FIELDS if found[field]) if found else ""
 
 
+def _are_fields(fields: list[str]) -> bool:
+    """Whether most columns' names are fields, and one of them can give a return."""
+    return 2 * sum(map(bool, fields)) >= len(fields) and not {*fields}.isdisjoint(QUOTE_FIELDS)
+
+
 # A row a day: of one stock, or of each stock in turn.
 
 
@@ -85,11 +90,9 @@ def _quote_columns(header: Header) -> dict[str, int]:
 def _read_long(header: Header) -> pd.DataFrame:
     columns = _quote_columns(header)
     best = next(iter(columns))
-    read = {
-        field: columns[field]
-        for field in ((best, "close") if best == "return" else (best,))
-        if field in columns
-    }
+    read = {best: columns[best]}
+    if best == "return" and "close" in columns:
+        read["close"] = columns["close"]
     refuse_repeated_names(header, [n for n in header.names if n == header.names[columns[best]]])
     keys = header.columns("date", "ticker")
     if not header.has("date") and _first_dated_row(header):
@@ -199,7 +202,7 @@ def _is_one_stock(values: Floats) -> bool:
     rows = values[:, ~np.isnan(values).any(axis=0)]
     if rows.shape[1] < FEWEST_TO_COMPARE:
         return False
-    above = (rows[:, None] >= rows).all(axis=2)
+    above = np.asarray((rows[:, None] >= rows).all(axis=2))
     for high, low in permutations(range(len(rows)), 2):
         inside = above[high] & above[:, low]
         wanders = rows[high].min() < rows[low].max()
@@ -212,9 +215,8 @@ def _split_names(names: list[str]) -> dict[int, Heading]:
     """Each column's heading, if most names hold a ticker and a field, as `JPM.Close` does."""
     last, first = ([_split_name(name, field_last=way) for name in names] for way in (True, False))
     for found in (last, first):
-        fields = [heading[1] for heading in found if heading]
-        has_quotes = any(field in QUOTE_FIELDS for field in fields)
-        if (has_quotes and 2 * len(fields) >= len(names)) or len(fields) == len(names) > 1:
+        fields = [heading[1] if heading else "" for heading in found]
+        if _are_fields(fields) or (len(fields) > 1 and all(fields)):
             # What else is given of those tickers, such as JPM.RSI, is no ticker of its own.
             tickers = {heading[0] for heading in found if heading}
             return {
@@ -284,53 +286,44 @@ def _label_rank(row: Header) -> int:
 
 def _stacked_headings(header: Header) -> dict[int, Heading]:
     """Each column's heading, if the header is a row of fields and another row has the tickers."""
-    fields = {at: field_of(header.names[at]) for at in header.named if at}
-    if 2 * sum(map(bool, fields.values())) < len(fields) or not {*fields.values()} & {
-        *QUOTE_FIELDS
-    }:
-        return {}
-    if header.has("ticker") or header.options.columns:
+    names = {at: header.names[at] for at in header.named if at}
+    fields = [field_of(name) for name in names.values()]
+    if not _are_fields(fields) or header.has("ticker") or header.options.columns:
         return {}
     # Beside `Date,Open,Close`, a row without a label could as well hold units.
-    names = [header.names[at] for at in fields]
-    needs_tickers = len(set(names)) < len(names) or not header.title(0)
-    rows = sorted(
-        _rows_of_headings(header), key=lambda r: (_label_rank(r), abs(r.row - header.row))
-    )
-    for row in rows:
+    needs_tickers = len({*names.values()}) < len(names) or not header.title(0)
+    nearest = sorted(_rows_of_headings(header), key=lambda row: abs(row.row - header.row))
+    for row in sorted(nearest, key=_label_rank):
         # A ticker stands over each of its fields, or only over the first.
-        tickers = list(accumulate(map(row.title, range(1, max(fields) + 1)), lambda a, b: b or a))
-        is_labelled = _label_rank(row) < len(TICKER_LABELS)
-        headings = {at: (tickers[at - 1], field) for at, field in fields.items()}
-        is_distinct = len({(tickers[at - 1], header.names[at]) for at in fields}) == len(fields)
-        are_tickers = all(
-            t and (is_labelled or field_of(t) != f or not f) for t, f in headings.values()
+        cells = pd.Series([row.title(at) or None for at in names], dtype="str").ffill()
+        tickers = cells.fillna("").tolist()
+        is_distinct = all(tickers) and len({*zip(tickers, names.values(), strict=True)}) == len(
+            names
         )
-        if is_distinct and are_tickers and (is_labelled or (needs_tickers and not row.title(0))):
-            return headings
+        may_be_tickers = needs_tickers and not row.title(0) and [*map(field_of, tickers)] != fields
+        if is_distinct and (_label_rank(row) < len(TICKER_LABELS) or may_be_tickers):
+            return dict(zip(names, zip(tickers, fields, strict=True), strict=True))
     return {}
 
 
 def _read_stacked(header: Header) -> pd.DataFrame:
     columns, field = _best_columns(header, _stacked_headings(header))
-    if len(columns) == 1:  # WREN.csv holds WREN, though its heading says WREN GY Equity.
+    if len(columns) == 1:  # WREN.csv holds WREN, whether it says WREN GY Equity or Wren Holdings.
         ((name, at),) = columns.items()
-        if name.split()[0].upper() == header.file_stem.upper():
-            columns = {header.file_stem: at}
+        if " " in name and (
+            header.file_stem.isupper() or name.startswith(header.file_stem.upper())
+        ):
+            columns = {_ticker_of_file(header): at}
     table = read_table(header, {"date": 0}, columns, skip=_first_dated_row(header) - header.row - 1)
     return returns_frame(_column_quotes(table), _quoted_as(header, field), header.account.notes)
 
 
 def _is_labelled(header: Header) -> bool:
-    """Whether this is the row that best names the tickers, and no row of fields goes with it."""
+    """Whether this row best names the tickers, and no row below it heads the dates and columns."""
     if _label_rank(header) == len(TICKER_LABELS) or header.has("date"):
         return False
     rows = _rows_of_headings(header)
-    if any(
-        row.has("date") and row.title(0) and len(row.named) > 1
-        for row in rows
-        if row.row > header.row
-    ):
+    if any(row.row > header.row and row.has("date") for row in rows):
         return False
     return bool(rows) and min(rows, key=_label_rank).row == header.row
 
