@@ -119,7 +119,9 @@ def test_states_are_named_by_their_level_or_by_the_sectors_that_mark_them():
     assert series(result, "live_state_age", "correlation").tolist()[-3:] == [2, 4, 6]
     means = series(result, "mean_correlation", "standard")
     crisis = series(result, "state_mean_correlation", "standard/2")
-    assert crisis.tolist() == pytest.approx([means.iloc[9:12].mean()])
+    assert crisis.tolist() == pytest.approx(
+        [means[series(result, "state", "standard") == 2].mean()]
+    )
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ def _unit_of_returns(table: Table, returns: Quotes, prices: Quotes) -> Quotation
 
 def _ticker_of_file(header: Header) -> str:
     """`JPM.csv`, `jpm.csv`, `JPM (1).csv` and `yahoo_2024_JPM.csv` are all JPM."""
-    stem = re.sub(r" ?\(\d+\)$", "", header.file_stem)
+    stem = header.name_of_file()
     capitals = [word for word in re.split(r"[_ ]", stem) if word.isupper()]
     ticker = capitals[0] if len(capitals) == 1 and not stem.isupper() else stem.upper()
     header.account.understood.append(f"ticker: {ticker}, from the file's name")
@@ -151,7 +151,7 @@ def _is_one_day(header: Header) -> bool:
 
 
 def _dated_by_file(table: Table) -> Table:
-    day = "-".join(DAY_IN_NAME.findall(table.header.file_stem)[0])
+    day = "-".join(DAY_IN_NAME.findall(table.header.name_of_file())[0])
     table.header.account.understood.append(f"date: {day}, from the file's name")
     dates = encoded(pa.chunked_array([pa.repeat(day, len(table))]))
     return replace(
