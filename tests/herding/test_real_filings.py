@@ -38,7 +38,9 @@ def banks(bank_filings):
 
 
 def test_holding_companies_match_the_reference(shared_data, holding_companies):
-    expected = pd.read_csv(shared_data / "reference" / "herding-us.csv", dtype={"bank": str})
+    expected = pd.read_csv(
+        shared_data / "reference" / "herding-us-gross-loans.csv", dtype={"bank": str}
+    )
     expected = expected.set_index(["period", "bank"]).sort_index()
     found = holding_companies.banks.set_index(["period", "bank"]).loc[["2006Q1", "2023Q3"]]
     assert list(found.index) == list(expected.index)

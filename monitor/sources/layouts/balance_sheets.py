@@ -1,26 +1,46 @@
 """The balance-sheet template, and the checks that every source of balance sheets passes."""
 
+import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from monitor.kinds import ASSET_CATEGORIES, BALANCE_SHEET_AMOUNTS, FUNDING_CATEGORIES
-from monitor.sources.cells.dates import read_dates
+from monitor.core.arrays import Flags, Floats
+from monitor.kinds import (
+    ASSET_CATEGORIES,
+    ATTRIBUTES,
+    BALANCE_SHEET_AMOUNTS,
+    FUNDING_CATEGORIES,
+    ITEMS,
+)
+from monitor.sources.cells.dates import Dates, month_numbers, read_dates, starts_month
 from monitor.sources.cells.header import Header
-from monitor.sources.cells.numbers import read_numbers
-from monitor.sources.cells.repeats import row_place, without_repeats
+from monitor.sources.cells.names import categorical, renamed, spelt_alike
+from monitor.sources.cells.numbers import (
+    CURRENCIES,
+    GRAMMARS,
+    MISSING,
+    MISSING_WITH_REASON,
+    is_numeric,
+    read_numbers,
+)
 from monitor.sources.cells.rows import named_total, read_table
-from monitor.sources.cells.table import Mask, Table, listed
+from monitor.sources.cells.table import Table, constant, listed, row_place, shown, without_repeats
 from monitor.sources.layouts.layout import Layout
-from monitor.sources.spelling import spelt_alike
 
-Amounts = dict[str, NDArray[np.float64]]
+Amounts = dict[str, Floats]
 
 LOWEST_SHARE = -0.001  # Filings hold tiny negative amounts, and parts are rounded.
 REMAINDERS = {"other_assets": ASSET_CATEGORIES, "other_liabilities": FUNDING_CATEGORIES}
 THOUSANDS_IN = {"units": 1e-3, "thousands": 1.0, "millions": 1e3, "billions": 1e6}
+KEYS = ("period", "bank", "name", "scenario")
+NOT_ITEMS = (*KEYS, "source", "known_from", "date", "year", "quarter", "month")
+MOST_BANKS_NAMED = 5
 
 
 def read_amounts(table: Table) -> Amounts:
@@ -30,70 +50,147 @@ def read_amounts(table: Table) -> Amounts:
 def balance_sheets(
     table: Table, amounts: Amounts, source: str, required: Mapping[str, str]
 ) -> pd.DataFrame:
-    """The frame of the sound ones, with remainders filled in. The others go in the notes.
+    """The frame of the filings that add up, with remainders filled in. The others are noted.
 
-    `required` gives the source's own name for each amount that must be there.
+    Args:
+        table: The rows, with the keys `bank` and `period`, and any name, scenario or attribute.
+        amounts: In thousands, by our names. Those that are no category are kept as items.
+        source: `fr-y9c`, `fdic` or `template`.
+        required: The source's own name for each amount that must be there.
     """
     unreported = np.full(len(table), np.nan)
     stated = {name: amounts.get(name, unreported) for name in BALANCE_SHEET_AMOUNTS}
-    columns = {**_identities(table), "source": source, **stated, **_remainders(stated)}
-    if scenario := ["scenario"] * ("scenario" in table.keys):
-        columns["scenario"] = table.names("scenario")
-    frame = pd.DataFrame(columns, index=table.row_numbers)
-    sound = np.ones(len(table), bool)
-    for wrong, cause in _faults(stated, required):
-        table.header.account.notes.extend(_left_out(frame, np.flatnonzero(wrong & sound), cause))
-        sound &= ~wrong
-    return without_repeats(frame[sound], [*scenario, "bank", "period"], row_place)
+    remainders = {other: remainder(stated, other) for other in REMAINDERS}
+    texts = {name: _attribute(table.keys[name]) for name in ATTRIBUTES if name in table.keys}
+    key = ["bank", "period"]
+    if "scenario" in table.keys:
+        texts["scenario"], key = table.names("scenario"), ["scenario", *key]
+    columns = {**_identities(table, source), **stated, **amounts, **remainders, **texts}
+    frame = pd.DataFrame(columns, index=table.row_numbers, copy=False)
+    sound, causes = np.ones(len(table), bool), []
+    for wrong, cause in _faults(stated, remainders, required):
+        if (newly := wrong & sound).any():
+            causes.append(f"left out {_banks_in(frame.loc[newly, list(KEYS[:3])])}: {cause}")
+            sound &= ~newly
+    if causes:
+        table.header.account.notes.extend([_extent(frame, sound), *causes])
+        complete = ~np.isnan([stated[name] for name in required]).any(axis=0)
+        table.header.account.left_out = frame[~sound & complete].reset_index(drop=True)
+        frame = frame[sound]
+    return without_repeats(frame, key, row_place, table)
 
 
-def _identities(table: Table) -> dict[str, object]:
-    banks, names = spelt_alike(table.names("bank")), table.names("name", required=False)
-    if "" in names.categories:
-        names = pd.Categorical(np.where(names == "", banks, names))
-    return {"bank": banks, "period": read_dates(table, "period").labels(3), "name": names}
+def remainder(amounts: Amounts, other: str) -> Floats:
+    """What the categories of one side leave of total assets."""
+    parts = [amounts[part] for part in REMAINDERS[other] if part != other and part in amounts]
+    return amounts["total_assets"] - total_of(parts)
 
 
-def _remainders(amounts: Amounts) -> Amounts:
+def total_of(parts: list[Floats]) -> Floats:
+    """The sum of some columns, in which a blank counts as zero."""
+    total = np.zeros(len(parts[0]))
+    for part in parts:
+        np.add(total, part, out=total, where=~np.isnan(part))
+    return total
+
+
+def loan_categories(*, gross: Floats, net: Floats, business: Floats, consumer: Floats) -> Amounts:
+    """The three categories of loans, net of the allowance and of unearned income.
+
+    Classes of loans are filed gross of both, so these are spread over them in proportion.
+    """
+    factor = np.divide(net, gross, out=np.ones_like(gross), where=gross != 0)
     return {
-        other: amounts["total_assets"] - _sum(amounts, [part for part in side if part != other])
-        for other, side in REMAINDERS.items()
+        "real_estate_and_business_loans": factor * business,
+        "consumer_loans": factor * consumer,
+        "other_loans": factor * (gross - business - consumer),
     }
 
 
-def _sum(amounts: Amounts, parts: list[str]) -> NDArray[np.float64]:
-    return np.asarray(np.nansum([amounts[part] for part in parts], axis=0))
+def _identities(table: Table, source: str) -> dict[str, object]:
+    banks, names = table.names("bank"), table.names("name", required=False)
+    typed = source == "template"  # regulators' files have numbers for ids, and quarters
+    if typed:
+        banks = spelt_alike(banks)
+    if "" in names.categories:
+        names = pd.Categorical(np.where(names == "", banks, names))
+    dates = read_dates(table, "period")
+    period = dates.labels(1 if typed and _is_monthly(table.header, dates, banks) else 3)
+    return {"bank": banks, "period": period, "name": names, "source": constant(source, len(table))}
 
 
-def _faults(amounts: Amounts, required: Mapping[str, str]) -> Iterator[tuple[Mask, str]]:
+def _attribute(column: pa.DictionaryArray) -> "pd.Categorical[Any]":
+    """A column of numeric ids with gaps is often saved as decimals, such as `1039502.0`."""
+    whole = pc.replace_substring_regex(column.dictionary, r"^(\d+)\.0$", r"\1")
+    return categorical(renamed(column.indices, whole))
+
+
+def _is_monthly(header: Header, dates: Dates, banks: "pd.Categorical[Any]") -> bool:
+    """Whether the dates stand for months. Financial quarters may end in any month."""
+    if header.options.frequency:
+        return header.options.frequency == "monthly"
+    months = month_numbers(dates.days)
+    if (dates.months > 1).any() or not len(months):
+        return False
+    if len(np.unique(months % 3)) > 1:
+        filed = np.unique(banks.codes.astype(np.int64) * 2**20 + months[dates.codes])
+        return bool((np.diff(filed) < 3).any())
+    opens_quarter = months[0] % 3 == 0 and not dates.months[0] and starts_month(dates.days).all()
+    if np.ptp(months) or months[0] % 3 == 2 or opens_quarter:
+        return False
+    header.account.notes.append(
+        "its one date ends no calendar quarter, and is read as a month; "
+        "if the filings are quarterly, give --frequency quarterly"
+    )
+    return True
+
+
+def _faults(
+    amounts: Amounts, remainders: Amounts, required: Mapping[str, str]
+) -> Iterator[tuple[Flags, str]]:
     total = amounts["total_assets"]
+    floor = LOWEST_SHARE * total
     for name, item in required.items():
         yield np.isnan(amounts[name]), f"it has no {item}"
     yield total <= 0, "total_assets is not above zero"
-    for side, parts in (("asset", ASSET_CATEGORIES), ("funding", FUNDING_CATEGORIES)):
+    for side, (other, parts) in zip(("asset", "funding"), REMAINDERS.items(), strict=True):
         for part in parts:
-            yield amounts[part] < LOWEST_SHARE * total, f"{part} is negative"
-        rest = total - _sum(amounts, list(parts))
-        yield rest < LOWEST_SHARE * total, f"the {side} categories exceed total_assets"
-    for other, rest in _remainders(amounts).items():
-        yield rest < LOWEST_SHARE * total, f"{other} is negative"
+            if part != "equity":  # an insolvent bank is the one that a supervisor wants most
+                yield amounts[part] < floor, f"{part} is negative"
+        rest = remainders[other]
+        exceeded = (rest < floor) | (rest - amounts[other] < floor)
+        yield exceeded, f"the {side} categories exceed total_assets"
 
 
-def _left_out(frame: pd.DataFrame, rows: NDArray[np.intp], cause: str) -> Iterator[str]:
-    """A note for each bank, with its periods."""
-    periods: dict[str, list[str]] = {}
-    columns = [frame[name].array[rows] for name in ("bank", "name", "period") if len(rows)]
-    for bank, name, period in zip(*columns, strict=True):
-        periods.setdefault(bank if name == bank else f"{bank} ({name})", []).append(period)
-    for bank, labels in periods.items():
-        yield f"left out bank {bank} in {listed(sorted(labels)[:4], len(labels))}: {cause}"
+def _extent(frame: pd.DataFrame, sound: Flags) -> str:
+    """How much of the file is left out. Assets are those of its last period."""
+    last = (frame["period"] == (period := max(frame["period"].unique()))).to_numpy()
+    assets = frame["total_assets"].to_numpy()[last].clip(min=0)
+    note = f"left out {(~sound).sum():,} of {len(frame):,} filings ({(~sound).mean():.1%})"
+    if (lost := np.nansum(assets[~sound[last]])) > 0:
+        note += f", and {lost / np.nansum(assets):.1%} of the assets of {period}"
+    return note
+
+
+def _banks_in(filings: pd.DataFrame) -> str:
+    """The first few banks among some filings, each with its periods."""
+    banks, named = filings["bank"].unique(), []
+    for bank in banks[:MOST_BANKS_NAMED]:
+        own = filings[filings["bank"] == bank]
+        name, periods = own["name"].iloc[-1], sorted(own["period"])
+        title = bank if name == bank else f"{bank} ({name})"
+        when = periods[0] if len(own) == 1 else f"{len(own)} periods to {periods[-1]}"
+        named.append(f"bank {title} in {when}")
+    return listed(named, len(banks))
 
 
 def _read_template(header: Header) -> pd.DataFrame:
-    keys = header.columns("period", "bank", "name", "scenario")
-    table = read_table(header, keys, header.columns(*BALANCE_SHEET_AMOUNTS))
+    keys = header.columns(*KEYS, *ATTRIBUTES)
+    known = header.columns(*BALANCE_SHEET_AMOUNTS, *ITEMS)
+    own = _own_columns(header, {*keys.values(), *known.values()})
+    table = read_table(header, keys, known | own)
     table.note_left_out(totals := named_total(table, "bank"), "of totals")
-    table = table.where(~totals)
+    table = _without_text(table.where(~totals), list(own))
     amounts = read_amounts(table)
     _check_sides(table, amounts)
     unit = header.options.amounts_in
@@ -102,14 +199,45 @@ def _read_template(header: Header) -> pd.DataFrame:
     return balance_sheets(table, scaled, "template", {n: n for n in ("total_assets", "equity")})
 
 
+def _own_columns(header: Header, taken: set[int]) -> dict[str, int]:
+    """The user's further columns, under names that a formula can use: `FX loans` is fx_loans."""
+    reserved = {*NOT_ITEMS, *BALANCE_SHEET_AMOUNTS, *ITEMS, *ATTRIBUTES}
+    own: dict[str, int] = {}
+    for column in header.named:
+        name = re.sub(r"\W+", "_", header.title(column).casefold()).strip("_")
+        if name and column not in taken and name not in reserved:
+            own[name if name not in own else f"{name}_{column + 1}"] = column
+    return own
+
+
+def _without_text(table: Table, own: list[str]) -> Table:
+    """Those of the user's own columns that hold anything but numbers are no items."""
+    values = dict(table.values)
+    for name in [name for name in values if name in own and not is_numeric(values[name])]:
+        cells = pc.utf8_lower(pc.utf8_trim_whitespace(values[name].cast(pa.string()).fill_null("")))
+        marked = pc.match_substring_regex(cells, MISSING_WITH_REASON)
+        blank = np.asarray(pc.or_(pc.is_in(cells, pa.array(MISSING)), marked))
+        digits = pc.utf8_trim(cells, f" ()-−{CURRENCIES}")
+        text = ~blank & ~np.asarray(pc.match_substring_regex(digits, "|".join(GRAMMARS.values())))
+        if text.any() or blank.all():
+            del values[name]
+        if 0 < text.sum() <= (~blank).sum() / 2:
+            row, title = int(text.argmax()), shown(table.titles[name])
+            table.header.account.notes.append(
+                f"column {title} is not kept as an item: "
+                f"{shown(table.cell(name, row))} in row {table.row_numbers[row]} is not a number"
+            )
+    return replace(table, values=values)
+
+
 def _check_sides(table: Table, amounts: Amounts) -> None:
     """What the categories leave of the total counts as other, which must not hide a mistake."""
     total = amounts["total_assets"]
     for other, side in REMAINDERS.items():
-        stated = [part for part in side if part in amounts]
+        stated = [amounts[part] for part in side if part in amounts]
         if not stated:
             raise table.header.fault(f"no column for any of {', '.join(side)}")
-        parts = _sum(amounts, stated)
+        parts = total_of(stated)
         if len(table) and ((parts > 0) & (parts < 101) & (parts < 0.01 * total)).all():
             raise table.header.fault("the categories look like shares: give them as amounts")
         if absent := [part for part in side if part not in amounts and part != other]:
@@ -123,6 +251,6 @@ def _check_sides(table: Table, amounts: Amounts) -> None:
 TEMPLATE = Layout(
     name="balance-sheet template",
     needs=("period", "bank", "total_assets", "equity"),
-    optional=("name", "scenario", *BALANCE_SHEET_AMOUNTS),
+    optional=("name", "scenario", *BALANCE_SHEET_AMOUNTS, *ITEMS, *ATTRIBUTES),
     read=_read_template,
 )
