@@ -1,6 +1,6 @@
 """The main job: load what is new, compute what is out of date, evaluate rules, deliver mail."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +10,7 @@ from monitor.analyses import registry
 from monitor.core.clock import Clock, utc_now
 from monitor.core.jobs import JobReport, step
 from monitor.engine import planning
-from monitor.ingest.inbox import Source, batches, make_inbox
+from monitor.ingest.inbox import Inbox, Source, make_inbox
 from monitor.ingest.loading import Loader
 from monitor.settings import Settings
 from monitor.store import jobs, loads
@@ -25,26 +25,32 @@ class Refresher:
     clock: Clock = utc_now
     backing_off: bool = False  # a caller that comes every minute retries only the mail that is due
 
-    def inbox(self, folder: Path | None = None) -> Source:
+    def inbox(self, folder: Path | None = None) -> Inbox:
         if folder is None:
             make_inbox(folder := self.settings.inbox)
-        return lambda report: batches(folder, self.settings.files, report)
+        return Inbox(folder.absolute(), self.settings.files)
 
     def refresh(
-        self, sources: Sequence[Source], *, job: str = "refresh", known_at: datetime | None = None
+        self,
+        sources: Sequence[Inbox | Source],
+        *,
+        job: str = "refresh",
+        known_at: datetime | None = None,
     ) -> JobReport:
         """One bad file or failing analysis is a problem in the report, and stops nothing else."""
-        report = JobReport()
+        report, of_files = JobReport(), set[str]()
         with self.database.lock(REFRESH_LOCK):
             with self.database.writing() as connection:
                 attempt = jobs.start_attempt(connection, job, self.clock())
             for source in sources:
                 with report.catch():
-                    self._load(source, known_at, report)
-            self._for_each_dataset(registry.NAMES, self._recompute, report)
+                    of_files.update(self._load(source, known_at, report))
+            self._compute(report)
+            # An inbox file's failure is kept with the file, so that the job need not back off.
+            problems = [problem for problem in report.problems if problem not in of_files]
             summary = " ".join(report.done) or "Nothing new."
             with self.database.writing() as connection:
-                jobs.finish_attempt(connection, attempt, self.clock(), summary, report.problems)
+                jobs.finish_attempt(connection, attempt, self.clock(), summary, problems)
             with report.catch("Alerts"):
                 raise_and_deliver(
                     self.database,
@@ -68,15 +74,35 @@ class Refresher:
             self._for_each_dataset(names, calibrate, report)
         return report
 
-    def _load(self, source: Source, known_at: datetime | None, report: JobReport) -> None:
-        for batch in source(report):
-            Loader(
-                database=self.database,
-                settings=self.settings,
-                report=report,
-                now=self.clock(),
-                known_at=known_at,
-            ).load(batch)
+    def _load(
+        self, source: Inbox | Source, known_at: datetime | None, report: JobReport
+    ) -> Iterable[str]:
+        """Returns the problems that are on record as those of an inbox's files."""
+        batches = [] if isinstance(source, Inbox) else list(source(report))
+        loader = Loader(
+            database=self.database,
+            settings=self.settings,
+            report=report,
+            now=self.clock(),
+            known_at=known_at,
+            backing_off=self.backing_off,
+        )
+        if isinstance(source, Inbox):
+            loader.load_inbox(source)
+            return loader.problems.values()
+        for batch in batches:
+            loader.load(batch)
+        return ()
+
+    def _compute(self, report: JobReport) -> None:
+        with self.database.reading() as connection:
+            shortlist = planning.Shortlist(connection, self.settings)
+
+        def recompute(name: str, dataset: str, report: JobReport) -> None:
+            if not shortlist.is_current(name, dataset):
+                self._recompute(name, dataset, report)
+
+        self._for_each_dataset(registry.NAMES, recompute, report)
 
     def _for_each_dataset(
         self, names: Sequence[str], act: Callable[[str, str, JobReport], None], report: JobReport
@@ -94,8 +120,8 @@ class Refresher:
     def _recompute(self, name: str, dataset: str, report: JobReport) -> None:
         with self.database.reading() as connection:
             now = loads.present(connection, self.clock())
-            for spec in planning.due(connection, self.settings, name, dataset, now):
-                self._publish(spec, now, report)
+        for spec in planning.due(self.database, self.settings, name, dataset, now):
+            self._publish(spec, now, report)
 
     def _calibrate(self, name: str, dataset: str, report: JobReport) -> None:
         with self.database.reading() as connection:

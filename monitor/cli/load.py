@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from monitor.cli import common
+from monitor.cli import common, datasets, loads
 from monitor.cli.common import KnownAt, finish, opened, pairs
 from monitor.core.clock import utc_now
 from monitor.core.jobs import log
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from monitor.sources.options import ReadOptions
 
 app = typer.Typer()
+app.add_typer(loads.app, name="loads")
+app.add_typer(datasets.app, name="datasets")
 
 DEFAULT_NAME = "default"
 
@@ -79,12 +82,15 @@ def load(
             known_at=known_at,
             again=again,
             dry_run=dry_run,
+            quoting=dry_run or sys.stderr.isatty(),
         )
         for batch in _batches(kind, name, files, options):
             loader.load(batch)
     if report.done and not dry_run:
         log.info("`monitor refresh` computes from what is loaded.")
-    finish(report, "Nothing new: this content was loaded before. --again restates it.")
+    finish(
+        report, "Nothing new: this content was loaded before, or retracted. --again restates it."
+    )
 
 
 def _batches(kind: Kind, name: str, files: list[Path], options: ReadOptions) -> list[Batch]:
@@ -92,6 +98,9 @@ def _batches(kind: Kind, name: str, files: list[Path], options: ReadOptions) -> 
 
     by_kind: dict[Kind, dict[Path, ReadOptions]] = {}
     for path in files:
-        by_kind.setdefault(kind_of(path, kind), {})[path.resolve()] = options
+        by_kind.setdefault(kind_of(path.name, kind), {})[path.resolve()] = options
     dataset = SERIES_POOL if kind is Kind.SERIES else name
-    return [Batch(kind=each, dataset=dataset, files=paths) for each, paths in by_kind.items()]
+    return [
+        Batch(kind=each, dataset=dataset, files=paths, is_by_hand=True)
+        for each, paths in by_kind.items()
+    ]

@@ -23,16 +23,18 @@ def refresh(
     """Load what is new, recompute, evaluate rules, deliver mail."""
     if download and known_at:
         raise typer.BadParameter("downloads are known from now", param_hint="--known-at")
+    from monitor.ingest.inbox import Inbox, Source
     from monitor.refresh import Refresher
 
     with opened() as (settings, database):
         refresher = Refresher(database, settings)
-        sources = [refresher.inbox(folder)]
+        sources: list[Inbox | Source] = [refresher.inbox(folder)]
         if download:
             from monitor.ingest.publishers import every_download
 
             sources += every_download(refresher.settings, refresher.clock)
-        finish(refresher.refresh(sources, known_at=known_at), "Nothing new.")
+        hint = " --known-at dates only new files: `monitor load` dates any." if known_at else ""
+        finish(refresher.refresh(sources, known_at=known_at), f"Nothing new.{hint}")
 
 
 @app.command()

@@ -13,10 +13,13 @@ import monitor.analyses
 from monitor.analyses import registry
 from monitor.core.software import source_digest
 from monitor.errors import SettingsError
+from monitor.kinds import SERIES_POOL, Kind
 from monitor.settings import Settings, recorded_settings
 from monitor.store import loads, runs
+from monitor.store.database import Database
+from monitor.store.datasets import list_datasets
 from monitor.store.observations import Scope
-from monitor.store.runs import Purpose, RunSpec
+from monitor.store.runs import Purpose, Run, RunSpec
 
 _CORE_OF_ANALYSES = ("formulas", "names", "percentiles", "periods")
 
@@ -25,7 +28,11 @@ def datasets(connection: sa.Connection, settings: Settings, name: str) -> list[s
     analysis = registry.analysis(name)
     if analysis.datasets:
         return list(analysis.datasets(settings.of_analysis(name)))
-    return loads.datasets(connection, analysis.kinds[0])
+    return [
+        each.name
+        for each in list_datasets(connection)
+        if each.kind is analysis.kinds[0] and not each.retired_at
+    ]
 
 
 def spec_at(
@@ -37,8 +44,6 @@ def spec_at(
     purpose: Purpose = Purpose.INDICATORS,
 ) -> RunSpec | None:
     """The run that the inputs known at a moment call for; None if there are none."""
-    calibrations = runs.in_force(connection, moment, Purpose.CALIBRATION)
-    calibration = calibrations.get((name, dataset)) if purpose is Purpose.INDICATORS else None
     spec = RunSpec(
         analysis=name,
         dataset=dataset,
@@ -48,45 +53,98 @@ def spec_at(
         input_version="",
         settings=settings.of_analysis(name, dataset).model_dump(mode="json"),
         code_version=code_version(name),
-        calibration_id=calibration.id if calibration else None,
+        calibration_id=None,
     )
     scope = scope_of(spec)
     if not scope.has_data(connection):
         return None
+    if purpose is Purpose.INDICATORS and (
+        run := runs.run_at(connection, spec, Purpose.CALIBRATION)
+    ):
+        spec = replace(spec, calibration_id=run.id)
     return replace(spec, input_version=scope.version(connection))
 
 
+class Shortlist:
+    """Tells in three queries, however many datasets there are, which need no closer look."""
+
+    def __init__(self, connection: sa.Connection, settings: Settings) -> None:
+        self._settings, self._events = settings, loads.last_events(connection)
+        self._runs = runs.in_force(connection)
+        self._calibrations = runs.in_force(connection, purpose=Purpose.CALIBRATION)
+        self._chosen = cache(lambda *key: settings.of_analysis(*key).model_dump(mode="json"))
+
+    def is_current(self, name: str, dataset: str) -> bool:
+        """Whether the run in force has seen every event, with today's settings and code."""
+        if (run := self._runs.get((name, dataset))) is None:
+            return False
+        calibration = self._calibrations.get((name, dataset))
+        chosen = self._chosen(
+            name, dataset if dataset in self._settings.datasets_named(name) else None
+        )
+        today = chosen, code_version(name), calibration.id if calibration else None
+        if (run.settings, run.code_version, run.calibration_id) != today:
+            return False
+        kinds = registry.analysis(name).kinds
+        keys = ((kind, SERIES_POOL if kind is Kind.SERIES else dataset) for kind in kinds)
+        events = (self._events[key] for key in keys if key in self._events)
+        return all(last <= run.last_load_id and at <= run.known_at for last, at in events)
+
+
 def due(
-    connection: sa.Connection, settings: Settings, name: str, dataset: str, now: datetime
+    database: Database, settings: Settings, name: str, dataset: str, now: datetime
 ) -> Iterator[RunSpec]:
     """The runs that are missing, oldest first. Publish each before asking for the next.
 
-    A back-dated load is owed a run as of its date, so that `--as-of` finds one there.
+    A back-dated load is owed a run as of its date, and one for each later day whose run lacks it,
+    so that `--as-of` finds what was known on any day.
     """
-    if (present := spec_at(connection, settings, name, dataset, now)) is None:
-        return
-    for moment in loads.back_dates(connection, after=runs.last_load_seen(connection, present)):
-        past = spec_at(connection, settings, name, dataset, moment)
-        stood = runs.in_force(connection, moment).get((name, dataset))
-        if past and not (stood and stood.input_version == past.input_version):
-            yield past
-    if not is_published(connection, present):
-        yield present
+    with database.reading() as connection:
+        if (present := spec_at(connection, settings, name, dataset, now)) is None:
+            return
+        for moment in _days_rewritten(connection, present):
+            past = spec_at(connection, settings, name, dataset, moment)
+            if past and _has_other_inputs(database, past, runs.run_at(connection, past)):
+                yield past
+        if not is_published(connection, present):
+            yield present
+
+
+def _days_rewritten(connection: sa.Connection, present: RunSpec) -> list[datetime]:
+    """The last moment of each past day whose run may lack a back-dated load."""
+    kinds, seen = (
+        registry.analysis(present.analysis).kinds,
+        runs.last_load_seen(connection, present),
+    )
+    if not (dated := loads.back_dates(connection, kinds, present.dataset, after=seen)):
+        return []
+    later = runs.moments_since(connection, present, dated[0])
+    past = (each for each in later if each.date() < present.known_at.date())
+    return list({each.date(): each for each in sorted({*dated, *past})}.values())
+
+
+def _has_other_inputs(database: Database, spec: RunSpec, run: Run | None) -> bool:
+    if run is None or run.input_version == spec.input_version:
+        return run is None
+    from monitor.store.inputs import StoredInputs
+
+    return StoredInputs(database, scope_of(spec)).digest() != run.input_digest
 
 
 def behind(connection: sa.Connection, settings: Settings, moment: datetime) -> Iterator[str]:
     """The datasets whose figures do not yet follow from what is loaded and set."""
-    now = loads.present(connection, moment)
+    now, shortlist = loads.present(connection, moment), Shortlist(connection, settings)
     for name in registry.NAMES:
         with suppress(SettingsError):  # a refresh reports that
             for dataset in datasets(connection, settings, name):
-                spec = spec_at(connection, settings, name, dataset, now)
-                if spec and not is_published(connection, spec):
-                    yield f"{name} {dataset}"
+                if not shortlist.is_current(name, dataset):
+                    spec = spec_at(connection, settings, name, dataset, now)
+                    if spec and not is_published(connection, spec):
+                        yield f"{name} {dataset}"
 
 
 def is_published(connection: sa.Connection, spec: RunSpec) -> bool:
-    run = runs.in_force(connection, spec.known_at, spec.purpose).get((spec.analysis, spec.dataset))
+    run = runs.run_at(connection, spec)
     return run is not None and spec.repeats(run)
 
 

@@ -7,117 +7,223 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
 
 from monitor.core.jobs import JobReport
 from monitor.errors import InputError
 from monitor.kinds import COMPANIONS, SERIES_POOL, Kind
 from monitor.sources.options import ReadOptions
-from monitor.store.loads import SourceFile
+from monitor.store.files import LoadedFile, SourceFile
+from monitor.store.loads import title
 
 FOLDERS = (Kind.SERIES, Kind.LOANS, Kind.PRICES, Kind.BALANCE_SHEETS)
 LAYOUT = "series/, loans/<book>/, prices/<market>/ or balance-sheets/<system>/"
 
+_NO_OPTIONS = ReadOptions()
 _NOT_DATA_STARTS = (".", "~", "readme", "thumbs.db", "desktop.ini", "__macosx")
 _NOT_DATA_ENDS = ("~", ".tmp", ".part", ".partial", ".filepart", ".crdownload", ":zone.identifier")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Batch:
-    """The files of one kind in one inbox folder, or those named in one `monitor load`."""
+    """Files of one kind and dataset: an inbox folder, a download, or those of a `monitor load`."""
 
     kind: Kind
     dataset: str = SERIES_POOL
     files: Mapping[Path, ReadOptions]
-    # A file that stands in a folder replaces the earlier version of itself.
-    standing: bool = False
+    is_folder: bool = False  # these are all the files of an inbox's folder
+    is_by_hand: bool = False  # named by a user, who may give unrelated extracts one name
+    is_reread: bool = False  # periods that are stored already, fetched again for further items
+    standing: bool = False  # unused
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.dataset}".strip()
+        return title(self.kind, self.dataset)
 
 
-def make_inbox(inbox: Path) -> None:
-    for kind in FOLDERS:
-        (inbox / kind).mkdir(parents=True, exist_ok=True)
-
-
-# Brings files to load, such as an inbox's or a publisher's, and reports what it could not.
+# Brings files to load, such as a publisher's, and reports what it could not.
 Source = Callable[[JobReport], Iterable[Batch]]
 
 
-def batches(inbox: Path, options: Mapping[str, ReadOptions], report: JobReport) -> list[Batch]:
-    if not inbox.is_dir():
-        raise InputError(f"{inbox} is not a folder.")
-    found: dict[tuple[Kind, str], dict[Path, ReadOptions]] = defaultdict(dict)
-    for path in _data_files(inbox.absolute(), report):
-        place = PurePosixPath(path.relative_to(inbox.absolute()).as_posix())
-        if destination := _destination(place):
-            found[destination][path] = options_for(place, options)
-        else:
-            report.fail(f"{path} was not loaded: data files belong in {LAYOUT}.")
-    return [
-        Batch(kind=kind, dataset=dataset, files=files, standing=True)
-        for (kind, dataset), files in found.items()
-    ]
+def make_inbox(inbox: Path) -> None:
+    inbox.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for kind in FOLDERS:
+        (inbox / kind).mkdir(exist_ok=True)
 
 
-def kind_of(path: PurePosixPath | Path, folder_kind: Kind) -> Kind:
+@dataclass(frozen=True)
+class Inbox:
+    folder: Path
+    options: Mapping[str, ReadOptions]
+
+    def walk(
+        self, names: Mapping[tuple[str, str], str], report: JobReport
+    ) -> tuple[list[Batch], list[Path]]:
+        """A batch for each dataset, under its name in `names` if any, and the files in none."""
+        if not self.folder.is_dir():
+            raise InputError(f"{self.folder} is not a folder.")
+        found: dict[tuple[Kind, str], dict[Path, ReadOptions]] = defaultdict(dict)
+        misplaced = []
+        for path, parts in _data_files(self.folder, (), report):
+            if destination := _destination(parts):
+                kind, name = destination[0], names.get(destination, destination[1])
+                found[kind, name][path] = options_for(parts, self.options)
+            else:
+                misplaced.append(path)
+        batches = [
+            Batch(kind=kind, dataset=dataset, files=files, is_folder=True)
+            for (kind, dataset), files in found.items()
+        ]
+        return batches, misplaced
+
+
+def kind_of(file_name: str, folder_kind: Kind) -> Kind:
     """The folder's own kind, unless the file is one of its lists, such as mergers.csv."""
-    name, lists = path.name.lower(), COMPANIONS.get(folder_kind, ())
+    name, lists = file_name.lower(), COMPANIONS.get(folder_kind, ())
     return next((kind for kind in lists if name.startswith(f"{kind}.")), folder_kind)
 
 
-def options_for(place: PurePosixPath, options: Mapping[str, ReadOptions]) -> ReadOptions:
+def options_for(parts: tuple[str, ...], options: Mapping[str, ReadOptions]) -> ReadOptions:
     """Those set for the file, or else for the nearest folder above it."""
-    chosen = (options[str(each)] for each in (place, *place.parents) if str(each) in options)
-    return next(chosen, ReadOptions())
+    places = ("/".join(parts[:depth]) or "." for depth in range(len(parts), -1, -1))
+    return next((options[place] for place in places if place in options), _NO_OPTIONS)
 
 
-def _data_files(folder: Path, report: JobReport) -> list[Path]:
+def _data_files(
+    folder: Path, above: tuple[str, ...], report: JobReport
+) -> list[tuple[Path, tuple[str, ...]]]:
+    """Each file, with the names on its way from the inbox."""
     found = []
     with report.catch():
-        for path in sorted(folder.iterdir()):
-            name = path.name.lower()
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            name, path, parts = entry.name.lower(), folder / entry.name, (*above, entry.name)
             if not name.startswith(_NOT_DATA_STARTS) and not name.endswith(_NOT_DATA_ENDS):
-                found += _data_files(path, report) if path.is_dir() else [path]
+                found += _data_files(path, parts, report) if entry.is_dir() else [(path, parts)]
     return found
 
 
-def _destination(place: PurePosixPath) -> tuple[Kind, str] | None:
-    top, *below = place.parts
+def _destination(parts: tuple[str, ...]) -> tuple[Kind, str] | None:
+    top, *below = parts
     folder = top.lower().replace("_", "-").replace(" ", "-")
     if folder == Kind.SERIES and below:
         return Kind.SERIES, SERIES_POOL
     if folder in FOLDERS and len(below) > 1:
-        return kind_of(place, Kind(folder)), below[0]
+        return kind_of(below[-1], Kind(folder)), below[0]
     return None
+
+
+class NewVersion(NamedTuple):
+    """A file that is to be read."""
+
+    source: SourceFile
+    earlier: LoadedFile | None  # the file whose place it takes
+
+    @property
+    def is_read_otherwise(self) -> bool:
+        """The same bytes under another name or other options: the earlier reading was wrong."""
+        earlier, source = self.earlier, self.source
+        if earlier is None or earlier.sha256 != source.sha256:
+            return False
+        return earlier.options != source.options or _names_other_data(earlier, source)
+
+
+@dataclass
+class Arrivals:
+    new: list[NewVersion] = field(default_factory=list)
+    moved: list[tuple[LoadedFile, SourceFile]] = field(default_factory=list)  # or only touched
+    present: set[int] = field(default_factory=set)  # the lineages of those that were loaded before
 
 
 class Ledger:
     """The files of one dataset that have been loaded."""
 
-    def __init__(self, loaded: Sequence[SourceFile]) -> None:
-        self._by_path = {each.path: each for each in loaded}
-        self._by_content = {(each.sha256, each.options): each for each in loaded}
+    def __init__(self, loaded: Sequence[LoadedFile]) -> None:
+        self._latest = {each.lineage: each for each in loaded}
+        self._by_place = {each.place: each for each in loaded}
+        self._by_content: dict[tuple[str, str], list[LoadedFile]] = defaultdict(list)
+        for each in loaded:
+            self._by_content[each.content].append(each)
 
     def identify(self, path: Path, options: ReadOptions) -> SourceFile:
         if not path.is_file():
             raise InputError(f"{path} is not a file.")
-        seen, earlier = stamp(path), self._by_path.get(str(path))
+        seen, earlier = stamp(path), self._by_place.get(str(path))
         digest = earlier.sha256 if earlier and earlier.stamp == seen else _sha256(path)
-        chosen = options.model_dump_json(exclude_defaults=True)
+        chosen = "{}" if options is _NO_OPTIONS else options.model_dump_json(exclude_defaults=True)
         return SourceFile(path=str(path), sha256=digest, stamp=seen, options=chosen)
 
-    def earlier_version(self, source: SourceFile) -> SourceFile | None:
-        return self._by_path.get(source.path)
+    def arrivals(
+        self, batch: Batch, sources: Sequence[SourceFile], known_at: datetime | None, again: bool
+    ) -> Arrivals:
+        """Tell new and changed files from those that were only renamed, copied or touched."""
+        found, contents = Arrivals(), {each.path: each.content for each in sources}
+        places = dict(self._by_place)
 
-    def record_of(self, source: SourceFile) -> SourceFile | None:
-        """The load of this same content. A file changed back to what it once was has none."""
-        content, earlier = (source.sha256, source.options), self.earlier_version(source)
-        if earlier and (earlier.sha256, earlier.options) != content:
-            return None
-        return self._by_content.get(content)
+        def has_left(file: LoadedFile) -> bool:
+            if file.place in contents:
+                return contents[file.place] != file.content
+            return not Path(file.place).exists() or (batch.is_folder and known_at is None)
+
+        # Unknown names first, since a file may have been renamed to make way for a new one.
+        for source in sorted(sources, key=lambda each: each.path in self._by_place):
+            earlier, alike = places.get(source.path), self._by_content.get(source.content, [])
+            latest = (each for each in alike if self._latest[each.lineage] is each)
+            left = (each for each in latest if places.get(each.place) is each and has_left(each))
+            if earlier is None and (earlier := next(left, None)):
+                del places[earlier.place]
+            same = earlier if earlier and earlier.content == source.content else None
+            if again or _is_new(batch, source, earlier, alike, known_at):
+                found.new.append(NewVersion(source, earlier))
+            is_moved = same and (same.place, same.stamp) != (source.path, source.stamp)
+            if same and is_moved and not _names_other_data(same, source):
+                found.moved.append((same, source))
+            if earlier:
+                found.present.add(earlier.lineage)
+        found.new.sort(key=lambda each: each.source.path)
+        return found
+
+
+def _is_new(
+    batch: Batch,
+    source: SourceFile,
+    earlier: LoadedFile | None,
+    alike: Sequence[LoadedFile],
+    known_at: datetime | None,
+) -> bool:
+    """A file that is changed back to what it once was is new. A copy of a known file is not."""
+    if earlier and earlier.content != source.content:
+        return True
+    if all(_names_other_data(each, source) for each in ([earlier] if earlier else alike)):
+        return True
+    if known_at is None or any(each.known_at == known_at for each in alike):
+        return False
+    # That known content was known on another day too is news, but only if someone says so:
+    # the date of a refresh is not meant for the files that merely lie in the inbox.
+    if not batch.is_folder:
+        return True
+    if earlier is None:
+        return not any(Path(each.place) in batch.files for each in alike)
+    is_rewritten = earlier.place == source.path and earlier.stamp != source.stamp
+    return is_rewritten and known_at > earlier.known_at
+
+
+def _names_other_data(loaded: LoadedFile, source: SourceFile) -> bool:
+    return (
+        loaded.is_named
+        and loaded.place != source.path
+        and Path(loaded.place).name != Path(source.path).name
+    )
+
+
+def is_unchanged(loaded: LoadedFile) -> bool:
+    path = Path(loaded.place)
+    return path.is_file() and (stamp(path) == loaded.stamp or _sha256(path) == loaded.sha256)
+
+
+class StillCopyingError(InputError):
+    pass
 
 
 def stamp(path: Path) -> str:

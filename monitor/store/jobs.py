@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from monitor.kinds import Kind
+from monitor.store.files import failed_files
 from monitor.store.schema import job_attempts, observations
+
+MOST_ATTEMPTS_COUNTED = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +48,40 @@ def last_finished(connection: sa.Connection) -> list[Attempt]:
     latest = sa.select(sa.func.max(job_attempts.c.id)).where(ended).group_by(job_attempts.c.job)
     query = sa.select(job_attempts).where(job_attempts.c.id.in_(latest))
     return [Attempt(**row) for row in connection.execute(query.order_by("job")).mappings()]
+
+
+class Failure(NamedTuple):
+    place: str  # the file, or what a job's problem names before its first colon
+    message: str
+    attempts: int  # that have failed in a row
+    job: str = ""  # empty for a file
+
+
+def open_failures(connection: sa.Connection) -> list[Failure]:
+    """All that fails now: inbox files, and the problems of each job's last attempt.
+
+    Failures are told apart by their place, so that one which lasts neither alerts again nor hides
+    the next.
+    """
+    # Two files that contradict each other have one message.
+    of_files = {each.problem: each for each in reversed(failed_files(connection))}.values()
+    found = {each.path: Failure(each.path, each.problem, each.attempts) for each in of_files}
+    for attempt in (each for each in last_finished(connection) if each.problems):
+        recent = latest_attempts(connection, attempt.job, MOST_ATTEMPTS_COUNTED)
+        for problem in attempt.problems:
+            place, attempts = place_of(problem), 0
+            for each in (each for each in recent if each.finished_at):
+                if place not in map(place_of, each.problems):
+                    break
+                attempts += each.repeats
+            if place not in found or attempts > found[place].attempts:
+                message = f"In the job {attempt.job}: {problem}"
+                found[place] = Failure(place, message, attempts, attempt.job)
+    return sorted(found.values())
+
+
+def place_of(problem: str) -> str:
+    return problem.partition(": ")[0]
 
 
 def recent_attempts(connection: sa.Connection, most: int) -> list[Attempt]:

@@ -1,26 +1,42 @@
-"""The record of loads and of the files that they read."""
+"""Reading the record of loads: what each did, what is held, and what was entered late."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.kinds import Kind
-from monitor.store.schema import files, loads, observations, runs
+from monitor.errors import MonitorError
+from monitor.kinds import SERIES_POOL, Kind
+from monitor.store.schema import files, loads, observations, runs, set_aside
+
+MOST_REASONS = 5
 
 
-@dataclass(frozen=True, kw_only=True)
-class SourceFile:
+class Event(StrEnum):
+    LOAD = "load"
+    REREAD = "reread"  # a load of known files or periods, for the sake of further items
+    ACCEPT = "accept"
+    RETRACT = "retract"
+
+
+class FileOfLoad(NamedTuple):
+    id: int
     path: str
-    sha256: str
-    stamp: str
-    options: str
-    books: dict[str, list[str]] = field(default_factory=dict)
+    place: str  # where it was last seen
+    rows_held: int  # that still await a decision
+    accepted_at: datetime | None
+    retracted_at: datetime | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Load:
     id: int
+    event: str
     kind: str
     dataset: str
     loaded_at: datetime
@@ -28,42 +44,216 @@ class Load:
     added: int
     revised: int
     withdrawn: int
+    completed: int
     notes: list[str]
-    paths: list[str]
+    files: list[FileOfLoad]
+
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for file in self.files]
+
+    @property
+    def is_reread(self) -> bool:
+        return self.event == Event.REREAD
+
+    @property
+    def rows_held(self) -> int:
+        return sum(file.rows_held for file in self.files)
+
+    @property
+    def changes(self) -> str:
+        names = ("added", "revised", "withdrawn", "completed")
+        counts = {name: getattr(self, name) for name in names} | {"held": self.rows_held}
+        said = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        return said or "no change"
+
+    @property
+    def file_names(self) -> str:
+        names = [Path(path).name for path in self.paths]
+        return ", ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1:,} more"
+
+    @property
+    def state(self) -> str:
+        retracted = [file.retracted_at is not None for file in self.files]
+        if self.rows_held:
+            return "held"
+        if any(retracted):
+            return "retracted" if all(retracted) else "partly retracted"
+        return "loaded"
+
+    def files_named(self, names: Collection[str]) -> list[FileOfLoad]:
+        """The files with these names or paths, or all if none is given."""
+        chosen = []
+        for name in names:
+            wanted = {name, str(Path(name).absolute())}
+            found = [
+                file
+                for file in self.files
+                if any(path in wanted or path.endswith(f"/{name}") for path in file[1:3])
+            ]
+            if len(found) != 1:
+                raise MonitorError(
+                    f"Load {self.id} has {len(found) or 'no'} files named {name}. "
+                    f"`monitor loads show {self.id}` lists their paths."
+                )
+            chosen += found
+        return chosen or self.files
 
 
-def loaded_files(
-    connection: sa.Connection, kind: Kind, dataset: str, known_by: datetime
-) -> list[SourceFile]:
-    """A dataset's files that were known by a moment, oldest first."""
+def list_loads(
+    connection: sa.Connection, after: int = 0, moment: datetime | None = None
+) -> list[Load]:
+    """The loads with an id above `after`, oldest first, as they stood at a moment or stand now."""
+    return _select(connection, loads.c.id > after, moment)
+
+
+def get_load(connection: sa.Connection, load_id: int) -> Load:
+    found = _select(connection, loads.c.id == load_id, None) if 0 < load_id < 2**63 else []
+    if not found:
+        raise MonitorError(f"There is no load {load_id}. `monitor loads` lists them.")
+    return found[0]
+
+
+def _select(
+    connection: sa.Connection, condition: sa.ColumnElement[bool], moment: datetime | None
+) -> list[Load]:
+    condition &= loads.c.event.in_([Event.LOAD.value, Event.REREAD.value])
+    if moment:
+        condition &= loads.c.known_at <= moment
+    accepted, retracted = loads.alias(), loads.alias()
     query = (
-        sa.select(*files.c["path", "sha256", "stamp", "options", "books"])
-        .join_from(files, loads)
-        .where(loads.c.kind == kind.value, loads.c.dataset == dataset, loads.c.known_at <= known_by)
-        .order_by(loads.c.known_at, files.c.id)
+        sa.select(
+            *files.c["load_id", "id", "path", "place"],
+            sa.case((_is_held(moment), files.c.rows_held), else_=0),
+            accepted.c.known_at,
+            retracted.c.known_at,
+        )
+        .join_from(files, loads, files.c.load_id == loads.c.id)
+        .outerjoin(accepted, (files.c.accepted_by == accepted.c.id) & _by(accepted, moment))
+        .outerjoin(retracted, (files.c.retracted_by == retracted.c.id) & _by(retracted, moment))
     )
-    return [SourceFile(**row) for row in connection.execute(query).mappings()]
-
-
-def list_loads(connection: sa.Connection, after: int = 0) -> list[Load]:
-    """The loads with an id above `after`, oldest first."""
-    paths: dict[int, list[str]] = {}
-    named = sa.select(*files.c["load_id", "path"]).where(files.c.load_id > after)
-    for load_id, path in connection.execute(named.order_by(files.c.id)):
-        paths.setdefault(load_id, []).append(path)
+    of_load = defaultdict(list)
+    for row in connection.execute(query.where(condition).order_by(files.c.id)):
+        of_load[row[0]].append(FileOfLoad._make(row[1:]))
     columns = [column for column in loads.c if column is not loads.c.coverage]
-    query = sa.select(*columns).where(loads.c.id > after).order_by(loads.c.id)
-    rows = connection.execute(query).mappings()
-    return [Load(**row, paths=paths.get(row["id"], [])) for row in rows]
+    rows = connection.execute(sa.select(*columns).where(condition).order_by(loads.c.id))
+    return [Load(**row, files=of_load[row["id"]]) for row in rows.mappings()]
+
+
+def _by(events: sa.FromClause, moment: datetime | None) -> sa.ColumnElement[bool]:
+    return events.c.known_at <= moment if moment else sa.true()
+
+
+def _is_held(moment: datetime | None) -> sa.ColumnElement[bool]:
+    later = files.c.held_until > moment if moment else sa.false()
+    return (files.c.rows_held > 0) & (files.c.held_until.is_(None) | later)
+
+
+class HeldRow(NamedTuple):
+    path: str
+    subject: str
+    period: str
+    reason: str
+
+
+class Hold(NamedTuple):
+    """A load with rows that look like slips. Only `reasons` names banks."""
+
+    load_id: int
+    kind: str
+    dataset: str
+    known_at: datetime
+    rows: int
+    summary: str
+    reasons: list[str]  # the first few that differ
+
+
+def holds(connection: sa.Connection, moment: datetime | None = None) -> list[Hold]:
+    """The loads with rows that await a decision, at a moment or now."""
+    holding = sa.select(files.c.load_id).where(_is_held(moment)).correlate(None)
+    if not (load_ids := list(connection.scalars(holding.distinct()))):
+        return []
+    return [
+        Hold(
+            load.id,
+            load.kind,
+            load.dataset,
+            load.known_at,
+            load.rows_held,
+            f"Load {load.id} ({title(load.kind, load.dataset)}) {advice(load.id, load.rows_held)}",
+            reasons_of(row.reason for row in held_rows(connection, load)),
+        )
+        for load in _select(connection, loads.c.id.in_(load_ids), moment)
+    ]
+
+
+def title(kind: str, dataset: str) -> str:
+    return f"{kind} {dataset}".strip()
+
+
+def advice(load_id: int, rows: int) -> str:
+    what = "1 row that looks like a slip" if rows == 1 else f"{rows:,} rows that look like slips"
+    return (
+        f"holds {what}. See `monitor loads show {load_id}`, then correct the file or run "
+        f"`monitor loads accept {load_id}`."
+    )
+
+
+def reasons_of(reasons: Iterable[str]) -> list[str]:
+    distinct = list(dict.fromkeys(reasons))
+    more = [f"And {len(distinct) - MOST_REASONS:,} more."] if len(distinct) > MOST_REASONS else []
+    return [*distinct[:MOST_REASONS], *more]
+
+
+def held_rows(connection: sa.Connection, load: Load) -> list[HeldRow]:
+    """The rows that were held of a load's files that still await a decision."""
+    query = (
+        sa.select(files.c.path, *set_aside.c["subject", "period", "reason"])
+        .join_from(set_aside, files)
+        .where(files.c.id.in_([file.id for file in load.files if file.rows_held]))
+        .where(set_aside.c.reason != "")
+    )
+    return list(map(HeldRow._make, connection.execute(query.order_by(set_aside.c.id))))
+
+
+def entered_later(connection: sa.Connection, moment: datetime) -> str | None:
+    """A sentence for whatever is shown as of a moment, if data was dated back to before it."""
+    late = (loads.c.known_at <= moment) & (loads.c.loaded_at > moment)
+    days = [each.date() for each in connection.scalars(sa.select(loads.c.loaded_at).where(late))]
+    if not days:
+        return None
+    when = f"on {days[0]}" if min(days) == max(days) else f"between {min(days)} and {max(days)}"
+    what = "1 load that counts" if len(days) == 1 else f"{len(days):,} loads that count"
+    were = "was" if len(days) == 1 else "were"
+    return f"{what} as known by {moment:%Y-%m-%d} {were} entered later, {when}."
+
+
+def only_completed(connection: sa.Connection, dataset: str, after: int, last: int) -> bool:
+    """Whether the loads between two ids gave a dataset further items, and revised nothing else."""
+    query = sa.select(*loads.c["event", "completed", "revised", "withdrawn"]).where(
+        loads.c.dataset == dataset, loads.c.id > after, loads.c.id <= last
+    )
+    rows = connection.execute(query).all()
+    others = [row for row in rows if row.event != Event.REREAD]
+    completes = len(others) < len(rows) or any(row.completed for row in others)
+    return completes and not any(row.revised or row.withdrawn for row in others)
+
+
+def counted() -> sa.ColumnElement[bool]:
+    """A condition on `loads` that leaves out those that are wholly retracted."""
+    own = sa.exists().where(files.c.load_id == loads.c.id)
+    return ~own | own.where(files.c.retracted_by.is_(None))
 
 
 def last_load_id(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(loads.c.id))) or 0
 
 
-def datasets(connection: sa.Connection, kind: Kind) -> list[str]:
-    query = sa.select(loads.c.dataset).where(loads.c.kind == kind.value).distinct()
-    return sorted(connection.scalars(query))
+def last_events(connection: sa.Connection) -> dict[tuple[str, str], tuple[int, datetime]]:
+    """By kind and dataset, the highest id and the latest moment of the events that changed it."""
+    latest = sa.func.max(loads.c.id), sa.func.max(loads.c.known_at)
+    query = sa.select(*loads.c["kind", "dataset"], *latest).group_by(*loads.c["kind", "dataset"])
+    return {(row[0], row[1]): (row[2], row[3]) for row in connection.execute(query)}
 
 
 def distinct(
@@ -74,9 +264,14 @@ def distinct(
     return sorted(map(tuple, connection.execute(query.distinct())))
 
 
-def back_dates(connection: sa.Connection, after: int) -> list[datetime]:
-    """The earlier moments at which the loads with an id above `after` were said to be known."""
-    back_dated = (loads.c.id > after) & (loads.c.known_at < loads.c.loaded_at)
+def back_dates(
+    connection: sa.Connection, kinds: Collection[Kind], dataset: str, after: int
+) -> list[datetime]:
+    """The earlier moments at which a dataset's loads with an id above `after` were known."""
+    own = loads.c.kind.in_([kind.value for kind in kinds]) & loads.c.dataset.in_(
+        [dataset, SERIES_POOL]
+    )
+    back_dated = own & (loads.c.id > after) & (loads.c.known_at < loads.c.loaded_at)
     return sorted(connection.scalars(sa.select(loads.c.known_at).where(back_dated).distinct()))
 
 

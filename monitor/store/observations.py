@@ -60,7 +60,6 @@ class Tally:
     completed: int = 0  # given further items, with nothing revised
     unchanged: int = 0
     revised_subjects: set[str] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
 
     def revise(self, subject: str, count: int = 1) -> None:
         self.revised += count
@@ -72,6 +71,12 @@ class Tally:
         if count:
             self.revised_subjects.add(subject)
 
+    def add_changes(self, other: "Tally") -> None:
+        self.added += other.added
+        self.revised += other.revised
+        self.withdrawn += other.withdrawn
+        self.revised_subjects |= other.revised_subjects
+
     def __str__(self) -> str:
         names = ("added", "revised", "withdrawn", "completed", "unchanged")
         counts = {name: getattr(self, name) for name in names}
@@ -79,7 +84,7 @@ class Tally:
         revised = sorted(self.revised_subjects)
         more = f" and {len(revised) - 5:,} more" if len(revised) > 5 else ""
         restated = f" (restated: {', '.join(revised[:5])}{more})" if revised else ""
-        return (said or "no observations") + restated
+        return (said or "no change") + restated
 
 
 @dataclass(frozen=True, kw_only=True)

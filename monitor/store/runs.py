@@ -7,8 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.analyses import registry
 from monitor.errors import MonitorError
-from monitor.store.schema import runs
+from monitor.kinds import SERIES_POOL
+from monitor.store.schema import files, loads, retirements, runs
 
 
 class Purpose(StrEnum):
@@ -61,23 +63,46 @@ def list_runs(connection: sa.Connection) -> list[Run]:
 
 
 def in_force(
-    connection: sa.Connection, moment: datetime | None = None, purpose: str = Purpose.INDICATORS
+    connection: sa.Connection,
+    moment: datetime | None = None,
+    purpose: str = Purpose.INDICATORS,
+    only: sa.ColumnElement[bool] | None = None,
 ) -> dict[tuple[str, str], Run]:
-    """By analysis and dataset, the run that stood at a moment, or that stands now."""
+    """By analysis and dataset, the run in force at a moment, or now. A retired dataset has none."""
     newest_first = sa.func.row_number().over(
         partition_by=(runs.c.analysis, runs.c.dataset),
         order_by=(runs.c.known_at.desc(), runs.c.id.desc()),
     )
     ranked = sa.select(runs.c.id, newest_first.label("place")).where(runs.c.purpose == str(purpose))
+    retired: sa.ColumnElement[bool] = retirements.c.resumed_at.is_(None)
     if moment is not None:
         ranked = ranked.where(runs.c.known_at <= moment)
-    places = ranked.subquery()
-    found = _select(connection, runs.c.id.in_(sa.select(places.c.id).where(places.c.place == 1)))
+        retired = (retirements.c.retired_at <= moment) & (
+            retired | (retirements.c.resumed_at > moment)
+        )
+    places = (ranked if only is None else ranked.where(only)).subquery()
+    own = (retirements.c.analysis == runs.c.analysis) & (retirements.c.dataset == runs.c.dataset)
+    newest = runs.c.id.in_(sa.select(places.c.id).where(places.c.place == 1))
+    found = _select(connection, newest & ~sa.exists().where(own, retired))
     return dict(sorted({(run.analysis, run.dataset): run for run in found}.items()))
 
 
+def run_at(
+    connection: sa.Connection,
+    spec: RunSpec,
+    purpose: str | None = None,
+    only: sa.ColumnElement[bool] | None = None,
+) -> Run | None:
+    """The dataset's run in force at a spec's moment, of the spec's purpose or another."""
+    own = (runs.c.analysis == spec.analysis) & (runs.c.dataset == spec.dataset)
+    found = in_force(
+        connection, spec.known_at, purpose or spec.purpose, own if only is None else own & only
+    )
+    return next(iter(found.values()), None)
+
+
 def predecessor(connection: sa.Connection, run: Run) -> Run | None:
-    """The run that stood until this one took its place."""
+    """The run that was in force until this one took its place."""
     earlier = (runs.c.known_at < run.known_at) | (
         (runs.c.known_at == run.known_at) & (runs.c.id < run.id)
     )
@@ -87,13 +112,32 @@ def predecessor(connection: sa.Connection, run: Run) -> Run | None:
 
 
 def carried_from(connection: sa.Connection, spec: RunSpec) -> Run | None:
-    """The run whose carried tables a new one takes over."""
-    return in_force(connection, spec.known_at).get((spec.analysis, spec.dataset))
+    """The run whose carried tables a new one takes over: the last that used nothing retracted."""
+    used_retracted = (
+        sa.exists()
+        .where(files.c.load_id == loads.c.id, loads.c.dataset == spec.dataset)
+        .where(files.c.load_id <= runs.c.last_load_id, files.c.retracted_by > runs.c.last_load_id)
+        .where(loads.c.kind == registry.analysis(spec.analysis).kinds[0].value)
+    )
+    return run_at(connection, spec, Purpose.INDICATORS, ~used_retracted)
+
+
+def moments_since(connection: sa.Connection, spec: RunSpec, first: datetime) -> list[datetime]:
+    """When the dataset's runs were known, from a moment on."""
+    query = sa.select(runs.c.known_at).where(_alike(spec), runs.c.known_at >= first)
+    return list(connection.scalars(query.distinct()))
 
 
 def last_load_seen(connection: sa.Connection, spec: RunSpec) -> int:
-    query = sa.select(sa.func.max(runs.c.last_load_id)).where(_alike(spec))
-    return connection.scalar(query) or 0
+    """The last load up to which the dataset's runs are complete, for past days too."""
+    known_later = sa.exists().where(
+        loads.c.dataset.in_([spec.dataset, SERIES_POOL]),
+        loads.c.kind.in_([kind.value for kind in registry.analysis(spec.analysis).kinds]),
+        loads.c.id <= runs.c.last_load_id,
+        loads.c.known_at > runs.c.known_at,
+    )
+    query = sa.select(runs.c.last_load_id).where(_alike(spec), ~known_later)
+    return connection.scalar(query.order_by(runs.c.id.desc()).limit(1)) or 0
 
 
 def _alike(spec: RunSpec) -> sa.ColumnElement[bool]:

@@ -41,10 +41,16 @@ def required(name: str, *definition: Any) -> sa.Column[Any]:
     return sa.Column(name, *definition, nullable=False)
 
 
+def _defaulted(name: str, kind: Any, default: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, server_default=default)
+
+
+# Every event that changes the inputs: a load, and the accepting or retracting of one.
 loads = sa.Table(
     "loads",
     metadata,
     identity(),
+    _defaulted("event", sa.Text, "load"),
     required("kind", sa.Text),
     required("dataset", sa.Text),
     required("loaded_at", Moment),
@@ -52,23 +58,52 @@ loads = sa.Table(
     required("added", sa.BigInteger),
     required("revised", sa.BigInteger),
     required("withdrawn", sa.BigInteger),
+    _defaulted("completed", sa.BigInteger, "0"),
     required("notes", sa.JSON),
-    # Compressed JSON, {subject: [first period, last period]}: what it stated, changed or not.
+    # Written by the first release alone: compressed JSON, {subject: [first period, last period]}.
     required("coverage", sa.LargeBinary),
 )
 
+# Each version of each file. A file's versions share a lineage, whatever it is renamed to.
 files = sa.Table(
     "files",
     metadata,
     identity(),
     required("load_id", sa.BigInteger, sa.ForeignKey("loads.id")),
-    required("path", sa.Text),
+    _defaulted("lineage", sa.BigInteger, "0"),
+    required("path", sa.Text),  # from which it was loaded
+    _defaulted("place", sa.Text, ""),  # at which it was last seen
+    _defaulted("is_removed", sa.Boolean, sa.false()),  # and the user has been told so
     required("sha256", sa.Text),
     required("stamp", sa.Text),  # size and times, which spare an untouched file its hashing
     required("options", sa.Text),
-    required("books", sa.JSON),  # of a loans file, {period: [lenders]}
+    _defaulted("is_named", sa.Boolean, sa.false()),  # its name gave its series or ticker
+    _defaulted("first_period", sa.Text, ""),
+    _defaulted("last_period", sa.Text, ""),
+    sa.Column("replaces_from", sa.Text),  # the period from which it ends its earlier versions
+    _defaulted("adds_to", sa.JSON, "[]"),  # the lineages that hold other parts of its loan books
+    _defaulted("rows_held", sa.BigInteger, "0"),
+    sa.Column("held_until", Moment),  # from when none of them awaited a decision any more
+    sa.Column("accepted_by", sa.BigInteger),  # the event, in `loads`
+    sa.Column("retracted_by", sa.BigInteger),
+    required("books", sa.JSON),  # written by the first release alone: {period: [lenders]}
+    # Each is a `Coverage`. The first release recorded none.
+    sa.Column("stated", sa.LargeBinary),
+    sa.Column("held", sa.LargeBinary),
+    sa.Column("vintages", sa.LargeBinary),
 )
 
+
+def _content() -> list[sa.Column[Any]]:
+    return [
+        sa.Column("value", sa.Double),
+        required("label", sa.Text),
+        required("detail", sa.LargeBinary),
+        sa.Column("digest", sa.BigInteger),  # NULL withdraws the observation
+    ]
+
+
+_is_series = sa.text("kind = 'series'")
 observations = sa.Table(
     "observations",
     metadata,
@@ -80,11 +115,64 @@ observations = sa.Table(
     required("subject", sa.Text),
     required("period", sa.Text),
     required("known_from", Moment),
-    sa.Column("value", sa.Double),
-    required("label", sa.Text),
-    required("detail", sa.LargeBinary),
-    sa.Column("digest", sa.BigInteger),  # NULL withdraws the observation
-    sa.Index(None, "kind", "dataset", "subject", "period"),
+    *_content(),
+    # It answers whether inputs have changed by itself, without a visit to rows of many megabytes.
+    sa.Index(
+        "ix_observations_period",
+        *("kind", "dataset", "period", "subject", "known_from", "load_id", "digest"),
+    ),
+    sa.Index(
+        "ix_observations_series",
+        *("kind", "dataset", "subject", "period"),
+        sqlite_where=_is_series,
+        postgresql_where=_is_series,
+    ),
+)
+
+# What a file stated that is not in force as such: held rows, and its part of a shared loan book.
+set_aside = sa.Table(
+    "set_aside",
+    metadata,
+    identity(),
+    required("file_id", sa.BigInteger, sa.ForeignKey("files.id")),
+    required("subject", sa.Text),
+    required("period", sa.Text),
+    required("reason", sa.Text),  # why it is held; empty if it is not
+    *_content(),
+    sa.Index(None, "file_id"),
+)
+
+# Inbox files that could not be loaded. A row goes when its file loads, or is taken away.
+failed_files = sa.Table(
+    "failed_files",
+    metadata,
+    sa.Column("path", sa.Text, primary_key=True),
+    required("problem", sa.Text),
+    required("since", Moment),
+    required("tried_at", Moment),
+    required("attempts", sa.Integer),
+    required("folder_stamp", sa.Text),  # while it stays the same, another attempt would fail too
+)
+
+# A row for each analysis that read the dataset.
+retirements = sa.Table(
+    "retirements",
+    metadata,
+    identity(),
+    required("kind", sa.Text),
+    required("analysis", sa.Text),
+    required("dataset", sa.Text),
+    required("retired_at", Moment),
+    sa.Column("resumed_at", Moment),
+)
+
+# Files and downloads that still come under a dataset's old name go to its new one.
+former_names = sa.Table(
+    "former_names",
+    metadata,
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    required("dataset", sa.Text),
 )
 
 runs = sa.Table(

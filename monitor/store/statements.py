@@ -1,237 +1,475 @@
-"""Recording what some files state: which of it is news. Observations are only ever appended."""
+"""What each file stated, and which statement is in force at any moment.
 
-import json
-import zlib
-from bisect import bisect_right
+Of the statements on one subject and period that count at a moment, the last known is in force.
+A statement counts from when it is known until it is retracted, or a later version of its file
+replaces it. Its held rows count once they are accepted, and until then they replace nothing.
+
+The table of observations holds the outcome of that rule, so that readers need know nothing of
+it. After each event, `Statements.settle` appends the versions that make it true again.
+
+A statement stores no values of its own: they are what was in force just after its load. The
+exceptions, held rows and parts of shared loan books, are set aside.
+"""
+
+from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from datetime import datetime
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache, cached_property, partial
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, Self
 
-import numpy as np
-import pandas as pd
 import sqlalchemy as sa
 
 from monitor.kinds import Kind
 from monitor.store import database
-from monitor.store.loads import SourceFile
+from monitor.store.coverage import Coverage, Span
+from monitor.store.loads import Load
 from monitor.store.observations import Key, Observation, Tally
 from monitor.store.packing import PACKINGS
-from monitor.store.packing.prices import days_of
-from monitor.store.schema import files, loads, observations
-
-Coverage = dict[str, list[str]]
+from monitor.store.packing.base import Claim
+from monitor.store.schema import files, loads, observations, set_aside
 
 MOST_SUBJECTS_NAMED = 500  # in a query; more are found by their periods alone
 
 
 class Version(NamedTuple):
     known_from: datetime
+    load_id: int
     observation: Observation
+
+
+_known_from = attrgetter("known_from")
 
 
 class StoredVersions:
     """The versions of some observations of one dataset, and those about to be appended."""
 
-    def __init__(self, kind: Kind, stored: Iterable[Version]) -> None:
-        """`stored` is in the order in which the versions became known."""
-        self._packing = PACKINGS[kind]
+    def __init__(self, connection: sa.Connection, kind: Kind, dataset: str) -> None:
+        self._connection, self._kind, self._dataset = connection, kind, dataset
         self._versions: dict[Key, list[Version]] = defaultdict(list)
-        for version in stored:
-            self._versions[version.observation.key].append(version)
-        self.appended: list[Version] = []
+        self._appended: list[Version] = []
+        self._packing = PACKINGS[kind]
 
-    def known(self, key: Key, moment: datetime) -> Observation:
-        versions = self._versions.get(key, [])
-        if not (count := _known_by(versions, moment)):
-            return Observation.withdrawal(*key)
-        return self._packing.overlaid([each.observation for each in versions[:count]])
-
-    def state(
-        self, stated: Observation, moment: datetime, tally: Tally, confirmed: Iterable[datetime]
-    ) -> None:
-        """Take in what was stated at a moment.
-
-        A later statement that agreed with its past stored nothing. When the past changes under
-        it, what it `confirmed` is stored after all, or a back-dated file would overrule it.
-        """
-        if (news := self._packing.news(stated, self.known(stated.key, moment), tally)) is None:
-            return
-        kept = [Version(later, self.known(stated.key, later)) for later in confirmed]
-        self._append(Version(moment, news))
-        for later, observation in kept:
-            if observation.digest is not None:
-                self.state(observation, later, Tally(), ())
-
-    def _append(self, version: Version) -> None:
-        versions = self._versions[version.observation.key]
-        versions.insert(_known_by(versions, version.known_from), version)
-        self.appended.append(version)
-
-
-def _known_by(versions: list[Version], moment: datetime) -> int:
-    return bisect_right(versions, moment, key=lambda each: each.known_from)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Statement:
-    kind: Kind
-    dataset: str
-    frame: pd.DataFrame
-    known_at: datetime
-    sources: Sequence[SourceFile] = ()
-    withdrawn: frozenset[Key] = field(default_factory=frozenset)  # unless the frame has them
-    notes: Sequence[str] = ()
-
-
-def record(connection: sa.Connection, statement: Statement, now: datetime) -> Tally:
-    """Append what is new in a statement, with the record of its load."""
-    stated = _stated(connection, statement)
-    appended, tally = _compare(connection, statement, stated)
-    # A file of vintages dates its own rows, and confirms nothing as of its loading.
-    coverage = {} if "known_from" in statement.frame else _coverage(stated)
-    load = loads.insert().values(
-        kind=statement.kind.value,
-        dataset=statement.dataset,
-        loaded_at=now,
-        known_at=statement.known_at,
-        added=tally.added,
-        revised=tally.revised,
-        withdrawn=tally.withdrawn,
-        notes=tally.notes,
-        coverage=zlib.compress(json.dumps(coverage).encode()),
-    )
-    load_id = connection.execute(load.returning(loads.c.id)).scalar_one()
-    if statement.sources:
-        described = [asdict(source) | {"load_id": load_id} for source in statement.sources]
-        connection.execute(files.insert(), described)
-    _append(connection, (load_id, statement.kind.value, statement.dataset), appended)
-    return tally
-
-
-def preview(connection: sa.Connection, statement: Statement) -> Tally:
-    """What `record` would add, revise and withdraw."""
-    return _compare(connection, statement, _stated(connection, statement))[1]
-
-
-def _stated(connection: sa.Connection, statement: Statement) -> list[Version]:
-    frame, pack = statement.frame, PACKINGS[statement.kind].pack
-    if "known_from" in frame:
-        frame = frame.sort_values("known_from", kind="stable")
-        dated = pd.to_datetime(frame["known_from"], utc=True).fillna(
-            pd.Timestamp(statement.known_at)
+    def fetch(self, span: Span, subjects: Collection[str] | None = None) -> Self:
+        first, last = map(self._packing.period_of, span)
+        query = (
+            sa.select(*observations.c[("known_from", "load_id", *Observation._fields)])
+            .filter_by(kind=self._kind.value, dataset=self._dataset)
+            .where(observations.c.period.between(first, last))
         )
-        moments = [min(each.to_pydatetime(), statement.known_at) for each in dated]
-        return list(map(Version, moments, pack(frame)))
-    packed = list(pack(frame)) if len(frame) else []
-    gone = _restated_keys(connection, statement).difference(each.key for each in packed)
-    packed += [Observation.withdrawal(*key) for key in sorted(gone)]
-    return [Version(statement.known_at, each) for each in packed]
+        if subjects is not None and len(subjects) <= MOST_SUBJECTS_NAMED:
+            query = query.where(observations.c.subject.in_(subjects))
+        ordered = query.order_by(*observations.c["period", "subject", "known_from", "id"])
+        for row in self._connection.execute(ordered):
+            self._versions[row[2:4]].append(Version(row[0], row[1], Observation._make(row[2:])))
+        return self
+
+    def in_force(
+        self, moment: datetime, keys: Iterable[Key] | None = None
+    ) -> dict[Key, Observation]:
+        wanted = self._versions.keys() if keys is None else self._versions.keys() & keys
+        found = ((key, self.known(key, moment)) for key in wanted)
+        return {key: each for key, each in found if each.digest is not None}
+
+    def known(self, key: Key, moment: datetime, last_load_id: int | None = None) -> Observation:
+        """What was in force at a moment, by all loads or by those up to one."""
+        versions = self._versions.get(key, [])
+        seen = [
+            each.observation
+            for each in versions[: bisect_right(versions, moment, key=_known_from)]
+            if last_load_id is None or each.load_id <= last_load_id
+        ]
+        return self._packing.overlaid(seen) if seen else Observation.withdrawal(*key)
+
+    def moments(self, key: Key) -> Iterator[datetime]:
+        return map(_known_from, self._versions.get(key, ()))
+
+    def append(self, version: Version) -> None:
+        insort(self._versions[version.observation.key], version, key=_known_from)
+        self._appended.append(version)
+
+    def save(self) -> None:
+        self.write(self._appended)
+        self._appended = []
+
+    def write(self, versions: Iterable[tuple[datetime, int, Observation]]) -> None:
+        """Store versions that nothing here will ask for again."""
+        moment = cache(partial(database.moment, self._connection, observations.c.known_from))
+        origin = self._kind.value, self._dataset
+        columns = ("kind", "dataset", "known_from", "load_id", *Observation._fields)
+        rows = ((*origin, moment(known), load_id, *row) for known, load_id, row in versions)
+        database.insert(self._connection, observations, columns, rows)
 
 
-def _restated_keys(connection: sa.Connection, statement: Statement) -> frozenset[Key]:
-    if statement.kind is not Kind.MERGERS:
-        return statement.withdrawn
-    # The user keeps one list of mergers, so each version of it is the whole.
-    query = sa.select(observations.c.subject, observations.c.period).filter_by(
-        kind=statement.kind.value, dataset=statement.dataset
-    )
-    return frozenset((subject, period) for subject, period in connection.execute(query))
+@dataclass(eq=False, kw_only=True)
+class Statement:
+    """One version of one file. The columns of `files` explain the fields."""
+
+    connection: sa.Connection
+    id: int
+    load_id: int
+    lineage: int
+    path: str
+    known_at: datetime
+    first_period: str
+    last_period: str
+    replaces_from: str | None
+    adds_to: list[int]
+    rows_held: int
+    is_dated: bool  # a file of vintages, whose rows say when they were known
+    accepted_at: datetime | None
+    retracted_at: datetime | None
+    # While it is being loaded, its values: by key, and in a file of vintages by moment too.
+    arriving: Callable[[Key, datetime], Observation] | None = field(default=None, repr=False)
+
+    @cached_property
+    def stated(self) -> Coverage:
+        return self._coverage("stated")
+
+    @cached_property
+    def held(self) -> Coverage:
+        return self._coverage("held")
+
+    @cached_property
+    def vintages(self) -> Coverage:
+        return self._coverage("vintages")
+
+    @cached_property
+    def set_aside(self) -> dict[Key, Observation]:
+        query = sa.select(*set_aside.c[Observation._fields]).filter_by(file_id=self.id)
+        return {row.key: row for row in map(Observation._make, self.connection.execute(query))}
+
+    def _coverage(self, column: str) -> Coverage:
+        query = sa.select(files.c[column]).filter_by(id=self.id)
+        return Coverage.decoded(self.connection.scalar(query))
+
+    def is_holding(self, moment: datetime) -> bool:
+        return self.rows_held > 0 and not (self.accepted_at and self.accepted_at <= moment)
+
+    def spared(self, subject: str, periods: set[str]) -> set[str]:
+        """Of some periods that an earlier version stated, those that it leaves while it holds rows.
+
+        A file with the wrong unit or columns must not withdraw what the right one stated.
+        """
+        dropped = periods.difference(self.stated.of_subject(subject))
+        if subject not in self.held.runs:
+            dropped &= self._periods_wholly_held
+        return dropped | periods.intersection(self.held.of_subject(subject))
+
+    @cached_property
+    def _periods_wholly_held(self) -> set[str]:
+        return set(self.held.periods) - set((self.stated - self.held).periods)
+
+    def is_retracted(self, moment: datetime) -> bool:
+        return self.retracted_at is not None and self.retracted_at <= moment
+
+    def overlaps(self, other: "Statement") -> bool:
+        return self.first_period <= other.last_period and other.first_period <= self.last_period
+
+    def moments(self, key: Key) -> list[datetime]:
+        """When it stated an observation, earliest first."""
+        if not self.is_dated:
+            return [self.known_at]
+        return list(map(datetime.fromisoformat, self.vintages.of_subject(vintage_subject(key))))
+
+    def value(self, key: Key, moment: datetime, versions: StoredVersions) -> Observation:
+        """What it stated at one of its `moments`."""
+        if self.arriving:
+            return self.arriving(key, moment)
+        return self.set_aside.get(key) or versions.known(key, moment, self.load_id)
+
+    def is_part_with(self, other: "Statement") -> bool:
+        """Whether the two held parts of the same loan books when the later of them came."""
+        earlier, later = sorted((self, other), key=attrgetter("id"))
+        return earlier.lineage in later.adds_to
 
 
-def _compare(
-    connection: sa.Connection, statement: Statement, stated: list[Version]
-) -> tuple[list[Version], Tally]:
-    history = StoredVersions(statement.kind, _stored(connection, statement, _coverage(stated)))
-    later_loads = _later_loads(connection, statement)
-    tally = Tally(notes=list(statement.notes))
-    for moment, observation in stated:
-        confirmed = [later for later, coverage in later_loads if _covers(coverage, observation)]
-        history.state(observation, moment, tally, confirmed)
-    if PACKINGS[statement.kind].layered:
-        tally.notes += missing_returns(connection, statement.dataset, history)
-    return history.appended, tally
+def vintage_subject(key: Key) -> str:
+    """In a coverage of vintages, an observation is the subject and its moments are the periods."""
+    return "\0".join(key)
 
 
-def _stored(connection: sa.Connection, statement: Statement, wanted: Coverage) -> Iterator[Version]:
-    if not wanted:
-        return
-    first, last = zip(*wanted.values(), strict=True)
-    query = (
-        sa.select(observations.c.known_from, *observations.c[Observation._fields])
-        .where(observations.c.kind == statement.kind.value)
-        .where(observations.c.dataset == statement.dataset)
-        .where(observations.c.period.between(min(first), max(last)))
-    )
-    if len(wanted) <= MOST_SUBJECTS_NAMED:
-        query = query.where(observations.c.subject.in_(wanted))
-    for row in connection.execute(query.order_by(observations.c.known_from, observations.c.id)):
-        yield Version(row[0], Observation(*row[1:]))
+class Replacement(NamedTuple):
+    """What the later versions of a file have ended of an earlier one."""
+
+    first: str | None = None  # all from this period on
+    holding: tuple[Statement, ...] = ()  # and all that these replace, but for what they hold
+
+    def followed(self, version: Statement, moment: datetime) -> "Replacement":
+        if (first := version.replaces_from) is None:
+            return self
+        if version.is_holding(moment):
+            return self._replace(holding=(*self.holding, version))
+        return self._replace(first=first if self.first is None else min(first, self.first))
+
+    def left(self, subject: str, periods: set[str]) -> set[str]:
+        if self.first is not None:
+            periods = {period for period in periods if period < self.first}
+        for version in self.holding:
+            before = {period for period in periods if period < (version.replaces_from or "")}
+            periods = before | version.spared(subject, periods)
+        return periods
 
 
-def _later_loads(
-    connection: sa.Connection, statement: Statement
-) -> list[tuple[datetime, Coverage]]:
-    query = (
-        sa.select(loads.c.known_at, loads.c.coverage)
-        .where(loads.c.kind == statement.kind.value, loads.c.dataset == statement.dataset)
-        .where(loads.c.known_at > statement.known_at)
-        .order_by(loads.c.known_at)
-    )
-    rows = connection.execute(query)
-    return [(moment, json.loads(zlib.decompress(coverage))) for moment, coverage in rows]
+class _Said(NamedTuple):
+    """The periods of one observation that a statement speaks of, and when it did."""
+
+    statement: Statement
+    periods: set[str]
+    moments: list[datetime]
 
 
-def _coverage(stated: list[Version]) -> Coverage:
-    coverage: Coverage = {}
-    for _, (subject, period, *_) in stated:
-        first, last = coverage.get(subject, (period, period))
-        coverage[subject] = [min(first, period), max(last, period)]
-    return coverage
+class Statements:
+    """All that files have stated of one dataset, the last known first."""
+
+    def __init__(self, connection: sa.Connection, kind: Kind, dataset: str) -> None:
+        self.connection, self.kind, self.dataset = connection, kind, dataset
+        self.packing = PACKINGS[kind]
+        accepted, retracted = loads.alias(), loads.alias()
+        names = ("id", "load_id", "lineage", "path", "first_period", "last_period", "replaces_from")
+        query = (
+            sa.select(
+                *files.c[(*names, "adds_to", "rows_held")],
+                loads.c.known_at,
+                files.c.vintages.is_not(None).label("is_dated"),
+                accepted.c.known_at.label("accepted_at"),
+                retracted.c.known_at.label("retracted_at"),
+            )
+            .join_from(files, loads, files.c.load_id == loads.c.id)
+            .outerjoin(accepted, files.c.accepted_by == accepted.c.id)
+            .outerjoin(retracted, files.c.retracted_by == retracted.c.id)
+            .where(loads.c.kind == kind.value, loads.c.dataset == dataset)
+            .order_by(loads.c.known_at.desc(), files.c.id.desc())
+        )
+        rows = connection.execute(query).mappings()
+        self.all = [Statement(connection=connection, **row) for row in rows]
+        self._events: dict[int, set[datetime]] = defaultdict(set)
+        for each in self.all:
+            moments = each.known_at, each.accepted_at, each.retracted_at
+            self._events[self._file_of(each)].update(filter(None, moments))
+        self._moments = sorted(set().union(*self._events.values()))
+        self._counting: dict[int, dict[Statement, Replacement]] = {}
+
+    def _file_of(self, statement: Statement) -> int:
+        # The user keeps one list of mergers, so each version of it is the whole, by any name.
+        return 0 if self.kind is Kind.MERGERS else statement.lineage
+
+    def counting(self, moment: datetime) -> dict[Statement, Replacement]:
+        """The statements of which anything may count at a moment, and what is replaced of each."""
+        if (place := bisect_right(self._moments, moment)) in self._counting:
+            return self._counting[place]
+        found = self._counting[place] = {}
+        replaced: dict[int, Replacement] = defaultdict(Replacement)
+        kept = (each for each in self.all if not each.is_retracted(moment))
+        for _, group in groupby(kept, attrgetter("load_id")):
+            loaded = [each for each in group if each.known_at <= moment or each.is_dated]
+            for each in loaded:
+                ended = replaced[self._file_of(each)]
+                if ended.first is None or each.first_period < ended.first:
+                    found[each] = ended
+            for each in (each for each in loaded if each.known_at <= moment):
+                replaced[self._file_of(each)] = replaced[self._file_of(each)].followed(each, moment)
+        return found
+
+    def counting_since(self, moment: datetime) -> list[Statement]:
+        moments = [moment, *self._moments[bisect_right(self._moments, moment) :]]
+        found = set[Statement]().union(*map(self.counting, moments))
+        return [each for each in self.all if each in found]
+
+    def replaced_by(self, version: Statement, among: Iterable[Statement]) -> list[Coverage]:
+        """What only earlier versions of a file stated, in the periods that `version` replaces."""
+        if (first := version.replaces_from) is None:
+            return []
+
+        def dropped(subject: str, periods: set[str]) -> set[str]:
+            own = set(version.stated.of_subject(subject))
+            gone = {period for period in periods - own if period >= first}
+            # A close that is no longer at the file's edge stays, and does no harm.
+            return {period for period in gone if min(self.packing.related([period])) not in own}
+
+        return [
+            each.stated.narrowed(dropped)
+            for each in among
+            if self._file_of(each) == self._file_of(version)
+            and (each.known_at, each.load_id) < (version.known_at, version.load_id)
+            and each.last_period >= first
+        ]
+
+    def versions(self, wanted: Sequence[Coverage]) -> StoredVersions:
+        versions = StoredVersions(self.connection, self.kind, self.dataset)
+        if not (wanted := [each for each in wanted if each]):
+            return versions
+        return versions.fetch(_span_of(wanted), set().union(*(each.runs for each in wanted)))
+
+    def settle(
+        self,
+        affected: Sequence[Coverage],
+        versions: StoredVersions,
+        load_id: int,
+        since: datetime,
+        earlier: Mapping[Key, Collection[datetime]] | None = None,
+    ) -> Tally:
+        """Append to `versions` whatever makes some observations right from a moment on.
+
+        Args:
+            affected: The subjects and periods that an event may have changed.
+            versions: Their stored versions.
+            load_id: The event, to which the new versions belong.
+            since: The moment of the event.
+            earlier: For vintages, the earlier moments at which it states something new.
+
+        Returns:
+            What changes at the event's own moments.
+        """
+        tally, earlier = Tally(), earlier or {}
+        if not (affected := [each for each in affected if each]):
+            return tally
+        first, last = _span_of(affected, self.packing.related)
+        start = min((min(each) for each in earlier.values()), default=since)
+        near = [
+            each
+            for each in self.counting_since(start)
+            if each.first_period <= last and first <= each.last_period
+        ]
+        for key, periods, said in self._said_of(affected, near):
+            own = {since, *earlier.get(key, ())}
+            moments = own.union(versions.moments(key))
+            for each in said:
+                moments.update(each.moments, self._events[self._file_of(each.statement)])
+            begins = min(own)
+            for moment in sorted(each for each in moments if each >= begins):
+                known = versions.known(key, moment)
+                claims = self._claims(key, said, moment, versions)
+                wanted = self.packing.resolved(known, periods, claims)
+                counted = tally if moment in own else Tally()
+                for change in self.packing.replacement(wanted, known, counted):
+                    versions.append(Version(moment, load_id, change))
+        return tally
+
+    def _said_of(
+        self, affected: Sequence[Coverage], near: Sequence[Statement]
+    ) -> Iterator[tuple[Key, set[str], list[_Said]]]:
+        for subject in sorted(set().union(*(each.runs for each in affected))):
+            periods = self.packing.related(p for each in affected for p in each.of_subject(subject))
+            said = defaultdict(list)
+            for statement in near:
+                own = periods.intersection(statement.stated.of_subject(subject))
+                for key, within in self._by_key(subject, own):
+                    said[key].append(_Said(statement, within, statement.moments(key)))
+            for key, within in self._by_key(subject, periods):
+                yield key, within, said[key]
+
+    def _by_key(self, subject: str, periods: set[str]) -> Iterator[tuple[Key, set[str]]]:
+        for period, within in groupby(sorted(periods), self.packing.period_of):
+            yield (subject, period), set(within)
+
+    def _claims(
+        self, key: Key, said: Sequence[_Said], moment: datetime, versions: StoredVersions
+    ) -> list[Claim]:
+        """What counts of an observation at a moment, the last known first."""
+        counting, found = self.counting(moment), []
+        for statement, stated, moments in said:
+            if statement in counting and (count := bisect_right(moments, moment)):
+                periods = counting[statement].left(key[0], stated)
+                if statement.is_holding(moment):
+                    periods = periods.difference(statement.held.of_subject(key[0]))
+                if periods:
+                    found.append((moments[count - 1], statement, periods))
+        found.sort(key=lambda each: (each[0], each[1].id), reverse=True)
+        claims = {
+            statement: Claim(periods, partial(statement.value, key, known_at, versions))
+            for known_at, statement, periods in found
+        }
+        return self._added_up(claims) if self.packing.adds_up and claims else list(claims.values())
+
+    def _added_up(self, claims: dict[Statement, Claim]) -> list[Claim]:
+        """The last known part of a book, with the other parts that stood beside it."""
+        (last, claim), *others = claims.items()
+        parts = {last.lineage: claim}
+        for statement, other in others:
+            if statement.is_part_with(last):
+                parts.setdefault(statement.lineage, other)
+        return [
+            Claim(claim.periods, lambda: self.packing.combined([p.fetch() for p in parts.values()]))
+        ]
+
+    def still_held(self, statement: Statement, now: datetime) -> set[Key]:
+        """A file's held observations, less those that a later file has replaced or corrected."""
+        counting = self.counting(now)
+        if statement not in counting or not statement.is_holding(now):
+            return set()
+        later = [
+            each
+            for each in self.all[: self.all.index(statement)]
+            if each in counting
+            and each.load_id != statement.load_id
+            and not each.is_part_with(statement)
+            and each.overlaps(statement)
+        ]
+
+        def pending(subject: str, periods: set[str]) -> set[str]:
+            periods = counting[statement].left(subject, periods)
+            restated = (period for each in later for period in each.stated.of_subject(subject))
+            return periods - self.packing.related(restated)
+
+        rows = statement.held.narrowed(pending)
+        return {(subject, self.packing.period_of(period)) for subject, period in rows}
 
 
-def _covers(coverage: Coverage, observation: Observation) -> bool:
-    span = coverage.get(observation.subject)
-    return span is not None and span[0] <= observation.period <= span[1]
+@dataclass(frozen=True)
+class InForce:
+    """A dataset as it is known at a moment, for comparing a new file with it."""
+
+    statements: Statements
+    moment: datetime
+
+    def coverages(self, without: Collection[int] = ()) -> list[Coverage]:
+        """What the files that count have stated, but for those of some lineages."""
+        return [
+            each.stated - each.held if each.is_holding(self.moment) else each.stated
+            for each in self.statements.counting(self.moment)
+            if each.lineage not in without
+        ]
+
+    @cached_property
+    def periods(self) -> list[str]:
+        return sorted(set().union(*(each.periods for each in self.coverages())))
+
+    def during(self, span: Span, subjects: Collection[str] | None = None) -> list[Observation]:
+        """In the order of subject and period. Other subjects may come too."""
+        found = self.statements.versions([]).fetch(span, subjects).in_force(self.moment)
+        return [found[key] for key in sorted(found)]
+
+    def stated_by(self, statement: Statement) -> list[Observation]:
+        """A loan file's own parts of the books that it still speaks of."""
+        versions = self.statements.versions([statement.stated])
+        left = statement.stated.narrowed(self.statements.counting(self.moment)[statement].left)
+        return [statement.value(key, statement.known_at, versions) for key in left]
 
 
-def _append(connection: sa.Connection, origin: tuple[int, str, str], new: list[Version]) -> None:
-    moment = cache(lambda value: database.moment(connection, observations.c.known_from, value))
-    columns = ("load_id", "kind", "dataset", "known_from", *Observation._fields)
-    rows = ((*origin, moment(known_from), *observation) for known_from, observation in new)
-    database.insert(connection, observations, columns, rows)
+def describe_files(connection: sa.Connection, load: Load) -> list[str]:
+    """A line for each file of a load: what it stated, and what has become of that."""
+    statements = Statements(connection, Kind(load.kind), load.dataset)
+    counting, lines = statements.counting(datetime.max.replace(tzinfo=UTC)), []
+    for each in (each for each in reversed(statements.all) if each.load_id == load.id):
+        names, (first, last) = sorted(each.stated.runs), each.stated.span
+        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+        periods = " to ".join(dict.fromkeys((first[:10], last[:10])))
+        said = [
+            ", ".join(filter(None, (", ".join(names[:3]) + more, periods))),
+            f"accepted on {each.accepted_at:%Y-%m-%d}" if each.accepted_at else "",
+            f"retracted on {each.retracted_at:%Y-%m-%d}" if each.retracted_at else "",
+            "replaced since" if names and each not in counting and not each.retracted_at else "",
+        ]
+        lines.append(": ".join(filter(None, (each.path, "; ".join(filter(None, said))))))
+    return lines
 
 
-def missing_returns(connection: sa.Connection, dataset: str, history: StoredVersions) -> list[str]:
-    gaps = list(_gaps(history, _first_years(connection, dataset)))
-    if not gaps:
-        return []
-    day, ticker = max(gaps)
-    return [
-        f"{len(gaps):,} returns are missing (the latest: {ticker} on {day}), since the price of "
-        "the trading day before is not in the same file. An update should repeat the last day "
-        "already loaded."
-    ]
-
-
-def _gaps(
-    history: StoredVersions, first_years: dict[str, str]
-) -> Iterator[tuple[np.datetime64, str]]:
-    for moment, block in history.appended:
-        days = days_of(block)
-        dates = days["date"][np.isnan(days["log_return"])]
-        if block.period <= first_years.setdefault(block.subject, block.period):
-            first_years[block.subject] = block.period
-            dates = dates[dates > days_of(history.known(block.key, moment))["date"][0]]
-        yield from ((day, block.subject) for day in dates.astype("datetime64[D]"))
-
-
-def _first_years(connection: sa.Connection, dataset: str) -> dict[str, str]:
-    query = (
-        sa.select(observations.c.subject, sa.func.min(observations.c.period))
-        .where(observations.c.kind == Kind.PRICES.value, observations.c.dataset == dataset)
-        .group_by(observations.c.subject)
-    )
-    return dict(connection.execute(query).all())
+def _span_of(
+    coverages: Iterable[Coverage], widen: Callable[[Iterable[str]], set[str]] = set
+) -> Span:
+    ends = widen(period for each in coverages for period in each.span)
+    return min(ends), max(ends)

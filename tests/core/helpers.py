@@ -8,9 +8,11 @@ import pandas as pd
 import sqlalchemy as sa
 
 from monitor.kinds import Kind
-from monitor.store import loads, statements
+from monitor.store import loads
+from monitor.store.files import SourceFile
 from monitor.store.inputs import StoredInputs
 from monitor.store.observations import Scope
+from monitor.store.recording import NewFile, NewLoad, record
 from monitor.store.schema import metadata
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -28,9 +30,11 @@ def write(path, text):
 
 def state(database, kind, frame, known_at=NOW):
     dataset = "" if kind is Kind.SERIES else "d"
-    statement = statements.Statement(kind=kind, dataset=dataset, frame=frame, known_at=known_at)
+    source = SourceFile(path="file.csv", sha256="", stamp="", options="{}")
+    file = NewFile(kind=kind, source=source, frame=frame, known_at=known_at)
+    load = NewLoad(kind=kind, dataset=dataset, known_at=known_at, files=[file])
     with database.writing() as connection:
-        return statements.record(connection, statement, NOW)
+        return record(connection, load, NOW).tally
 
 
 def stored(database, kind, known_at=NOW, series=("A", "B"), dataset="d"):

@@ -176,13 +176,13 @@ def test_a_correction_beside_its_original_is_refused_not_added(database, monitor
     assert loans(database) == {"2020,A,x,1", "2020,A,y,2", "2020,A,z,3"}
 
 
-def test_a_part_that_broke_holds_back_the_rest_of_its_books(database, monitor, inbox):
+def test_a_part_that_broke_counts_as_it_last_stood(database, monitor, inbox):
     write(inbox / "loans/d/1.csv", LOANS + "2020,A,x,1\n")
     monitor("refresh")
     write(inbox / "loans/d/1.csv", LOANS + "2020,A,x,-1\n")
     write(inbox / "loans/d/2.csv", LOANS + "2020,A,y,2\n")
-    assert "must wait" in monitor("refresh", exits=1).stderr
-    assert loans(database) == {"2020,A,x,1"}
+    assert "1.csv" in monitor("refresh", exits=1).stderr
+    assert loans(database) == {"2020,A,x,1", "2020,A,y,2"}
 
 
 def test_a_merger_struck_from_the_list_is_gone(database, monitor, inbox):

@@ -90,15 +90,8 @@ def test_a_category_that_is_not_reported_stays_unreported(database):
 def test_an_update_that_repeats_the_last_day_loses_no_return(database):
     state(database, Kind.PRICES, returns({"2020-12-30": np.nan, "2020-12-31": 0.01}))
     tally = state(database, Kind.PRICES, returns({"2020-12-31": np.nan, "2021-01-04": 0.02}))
-    assert (tally.added, tally.revised, tally.notes) == (1, 0, [])
+    assert (tally.added, tally.revised) == (1, 0)
     np.testing.assert_array_equal(stored(database, Kind.PRICES)["log_return"], [np.nan, 0.01, 0.02])
-
-
-@pytest.mark.parametrize("last_day", ["2020-12-31", "2021-01-01"])
-def test_an_update_without_overlap_says_that_a_return_is_missing(database, last_day):
-    assert not state(database, Kind.PRICES, returns({"2020-12-30": np.nan, last_day: 0.01})).notes
-    (note,) = state(database, Kind.PRICES, returns({"2021-01-04": np.nan, "2021-01-05": 0.0})).notes
-    assert "NA on 2021-01-04" in note
 
 
 def test_returns_are_revised_only_beyond_their_rounding(database):

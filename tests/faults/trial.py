@@ -45,7 +45,8 @@ processes.set_forkserver_preload(
         "monitor.alerts.senders",
         "monitor.cli.main",
         "monitor.engine.computing",
-        "monitor.ingest.statements",
+        "monitor.ingest.slips",
+        "monitor.ingest.parsing",
         "monitor.refresh",
         *(f"monitor.analyses.{name}.run" for name in NAMES),
     ]

@@ -56,8 +56,7 @@ def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
         bank=[row.subject for row in stored],
         period=[row.period for row in stored],
         name=[row.label for row in stored],
-        source=texts.pop("source"),
-    )
+    ).assign(source=texts.pop("source"))
     return pd.concat([described, pd.DataFrame(amounts), texts], axis="columns")
 
 
@@ -88,7 +87,9 @@ def _details(frame: pd.DataFrame) -> list[bytes]:
 
 
 def _doubles(frame: pd.DataFrame, columns: Sequence[str]) -> Floats:
-    amounts = np.ascontiguousarray(frame.reindex(columns=list(columns)).to_numpy("<f8")) + 0.0
+    amounts: Floats = (
+        np.ascontiguousarray(frame.reindex(columns=list(columns)).to_numpy("<f8")) + 0.0
+    )
     amounts[np.isnan(amounts)] = np.nan  # one bit pattern, so that equal filings are equal
     return amounts
 
@@ -99,7 +100,7 @@ def _as_texts(frame: pd.DataFrame) -> list[bytes]:
         for name in ("source", *ATTRIBUTES)
     ]
     known = {*COLUMNS[Kind.BALANCE_SHEETS], *POSITIONAL_ITEMS}
-    for name in sorted(set(frame.select_dtypes("float")) - known):
+    for name in sorted(set(frame.select_dtypes("float").columns) - known):
         values = pa.array(frame[name] + 0.0, from_pandas=True).cast(pa.string())
         fields.append(pc.binary_join_element_wise(name, values, SEPARATOR))
     texts = pc.binary_join_element_wise(*fields, SEPARATOR, null_handling="skip")
@@ -111,7 +112,7 @@ def _from_texts(texts: list[bytes]) -> pd.DataFrame:
     codes, distinct = pd.factorize(np.array(texts, object))
     fields = pd.DataFrame([_parsed(text) for text in distinct])
     words = ["source", *(name for name in ATTRIBUTES if name in fields)]
-    own = fields[sorted(set(fields) - set(words))]
+    own = fields[sorted(set(fields.columns) - set(words))]
     table = own.join(fields.reindex(columns=words).fillna("").astype("str"))
     return table.take(codes).reset_index(drop=True)
 

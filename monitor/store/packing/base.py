@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from monitor.core import periods
+from monitor.store.coverage import Coverage
 from monitor.store.observations import Observation, Tally
 
 
@@ -22,6 +23,13 @@ class ChangedFigure(NamedTuple):
     item: str  # what the two numbers are
     before: float | None
     after: float | None  # None if withdrawn
+
+
+class Claim(NamedTuple):
+    """What a file says of some periods within one observation."""
+
+    periods: set[str]
+    fetch: Callable[[], Observation]
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,30 @@ class Packing:
     item: str = ""
 
     layered = False  # whether a version holds only what it changes, and lies over the earlier ones
+    adds_up = False  # whether the files of one folder each hold a part of an observation
+
+    def coverage(self, frame: pd.DataFrame | None, packed: Iterable[Observation]) -> Coverage:
+        """What a file states, given its packed observations, or its frame if that is quicker."""
+        return Coverage.of(packed)
+
+    def period_of(self, stated: str) -> str:
+        """The period of the observation that holds one period of a coverage."""
+        return stated
+
+    def related(self, periods: Iterable[str]) -> set[str]:
+        """These periods of a coverage, and any that are stored in one record with them."""
+        return set(periods)
+
+    def combined(self, parts: Sequence[Observation]) -> Observation:
+        """What several files that were loaded together say of one observation."""
+        return parts[-1]
+
+    def resolved(
+        self, known: Observation, periods: set[str], claims: Iterable[Claim]
+    ) -> Observation:
+        """`known`, with some periods as the claims on them have it. The strongest comes first."""
+        strongest = next(iter(claims), None)
+        return strongest.fetch() if strongest else Observation.withdrawal(*known.key)
 
     def overlaid(self, versions: Sequence[Observation]) -> Observation:
         """What some versions of one observation, oldest first, leave in force."""
@@ -46,7 +78,7 @@ class Packing:
 
     def replayed(self, known: Sequence[Observation], later: Sequence[Observation]) -> Observation:
         """What the `known` versions say or, where they are silent, the first of the `later`."""
-        return known[-1] if known else later[0]
+        return known[-1] if known else next((o for o in later if o.digest is not None), later[0])
 
     def news(self, stated: Observation, known: Observation, tally: Tally) -> Observation | None:
         """The version that must be stored for `stated` to be in force, if any. It is counted."""
@@ -60,6 +92,12 @@ class Packing:
         else:
             tally.revise(stated.subject)
         return stated
+
+    def replacement(
+        self, wanted: Observation, known: Observation, tally: Tally
+    ) -> list[Observation]:
+        """The versions to store for exactly `wanted` to be in force. They are counted."""
+        return list(filter(None, [self.news(wanted, known, tally)]))
 
     def differences(self, earlier: Observation, later: Observation) -> Iterator[ChangedFigure]:
         """The numbers that show a person how an observation was revised."""

@@ -36,8 +36,12 @@ def pack(frame: pd.DataFrame) -> Iterator[Observation]:
         yield _book(*key, loans[start:end], amounts[start:end], borrowers)
 
 
+def count_of(book: Observation) -> int:
+    return int.from_bytes(book.detail[:COUNT_BYTES], "little")
+
+
 def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
-    counts = [int.from_bytes(row.detail[:COUNT_BYTES], "little") for row in stored]
+    counts = [count_of(row) for row in stored]
     ends = [COUNT_BYTES + count * LOAN.itemsize for count in counts]
     details = [(memoryview(row.detail), end) for row, end in zip(stored, ends, strict=True)]
     loans = np.frombuffer(b"".join(detail[COUNT_BYTES:end] for detail, end in details), LOAN)
@@ -91,4 +95,12 @@ def _book(
     return Observation.of(lender, period, float(amounts.sum()), detail=detail)
 
 
-LOANS = Packing(pack, unpack, item="total_lent")
+class BookPacking(Packing):
+    adds_up = True
+
+    def combined(self, parts: Sequence[Observation]) -> Observation:
+        lent = [part for part in parts if part.digest is not None]
+        return next(pack(unpack(lent))) if len(lent) > 1 else (lent or parts)[0]
+
+
+LOANS = BookPacking(pack, unpack, item="total_lent")

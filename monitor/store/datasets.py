@@ -1,0 +1,131 @@
+"""Books, markets and banking systems as wholes: listing, retiring and renaming them."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from monitor.analyses import registry
+from monitor.errors import MonitorError
+from monitor.kinds import COMPANIONS, Kind
+from monitor.settings import Settings
+from monitor.store.loads import present
+from monitor.store.schema import former_names, loads, retirements, whole_schema
+
+
+class Dataset(NamedTuple):
+    kind: Kind
+    name: str
+    last_known_at: datetime
+    retired_at: datetime | None
+
+    @property
+    def state(self) -> str:
+        return "retired" if self.retired_at else "active"
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+def list_datasets(connection: sa.Connection) -> list[Dataset]:
+    """All that have been loaded. Series belong to none."""
+    ended = sa.select(*retirements.c["kind", "dataset", "retired_at"]).filter_by(resumed_at=None)
+    retired = {row[:2]: row[2] for row in connection.execute(ended)}
+    query = (
+        sa.select(*loads.c["kind", "dataset"], sa.func.max(loads.c.known_at))
+        .where(loads.c.kind.in_([kind.value for kind in COMPANIONS]))
+        .group_by(*loads.c["kind", "dataset"])
+    )
+    return sorted(
+        Dataset(Kind(row[0]), row[1], row[2], retired.get(row[:2]))
+        for row in connection.execute(query)
+    )
+
+
+def named(connection: sa.Connection, name: str, kind: Kind | None = None) -> list[Dataset]:
+    """The datasets of a name, of any kind or of one. It is an error if there is none."""
+    found = [each for each in list_datasets(connection) if each.name == name]
+    if not (found := [each for each in found if kind in (None, each.kind)]):
+        what = f"dataset of {kind}" if kind else "dataset"
+        raise MonitorError(f"There is no {what} named {name!r}. `monitor datasets` lists them.")
+    return found
+
+
+def analyses_of(kind: str) -> list[str]:
+    """The analyses that read a kind of data."""
+    return [each.name for each in registry.analyses() if kind in each.kinds]
+
+
+def _analyses_led_by(kind: Kind) -> list[str]:
+    return [each.name for each in registry.analyses() if each.kinds[0] is kind]
+
+
+def retire(connection: sa.Connection, kind: Kind | None, name: str, now: datetime) -> str:
+    """Leave a dataset without a run in force until a new file is loaded into it, and say so."""
+    if not (active := [each for each in named(connection, name, kind) if not each.retired_at]):
+        raise MonitorError(f"The dataset {name} is retired already.")
+    if len(active) > 1:
+        choices = " or ".join(f"`monitor datasets retire {each}`" for each in active)
+        raise MonitorError(f"Several datasets are named {name}. Run {choices}.")
+    retire_if_active(connection, active[0].kind, name, present(connection, now))
+    return (
+        f"Retired {active[0]}. The next refresh ends its alerts. A new or changed file, or a "
+        "download, makes it active again."
+    )
+
+
+def retire_if_active(connection: sa.Connection, kind: Kind, name: str, now: datetime) -> None:
+    if any(each[:2] == (kind, name) and not each.retired_at for each in list_datasets(connection)):
+        row = {"kind": kind.value, "dataset": name, "retired_at": now}
+        for analysis in _analyses_led_by(kind):
+            connection.execute(retirements.insert(), row | {"analysis": analysis})
+
+
+def resume(connection: sa.Connection, kind: Kind, name: str, now: datetime) -> bool:
+    """End a dataset's retirement, and say whether it had one."""
+    retired = retirements.update().filter_by(kind=kind.value, dataset=name, resumed_at=None)
+    return connection.execute(retired.values(resumed_at=now)).rowcount > 0
+
+
+def rename(
+    connection: sa.Connection, settings: Settings, kind: Kind | None, old: str, new: str
+) -> str:
+    """Rename a dataset, or those of every kind, in all that is stored of it, and say so."""
+    chosen = named(connection, old, kind)
+    if not new.strip() or new != new.strip() or set(new) & set("/\\\0"):
+        raise MonitorError(f"{new!r} cannot name a dataset, since it could not name a folder.")
+    kinds = {kind for each in chosen for kind in (each.kind, *COMPANIONS[each.kind])}
+    loaded = set(map(tuple, connection.execute(sa.select(*loads.c["kind", "dataset"]).distinct())))
+    if taken := sorted(kind for kind in kinds if (kind, new) in loaded):
+        raise MonitorError(
+            f"There are {taken[0]} named {new!r} already. To join the two, move the files of "
+            f"{old!r} to its folder, and run `monitor datasets retire {old}`."
+        )
+    for other in (each for each in named(connection, old) if each not in chosen):
+        if shared := [k for k in COMPANIONS[other.kind] if k in kinds and (k, old) in loaded]:
+            raise MonitorError(f"{other} has the same {shared[0]}: give no kind, to rename both.")
+    analyses = [name for each in chosen for name in _analyses_led_by(each.kind)]
+    for name in analyses:
+        if {old, new} & settings.datasets_named(name) == {old}:
+            raise MonitorError(
+                f"First change [{name}.datasets.{old}] to [{name}.datasets.{new}] in monitor.toml, "
+                "or the dataset would lose its settings."
+            )
+    narrowing = {"analysis": analyses, "kind": [kind.value for kind in kinds]}
+    for table in whole_schema().sorted_tables:
+        if "dataset" in table.c and (by := next((c for c in narrowing if c in table.c), None)):
+            own = table.update().where(table.c.dataset == old, table.c[by].in_(narrowing[by]))
+            connection.execute(own.values(dataset=new))
+    renamed = former_names.c.kind.in_(narrowing["kind"]) & former_names.c.name.in_([old, new])
+    connection.execute(former_names.delete().where(renamed))
+    rows = [{"kind": kind, "name": old, "dataset": new} for kind in narrowing["kind"]]
+    connection.execute(former_names.insert(), rows)
+    return (
+        f"Renamed {' and '.join(map(str, chosen))} to {new}. Files that still come under the old "
+        "name go to it. Rules that name it in monitor.toml need the new name."
+    )
+
+
+def present_names(connection: sa.Connection) -> dict[tuple[str, str], str]:
+    """By kind and former name, each renamed dataset's name."""
+    return {(kind, name): new for kind, name, new in connection.execute(sa.select(former_names))}
