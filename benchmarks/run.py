@@ -8,7 +8,7 @@ from importlib import import_module
 
 from benchmarks.harness import Case, Timing, measure
 
-MODULES = ("commands", "readers", "loans", "markets", "sentiment", "herding", "pages")
+MODULES = ("released", "commands", "readers", "loans", "markets", "sentiment", "herding", "pages")
 HEADER = ("Case", "Size", "Time", "Peak MiB", "Peer", "Peer's time", "Ratio", "Target")
 
 
