@@ -31,9 +31,20 @@ def simulated_returns(stocks: int, epochs: int = EPOCHS) -> pd.DataFrame:
     return pd.DataFrame(0.01 * returns, index=days, columns=[f"S{i:04}" for i in range(stocks)])
 
 
-def stored_frames(stocks: int, epochs: int) -> Frames:
+def with_turnover(returns: pd.DataFrame) -> pd.DataFrame:
+    """As in a real market: two stocks in three list or leave, and each epoch has suspect ticks."""
+    rng, values = np.random.default_rng(0), returns.to_numpy(copy=True)
+    days, stocks = values.shape
+    values[rng.integers(days, size=days // 4), rng.integers(stocks, size=days // 4)] -= 0.7
+    for stock, day in enumerate(rng.integers(days, size=2 * stocks // 3)):
+        values[slice(day) if stock % 2 else slice(day, None), stock] = np.nan
+    return pd.DataFrame(values, returns.index, returns.columns)
+
+
+def stored_frames(stocks: int, epochs: int, turnover: bool = False) -> Frames:
     """As the store hands them over. One stock in twenty lists late."""
     wide = simulated_returns(stocks, epochs)
+    wide = with_turnover(wide) if turnover else wide
     wide.iloc[: len(wide) // 3, ::20] = np.nan
     codes = np.tile(np.arange(stocks, dtype=np.int16), len(wide))
     columns = {
@@ -76,9 +87,11 @@ def robustness(returns: pd.DataFrame) -> object:
     return markets.subset_robustness(returns, settings)
 
 
-def whole_run(stocks: int, epochs: int, scratch: Path) -> Contest:
+def whole_run(stocks: int, epochs: int, scratch: Path, turnover: bool = False) -> Contest:
     warm()
-    request = Request(dataset="", inputs=stored_frames(stocks, epochs), settings=MarketSettings())
+    request = Request(
+        dataset="", inputs=stored_frames(stocks, epochs, turnover), settings=MarketSettings()
+    )
     return Contest(ours=partial(run.compute, request))
 
 
@@ -90,10 +103,10 @@ def new_epoch(stocks: int, scratch: Path) -> Contest:
     earlier = {**frames.frames, Kind.PRICES: frames.frame(Kind.PRICES).iloc[: -DAYS * stocks]}
     request = partial(Request, dataset="", settings=MarketSettings())
     run.compute(request(inputs=Frames(earlier), executor=executor))
-    remembered = set(scratch.iterdir())
+    cached = set(scratch.iterdir())
 
     def forget_the_new_epoch() -> None:
-        for path in set(scratch.iterdir()) - remembered:
+        for path in set(scratch.iterdir()) - cached:
             path.unlink()
 
     return Contest(
@@ -131,12 +144,23 @@ CASES = [
         name="markets, one new epoch",
         size=f"262 stocks, {EPOCHS} epochs",
         prepare=partial(new_epoch, 262),
-        peer="the same with nothing remembered",
+        peer="the same with nothing cached",
     ),
     Case(
         name="markets, whole analysis",
         size="3,000 stocks, 25 years",
         prepare=partial(whole_run, 3000, 150),
         target_mib=2048,
+    ),
+    Case(
+        name="markets, whole analysis",
+        size="the same with listings, delistings and suspect ticks",
+        prepare=partial(whole_run, 3000, 150, turnover=True),
+        target_mib=2048,
+    ),
+    Case(
+        name="markets, whole analysis",
+        size="30 industries, 100 years",
+        prepare=partial(whole_run, 30, 600),
     ),
 ]

@@ -1,7 +1,9 @@
 """The figures of docs/methods/markets.md: python -m benchmarks.markets_trials PRICES.csv"""
 
 import sys
+from collections import Counter
 from collections.abc import Callable
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from monitor.analyses import markets
 from monitor.analyses.markets import Cut, MarketSettings
 from monitor.analyses.markets.hindsight import adjusted_rand
 from monitor.analyses.markets.settings import APPROACHES, WITH_DYAD
+from monitor.analyses.markets.spec import ANALYSIS
 from tests.markets.helpers import (
     DAYS,
     CountingExecutor,
@@ -18,6 +21,7 @@ from tests.markets.helpers import (
     series,
     simulate,
     with_tick,
+    worries,
 )
 
 DEFAULTS = MarketSettings()
@@ -77,8 +81,15 @@ def mishaps(returns: pd.DataFrame, mishap: Mishap) -> None:
 
 def planted() -> None:
     for stocks in (8, 60):
-        count = sum(len(alerts(simulate(["calm"] * 40, stocks, seed))) for seed in SEEDS)
+        calm = [
+            compute(simulate(["calm"] * 40, stocks, seed), DEFAULTS, signals_only=True)
+            for seed in SEEDS
+        ]
+        count = sum(len(episodes(result)) for result in calm)
         print(f"{stocks} stocks, no change: {count} episodes in {29 * len(SEEDS)} live epochs")
+        for headline in filter(attrgetter("worry"), ANALYSIS.headlines):
+            found = Counter(worry.name for result in calm for worry in worries(result, headline))
+            print(f"   {headline.title}: {dict(found)}")
     for approach in APPROACHES:
         regime = "crisis" if approach == "standard" else "paired"
         rule = "markets-high-correlation" if approach == "standard" else "markets-state-change"

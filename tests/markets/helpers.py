@@ -1,6 +1,7 @@
 """Simulated markets with planted regimes, and ways to run the analysis on them."""
 
 import pickle
+from bisect import bisect_right
 from collections import Counter
 from functools import cache
 
@@ -14,6 +15,7 @@ from monitor.analyses.inputs import Frames
 from monitor.analyses.markets import MarketSettings, log_returns, run
 from monitor.core.clock import utc_now
 from monitor.kinds import Kind
+from monitor.overview.headlines import Worry
 from monitor.settings import load_settings
 
 DAYS = 42
@@ -74,6 +76,13 @@ def series(result, indicator, subject):
     values = result.values
     rows = values[(values["indicator"] == f"markets.{indicator}") & (values["subject"] == subject)]
     return rows.set_index("period")["value"]
+
+
+def worries(result, headline):
+    """The headline's worry in each epoch."""
+    judged = (headline.worry.indicator or headline.indicator).removeprefix("markets.")
+    scores = series(result, judged, headline.subject)
+    return [Worry(bisect_right(headline.worry.bands, score)) for score in scores]
 
 
 @cache

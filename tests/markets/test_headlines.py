@@ -1,6 +1,5 @@
 """What the headlines say, how they are coloured, and whom they name."""
 
-from bisect import bisect_right
 from itertools import pairwise
 
 import numpy as np
@@ -10,16 +9,20 @@ import pytest
 from monitor.analyses.markets import MarketSettings, analyse, live_states, market_states
 from monitor.analyses.markets.spec import ANALYSIS
 from monitor.overview.headlines import Worry
-from tests.markets.helpers import DAYS, QUICK, compute, episodes, sectors_of, series, simulate
+from tests.markets.helpers import (
+    DAYS,
+    QUICK,
+    compute,
+    episodes,
+    sectors_of,
+    series,
+    simulate,
+    worries,
+)
 
 TOGETHER, UNFAMILIAR, _ = ANALYSIS.headlines
 LEAN = MarketSettings(restarts=30, subsets=0)
 CALM = simulate(["calm"] * 14, stocks=40)
-
-
-def worries(result, headline):
-    judged = (headline.worry.indicator or headline.indicator).removeprefix("markets.")
-    return [bisect_right(headline.worry.bands, v) for v in series(result, judged, headline.subject)]
 
 
 def level(result, headline):

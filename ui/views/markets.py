@@ -37,7 +37,7 @@ results = page.open_analysis(
 ends = list(results.values("markets.live_state", "standard")["period"])
 
 
-def at_end(indicator: str, subject: str, form: str, missing: str = "none") -> str:
+def at_end(indicator: str, subject: str, form: str, missing: str = "unknown") -> str:
     """The chosen epoch's value and label, as `form` writes them."""
     rows = results.values(f"markets.{indicator}", subject, end)
     if rows.empty:
@@ -49,7 +49,7 @@ def at_end(indicator: str, subject: str, form: str, missing: str = "none") -> st
 
 def show_tiles() -> None:
     days = results.values("markets.unfamiliar_day", "*", end).sort_values("value", ascending=False)
-    odd = f"mostly {', '.join(days['subject'])}" if len(days) else "0 is usual, 4 unfamiliar"
+    odd = f"led by {', '.join(days['subject'])}" if len(days) else "0 is usual, 4 unfamiliar"
     usual = at_end("usual_correlation", "standard", "{value:.2f} is usual", "")
     page.show_stats(
         [

@@ -17,7 +17,7 @@ from monitor.analyses.markets.matrices import factor, factors, mean_correlations
 from monitor.analyses.markets.naming import StateNamer
 from monitor.analyses.markets.sectors import SectorSums
 from monitor.analyses.markets.settings import APPROACHES, Approach, MarketSettings
-from monitor.analyses.markets.spec import UNFAMILIARITY_BANDS
+from monitor.analyses.markets.spec import CORRELATION_BANDS, LEVEL_NAMES, UNFAMILIARITY_BANDS
 from monitor.core.arrays import Flags, Floats
 from monitor.core.percentiles import past_only_percentiles
 
@@ -213,9 +213,13 @@ class _Track:
         span, rank = fit.span, fit.rank_of_last(means)
         stocks = self.epochs.used[epoch].sum()
         excess = signals.correlation_excess(means[span], stocks, self.epochs.length)
+        # The most correlated state may hold a quarter of all epochs, and so be merely elevated.
+        is_crisis = self.approach == "standard" and rank == 1 and excess >= CORRELATION_BANDS[-1]
         return LiveReading(
             state=int(self.states[epoch]),
-            name=self.namer.name(span, fit.labels == fit.labels[-1]),
+            name=LEVEL_NAMES[-1]
+            if is_crisis
+            else self.namer.name(span, fit.labels == fit.labels[-1]),
             age=epochs_in_state * self.epochs.length / DAYS_A_MONTH,
             rank=rank,
             confidence=fit.confidence,

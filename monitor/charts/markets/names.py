@@ -6,12 +6,18 @@ from monitor.charts.figure import Results
 
 
 def state_names(results: Results, approach: str, *, live: bool = False) -> dict[int, str]:
-    """Each state's name by its number. A live state goes by the last name that it had."""
+    """Each state's name by its number.
+
+    A live state's name can change as it grows. The present one goes by its present name, and the
+    others by their commonest.
+    """
     indicator = "live_state" if live else "dyad_state" if approach == "dyad" else "state"
     rows = results.values(f"markets.{indicator}", approach)
     states = rows.groupby(rows["value"].astype(int)).agg(
-        name=("label", "last"), first=("period", "first")
+        name=("label", lambda labels: labels.mode()[0]), first=("period", "first")
     )
+    if len(rows):
+        states.loc[int(rows["value"].iloc[-1]), "name"] = rows["label"].iloc[-1]
     # Runs stored before states had names have only the numbers.
     numbered = pd.Series([f"state {number}" for number in states.index], states.index)
     names = states["name"].where(states["name"] != "", numbered)

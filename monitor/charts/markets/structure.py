@@ -12,7 +12,7 @@ from monitor.charts.history import value_axis
 from monitor.charts.markets.names import capitalised, mean_name, state_names
 from monitor.charts.rendering import HEIGHT
 
-MAP_WIDTH, MAP_HEIGHT = 860, 420
+MAP_WIDTH, MAP_HEIGHT = 600, 380
 MOST_STATES = 15
 
 
@@ -26,7 +26,12 @@ def correlation_by_state(results: Results, approach: str) -> Figure:
     states = data.drop_duplicates("state").sort_values("state_mean", ascending=False)
     states["label"] = states["state"] + ": " + states["state_mean"].map("{:z.3f}".format)
     y = alt.Y("state:N", axis=None, scale=alt.Scale(domain=list(states["state"])))
-    x = alt.X("mean_correlation:Q", title=mean_name(approach), scale=alt.Scale(zero=False))
+    x = alt.X(
+        "mean_correlation:Q",
+        title=mean_name(approach),
+        scale=alt.Scale(zero=False),
+        axis=alt.Axis(tickCount=5),
+    )
     each = alt.Chart(data.round(4)).encode(x, y, tooltip=["centre:N", "mean_correlation:Q"])
     means = alt.Chart(states).encode(y)
     layers = [

@@ -8,7 +8,8 @@ from monitor.charts import palette
 from monitor.charts.figure import Figure, Results, time_axis
 from monitor.charts.markets.names import capitalised, mean_name, state_names
 
-LANE = 28  # pixels, with the state's name above its blocks
+LEAST_ROOM = 45  # pixels for an event's name
+LANE = 32  # pixels, with the state's name above its blocks
 MOST_LIVE_LANES = 8
 # Room for the y axis, the same in each chart, so that their dates line up down the page.
 GUTTER = 56
@@ -31,7 +32,7 @@ def moving_together(results: Results) -> Figure:
     marks = [line, points]
     if "state" in data and data["usual"].notna().any():
         scale = alt.Scale(domain=list(LEVEL_NAMES), range=list(LEVEL_COLOURS))
-        colour = alt.Color("state:N", scale=scale, title=None)
+        colour = alt.Color("state:N", scale=scale, title=None, legend=alt.Legend(orient="bottom"))
         usual = line.mark_line(strokeDash=[4, 3], color=palette.GREY).encode(y="usual:Q")
         marks = [usual, line.mark_line(color=palette.GREY, strokeWidth=1), points.encode(colour)]
         reading += (
@@ -116,8 +117,13 @@ def states_through_time(results: Results, approach: str) -> Figure:
     turns = base.transform_filter("datum.turning_point").mark_point(
         shape="triangle-right", filled=True, color=palette.INK, opacity=1, xOffset=-5, yOffset=7
     )
-    names = alt.Chart(pd.DataFrame({"lane": lanes})).encode(y, text="lane:N")
-    marks = [blocks, turns, names.mark_text(align="left", x=0, dy=-5, fontSize=11)]
+    tracks = alt.Chart(drawn[["lane"]].drop_duplicates()).encode(y)
+    marks = [
+        tracks.mark_rule(color=palette.GREY, opacity=0.3, yOffset=7),
+        blocks,
+        turns,
+        tracks.mark_text(align="left", x=0, dy=-5, fontSize=11).encode(text="lane:N"),
+    ]
     live = "Blue is the state known at the epoch's end, and paler where it is less certain. "
     return Figure(
         title=f"Market states through time ({approach} approach)",
@@ -184,9 +190,12 @@ def _lanes(spells: pd.DataFrame, *, by_correlation: bool) -> list[str]:
 def _line(data: pd.DataFrame, day: str, field: str, unit: str) -> list[alt.Chart]:
     """A line, and its points with all columns as their tooltip."""
     y = alt.Y(f"{field}:Q", title=unit, scale=alt.Scale(zero=False), axis=_gutter())
-    base = alt.Chart(data.round(3)).encode(time_axis(day), y)
+    base = alt.Chart(data.round(4)).encode(time_axis(day), y)
     tooltip = [alt.Tooltip(f"{name}:N", title=name.replace("_", " ")) for name in data.columns]
-    return [base.mark_line(), base.mark_circle(size=30, opacity=1).encode(tooltip=tooltip)]
+    return [
+        base.mark_line(),
+        base.mark_circle(size=30 if len(data) < 200 else 12, opacity=1).encode(tooltip=tooltip),
+    ]
 
 
 def _gutter(**options: bool) -> alt.Axis:
@@ -203,14 +212,22 @@ def _over_events(results: Results, marks: list[alt.Chart], height: int) -> alt.L
     dated = [(each.name, str(each.start), str(each.end)) for each in results.events]
     rows = [(name, a, b, max(a, first), min(b, last)) for name, a, b in dated]
     spans = pd.DataFrame(rows, columns=["event", "began", "ended", "start", "end"])
-    spans = spans[spans["start"] <= spans["end"]]
-    base = alt.Chart(spans.assign(row=[-6 - 14 * (i % 2) for i in range(len(spans))])).encode(
-        time_axis("start"), tooltip=["event:N", "began:N", "ended:N"]
-    )
+    spans = spans[spans["start"] <= spans["end"]].sort_values("start")
+    # Names alternate between two lines, since one crisis often follows another. Each has the room
+    # up to the next on its line, and is left to the tooltip where that is too little.
+    spans["row"] = [-6 - 14 * (place % 2) for place in range(len(spans))]
+    spans["until"] = spans["start"].shift(-2, fill_value=last)
+    room = "scale('x', toDate(datum.until)) - scale('x', datum.start)"
+    base = alt.Chart(spans).encode(time_axis("start"), tooltip=["event:N", "began:N", "ended:N"])
     bands = base.mark_rect(color=palette.GREY, opacity=0.16, minBandSize=2).encode(alt.X2("end:T"))
-    # Names alternate between two lines, since one crisis often follows another.
     names = base.mark_text(
-        align="left", baseline="bottom", fontSize=11, opacity=0.75, y=0, dy=alt.expr("datum.row")
+        align="left",
+        baseline="bottom",
+        fontSize=11,
+        y=0,
+        dy=alt.expr("datum.row"),
+        limit=alt.expr(f"max({room} - 4, 1)"),
+        opacity=alt.expr(f"{room} < {LEAST_ROOM} ? 0 : 0.75"),
     ).encode(text="event:N")
     # An unseen line from the first day to the last gives every chart the same dates.
     extent = alt.Chart(pd.DataFrame({"date": [first, last]})).mark_rule(opacity=0)
