@@ -1,14 +1,18 @@
 """Generated loan books with a known truth, and plain dense versions of the mathematics."""
 
+from bisect import bisect_right
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from monitor.analyses.contract import InProcess, Request
+from monitor.analyses.contract import Facts, InProcess, Request
 from monitor.analyses.inputs import Frames
 from monitor.analyses.loans import LoanSettings
+from monitor.analyses.loans.book import Directory, numbered
 from monitor.analyses.loans.run import compute
-from monitor.kinds import Kind
+from monitor.analyses.loans.spec import ANALYSIS
+from monitor.kinds import COLUMNS, Kind
 
 
 def lender(index):
@@ -64,10 +68,11 @@ class Market:
         return extra
 
 
-def run(loans, *, executor=None, signals_only=False, **settings):
+def run(loans, *, executor=None, signals_only=False, entities=None, **settings):
+    listed = pd.DataFrame(entities, columns=COLUMNS[Kind.ENTITIES]).astype("str").fillna("")
     request = Request(
         dataset="test",
-        inputs=Frames({Kind.LOANS: loans}),
+        inputs=Frames({Kind.LOANS: loans, Kind.ENTITIES: listed}),
         settings=LoanSettings(**settings),
         executor=executor or InProcess(),
         signals_only=signals_only,
@@ -76,9 +81,14 @@ def run(loans, *, executor=None, signals_only=False, **settings):
 
 
 def figures(result):
-    """Values by (indicator without "loans.", subject, period)."""
+    """Values, or else labels, by (indicator without "loans.", subject, period)."""
     rows = result.values.itertuples(index=False)
-    return {(r.indicator.removeprefix("loans."), r.subject, r.period): r.value for r in rows}
+    return {
+        (r.indicator.removeprefix("loans."), r.subject, r.period): r.label
+        if np.isnan(r.value)
+        else r.value
+        for r in rows
+    }
 
 
 def parts(result, indicator, period, layer="total"):
@@ -98,3 +108,25 @@ def dense_correlation(amounts, reading):
     standardised = np.nan_to_num(centred / np.nanstd(logs, axis=1, keepdims=True))
     products = standardised @ standardised.T
     return products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+
+
+def book_of(amounts):
+    return numbered([rows_of(amounts)], Directory())[0].books()["total"]
+
+
+def headline_of(result, period):
+    """The first headline's arrow, worry (0 to 3) and sentence, as the overview derives them."""
+    headline, rows = (
+        ANALYSIS.headlines[0],
+        result.values.query("period == @period and subject == 'total'"),
+    )
+    found = {row.indicator: row for row in rows.itertuples()}
+
+    def facts(name, subject=None):
+        return Facts(period, found[name].value, found[name].label, facts) if name in found else None
+
+    sentence = headline.sentence(facts(headline.indicator))
+    if headline.change not in found:
+        return None, None, sentence
+    worry = bisect_right(headline.worry.bands, found[headline.worry.indicator].value)
+    return np.sign(found[headline.change].value), worry, sentence

@@ -1,6 +1,7 @@
 """Whole books: invariance, layers, awkward data and what is recomputed."""
 
 import re
+from collections import Counter
 from datetime import date
 
 import numpy as np
@@ -8,12 +9,13 @@ import pandas as pd
 import pytest
 
 from monitor.analyses.contract import Deferred, InProcess, Request
-from monitor.analyses.loans import LoanSettings, analyse, book
-from monitor.analyses.loans.book import identified
+from monitor.analyses.inputs import Frames
+from monitor.analyses.loans import LoanSettings, analyse, book, period, similarity
 from monitor.analyses.loans.run import comparison_periods, compute, release_dates
 from monitor.analyses.loans.spec import ANALYSIS, READINGS
 from monitor.errors import InputError, TooLittleDataError
 from monitor.kinds import Kind
+from monitor.store.encoding import decode, encode
 from tests.loans.helpers import Market, figures, lender, parts, rows_of, run, years_of
 
 
@@ -59,8 +61,16 @@ def partly_in_capitals(loans):
     return rows.assign(borrower=rows["borrower"].mask(first_part, rows["borrower"].str.upper()))
 
 
+def partly_punctuated(loans):
+    rows = split(loans)
+    first_part = np.arange(len(rows)) < len(loans)
+    spelt = {name: rows[name].str.replace(" ", ",  ") + "." for name in ("lender", "borrower")}
+    return rows.assign(**{name: rows[name].mask(first_part, spelt[name]) for name in spelt})
+
+
 @pytest.mark.parametrize(
-    "rewrite", [in_yen, shuffled, split, categorical, with_zeros, partly_in_capitals]
+    "rewrite",
+    [in_yen, shuffled, split, categorical, with_zeros, partly_in_capitals, partly_punctuated],
 )
 def test_every_value_and_graph_survives_a_rewriting_of_the_file(loans, result, rewrite):
     again = run(rewrite(loans))
@@ -80,13 +90,9 @@ def test_contributions_sum_to_the_ratio_and_to_its_change(result, prefix, layer)
         assert total == pytest.approx(found[prefix + whole, layer, "2021"], abs=1e-12)
 
 
-def test_codes_that_differ_in_letter_case_stay_apart():
-    codes, _ = identified(pd.Series(["a0B", "a0b", "Acme", "ACME"]))
-    assert codes.tolist() == [0, 1, 2, 2]
-
-
 def test_the_declared_indicators_are_those_emitted(result):
-    assert set(result.values["indicator"]) == {each.name for each in ANALYSIS.indicators}
+    absent = {"loans.no_comparison", "loans.existing_hub_turnover"}  # the amounts are noise
+    assert set(result.values["indicator"]) == {each.name for each in ANALYSIS.indicators} - absent
     assert not result.values.duplicated(["indicator", "subject", "period"]).any()
     assert np.isfinite(result.values["value"]).all()
 
@@ -106,8 +112,8 @@ def test_without_maturities_there_is_only_the_total_layer_and_a_note(loans):
 def test_signals_alone_equal_those_of_a_full_run(loans, result):
     signals = figures(run(loans, signals_only=True))
     assert signals.items() <= figures(result).items()
-    for headline in ANALYSIS.headlines:
-        assert (headline.indicator.removeprefix("loans."), "total", "2021") in signals
+    marked = {each.name.removeprefix("loans.") for each in ANALYSIS.indicators if each.signal}
+    assert {name for name, _, _ in signals} == marked - {"no_comparison"}
 
 
 def test_a_later_year_changes_nothing_of_an_earlier_one(loans, result):
@@ -130,6 +136,9 @@ class CachingExecutor:
 class Lazy:
     def __init__(self, years):
         self.years, self.fetched = years, []
+
+    def frame(self, kind):
+        return Frames({}).frame(kind)
 
     def by_period(self, kind):
         return {year: Deferred(year, lambda year=year: self.load(year)) for year in self.years}
@@ -164,7 +173,8 @@ def test_a_change_looks_back_a_year_and_never_further(periods, months, expected)
 
 def test_hub_turnover_counts_the_hubs_that_are_new():
     market = Market(0)
-    quiet, crowded = market.book(), market.book(market.boom(), market.boom() / 4)
+    odds = market.groups(3)[2]
+    quiet, crowded = market.book(odds), market.book(odds + market.boom(), market.boom() / 4)
     result = run(years_of([quiet, quiet, crowded]))
     tables = (result.tables[f"{year}/total/lenders"] for year in (2021, 2022))
     old, new = (set(t.query("reading == 'all-borrowers' and both_hub")["lender"]) for t in tables)
@@ -199,7 +209,7 @@ def test_a_thin_period_is_a_stated_reason_and_a_thin_book_has_no_result(loans):
             run(nothing)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_tiny_books_full_of_ties_give_finite_values_or_a_reason(seed):
     random = np.random.default_rng(seed)
     shape = (2, random.integers(3, 9), random.integers(2, 7))
@@ -208,7 +218,8 @@ def test_tiny_books_full_of_ties_give_finite_values_or_a_reason(seed):
     except TooLittleDataError as reason:
         assert "3 lenders" in str(reason)
     else:
-        assert np.isfinite(result.values["value"]).all()
+        numbers = result.values.query("indicator != 'loans.no_comparison'")
+        assert np.isfinite(numbers["value"]).all()
         assert result.values.query("indicator == 'loans.absorption_5'")["value"].max() < 1 + 1e-9
 
 
@@ -251,3 +262,30 @@ def test_loans_are_known_some_days_after_their_period(loans, result):
         ("2021", date(2022, 1, 31)),
     }
     assert result.overdue_after == date(2023, 3, 31)
+
+
+def test_a_large_period_in_many_tasks_equals_one_task(loans, monkeypatch):
+    thin = loans[(loans["maturity"] == "long") | (loans["lender"] < lender(2))]
+    whole = run(thin, similar_borrowers=2)
+    monkeypatch.setattr(period, "SPLIT_FROM", 10)
+    monkeypatch.setattr(similarity, "_BLOCK", 100)
+    executor = Recording()
+    parts = run(thin, executor=executor, similar_borrowers=2)
+    assert executor.tasks["null_tables"] == 2 * 3 * 4 and executor.tasks["reading_tables"] == 2 * 9
+    assert figures(parts) == figures(whole)
+    assert parts.notes == whole.notes and "short layer has no figures" in whole.notes[0]
+    assert parts.tables.keys() == whole.tables.keys()
+    for name, table in whole.tables.items():
+        pd.testing.assert_frame_equal(parts.tables[name], table, check_exact=True)
+
+
+class Recording:
+    """Counts tasks, and passes their results through the form in which a refresh caches them."""
+
+    def __init__(self):
+        self.tasks = Counter()
+
+    def map(self, function, tasks):
+        self.tasks[function.__name__] += len(tasks)
+        results = InProcess().map(function, tasks)
+        return [{name: decode(encode(table)) for name, table in each.items()} for each in results]

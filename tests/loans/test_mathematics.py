@@ -5,11 +5,17 @@ import pandas as pd
 import pytest
 from scipy import integrate, stats
 
-from monitor.analyses.loans import LoanSettings, analyse_period, similar_borrowers
-from monitor.analyses.loans.correlation import edges, marchenko_pastur, tail_exponent
+from monitor.analyses.loans import LoanSettings, analyse_period, similar_borrowers, weighted
+from monitor.analyses.loans.correlation import (
+    decompose,
+    edges,
+    marchenko_pastur,
+    read,
+    tail_exponent,
+)
 from monitor.analyses.loans.period import entry_statistics
 from monitor.analyses.loans.spec import READINGS
-from tests.loans.helpers import Market, borrower, dense_correlation, figures, rows_of, run
+from tests.loans.helpers import Market, book_of, borrower, dense_correlation, figures, rows_of, run
 
 
 def grouped(lenders=24, borrowers=300):
@@ -179,3 +185,28 @@ def test_more_lenders_than_borrowers_works():
     np.testing.assert_allclose(found.spectrum.eigenvalues, expected, atol=1e-10)
     assert len(found.spectrum.inverse_participation()) == amounts.shape[1] - 1
     assert found.significant_modes < 10
+
+
+def weighted_mean(amounts, typical_loan):
+    amounts = amounts[:, amounts.any(axis=0)]
+    lending, different = amounts.sum(axis=1), ~np.eye(len(amounts), dtype=bool)
+    correlation = np.corrcoef(np.log1p(amounts / typical_loan))
+    return np.average(correlation[different], weights=np.outer(lending, lending)[different])
+
+
+def test_the_weighted_correlation_and_what_it_would_be_without_each_lender():
+    amounts = grouped(lenders=9)
+    amounts[0] *= 1e4
+    reading = read(book_of(amounts), "all-borrowers", 2e4)
+    whole = weighted_mean(amounts, 2e4)
+    assert weighted.weighted_correlation(reading) == pytest.approx(whole)
+    without = [weighted_mean(np.delete(amounts, each, 0), 2e4) for each in range(9)]
+    np.testing.assert_allclose(weighted.removal_effects(reading), whole - np.array(without))
+
+
+def test_the_ratio_without_one_lender_is_near_that_of_the_smaller_matrix(amounts):
+    matrix, lenders = dense_correlation(amounts, "all-borrowers"), np.arange(len(amounts))
+    smaller = [np.delete(np.delete(matrix, each, 0), each, 1) for each in lenders]
+    expected = np.linalg.eigvalsh(smaller)[:, -5:].sum(axis=1) / (len(matrix) - 1)
+    found = decompose(matrix, 12).absorption_without(lenders, 5)
+    np.testing.assert_allclose(found, expected, atol=0.02 * np.ptp(expected))

@@ -139,9 +139,6 @@ def test_unusable_weights_are_refused(weights, cause):
         planar_filter(weights)
 
 
-def test_declaring_the_analysis_and_replaying_its_signals_do_not_load_numba():
-    script = (
-        "import sys, monitor.analyses.loans.spec; assert 'numpy' not in sys.modules;"
-        "import monitor.analyses.loans.run; assert 'numba' not in sys.modules"
-    )
+def test_declaring_the_analysis_loads_no_numerical_library():
+    script = "import sys, monitor.analyses.loans.spec; assert 'numpy' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -1,14 +1,26 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from monitor.analyses.loans import LoanSettings, analyse_period
-from monitor.analyses.loans.book import layers
-from monitor.analyses.loans.change import like_for_like
+from monitor.analyses.loans.change import AbsorptionChange
 from monitor.analyses.loans.correlation import read
-from monitor.analyses.loans.null import permutation_null
+from monitor.analyses.loans.null import PermutationNull, null_spectra
 from monitor.analyses.loans.spec import MAIN
-from tests.loans.helpers import Market, borrower, figures, lender, parts, rows_of, run, years_of
+from tests.loans.helpers import (
+    Market,
+    book_of,
+    borrower,
+    figures,
+    lender,
+    parts,
+    rows_of,
+    run,
+    years_of,
+)
 
 
 def main_reading(amounts):
@@ -40,7 +52,7 @@ def test_a_market_factor_alone_is_one_mode_and_no_community():
     found = main_reading(np.exp(random.normal(size=300) + random.normal(size=(30, 300))))
     assert found.significant_modes == 1
     assert not found.communities.any()
-    assert "group" not in found.graphs
+    assert not found.graphs
 
 
 def test_groups_are_recovered_when_there_is_no_common_factor():
@@ -54,9 +66,10 @@ def test_large_lenders_and_popular_borrowers_alone_are_seldom_significant():
     significant = past_the_edge = 0
     for seed in range(100):
         amounts = Market(seed, lenders=20, borrowers=250, density=-2).book()
-        reading = read(layers(rows_of(amounts))["total"], MAIN, None)
-        null = permutation_null(reading.book, {MAIN: reading}, LoanSettings(seed=seed))[MAIN]
-        eigenvalues = np.linalg.eigvalsh(reading.correlation())[::-1]
+        reading = read(book_of(amounts), MAIN, None)
+        spectra = null_spectra({MAIN: reading}, LoanSettings(seed=seed), range(39))
+        null = PermutationNull.of(spectra[MAIN], reading)
+        eigenvalues = np.linalg.eigvalsh(reading.correlation)[::-1]
         significant += null.significant_modes(eigenvalues) > 0
         past_the_edge += eigenvalues[0] > (1 + np.sqrt(np.divide(*reading.scaled.shape))) ** 2
     assert significant <= 10  # exceeded once in a hundred tries at a true rate of 5%
@@ -95,9 +108,12 @@ def test_the_standard_error_does_not_understate_noise(renewed):
         odds = market.groups(4)[2]
         before = market.book(odds)
         after = np.where(market.random.random(before.shape) < renewed, market.book(odds), before)
-        books = (layers(rows_of(amounts))["total"] for amounts in (before, after))
-        change = like_for_like(*books, MAIN, None)
+        books = (book_of(amounts) for amounts in (before, after))
+        books = (replace(each, borrowers=pd.Index(numbers(each.borrowers))) for each in books)
+        change = AbsorptionChange.between(*books, MAIN, None)
         assert change.by_lender.sum() == pytest.approx(change.size)
-        assert change.by_borrower.sum() == pytest.approx(change.lenders_behind().sum())
+        assert change.by_borrower().sum() == pytest.approx(
+            change.by_lender[change.lenders_behind].sum()
+        )
         scores.append(change.size / change.error)
     assert 0.4 < np.std(scores) < 1.2

@@ -1,47 +1,51 @@
 """Loan portfolios: how alike lenders' books are, whether that is noise, and who makes it so."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.analyses.loans.spec import MAIN, READINGS
+from monitor.analyses.contract import Unit
+from monitor.analyses.loans.spec import CLEAR_ERRORS, LEADING, MAIN, READINGS
 from monitor.charts.figure import Figure
-from monitor.charts.loans import heat_maps, modes, network, through_time
+from monitor.charts.loans import heat_maps, lender_names, modes, network, through_time
 from monitor.charts.loans.selection import Selection
 
 LAYERS = {"total": "All", "short": "Short", "long": "Long"}
+TERMS = {
+    "Mode": "A common pattern in lenders' books: an eigenvector of their correlation matrix. "
+    "Its eigenvalue is the variance that it explains.",
+    "E1, E5": "Absorption ratios: the share of all variance in the largest one or five modes. "
+    "They also fall as lenders or borrowers are added.",
+    "Reshuffled books": "Random books that keep only the sizes of lenders and the popularity of "
+    "borrowers. A mode that beats them is significant.",
+    "Reading": "What is correlated: log amounts over all borrowers, log amounts of a lender's "
+    "existing loans, or only whether there is a loan.",
+    "Edge": "The largest eigenvalue that independent Gaussian books would give, by the "
+    "Marchenko-Pastur law.",
+    "Market and groups": "The first mode, and the other significant ones.",
+    "Hub": "One of the best-connected lenders in the planar maximally filtered graph (PMFG), "
+    "which keeps the strongest correlations that can be drawn without crossing.",
+}
 
 results = page.open_analysis(
     "loans",
     lead="How far lenders lend to the same borrowers, and who is behind a change.",
     dataset="Loan book",
 )
+page.finding(results)
 
 
 def choose_selection() -> Selection:
-    known = results.values("loans.*lenders")
+    known = results.values("loans.lenders")
     with page.controls():
         layers = {key: name for key, name in LAYERS.items() if key in set(known["subject"])}
         layer = page.switch("Maturity", layers, key="layer") if len(layers) > 1 else "total"
-        known = known[known["subject"] == layer]
-        readings = {
-            key: key.replace("-", " ").capitalize()
-            for key, prefix in READINGS.items()
-            if f"loans.{prefix}lenders" in set(known["indicator"])
-        }
-        reading = page.switch("Reading", readings, key="reading")
-        periods = known.loc[known["indicator"] == f"loans.{READINGS[reading]}lenders", "period"]
-        period = page.choose_period(list(periods))
-        if len(layers) == 1:
-            page.text("Short and long layers need loans with maturities.", quiet=True)
-    return Selection(period=period, layer=layer, reading=reading)
-
-
-chosen = choose_selection()
-change = chosen.value(results, "like_for_like_change")
+        period = page.choose_period(list(known.loc[known["subject"] == layer, "period"]))
+    return Selection(period=period, layer=layer)
 
 
 def side_by_side(*views: Callable[[], object]) -> None:
@@ -50,140 +54,217 @@ def side_by_side(*views: Callable[[], object]) -> None:
             view()
 
 
-def figure(figure_of: Callable[..., Figure], *choices: str | int) -> Callable[[], None]:
-    return lambda: page.draw(figure_of, results, chosen, *choices)
+def figure(figure_of: Callable[..., Figure], *choices: Selection | str | int) -> Callable[[], None]:
+    return partial(page.draw, figure_of, results, *choices)
 
 
-def shown(indicator: str, form: str) -> str:
-    return form.format(chosen.value(results, indicator))
-
-
-def change_stat() -> page.Stat:
+def change_stat(chosen: Selection) -> page.Stat:
+    name, change = "Change in likeness", chosen.value(results, "like_for_like_change")
     if change is None:
-        return page.Stat("Like-for-like change", "none", "no earlier period to compare")
-    margin = 2 * (chosen.value(results, "like_for_like_error") or 0)
-    since = chosen.series(results, "like_for_like_change").set_index("period")["label"]
-    verdict = "beyond" if abs(change) > margin else "within"
-    detail = f"{since[chosen.period]}, {verdict} noise of ±{100 * margin:.1f}"
-    return page.Stat("Like-for-like change", f"{100 * change:+.1f} points", detail)
-
-
-def show_key_figures() -> None:
-    null = chosen.parts(results, "null_absorption").set_index("part")["value"]
-    band = f"reshuffled: {null['5/low']:.1%} to {null['5/high']:.1%}"
-    communities = shown("communities", "communities of lenders: {:.0f}")
-    page.show_stats(
-        [
-            page.Stat("Five patterns absorb", shown("absorption_5", "{:.1%}"), band),
-            change_stat(),
-            page.Stat("Significant modes", shown("significant_modes", "{:.0f}"), communities),
-            page.Stat(
-                "Lenders", shown("lenders", "{:,.0f}"), shown("borrowers", "{:,.0f} borrowers")
-            ),
-        ]
+        reason = chosen.label(results, "no_comparison") or "no earlier period to compare"
+        return page.Stat(name, "none", reason)
+    margin = CLEAR_ERRORS * (chosen.value(results, "like_for_like_error") or 0)
+    verdict = "beyond" if chosen.value(results, "clear_change") else "within"
+    since = chosen.label(results, "like_for_like_change")
+    return page.Stat(
+        name, Unit.POINTS.change(change), f"{since}, {verdict} chance (±{100 * margin:.1f})"
     )
 
 
-def show_history() -> None:
-    side_by_side(figure(through_time.ratio_with_null, 5), figure(through_time.ratio_with_null, 1))
-    if not chosen.series(results, "like_for_like_change").empty:
-        figure(through_time.changes)()
-    side_by_side(figure(through_time.all_ratios), figure(through_time.mean_correlation))
+def show_key_figures(chosen: Selection) -> None:
+    lenders, borrowers, communities = (
+        f"{chosen.value(results, name):,.0f}" for name in ("lenders", "borrowers", "communities")
+    )
+    stats = [change_stat(chosen)]
+    if (overlap := chosen.value(results, "weighted_correlation")) is not None:
+        stats.append(page.Stat("Overlap of books", f"{overlap:.2f}", "0 if unrelated, 1 if equal"))
+    stats.append(page.Stat("Communities", communities, "of lenders that lend alike"))
+    page.show_stats([*stats, page.Stat("Lenders", lenders, f"{borrowers} borrowers")])
 
 
-def show_drivers() -> None:
-    if change is not None:
-        moved = ["contribution_change", *["borrowers_behind"] * (chosen.reading == MAIN)]
-        found = [name for name in moved if not chosen.parts(results, name).empty]
-        side_by_side(*(figure(through_time.ranking, name) for name in found))
-    side_by_side(figure(through_time.ranking, "contribution"), show_left_out)
+def show_history(chosen: Selection) -> None:
+    if chosen.has(results, "like_for_like_change"):
+        figure(through_time.changes, chosen)()
+    if chosen.has(results, "weighted_correlation"):
+        figure(through_time.overlap, chosen)()
 
 
-def show_left_out() -> None:
+def show_drivers(chosen: Selection) -> None:
+    def rankings(*names: str) -> list[Callable[[], None]]:
+        found = [name for name in names if not chosen.parts(results, name).empty]
+        return [figure(through_time.ranking, chosen, name) for name in found]
+
+    if chosen.value(results, "clear_change") and (
+        moved := rankings("lenders_behind", "borrowers_behind")
+    ):
+        side_by_side(*moved)
+    else:
+        page.text(
+            f"There is no clear change in {chosen.period}, so nobody is named for one.", quiet=True
+        )
+    side_by_side(*rankings("weighted_lenders_behind"), partial(show_left_out, chosen))
+
+
+def show_left_out(chosen: Selection) -> None:
     page.show_table(
-        chosen.table(results, "left-out").rename(columns=str.capitalize),
+        chosen.table(results, "left-out"),
         title="Lenders left out",
-        how_to_read="A lender needs two borrowers, and something that varies, to be correlated.",
+        how_to_read="A lender needs two borrowers, and something that varies, to be compared.",
     )
 
 
-def show_communities() -> None:
-    members = chosen.table(results, "lenders").query("community > 0")
+def memberships(chosen: Selection) -> pd.DataFrame:
+    key = ("memberships", chosen.layer, chosen.reading)
+    return page.remembered(results.run, key, lambda: network.memberships(results, chosen))
+
+
+def show_communities(chosen: Selection) -> None:
+    members = memberships(chosen)
+    members = members[members["period"] == chosen.period].sort_values("lending", ascending=False)
     if members.empty:
-        page.text("No significant mode sets any group of lenders apart.", quiet=True)
+        page.text("No group of lenders stands apart by more than chance.", quiet=True)
         return
-    members = members.sort_values("contribution_5", ascending=False)
     ties = chosen.table(results, "ties")
     for number, group in members.groupby("community"):
-        page.heading(f"Community {number}: {len(group)} lenders")
-        names = " · ".join(group["lender"])
-        side_by_side(partial(page.text, names), partial(show_ties, ties, number))
+        name, shared = group[["name", "shared"]].iloc[0]
+        page.heading(f"{name}: {len(group)} lenders")
+        if shared:
+            page.text(f"{shared}.")
+        own = ties[ties["community"] == number] if len(ties) else ties
+        side_by_side(partial(page.text, " · ".join(group["lender"])), partial(show_ties, own))
 
 
-def show_ties(ties: pd.DataFrame, number: object) -> None:
+def show_ties(ties: pd.DataFrame) -> None:
     names = {"borrower": "Borrower", "share": "Share of the tie", "members": "Members lending"}
     names |= {"lenders": "All lenders", "amount": "Lent by members"}
-    own = ties[ties["community"] == number][list(names)] if len(ties) else ties
     page.show_table(
-        own.rename(columns=names),
-        title=f"Borrowers that tie community {number}",
+        ties.reindex(columns=list(names)).rename(columns=names),
+        title="The borrowers that they share",
         formats={"Share of the tie": "percent", "Lent by members": "compact"},
     )
 
 
-def show_spectrum() -> None:
-    side_by_side(figure(modes.against_null), figure(modes.spectrum))
-    side_by_side(figure(through_time.eigenvalues), figure(through_time.eigenvalue_shares))
-    figure(modes.entries)()
-
-
-def show_heat_map() -> None:
-    with page.controls():
-        matrix = page.switch("Matrix", heat_maps.MATRICES, key="matrix")
-        orders = {"community": "Community", "centrality": "Centrality"}
-        order = page.switch("Order", orders, key="order")
-    figure(heat_maps.matrix, matrix, order)()
-
-
-def show_eigenvectors() -> None:
-    vector = page.switch("Elements of", modes.VECTORS, key="vector")
-    side_by_side(figure(modes.elements, vector), figure(modes.participation))
-    rank = page.switch("Mode", {str(rank): str(rank) for rank in range(1, 5)}, key="mode")
-    figure(heat_maps.eigenvector_history, int(rank))()
-
-
-def show_network() -> None:
-    built = set(chosen.table(results, "edges")["graph"])
-    graphs = {key: name for key, name in through_time.GRAPH_NAMES.items() if key in built}
-    graph = page.switch("Built from", graphs, key="graph")
-    figure(network.network, graph)()
-    if not chosen.series(results, "hub_turnover", graph).empty:
-        figure(through_time.hub_turnover, graph)()
-        figure(heat_maps.hub_history, graph)()
-
-
-def show_neighbours() -> None:
-    page.show_table(
-        chosen.table(results, "neighbours").rename(
-            columns=lambda c: c.replace("_", " ").capitalize()
+def show_network(chosen: Selection) -> None:
+    names = page.remembered(results.run, "lenders", lambda: lender_names(results))
+    offered = {"": "None"} | dict(sorted(names.items(), key=lambda each: each[1].casefold()))
+    picked = names.get(
+        page.choose(
+            "Find a lender", list(offered), key="lender", names=offered.__getitem__, width=340
         ),
+        "",
+    )
+    if picked and picked not in set(chosen.table(results, "lenders")["lender"]):
+        page.note(f"{picked} is not among the lenders compared in {chosen.period}.")
+        picked = ""
+    draw_network(chosen, "both", picked)
+    if picked:
+        page.show_table(
+            network.neighbours(results, chosen, picked),
+            title=f"The lenders most like {picked}, {chosen.period}",
+            how_to_read="Those linked to it in the network come first.",
+            formats={"correlation": "%.2f"},
+            if_empty="Correlations are stored only for the largest lenders (matrix_lenders).",
+        )
+
+
+def draw_network(chosen: Selection, graph: str, picked: str = "") -> None:
+    if not network.has_network(results, chosen):
+        page.note(
+            f"In {chosen.period} no group of lenders stands apart by more than chance, so there "
+            "is no network to draw: its links would be noise."
+        )
+        return
+    key = ("layout", chosen.layer, chosen.reading, graph)
+    places = page.remembered(results.run, key, lambda: network.layout(results, chosen, graph))
+    page.show(network.network(results, chosen, graph, places, memberships(chosen), picked))
+
+
+def show_similar_borrowers(chosen: Selection) -> None:
+    page.show_table(
+        chosen.table(results, "neighbours").rename(columns=lambda name: name.replace("_", " ")),
         title="Borrowers with the most similar lenders",
-        how_to_read="Generalised Jaccard similarity, for the largest borrowers.",
-        formats={"Similarity": "%.3f"},
+        how_to_read="For the largest borrowers: 1 for the same loans, 0 for no lender in common.",
+        formats={"similarity": "%.3f"},
         if_empty="To list these, set similar_borrowers under [loans] to a number, and refresh.",
     )
 
 
-show_key_figures()
-page.sections(
+def show_ratios(chosen: Selection) -> None:
+    side_by_side(*(figure(through_time.ratio_with_null, chosen, count) for count in (LEADING, 1)))
+    side_by_side(
+        figure(through_time.all_ratios, chosen), figure(through_time.mean_correlation, chosen)
+    )
+    # Where five modes are all that there are, every lender has the same part of E5.
+    parts = ["contribution"] if (chosen.value(results, "absorption_5") or 0) < 1 - 1e-9 else []
+    parts += ["contribution_change"] if chosen.value(results, "like_for_like_change") else []
+    if parts:
+        side_by_side(*(figure(through_time.ranking, chosen, name) for name in parts))
+
+
+def show_spectrum(chosen: Selection) -> None:
+    side_by_side(figure(modes.against_null, chosen), figure(modes.spectrum, chosen))
+    side_by_side(
+        figure(through_time.eigenvalues, chosen), figure(through_time.eigenvalue_shares, chosen)
+    )
+    figure(modes.entries, chosen)()
+
+
+def show_heat_map(chosen: Selection) -> None:
+    with page.controls():
+        matrix = page.switch("Matrix", heat_maps.MATRICES, key="matrix")
+        orders = {"community": "Community", "centrality": "Centrality"}
+        order = page.switch("Order", orders, key="order")
+    figure(heat_maps.matrix, chosen, matrix, order)()
+
+
+def show_eigenvectors(chosen: Selection) -> None:
+    vector = page.switch("Elements of", modes.VECTORS, key="vector")
+    side_by_side(
+        figure(modes.sorted_elements, chosen, vector), figure(modes.elements, chosen, vector)
+    )
+    figure(modes.participation, chosen)()
+    rank = page.switch("Mode", {str(rank): str(rank) for rank in range(1, 5)}, key="mode")
+    figure(heat_maps.eigenvector_history, chosen, int(rank))()
+
+
+def show_hubs(chosen: Selection) -> None:
+    graph = page.switch("Built from", through_time.GRAPH_NAMES, key="graph")
+    draw_network(chosen, graph)
+    turnover = chosen.series(results, "hub_turnover", graph)
+    if (turnover["period"] <= chosen.period).any():
+        figure(through_time.hub_turnover, chosen, graph)()
+        figure(heat_maps.hub_history, chosen, graph)()
+
+
+def show_sections(
+    chosen: Selection, key: str, views: dict[str, Callable[[Selection], None]]
+) -> None:
+    page.sections({name: partial(view, chosen) for name, view in views.items()}, key=key)
+
+
+def show_for_specialists(plain: Selection) -> None:
+    readings = {name: name.replace("-", " ").capitalize() for name in READINGS}
+    chosen = replace(plain, reading=page.switch("Reading", readings, key="reading"))
+    if chosen.reading != MAIN and chosen.value(results, "lenders") is None:
+        page.note(f"Too few lenders vary in this reading in {chosen.period}.")
+        return
+    views = {"Ratios": show_ratios, "Spectrum": show_spectrum, "Heat maps": show_heat_map}
+    show_sections(chosen, "detail", views | {"Eigenvectors": show_eigenvectors, "Hubs": show_hubs})
+
+
+selection = choose_selection()
+show_key_figures(selection)
+show_sections(
+    selection,
+    "section",
     {
         "History": show_history,
         "Who drives it": show_drivers,
         "Communities": show_communities,
         "Network": show_network,
-        "Heat maps": show_heat_map,
-        "Spectrum": show_spectrum,
-        "Eigenvectors": show_eigenvectors,
-        "Similar borrowers": show_neighbours,
-    }
+        "Similar borrowers": show_similar_borrowers,
+    },
 )
+with page.for_specialists(TERMS) as is_open:
+    if is_open:
+        show_for_specialists(selection)

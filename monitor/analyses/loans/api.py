@@ -8,7 +8,7 @@ import pandas as pd
 
 from monitor.analyses.contract import Request, Result
 from monitor.analyses.inputs import Frames
-from monitor.analyses.loans.book import LoanBook, layers
+from monitor.analyses.loans.book import Directory, LoanBook, numbered
 from monitor.analyses.loans.layer import Layer, analyse_layer
 from monitor.analyses.loans.run import compute
 from monitor.analyses.loans.settings import LoanSettings
@@ -19,10 +19,26 @@ from monitor.kinds import COLUMNS, Kind
 _PERIOD = r"[1-9]\d{3}(?:Q[1-4]|-0[1-9]|-1[0-2])?"
 
 
-def analyse(loans: pd.DataFrame, settings: LoanSettings | None = None) -> Result:
-    """All periods: the values and tables that a refresh would store."""
+def analyse(
+    loans: pd.DataFrame, settings: LoanSettings | None = None, entities: pd.DataFrame | None = None
+) -> Result:
+    """Analyse all periods, as a refresh does (Luu, "Portfolio Correlations in ... Japan").
+
+    Args:
+        loans: The columns `period` (2016, 2007Q4 or 2021-12), `lender`, `borrower`, `amount` in
+            any one currency, and optionally `maturity` (short, long or empty).
+        settings: By default those of an empty `[loans]`.
+        entities: The column `id`, and any of `name`, `alias`, `parent` and `country`.
+
+    Returns:
+        The indicator values, the tables named `<period>/<layer>/<table>`, and notes.
+
+    Raises:
+        InputError: For a missing column or a bad cell, which it names.
+        TooLittleDataError: If no period has three lenders that can be correlated.
+    """
     rows = _checked(loans)
-    inputs = Frames({Kind.LOANS: rows})
+    inputs = Frames({Kind.LOANS: rows, Kind.ENTITIES: _entities(entities)})
     result = compute(Request(dataset="", inputs=inputs, settings=settings or LoanSettings()))
     if empty := len(loans) - len(rows):
         return replace(result, notes=(*result.notes, f"Rows with no amount left out: {empty:,}."))
@@ -32,7 +48,17 @@ def analyse(loans: pd.DataFrame, settings: LoanSettings | None = None) -> Result
 def analyse_period(
     loans: pd.DataFrame, period: str, layer: str = "total", settings: LoanSettings | None = None
 ) -> Layer:
-    """One period and layer, with every matrix and eigenvector whole."""
+    """One period and layer, with every matrix and eigenvector whole.
+
+    Args:
+        loans: As for `analyse`.
+        period: Its label.
+        layer: `total`, `short` or `long`.
+        settings: As for `analyse`.
+
+    Returns:
+        The lenders' overlap, and in `readings` each reading's correlations, spectrum and graphs.
+    """
     return analyse_layer(_book(loans, period, layer), settings or LoanSettings())
 
 
@@ -44,7 +70,18 @@ def similar_borrowers(
     layer: str = "total",
     neighbours: int = 10,
 ) -> pd.DataFrame:
-    """The nearest neighbours of some borrowers, or of all, by generalised Jaccard similarity."""
+    """Borrowers' nearest neighbours by generalised Jaccard similarity (Luu, equations 2 and 4).
+
+    Args:
+        loans: As for `analyse`.
+        period: Its label.
+        borrowers: Those whose neighbours are wanted; by default all.
+        layer: `total`, `short` or `long`.
+        neighbours: How many to give for each.
+
+    Returns:
+        The columns `borrower`, `neighbour`, `similarity` (0 to 1) and `shared_lenders`.
+    """
     book = _book(loans, period, layer)
     names = pd.Index(list(borrowers), dtype="str") if borrowers else book.borrowers
     places = book.borrowers.get_indexer(names)
@@ -55,10 +92,17 @@ def similar_borrowers(
 
 def _book(loans: pd.DataFrame, period: str, layer: str) -> LoanBook:
     rows = _checked(loans)
-    books = layers(rows[rows["period"] == str(period)])
+    books = numbered([rows[rows["period"] == str(period)]], Directory())[0].books()
     if layer not in books:
         raise TooLittleDataError(f"There are no {layer} loans in {period}.")
     return books[layer]
+
+
+def _entities(entities: pd.DataFrame | None) -> pd.DataFrame:
+    given = pd.DataFrame(columns=["id"]) if entities is None else entities
+    if "id" not in given:
+        raise InputError("The entities have no column named id.")
+    return given.reindex(columns=COLUMNS[Kind.ENTITIES]).astype("str").fillna("")
 
 
 def _checked(loans: pd.DataFrame) -> pd.DataFrame:

@@ -1,15 +1,21 @@
-"""One period and layer of loans as a sparse lender × borrower matrix."""
+"""From rows of loans to each layer's sparse lender × borrower matrix, with every name once."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from monitor.analyses.entities import Entities
 from monitor.analyses.loans.spec import LAYERS
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.names import name_key
 from monitor.errors import InputError, TooLittleDataError
 
 Codes = NDArray[np.int32]  # half the room of `Integers`, for arrays as long as a register
@@ -18,12 +24,12 @@ FEWEST_LENDERS = 3
 # Several lender × lender matrices are held at once: 800 MB each at this size.
 MOST_LENDERS = 10_000
 # Amounts this close are equal, so that summing a loan's rows cannot create variance.
-_SAME_AMOUNT = 1e-7
+SAME_AMOUNT = 1e-7
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoanBook:
-    """Positive amounts. Names are sorted, and every borrower has a lender."""
+    """One period and layer. Amounts are positive, ids sorted, and every borrower has a lender."""
 
     lenders: pd.Index
     borrowers: pd.Index
@@ -32,7 +38,12 @@ class LoanBook:
     @property
     def loan_counts(self) -> Integers:
         """Each lender's number of borrowers."""
-        return np.asarray(np.diff(self.amounts.indptr))
+        return np.asarray(self.amounts.indptr[1:] - self.amounts.indptr[:-1])
+
+    @property
+    def lending(self) -> Floats:
+        """Each lender's total."""
+        return self.by_lender(np.add, self.amounts.data)
 
     @property
     def popularity(self) -> Integers:
@@ -46,13 +57,13 @@ class LoanBook:
     @property
     def lends_one_amount(self) -> Flags:
         largest = self.by_lender(np.maximum, self.amounts.data)
-        return self.by_lender(np.minimum, self.amounts.data) >= largest * (1 - _SAME_AMOUNT)
+        return self.by_lender(np.minimum, self.amounts.data) >= largest * (1 - SAME_AMOUNT)
 
     def by_lender(self, reduction: np.ufunc, entries: Floats) -> Floats:
         """Reduce one number a loan to one a lender."""
         return reduction.reduceat(entries, self.amounts.indptr[:-1])
 
-    def with_entries(self, entries: Floats | Integers) -> sparse.csr_array:
+    def with_entries(self, entries: Floats | Integers | Codes) -> sparse.csr_array:
         """The same links, carrying other numbers."""
         links = self.amounts
         return sparse.csr_array((entries, links.indices, links.indptr), shape=links.shape)
@@ -63,13 +74,17 @@ class LoanBook:
             return self
         return self.of(self.lenders[kept], self.borrowers, self.amounts[kept])
 
+    def lent_to(self, kept: Flags) -> Self:
+        """The book of some borrowers, without the lenders that then have none."""
+        return self.of(self.lenders, self.borrowers[kept], self.amounts[:, kept].sorted_indices())
+
     @classmethod
     def of(cls, lenders: pd.Index, borrowers: pd.Index, amounts: sparse.csr_array) -> Self:
         """A book from a matrix that may have empty rows and columns."""
         lending = np.diff(amounts.indptr) > 0
         borrowing = np.bincount(amounts.indices, minlength=len(borrowers)) > 0
         columns = (np.cumsum(borrowing, dtype=np.int32) - 1)[amounts.indices]
-        starts = np.unique(amounts.indptr).astype(np.int32)
+        starts = np.append(0, amounts.indptr[1:][lending]).astype(np.int32)
         shape = (int(lending.sum()), int(borrowing.sum()))
         return cls(
             lenders=lenders[lending],
@@ -78,49 +93,163 @@ class LoanBook:
         )
 
 
-def layers(loans: pd.DataFrame) -> dict[str, LoanBook]:
-    """The book of each layer that has a loan, from one period's rows."""
-    rows, lenders = _coded(loans["lender"])
-    columns, borrowers = _coded(loans["borrower"])
-    amounts = loans["amount"].to_numpy(dtype=np.float64)
-    books = {}
-    for layer in LAYERS:
-        chosen = amounts > 0
-        if layer != "total":
-            chosen &= (loans["maturity"] == layer).to_numpy()
-        if chosen.any():
-            entries = (amounts[chosen], (rows[chosen], columns[chosen]))
-            matrix = sparse.csr_array(entries, shape=(len(lenders), len(borrowers)))
-            books[layer] = LoanBook.of(lenders, borrowers, matrix)
-    return books
+@dataclass(frozen=True, kw_only=True)
+class LoanRows:
+    """One period's positive amounts, a row each, with lenders and borrowers as numbers."""
+
+    lenders: pd.Index  # the ids that `lender` numbers
+    borrowers: pd.Index
+    lender: Codes
+    borrower: Codes
+    layer: NDArray[np.int8]  # a place in LAYERS; that of the total if there is no maturity
+    amount: Floats
+
+    def where(self, kept: Flags) -> Self:
+        if kept.all():
+            return self
+        columns = ("lender", "borrower", "layer", "amount")
+        return replace(self, **{name: getattr(self, name)[kept] for name in columns})
+
+    def matrix(self) -> sparse.csr_array:
+        """The amounts summed by lender and borrower, with a place for every id."""
+        shape = (len(self.lenders), len(self.borrowers))
+        return sparse.csr_array((self.amount, (self.lender, self.borrower)), shape=shape)
+
+    def books(self) -> dict[str, LoanBook]:
+        """The book of each layer that has a loan."""
+        found = {}
+        for place, layer in enumerate(LAYERS):
+            rows = self if layer == "total" else self.where(self.layer == place)
+            if len(rows.amount):
+                found[layer] = LoanBook.of(self.lenders, self.borrowers, rows.matrix())
+        return found
 
 
-def identified(names: pd.Series | pd.Index) -> tuple[Integers, pd.Index]:
-    """Number the names, with "ACME Corp" and "Acme Corp" as one, in its commonest spelling.
+@dataclass(frozen=True)
+class Directory:
+    """Who is who in a loan book.
 
-    A code with a digit and no space is left alone, since there letter case can matter.
+    Attributes:
+        entities: The book's `entities.csv`, if it has one.
+        consolidate: Each entity counts as its topmost parent.
+        shared_names: The names that several entities have.
     """
-    codes, found = pd.factorize(names)
-    distinct = pd.Index(found.astype("str"))
-    if (folded := distinct.str.lower()).is_unique:
-        return codes, distinct
-    is_code = distinct.str.fullmatch(r"\S*\d\S*")
-    spellings = pd.DataFrame({"key": folded.where(~is_code, distinct), "name": distinct})
-    by_use = spellings.assign(rare=-np.bincount(codes)).sort_values(["rare", "name"])
-    merged, usual = pd.factorize(by_use.groupby("key")["name"].transform("first").sort_index())
-    return merged[codes], pd.Index(usual)
+
+    entities: Entities | None = None
+    consolidate: bool = False
+    shared_names: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, entities: pd.DataFrame, consolidate: bool) -> Self:
+        """From a frame of `id`, `name`, `alias`, `parent` and `country`, which may be empty."""
+        if entities.empty:
+            return cls(None, consolidate)
+        names = entities[["id", "name"]].drop_duplicates()["name"]
+        return cls(Entities(entities), consolidate, frozenset(names[names.duplicated()]))
+
+    def ids(self, spellings: pa.Array) -> pa.Array:
+        """The id that each spelling stands for."""
+        if not self.entities:
+            return spellings
+        look_up = self.entities.group if self.consolidate else self.entities.canonical
+        return pa.array(look_up(spellings.to_pylist()), spellings.type)
+
+    def names(self, ids: pd.Index) -> list[str]:
+        """What to call each id. A name that several entities have is followed by the id."""
+        listed: list[str] = ids.tolist()
+        if not self.entities:
+            return listed
+        pairs = zip(map(self.entities.name, listed), listed, strict=True)
+        return [f"{name} ({each})" if name in self.shared_names else name for name, each in pairs]
 
 
-def _coded(names: pd.Series) -> tuple[Codes, pd.Index]:
-    """Number the names in sorted order, whatever the order of rows or categories."""
-    codes, distinct = identified(names)
-    order = distinct.argsort()
-    rank = np.empty(len(order), dtype=np.int32)
-    rank[order] = np.arange(len(order))
-    return rank[codes], distinct[order]
+def numbered(periods: Sequence[pd.DataFrame], directory: Directory) -> list[LoanRows]:
+    """Some periods' loans, with one numbering of lenders and of borrowers for them all.
+
+    Args:
+        periods: Frames of `lender`, `borrower`, `maturity` and `amount`, oldest first.
+        directory: Resolves aliases. When it consolidates, loans within a group are left out.
+    """
+    lender_codes, lender_ids = _numbered_names([rows["lender"] for rows in periods], directory)
+    borrower_codes, borrower_ids = _numbered_names(
+        [rows["borrower"] for rows in periods], directory
+    )
+    # Lenders are few and often looked up, which is quickest on Python's own strings.
+    lenders = pd.Index(lender_ids.to_pylist(), dtype=object)
+    borrowers = pd.Index(pd.array(borrower_ids, dtype="str"))
+    found = []
+    for frame, lender, borrower in zip(periods, lender_codes, borrower_codes, strict=True):
+        codes, maturities = pd.factorize(frame["maturity"].array)
+        places = [LAYERS.index(each or "total") for each in maturities]
+        amount = frame["amount"].to_numpy(dtype=np.float64)
+        kept = amount > 0
+        if directory.consolidate:
+            kept &= borrowers.get_indexer(lenders)[lender] != borrower
+        rows = LoanRows(
+            lenders=lenders,
+            borrowers=borrowers,
+            lender=lender,
+            borrower=borrower,
+            layer=np.array(places, dtype=np.int8)[codes],
+            amount=amount,
+        )
+        found.append(rows.where(kept))
+    return found
+
+
+def _numbered_names(
+    columns: Sequence[pd.Series], directory: Directory
+) -> tuple[list[Codes], pa.Array]:
+    """Number the ids in sorted order, whatever the order of rows or categories."""
+    codes, found = zip(*(pd.factorize(column.array) for column in columns), strict=True)
+    spellings = directory.ids(pa.concat_arrays([_as_text(each) for each in found]))
+    encoded = _usual_spellings(spellings, codes).dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    ranks = np.empty(len(order), dtype=np.int32)
+    ranks[order] = np.arange(len(order))
+    numbers = np.split(ranks[encoded.indices.to_numpy()], np.cumsum([len(each) for each in found]))
+    return [each[own] for each, own in zip(numbers, codes, strict=False)], encoded.dictionary.take(
+        order
+    )
+
+
+def _as_text(names: Any) -> pa.Array:
+    return pa.chunked_array(pa.array(names).cast(pa.large_string())).combine_chunks()
+
+
+def _usual_spellings(spellings: pa.Array, codes: Sequence[Integers]) -> pa.Array:
+    """Spellings with one `name_key` as the commonest of them in the latest period that has one.
+
+    Args:
+        spellings: The distinct spellings of each period in turn.
+        codes: For each period, the place of each row's spelling among its own.
+    """
+    # In a code such as a0B, letter case can matter.
+    is_code = pc.and_not(pc.utf8_is_alnum(spellings), pc.utf8_is_alpha(spellings))
+    if not is_code.false_count:
+        return spellings
+    # This cruder key is quick for millions of names, and few of them share it.
+    lower = pc.replace_substring(pc.utf8_lower(spellings), "ß", "ss")
+    rough = pc.replace_substring_regex(lower, "[^0-9a-z]+", "").dictionary_encode()
+    if len(rough.dictionary) == len(spellings.unique()):
+        return spellings
+    periods = np.repeat(np.arange(len(codes)), [each.max(initial=-1) + 1 for each in codes])
+    uses = np.concatenate([np.bincount(each) for each in codes])
+    keys, names = rough.indices.to_numpy(), spellings.to_pylist()
+    alike = defaultdict(list)
+    for place in np.flatnonzero(np.bincount(keys)[keys] > 1).tolist():
+        alike[name_key(names[place])].append(place)
+    coded = is_code.to_pylist()
+    for places in alike.values():
+        if len({names[place] for place in places if coded[place]}) < 2:
+            usual = min((-periods[place], -uses[place], names[place]) for place in places)[-1]
+            for place in places:
+                names[place] = usual
+    return pa.array(names, spellings.type)
 
 
 def require_workable_size(book: LoanBook) -> None:
+    """Raises `TooLittleDataError` for too few lenders, and `InputError` for too many."""
     count = len(book.lenders)
     if count < FEWEST_LENDERS:
         raise TooLittleDataError(

@@ -1,4 +1,7 @@
-"""The like-for-like change in absorption between two books, and who is behind it.
+"""The like-for-like change between two periods, and who is behind it.
+
+An absorption ratio moves with who reports and with what they must report. So both dates are read
+afresh on the same lenders and under the same coverage, and the rest is set apart.
 
 With P the projector on five modes, N·E5 − 5 is the sum of P_ij C_ij over pairs of different
 lenders, and each C_ij is a sum over borrowers. Parts of the change are parts of that sum. Leaving
@@ -6,65 +9,98 @@ out the diagonal keeps a lender from being named only because a weak mode happen
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.loans.book import LoanBook, identified, largest
+from monitor.analyses.loans.book import SAME_AMOUNT, LoanBook, LoanRows, largest
 from monitor.analyses.loans.correlation import LoanReading, LoanSpectrum, decompose, read, varying
-from monitor.analyses.loans.spec import LEADING
+from monitor.analyses.loans.spec import CLEAR_ERRORS, LEADING, LEAST_CHANGE, NAMED_LENDERS
+from monitor.analyses.loans.weighted import weighted_correlation, weighted_influence
 from monitor.core.arrays import Flags, Floats, Integers
 
-CLEAR_ERRORS = 2
-NAMED_LENDERS = 5
+# Ten rows below the other date's least would come by chance once in a thousand times.
+FEWEST_BELOW_A_THRESHOLD = 10
+LARGE_LOANS = 0.1  # the share of loans, the largest, from which growth is judged
+RESIZED = 0.1  # borrowers and lending both change by this share in a book that was resized
+ONE_WAY = 2  # and this many borrowers go one way, in or out, for each that goes the other
+_MODES_KEPT = 12  # enough to tell what the leading five would be without any one lender
 _DIGITS = 12  # beyond these a difference is rounding
 
 
-@dataclass(frozen=True, kw_only=True)
-class AbsorptionChange:
-    """Of E5 unless named otherwise."""
+def under_one_coverage(before: LoanRows, after: LoanRows) -> tuple[LoanRows, LoanRows]:
+    """Both periods without what the other could not have held.
 
-    size: float
-    size_of_e1: float
-    error: float
-    by_lender: pd.Series  # sums to `size`
-    by_borrower: pd.Series  # sums to the part of the lenders behind the change
+    A period has a threshold if the other has many rows, loans or borrowers below its least, and it
+    omits borrowers with one lender if it has none where the other has many. Amounts are compared
+    after allowing for growth, so inflation and a new currency are no change of coverage.
 
-    @property
-    def is_clear(self) -> bool:
-        return round(abs(self.size) - CLEAR_ERRORS * self.error, _DIGITS) > 0
+    Args:
+        before: The earlier period, numbered together with the later.
+        after: The later period.
+    """
+    growth = _growth(before, after)
+    for measure in (_row_amounts, _loan_amounts):
+        old, new = measure(before), measure(after) / growth
+        before, after = before.where(~_below(old, new)), after.where(~_below(new, old))
+    old, new = _borrowing(before), _borrowing(after) / growth
+    before, after = _without_uncovered(before, old, new), _without_uncovered(after, new, old)
+    old, new = _one_or_more_lenders(before), _one_or_more_lenders(after)
+    return _without_uncovered(before, old, new), _without_uncovered(after, new, old)
 
-    def lenders_behind(self) -> pd.Series:
-        return self.by_lender.iloc[_pushing(self.by_lender.to_numpy(), self.size, NAMED_LENDERS)]
 
-    def borrowers_behind(self, count: int) -> pd.Series:
-        return self.by_borrower.iloc[_pushing(self.by_borrower.to_numpy(), self.size, count)]
-
-
-def like_for_like(
-    before: LoanBook, after: LoanBook, name: str, typical_loan: float | None
-) -> AbsorptionChange:
-    """Both dates are read afresh on the common lenders, so an entrant has no effect at all."""
-    old, new = (read(book, name, typical_loan) for book in on_common_lenders(before, after, name))
-    first, second = old.correlation(), new.correlation()
-    was, now, between = (decompose(each, LEADING) for each in (first, second, (first + second) / 2))
-    size = now.absorption(LEADING) - was.absorption(LEADING)
-    by_lender = _by_lender(now) - _by_lender(was)
-    named = np.isin(np.arange(len(by_lender)), _pushing(by_lender, size, NAMED_LENDERS))
-    borrowers, (parts, influence) = _difference(
-        (old.book.borrowers, np.array([_parts(old, was, named), _influence(old, between)])),
-        (new.book.borrowers, np.array([_parts(new, now, named), _influence(new, between)])),
+def _growth(before: LoanRows, after: LoanRows) -> float:
+    """Of the largest loans among the same lenders and borrowers, which no threshold touches."""
+    old, new = (
+        rows.amount[
+            np.isin(rows.lender, other.lender, kind="table")
+            & np.isin(rows.borrower, other.borrower, kind="table")
+        ]
+        for rows, other in ((before, after), (after, before))
     )
-    return AbsorptionChange(
-        size=size,
-        size_of_e1=now.absorption(1) - was.absorption(1),
-        error=float(np.linalg.norm(influence)),
-        by_lender=pd.Series(by_lender, index=new.book.lenders),
-        by_borrower=pd.Series(parts, index=borrowers),
+    if not (len(old) and len(new)):
+        old, new = before.amount, after.amount
+    count = 1 + int(LARGE_LOANS * min(len(old), len(new)))
+    return float(np.median(np.sort(new)[-count:] / np.sort(old)[-count:]))
+
+
+def _row_amounts(rows: LoanRows) -> Floats:
+    return rows.amount
+
+
+def _loan_amounts(rows: LoanRows) -> Floats:
+    """For each row, what its lender lends to its borrower at all maturities."""
+    return (
+        np.asarray(rows.matrix()[rows.lender, rows.borrower]) if rows.layer.any() else rows.amount
     )
+
+
+def _borrowing(rows: LoanRows) -> Floats:
+    return np.bincount(rows.borrower, rows.amount, len(rows.borrowers)).astype(np.float64)
+
+
+def _one_or_more_lenders(rows: LoanRows) -> Floats:
+    """For each borrower 0, 1, or 2 for several."""
+    lenders = np.bincount(rows.matrix().indices, minlength=len(rows.borrowers))
+    return np.minimum(lenders, 2).astype(np.float64)
+
+
+def _below(own: Floats, other: Floats) -> Flags:
+    """Which of `own` lie under the least of `other`, if they are too many for chance."""
+    below = own < other.min(initial=np.inf) * (1 - SAME_AMOUNT)
+    return np.asarray(below & (below.sum() >= FEWEST_BELOW_A_THRESHOLD))
+
+
+def _without_uncovered(rows: LoanRows, own: Floats, other: Floats) -> LoanRows:
+    """The same for a measure of borrowers. Those that only grew are no sign of a threshold."""
+    if not _below(own[(own > 0) & (other == 0)], other[other > 0]).any():
+        return rows
+    return rows.where(~_below(own[rows.borrower], other[other > 0]))
 
 
 def on_common_lenders(before: LoanBook, after: LoanBook, name: str) -> tuple[LoanBook, LoanBook]:
+    """Both books on the lenders that can be correlated at both dates in the reading `name`."""
     while True:
         before, after = varying(before, name), varying(after, name)
         if before.lenders.equals(after.lenders):
@@ -73,44 +109,151 @@ def on_common_lenders(before: LoanBook, after: LoanBook, name: str) -> tuple[Loa
         after = after.among(before.lenders.get_indexer(after.lenders) >= 0)
 
 
+def is_resized(before: LoanBook, after: LoanBook, change: float) -> bool:
+    """Whether a part of the book was dropped as its ratio rose, or added as it fell.
+
+    Fewer borrowers alone give larger ratios. Ordinary turnover brings about as many borrowers as
+    it takes, and lenders that crowd into fewer borrowers take their money along.
+    """
+    larger, smaller = (before, after) if change > 0 else (after, before)
+    borrowers = len(smaller.borrowers) / len(larger.borrowers)
+    lending = smaller.lending.sum() / larger.lending.sum()
+    common = smaller.borrowers.isin(larger.borrowers).sum()
+    is_one_way = len(larger.borrowers) - common >= ONE_WAY * (len(smaller.borrowers) - common)
+    return bool(max(borrowers, lending) < 1 - RESIZED and is_one_way)
+
+
+def on_common_borrowers(before: LoanBook, after: LoanBook) -> tuple[LoanBook, LoanBook]:
+    """Both books on the borrowers that are in both."""
+    old, new = before.borrowers, after.borrowers
+    return before.lent_to(old.isin(new)), after.lent_to(new.isin(old))
+
+
+def compared_modes(*books: LoanBook) -> int:
+    """Five, or one where five modes are all that there are and E5 is 1 whatever lenders do."""
+    rank = min(min(len(book.lenders), len(book.borrowers) - 1) for book in books)
+    return LEADING if rank > LEADING else 1
+
+
+@dataclass(frozen=True)
+class AbsorptionChange:
+    """The change in the absorption ratio of `modes` modes, between two readings of like lenders.
+
+    The readings' borrowers are the numbers that both periods share.
+    """
+
+    old: LoanReading
+    new: LoanReading
+    modes: int
+
+    @classmethod
+    def between(
+        cls, before: LoanBook, after: LoanBook, name: str, typical_loan: float | None
+    ) -> "AbsorptionChange":
+        """Both dates are read afresh on the common lenders, so an entrant has no effect at all."""
+        books = on_common_lenders(before, after, name)
+        old, new = (read(book, name, typical_loan) for book in books)
+        return cls(old, new, compared_modes(*books))
+
+    @cached_property
+    def _spectra(self) -> tuple[LoanSpectrum, LoanSpectrum]:
+        was, now = (decompose(each.correlation, _MODES_KEPT) for each in (self.old, self.new))
+        return was, now
+
+    @cached_property
+    def size(self) -> float:
+        return self.size_in(self.modes)
+
+    def size_in(self, modes: int) -> float:
+        was, now = self._spectra
+        return round(now.absorption(modes) - was.absorption(modes), _DIGITS) + 0.0
+
+    @cached_property
+    def error(self) -> float:
+        """The standard error of `size`, if borrowers vary independently.
+
+        Swapping a borrower's two dates would flip the sign of its change in influence, so the
+        length of those changes is the spread of the whole if the dates differ only by chance.
+        """
+        midway = decompose((self.old.correlation + self.new.correlation) / 2, self.modes)
+        moves = self._by_borrower(_influence(self.old, midway), _influence(self.new, midway))
+        return float(np.linalg.norm(moves))
+
+    @property
+    def clear_size(self) -> float:
+        """`size` if it is more than noise, or else zero."""
+        return _if_clear(self.size, self.error)
+
+    @property
+    def score(self) -> float:
+        """`size` in standard errors. A trivial change scores little, however precise it is."""
+        return self.size / max(self.error, LEAST_CHANGE / CLEAR_ERRORS)
+
+    @property
+    def clear_weighted_size(self) -> float:
+        """The change in the weighted correlation if it is more than noise, or else zero."""
+        moves = self._by_borrower(weighted_influence(self.old), weighted_influence(self.new))
+        size = weighted_correlation(self.new) - weighted_correlation(self.old)
+        return _if_clear(size, float(np.linalg.norm(moves)))
+
+    @cached_property
+    def by_lender(self) -> Floats:
+        """Each lender's part. They sum to `size`."""
+        was, now = (each.leading(self.modes) for each in self._spectra)
+        return _off_diagonal_parts(now) - _off_diagonal_parts(was)
+
+    @cached_property
+    def lenders_behind(self) -> Integers:
+        """The places of the lenders that pushed hardest, of those without which it is smaller."""
+        pushing = _pushing(self.by_lender, self.size, 4 * NAMED_LENDERS)
+        was, now = (each.absorption_without(pushing, self.modes) for each in self._spectra)
+        pushing = pushing[(self.size - (now - was)) * self.size > 0]
+        return pushing[_pushing(self.by_lender[pushing], self.size, NAMED_LENDERS)]
+
+    def borrowers_behind(self, count: int) -> pd.Series:
+        """The largest parts of `by_borrower` that went the way of the whole."""
+        parts = self.by_borrower()
+        pushing = _pushing(parts, self.size, count)
+        return pd.Series(parts[pushing], pushing)
+
+    def by_borrower(self) -> Floats:
+        """For each borrower's number, its share of the parts of `lenders_behind`."""
+        was, now = (each.leading(self.modes) for each in self._spectra)
+        named = np.isin(np.arange(len(self.by_lender)), self.lenders_behind)
+        return self._by_borrower(_parts(self.old, was, named), _parts(self.new, now, named))
+
+    def _by_borrower(self, old: Floats, new: Floats) -> Floats:
+        """New less old, by borrower's number. One that is absent at a date counts as 0 there."""
+        numbers = np.append(self.old.book.borrowers.to_numpy(), self.new.book.borrowers.to_numpy())
+        return np.bincount(numbers, np.append(-old, new)).astype(np.float64)
+
+
+def _if_clear(size: float, error: float) -> float:
+    return size if round(abs(size) - CLEAR_ERRORS * error, _DIGITS) > 0 else 0.0
+
+
 def _pushing(parts: Floats, size: float, count: int) -> Integers:
     """The places of the largest parts among those that moved the way the whole did."""
-    pushes = (parts * np.sign(round(size, _DIGITS))).round(_DIGITS)
+    pushes = (parts * np.sign(size)).round(_DIGITS)
     pushing = np.flatnonzero(pushes > 0)
     return pushing[largest(pushes[pushing], count)]
 
 
-def _by_lender(spectrum: LoanSpectrum) -> Floats:
+def _off_diagonal_parts(spectrum: LoanSpectrum) -> Floats:
     return spectrum.vectors**2 @ (spectrum.eigenvalues - 1) / len(spectrum.vectors)
 
 
 def _parts(reading: LoanReading, spectrum: LoanSpectrum, named: Flags) -> Floats:
-    """Each borrower's part in `_by_lender`, summed over the named lenders."""
+    """Each borrower's part in `_off_diagonal_parts`, summed over the named lenders."""
     vectors, of_named = spectrum.vectors, spectrum.vectors * named[:, None]
     products = np.einsum("bk,bk->b", reading.scores(vectors), reading.scores(of_named))
     return np.asarray((products - reading.squares((of_named**2).sum(axis=1))) / len(vectors))
 
 
 def _influence(reading: LoanReading, spectrum: LoanSpectrum) -> Floats:
-    """The derivative of E5 in each borrower's weight.
-
-    Swapping a borrower's two dates would flip the sign of its change in influence, so the length
-    of those changes is the spread of the whole change if the dates differ only by chance.
-    """
-    vectors = spectrum.vectors
-    absorbed = np.square(reading.scores(vectors)).sum(axis=1)
+    """The derivative of the absorption ratio in each borrower's weight."""
+    vectors, scores = spectrum.vectors, reading.scores(spectrum.vectors)
+    absorbed = np.einsum("bk,bk->b", scores, scores)
     return np.asarray(
         (absorbed - reading.squares(vectors**2 @ spectrum.eigenvalues)) / len(vectors)
     )
-
-
-def _difference(
-    old: tuple[pd.Index, Floats], new: tuple[pd.Index, Floats]
-) -> tuple[pd.Index, Floats]:
-    """New less old, from names and rows over them. A name absent at a date counts as 0 there."""
-    (old_names, old_rows), (new_names, new_rows) = old, new
-    codes, names = identified(new_names.append(old_names))
-    moves = np.zeros((len(new_rows), len(names)))
-    moves[:, codes[: len(new_names)]] = new_rows
-    moves[:, codes[len(new_names) :]] -= old_rows
-    return names, moves

@@ -1,5 +1,6 @@
 """Groups of lenders that lend alike beyond the market, and the borrowers that tie them."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
+from monitor.analyses.loans.book import Directory
 from monitor.analyses.loans.correlation import ZERO, LoanReading, LoanSpectrum
 from monitor.core.arrays import Flags, Floats, Integers
 
@@ -39,7 +41,15 @@ def group_modes(spectrum: LoanSpectrum, modes: int) -> slice:
 
 
 def find_communities(loadings: Floats, borrowers: int) -> Integers:
-    """Each lender's community, numbered from 1 by size: average linkage on loadings' directions."""
+    """Cluster lenders by the direction of their loadings, with average linkage.
+
+    Args:
+        loadings: Lenders × group modes.
+        borrowers: How many there are, which sets the size of noise.
+
+    Returns:
+        Each lender's community, numbered from 1 by size, or `NO_COMMUNITY`.
+    """
     lenders, modes = loadings.shape
     if modes == 0:
         return np.full(lenders, NO_COMMUNITY)
@@ -72,15 +82,16 @@ def tying_borrowers(
 ) -> TyingBorrowers:
     """For each community, the shared borrowers with the largest part in its group correlation."""
     book = reading.book
-    amounts, links = book.amounts.T, book.with_entries(np.ones(book.amounts.nnz)).T
     found = [np.empty((5, 0))]
     for community in range(1, communities.max() + 1):
-        members = (communities == community).astype(np.float64)
-        scores = reading.scores(vectors @ (members @ vectors))
-        shares, inside = scores**2 / (scores @ scores), links @ members
+        members = communities == community
+        scores = reading.scores(vectors @ vectors[members].sum(axis=0))
+        theirs = book.amounts[members]
+        borrowers, amounts = theirs.indices, theirs.data
+        shares, inside = scores**2 / (scores @ scores), np.bincount(borrowers, None, len(scores))
         shared = np.flatnonzero((scores > 0) & (inside > 1))
         top = shared[np.argsort(-shares[shared].round(12), kind="stable")[:count]]
-        lent = (amounts @ members)[top]
+        lent = np.bincount(borrowers, amounts)[top]
         found.append(np.array([np.full(len(top), community), top, shares[top], inside[top], lent]))
     number, borrower, share, inside, lent = np.hstack(found)
     return TyingBorrowers(
@@ -91,3 +102,33 @@ def tying_borrowers(
         lenders=book.popularity[borrower.astype(np.int64)],
         amount=lent,
     )
+
+
+def shared_traits(
+    lenders: pd.Index, communities: Integers, ties: TyingBorrowers, directory: Directory
+) -> list[str]:
+    """What most of each community's members have in common, by what `entities.csv` says.
+
+    Returns:
+        Text such as "9 of 11 are in Japan" at each community's number, or empty text.
+    """
+    traits = [""] * (int(communities.max()) + 1)
+    if not (entities := directory.entities):
+        return traits
+    for number in range(1, len(traits)):
+        members = lenders[communities == number].tolist()
+        tying = ties.borrower[ties.community == number].tolist()
+        kinds = {
+            "are in": [entities.country(each) for each in members],
+            "belong to": [entities.name(each) for each in entities.group(members)],
+            "main borrowers are in": [entities.country(each) for each in tying],
+        }
+        traits[number] = "; ".join(filter(None, (_of_most(*kind) for kind in kinds.items())))
+    return traits
+
+
+def _of_most(verb: str, values: list[str]) -> str:
+    for value, count in Counter(filter(None, values)).most_common(1):
+        if count > max(len(values) / 2, 1):
+            return f"{count} of {len(values)} {verb} {value}"
+    return ""

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from monitor.analyses.loans.book import LoanBook, require_workable_size
+from monitor.analyses.loans.similarity import pair_sums
 from monitor.analyses.loans.spec import LEADING, MAIN
-from monitor.core.arrays import Flags, Floats
+from monitor.core.arrays import Flags, Floats, Integers
 
 # With more lenders than borrowers some eigenvalues are zero, and their vectors arbitrary.
 ZERO = 1e-9
@@ -33,11 +34,13 @@ class LoanReading:
     def _by_borrower(self) -> sparse.csc_array:
         return self.scaled.T
 
+    @cached_property
     def correlation(self) -> Floats:
-        products = (self.scaled @ self._by_borrower).toarray()
-        products -= len(self.book.borrowers) * np.outer(self.offset, self.offset)
+        """C, lenders × lenders."""
+        products = pair_sums(self.scaled)
+        products -= np.outer(self.offset, self.offset) * len(self.book.borrowers)
         np.fill_diagonal(products, 1)
-        return np.asarray(products.clip(-1, 1))
+        return products.clip(-1, 1, out=products)
 
     def scores(self, weights: Floats) -> Floats:
         """Σ_i weights_i X_ib / √F for each borrower b, and each column of `weights`."""
@@ -45,9 +48,11 @@ class LoanReading:
 
     def squares(self, weights: Floats) -> Floats:
         """Σ_i weights_i X_ib² / F, likewise."""
-        entries, offsets = self.scaled.data, np.repeat(self.offset, self.book.loan_counts)
-        excess = self.book.with_entries(entries * (entries - 2 * offsets))
-        return np.asarray(excess.T @ weights + self.offset**2 @ weights)
+        counts, entries = self.book.loan_counts, self.scaled.data
+        excess = (
+            entries * (entries - 2 * np.repeat(self.offset, counts)) * np.repeat(weights, counts)
+        )
+        return np.asarray(np.bincount(self.scaled.indices, excess) + self.offset**2 @ weights)
 
     def standardised_loans(self) -> Floats:
         """X where there is a loan."""
@@ -60,6 +65,16 @@ class LoanReading:
 
 
 def read(book: LoanBook, name: str, typical_loan: float | None) -> LoanReading:
+    """One reading of a book (Luu, equation 5).
+
+    Args:
+        book: One period and layer.
+        name: A key of `READINGS`.
+        typical_loan: The m of ln(1 + amount / m) in the main reading; None for the median loan.
+
+    Raises:
+        TooLittleDataError: If fewer than three lenders can be correlated.
+    """
     book = varying(book, name)
     entries = _entries(book, name, typical_loan)
     borrowers = len(book.borrowers)
@@ -109,8 +124,25 @@ class LoanSpectrum:
         return int((self.eigenvalues > bound).sum())
 
     def absorption(self, modes: int) -> float:
-        """Equation 20."""
+        """The share of all variance in the largest `modes` eigenvalues (equation 20)."""
         return float(self.eigenvalues[:modes].sum() / len(self.vectors))
+
+    def absorption_without(self, lenders: Integers, modes: int) -> Floats:
+        """What `absorption(modes)` would be without each of some lenders in turn.
+
+        Modes that this spectrum does not hold are taken as one, at their mean for that lender.
+        """
+        elements, size = self.vectors[lenders], len(self.vectors)
+        rest = np.maximum(1 - (elements**2).sum(axis=1), ZERO)
+        rest_value = np.clip((1 - elements**2 @ self.eigenvalues) / rest, 0, self.eigenvalues[-1])
+        own = np.column_stack([elements, np.sqrt(rest)])
+        values = np.column_stack([np.tile(self.eigenvalues, (len(lenders), 1)), rest_value])
+        others = np.eye(own.shape[1]) - own[:, :, None] * own[:, None, :]
+        remaining = np.linalg.eigvalsh(others * values[:, None, :] @ others)
+        return np.asarray(remaining[:, -modes:].sum(axis=1) / (size - 1))
+
+    def leading(self, modes: int) -> "LoanSpectrum":
+        return LoanSpectrum(eigenvalues=self.eigenvalues[:modes], vectors=self.vectors[:, :modes])
 
     def contributions(self, modes: int = LEADING) -> Floats:
         """Each lender's part of `absorption(modes)`."""
@@ -126,17 +158,24 @@ class LoanSpectrum:
         return loadings @ loadings.T
 
     def inverse_participation(self) -> Floats:
-        """Equation 21, for the modes with a positive eigenvalue."""
+        """Σ uᵢ⁴ of each mode with a positive eigenvalue: 1/N if all share it (equation 21)."""
         return np.asarray(np.square(np.square(self.vectors[:, : self.rank])).sum(axis=0))
 
 
 def decompose(correlation: Floats, modes: int | None = None) -> LoanSpectrum:
-    """All modes, or only the leading ones."""
+    """The spectrum of a correlation matrix.
+
+    Args:
+        correlation: Lenders × lenders.
+        modes: How many of the largest to find; by default all.
+    """
     size = len(correlation)
     if modes is None or modes >= size:
         eigenvalues, vectors = np.linalg.eigh(correlation)
     else:
-        eigenvalues, vectors = linalg.eigh(correlation, subset_by_index=(size - modes, size - 1))
+        eigenvalues, vectors = linalg.eigh(
+            correlation, subset_by_index=(size - modes, size - 1), check_finite=False
+        )
     vectors = vectors[:, ::-1]
     signs = np.where(vectors.sum(axis=0) < 0, -1, 1)
     return LoanSpectrum(eigenvalues=np.maximum(eigenvalues[::-1], 0), vectors=vectors * signs)
@@ -164,6 +203,10 @@ class EigenvalueBounds:
 
 
 def analytic_bounds(reading: LoanReading) -> EigenvalueBounds:
+    """The limits on the eigenvalues of a random matrix of this shape and these tails.
+
+    These are the Marchenko-Pastur edges and the two heavy-tail bounds (Luu, equations 7 to 10).
+    """
     lenders, borrowers = reading.scaled.shape
     lower, upper = edges(lenders / borrowers)
     sizes = np.abs(reading.standardised_loans())

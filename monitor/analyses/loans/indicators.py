@@ -1,94 +1,141 @@
-"""The signals: each period's absorption ratios, and their change on an earlier period."""
+"""The signals: how alike books are in each period, and the change on an earlier period."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import Tables
-from monitor.analyses.loans.book import LoanBook, layers
-from monitor.analyses.loans.change import AbsorptionChange, like_for_like, on_common_lenders
-from monitor.analyses.loans.correlation import LoanSpectrum, decompose, read
-from monitor.analyses.loans.spec import LEADING, MAIN, RATIOS, READINGS
-from monitor.analyses.values import IndicatorRows, Row
+from monitor.analyses.loans import change, weighted
+from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, largest, numbered
+from monitor.analyses.loans.change import AbsorptionChange
+from monitor.analyses.loans.correlation import LoanReading, LoanSpectrum, decompose, read
+from monitor.analyses.loans.spec import LEADING, MAIN, NAMED_LENDERS, RATIOS, READINGS
+from monitor.analyses.values import IndicatorRows
+from monitor.core.arrays import Floats, Integers
 from monitor.errors import TooLittleDataError
 
+Books = tuple[LoanBook, LoanBook]  # the earlier and the later
 
-def levels(loans: pd.DataFrame, period: str, typical_loan: float | None) -> Tables:
-    """The main reading's ratios and contributions, without the null or the graphs."""
-    rows: list[Row] = []
-    for layer, book in layers(loans).items():
+
+@dataclass(frozen=True)
+class LayerRows:
+    """Adds the values of one period, layer and reading under their names and subjects."""
+
+    rows: IndicatorRows
+    directory: Directory
+    period: str
+    layer: str
+    reading: str = MAIN
+
+    def add(self, name: str, value: float, part: str = "", label: str = "") -> None:
+        subject = f"{self.layer}/{part}" if part else self.layer
+        self.rows.add(READINGS[self.reading] + name, subject, self.period, value, label)
+
+    def add_parts(self, name: str, ids: pd.Index, values: Floats | Integers) -> None:
+        """A value for each lender or borrower, labelled with its name."""
+        subjects = [f"{self.layer}/{each}" for each in ids.tolist()]
+        indicator, names = READINGS[self.reading] + name, self.directory.names(ids)
+        self.rows.add_many(indicator, subjects, self.period, values.tolist(), names)
+
+
+def levels(
+    loans: pd.DataFrame, directory: Directory, period: str, typical_loan: float | None
+) -> Tables:
+    """The task for one period's signals, which need neither the null nor the graphs."""
+    rows = IndicatorRows("loans")
+    for layer, book in numbered([loans], directory)[0].books().items():
         with suppress(TooLittleDataError):
             reading = read(book, MAIN, typical_loan)
-            spectrum = decompose(reading.correlation())
-            rows += absorption_rows(MAIN, layer, period, spectrum, reading.book.lenders)
-    return {"values": values_of(rows)}
+            own = LayerRows(rows, directory, period, layer)
+            add_levels(own, reading, decompose(reading.correlation))
+    return {"values": rows.frame()}
 
 
-def absorption_rows(
-    reading: str, layer: str, period: str, spectrum: LoanSpectrum, lenders: pd.Index
-) -> Iterator[Row]:
-    prefix = READINGS[reading]
+def add_levels(rows: LayerRows, reading: LoanReading, spectrum: LoanSpectrum) -> None:
+    """Add a reading's absorption ratios and, for the main one, its weighted correlation."""
+    lenders = reading.book.lenders
     for modes in RATIOS:
-        yield f"{prefix}absorption_{modes}", layer, period, spectrum.absorption(modes), ""
-    parts = pd.Series(spectrum.contributions(LEADING), index=lenders)
-    yield from part_rows(f"{prefix}contribution", layer, period, parts)
-
-
-def part_rows(indicator: str, layer: str, period: str, parts: pd.Series) -> Iterator[Row]:
-    for name, value in zip(parts.index.tolist(), parts.tolist(), strict=True):
-        yield indicator, f"{layer}/{name}", period, value, name
+        rows.add(f"absorption_{modes}", spectrum.absorption(modes))
+    rows.add_parts("contribution", lenders, spectrum.contributions(LEADING))
+    if rows.reading != MAIN:
+        return
+    rows.add("weighted_correlation", weighted.weighted_correlation(reading))
+    rows.add_parts("weighted_contribution", lenders, weighted.weighted_parts(reading))
+    effects = weighted.removal_effects(reading).round(12)
+    named = largest(effects, min(NAMED_LENDERS, int((effects > 0).sum())))
+    rows.add_parts("weighted_lenders_behind", lenders[named], effects[named])
 
 
 def changes(
     before: pd.DataFrame,
     after: pd.DataFrame,
+    directory: Directory,
     since: str,
     period: str,
     typical_loan: float | None,
-    named: int,
+    named_borrowers: int,
 ) -> Tables:
-    """Like-for-like changes in each layer and reading that has enough common lenders."""
-    rows: list[Row] = []
-    old, new = layers(before), layers(after)
+    """The task for the like-for-like changes from the period `since`, in each layer and reading."""
+    rows, label = IndicatorRows("loans"), f"since {since}"
+    both = numbered([before, after], directory)
+    borrowers = both[0].borrowers
+    whole = [replace(each, borrowers=pd.Index(np.arange(len(borrowers)))) for each in both]
+    covered = change.under_one_coverage(*whole)
+    old, new = (each.books() for each in whole)
+    is_cut = any(cut is not each for cut, each in zip(covered, whole, strict=True))
+    old_cut, new_cut = (each.books() for each in covered) if is_cut else (old, new)
     for layer in (layer for layer in new if layer in old):
-        for reading, change in _each_reading(old[layer], new[layer], typical_loan):
-            rows += _change_rows(reading, layer, period, f"since {since}", change)
-            if reading == MAIN:
-                rows += _alert_rows(layer, period, f"since {since}", change, named)
-    return {"values": values_of(rows)}
+        own = LayerRows(rows, directory, period, layer)
+        try:
+            if not (layer in old_cut and layer in new_cut):
+                raise TooLittleDataError
+            main = _main_change((old_cut[layer], new_cut[layer]), typical_loan)
+        except TooLittleDataError:
+            reason = f"fewer than {FEWEST_LENDERS} lenders can be compared with {since}"
+            own.add("no_comparison", np.nan, label=reason)
+            continue
+        _add_signals(own, main, label, borrowers, named_borrowers)
+        _add_readings(own, main, (old[layer], new[layer]), label, typical_loan)
+    return {"values": rows.frame()}
 
 
-def _each_reading(
-    before: LoanBook, after: LoanBook, typical_loan: float | None
-) -> Iterator[tuple[str, AbsorptionChange]]:
-    with suppress(TooLittleDataError):
-        common = on_common_lenders(before, after, MAIN)
-        for reading in READINGS:
-            with suppress(TooLittleDataError):
-                yield reading, like_for_like(*common, reading, typical_loan)
+def _main_change(books: Books, typical_loan: float | None) -> AbsorptionChange:
+    found = AbsorptionChange.between(*books, MAIN, typical_loan)
+    common = (found.old.book, found.new.book)
+    if change.is_resized(*common, found.size):
+        return AbsorptionChange.between(*change.on_common_borrowers(*common), MAIN, typical_loan)
+    return found
 
 
-def _change_rows(
-    reading: str, layer: str, period: str, span: str, change: AbsorptionChange
-) -> Iterator[Row]:
-    prefix = READINGS[reading]
-    yield f"{prefix}like_for_like_change", layer, period, change.size, span
-    yield f"{prefix}like_for_like_change_1", layer, period, change.size_of_e1, span
-    yield f"{prefix}like_for_like_error", layer, period, change.error, span
-    yield from part_rows(f"{prefix}contribution_change", layer, period, change.by_lender)
+def _add_signals(
+    rows: LayerRows, main: AbsorptionChange, label: str, borrowers: pd.Index, count: int
+) -> None:
+    rows.add("clear_change", main.clear_size, label=label)
+    rows.add("change_score", main.score, label=label)
+    rows.add("weighted_clear_change", main.clear_weighted_size, label=label)
+    named, through = main.lenders_behind, main.borrowers_behind(count)
+    rows.add_parts("lenders_behind", main.new.book.lenders[named], main.by_lender[named])
+    rows.add_parts("borrowers_behind", borrowers[through.index.to_numpy()], through.to_numpy())
 
 
-def _alert_rows(
-    layer: str, period: str, span: str, change: AbsorptionChange, count: int
-) -> Iterator[Row]:
-    yield "clear_change", layer, period, change.size if change.is_clear else 0.0, span
-    yield from part_rows("lenders_behind", layer, period, change.lenders_behind())
-    yield from part_rows("borrowers_behind", layer, period, change.borrowers_behind(count))
-
-
-def values_of(found: Iterable[Row]) -> pd.DataFrame:
-    rows = IndicatorRows("loans")
-    for row in found:
-        rows.add(*row)
-    return rows.frame()
+def _add_readings(
+    rows: LayerRows, main: AbsorptionChange, whole: Books, label: str, typical_loan: float | None
+) -> None:
+    """Add each reading's change on the loans that `main` compares, and on the `whole` books."""
+    compared, whole = (main.old.book, main.new.book), change.on_common_lenders(*whole, MAIN)
+    is_cut = any(a.amounts.sum() != b.amounts.sum() for a, b in zip(compared, whole, strict=True))
+    for name in READINGS:
+        with suppress(TooLittleDataError):
+            found = (
+                main if name == MAIN else AbsorptionChange.between(*compared, name, typical_loan)
+            )
+            uncut = AbsorptionChange.between(*whole, name, typical_loan) if is_cut else found
+            own = replace(rows, reading=name)
+            own.add("compared_modes", found.modes)
+            own.add("like_for_like_change", found.size, label=label)
+            own.add("like_for_like_change_1", found.size_in(1), label=label)
+            own.add("like_for_like_error", found.error, label=label)
+            own.add("coverage_effect", uncut.size_in(found.modes) - found.size, label=label)
+            own.add_parts("contribution_change", found.new.book.lenders, found.by_lender)

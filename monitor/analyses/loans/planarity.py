@@ -52,17 +52,24 @@ class FilteredGraph:
 
 
 def planar_filter(weights: ArrayLike) -> list[tuple[int, int]]:
-    """The PMFG's edges as pairs i < j, from a symmetric array whose diagonal is ignored.
+    """The planar maximally filtered graph of some weights.
 
     Pairs are taken by falling weight, ties in order of index, and kept if the graph stays planar.
+
+    Args:
+        weights: A symmetric (n, n) array, whose diagonal is ignored.
+
+    Returns:
+        The 3n − 6 edges as pairs of indices i < j, the heaviest first.
     """
     return [(i, j) for i, j in filtered_graph(_checked(weights)).edges.tolist()]
 
 
 def filtered_graph(weights: Floats) -> FilteredGraph:
+    """As `planar_filter`, for weights that need no check, with the spanning tree marked."""
     size = len(weights)
     rows, columns = np.triu_indices(size, 1)
-    order = np.argsort(-weights[rows, columns], kind="stable")
+    order = _falling_order(weights[rows, columns])
     rows, columns = rows[order], columns[order]
     rank = np.zeros((size, size), dtype=np.int32)
     rank[rows, columns] = np.arange(len(order))
@@ -76,6 +83,14 @@ def filtered_graph(weights: Floats) -> FilteredGraph:
     low, high = edges.T
     in_tree = (parent[low] == high) | (parent[high] == low)
     return FilteredGraph(edges=edges, weights=weights[low, high], in_tree=in_tree)
+
+
+def _falling_order(weights: Floats) -> Integers:
+    """Ties by place. Two of NumPy's vectorised sorts take a third of the time of a stable one."""
+    order = np.argsort(-weights)
+    runs = np.cumsum(np.diff(weights[order], prepend=np.inf) != 0)
+    bits = len(order).bit_length()
+    return np.asarray(np.sort((runs << bits) | order) & ((1 << bits) - 1))
 
 
 def _checked(weights: ArrayLike) -> Floats:

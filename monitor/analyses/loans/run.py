@@ -1,92 +1,151 @@
 """The analysis of a whole book: each period by itself, then each beside an earlier one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, lru_cache, partial
+from hashlib import sha256
+from itertools import pairwise, product
+from threading import Lock
 
+import numpy as np
 import pandas as pd
 
-from monitor.analyses.contract import Deferred, EntryPoints, Request, Result, Tables
+from monitor.analyses.contract import (
+    Deferred,
+    EntryPoints,
+    Request,
+    Result,
+    Tables,
+    fetched,
+    passed_on,
+)
 from monitor.analyses.loans import indicators
-from monitor.analyses.loans.book import FEWEST_LENDERS
+from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, numbered
+from monitor.analyses.loans.period import joined, null_tables, period_tables, reading_tables
 from monitor.analyses.loans.settings import LoanSettings
-from monitor.analyses.loans.spec import GRAPHS, LAYERS, READINGS
-from monitor.analyses.values import IndicatorRows, Row
+from monitor.analyses.loans.spec import GRAPHS, LAYERS, LEADING, READINGS
+from monitor.analyses.values import IndicatorRows
 from monitor.core import periods
 from monitor.errors import TooLittleDataError
 from monitor.kinds import Kind
 
-Loans = Mapping[str, pd.DataFrame | Deferred]
+DRAWS_A_TASK = 10  # each task first spends about two draws' time on getting ready
 
 
 def compute(request: Request[LoanSettings]) -> Result:
-    settings, loans = request.settings, request.inputs.by_period(Kind.LOANS)
-    by_period = dict(zip(loans, _each_period(request, loans), strict=True))
+    """The values of every period, and the tables named `<period>/<layer>/<table>`."""
+    settings, executor = request.settings, request.executor
+    loans, directory = request.inputs.by_period(Kind.LOANS), _directory(request)
+    if request.signals_only:
+        tasks = [(rows, directory, period, settings.typical_loan) for period, rows in loans.items()]
+        by_period = dict(zip(loans, executor.map(indicators.levels, tasks), strict=True))
+    else:
+        by_period = _each_period(request, loans, directory)
     usable = [period for period, tables in by_period.items() if len(tables["values"])]
     if not usable:
         raise TooLittleDataError(
             f"No period has {FEWEST_LENDERS} lenders with two borrowers or more and some variance."
         )
     bases = comparison_periods(usable, settings.compare_months)
-    changes = _each_change(request, loans, bases)
+    options = (settings.typical_loan, settings.named_borrowers)
+    pairs = [
+        (loans[base], loans[now], directory, base, now, *options) for now, base in bases.items()
+    ]
     rows = IndicatorRows("loans")
-    for tables in (*by_period.values(), *changes):
+    for tables in (*by_period.values(), *executor.map(indicators.changes, pairs)):
         rows.include(tables["values"])
+    for earlier, period in pairwise(usable):
+        if period not in bases:
+            reason = f"the last period before it, {earlier}, is too long ago"
+            rows.add("no_comparison", "total", period, label=reason)
     if not request.signals_only:
-        for row in [*entry_exit_effects(rows.frame(), bases), *hub_turnover(by_period, bases)]:
-            rows.add(*row)
+        _add_entry_exit_effects(rows, bases)
+        _add_hub_turnover(rows, by_period, bases)
     return Result(
         values=rows.frame(),
-        tables=_detail(by_period),
-        notes=() if request.signals_only else gathered_notes(by_period),
+        tables={
+            f"{period}/{name}": passed_on(tables, name)
+            for period, tables in by_period.items()
+            for name in tables
+            if name.partition("/")[0] in LAYERS
+        },
+        notes=() if request.signals_only else _notes(by_period),
         data_through=usable[-1],
         overdue_after=_release_day(periods.shift(usable[-1], 1), settings),
     )
 
 
-def _each_period(request: Request[LoanSettings], loans: Loans) -> list[Tables]:
-    settings = request.settings
-    if request.signals_only:
-        tasks = [(rows, period, settings.typical_loan) for period, rows in loans.items()]
-        return request.executor.map(indicators.levels, tasks)
-    from monitor.analyses.loans.period import period_tables  # signals can do without numba
-
-    return request.executor.map(
-        period_tables, [(rows, period, settings) for period, rows in loans.items()]
-    )
+def _directory(request: Request[LoanSettings]) -> Deferred:
+    """Deferred, so that a long list of entities is hashed once and not for each task."""
+    frame, consolidate = request.inputs.frame(Kind.ENTITIES), request.settings.consolidate
+    digest = sha256(repr((frame.to_numpy().tolist(), consolidate)).encode()).hexdigest()
+    return Deferred(digest, cache(lambda: Directory.of(frame, consolidate)))
 
 
-def _each_change(
-    request: Request[LoanSettings], loans: Loans, bases: Mapping[str, str]
-) -> list[Tables]:
-    options = (request.settings.typical_loan, request.settings.named_borrowers)
-    tasks = [(loans[base], loans[now], base, now, *options) for now, base in bases.items()]
-    return request.executor.map(indicators.changes, tasks)
-
-
-def _detail(by_period: Mapping[str, Tables]) -> Tables:
-    return {
-        f"{period}/{name}": table
-        for period, tables in by_period.items()
-        for name, table in tables.items()
-        if name not in ("values", "notes")
+def _each_period(
+    request: Request[LoanSettings],
+    loans: Mapping[str, pd.DataFrame | Deferred],
+    directory: Deferred,
+) -> dict[str, Tables]:
+    # A period that turns out to be large is needed again at once.
+    latest = lru_cache(1)(lambda period: fetched((loans[period],))[0])
+    deferred = {
+        period: Deferred(_digest(rows), partial(latest, period)) for period, rows in loans.items()
     }
+    tasks = [(rows, directory, period, request.settings) for period, rows in deferred.items()]
+    found = dict(zip(loans, request.executor.map(period_tables, tasks), strict=True))
+    for period, outline in reversed(found.items()):
+        if "split" in outline:
+            found[period] = _in_parts(request, deferred[period], directory, period, outline)
+    return found
 
 
-def release_dates(
-    kind: Kind, frame: pd.DataFrame, settings: LoanSettings, dataset: str
-) -> pd.Series:
-    codes, labels = pd.factorize(frame["period"])
-    days = pd.to_datetime([_release_day(label, settings) for label in labels])
-    return pd.Series(days[codes], index=frame.index)
+def _digest(rows: pd.DataFrame | Deferred) -> str:
+    if isinstance(rows, Deferred):
+        return rows.digest
+    return sha256(pd.util.hash_pandas_object(rows).to_numpy().tobytes()).hexdigest()
 
 
-def _release_day(period: str, settings: LoanSettings) -> date:
-    return periods.last_day(period) + timedelta(days=settings.release_lag_days)
+def _in_parts(
+    request: Request[LoanSettings],
+    rows: Deferred,
+    directory: Deferred,
+    period: str,
+    outline: Tables,
+) -> Tables:
+    """A large period as many tasks: first the draws of each layer's null, then each reading."""
+    settings, executor, lock = request.settings, request.executor, Lock()
 
+    @cache
+    def all_books() -> dict[str, LoanBook]:
+        return numbered([rows.load()], directory.load())[0].books()
 
-ENTRY_POINTS = EntryPoints(compute=compute, release_dates=release_dates)
+    def book_of(layer: str) -> LoanBook | None:
+        with lock:  # workers are fed by threads, and the books are made once for them all
+            return all_books().get(layer)
+
+    books = {
+        layer: Deferred(
+            f"{rows.digest}/{directory.digest}/{layer}", partial(book_of, layer), heavy=True
+        )
+        for layer in outline["split"].tolist()
+    }
+    draws = range(settings.permutations)
+    shares = list(product(books, [draws[at : at + DRAWS_A_TASK] for at in draws[::DRAWS_A_TASK]]))
+    tasks = [(books[layer], settings, share) for layer, share in shares]
+    drawn = defaultdict(list)
+    for (layer, _), spectra in zip(shares, executor.map(null_tables, tasks), strict=True):
+        for reading in spectra:
+            drawn[layer, reading].append(spectra[reading])
+    nulls = {place: np.concatenate(spectra) for place, spectra in drawn.items()}
+    places = list(product(books, READINGS))
+    readings = [(books[at[0]], directory, (period, *at), nulls.get(at), settings) for at in places]
+    parts = dict(zip(places, executor.map(reading_tables, readings), strict=True))
+    values = IndicatorRows("loans")
+    for part in parts.values():
+        values.include(part["values"])
+    return joined(values, outline["notes"].tolist(), parts)
 
 
 def comparison_periods(known: Iterable[str], months: int) -> dict[str, str]:
@@ -100,53 +159,49 @@ def comparison_periods(known: Iterable[str], months: int) -> dict[str, str]:
     return bases
 
 
-def entry_exit_effects(found: pd.DataFrame, bases: Mapping[str, str]) -> Iterator[Row]:
-    """What is left of the change in E5 after the like-for-like change."""
-    for prefix in READINGS.values():
-        ratios = found[found["indicator"] == f"loans.{prefix}absorption_5"]
-        ratio = ratios.set_index(["subject", "period"])["value"].to_dict()
-        changes = found[found["indicator"] == f"loans.{prefix}like_for_like_change"]
-        for _, layer, period, change, span in changes.itertuples(index=False):
-            rest = ratio[layer, period] - ratio[layer, bases[period]] - change
-            yield f"{prefix}entry_exit_effect", layer, period, round(rest, 12) + 0.0, span
+def _add_entry_exit_effects(rows: IndicatorRows, bases: Mapping[str, str]) -> None:
+    """What is left of a ratio's change after the like-for-like change and that of coverage."""
+    causes = ("like_for_like_change", "coverage_effect")
+    names = ("absorption_1", f"absorption_{LEADING}", "compared_modes", *causes)
+    wanted = [f"loans.{prefix}{name}" for prefix in READINGS.values() for name in names]
+    frame = rows.frame()
+    found = frame[frame["indicator"].isin(wanted)].to_numpy().tolist()
+    value = {(name, layer, period): number for name, layer, period, number, _ in found}
+    for prefix, layer, (period, base) in product(READINGS.values(), LAYERS, bases.items()):
+        start = f"loans.{prefix}"
+        if modes := value.get((f"{start}compared_modes", layer, period)):
+            now, then = (
+                value[f"{start}absorption_{modes:.0f}", layer, at] for at in (period, base)
+            )
+            rest = now - then - sum(value[start + name, layer, period] for name in causes)
+            rows.add(
+                f"{prefix}entry_exit_effect", layer, period, round(rest, 10) + 0.0, f"since {base}"
+            )
 
 
-def hub_turnover(by_period: Mapping[str, Tables], bases: Mapping[str, str]) -> Iterator[Row]:
+def _add_hub_turnover(
+    rows: IndicatorRows, by_period: Mapping[str, Tables], bases: Mapping[str, str]
+) -> None:
     """The share of a graph's hubs that are new, leaving aside lenders that are new themselves."""
-
-    @cache
-    def hubs_in(period: str, layer: str) -> dict[tuple[str, str], dict[str, bool]]:
-        return _hub_flags(by_period[period].get(f"{layer}/lenders"))
-
-    for period, base in bases.items():
-        for layer in LAYERS:
-            for (reading, graph), now in hubs_in(period, layer).items():
-                before = hubs_in(base, layer).get((reading, graph), {})
-                new = [not before[name] for name, hub in now.items() if hub and name in before]
-                if new:
-                    indicator, share = f"{READINGS[reading]}hub_turnover", sum(new) / len(new)
-                    yield indicator, f"{layer}/{graph}", period, share, f"since {base}"
-
-
-def _hub_flags(lenders: pd.DataFrame | None) -> dict[tuple[str, str], dict[str, bool]]:
-    """By reading and graph, whether each of the graph's lenders is a hub."""
-    flags: dict[tuple[str, str], dict[str, bool]] = defaultdict(dict)
-    if lenders is not None:
-        for graph in GRAPHS:
-            names = ("reading", "lender", f"{graph}_degree", f"{graph}_hub")
-            for reading, name, degree, hub in zip(
-                *(lenders[n].tolist() for n in names), strict=True
-            ):
-                if degree:
-                    flags[reading, graph][name] = hub
-    return flags
+    for (period, base), layer in product(bases.items(), LAYERS):
+        now, before = (by_period[at].get(f"hubs/{layer}") for at in (period, base))
+        if now is None or before is None:
+            continue
+        for reading, prefix in READINGS.items():
+            new, old = now[now["reading"] == reading], before[before["reading"] == reading]
+            lenders = set(old["id"].tolist())
+            for graph in GRAPHS:
+                hubs, earlier = (set(each["id"][each[graph]].tolist()) for each in (new, old))
+                if earlier and (hubs := hubs & lenders):
+                    share, name = len(hubs - earlier) / len(hubs), f"{prefix}hub_turnover"
+                    rows.add(name, f"{layer}/{graph}", period, share, f"since {base}")
 
 
-def gathered_notes(by_period: Mapping[str, Tables]) -> tuple[str, ...]:
+def _notes(by_period: Mapping[str, Tables]) -> tuple[str, ...]:
     """Each note once, with the periods that it is about unless that is all of them."""
     about = defaultdict(list)
     for period, tables in by_period.items():
-        for note in tables["notes"]["note"]:
+        for note in tables["notes"].tolist():
             about[note].append(period)
     return tuple(
         f"{note}." if len(when) == len(by_period) else f"{note} ({_listed(when)})."
@@ -154,7 +209,25 @@ def gathered_notes(by_period: Mapping[str, Tables]) -> tuple[str, ...]:
     )
 
 
-def _listed(labels: list[str]) -> str:
+def _listed(labels: Sequence[str]) -> str:
     if len(labels) <= 4:
         return ", ".join(labels)
     return f"{len(labels)} periods from {labels[0]} to {labels[-1]}"
+
+
+def release_dates(
+    kind: Kind, frame: pd.DataFrame, settings: LoanSettings, dataset: str
+) -> pd.Series:
+    """Loans are known `release_lag_days` after their period, and entities all along."""
+    if kind is Kind.ENTITIES:
+        return pd.Series(pd.Timestamp.min, index=frame.index)
+    codes, labels = pd.factorize(frame["period"])
+    days = pd.to_datetime([_release_day(label, settings) for label in labels])
+    return pd.Series(days[codes], index=frame.index)
+
+
+def _release_day(period: str, settings: LoanSettings) -> date:
+    return periods.last_day(period) + timedelta(days=settings.release_lag_days)
+
+
+ENTRY_POINTS = EntryPoints(compute=compute, release_dates=release_dates)

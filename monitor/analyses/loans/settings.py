@@ -14,6 +14,11 @@ class LoanSettings(AnalysisSettings):
         description="m in ln(1 + amount / m). Unset, it is the median loan of each period and "
         "layer, so currency and inflation drop out; 1 takes logs in the file's own unit.",
     )
+    consolidate: bool = Field(
+        default=False,
+        description="Count each lender and borrower as its topmost parent in entities.csv, and "
+        "leave out loans within a group.",
+    )
     permutations: int = Field(
         default=39,
         ge=39,

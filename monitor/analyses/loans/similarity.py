@@ -1,14 +1,16 @@
 """Overlap of raw portfolios: generalised Jaccard similarity and shared counterparties."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from monitor.analyses.loans.book import Codes, LoanBook
 from monitor.analyses.loans.compiled import kernel
 from monitor.core.arrays import Floats, Integers
+
+_BLOCK = 400_000  # loans that are combined together, few enough to stay in the cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,23 +22,60 @@ class Overlap:
 
 
 def lender_overlap(book: LoanBook) -> Overlap:
-    size, columns = len(book.lenders), book.amounts.tocsc()
-    smaller, shared = np.zeros((size, size)), np.zeros((size, size), dtype=np.int32)
-    starts, lenders = columns.indptr.astype(np.int32), columns.indices.astype(np.int32)
-    _add_overlaps(starts, lenders, columns.data, smaller, shared)
-    smaller, shared = smaller + np.tril(smaller, -1).T, shared + np.tril(shared, -1).T
-    totals = smaller.diagonal()
-    return Overlap(similarity=_jaccard(smaller, totals[:, None], totals), shared_borrowers=shared)
+    """The generalised Jaccard similarity and the shared borrowers of every pair of lenders."""
+    totals = book.lending
+    smaller = pair_sums(book.amounts, of_minima=True) + np.diag(totals)
+    shared = pair_sums(book.with_entries(np.ones(book.amounts.nnz))) + np.diag(book.loan_counts)
+    return Overlap(
+        similarity=_jaccard(smaller, totals[:, None], totals),
+        shared_borrowers=shared.astype(np.int32),
+    )
+
+
+def pair_sums(rows: sparse.csr_array, *, of_minima: bool = False) -> Floats:
+    """For each two different lenders, the sum over shared borrowers of their entries' product.
+
+    Args:
+        rows: Lenders × borrowers, with sorted indices.
+        of_minima: Sum the smaller of the two entries instead.
+
+    Returns:
+        Lenders × lenders, with zeros on the diagonal.
+    """
+    columns, lower = rows.tocsc(), np.zeros((rows.shape[0],) * 2)
+    by_row = (rows.indptr, rows.indptr[:-1].copy(), rows.indices, rows.data)
+    for stop in np.searchsorted(columns.indptr, np.arange(0, rows.nnz, _BLOCK) + _BLOCK):
+        _add_pairs(*by_row, stop, columns.indptr, columns.indices, columns.data, of_minima, lower)
+    return lower + lower.T
 
 
 @kernel
-def _add_overlaps(starts: Any, lenders: Any, amounts: Any, smaller: Any, shared: Any) -> None:
-    for borrower in range(len(starts) - 1):
-        for one in range(starts[borrower], starts[borrower + 1]):
-            for other in range(starts[borrower], one + 1):
-                less = amounts[one] if amounts[one] < amounts[other] else amounts[other]
-                smaller[lenders[one], lenders[other]] += less
-                shared[lenders[one], lenders[other]] += 1
+def _add_pairs(
+    starts: Codes,
+    cursors: Codes,
+    borrowers: Codes,
+    entries: Floats,
+    stop: int,
+    column_starts: Codes,
+    lenders: Codes,
+    column_entries: Floats,
+    of_minima: bool,
+    lower: Floats,
+) -> None:
+    """Take each row from its cursor up to the borrower `stop`, against all earlier rows."""
+    index = np.uint64  # unsigned: no check for negatives
+    for lender in range(len(lower)):
+        row, place = lower[lender], index(cursors[lender])
+        while place < index(starts[lender + 1]) and borrowers[place] < stop:
+            own, earlier = entries[place], index(column_starts[index(borrowers[place])])
+            while lenders[earlier] < lender:
+                other = column_entries[earlier]
+                row[index(lenders[earlier])] += (
+                    (own if own < other else other) if of_minima else own * other
+                )
+                earlier += index(1)
+            place += index(1)
+        cursors[lender] = place
 
 
 def _jaccard(smaller: Floats, total: Floats, other_total: Floats) -> Floats:
@@ -45,7 +84,16 @@ def _jaccard(smaller: Floats, total: Floats, other_total: Floats) -> Floats:
 
 
 def borrower_neighbours(book: LoanBook, borrowers: Integers, count: int) -> pd.DataFrame:
-    """The most similar among all borrowers to each of those given (equations 2 and 4)."""
+    """The most similar among all borrowers to each of some (Luu, equations 2 and 4).
+
+    Args:
+        book: One period and layer.
+        borrowers: Places in `book.borrowers`.
+        count: How many neighbours to keep for each.
+
+    Returns:
+        The columns `borrower`, `neighbour`, `similarity` (0 to 1) and `shared_lenders`.
+    """
     columns = book.amounts.tocsc()
     totals = columns.sum(axis=0)
     found = []

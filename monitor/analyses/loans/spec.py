@@ -1,6 +1,6 @@
 """The indicators of the loans analysis."""
 
-from monitor.analyses.contract import Analysis, Headline, Indicator
+from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit, WorryScale
 from monitor.analyses.loans.settings import LoanSettings
 from monitor.kinds import Kind
 
@@ -11,6 +11,9 @@ READINGS = {MAIN: "", "existing-loans": "existing_", "binary": "binary_"}
 GRAPHS = ("market", "group", "both")
 RATIOS = (1, 2, 3, 4, 5, 10)
 LEADING = 5  # contributions and changes are those of the ratio of this many modes
+CLEAR_ERRORS = 2  # a change of more standard errors than this is more than noise
+LEAST_CHANGE = 0.01  # a smaller one is no cause for worry, however precisely it is measured
+NAMED_LENDERS = 5
 
 _SHARE = "share of variance"
 _LAYER, _LENDER = "<layer>", "<layer>/<lender>"
@@ -36,17 +39,40 @@ _OF_EACH_READING = (
     ("borrowers", _LAYER, "borrowers", "F, their borrowers"),
     ("communities", _LAYER, "communities", "Communities of lenders in the group part"),
     ("hub_turnover", "<layer>/<graph>", "share", "Hubs of the PMFG that are new"),
-    ("like_for_like_change", _LAYER, _SHARE, "Change in E5 among lenders present at both dates"),
+    ("compared_modes", _LAYER, "modes", "5, or 1 if changes are of E1 because E5 is always 1"),
+    ("like_for_like_change", _LAYER, _SHARE, "Change in E5 on the same lenders and coverage"),
     ("like_for_like_change_1", _LAYER, _SHARE, "The same for E1"),
     ("like_for_like_error", _LAYER, _SHARE, "Standard error of the like-for-like change in E5"),
-    ("entry_exit_effect", _LAYER, _SHARE, "The rest of the change in E5"),
+    ("coverage_effect", _LAYER, _SHARE, "What a change of coverage adds to the change in E5"),
+    ("entry_exit_effect", _LAYER, _SHARE, "What lenders that enter or leave add to it"),
     ("contribution", _LENDER, _SHARE, "A lender's part of E5"),
     ("contribution_change", _LENDER, _SHARE, "A lender's part of the like-for-like change"),
 )
 _OF_THE_BOOK = (
     ("clear_change", _LAYER, _SHARE, "The like-for-like change if beyond two errors, else 0"),
-    ("lenders_behind", _LENDER, _SHARE, "The five that did most for the like-for-like change"),
-    ("borrowers_behind", "<layer>/<borrower>", _SHARE, "Parts of those five lenders' change"),
+    ("change_score", _LAYER, "standard errors", "The change over its error, or over 0.005 if more"),
+    ("no_comparison", _LAYER, "text", "Why there is no change, though there is an earlier period"),
+    ("lenders_behind", _LENDER, _SHARE, "The lenders that did most for the change in likeness"),
+    ("borrowers_behind", "<layer>/<borrower>", _SHARE, "The borrowers through which they did it"),
+    (
+        "weighted_correlation",
+        _LAYER,
+        "correlation",
+        "Mean of two lenders, weighted by their lending",
+    ),
+    ("weighted_clear_change", _LAYER, "correlation", "Its like-for-like change if clear, else 0"),
+    (
+        "weighted_contribution",
+        _LENDER,
+        "correlation",
+        "A lender's part of the weighted correlation",
+    ),
+    (
+        "weighted_lenders_behind",
+        _LENDER,
+        "correlation",
+        "How much lower the overlap would be without each lender",
+    ),
     ("community", _LENDER, "number", "A lender's community, the largest first; 0 for none"),
     ("left_out", _LAYER, "lenders", "Lenders with fewer than two borrowers or no variance"),
     ("mean_similarity", _LAYER, "index", "Mean generalised Jaccard similarity of two lenders"),
@@ -55,10 +81,14 @@ _OF_THE_BOOK = (
 _SIGNALS = {
     *(f"absorption_{k}" for k in RATIOS),
     *("contribution", "clear_change", "lenders_behind", "borrowers_behind"),
+    *("change_score", "no_comparison", "weighted_correlation", "weighted_clear_change"),
+    *("weighted_contribution", "weighted_lenders_behind"),
     *(
         prefix + name
         for prefix in READINGS.values()
         for name in (
+            "compared_modes",
+            "coverage_effect",
             "like_for_like_change",
             "like_for_like_change_1",
             "like_for_like_error",
@@ -69,14 +99,52 @@ _SIGNALS = {
 
 
 def _indicator(name: str, subject: str, unit: str, meaning: str) -> Indicator:
-    named = subject.endswith(("<lender>", "<borrower>"))
+    is_behind_change = name in ("lenders_behind", "borrowers_behind")
     return Indicator(
         name=f"loans.{name}",
-        signal=name in _SIGNALS,
         subject=subject,
         unit=unit,
         meaning=meaning,
-        confidential=named,
+        confidential=subject.endswith(("<lender>", "<borrower>")),
+        signal=name in _SIGNALS,
+        part_of="loans.clear_change" if is_behind_change else None,
+        shown_as=_shown_as(name, unit),
+    )
+
+
+def _shown_as(name: str, unit: str) -> Unit:
+    if unit not in (_SHARE, "share"):
+        return Unit.NUMBER
+    is_difference = any(word in name for word in ("change", "behind", "effect"))
+    return Unit.POINTS if is_difference else Unit.PERCENT
+
+
+def _likeness(facts: Facts) -> str:
+    """The change comes first, since the level depends on how many lenders and borrowers report."""
+    patterns, share = "Five common patterns explain", facts.value
+    if share > 1 - 1e-9 and (first := facts.beside("loans.absorption_1")):
+        patterns, share = "In this small book one common pattern explains", first.value
+    level = f"{patterns} {Unit.PERCENT.level(share)} of how lenders spread their loans"
+    change, clear = facts.beside("loans.like_for_like_change"), facts.beside("loans.clear_change")
+    if not (change and clear):
+        reason = facts.beside("loans.no_comparison")
+        why = f" No change can be given, since {reason.label}." if reason else ""
+        return f"{level} in {facts.period}.{why}"
+    if clear.value:
+        slightly = "slightly " if abs(clear.value) < LEAST_CHANGE else ""
+        verdict, chance = f"became {slightly}{'more' if clear.value > 0 else 'less'}", "beyond"
+    else:
+        verdict, chance = "did not become clearly more or less", "within"
+    return (
+        f"Loan books {verdict} alike in {facts.period}. {level}; like for like, that is "
+        f"{Unit.POINTS.change(change.value)} {change.label}, which is {chance} chance."
+    )
+
+
+def _overlap(facts: Facts) -> str:
+    return (
+        f"In {facts.period} two lenders' books overlapped by {Unit.NUMBER.level(facts.value, 2)} "
+        "on average, counting each lender by its size. Unrelated books give 0 and equal ones 1."
     )
 
 
@@ -84,7 +152,8 @@ ANALYSIS = Analysis(
     name="loans",
     title="Loan portfolios",
     settings=LoanSettings,
-    kinds=(Kind.LOANS,),
+    kinds=(Kind.LOANS, Kind.ENTITIES),
+    past_only=True,
     indicators=(
         *(_indicator(READINGS[MAIN] + name, *rest) for name, *rest in _OF_THE_BOOK),
         *(
@@ -98,19 +167,24 @@ ANALYSIS = Analysis(
             indicator="loans.absorption_5",
             subject="total",
             title="How alike loan books are",
-            sentence="In {period}, five common patterns explain {value:.1%} of how lenders "
-            "spread their loans.",
-            number_format=".1%",
+            sentence=_likeness,
+            unit=Unit.PERCENT,
+            change="loans.clear_change",
+            worry=WorryScale(
+                indicator="loans.change_score", bands=(-CLEAR_ERRORS, CLEAR_ERRORS, 3)
+            ),
+            behind=("loans.lenders_behind", "loans.borrowers_behind"),
             parts="loans.contribution",
         ),
         Headline(
-            indicator="loans.like_for_like_change",
+            indicator="loans.weighted_correlation",
             subject="total",
-            title="Like-for-like change in likeness",
-            sentence="For the same lenders, the share that five patterns explain moved by "
-            "{points:+.1f} points {label}.",
-            number_format="+.1%",
-            parts="loans.contribution_change",
+            title="Overlap of large lenders' books",
+            sentence=_overlap,
+            decimals=2,
+            change="loans.weighted_clear_change",
+            behind=("loans.weighted_lenders_behind",),
+            parts="loans.weighted_contribution",
         ),
     ),
 )

@@ -1,17 +1,17 @@
 """Lender by lender, and lender by period."""
 
-from dataclasses import replace
-
 import altair as alt
 import numpy as np
 import pandas as pd
 
+from monitor.charts.bars import short_names
 from monitor.charts.figure import Figure, Results
 from monitor.charts.loans.selection import Selection
 
 MOST_LENDERS = 64  # more cells than 64² make the page slow, and their names illegible
 MOST_ROWS, MOST_PERIODS = 40, 60
 CELL = 13
+LONGEST_NAME = 32
 
 MATRICES = {
     "correlation": "Raw",
@@ -52,13 +52,17 @@ def matrix(results: Results, chosen: Selection, name: str, order: str) -> Figure
         alt.X("other:N", title=None, sort=names, axis=None),
         tooltip=["lender:N", "other:N", "value:Q"],
     )
-    cut = f" It shows the {len(names)} lenders that contribute most." * (len(names) < len(lenders))
+    cut = _cut(len(names), len(lenders), "that contribute most")
     return Figure(
         title=f"{MATRICES[name]}, {chosen.period}",
         chart=chart.properties(width=side, height=side),
         how_to_read=f"{_MEANINGS[name]} Columns are in the order of the rows.{cut}",
         data=data,
     )
+
+
+def _cut(shown: int, total: int, which: str) -> str:
+    return f" It shows the {shown} of {total:,} lenders {which}." if shown < total else ""
 
 
 def _ordered(lenders: pd.DataFrame, order: str) -> list[str]:
@@ -73,28 +77,25 @@ def _heat(cells: pd.DataFrame, rows: list[str], reach: float, *, signed: bool) -
     scale = alt.Scale(domain=[-reach if signed else 0, reach], clamp=True, interpolate="rgb")
     if signed:
         scale = alt.Scale(domain=[-reach, reach], domainMid=0, clamp=True, interpolate="rgb")
+    short = dict(zip(rows, short_names(rows, LONGEST_NAME), strict=True))
     labels = alt.Axis(labelFontSize=10.5, labelLimit=200, labelOverlap=False)
     chart: alt.Chart = (
-        alt.Chart(cells.drop(columns=["x", "y"], errors="ignore"))
+        alt.Chart(
+            cells.drop(columns=["x", "y"], errors="ignore").assign(row=cells["lender"].map(short))
+        )
         .mark_rect()
         .encode(
-            alt.Y("lender:N", title=None, sort=rows, axis=labels),
+            alt.Y("row:N", title=None, sort=list(short.values()), axis=labels),
             alt.Color("value:Q", title=None, scale=scale),
         )
     )
     return chart
 
 
-def lenders_through_time(results: Results, chosen: Selection) -> pd.DataFrame:
-    """The table of lenders for the latest periods up to the chosen one."""
-    known = chosen.series(results, "lenders")["period"]
-    shown = known[known <= chosen.period].sort_values().tail(MOST_PERIODS)
-    tables = [replace(chosen, period=p).table(results, "lenders").assign(period=p) for p in shown]
-    return pd.concat(tables, ignore_index=True)
-
-
 def eigenvector_history(results: Results, chosen: Selection, rank: int) -> Figure:
-    found = lenders_through_time(results, chosen).rename(columns={f"u{rank}": "value"})
+    found = chosen.in_every_period(results, "lenders", MOST_PERIODS).rename(
+        columns={f"u{rank}": "value"}
+    )
     data = found[["period", "lender", "value"]].dropna()
     weight = data["value"].pow(2).groupby(data["lender"]).sum()
     names = weight.nlargest(MOST_ROWS).index.tolist()
@@ -105,18 +106,19 @@ def eigenvector_history(results: Results, chosen: Selection, rank: int) -> Figur
     return Figure(
         title=f"Mode {rank} through time",
         chart=chart.properties(height=alt.Step(CELL + 1)),
-        how_to_read="Each lender's element of the eigenvector, for the lenders that weigh most in "
-        "it. Modes of similar size can swap places, and a mode's sign can flip.",
+        how_to_read="Each lender's element of the eigenvector. "
+        "Modes of similar size can swap places, and a mode's sign can flip."
+        + _cut(len(names), len(weight), "that weigh most"),
         data=data,
     )
 
 
 def hub_history(results: Results, chosen: Selection, graph: str) -> Figure:
-    found = lenders_through_time(results, chosen)
+    found = chosen.in_every_period(results, "lenders", MOST_PERIODS)
     hubs = found[found[f"{graph}_hub"]].rename(columns={f"{graph}_degree": "value"})
     data = hubs[["period", "lender", "value"]]
-    reigns = data.groupby("lender")["period"].agg(["size", "min", "max"])
-    names = reigns.nlargest(MOST_ROWS, "size").sort_values(["min", "max"]).index.tolist()
+    spells = data.groupby("lender")["period"].agg(["size", "min", "max"])
+    names = spells.nlargest(MOST_ROWS, "size").sort_values(["min", "max"]).index.tolist()
     cells = data[data["lender"].isin(names)]
     chart = _heat(cells, names, float(cells["value"].max()), signed=False).encode(
         _periods(), tooltip=["lender:N", "period:N", alt.Tooltip("value:Q", title="links")]
@@ -125,7 +127,8 @@ def hub_history(results: Results, chosen: Selection, graph: str) -> Figure:
         title="Who the hubs were",
         chart=chart.properties(height=alt.Step(CELL + 1)),
         how_to_read="A cell for each period in which a lender was a hub; darker is more links. A "
-        "staircase means that one set of hubs gave way to another.",
+        "staircase means that one set of hubs gave way to another."
+        + _cut(len(names), len(spells), "that were hubs longest"),
         data=data.rename(columns={"value": "links"}),
     )
 

@@ -66,7 +66,10 @@ def spectrum(results: Results, chosen: Selection) -> Figure:
         chart=alt.LayerChart(layer=layers, height=HEIGHT),
         how_to_read="The curve is the law for independent Gaussian books. Dashes mark its upper "
         "edge and the two heavy-tail bounds, where in view. Zero eigenvalues are left out.",
-        data=modes[["rank", "eigenvalue"]],
+        data=modes[["rank", "eigenvalue"]].assign(
+            law_density=marchenko_pastur(values, lenders / borrowers),
+            **dict(zip(bounds["part"], bounds["value"], strict=True)),
+        ),
     )
 
 
@@ -131,6 +134,27 @@ def elements(results: Results, chosen: Selection, vector: str) -> Figure:
         chart=alt.LayerChart(layer=_bars_and_law(bars, gaussian, "Element × √N"), height=HEIGHT),
         how_to_read="The elements of a mode that is only noise follow the Gaussian curve.",
         data=lenders,
+    )
+
+
+def sorted_elements(results: Results, chosen: Selection, vector: str) -> Figure:
+    """The paper's figure 13."""
+    lenders = chosen.table(results, "lenders")[["lender", vector]].dropna()
+    data = lenders.rename(columns={vector: "element"}).sort_values("element", ascending=False)
+    data = data.assign(rank=range(1, len(data) + 1), equal=1 / np.sqrt(max(len(data), 1)))
+    base = alt.Chart(data)
+    points = base.mark_circle(size=30, opacity=0.85).encode(
+        alt.X("rank:Q", title="Lenders, by falling element", axis=alt.Axis(tickMinStep=1)),
+        alt.Y("element:Q", title="Element"),
+        tooltip=["lender:N", alt.Tooltip("element:Q", format=".3f")],
+    )
+    equal = base.mark_rule(strokeDash=[4, 4]).encode(y="mean(equal):Q")
+    return Figure(
+        title=f"Sorted eigenvector: {VECTORS[vector].lower()}, {chosen.period}",
+        chart=alt.LayerChart(layer=[equal, points], height=HEIGHT),
+        how_to_read="A mode that all lenders share alike lies along the dashes. One of a few "
+        "lenders is flat at zero, and steep at its ends.",
+        data=data,
     )
 
 

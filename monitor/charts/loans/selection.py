@@ -1,6 +1,6 @@
 """The part of a run that a chart shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -10,6 +10,8 @@ from monitor.charts.figure import Results
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
+    """A period, layer and reading. Indicators are named without `loans.` and the reading."""
+
     period: str
     layer: str = "total"
     reading: str = MAIN
@@ -36,6 +38,14 @@ class Selection:
         )
         return float(found["value"].iloc[0]) if len(found) else None
 
+    def label(self, results: Results, indicator: str) -> str:
+        found = self.series(results, indicator)
+        return "".join(found.loc[found["period"] == self.period, "label"])
+
+    def has(self, results: Results, indicator: str) -> bool:
+        """Whether any period has a value."""
+        return not self.series(results, indicator).empty
+
     def table(self, results: Results, name: str) -> pd.DataFrame:
         """This reading's rows of a stored table, which is empty if there is none."""
         key = f"{self.period}/{self.layer}/{name}"
@@ -44,7 +54,16 @@ class Selection:
         table: pd.DataFrame = results.table(key)
         if "reading" in table:
             table = table[table["reading"] == self.reading].drop(columns="reading")
+        if name == "lenders" and "lending" not in table:  # a run of an earlier release
+            table = table.assign(lending=table["contribution_5"], shared="")
         return table.reset_index(drop=True)
+
+    def in_every_period(self, results: Results, name: str, latest: int = 0) -> pd.DataFrame:
+        """A table with a `period` column: of all periods, or the `latest` few up to this one."""
+        known = self.series(results, "lenders")["period"].sort_values()
+        shown = known[known <= self.period].tail(latest) if latest else known
+        tables = [replace(self, period=at).table(results, name).assign(period=at) for at in shown]
+        return pd.concat([table for table in tables if len(table)], ignore_index=True)
 
     def _with_parts(self, rows: pd.DataFrame) -> pd.DataFrame:
         part = rows["subject"].astype("str").str.slice(len(self.layer) + 1)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import altair as alt
 import pandas as pd
 
-from monitor.analyses.loans.spec import RATIOS
+from monitor.analyses.loans.spec import CLEAR_ERRORS, RATIOS
 from monitor.charts import palette
 from monitor.charts.bars import ranked_bars
 from monitor.charts.figure import Figure, Results, dated, time_axis
@@ -13,29 +13,37 @@ from monitor.charts.history import history, history_lines, value_axis
 from monitor.charts.loans.selection import Selection
 from monitor.charts.rendering import HEIGHT
 
-SHARE = "Share of variance"
+SHARE, POINTS = "Share of variance", "Percentage points"
 GRAPH_NAMES = {"both": "Market and groups", "market": "Market", "group": "Groups"}
 
-# The name of a part, the title, the unit and how to read it.
-_WORDS = {
-    "contribution": (
-        "lender",
-        "Top contributors",
-        "Part of E5",
-        "All lenders' parts add up to E5.",
-    ),
-    "contribution_change": (
-        "lender",
-        "Top movers",
-        "Part of the change in E5",
-        "Red lenders grew more like others. All parts add up to the like-for-like change.",
+# A ranking's title, unit and how to read it.
+_RANKINGS = {
+    "lenders_behind": (
+        "The lenders behind the change",
+        POINTS,
+        "Each pushed the way that the whole went, and without it the change would be smaller.",
     ),
     "borrowers_behind": (
-        "borrower",
         "Through these borrowers",
-        "Part of the change in E5",
-        "Where the five lenders that did most for the change came together, or moved apart.",
+        POINTS,
+        "Where those lenders came together, or moved apart.",
     ),
+    "weighted_lenders_behind": (
+        "The lenders behind the overlap",
+        "Overlap",
+        "How much lower the overlap of books would be without each lender.",
+    ),
+    "contribution": ("Parts of E5", POINTS, "All lenders' parts add up to E5."),
+    "contribution_change": (
+        "Parts of the change",
+        POINTS,
+        "Red lenders grew more like others. All parts add up to the like-for-like change.",
+    ),
+}
+_CAUSES = {
+    "like_for_like_change": ("Like for like", palette.BLUE),
+    "entry_exit_effect": ("Lenders entering or leaving", palette.ORANGE),
+    "coverage_effect": ("Coverage", palette.PURPLE),
 }
 
 
@@ -73,7 +81,7 @@ def _line_over_band(
     line: pd.DataFrame, band: pd.DataFrame, unit: str, number_format: str
 ) -> alt.LayerChart:
     limits = alt.Chart(dated(band[["period", "low", "high"]])).encode(
-        time_axis(),
+        time_axis(labels=band["period"]),
         value_axis(unit, number_format, "low"),
         alt.Y2("high:Q"),
         tooltip=["period:N", *(alt.Tooltip(end, format=number_format) for end in ("low", "high"))],
@@ -84,35 +92,49 @@ def _line_over_band(
     return alt.LayerChart(layer=[shade, lines], height=HEIGHT)
 
 
+def overlap(results: Results, chosen: Selection) -> Figure:
+    return history(
+        chosen.series(results, "weighted_correlation"),
+        title="Overlap of large lenders' books",
+        unit="Overlap",
+        number_format=".2f",
+        how_to_read="The mean correlation of two lenders' books, with each lender counted by its "
+        "size. Unrelated books give 0, and equal ones 1.",
+    )
+
+
 def changes(results: Results, chosen: Selection) -> Figure:
-    names = {"like_for_like_change": "Like for like", "entry_exit_effect": "Entry and exit"}
-    causes = _gathered(results, chosen, names)
-    errors = chosen.series(results, "like_for_like_error")[["period", "value"]]
-    noise = errors.assign(low=-2 * errors["value"], high=2 * errors["value"])
+    causes = _gathered(results, chosen, {key: name for key, (name, _) in _CAUSES.items()})
+    errors = chosen.series(results, "like_for_like_error").set_index("period")["value"]
+    causes = causes.assign(
+        value=100 * causes["value"], chance=causes["period"].map(100 * CLEAR_ERRORS * errors)
+    )
+    present = {*causes.loc[causes["value"] != 0, "line"], "Like for like"}
+    colours = {name: colour for name, colour in _CAUSES.values() if name in present}
+    noise = causes.assign(low=-causes["chance"]).drop_duplicates("period")
     period = alt.X("period:O", title=None, axis=alt.Axis(labelOverlap=True, labelAngle=0))
-    unit, colours = "Change in E5", [palette.BLUE, palette.ORANGE]
     band = (
-        alt.Chart(noise)
+        alt.Chart(noise[["period", "low", "chance"]])
         .mark_bar(color=palette.faded(palette.GREY, 0.22))
-        .encode(period, value_axis(unit, ".1%", "low"), alt.Y2("high:Q"))
+        .encode(period, value_axis(POINTS, field="low"), alt.Y2("chance:Q"))
     )
     bars = (
-        alt.Chart(causes)
+        alt.Chart(causes[causes["line"].isin(colours)])
         .mark_bar()
         .encode(
             period,
-            alt.XOffset("line:N", sort=list(names.values())),
-            value_axis(unit, ".1%"),
-            alt.Color("line:N", title=None).scale(domain=list(names.values()), range=colours),
-            tooltip=["period:N", "label:N", "line:N", alt.Tooltip("value:Q", format="+.1%")],
+            alt.XOffset("line:N", sort=list(colours)),
+            value_axis(POINTS),
+            alt.Color("line:N", title=None).scale(domain=[*colours], range=[*colours.values()]),
+            tooltip=["period:N", "label:N", "line:N", alt.Tooltip("value:Q", format="+.1f")],
         )
     )
     return Figure(
-        title="Change in E5, and its cause",
+        title="Change in how alike loan books are",
         chart=alt.LayerChart(layer=[band, bars], height=HEIGHT),
-        how_to_read="Like for like counts only lenders present at both dates. A blue bar that "
-        "leaves the grey, two standard errors either way, is more than noise.",
-        data=causes.merge(errors.rename(columns={"value": "standard_error"}), on="period"),
+        how_to_read="Above zero, books grew more alike. Like for like compares the same lenders "
+        "under the same coverage; a bar of it that leaves the grey is more than chance.",
+        data=causes.rename(columns={"line": "cause", "value": "points", "label": "compared"}),
     )
 
 
@@ -127,12 +149,21 @@ def _gathered(results: Results, chosen: Selection, names: Mapping[str, str]) -> 
 def all_ratios(results: Results, chosen: Selection) -> Figure:
     names = {f"absorption_{modes}": f"E{modes}" for modes in RATIOS}
     return history(
-        _gathered(results, chosen, names | {"absorption_significant": "Significant modes"}),
+        _gathered(
+            results,
+            chosen,
+            names
+            | {
+                "absorption_significant": "Significant modes",
+                "absorption_above_edge": "Above the edge",
+            },
+        ),
         by="line",
         title="All absorption ratios",
         unit=SHARE,
         number_format=".1%",
-        how_to_read="Ek is the share of variance in the k strongest patterns.",
+        how_to_read="Ek is the share of variance in the k strongest modes. “Above the edge” is the "
+        "paper's ratio of all modes beyond the Marchenko-Pastur edge.",
     )
 
 
@@ -172,13 +203,14 @@ def hub_turnover(results: Results, chosen: Selection, graph: str) -> Figure:
 
 
 def ranking(results: Results, chosen: Selection, indicator: str) -> Figure:
-    name, title, unit, how_to_read = _WORDS[indicator]
+    """The lenders or borrowers of one of `_RANKINGS` in the chosen period."""
+    title, unit, how_to_read = _RANKINGS[indicator]
+    parts, scale = chosen.parts(results, indicator), 100 if unit == POINTS else 1
     return ranked_bars(
-        chosen.parts(results, indicator).rename(columns={"part": name}),
-        name=name,
+        parts.assign(name=parts["label"], value=scale * parts["value"]),
+        name="name",
         title=f"{title}, {chosen.period}",
         unit=unit,
         how_to_read=how_to_read,
-        number_format=".2%",
         most=10,
     )
