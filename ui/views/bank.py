@@ -8,11 +8,12 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.analyses.vulnerability.ratios import BETWEEN_REASONS, capitalised, money
+from monitor.analyses.vulnerability.ratios import BETWEEN_REASONS, capitalised
 from monitor.charts.figure import Figure, Results
 from monitor.charts.herding import bank as herding_charts
 from monitor.charts.herding import lists, parts
 from monitor.charts.vulnerability import directory, ratios, watch
+from monitor.core.money import money
 
 MOST_UNUSUAL = 3
 GROUPS = {"asset": "Asset group", "funding": "Funding group"}
