@@ -1,11 +1,14 @@
 """Computing a run: its inputs from the store, through its analysis, to a checked result."""
 
+from dataclasses import replace
 from datetime import datetime
 from hashlib import sha256
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 from threadpoolctl import threadpool_limits
 
 from monitor.analyses import registry
@@ -16,23 +19,56 @@ from monitor.engine.tasks import TaskCache, TaskExecutor
 from monitor.errors import TooLittleDataError
 from monitor.settings import Settings, recorded_settings
 from monitor.store.database import Database
+from monitor.store.encoding import encode
 from monitor.store.inputs import StoredInputs
 from monitor.store.published import StoredTables
 from monitor.store.publishing import publish
 from monitor.store.runs import Purpose, Run, RunSpec, carried_from, get_run
 
 
+class Computed(NamedTuple):
+    """A run that is ready to be published."""
+
+    result: Result
+    input_digest: str
+
+
 def compute_and_publish(
-    database: Database, settings: Settings, spec: RunSpec, now: datetime
+    database: Database,
+    settings: Settings,
+    spec: RunSpec,
+    now: datetime,
+    computed: Computed | None = None,
 ) -> Run:
-    inputs, executor = stored_inputs(database, spec), task_cache(settings, spec)
-    input_digest = inputs.digest()
-    result = compute(database, spec, inputs, executor)
+    """Store a run in one transaction.
+
+    Args:
+        database: Holds the inputs, and takes the run.
+        settings: Say where tasks run and are cached.
+        spec: What the run is made of.
+        now: The time of publishing.
+        computed: Its result, if a worker has computed that already.
+    """
+    result, input_digest = computed or _computed(database, settings, spec, now)
     with database.writing() as connection:
-        run = publish(connection, spec, result, input_digest, now)
+        return publish(connection, spec, result, input_digest, now)
+
+
+def compute_in_worker(url: sa.URL, home: Path, spec: RunSpec, now: datetime) -> Computed:
+    """A run's result, with its tables encoded. The database is only read."""
+    with Database(url) as database:
+        settings = Settings.model_construct(home=home, workers=1)
+        result, input_digest = _computed(database, settings, spec, now)
+    encoded = {name: encode(table) for name, table in result.tables.items()}
+    return Computed(replace(result, tables=encoded), input_digest)
+
+
+def _computed(database: Database, settings: Settings, spec: RunSpec, now: datetime) -> Computed:
+    inputs, cache = stored_inputs(database, spec), task_cache(settings, spec)
+    computed = Computed(compute(database, spec, inputs, cache), inputs.digest())
     if spec.known_at >= now:
-        executor.forget_unused()
-    return run
+        cache.forget_unused()
+    return computed
 
 
 def compute(
@@ -43,7 +79,7 @@ def compute(
     *,
     signals_only: bool = False,
 ) -> Result:
-    """The recipe's result on any inputs. Too little data gives no values, and the reason."""
+    """A spec's result on any inputs. Too little data gives no values, and the reason."""
     request: Request[Any] = Request(
         dataset=spec.dataset,
         inputs=inputs,
@@ -93,7 +129,7 @@ def task_executor(settings: Settings) -> TaskExecutor:
 
 
 def task_cache(settings: Settings, spec: RunSpec, namespace: str | None = None) -> TaskCache:
-    """Work that recalls the dataset's earlier pieces. A `shelf` keeps a replay's own apart."""
+    """The dataset's cache of tasks. A `namespace` keeps a replay's own apart."""
     name = sha256(spec.dataset.encode()).hexdigest()[:16]  # a dataset's name is the user's text
     folder = settings.cache / spec.analysis / f"{name}-{namespace or spec.purpose}"
     return TaskCache(folder, code_version(spec.analysis), task_executor(settings))
