@@ -6,7 +6,7 @@ from typing import Any
 
 from monitor.analyses.contract import Analysis, EntryPoints, Indicator
 
-NAMES = ("loans", "markets", "sentiment", "herding")
+NAMES = ("loans", "markets", "sentiment", "herding", "vulnerability")
 
 
 @cache
