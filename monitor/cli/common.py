@@ -58,7 +58,7 @@ AsOf = Annotated[
     typer.Option(
         parser=lambda text: end_of(parse_day(text)),
         metavar="DATE",
-        help="What stood at the end of this day, in UTC.",
+        help="What was known at the end of this day, in UTC.",
     ),
 ]
 KnownAt = Annotated[
@@ -91,6 +91,16 @@ def warn_if_behind(settings: Settings, database: Database) -> list[str]:
         news = "New data, settings or code await `monitor refresh`"
         log.warning("%s: %s.", news, ", ".join(datasets))
     return datasets
+
+
+def note_if_entered_later(database: Database, moment: datetime) -> None:
+    """Say so if what is shown as of a moment holds data that was dated back to it."""
+    from monitor.core.jobs import log
+    from monitor.store.loads import entered_later
+
+    with database.reading() as connection:
+        if sentence := entered_later(connection, moment):
+            log.warning("%s", sentence)
 
 
 def finish(report: JobReport, if_idle: str) -> None:

@@ -12,6 +12,7 @@ import typer
 from monitor.cli.common import (
     ListFormat,
     Listing,
+    note_if_entered_later,
     opened,
     parse_day,
     print_json,
@@ -72,6 +73,8 @@ def _sides(database: Database, start: str | None, end: str | None) -> tuple[Publ
 
     def side(text: str | None) -> Published:
         moment = runs[text].known_at if text in runs else end_of(parse_day(text)) if text else None
+        if moment and text not in runs:
+            note_if_entered_later(database, moment)
         stood = Published.as_of(database, moment).runs
         if text in runs:
             stood |= Published(database, [runs[text]]).runs

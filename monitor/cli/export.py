@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import sys
 from datetime import datetime
 from enum import StrEnum
@@ -11,11 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import AsOf, opened, warn_if_behind
+from monitor.cli.common import AsOf, note_if_entered_later, opened, warn_if_behind
 from monitor.core import exporting
 from monitor.core.exporting import ExportTable
 from monitor.core.jobs import log
-from monitor.errors import MonitorError
 
 if TYPE_CHECKING:
     from monitor.store.database import Database
@@ -66,6 +66,8 @@ def export(
             warn_if_behind(settings, database)
         published = _published(database, as_of, run)
         sheet = _table(published, table, dataset) if table else _values(published, pattern, dataset)
+        if as_of:
+            note_if_entered_later(database, as_of)
     content = _WRITERS[chosen_format](sheet)
     if output:
         exporting.write_private(output, content)
@@ -93,19 +95,16 @@ def _values(published: Published, pattern: str, dataset: str | None) -> ExportTa
 
 
 def _table(published: Published, pattern: str, dataset: str | None) -> ExportTable:
-    """The one table of that name, or the list of those that match."""
-    found = [
-        (run.id, *key, name)
-        for key, run in published.runs.items()
-        if dataset in (None, run.dataset)
-        for name in published.tables(*key)
-        if name == pattern or fnmatchcase(name, pattern)
-    ]
-    if all(name != pattern for *_, name in found):
-        return ExportTable(("run", "analysis", "dataset", "table"), found)
-    if len(found) > 1:
-        raise MonitorError(f"Several runs have a table {pattern}: choose with --dataset or --run.")
-    import pandas as pd
+    """The table of that name, or the list of those that match a glob."""
+    from monitor.store.published import Published
 
-    frame = pd.DataFrame(published.tables(*found[0][1:3])[pattern])
-    return ExportTable.of_frame(frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex)))
+    runs = [run for run in published.runs.values() if dataset in (None, run.dataset)]
+    if not glob.has_magic(pattern):
+        return ExportTable.of_frame(Published(published.database, runs).table(pattern))
+    found = [
+        (run.id, run.analysis, run.dataset, name)
+        for run in runs
+        for name in published.tables(run.analysis, run.dataset)
+        if fnmatchcase(name, pattern)
+    ]
+    return ExportTable(("run", "analysis", "dataset", "table"), found)

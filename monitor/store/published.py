@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from fnmatch import translate
 from functools import partial
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sqlalchemy as sa
 
 from monitor.analyses import registry
+from monitor.errors import MonitorError
 from monitor.store.database import Database
 from monitor.store.runs import Run, in_force
 from monitor.store.schema import contents, indicator_values, run_tables
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_NAMED = 5
+_PERIOD = re.compile(r"(?:^|/)(\d{4}(?:Q\d|(?:-\d\d)*))(?:/|$)")
 
 
 class Value(NamedTuple):
@@ -114,6 +116,40 @@ class Published:
     def tables(self, analysis: str, dataset: str) -> StoredTables:
         return StoredTables(self.database, self.runs[analysis, dataset])
 
+    def table(self, name: str) -> pd.DataFrame:
+        """One run's table as a frame, whole even if it is stored a period at a time.
+
+        Args:
+            name: A stored name, or one without the part that names a period. `analysis:` before
+                it settles which analysis is meant.
+
+        Raises:
+            MonitorError: If no run has such a table, or several have.
+        """
+        import pandas as pd
+
+        analysis, _, wanted = name.rpartition(":")
+        found = [
+            (key, tables, parts)
+            for key in self.runs
+            if analysis in ("", key[0])
+            and (parts := _parts_of(wanted, tables := self.tables(*key)))
+        ]
+        if not found:
+            raise MonitorError(f"There is no table {name!r}.")
+        if len(found) > 1:
+            owners = ", ".join(f"{analysis} of {dataset}" for (analysis, dataset), *_ in found)
+            raise MonitorError(f"Several runs have a table {name!r} ({owners}): choose a dataset.")
+        _, tables, parts = found[0]
+        frames = []
+        for part, period in parts.items():
+            frame = pd.DataFrame(tables[part])
+            frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
+            if period and "period" not in frame:
+                frame.insert(0, "period", period)
+            frames.append(frame)
+        return pd.concat(frames, ignore_index=True)
+
     def _runs_that_may_hold(self, indicator: str, dataset: str | None) -> Iterator[Run]:
         start = _literal_start(indicator)
         for run in self.runs.values():
@@ -155,6 +191,18 @@ def as_frame(rows: Iterable[Value]) -> pd.DataFrame:
 
     types = dict.fromkeys(Value._fields, "str") | {"value": "float64"}
     return pd.DataFrame(list(rows), columns=list(Value._fields)).astype(types)
+
+
+def _parts_of(name: str, stored: Collection[str]) -> dict[str, str]:
+    """The stored tables that make up a named one, each with the period in its name, if any."""
+    if name in stored:
+        return {name: ""}
+    dated = ((each, _PERIOD.search(each)) for each in stored)
+    return {
+        each: period[1]
+        for each, period in dated
+        if period and each.replace(period[0], "/", 1).strip("/") == name
+    }
 
 
 def _belongs(table: sa.Table, run: Run) -> sa.ColumnElement[bool]:
