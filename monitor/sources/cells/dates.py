@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from monitor.core.periods import containing
-from monitor.sources.cells.header import MONTH_NAMES, QUARTER_NAMES, plain
+from monitor.sources.cells.header import MONTH_NAMES, QUARTER_NAMES, YEAR_NAMES, plain
 from monitor.sources.cells.names import categorical, renamed
 from monitor.sources.cells.table import Table
 from monitor.sources.options import DateOrder
@@ -59,7 +60,8 @@ TIME = re.compile(
 GROUPED_YEAR = re.compile(r"^([12])[,. ](\d{3})$")
 DAY_COUNT = re.compile(r"-?\d{1,5}")
 YEAR_AND_NUMBER = re.compile(r"(?P<year>1[7-9]\d\d|2[01]\d\d)(?P<mark>[-./:, ]?)(?P<number>\d\d?)")
-YEAR_AND_FRACTION = re.compile(r"(\d{4})(?:[.,](0*|250*|50*|750*))?")
+YEAR_AND_FRACTION = re.compile(r"(1[7-9]\d\d|2[01]\d\d)(?:[.,](\d+))?")
+FISCAL_YEAR = re.compile(r"(?:fy ?)?(\d{4})[-/](?:19|20)?(\d\d)")
 BRACKETED_YEAR = re.compile(r"^(?:yr)?(\w+) \[yr\1\]$|^yr(\d{4})$")  # the World Bank's
 EITHER_ORDER = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)")
 _PARTS = {
@@ -76,7 +78,7 @@ SPELLINGS = [
     re.compile("".join(_PARTS.get(sign, sign) for sign in spelling))
     for spelling in (
         *("Y~M~D", r"Y(?=\d{4}$)MD", "Y年M月(?:D日)?", r"D\. ?M\. ?Z", "D_N_Z", "N_D,?~Z", "Y_N_D"),
-        *("Y_q0?K", "qK_Z", "Kq_Z"),
+        *("Y_[qt]0?K", "qK_Z", "Kq_Z"),
         *("Y~M", "Y_mM", r"Y(?=\d\d$)M", "M~Y", "N_Z", "Y_N"),
         "(?:fy ?)?Y年?",
     )
@@ -103,7 +105,8 @@ def parse_period(text: str, order: DateOrder) -> WrittenPeriod | None:
 def is_date(text: str) -> bool:
     """Whether a cell could be a date or period, in a column of the right others."""
     written = parse_period(text, "day-first") or parse_period(text, "month-first")
-    return bool(written or YEAR_AND_FRACTION.fullmatch(text))
+    numbered = YEAR_AND_NUMBER.fullmatch(text)
+    return bool(written or (numbered and numbered["number"] in ("1", "2", "3", "4", "25", "75")))
 
 
 def _period(parts: dict[str, str]) -> WrittenPeriod | None:
@@ -221,10 +224,8 @@ def _iso_days(texts: pa.Array) -> Days | None:
 
 def _numbered_periods(table: Table, key: str, texts: list[str]) -> list[str]:
     """`2023.1` and `20231` with a Q or an M, since only the whole column tells which they are."""
-    fractions = [YEAR_AND_FRACTION.fullmatch(text) for text in texts]
-    if all(fractions) and any(text.rstrip("0").endswith(("25", "75"), 5) for text in texts):
-        quarters = [(each[1], float(f"0.{each[2] or 0}")) for each in fractions if each]
-        return [f"{year}q{int(4 * fraction) + 1}" for year, fraction in quarters]
+    if settled := _fractions_of_years(texts) or _fiscal_years(table, key, texts):
+        return settled
     found = [match for text in texts if (match := YEAR_AND_NUMBER.fullmatch(text))]
     if not found or (len(found) < len(texts) and not all(each["mark"] for each in found)):
         return texts
@@ -232,15 +233,38 @@ def _numbered_periods(table: Table, key: str, texts: list[str]) -> list[str]:
     if _are_quarters(table, key, found):
         written = {each[0]: f"{each['year']}q{each['number']}" for each in found}
     elif {each["mark"] for each in found} <= {".", ","}:
-        if "1" in numbers and "10" not in numbers and numbers & {"9", "11"}:
+        padded = any(number[0] == "0" for number in numbers)
+        if "1" in numbers and "10" not in numbers and numbers & {"9", "11"} and not padded:
             wrong = [text.endswith((".1", ",1")) for text in texts]
             table.refuse_names(key, wrong, "may be January or October: write it as 2023-01")
         # Saved as a number, 2023.10 loses its zero.
-        october = {"1": "10"} if any(number[0] == "0" for number in numbers) else {}
+        october = {"1": "10"} if padded else {}
         written = {m[0]: f"{m['year']}m{october.get(m['number'], m['number'])}" for m in found}
     else:
         written = {}
     return [written.get(text, text) for text in texts]
+
+
+def _fractions_of_years(texts: list[str]) -> list[str]:
+    """R writes a year's second quarter as 2023.25, and its February as 2023.083."""
+    found = list(takewhile(bool, map(YEAR_AND_FRACTION.fullmatch, texts)))
+    years, digits = [each[1] for each in found if each], [each[2] or "" for each in found if each]
+    months = 12 * np.array([float(f"0.{each}0") for each in digits])
+    could_be_months = all(int(each or 0) <= 12 for each in digits)
+    if len(found) < len(texts) or could_be_months or (np.abs(months - months.round()) > 0.05).any():
+        return []
+    step, mark = (1, "m") if (months.round() % 3).any() else (3, "q")
+    return [f"{y}{mark}{round(m) // step + 1}" for y, m in zip(years, months, strict=True)]
+
+
+def _fiscal_years(table: Table, key: str, texts: list[str]) -> list[str]:
+    """`2010/11` is November, unless the column's title or its other cells make it a year."""
+    found = [each for each in takewhile(bool, map(FISCAL_YEAR.fullmatch, texts)) if each]
+    if len(found) < len(texts) or any((int(each[1]) + 1) % 100 != int(each[2]) for each in found):
+        return []
+    if len(found) == 1 and int(found[0][2]) <= 12 and plain(table.titles[key]) not in YEAR_NAMES:
+        return []
+    return [str(int(each[1]) + 1) for each in found]
 
 
 def _are_quarters(table: Table, key: str, found: list[re.Match[str]]) -> bool:

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property, lru_cache
-from typing import SupportsInt
+from typing import Self, SupportsInt
 
 import pandas as pd
 
@@ -116,6 +116,9 @@ class Header:
         used = {self.column_named(each, name) for name in named for each in named[name]}
         ignored = set(map(plain, options.ignore))
         return used | {at for at in self.named if self._plain_names[at] in ignored}
+
+    def with_options(self, **changes: object) -> Self:
+        return replace(self, options=self.options.model_copy(update=changes))
 
     def name_of_file(self) -> str:
         """For a series that has no other name, less a browser's mark of a second download."""

@@ -12,7 +12,7 @@ from monitor.sources.cells.dates import MONTHS, is_date
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import by_row, encoded, joined_names, renamed, tidy
 from monitor.sources.cells.numbers import is_number
-from monitor.sources.cells.table import Mask, Table, listed, shown
+from monitor.sources.cells.table import Mask, Table, left_out_note, listed, shown
 from monitor.sources.cells.units import refuse_mixed_units, unit_columns
 
 TOTAL_WORDS = (
@@ -78,13 +78,19 @@ def read_table(
     )
     _describe(table, read)
     _note_guessed_encoding(table)
+    if len(parts.get("period", ())) > 1:
+        year, part = parts["period"][:2]
+        table.keys["period"] = names[year] = _filled_down(names[year], names[part])
     keep = ~(_filler(table) | _repeated_headers(table, parts))
     keep &= _chosen(table, keep, filters, names)
     for name in (name for name in parts if len(parts[name]) > 1):
         columns = [names[column] for column in parts[name]]
-        if name not in DATE_KEYS:
-            keep &= ~_total_among_parts(table, keep, columns)
-        table.keys[name] = _joined(header, name, columns, parts[name])
+        if name in DATE_KEYS:
+            table.keys[name] = _joined_period(header, columns, parts[name][1])
+        else:
+            if name != "series":
+                keep &= ~_total_among_parts(table, keep, columns)
+            table.keys[name] = joined_names(columns, "." if name == "series" else " / ")
     for column in units:
         refuse_mixed_units(table, keep, header.title(column), names[column])
     return table.where(keep)
@@ -93,6 +99,11 @@ def read_table(
 def named_total(table: Table, key: str) -> Mask:
     """The rows whose key is a word for a total, and nothing more."""
     return _is_total(table.keys[key])
+
+
+def without_numbers(table: Table) -> Mask:
+    """The rows in which no value is a number."""
+    return _without_cells_like(table, np.ones(len(table), bool), NUMBER_LIKE)
 
 
 def calendar_columns(header: Header) -> list[int]:
@@ -155,21 +166,28 @@ def _key_parts(header: Header, keys: Mapping[str, int]) -> dict[str, list[int]]:
     return parts
 
 
-def _joined(
-    header: Header, key: str, columns: list[pa.DictionaryArray], places: list[int]
+def _filled_down(years: pa.DictionaryArray, parts: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Tables that are laid out for reading give a year only beside its first quarter."""
+    is_part = [part_of_year(text, "q") != text for text in parts.dictionary.to_pylist()]
+    gaps = by_row(years, pc.equal(years.dictionary, "")) & by_row(parts, is_part)
+    above = np.maximum.accumulate(np.where(gaps, 0, np.arange(len(years))))
+    return years.take(above) if gaps.any() else years
+
+
+def _joined_period(
+    header: Header, columns: list[pa.DictionaryArray], part: int
 ) -> pa.DictionaryArray:
-    if key not in DATE_KEYS:
-        return joined_names(columns, "." if key == "series" else " / ")
+    """From a year, then a quarter or month, which is column `part`, and perhaps a day."""
     numbers = [int(n) for n in columns[1].dictionary.to_pylist() if n.isdecimal() and len(n) < 3]
-    monthly = places[1] == header.find("month") or header.options.frequency == "monthly"
+    monthly = part == header.find("month") or header.options.frequency == "monthly"
     mark = "m" if monthly or len(columns) > 2 or max(numbers, default=0) > 4 else "q"
-    if places[1] == header.find("quarter"):
+    if part == header.find("quarter"):
         mark = "q"
     texts = [column.dictionary.to_pylist() for column in columns]
     texts[0] = [YEAR.sub(r"\1\2", year) for year in texts[0]]
-    texts[1] = [part_of_year(part, mark) for part in texts[1]]
+    texts[1] = [part_of_year(text, mark) for text in texts[1]]
     if len(columns) > 2:
-        texts[1:3] = [part.replace("M", "") for part in texts[1]], [f"-{d}" for d in texts[2]]
+        texts[1:3] = [text.replace("M", "") for text in texts[1]], [f"-{d}" for d in texts[2]]
     pairs = zip(columns, texts, strict=True)
     return joined_names([renamed(c.indices, pa.array(t, pa.string())) for c, t in pairs], "")
 
@@ -191,8 +209,7 @@ def _description_rows(
         return 0  # Without a row of data to follow, a fault in these must be shown.
     if not described:
         return 0
-    numbers = f"row{'s' if len(described) > 1 else ''} {', '.join(map(str, described))}"
-    header.account.notes.append(f"left out {numbers}, of units or description")
+    header.account.notes.append(left_out_note(described, "of units or description"))
     return described[-1] - first
 
 

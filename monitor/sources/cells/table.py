@@ -97,7 +97,8 @@ class Table:
     def unread_columns(self) -> list[int]:
         """Those that neither the layout nor the options make use of."""
         header = self.header
-        used = {part for title in self.titles.values() for part in (title, *title.split(" + "))}
+        titles = (self.titles.get(name, name) for name in (*self.keys, *self.values))
+        used = {part for title in titles for part in (title, *title.split(" + "))}
         return [
             at for at in header.named if header.names[at] not in used and at not in header.set_aside
         ]
@@ -119,10 +120,14 @@ class Table:
         return next((title for title, cells in columns.items() if len(cells.dictionary) > 1), "")
 
     def note_left_out(self, rows: Mask, what: str) -> None:
-        if count := int(rows.sum()):
-            numbers = listed([str(n) for n in self.row_numbers[rows][:MOST_LISTED]], count)
-            noun = "row" if count == 1 else "rows"
-            self.header.account.notes.append(f"left out {count:,} {noun} {what} ({noun} {numbers})")
+        if rows.any():
+            self.header.account.notes.append(left_out_note(self.row_numbers[rows], what))
+
+
+def left_out_note(numbers: Sequence[int] | NDArray[np.int32], what: str) -> str:
+    noun = "row" if len(numbers) == 1 else "rows"
+    first = listed([str(number) for number in numbers[:MOST_LISTED]], len(numbers))
+    return f"left out {len(numbers):,} {noun} {what} ({noun} {first})"
 
 
 def _has_exponents(names: pa.Array) -> bool:
@@ -167,6 +172,7 @@ def without_repeats(
             cause = f"{' and '.join(map(place, rows))} give different values for {what}"
             if table and (column := table.differing_column(*rows)):
                 cause += f": they differ in {column!r}, so choose with --only {column}=VALUE"
+                cause += f", or give --add-up {column}" if "bank" in table.keys else ""
             raise InputError(cause)
     return frame.reset_index(drop=True)
 

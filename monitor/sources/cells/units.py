@@ -59,7 +59,7 @@ def refuse_mixed_units(table: Table, rows: Mask, title: str, column: pa.Dictiona
         raise table.header.fault_at(
             table.row_numbers[int(other.index[other][0])],
             title,
-            "is not that of the rows above, and amounts in different units cannot be combined: "
+            "gives another unit than earlier rows do, so the amounts cannot be combined: "
             f"convert them, choose with --only {title}=VALUE or, if they are converted already, "
             f"give --ignore {title}",
         )

@@ -1,7 +1,5 @@
 """The lists that accompany a dataset: sectors, mergers, failures and entities."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -47,8 +45,7 @@ def _read_failures(header: Header) -> pd.DataFrame:
 
 def _read_fdic_failures(header: Header) -> pd.DataFrame:
     """Banks that were assisted stayed open, and some of the oldest rows have no certificate."""
-    order = header.options.date_order or "month-first"
-    header = replace(header, options=header.options.model_copy(update={"date_order": order}))
+    header = header.with_options(date_order=header.options.date_order or "month-first")
     bank, date = header.columns("CERT", "FAILDATE").values()
     table = read_table(header, {"bank": bank, "date": date}, header.columns("RESTYPE"))
     if "RESTYPE" in table.values:

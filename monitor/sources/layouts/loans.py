@@ -116,7 +116,7 @@ def _without(rows: Mask, table: Table, numbers: Floats) -> tuple[Table, Floats]:
 
 def _subtotals(table: Table, amounts: Floats) -> Mask:
     """The rows of a lender or borrower that is really the sum of the others."""
-    found, kept = np.zeros(len(table), bool), np.zeros(len(table), bool)
+    found = named_total(table, "lender").copy()
     sizes = np.nansum(amounts, axis=0) if len(amounts) > 1 else amounts[0]
     for party, other in (("borrower", "lender"), ("lender", "borrower")):
         names = table.keys[party]
@@ -128,11 +128,10 @@ def _subtotals(table: Table, amounts: Floats) -> Mask:
         rest = np.bincount(books, np.where(named | found, 0, sizes)).astype(float)
         if named.any():
             found |= _named_totals(np.asarray(names.indices), named, books, sizes, rest)
-            kept |= named_total(table, party)
         elif len(table):
             found |= _unnamed_totals(np.asarray(names.indices), books, sizes, rest)
     table.note_left_out(found, "of totals")
-    if (kept := kept & ~found).any():
+    if (kept := named_total(table, "borrower") & ~found).any():
         table.header.account.notes.append(
             f"row {table.row_numbers[kept][0]} is named like a total but does not add up the "
             "others, so it is kept as a loan; --without COLUMN=VALUE leaves such rows out"

@@ -123,7 +123,7 @@ def _without_codes(table: Table, name: str, values: Floats) -> Floats:
         return values
     coded &= np.abs(values) > 5 * rest.max()
     if coded.any():
-        note = f"{name}: took {values[coded][0]:g} for no value, in {coded.sum():,} rows"
+        note = f"took {values[coded][0]:g} for no value in {coded.sum():,} of {name}'s periods"
         table.header.account.notes.append(note)
     return np.where(coded, np.nan, values)
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Floats, Integers
 from monitor.sources.cells.dates import MONTHS, is_date, parse_period
 from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import joined_names
+from monitor.sources.cells.names import joined_names, renamed
 from monitor.sources.cells.numbers import read_numbers
-from monitor.sources.cells.rows import calendar_columns, part_of_year, read_table
+from monitor.sources.cells.rows import calendar_columns, part_of_year, read_table, without_numbers
 from monitor.sources.cells.table import Table, listed
 from monitor.sources.cells.units import unit_columns
 from monitor.sources.layouts.layout import Layout
@@ -38,6 +38,7 @@ ECB_KEY = r"[A-Z]\w*\.[ABDHMQSW](?:\.\w+){2,}"
 PORTAL_TITLE = re.compile(rf".*\(({ECB_KEY})\)")
 BOJ_CORNERS = ("series code", "data code", "データコード")
 NOT_DIMENSIONS = re.compile(r"dataflow|structure.*|action|lastupdate")  # in SDMX files
+NOT_NAMES = re.compile(r"units?|scale|description|notes?|source")
 EUROSTAT_FLAGS = r" [a-z@]{0,3}$"
 
 
@@ -56,22 +57,24 @@ def _is_one_series(header: Header) -> bool:
 
 def _read_sdmx(header: Header) -> pd.DataFrame:
     """SDMX puts the dimensions, which identify a series, before the period."""
-    return _read_long(_with_series_from(header, header.columns("time_period")["time_period"]))
+    before = header.columns("time_period")["time_period"]
+    return _read_long(_with_series_from(header, before, NOT_DIMENSIONS))
 
 
-def _with_series_from(header: Header, before: int) -> Header:
+def _with_series_from(header: Header, before: int, except_for: re.Pattern[str]) -> Header:
     """Takes a series' name from its key, or else its codes, or else all columns before `before`.
 
     So a name does not depend on which other series a file happens to hold.
     """
     titles = [header.names[at] for at in header.named if at < before]
-    titles = [title for title in titles if not NOT_DIMENSIONS.fullmatch(plain(title))]
+    titles = [title for title in titles if not except_for.fullmatch(plain(title))]
     keys = [title for title in titles if plain(title) in ("key", "serieskey", "timeserieskey")]
     codes = [title for title in titles if plain(title).endswith("code")]
-    if not titles or "series" in header.options.columns or (header.has("series") and not codes):
+    if header.has("series") or not titles:
         return header
-    columns = {**header.options.columns, "series": tuple(keys[:1] or codes or titles)}
-    return replace(header, options=header.options.model_copy(update={"columns": columns}))
+    return header.with_options(
+        columns={**header.options.columns, "series": tuple(keys[:1] or codes or titles)}
+    )
 
 
 def _read_answers(header: Header) -> pd.DataFrame:
@@ -91,14 +94,15 @@ def _read_answers(header: Header) -> pd.DataFrame:
 
 def _read_wide(header: Header) -> pd.DataFrame:
     if (vintage_end := header.find("realtime_end")) is not None:
-        ignore = (*header.options.ignore, header.names[vintage_end])
-        header = replace(header, options=header.options.model_copy(update={"ignore": ignore}))
+        header = header.with_options(ignore=(*header.options.ignore, header.names[vintage_end]))
     date_column, vintage = header.find("period") or 0, header.columns("known_from")
     return wide_series(wide_table(header, "period", date_column=date_column, **vintage))
 
 
 def _is_wide(header: Header) -> bool:
-    return not header.has("series") and not header.has("value") and not names_fields(header)
+    """`Series ID` above the dates labels the row of names."""
+    is_long = header.has("value") or (header.has("series") and header.has("period"))
+    return not is_long and not names_fields(header)
 
 
 def _read_quotes(header: Header) -> pd.DataFrame:
@@ -142,26 +146,31 @@ def _has_periods_across(header: Header) -> bool:
 
 def _read_periods_across(header: Header) -> pd.DataFrame:
     periods = period_columns(header)
-    header = _with_series_from(header, min(periods.values()))
+    header = _with_series_from(header, min(periods.values()), NOT_NAMES)
     table = read_table(header, header.columns("series") or {"series": 0}, periods)
     if "\\" in table.titles["series"]:  # Eurostat: `freq,unit,geo\TIME_PERIOD`, then `1.5 p`
         values = table.values.items()
         unflagged = {k: pc.replace_substring_regex(v, EUROSTAT_FLAGS, "") for k, v in values}
-        table = replace(table, values=unflagged)
+        codes = table.keys["series"]
+        dotted = renamed(codes.indices, pc.replace_substring(codes.dictionary, ",", "."))
+        table = replace(table, keys={"series": dotted}, values=unflagged)
+    table.note_left_out(wordy := without_numbers(table), "without numbers")
+    table = table.where(~wordy)
     labels = [header.names[column] for column in periods.values()]
-    numbers = _shortest_periods(table, labels, read_numbers(table)).reshape(-1)
-    filled = ~np.isnan(numbers)
-    return long_series(stacked(table, "period", labels).where(filled), numbers[filled])
+    written = (parse_period(label, "day-first") for label in labels)
+    months = np.array([period.months if period else 0 for period in written])[:, None]
+    numbers = _shortest_periods(table, months, read_numbers(table))
+    # An empty cell under a date still shows the spacing of its series.
+    kept = (~np.isnan(numbers) | (months == 0)).reshape(-1)
+    return long_series(stacked(table, "period", labels).where(kept), numbers.reshape(-1)[kept])
 
 
-def _shortest_periods(table: Table, labels: list[str], numbers: Floats) -> Floats:
+def _shortest_periods(table: Table, months: Integers, numbers: Floats) -> Floats:
     """The IMF sets a series' years, quarters and months side by side."""
-    periods = (parse_period(label, "day-first") for label in labels)
-    months = np.array([period.months if period else 0 for period in periods])[:, None]
     lengths = np.where(np.isnan(numbers), np.inf, months)
     longer = np.isfinite(lengths) & (lengths > lengths.min(axis=0, initial=np.inf))
     if count := int(longer.sum()):
-        note = f"left out {count:,} values of series that also have shorter periods"
+        note = f"read each series at its highest frequency, and left out {count:,} other values"
         table.header.account.notes.append(note)
     return np.where(longer, np.nan, numbers)
 

@@ -131,7 +131,11 @@ def stacked(table: Table, key: str, labels: list[str]) -> Table:
     keys[key] = renamed(np.arange(len(labels)).repeat(len(table)), pa.array(labels, pa.string()))
     row_numbers = np.tile(table.row_numbers, len(labels))
     titles = {key: key, **table.titles}
-    return replace(table, keys=keys, values={}, titles=titles, row_numbers=row_numbers)
+    read = (*table.header.options.ignore, *(table.titles[name] for name in table.values))
+    header = table.header.with_options(ignore=read)
+    return replace(
+        table, header=header, keys=keys, values={}, titles=titles, row_numbers=row_numbers
+    )
 
 
 def _refuse_unnamed_values(header: Header, date_column: int) -> None:
@@ -148,8 +152,7 @@ def _without_text_columns(table: Table) -> Table:
     if words := [name for name in table.values if name not in numbers]:
         note = f"left out columns without numbers: {listed([*map(shown, words[:10])], len(words))}"
         table.header.account.notes.append(note)
-    titles = {name: title for name, title in table.titles.items() if name not in words}
-    return replace(table, values=numbers, titles=titles)
+    return replace(table, values=numbers)
 
 
 def _is_text(cells: pa.ChunkedArray) -> bool:

@@ -1,0 +1,233 @@
+"""Every column and row is used, or accounted for."""
+
+import random
+import re
+
+import pandas as pd
+import pytest
+
+from monitor.errors import InputError
+from monitor.kinds import Kind
+from monitor.sources.reading import read
+from tests.sources.helpers import LOAN_ROWS, LOANS, LOANS_HEADER, rows, workbook, zipped
+
+HEADER = LOANS_HEADER.strip()
+
+
+def book(*loans):
+    return LOANS_HEADER + "".join(f"2020,{loan}\n" for loan in loans)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "advice"),
+    [
+        ("currency", ("EUR", "USD"), "--ignore currency"),
+        ("denominated", ("EUR", "JPY"), "--ignore denominated"),
+        ("unit", ("EUR m", "EUR bn"), "--only unit=VALUE"),
+        ("scenario", ("base", "adverse"), "--only scenario=VALUE"),
+        ("as_of", ("2020-03-31", "2020-06-30"), "--column period=as_of"),
+        ("when", ("H1", "H2"), "--add-up when"),
+    ],
+)
+def test_rows_that_must_not_be_added_are_refused_with_advice_that_helps(
+    load, refusal, column, cells, advice
+):
+    text = f"{HEADER},{column}\n2020,A,F,1,{cells[0]}\n2020,A,F,2,{cells[1]}\n"
+    assert advice in refusal(text, Kind.LOANS)
+    assert load(text, Kind.LOANS, only={column: cells[1]}).frame["amount"].tolist() == [2]
+    assert load(text, Kind.LOANS, without={column: cells[1]}).frame["amount"].tolist() == [1]
+    for option in ("ignore", "add_up"):
+        assert load(text, Kind.LOANS, **{option: column}).frame["amount"].sum() == 3
+
+
+def test_facilities_add_up_with_a_note_and_one_unit_may_have_two_spellings(load):
+    text = f"{HEADER},facility,unit\n2020,A,F,1,a,Million\n2020,A,F,2,b,Millions\n"
+    result = load(text, Kind.LOANS)
+    assert result.frame["amount"].sum() == 3
+    assert "'facility'" in result.notes[0]
+
+
+def test_series_that_differ_in_an_unread_column_are_refused(refusal):
+    text = "series,period,value,country\nA,2020,1,DE\nA,2020,2,FR\n"
+    assert "they differ in 'country'" in refusal(text, Kind.SERIES)
+
+
+def test_each_series_may_have_its_own_unit_but_only_one(load, refusal):
+    text = "series,period,value,unit\nA,2020,1,Millions\nB,2020,1,%\n"
+    assert len(load(text, Kind.SERIES).frame) == 2
+    assert "row 4, column 'unit'" in refusal(text + "A,2021,2,Billions\n", Kind.SERIES)
+
+
+def test_a_balance_sheets_stated_scale_must_be_the_options(load, refusal):
+    text = "bank,year,qtr,total_assets,equity,cash,unit\nA,2020,3,100,10,20,EUR m\n"
+    assert "--amounts-in millions" in refusal(text, Kind.BALANCE_SHEETS)
+    frame = load(text, Kind.BALANCE_SHEETS, amounts_in="millions").frame
+    assert frame[["period", "total_assets"]].to_numpy().tolist() == [["2020Q3", 100_000]]
+
+
+PLAIN = ("A,F,1", "A,G,2", "A,H,4", "B,F,10", "B,G,20", "B,H,40")
+
+
+@pytest.mark.parametrize(
+    "totals",
+    [
+        ("A,Total,7", "B,Total,70"),
+        ("A,Total,9", "B,Total,70.01"),  # where only the largest loans are listed
+        ("A,Total loans,7",),
+        ("A,All counterparties,7", "B,All counterparties,70"),
+        ("A,World,7", "B,World,70"),
+        ("A,Gesamt,7", "B,Gesamt,70", "Gesamt,Gesamt,77"),
+        ("All banks,F,11",),
+        ("A Total,,7",),
+    ],
+)
+def test_totals_are_left_out_with_a_note(load, totals):
+    result = load(book(*PLAIN, *totals), Kind.LOANS)
+    assert rows(result) == rows(load(book(*PLAIN), Kind.LOANS))
+    assert "of totals" in result.notes[0]
+
+
+@pytest.mark.parametrize("name", ["Total", "Total SA", "TotalEnergies", "All Nippon Airways"])
+def test_a_firm_with_a_totals_name_is_a_borrower(load, name):
+    assert len(load(book(*PLAIN, f"A,{name},3", f"B,{name},5"), Kind.LOANS).frame) == 8
+
+
+def test_a_copy_in_an_archive_counts_once(load, refusal):
+    result = load(zipped({"loans.csv": LOANS, "loans (1).csv": LOANS}), Kind.LOANS)
+    assert rows(result) == LOAN_ROWS
+    assert result.notes == ("left out loans (1).csv, which is a copy of loans.csv",)
+    corrected = zipped({"a.csv": LOANS, "b.csv": LOANS.replace("12.25", "13")})
+    assert "a.csv and b.csv have 2 identical loans" in refusal(corrected, Kind.LOANS)
+
+
+def test_a_copied_sheet_is_refused_whatever_its_name(refusal):
+    cells = [HEADER.split(","), [2020, "A", "F", 1]]
+    assert "--sheet" in refusal(
+        workbook(**{"Bank's loans": cells, "Bank's (2)": cells}), Kind.LOANS
+    )
+
+
+def test_spellings_are_merged_and_nearer_guesses_only_listed(load):
+    names = ["Quill Inc", '"Quill, Inc."', "QUILL  INC", "Quill Ltd", "BBB+", "BBB-", "a0B", "A0B"]
+    result = load(book(*(f"Bank {at},{name},1" for at, name in enumerate(names))), Kind.LOANS)
+    assert result.frame["borrower"].tolist() == ["Quill Inc"] * 3 + names[3:]
+    assert "'Quill Inc' and 'Quill, Inc.'" in result.notes[0]
+    assert "similar names: 'Quill Inc' and 'Quill Ltd'" in result.notes[1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "2020,Secret Bank,Secret Firm,4711\n2020,Secret AG,Secret Co,4711\n",
+        "Secret Bank;Secret Firm;4.711,00 EUR;FY20\n",
+        workbook(a=[[2020, "Secret Bank", "Secret Firm", 4711]]),
+        book("Secret Bank,Secret Firm,-4711"),
+        book("Secret Bank,4711,Secret Firm"),
+        LOANS_HEADER + "Secret Bank,2020,Secret Firm,4711\n",
+        book("A,F,1", "Secret Bank,Secret, Inc,4711"),
+        book("A,F,1", 'Secret Bank,"Secret Firm,4711', "A,G,1"),
+        book("A,Secret Inc,1", "B,Secret Inc.,1", "C,Secret Ltd,4711"),
+        book("A,Secret Société Générale,4711").encode("cp1252"),
+        zipped({"a.csv": book("A,Secret,4711"), "b.csv": book("A,Secret,4711", "A,G,1")}),
+    ],
+    ids=range(11),
+)
+def test_no_message_quotes_a_confidential_cell(tmp_path, content):
+    path = tmp_path / "loans.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    try:
+        said = " ".join(read(path, Kind.LOANS, confidential=True).notes)
+    except InputError as error:
+        said = str(error).removeprefix(str(path))
+    assert said
+    assert not re.search("Secret|4.?711", said)
+
+
+def test_a_row_of_data_is_not_quoted_as_a_header(refusal):
+    message = refusal("2020,Alder,Quill,100\n", Kind.LOANS)
+    assert message.endswith(
+        f"there is no header: put a row of names above the data, such as {HEADER}"
+    )
+
+
+TITLES = ["note", "id", "qtr", "month", "year", "currency", "unit", "country", "date", "type", "x"]
+CELLS = [
+    ("1", "2"),
+    ("Q1", "Q2"),
+    ("EUR", "USD"),
+    ("a", "b"),
+    ("2020", "2021"),
+    ("k", "m"),
+    ("", "7"),
+]
+KEYS = {
+    Kind.LOANS: ["period", "lender", "borrower"],
+    Kind.SERIES: ["period", "series"],
+    Kind.BALANCE_SHEETS: ["period", "bank"],
+}
+AMOUNTS = {
+    Kind.LOANS: {"amount": 100},
+    Kind.SERIES: {"value": 100},
+    Kind.BALANCE_SHEETS: {"total_assets": 100, "equity": 10, "cash": 20},
+}
+
+
+def random_table(kind, rng):
+    levels = [["2020", "2021"], ["Alder", "Birch"], ["Quill", "Tern", "Wren"]][: len(KEYS[kind])]
+    table = pd.MultiIndex.from_product(levels, names=KEYS[kind]).to_frame(index=False)
+    amounts = {
+        n: [size + rng.randrange(9) for _ in table.index] for n, size in AMOUNTS[kind].items()
+    }
+    return table.assign(**amounts)
+
+
+def with_column(table, kind, rng):
+    """A further column, in which each row may also appear a second time with another value."""
+    title, cells = rng.choice(TITLES), rng.choice(CELLS)
+    if rng.random() < 0.5:
+        return table.assign(**{title: [rng.choice(cells) for _ in table.index]})
+    again = table.assign(**{name: table[name] + 1 for name in AMOUNTS[kind]})
+    return pd.concat([table.assign(**{title: cells[0]}), again.assign(**{title: cells[1]})])
+
+
+def with_row(table, kind, rng):
+    """A total, a repeat, a remark or a row of description, at any place."""
+    row, party = table.iloc[rng.randrange(len(table))].copy(), KEYS[kind][-1]
+    same = table[(table[KEYS[kind][:-1]] == row[KEYS[kind][:-1]]).all(axis=1)]
+    total = {**row, party: rng.choice(["Total", "SUM", ""]), **same[list(AMOUNTS[kind])].sum()}
+    changed = {**row, **{name: row[name] + 1 for name in AMOUNTS[kind]}}
+    remark = {"period": rng.choice(["Source: register", "Unit", ""])}
+    new = rng.choice([dict(row), changed, remark, *([] if kind is Kind.SERIES else [total])])
+    at = rng.randrange(len(table) + 1)
+    return pd.concat([table[:at], pd.DataFrame([new], dtype=object), table[at:]])
+
+
+def amounts_by_key(frame, kind):
+    frame = frame.astype(dict.fromkeys(KEYS[kind], "str"))
+    return frame.groupby(KEYS[kind])[next(iter(AMOUNTS[kind]))].sum().to_dict()
+
+
+@pytest.mark.parametrize("change", [with_column, with_row])
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_further_column_or_row_changes_nothing_or_dates_the_rows_or_brings_a_message(
+    load, kind, change
+):
+    rng, outcomes = random.Random(0), set()
+    for _ in range(40):
+        table = random_table(kind, rng)
+        changed = change(table, kind, rng)
+        before = load(table.to_csv(index=False), kind)
+        try:
+            after = load(changed.to_csv(index=False), kind)
+        except InputError:
+            outcomes.add("message")
+            continue
+        amounts = amounts_by_key(after.frame, kind)
+        if amounts == amounts_by_key(before.frame, kind):
+            outcomes.add("unchanged")
+        elif set(after.notes) - set(before.notes):
+            outcomes.add("message")
+        else:  # The column gave each row its quarter or month, and none was added to another.
+            assert changed.columns[-1] in ("qtr", "month")
+            assert sorted(amounts.values()) == sorted(changed[next(iter(AMOUNTS[kind]))])
+    assert outcomes == {"unchanged", "message"}
