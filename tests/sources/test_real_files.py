@@ -35,7 +35,7 @@ def test_every_filing_has_shares_that_sum_to_one_and_none_below_the_floor(shared
     assert [frame.empty for frame in frames].count(True) == 1  # the quarter fetched too early
     frame = pd.concat(frames)
     shares = frame[CATEGORIES].div(frame["total_assets"], axis=0)
-    assert shares.min().min() >= -0.001
+    assert shares.drop(columns="equity").min().min() >= -0.001  # insolvent banks are kept
     for side in (ASSET_CATEGORIES, FUNDING_CATEGORIES):
         np.testing.assert_allclose(shares[list(side)].sum(axis=1), 1)
 
@@ -43,7 +43,7 @@ def test_every_filing_has_shares_that_sum_to_one_and_none_below_the_floor(shared
 def test_y9c_shares_match_the_reference(shared_data):
     paths = (shared_data / "inbox/balance-sheets/us").iterdir()
     ours = pd.concat(read(path, Kind.BALANCE_SHEETS).frame for path in paths)
-    reference = pd.read_csv(shared_data / "reference/herding-us.csv", dtype={"bank": str})
+    reference = pd.read_csv(shared_data / "reference/herding-us-gross-loans.csv", dtype={"bank": str})
     both = reference[["bank", "period"]].merge(ours, how="left")
     shares = both[CATEGORIES].div(both["total_assets"], axis=0)
     np.testing.assert_allclose(shares, reference[CATEGORIES], atol=1e-8)
