@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from monitor.errors import InputError
 from monitor.kinds import Kind
-from monitor.sources.alignment import book_in_step, rhythm_of_book
+from monitor.sources.alignment import aligned_book, book_frequency
 from monitor.sources.cells.table import constant, without_repeats
 from monitor.sources.layouts.layout import ReadResult
 
@@ -39,8 +39,8 @@ def joined(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> Re
         (part,) = parts.values()
         return replace(part, notes=(*part.notes, *skipped))
     if kind is Kind.LOANS:
-        frequency = rhythm_of_book(list(parts.values()), ())
-        parts = {place: book_in_step(part, frequency) for place, part in parts.items()}
+        frequency = book_frequency(list(parts.values()), ())
+        parts = {place: aligned_book(part, frequency) for place, part in parts.items()}
         parts = _without_copies(parts, skipped)
     frame = _one_frame({str(place): part.frame for place, part in parts.items()}, kind)
     counted = [name for p in parts.values() for name in p.frame.attrs.get("counted_answers", ())]

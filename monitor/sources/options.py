@@ -1,11 +1,12 @@
 """What a user can tell the readers, where a file does not settle it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from monitor.core.formulas import Formula
 from monitor.core.models import Frozen
+from monitor.kinds import COLUMNS, COMPANIONS, Kind
 
 Decimal = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]
@@ -73,3 +74,11 @@ class ReadOptions(Frozen):
     quoted_as: Quotation = Field(
         default="prices", description="What the numbers in a table of prices are."
     )
+
+    def for_kind(self, kind: Kind) -> Self:
+        """A dataset's options as they apply to one of its files, which may be a list beside it."""
+        if not any(kind in lists for lists in COMPANIONS.values()):
+            return self
+        shares_names = kind in (Kind.SECTORS, Kind.MERGERS) and {*self.columns} <= {*COLUMNS[kind]}
+        unset = {"accounts": {}, "only": {}, "without": {}, "add_up": (), "ignore": ()}
+        return self.model_copy(update={**unset, "columns": self.columns if shares_names else {}})

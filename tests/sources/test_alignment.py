@@ -3,12 +3,12 @@ import pytest
 
 from monitor.errors import InputError
 from monitor.kinds import Kind
-from monitor.sources.alignment import book_in_step, rhythm_of_book, series_in_step
+from monitor.sources.alignment import aligned_book, aligned_series, book_frequency
 from tests.sources.helpers import LOANS_HEADER, rows, zipped
 
 
-def loans_in_step(readings, loaded):
-    return [book_in_step(each, rhythm_of_book(readings, loaded)) for each in readings]
+def aligned_loans(results, loaded):
+    return [aligned_book(each, book_frequency(results, loaded)) for each in results]
 
 
 def loans(date):
@@ -26,14 +26,14 @@ def loans(date):
     ],
 )
 def test_files_of_one_date_take_the_periods_of_their_book(load, dates, loaded, labels):
-    readings = loans_in_step([load(loans(date), Kind.LOANS) for date in dates], loaded)
-    assert [rows(reading)[0][0] for reading in readings] == labels
-    assert not any(reading.notes for reading in readings)
+    results = aligned_loans([load(loans(date), Kind.LOANS) for date in dates], loaded)
+    assert [rows(result)[0][0] for result in results] == labels
+    assert not any(result.notes for result in results)
 
 
 def test_a_date_that_does_not_fit_the_book_needs_the_option(load):
     with pytest.raises(InputError, match="--frequency"):
-        loans_in_step([load(loans("2024-01-31"), Kind.LOANS)], ["2023"])
+        aligned_loans([load(loans("2024-01-31"), Kind.LOANS)], ["2023"])
 
 
 def test_an_archive_of_a_file_a_month_is_monthly(load):
@@ -48,5 +48,5 @@ def test_one_new_value_takes_the_frequency_of_its_series(load, frequency, key):
     loaded = pd.DataFrame(
         {"series": "X", "period": pd.date_range("2020", periods=5, freq=frequency)}
     )
-    reading = series_in_step(load("date,X,Y\n2024-09-30,1,2\n", Kind.SERIES), loaded)
-    assert rows(reading) == [("X", key, 1), ("Y", "2024-09-30", 2)]
+    result = aligned_series(load("date,X,Y\n2024-09-30,1,2\n", Kind.SERIES), loaded)
+    assert rows(result) == [("X", key, 1), ("Y", "2024-09-30", 2)]

@@ -43,7 +43,9 @@ def test_every_filing_has_shares_that_sum_to_one_and_none_below_the_floor(shared
 def test_y9c_shares_match_the_reference(shared_data):
     paths = (shared_data / "inbox/balance-sheets/us").iterdir()
     ours = pd.concat(read(path, Kind.BALANCE_SHEETS).frame for path in paths)
-    reference = pd.read_csv(shared_data / "reference/herding-us-gross-loans.csv", dtype={"bank": str})
+    reference = pd.read_csv(
+        shared_data / "reference/herding-us-gross-loans.csv", dtype={"bank": str}
+    )
     both = reference[["bank", "period"]].merge(ours, how="left")
     shares = both[CATEGORIES].div(both["total_assets"], axis=0)
     np.testing.assert_allclose(shares, reference[CATEGORIES], atol=1e-8)
