@@ -51,8 +51,8 @@ def aligned_book(result: ReadResult, frequency: BookFrequency | None) -> ReadRes
         return result
     if (months_to_boundary(day) - frequency.closing_month) % frequency.months:
         raise InputError(
-            f"its date, {day}, ends no period of this {FREQUENCIES[frequency.months]} book: say what "
-            "the book's dates stand for with --frequency"
+            f"its date, {day}, ends no period of this {FREQUENCIES[frequency.months]} book: say "
+            "what the book's dates stand for with --frequency"
         )
     label = containing(day, frequency.months)
     frame = result.frame.assign(period=result.frame["period"].cat.rename_categories([label]))

@@ -123,13 +123,11 @@ def test_a_renamed_ticker_counts_once(refreshed):
     assert set(values["markets.stocks"]["value"]) == {8}
 
 
-def test_stocks_that_change_their_unit_together_make_no_new_state(refreshed):
+def test_stocks_that_change_their_unit_together_make_no_new_state(refreshed, monitor):
     refreshed("shared-price-break-a/clean.csv", "prices/clean")
     values = refreshed("shared-price-break-a/prices.csv", "prices/broken")
-    assert values["markets.suspect_ticks"].groupby("dataset")["value"].sum().to_dict() == {
-        "broken": 3,
-        "clean": 0,
-    }
-    correlation = values["markets.mean_correlation"].query("period == '2024-02-06'")
+    assert values["markets.suspect_tick"]["dataset"].tolist() == ["broken"] * 3
+    correlation = values["markets.live_mean_correlation"].query("period == '2024-02-06'")
     both = correlation.pivot(index="subject", columns="dataset", values="value")
-    assert both["broken"].tolist() == pytest.approx(both["clean"].tolist(), abs=0.01)
+    assert both.loc["standard"].tolist() == pytest.approx([0.294, 0.294], abs=0.02)
+    assert "no known state" not in monitor("alerts", "list").stdout

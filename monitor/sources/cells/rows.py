@@ -293,8 +293,19 @@ def _total_among_parts(table: Table, among: Mask, columns: list[pa.DictionaryArr
         named = among & _is_total(column)
         if (among & ~named).any():
             totals |= named
-    table.note_left_out(totals, "of totals")
+    note_totals(table, totals, among)
     return totals
+
+
+def note_totals(table: Table, totals: Mask, among: Mask) -> None:
+    """A lender that gives nothing but totals is lost with them, which must be said."""
+    table.note_left_out(totals, "of totals")
+    if totals.any() and "lender" in table.keys:
+        lenders = np.asarray(table.keys["lender"].indices)
+        lost = ~np.isin(lenders, lenders[among & ~totals]) & ~named_total(table, "lender")
+        if count := len(np.unique(lenders[totals & lost])):
+            note = f"left out {count:,} of the lenders altogether, since they give only totals"
+            table.header.account.notes.append(note)
 
 
 def _any_key_matches(table: Table, pattern: str, among: Mask) -> Mask:

@@ -43,8 +43,9 @@ from monitor.sources.cells.names import (
     spelt_alike,
 )
 from monitor.sources.cells.numbers import read_numbers
-from monitor.sources.cells.rows import TOTAL, named_total, read_table
+from monitor.sources.cells.rows import TOTAL, named_total, note_totals, read_table
 from monitor.sources.cells.table import Mask, Table, constant, listed, shown
+from monitor.sources.cells.units import unit_columns
 from monitor.sources.layouts.accounts import evaluated, formula_columns
 from monitor.sources.layouts.layout import Layout
 from monitor.sources.layouts.wide import period_columns
@@ -130,7 +131,7 @@ def _subtotals(table: Table, amounts: Floats) -> Mask:
             found |= _named_totals(np.asarray(names.indices), named, books, sizes, rest)
         elif len(table):
             found |= _unnamed_totals(np.asarray(names.indices), books, sizes, rest)
-    table.note_left_out(found, "of totals")
+    note_totals(table, found, ~found)
     if (kept := named_total(table, "borrower") & ~found).any():
         table.header.account.notes.append(
             f"row {table.row_numbers[kept][0]} is named like a total but does not add up the "
@@ -178,7 +179,8 @@ def _account_for_sums(table: Table, keys: "list[pd.Categorical[Any]]") -> None:
     ordered = np.sort(loans)
     if not (repeats := int((ordered[1:] == ordered[:-1]).sum())):
         return
-    header, unread = table.header, table.unread_columns()
+    header = table.header
+    unread = sorted({*table.unread_columns()} - {*unit_columns(header, set())})
     doubtful = [
         column
         for column in unread
