@@ -111,7 +111,7 @@ def sums_over_days(first: int, stack: Floats, used: Flags, subsets: StockSubsets
     new = slice(first, None)
     own_new = _own_sums(stack[new], used[new], used, subsets)
     own_all = _own_sums(stack, used, used[new], subsets) if first else own_new
-    sums = own_new + own_all.transpose(0, 2, 1) - 2 * _cross_sums(first, stack, subsets)
+    sums = own_new + own_all.transpose(0, 2, 1) - 2 * _cross_sums(first, stack, used, subsets)
     lengths = np.einsum("eit,eit->ei", stack, stack)
     for holds, stocks in zip(subsets.holds.T, subsets.members(), strict=True):
         each, held = lengths[:, stocks], used[:, stocks].astype(float)
@@ -183,24 +183,23 @@ def _tile_sums(stack: Floats, used: Flags, rows: Integers, columns: Integers) ->
     return np.asarray((1 if rows is columns else 2) * (own + own.T - 2 * products))
 
 
-def _cross_sums(first: int, stack: Floats, subsets: StockSubsets) -> Floats:
+def _cross_sums(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
     """Subsets × new epochs × epochs up to them: the inner products of their matrices."""
     epochs, _, days = stack.shape
     sums, step = np.zeros((len(subsets.holds), epochs - first, epochs)), TILE_DAYS // days
-    # Each group as days of all epochs × its stocks, so that many pairs take one product.
-    groups = [
-        stack.take(stocks, axis=1).transpose(0, 2, 1).reshape(epochs * days, len(stocks))
-        for stocks in subsets.members()
-    ]
+    groups, by_stock = subsets.members(), stack.swapaxes(0, 1)
     for start in range(first, epochs, step):
-        stop = min(start + step, epochs)
-        for early in range(0, stop, step):
-            late = min(early + step, stop)
-            products = np.empty((stop - start, late - early, len(groups), days, days))
+        new = slice(start, min(start + step, epochs))
+        for early in range(0, new.stop, step):
+            old = slice(early, min(early + step, new.stop))
+            shared = used[new].any(axis=0) & used[old].any(axis=0)
+            products = np.empty((new.stop - start, old.stop - early, len(groups), days, days))
             for g, group in enumerate(groups):
-                product = group[start * days : stop * days] @ group[early * days : late * days].T
-                products[:, :, g] = product.reshape(stop - start, days, -1, days).swapaxes(1, 2)
-            sums[:, start - first : stop - first, early:late] = _squares(products, subsets)
+                # Many pairs of epochs take one product, over the stocks that both sides have.
+                stocks = group[shared[group]]
+                product = np.tensordot(by_stock[stocks, new], by_stock[stocks, old], axes=(0, 0))
+                products[:, :, g] = product.swapaxes(1, 2)
+            sums[:, start - first : new.stop - first, old] = _squares(products, subsets)
     return sums
 
 
