@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from monitor.core import periods
 from monitor.core.arrays import Flags, Floats, Integers
-from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, Kind
+from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, ITEMS, Kind
 from monitor.sources.joining import concatenated
 from monitor.store.observations import Key, Observation
 from monitor.store.packing import PACKINGS, loans, prices
@@ -92,16 +92,16 @@ def _times(ratio: float) -> str:
 # Filings
 
 # A lost or doubled digit is a factor of ten, give or take the quarter's real change.
-TOTAL_FACTOR = 7
-CATEGORY_FACTORS = 4, 25
-ITEM_FACTORS = 7, 14
+DIGIT_FACTORS = 4, 25
 LEAST_SHARE = 0.08  # of assets
-LEAST_ABSORBED = 0.6
+MOST_OF_IT = 0.6  # of a change
 STEADY_SIZE = 1.5  # a factor. A bank that changes more has merged or sold a business
+STEADY_SHARES = 0.3  # the sum of the changes in the categories' shares
+BEYOND_ASSETS = 1.2  # a share that no amount reaches
 MOST_MONTHS_APART = 12
 MOST_NOTED = 3
 
-# A remainder is worked out from the total, so it takes up whatever a mistyped category loses.
+# A remainder is worked out from a total, so it takes up whatever a mistyped category loses.
 # Real money that leaves a category turns up in another, or leaves the total.
 REMAINDERS = {
     **dict.fromkeys(ASSET_CATEGORIES, ("other_assets",)),
@@ -110,7 +110,21 @@ REMAINDERS = {
     "consumer_loans": ("other_assets", "other_loans"),
     "core_deposits": ("other_liabilities", "non_core_deposits"),
 }
-_NOT_STOCKS = ("net_income", "provisions", "interest_income", "interest_expense", "other_expense")
+_WORKED_OUT = {name for names in REMAINDERS.values() for name in names}
+_FUNDING = {
+    *FUNDING_CATEGORIES,
+    *(name for name in ITEMS if name.endswith(("deposits", "capital"))),
+}
+# These do leap at a failing bank, which must not drop off the watch list for it.
+_BAD_NEWS = (
+    "noncurrent_loans",
+    "past_due_loans",
+    "repossessed_property",
+    "loan_loss_allowance",
+    "brokered_deposits",
+)
+_CAPITAL = {"equity", "tier_1_capital", "net_income"}  # a real loss shows in more than one
+_INCOME = ("net_income", "provisions", "interest_income", "interest_expense", "other_expense")
 
 
 def _filings(stored: Sequence[Observation]) -> pd.DataFrame:
@@ -126,40 +140,58 @@ def _paired(new: pd.DataFrame, old: pd.DataFrame, period: str) -> tuple[pd.DataF
 
 def _slipped(new: pd.DataFrame, old: pd.DataFrame) -> Names:
     """For each filing, the amount that looks mistyped beside the same row of `old`, or ""."""
-    names = [n for n in new.select_dtypes("float") if n in old and n not in _NOT_STOCKS]
+    names = [name for name in new.select_dtypes("float") if name in old and name not in _INCOME]
     now, was = ({name: frame[name].to_numpy() for name in names} for frame in (new, old))
-    growth = _factor(now["total_assets"], was["total_assets"])
-    least = LEAST_SHARE * now["total_assets"]
+    change = {name: now[name] - was[name] for name in names}
+    change["net_income"] = new["net_income"].to_numpy()
+    assets, growth = now["total_assets"], _factor(now["total_assets"], was["total_assets"])
+    least = LEAST_SHARE * assets
+    # In the FR Y-9C a category is the sum of several items, of which only one is mistyped.
     is_summed = (new["source"] == "fr-y9c").to_numpy()
     is_revision = _month_numbers(new["period"]) == _month_numbers(old["period"])
     found = np.full(len(new), "", object)
     for name in reversed(names):
-        change, factor = now[name] - was[name], _factor(now[name], was[name])
-        low, high = CATEGORY_FACTORS if name in REMAINDERS else ITEM_FACTORS
-        is_slip = (low < factor) & (factor < high) & (np.maximum(now[name], was[name]) > least)
+        most, factor = MOST_OF_IT * np.abs(change[name]), _factor(now[name], was[name])
+        is_slip = (DIGIT_FACTORS[0] < factor) & (factor < DIGIT_FACTORS[1]) & (was[name] > least)
         if name in REMAINDERS:
-            taken = [
-                (was[each] - now[each]) / np.where(change, change, np.nan)
-                for each in REMAINDERS[name]
-            ]
-            is_slip &= np.where(is_summed, taken[0], np.fmax.reduce(taken)) > LEAST_ABSORBED
-            # In the FR Y-9C a category is the sum of several items, of which one is mistyped.
-            absorbed = np.where(is_revision & (change < 0), np.fmax.reduce(taken), taken[0])
-            is_slip |= is_summed & (np.abs(change) > least) & (absorbed > LEAST_ABSORBED)
+            taken = [-np.sign(change[name]) * change[each] > most for each in REMAINDERS[name]]
+            # Between periods, holding companies often move loans from one class to another.
+            loosely = ~is_summed | (is_revision & (change[name] < 0))
+            is_slip |= (is_summed | (np.abs(factor - 10) < 3)) & (np.abs(change[name]) > least)
+            is_slip &= taken[0] | (loosely & taken[-1])
+        else:
+            side = [each for each in names if (each in _FUNDING) == (name in _FUNDING)]
+            is_slip &= ~_moved(change, name, -1, set(side) - _WORKED_OUT, is_slip)
+            if name in _BAD_NEWS:
+                is_slip &= (change[name] < 0) | (now[name] > assets)
+            is_slip |= (now[name] > BEYOND_ASSETS * assets) & (was[name] < assets)
+        if name in _CAPITAL:
+            is_slip &= ~_moved(change, name, 1, _CAPITAL, is_slip)
         found[is_slip & (growth < STEADY_SIZE)] = name
-    found[growth > TOTAL_FACTOR] = "total_assets"
+    shares = (now[name] / assets - was[name] / was["total_assets"] for name in REMAINDERS)
+    is_rescaled = (np.nansum(np.abs(list(shares)), axis=0) < STEADY_SHARES) | (
+        growth > ANOTHER_UNIT
+    )
+    is_absorbed = np.abs(change["other_assets"]) > MOST_OF_IT * np.abs(change["total_assets"])
+    found[(growth > DIGIT_FACTORS[0]) & (is_rescaled | is_absorbed)] = "total_assets"
+    return found
+
+
+def _moved(
+    change: Mapping[str, Floats], name: str, sign: int, others: set[str], rows: Flags
+) -> Flags:
+    """In which of some rows another amount moved as much as one, in its direction or against."""
+    found = np.zeros(len(rows), bool)
+    for other in others.intersection(change) - {name, "total_assets"}:
+        found[rows] |= sign * change[other][rows] / change[name][rows] > MOST_OF_IT
     return found
 
 
 def _described(new: pd.DataFrame, old: pd.DataFrame, amounts: Names) -> Reasons:
-    reasons = {}
-    for place in np.flatnonzero(amounts):
-        name, now, was = str(amounts[place]), new.iloc[place], old.iloc[place]
-        bank = (
-            f"{now['name']} ({now['bank']})"
-            if now["name"] not in ("", now["bank"])
-            else now["bank"]
-        )
+    flagged, reasons = np.flatnonzero(amounts), {}
+    rows = (each.iloc[flagged].to_dict("records") for each in (new, old))
+    for name, now, was in zip(amounts[flagged], *rows, strict=True):
+        bank = now["bank"] if now["name"] in ("", now["bank"]) else f"{now['name']} ({now['bank']})"
         when = "as stored" if was["period"] == now["period"] else f"in {was['period']}"
         reasons[now["bank"], now["period"]] = (
             f"{bank}, {now['period']}: {name.replace('_', ' ')} of {now[name]:,.0f}, "
@@ -452,7 +484,9 @@ def _missing_returns(
     stated = packing.unpack(blocks)
     first = stated["date"].min()
     eve = str(first.year - 1)
-    whole = {each.key: each for each in (known.during((eve, eve)) if first.dayofyear < 15 else ())}
+    whole = {
+        each.key: each for each in (known.during((eve, eve)) if first.day_of_year < 15 else ())
+    }
     whole |= update.known
     had = {ticker for ticker, _ in whole}
     whole |= {

@@ -2,9 +2,9 @@
 
 import json
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, Self
 
 import numpy as np
@@ -75,16 +75,28 @@ class Coverage:
     def span(self) -> Span:
         return min(self.periods, default=""), max(self.periods, default="")
 
-    def narrowed(self, keep: Callable[[str, set[str]], Collection[str]]) -> "Coverage":
-        """Only the periods that `keep`, given a subject and its periods, returns."""
-        places = {period: place for place, period in enumerate(self.periods)}
-        kept = [
-            np.sort(np.fromiter(map(places.get, keep(name, set(self.of_subject(name)))), np.int32))
-            for name in self.runs
-        ]
-        used, codes = np.unique(np.concatenate([np.empty(0, np.int32), *kept]), return_inverse=True)
-        subjects = np.repeat(np.arange(len(kept)), [len(each) for each in kept])
-        return Coverage.of_codes(self.runs, subjects, (self.periods[at] for at in used), codes)
+    def narrowed(
+        self, keep: Callable[[str, set[str]], Collection[str]], among: Container[str] | None = None
+    ) -> "Coverage":
+        """Only the periods that `keep` returns, given a subject and its periods.
+
+        If `among` is given, it is asked only of those subjects, and the others stay whole.
+        """
+        places, kept = {period: place for place, period in enumerate(self.periods)}, {}
+        for name, runs in self.runs.items():
+            if among is not None and name not in among:
+                kept[name] = runs
+            elif periods := keep(name, own := set(self.of_subject(name))):
+                kept[name] = (
+                    runs if len(periods) == len(own) else _runs(map(places.__getitem__, periods))
+                )
+        # Periods that no subject has any more are dropped, and the places closed up.
+        ends = np.fromiter(chain.from_iterable(kept.values()), np.int64).reshape(-1, 2)
+        starts, stops = (np.bincount(each, minlength=len(places) + 1) for each in ends.T)
+        used = np.cumsum(starts - stops) > 0
+        closed_up = (np.cumsum(used) - used).tolist()
+        runs_left = {name: [closed_up[place] for place in runs] for name, runs in kept.items()}
+        return Coverage(list(compress(self.periods, used)), runs_left)
 
     def meets(self, other: "Coverage") -> bool:
         if set(self.periods).isdisjoint(other.periods):
@@ -93,10 +105,22 @@ class Coverage:
         return any(set(self.of_subject(name)).intersection(other.of_subject(name)) for name in both)
 
     def __sub__(self, other: "Coverage") -> "Coverage":
-        return self.narrowed(lambda name, periods: periods.difference(other.of_subject(name)))
+        return self.narrowed(
+            lambda name, periods: periods.difference(other.of_subject(name)), other.runs
+        )
 
     def __and__(self, other: "Coverage") -> "Coverage":
         return self.narrowed(lambda name, periods: periods.intersection(other.of_subject(name)))
+
+
+def _runs(places: Iterable[int]) -> list[int]:
+    runs: list[int] = []
+    for place in sorted(places):
+        if runs and runs[-1] == place:
+            runs[-1] += 1
+        else:
+            runs += place, place + 1
+    return runs
 
 
 NOTHING = Coverage([], {})
