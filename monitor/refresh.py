@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from monitor.alerts.delivery import raise_and_deliver
@@ -10,6 +11,7 @@ from monitor.analyses import registry
 from monitor.core.clock import Clock, utc_now
 from monitor.core.jobs import JobReport, step
 from monitor.engine import planning
+from monitor.engine.workers import RunsAhead
 from monitor.ingest.inbox import Inbox, Source, make_inbox
 from monitor.ingest.loading import Loader
 from monitor.settings import Settings
@@ -39,13 +41,13 @@ class Refresher:
     ) -> JobReport:
         """One bad file or failing analysis is a problem in the report, and stops nothing else."""
         report, of_files = JobReport(), set[str]()
-        with self.database.lock(REFRESH_LOCK):
+        with self.database.lock(REFRESH_LOCK), RunsAhead(self.database, self.settings) as ahead:
             with self.database.writing() as connection:
                 attempt = jobs.start_attempt(connection, job, self.clock())
             for source in sources:
                 with report.catch():
-                    of_files.update(self._load(source, known_at, report))
-            self._compute(report)
+                    of_files.update(self._load(source, known_at, report, ahead))
+            self._compute(report, ahead)
             # An inbox file's failure is kept with the file, so that the job need not back off.
             problems = [problem for problem in report.problems if problem not in of_files]
             summary = " ".join(report.done) or "Nothing new."
@@ -75,7 +77,7 @@ class Refresher:
         return report
 
     def _load(
-        self, source: Inbox | Source, known_at: datetime | None, report: JobReport
+        self, source: Inbox | Source, known_at: datetime | None, report: JobReport, ahead: RunsAhead
     ) -> Iterable[str]:
         """Returns the problems that are on record as those of an inbox's files."""
         batches = [] if isinstance(source, Inbox) else list(source(report))
@@ -86,6 +88,7 @@ class Refresher:
             now=self.clock(),
             known_at=known_at,
             backing_off=self.backing_off,
+            before_reading=ahead.warm_up,
         )
         if isinstance(source, Inbox):
             loader.load_inbox(source)
@@ -94,15 +97,23 @@ class Refresher:
             loader.load(batch)
         return ()
 
-    def _compute(self, report: JobReport) -> None:
+    def _compute(self, report: JobReport, ahead: RunsAhead) -> None:
         with self.database.reading() as connection:
             shortlist = planning.Shortlist(connection, self.settings)
+            now = loads.present(connection, self.clock())
+        first_due: list[RunSpec] = []
 
-        def recompute(name: str, dataset: str, report: JobReport) -> None:
+        def plan(name: str, dataset: str, _: JobReport) -> None:
             if not shortlist.is_current(name, dataset):
-                self._recompute(name, dataset, report)
+                first_due.extend(
+                    islice(planning.due(self.database, self.settings, name, dataset, now), 1)
+                )
 
-        self._for_each_dataset(registry.NAMES, recompute, report)
+        self._for_each_dataset(registry.NAMES, plan, report)
+        ahead.offer(first_due, now)
+        for spec in first_due:
+            with report.catch(f"{spec.analysis} {spec.dataset}"):
+                self._recompute(spec.analysis, spec.dataset, report, ahead)
 
     def _for_each_dataset(
         self, names: Sequence[str], act: Callable[[str, str, JobReport], None], report: JobReport
@@ -117,11 +128,13 @@ class Refresher:
                     with report.catch(f"{name} {dataset}"):
                         act(name, dataset, report)
 
-    def _recompute(self, name: str, dataset: str, report: JobReport) -> None:
+    def _recompute(
+        self, name: str, dataset: str, report: JobReport, ahead: RunsAhead | None = None
+    ) -> None:
         with self.database.reading() as connection:
             now = loads.present(connection, self.clock())
         for spec in planning.due(self.database, self.settings, name, dataset, now):
-            self._publish(spec, now, report)
+            self._publish(spec, now, report, ahead)
 
     def _calibrate(self, name: str, dataset: str, report: JobReport) -> None:
         with self.database.reading() as connection:
@@ -132,12 +145,15 @@ class Refresher:
                 return
         self._publish(spec, now, report)
 
-    def _publish(self, spec: RunSpec, now: datetime, report: JobReport) -> None:
+    def _publish(
+        self, spec: RunSpec, now: datetime, report: JobReport, ahead: RunsAhead | None = None
+    ) -> None:
         what = f"{spec.analysis} {spec.purpose} of {spec.dataset}"
         with step(f"Computing {what}"):
             from monitor.engine.computing import compute_and_publish
 
-            run = compute_and_publish(self.database, self.settings, spec, now)
+            computed = ahead.take(spec) if ahead else None
+            run = compute_and_publish(self.database, self.settings, spec, now, computed)
         reach = f"data through {run.data_through}" if run.data_through else "too little data"
         report.did(f"Run {run.id}: {what}, {reach}.")
         report.note(*run.notes)

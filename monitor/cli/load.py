@@ -12,6 +12,7 @@ from monitor.cli import common, datasets, loads
 from monitor.cli.common import KnownAt, finish, opened, pairs
 from monitor.core.clock import utc_now
 from monitor.core.jobs import log
+from monitor.errors import SettingsError
 from monitor.kinds import SERIES_POOL, Kind
 
 if TYPE_CHECKING:
@@ -31,6 +32,26 @@ def load(
     files: list[Path],
     name: Annotated[str, typer.Option(help="The book, market or system.")] = DEFAULT_NAME,
     column: common.Columns = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Read only such rows.")
+    ] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Leave out such rows.")
+    ] = None,
+    add_up: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Add up rows that differ in it.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Take no notice of it.")
+    ] = None,
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="Start from the settings of this inbox folder."),
+    ] = None,
+    date_origin: Annotated[
+        Literal["spreadsheet", "sas", "unix"] | None,
+        typer.Option(help="Where dates that are counts of days start."),
+    ] = None,
     date_order: common.DateOrder = None,
     decimal: common.Decimal = None,
     encoding: common.Encoding = None,
@@ -63,6 +84,11 @@ def load(
 
     chosen = {
         "columns": pairs(column, "--column"),
+        "only": _values_by_column(only, "--only"),
+        "without": _values_by_column(without, "--without"),
+        "add_up": add_up,
+        "ignore": ignore,
+        "date_origin": date_origin,
         "date_order": date_order,
         "decimal": decimal,
         "encoding": encoding,
@@ -71,9 +97,12 @@ def load(
         "frequency": frequency,
         "quoted_as": quoted_as,
     }
-    options = ReadOptions.model_validate({key: value for key, value in chosen.items() if value})
+    given = {key: value for key, value in chosen.items() if value}
     report = JobReport()
     with opened() as (settings, database), database.lock(REFRESH_LOCK):
+        if like is not None and like not in settings.files:
+            raise SettingsError(f'--like {like}: the settings have no [files."{like}"].')
+        options = ReadOptions.model_validate((dict(settings.files[like]) if like else {}) | given)
         loader = Loader(
             database=database,
             settings=settings,
@@ -93,12 +122,23 @@ def load(
     )
 
 
+def _values_by_column(texts: list[str] | None, option: str) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for text in texts or []:
+        for column, value in pairs([text], option).items():
+            values.setdefault(column, []).append(value)
+    return values
+
+
 def _batches(kind: Kind, name: str, files: list[Path], options: ReadOptions) -> list[Batch]:
     from monitor.ingest.inbox import Batch, kind_of
 
     by_kind: dict[Kind, dict[Path, ReadOptions]] = {}
     for path in files:
-        by_kind.setdefault(kind_of(path.name, kind), {})[path.resolve()] = options
+        own = kind_of(path.name, kind)
+        by_kind.setdefault(own, {})[path.resolve()] = (
+            options if own is kind else options.for_kind(own)
+        )
     dataset = SERIES_POOL if kind is Kind.SERIES else name
     return [
         Batch(kind=each, dataset=dataset, files=paths, is_by_hand=True)

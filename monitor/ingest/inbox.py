@@ -69,7 +69,7 @@ class Inbox:
         for path, parts in _data_files(self.folder, (), report):
             if destination := _destination(parts):
                 kind, name = destination[0], names.get(destination, destination[1])
-                found[kind, name][path] = options_for(parts, self.options)
+                found[kind, name][path] = options_for(kind, parts, self.options)
             else:
                 misplaced.append(path)
         batches = [
@@ -85,10 +85,14 @@ def kind_of(file_name: str, folder_kind: Kind) -> Kind:
     return next((kind for kind in lists if name.startswith(f"{kind}.")), folder_kind)
 
 
-def options_for(parts: tuple[str, ...], options: Mapping[str, ReadOptions]) -> ReadOptions:
+def options_for(
+    kind: Kind, parts: tuple[str, ...], options: Mapping[str, ReadOptions]
+) -> ReadOptions:
     """Those set for the file, or else for the nearest folder above it."""
-    places = ("/".join(parts[:depth]) or "." for depth in range(len(parts), -1, -1))
-    return next((options[place] for place in places if place in options), _NO_OPTIONS)
+    if (own := "/".join(parts)) in options:
+        return options[own]
+    places = ("/".join(parts[:depth]) or "." for depth in range(len(parts) - 1, -1, -1))
+    return next((options[at].for_kind(kind) for at in places if at in options), _NO_OPTIONS)
 
 
 def _data_files(

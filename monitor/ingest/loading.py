@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -56,6 +56,7 @@ class Loader:
     again: bool = False  # restate content that was loaded before
     dry_run: bool = False
     backing_off: bool = False  # leave a failed file alone until it is due for another attempt
+    before_reading: Callable[[], None] = lambda: None  # called for each batch with new files
     quoting: bool = False  # messages go to a person at a terminal, and may quote any cell
     problems: dict[str, str] = field(default_factory=dict)  # of the files that failed, by path
     _postponed: set[str] = field(default_factory=set)
@@ -68,6 +69,11 @@ class Loader:
         for path in misplaced:
             with self._blame(str(path)):
                 raise InputError(f"{path} was not loaded: data files belong in {LAYOUT}.")
+        for place in inbox.options if inbox.folder == self.settings.inbox else ():
+            if not (inbox.folder / place).exists():
+                self.report.note(
+                    f'[files."{place}"] is unused: the inbox has no such file or folder.'
+                )
         stamps: dict[str, str] = {}
         for batch in batches:
             paths = [str(path) for path in batch.files]
@@ -96,6 +102,7 @@ class Loader:
                 self._record_moves(batch, arrivals)
                 self._adopt(batch.kind, batch.dataset)
             if arrivals.new:
+                self.before_reading()
                 with step(f"Loading {batch}"):
                     self._store(batch, arrivals)
 

@@ -115,7 +115,7 @@ class DatasetConventions:
         self._names = sorted(set[str]().union(*(each.runs for each in stored)))
         labels = set[str]().union(*(each.periods for each in stored))
         if kind is Kind.LOANS:
-            self._rhythm = alignment.rhythm_of_book(self._readings, labels)
+            self._frequency = alignment.book_frequency(self._readings, labels)
         if kind is Kind.SERIES:
             self._dates = self._dates_of_series()
         if kind is Kind.BALANCE_SHEETS:
@@ -130,9 +130,9 @@ class DatasetConventions:
         self._names += names.categories.difference(self._names).tolist()
         reading = replace(reading, frame=reading.frame.assign(**{column: names}))
         if self._kind is Kind.LOANS:
-            return alignment.book_in_step(reading, self._rhythm)
+            return alignment.aligned_book(reading, self._frequency)
         if self._kind is Kind.SERIES:
-            return alignment.series_in_step(reading, self._dates)
+            return alignment.aligned_series(reading, self._dates)
         return replace(reading, frame=_in_months(reading.frame)) if self._is_monthly else reading
 
     def _dates_of_series(self) -> pd.DataFrame:

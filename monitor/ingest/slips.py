@@ -162,6 +162,8 @@ def _slipped(new: pd.DataFrame, old: pd.DataFrame) -> Names:
         else:
             side = [each for each in names if (each in _FUNDING) == (name in _FUNDING)]
             is_slip &= ~_moved(change, name, -1, set(side) - _WORKED_OUT, is_slip)
+            # Honest amendments of memorandum items are large, but seldom by just a digit.
+            is_slip &= ~is_revision | (np.abs(factor - 10) < 1)
             if name in _BAD_NEWS:
                 is_slip &= (change[name] < 0) | (now[name] > assets)
             is_slip |= (now[name] > BEYOND_ASSETS * assets) & (was[name] < assets)

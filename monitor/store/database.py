@@ -2,16 +2,18 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.core.jobs import log
 from monitor.core.resources import shipped
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
+from monitor.store.schema import loads
 
 REFRESH_LOCK = "refresh"  # held while loading, computing and alerting
 SQLITE_FILE = "monitor.sqlite"
@@ -105,7 +107,24 @@ def open_database(settings: Settings) -> Database:
     """The database that the settings choose, migrated to this version's schema."""
     database = Database(database_url(settings))
     database.migrate()
+    if not database.is_sqlite and (left := settings.home / SQLITE_FILE).exists():
+        _warn_if_left_behind(left, database)
     return database
+
+
+def _warn_if_left_behind(path: Path, database: Database) -> None:
+    """A history that was moved begins with the same load in both databases."""
+    first = sa.select(sa.func.min(loads.c.loaded_at))
+    with suppress(DatabaseError), Database(sa.URL.create("sqlite", database=str(path))) as old:
+        with old.reading() as there, database.reading() as here:
+            if (began := there.scalar(first)) is None or began == here.scalar(first):
+                return
+        log.warning(
+            "%s holds a history that this PostgreSQL database lacks. To bring it over, run "
+            "`monitor backup FILE` without the database's URL, then `monitor restore FILE` with "
+            "it. To start afresh, move that file away.",
+            path,
+        )
 
 
 def existing_database(settings: Settings) -> Database:
@@ -119,6 +138,9 @@ def database_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         return sa.URL.create("sqlite", database=str(settings.home / SQLITE_FILE))
+    # The inbox and the cache are confidential too. A page that only reads may have no home.
+    with suppress(OSError):
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     advice = "MONITOR_DATABASE_URL must read postgresql://user:password@host/database"
     try:
         url = sa.make_url(settings.database_url.get_secret_value())

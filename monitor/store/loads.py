@@ -166,6 +166,7 @@ class Hold(NamedTuple):
     rows: int
     summary: str
     reasons: list[str]  # the first few that differ
+    subjects: frozenset[str]
 
 
 def holds(connection: sa.Connection, moment: datetime | None = None) -> list[Hold]:
@@ -181,9 +182,11 @@ def holds(connection: sa.Connection, moment: datetime | None = None) -> list[Hol
             load.known_at,
             load.rows_held,
             f"Load {load.id} ({title(load.kind, load.dataset)}) {advice(load.id, load.rows_held)}",
-            reasons_of(row.reason for row in held_rows(connection, load)),
+            reasons_of(row.reason for row in rows),
+            frozenset(row.subject for row in rows),
         )
         for load in _select(connection, loads.c.id.in_(load_ids), moment)
+        for rows in [held_rows(connection, load)]
     ]
 
 

@@ -111,6 +111,11 @@ class Scope:
         found = [connection.execute(summary.where(self.selects(kind))).one() for kind in self.kinds]
         return " ".join(f"{count}@{last}" for count, last in found)
 
+    def size(self, connection: sa.Connection) -> int:
+        """The bytes of detail that are stored in scope."""
+        total = sa.select(sa.func.sum(sa.func.length(observations.c.detail)))
+        return sum(connection.scalar(total.where(self.selects(kind))) or 0 for kind in self.kinds)
+
     def has_data(self, connection: sa.Connection) -> bool:
         """Whether the leading input, such as a region's own survey, has been loaded."""
         leading = self.selects(self.kinds[0])
