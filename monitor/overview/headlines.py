@@ -15,7 +15,11 @@ from typing import Literal, NamedTuple
 from monitor.analyses import registry
 from monitor.analyses.contract import Facts, Headline, Unit
 from monitor.core import periods
+from monitor.core.clock import end_of
 from monitor.core.percentiles import past_only_percentiles
+from monitor.engine.planning import scope_of
+from monitor.kinds import Kind
+from monitor.store.loads import Hold, holds
 from monitor.store.published import MOST_NAMED, Part, Published, Value
 from monitor.store.runs import Run
 
@@ -171,30 +175,45 @@ def level_of(headline: Headline, row: Value) -> str:
     return headline.unit.level(row.value, headline.decimals)
 
 
+State = Literal["current", "overdue", "held", "too little data", "no data"]
+
+
 class Freshness(NamedTuple):
     analysis: str
     dataset: str | None
-    state: Literal["current", "overdue", "too little data", "no data"]
+    state: State
     data_through: str | None
     run: int | None
 
 
 def freshness(published: Published, today: date) -> list[Freshness]:
-    """Each dataset's state, and each analysis that has none: missing data never looks fine."""
+    """Each dataset's state on a day, and each analysis that has none."""
+    with published.database.reading() as connection:
+        held = holds(connection, end_of(today))
     found = []
     for name in registry.NAMES:
         own = [run for run in published.runs.values() if run.analysis == name]
-        found += [_freshness(run, today) for run in own] or [
-            Freshness(name, None, "no data", None, None)
-        ]
+        found += [
+            Freshness(name, run.dataset, _state(run, today, held), run.data_through, run.id)
+            for run in own
+        ] or [Freshness(name, None, "no data", None, None)]
     return found
 
 
-def _freshness(run: Run, today: date) -> Freshness:
+def _state(run: Run, today: date, held: Sequence[Hold]) -> State:
     if run.data_through is None:
-        return Freshness(run.analysis, run.dataset, "too little data", None, run.id)
-    state: Literal["current", "overdue"] = "overdue" if run.is_overdue(today) else "current"
-    return Freshness(run.analysis, run.dataset, state, run.data_through, run.id)
+        return "too little data"
+    if run.is_overdue(today):
+        return "overdue"
+    return "held" if any(_awaits(run, hold) for hold in held) else "current"
+
+
+def _awaits(run: Run, hold: Hold) -> bool:
+    """Whether a run would read some of the held rows."""
+    scope = scope_of(run)
+    if hold.kind == Kind.SERIES:
+        return not hold.subjects.isdisjoint(scope.series)
+    return hold.kind in scope.kinds and hold.dataset == run.dataset
 
 
 def readings(published: Published) -> list[HeadlineStatus]:

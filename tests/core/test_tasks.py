@@ -6,11 +6,14 @@ import pytest
 from distributed import LocalCluster
 
 from monitor.analyses.contract import Deferred
-from monitor.engine import tasks
+from monitor.engine import tasks, workers
 from monitor.engine.tasks import TaskCache, TaskExecutor, fingerprint
 from monitor.engine.workers import Workers
 from monitor.errors import MonitorError
-from tests.core.helpers import exported, loan_book, write_book
+from monitor.settings import load_settings
+from monitor.store.database import open_database
+from monitor.store.published import Published, StoredTables
+from tests.core.helpers import exported, loan_book, write, write_book
 from tests.core.task_functions import doubled, process_id, square, square_in_company, square_or_die
 
 TASKS = [(number,) for number in range(8)]
@@ -99,6 +102,32 @@ def test_the_task_of_a_local_worker_that_dies_is_done_here(no_workers, tmp_path)
     meeting = Deferred("", lambda: str(tmp_path), heavy=True)
     arguments = [(number, meeting, os.getpid()) for number in range(4)]
     assert squares(TaskExecutor(workers=2).map(square_in_company, arguments)) == [0, 1, 4, 9]
+
+
+def test_runs_that_a_worker_computed_are_those_of_one_process(
+    no_workers, monitor, home, tmp_path, monkeypatch
+):
+    for number in range(3):
+        book = loan_book([2018, 2019], seed=number)
+        write(tmp_path / f"inbox/loans/book-{number}/loans.csv", book.to_csv(index=False))
+
+    def published():
+        monitor("refresh", tmp_path / "inbox")
+        with open_database(load_settings()) as database:
+            runs = Published.as_of(database).runs.values()
+            tables = [(run.id, run.dataset, StoredTables(database, run).digests) for run in runs]
+        return exported(monitor), tables
+
+    alone, from_workers = published(), []
+
+    def awaited(future):
+        return from_workers.append(future.result()) or from_workers[-1]
+
+    monkeypatch.setattr(workers, "taken", awaited)
+    monkeypatch.setenv("MONITOR_HOME", str(tmp_path / "other"))
+    monkeypatch.setenv("MONITOR_WORKERS", "2")
+    assert published() == alone
+    assert len(from_workers) == 2 and Workers.running is None
 
 
 def test_a_cluster_publishes_the_same_values(cluster, monitor, home, tmp_path, monkeypatch):
