@@ -275,8 +275,10 @@ class Analysis(Generic[S]):
     # No later period changes a signal, so a backtest may compute once and cut the result by day.
     past_only: bool = False
     carries: tuple[str, ...] = ()  # tables that each run hands to the next, to keep what it fixed
-    # The series that a dataset reads from the pool; if series lead, the first is required.
+    # The series that a dataset reads from the pool.
     series: Callable[[S, str], tuple[str, ...]] = lambda settings, dataset: ()
+    # If series lead: no run is made until one of these is loaded. With none, it need not wait.
+    awaited_series: Callable[[S, str], tuple[str, ...]] = lambda settings, dataset: ()
     # Datasets that settings define, such as regions. Otherwise each folder of data is one.
     datasets: Callable[[S], tuple[str, ...]] | None = None
     # Raises InputError if a file of series holds values that such a dataset could never use.

@@ -65,7 +65,9 @@ class Arrivals:
         frames = self.frames(self._today)
         leading = frames[self._scope.kinds[0]]
         if self._scope.kinds[0] is Kind.SERIES:
-            leading = leading[leading["series"] == self._scope.series[0]]
+            leading = leading[
+                leading["series"].isin(self._scope.awaited_series or self._scope.series[:1])
+            ]
         if leading.empty:
             return []
         first, last = leading[RELEASED].min().date(), leading[RELEASED].max().date() + AFTERMATH

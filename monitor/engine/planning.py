@@ -155,6 +155,7 @@ def scope_of(spec: RunSpec) -> Scope:
         dataset=spec.dataset,
         kinds=analysis.kinds,
         series=analysis.series(chosen, spec.dataset),
+        awaited_series=analysis.awaited_series(chosen, spec.dataset),
         known_at=spec.known_at,
         last_load_id=spec.last_load_id,
     )

@@ -92,6 +92,7 @@ class Scope:
     dataset: str
     kinds: tuple[Kind, ...]
     series: tuple[str, ...] = ()
+    awaited_series: tuple[str, ...] = ()
     known_at: datetime
     # Later loads may be back-dated. Leaving them out keeps a scope the same for ever.
     last_load_id: int
@@ -120,5 +121,7 @@ class Scope:
         """Whether the leading input, such as a region's own survey, has been loaded."""
         leading = self.selects(self.kinds[0])
         if self.kinds[0] is Kind.SERIES:
-            leading &= observations.c.subject.in_(self.series[:1])
+            if not self.awaited_series:
+                return True  # so that a run says what is missing
+            leading &= observations.c.subject.in_(self.awaited_series)
         return bool(connection.scalar(sa.select(sa.exists().where(leading))))

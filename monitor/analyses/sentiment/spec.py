@@ -150,6 +150,7 @@ ANALYSIS = Analysis(
     ),
     calibrates=True,
     series=lambda settings, dataset: settings.region(dataset).series_names(),
+    awaited_series=lambda settings, dataset: (settings.region(dataset).series,),
     datasets=lambda settings: tuple(name for name, one in settings.regions.items() if one.enabled),
     check_series=_check_series,
 )
