@@ -16,7 +16,7 @@ from monitor.demo import markets as demo
 from monitor.demo.timeline import BOOM_START, BUST_END, BUST_START, DATASET, Timeline
 from monitor.settings.events import Event
 from monitor.store.published import Published
-from tests.markets.helpers import DAYS, compute, episodes, prices_of, sectors_of, simulate
+from tests.markets.helpers import DAYS, compute, episodes, prices_of, sectors_of, series, simulate
 
 SETTINGS = """
 [markets]
@@ -58,13 +58,15 @@ def test_a_later_file_rebased_for_a_split_makes_no_false_return(monitor, folder,
     assert "markets.suspect_tick" not in set(values["indicator"])
 
 
-def test_a_rebased_file_without_overlap_loses_one_return_and_no_stock(monitor, folder, returns):
+def test_a_rebased_file_without_overlap_is_suspect_and_makes_no_crisis(monitor, folder, returns):
     prices = prices_of(returns)
-    prices.iloc[:500].to_csv(folder / "history.csv")
-    (prices.iloc[500:] / 7).to_csv(folder / "update.csv")
+    prices.iloc[:560].to_csv(folder / "history.csv")
+    (prices.iloc[560:] / 2.2).to_csv(folder / "update.csv")
     monitor("refresh")
     assert exported(monitor, "markets.stocks")["value"].tolist() == [24] * 14
-    assert exported(monitor, "markets.suspect_tick").empty
+    suspects = exported(monitor, "markets.suspect_tick")["period"]
+    assert suspects.tolist() == [str(prices.index[560].date())] * 24
+    assert exported(monitor, "markets.correlation_excess")["value"].max() < 2
 
 
 @pytest.mark.parametrize("price", [0, -3.5, "twice"])
@@ -79,6 +81,34 @@ def test_a_wrong_price_is_named_by_ticker_and_date(monitor, folder, returns, pri
     message = monitor("refresh", exits=1).stderr
     assert "S0004" in message
     assert "2001-02-14" in message
+
+
+def test_a_feed_of_one_days_closes_a_file_gives_the_whole_files_readings(monitor, folder, returns):
+    prices = prices_of(returns)
+    prices.iloc[:-8].to_csv(folder / "history.csv")
+    for day, closes in prices.iloc[-8:].iterrows():
+        closes.rename("close").rename_axis("ticker").to_csv(folder / f"{day.date()}.csv")
+    assert f"data through {returns.index[-1].date()}" in monitor("refresh").stderr
+    live = exported(monitor, "markets.live_mean_correlation").query("subject == 'standard'")
+    expected = series(compute(returns, signals_only=True), "live_mean_correlation", "standard")
+    np.testing.assert_allclose(live["value"], expected)
+
+
+def test_older_prices_move_no_published_epoch_and_their_retraction_leaves_no_trace(
+    monitor, folder, returns
+):
+    prices = prices_of(returns)
+    prices.iloc[55:].to_csv(folder / "prices.csv")
+    monitor("refresh")
+    before = exported(monitor)
+    prices.iloc[:56].to_csv(folder / "older.csv")
+    assert "published epochs stay where they are: 13" in monitor("refresh").stderr
+    ends = exported(monitor, "markets.stocks")["period"].tolist()
+    assert ends[1:] == before.query("indicator == 'markets.stocks'")["period"].tolist()
+    monitor("reproduce", 2)
+    monitor("loads", "retract", 2)
+    monitor("refresh")
+    pd.testing.assert_frame_equal(exported(monitor), before)
 
 
 def test_a_short_history_is_no_failure_and_says_how_much_is_needed(monitor, folder, returns):

@@ -27,8 +27,9 @@ REMAINDER = 0.25
 SPLITS, SPLIT_DEVIATIONS = np.log([1.5, 2, 2.5, 3, 4, 5]), 4
 # More stocks than this do not split on one day: that is a sector's fall.
 MOST_SPLITS, MOST_SPLITS_SHARE = 5, 0.05
-# No group of stocks moves fivefold in a day. That is a change of unit, such as pence to pounds.
-UNIT_CHANGE = np.log(5)
+# No group of stocks moves fivefold in a day, and no market nearly twofold. That is a change of
+# unit, such as pence to pounds or marks to euros.
+UNIT_CHANGE, MARKET_UNIT_CHANGE = np.log([5, 1.9])
 
 REVERSED = "undone within days"
 LASTING = "not undone: real news, or an unadjusted split"
@@ -133,5 +134,7 @@ def _rebased(returns: Floats, jumps: Flags, own: Floats) -> Flags:
             lasts and np.abs(SPLITS - abs(move)).min() <= SPLIT_DEVIATIONS * own[row, 0]
         )
     splits &= splits.sum(axis=0) <= max(MOST_SPLITS, MOST_SPLITS_SHARE * len(returns))
-    rebased = splits | (jumps & (np.abs(returns) >= UNIT_CHANGE))
+    sizes = np.abs(returns)
+    is_market_wide = (sizes >= MARKET_UNIT_CHANGE).mean(axis=0) > 0.5
+    rebased = splits | (jumps & ((sizes >= UNIT_CHANGE) | is_market_wide))
     return np.asarray(rebased & (rebased.sum(axis=0) > FEWEST_ALONE))
