@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+OBSERVED = (Kind.BALANCE_SHEETS, Kind.MERGERS, Kind.ENTITIES)
 HEADINGS = ("scenario", "bank", "name", "side", "from", "flag", "what moved")
 
 
@@ -50,7 +51,7 @@ def stress(
     from monitor.sources.reading import read
 
     options = ReadOptions(
-        columns=pairs(column, "--column"),
+        columns={**pairs(column, "--column")},
         date_order=date_order,
         decimal=decimal,
         encoding=encoding,
@@ -82,8 +83,10 @@ def _assessed(
     chosen = settings.of_analysis("herding", name)
     assert isinstance(chosen, HerdingSettings)
     log.info("Comparing with the observed balance sheets of %s.", name)
-    sheets, mergers = map(systems[name].frame, (Kind.BALANCE_SHEETS, Kind.MERGERS))
-    return assess_projections(sheets, projected, mergers=mergers, settings=chosen)
+    sheets, mergers, entities = map(systems[name].frame, OBSERVED)
+    return assess_projections(
+        sheets, projected, mergers=mergers, entities=entities, settings=chosen
+    )
 
 
 def _systems(database: Database, settings: Settings) -> dict[str, StoredInputs]:
@@ -91,11 +94,11 @@ def _systems(database: Database, settings: Settings) -> dict[str, StoredInputs]:
     from monitor.engine.planning import datasets, spec_at
 
     with database.reading() as connection:
-        recipes = [
+        specs = [
             spec_at(connection, settings, "herding", name, utc_now())
             for name in datasets(connection, settings, "herding")
         ]
-    return {spec.dataset: stored_inputs(database, spec) for spec in recipes if spec}
+    return {spec.dataset: stored_inputs(database, spec) for spec in specs if spec}
 
 
 def _chosen(systems: dict[str, StoredInputs], banks: set[str], asked: str | None) -> str:

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.herding.portfolios import ASSET, Floats
+from monitor.analyses.herding.portfolios import ASSET
 from monitor.core import periods
+from monitor.core.arrays import Floats
 from monitor.demo.timeline import BANKS, DATASET, LEADERS, QUARTERS, Timeline
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
 
@@ -41,7 +42,8 @@ def write(inbox: Path, timeline: Timeline) -> str:
     }.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         frame.to_csv(path, index=False)
-    return "[herding.economy]\n" + "".join(f'{role} = "{name}"\n' for role, name in SERIES.items())
+    economy = "".join(f'{role} = "{name}"\n' for role, name in SERIES.items())
+    return f"[herding]\nminimum_assets = 50_000_000\n\n[herding.economy]\n{economy}"
 
 
 def _bank_id(index: int) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import dual_annealing
 
 from monitor.alerts.rules import Rule
-from monitor.analyses.contract import InProcess, Request
+from monitor.analyses.contract import Request
 from monitor.analyses.herding import HerdingSettings, run
 from monitor.analyses.herding.calibration import Objective
 from monitor.analyses.inputs import Frames
@@ -87,14 +87,13 @@ def merged(sheets, acquired, acquirer, period):
     return sheets[~gone], deal
 
 
-def compute(sheets, mergers=None, *, signals_only=False, executor=None, **settings):
+def compute(sheets, mergers=None, *, signals_only=False, **settings):
     frames = {Kind.BALANCE_SHEETS: sheets} | ({} if mergers is None else {Kind.MERGERS: mergers})
     request = Request(
         dataset="test",
         inputs=Frames(frames),
         settings=HerdingSettings(**settings),
         signals_only=signals_only,
-        executor=executor or InProcess(),
     )
     return run.compute(request)
 
@@ -130,21 +129,21 @@ def scipy_annealing(side, sheets, *, enough=lambda lowest: False, **options):
     """The lowest objective that `dual_annealing` finds, from the same start and within the same
     guards, before `enough` says so."""
     shares, banks = side.shares(sheets[AMOUNTS].to_numpy()), pd.factorize(sheets["bank"])[0]
-    landscape = Objective(side, shares, banks, HerdingSettings().annealing.retention)
-    free, found = np.ix_(landscape.movable, ~landscape.hidden), [np.inf]
+    search = Objective(side, side.portfolios, shares, banks, HerdingSettings().annealing.retention)
+    free, found = np.ix_(search.movable, ~search.hidden), [np.inf]
 
     def objective(entries):
-        portfolios = landscape.start.copy()
-        portfolios[free] = entries.reshape(len(landscape.movable), -1) + 1e-12
+        portfolios = search.start.copy()
+        portfolios[free] = entries.reshape(len(search.movable), -1) + 1e-12
         portfolios /= portfolios.sum(axis=1, keepdims=True)
-        value, groups = landscape.objective(landscape.distances(portfolios))
-        value += 10 * (not landscape.allows(groups))
+        value, groups = search.value(search.distances(portfolios))
+        value += 10 * (not search.allows(groups))
         found[0] = min(found[0], value)
         if enough(found[0]):
             raise TimeoutError
         return value
 
-    start = landscape.start[free].ravel()
+    start = search.start[free].ravel()
     with suppress(TimeoutError):
         dual_annealing(objective, [(0, 1)] * len(start), x0=start, rng=0, **options)
     return found[0]

@@ -58,7 +58,8 @@ def test_the_demo_tells_its_story(tmp_path):
     mergers = read(folder / "mergers.csv", Kind.MERGERS).frame
     series = read(next((tmp_path / "series").iterdir()), Kind.SERIES).frame
     result = analyse(sheets.frame, mergers=mergers, series=series, settings=settings)
-    assert (sheets.notes, result.notes) == ((), ())
+    assert sheets.notes == ()
+    assert all(note.startswith("Balance-sheet herding covers") for note in result.notes)
 
     def when(name):
         raised = [each for each in fired(result) if each[:2] == (name, "commercial/funding")]

@@ -8,14 +8,22 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from monitor.analyses.contract import InProcess
 from monitor.analyses.herding import HerdingSettings, analyse, run
 from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES
 from monitor.analyses.herding.spec import ANALYSIS
-from monitor.engine.tasks import fingerprint
 from monitor.errors import InputError, TooLittleDataError
 from monitor.kinds import Kind
-from tests.herding.helpers import compute, herd, in_order, rows, signals, system
+from tests.herding.helpers import (
+    compute,
+    elapsed,
+    herd,
+    in_order,
+    merged,
+    rows,
+    shifted,
+    signals,
+    system,
+)
 
 EVERY_MODEL = (ASSET.portfolios + 0.01, FUNDING.portfolios + 0.01)
 
@@ -103,43 +111,26 @@ def test_row_order_and_column_types_change_nothing(sheets, result):
     pd.testing.assert_frame_equal(other.banks, result.banks, check_exact=True)
 
 
-def test_later_quarters_leave_earlier_values_bit_identical():
-    sheets = herd(system(quarters=13))
-    early, whole = compute(sheets[sheets["period"] <= "2006Q3"]), compute(sheets)
-    known = [
-        in_order(each.values.query("period <= '2006Q3' and indicator != 'herding.co_movement'"))
-        for each in (early, whole)
-    ]
-    pd.testing.assert_frame_equal(*known, check_exact=True)
+@pytest.mark.parametrize("last", ["2004Q1", "2005Q2", "2005Q3", "2006Q3"])
+def test_later_quarters_leave_earlier_values_bit_identical(last):
+    sheets, deal = merged(herd(system(quarters=13)), "B00", "B01", "2005Q3")
+    # A jump that is taken for a break in 2005Q2, and shown to be real by the next filing.
+    jumps = 0.045 * np.minimum(elapsed(sheets, "2005Q1"), 2)
+    sheets = shifted(sheets, {"core_deposits": -1, "non_core_deposits": 1}, jumps)
+    early, whole = compute(sheets[sheets["period"] <= last], deal), compute(sheets, deal)
+    known = f"period <= '{last}' and indicator != 'herding.co_movement'"
+    pd.testing.assert_frame_equal(
+        *(in_order(each.values.query(known)) for each in (early, whole)), check_exact=True
+    )
 
 
-def test_a_replay_gets_the_same_signals_as_a_full_run():
+def test_a_replay_gets_exactly_the_signals_of_a_full_run():
     sheets = herd(system())
     quick, full = signals(sheets).values, compute(sheets).values
-    wanted = {headline.indicator for headline in ANALYSIS.headlines} | {"herding.leader"}
-    assert wanted <= set(quick["indicator"])
-    same = full[full["indicator"].isin(quick["indicator"])]
+    declared = {each.name: each.signal for each in ANALYSIS.indicators}
+    assert {"herding.leader", "herding.wholesale_mover"} <= set(quick["indicator"])
+    same = full[[declared[name] for name in full["indicator"]]]
     pd.testing.assert_frame_equal(in_order(quick), in_order(same), check_exact=True)
-
-
-def test_a_new_quarter_or_a_revision_redoes_only_the_pieces_that_depend_on_it():
-    class Counting(InProcess):
-        def __init__(self):
-            self.seen, self.new = set(), []
-
-        def map(self, piece, tasks):
-            self.new = [task[0].period for task in tasks if fingerprint(task) not in self.seen]
-            self.seen |= set(map(fingerprint, tasks))
-            return super().map(piece, tasks)
-
-    sheets, executor = system(6, 9), Counting()
-    compute(sheets[sheets["period"] < "2006Q1"], executor=executor)
-    sheets.loc[sheets.index[-1], "bank"] = "a newcomer with a long id"
-    compute(sheets, executor=executor)
-    assert executor.new == ["2006Q1"]
-    sheets.loc[6, "cash"] *= 0.9
-    compute(sheets, executor=executor)
-    assert executor.new == ["2004Q2", "2004Q3", "2005Q2"]
 
 
 def test_only_banks_above_the_threshold_and_not_excluded_count():
@@ -152,7 +143,7 @@ def test_only_banks_above_the_threshold_and_not_excluded_count():
 
 
 def test_a_system_of_small_banks_is_told_which_setting_to_lower():
-    with pytest.raises(TooLittleDataError, match="minimum_assets"):
+    with pytest.raises(TooLittleDataError, match=r"minimum_assets.*herding\.datasets"):
         compute(system(3, 2), minimum_assets=1e12)
 
 

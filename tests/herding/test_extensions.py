@@ -82,7 +82,7 @@ def test_funding_that_follows_house_prices_co_moves_with_them():
     days = pd.date_range("2004-01-01", periods=16, freq="QS")
     series = pd.DataFrame({"series": "USSTHPI", "period": days, "value": prices})
     sheets = shifted(sheets, TO_WHOLESALE, 0.4 * np.log(prices / 100)[elapsed(sheets, "2004Q1")])
-    result = analyse(sheets, series=series)
+    result = analyse(sheets.assign(source="fdic"), series=series)
     table = result.tables["co_movement"].set_index(["subject", "change", "series"])
     found = table.loc["all/funding", "mean", "house_prices"]
     expected = pearsonr(result.indicator("group_energy")["all/funding"].diff()[1:], growth[1:])

@@ -51,7 +51,9 @@ def test_banks_crossing_the_threshold_move_the_mean_but_not_the_change(direction
     sheets = shifted(sheets, {"core_deposits": 1, "non_core_deposits": -1}, 0.1 * crossing)
     small = crossing & ((sheets["period"] < "2005Q3") == (direction == "up"))
     sheets.loc[small, AMOUNTS] /= 10
-    result = compute(sheets)
+    result = compute(sheets, minimum_assets=50e6)
+    assert np.ptp(series(result, "wholesale_share", "all")) > 0.005
+    assert series(result, "wholesale_change", "all").abs().max() < 1e-12
     assert np.ptp(series(result, "group_energy")) > 0.005
     assert np.ptp(series(result, "like_for_like_energy")) < 1e-12
     assert series(result, "year_energy_change").abs().max() < 1e-12
@@ -81,7 +83,8 @@ def test_a_chain_of_mergers_and_a_target_below_the_threshold_are_no_move(with_de
     with_dealers.loc[with_dealers["bank"] == "DB01", AMOUNTS] /= 100
     sheets, first_deal = merged(with_dealers, "DB01", "B05", "2005Q2")
     sheets, second_deal = merged(sheets, "B05", "DB02", second)
-    result = signals(sheets, pd.concat([second_deal, first_deal]))
+    result = signals(sheets, pd.concat([second_deal, first_deal]), minimum_assets=50e6)
+    assert series(result, "wholesale_change", "all").abs().max() < 1e-12
     assert rows(result, "year_energy_change")["value"].abs().max() < 1e-12
 
 
@@ -111,7 +114,7 @@ def test_the_redefinition_of_core_deposits_is_no_move(source, year):
     assert f"{year}Q1" in series(result, "year_energy_change", "commercial/asset")
     at_the_break = result.tables["switches"].query(f"period == '{year}Q1'")
     assert set(at_the_break["cause"]) == {"change of definition"}
-    assert fired(signals(sheets, deposit_breaks={})) != []
+    assert fired(signals(sheets, deposit_breaks={}, break_size=1)) != []
 
 
 def test_a_bank_whose_source_or_categories_change_sits_out_the_comparison():
@@ -131,6 +134,7 @@ def test_one_jump_is_not_sustained_and_a_few_banks_are_not_broad():
     few = shifted(sheets, TO_WHOLESALE, 0.03 * elapsed(sheets, "2005Q3") * (sheets["bank"] < "B04"))
     for result in map(signals, (jump, few)):
         assert series(result, "year_energy_change").min() < -0.05
+        assert (series(result, "wholesale_move") == 0).all()
         assert (series(result, "funding_cycle") == 0).all()
         assert (series(result, "other_move") == 0).all()
 

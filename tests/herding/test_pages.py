@@ -1,7 +1,9 @@
-"""The charts' numbers, and both views on the thinnest data. tests/page tours them in a browser."""
+"""The charts' numbers, both views on the thinnest data, and the view in a browser."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import pytest
 import streamlit as st
 from scipy.stats import percentileofscore
@@ -9,9 +11,11 @@ from streamlit.testing.v1 import AppTest
 
 from monitor import page
 from monitor.charts.figure import Results
-from monitor.charts.herding import bank, briefing_figures, groups, places
+from monitor.charts.herding import bank, briefing_figures, energies, moves, places
+from monitor.page.state import Drawing
 from monitor.store.published import Published
-from tests.herding.helpers import herd, system, write_template
+from tests.herding.helpers import herd, shifted, system, write_template
+from tests.page import browsing
 
 VIEWS = Path(__file__).parents[2] / "ui" / "views"
 
@@ -37,9 +41,18 @@ def test_charts_show_the_analysis_and_the_briefing_names_no_bank(results_of):
     expected = percentileofscore(repos.drop("B07"), repos["B07"])
     assert shown.loc["repos", "percentile"] == pytest.approx(expected)
 
-    readings = groups.yearly_change(results, "commercial", "funding").data.set_index("period")
+    readings = energies.yearly_change(results, "commercial", "funding").data.set_index("period")
     assert list(readings.loc[["2005Q1", "2006Q4"], "reading"]) == ["no signal", "build-up"]
-    assert groups.leaders(results, "commercial", "funding", "2006Q4").data.iloc[0, 0] == "Bank 7"
+    assert moves.leaders(results, "commercial", "funding", "2006Q4").data.iloc[0, 0] == "Bank 7"
+    paths = energies.paths(results, "commercial", "energy/wholesale").data
+    mean = results.values("herding.portfolio_energy", "commercial/funding/wholesale")["value"]
+    np.testing.assert_allclose(paths.query("name == 'mean'")["value"], mean)
+    assert paths["bank"].nunique() == 21
+    totals = energies.total(results, "all").data.pivot(index="period", columns="series")["value"]
+    np.testing.assert_allclose(2 * totals["total energy"], totals.sum(axis=1))
+    changes = moves.wholesale_change(results, "commercial").data.set_index("period")
+    shares = moves.wholesale_share(results, "commercial").data.set_index("period")["value"]
+    assert changes.loc["2006Q4", "value"] == pytest.approx(100 * shares.diff(4)["2006Q4"])
     mapped = places.bank_map(results, "funding", "2006Q4").data
     assert (mapped["x"] < mapped["x_before"]).all()  # away from core deposits
 
@@ -50,12 +63,11 @@ def test_charts_show_the_analysis_and_the_briefing_names_no_bank(results_of):
     assert not any("Bank 7" in text or "B07" in text for text in printed)
 
 
-@pytest.mark.parametrize("view", ["herding", "bank"])
-def test_every_section_draws_for_one_bank_in_one_quarter(results_of, monkeypatch, view):
+def test_every_section_draws_for_one_bank_in_one_quarter(results_of, monkeypatch):
     results_of(system(1, 1).drop(columns=["repos", "intangibles"]))
     drawn = []
 
-    def all_at_once(sections):
+    def all_at_once(sections, key=None):
         for name, section in sections.items():
             section()
             drawn.append(name)
@@ -65,6 +77,35 @@ def test_every_section_draws_for_one_bank_in_one_quarter(results_of, monkeypatch
     monkeypatch.setattr(page, "link", lambda *_, **__: None)
     monkeypatch.setattr(page, "switch", lambda _, options, key: next(iter(options)))
     monkeypatch.setattr(page, "choose", lambda _, options, **__: options[0])
-    app = AppTest.from_file(VIEWS / f"{view}.py", default_timeout=120).run()
-    assert [each.message for each in app.exception] == []
-    assert len(drawn) == {"herding": 7, "bank": 3}[view]
+    monkeypatch.setattr(page, "for_specialists", lambda *_: nullcontext(True))
+    for view, last in (("herding", "Checks"), ("bank", "All figures")):
+        app = AppTest.from_file(VIEWS / f"{view}.py", default_timeout=120)
+        app.session_state["drawing"] = Drawing()
+        app.run()
+        assert [each.message for each in app.exception] == []
+        assert drawn[-1] == last
+
+
+@pytest.mark.skipif(not browsing.CHROMIUM, reason="Chromium is not installed")
+def test_the_view_says_its_finding_plainly_and_keeps_long_names_apart(results_of, home):
+    sheets = herd(system(6))
+    long = "THE FIRST CONSOLIDATED NATIONAL SAVINGS AND TRUST COMPANY OF NORTH " + sheets["bank"]
+    jump = 0.08 * (sheets["period"] >= "2004Q3")
+    sheets = shifted(sheets, {"core_deposits": 1, "non_core_deposits": -1}, jump)
+    results_of(sheets.assign(name=long))
+    with browsing.served(home) as address, browsing.chromium() as browser:
+        reader = browsing.Reader(browser, address, viewport={"width": 1024, "height": 900})
+        reader.open("herding")
+        assert reader.tab.locator(".finding").inner_text().startswith("The 6 banks covered funded")
+        share = reader.tab.get_by_test_id("stVegaLiteChart").first
+        assert share.locator(".mark-line path").count() == 2  # it stops at the break
+        seen = ""
+        for section in reader.sections():
+            seen += reader.text.lower()
+            if section in ("Moving together", "Groups"):
+                chart = reader.tab.locator("[data-testid=stVegaLiteChart]:visible").last
+                names = chart.locator("svg text", has_text="B0").all_text_contents()
+                assert len(set(names)) == 6
+                assert chart.locator(".role-mark").first.bounding_box()["width"] > 200
+        assert not [word for word in ("energy", "squared", "cosine", "nats") if word in seen]
+        assert reader.faults == []

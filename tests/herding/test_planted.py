@@ -53,11 +53,14 @@ def test_energy_that_rises_with_risk_is_never_called_an_unwinding():
     more_property = shifted(
         system(), {"real_estate_and_business_loans": 1, "securities": -1}, steps
     )
-    expected = {"investment/funding": more_repos, "commercial/asset": more_property}
-    for subject, sheets in expected.items():
+    expected = {
+        ("herding-build-up", "investment/funding"): more_repos,
+        ("herding-other-move", "commercial/asset"): more_property,
+    }
+    for (rule, subject), sheets in expected.items():
         result = signals(sheets)
-        assert series(result, "other_move", subject).max() > 0.05
-        assert {each[:2] for each in fired(result)} == {("herding-other-move", subject)}
+        assert series(result, "year_energy_change", subject).max() > 0.05
+        assert {each[:2] for each in fired(result)} == {(rule, subject)}
 
 
 def test_independent_drift_seldom_raises_an_alert():

@@ -134,4 +134,21 @@ def test_early_and_revised_downloads_move_only_what_they_should(monitor, home, s
     both = old.index.intersection(new.index)
     changed = len(old.loc[both].astype(object).compare(new.loc[both].astype(object)))
     assert 0 < changed < len(both) / 4
-    assert f"{changed} revised" in monitor("load", "balance-sheets", revised, "--name", "us").stderr
+    told = monitor("load", "balance-sheets", revised, "--name", "us").stderr
+    assert f"{len(both) - changed} unchanged" in told
+
+
+def test_the_wholesale_share_is_that_of_the_filed_fields(inbox, banks):
+    filed = pd.read_csv(next((inbox / "us-banks").iterdir())).query("ASSET > 50e6 and EQ == EQ")
+    totals = filed.groupby("REPDTE")[["ASSET", "COREDEP", "EQ"]].sum()
+    expected = 1 - (totals["COREDEP"] + totals["EQ"]) / totals["ASSET"]
+    np.testing.assert_allclose(banks.indicator("wholesale_share")["all"], expected)
+
+
+def test_the_thrifts_break_of_2007_is_found_and_makes_no_leader(banks):
+    assert list(banks.indicator("wholesale_break")["all"].dropna().index) == ["2007Q1", "2010Q1"]
+    assert sum("2007Q1 most banks of class S" in note for note in banks.notes) == 2
+    named = banks.values.query("indicator == 'herding.leader' and '2009' < period < '2010'")
+    in_funding = named[named["subject"].str.startswith("commercial/funding")]["label"]
+    assert len(in_funding)
+    assert not in_funding.str.contains("^ING |SOVEREIGN").any()

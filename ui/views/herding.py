@@ -1,4 +1,4 @@
-"""Balance-sheet herding: groups, their energies, and the banks that move between them."""
+"""Balance-sheet herding: wholesale funding, banks that move together, and the paper's energies."""
 
 from collections.abc import Callable, Hashable
 
@@ -6,26 +6,43 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.analyses.herding.filings import EVERYONE
-from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES
+from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, GROUPS
 from monitor.charts.figure import Figure
-from monitor.charts.herding import extensions, groups, lists, parts, places
+from monitor.charts.herding import energies, lists, moves, parts, places
+
+MOST_ROWS = 500
+TERMS = {
+    "Model portfolio": "One of five typical mixes of assets, and five of funding, from Ergashev's "
+    "paper. A bank's group is the one that it is nearest to.",
+    "Energy": "A bank's squared distance from the five portfolios, averaged with most weight on "
+    "the nearest. It is lowest between them, so neither direction is worse in itself.",
+    "Squared shares": "The unit of energy. Shares are of total assets.",
+    "λ": "How much more the nearer portfolios weigh than the farther ones.",
+    "Entropy": "How evenly a bank's weights are spread over the portfolios, in nats.",
+    "Kinetic energy": "How fast a balance sheet is changing: half its squared speed.",
+}
 
 results = page.open_analysis(
     "herding",
-    lead="Whether large banks are reshaping their balance sheets in the same way.",
+    lead="Whether banks are reshaping their balance sheets in the same way.",
     dataset="Banking system",
 )
 
 
-def choose_side() -> str:
-    return page.switch("Side", {"funding": "Funding", "asset": "Assets"}, key="side")
+def choose_side(key: str = "side") -> str:
+    return page.switch("Side", {"funding": "Funding", "asset": "Assets"}, key=key)
 
 
-def choose_group(offered: tuple[str, ...] = (*ASSET.groups, *FUNDING.groups, EVERYONE)) -> str:
+def choose_group(offered: tuple[str, ...], default: str, key: str = "group") -> str:
     present = set(results.values("herding.group_size")["subject"])
     options = [group for group in offered if group in present]
-    return page.choose("Group", options, key="group", default="commercial", names=parts.banks_of)
+    return page.choose("Group", options, key=key, default=default, names=parts.banks_of)
+
+
+def choose_energy() -> tuple[str, str]:
+    """The specialists' part stands below another, and so has choices of its own."""
+    with page.controls():
+        return choose_side("energy_side"), choose_group(GROUPS, "commercial", "energy_group")
 
 
 def side_by_side(*figures: tuple[Callable[..., Figure], *tuple[Hashable, ...]]) -> None:
@@ -34,59 +51,61 @@ def side_by_side(*figures: tuple[Callable[..., Figure], *tuple[Hashable, ...]]) 
             page.draw(figure_of, results, *choices)
 
 
-def has(indicator: str, subject: str) -> bool:
-    return not results.values(f"herding.{indicator}", subject).empty
+def has(indicator: str, subject: str, period: str | None = None) -> bool:
+    return not results.values(f"herding.{indicator}", subject, period).empty
 
 
 def show_list(table: pd.DataFrame, title: str, how_to_read: str) -> None:
     formats = {name: each for name, each in lists.FORMATS.items() if name in table}
-    page.show_table(table, title=title, how_to_read=how_to_read, formats=formats)
+    page.show_table(table, title=title, how_to_read=how_to_read, formats=formats, most=MOST_ROWS)
 
 
-def energies() -> None:
+def wholesale_funding() -> None:
+    if not has("wholesale_share", EVERYONE):
+        page.note("It needs core deposits and equity, and a run by the present release.")
+        return
     with page.controls():
-        side, group = choose_side(), choose_group()
-    if has("year_energy_change", f"{group}/{side}"):
-        side_by_side((groups.like_for_like, group, side), (groups.yearly_change, group, side))
+        group = choose_group((EVERYONE, *ASSET.groups), EVERYONE, "banks")
+        shown = results.values("herding.wholesale_share", group)["period"]
+        period = page.choose_period(list(shown) or parts.periods_of(results))
+    if has("wholesale_change", group):
+        side_by_side((moves.wholesale_share, group), (moves.wholesale_change, group))
     else:
-        page.draw(groups.like_for_like, results, group, side)
-    side_by_side((groups.components, group, side), (groups.towards, group, side))
-    grouping = "funding" if group in FUNDING.groups else "asset"
-    side_by_side((groups.dispersion, group, side), (groups.energies, side, grouping))
+        page.draw(moves.wholesale_share, results, group)
+    if group == EVERYONE and has("wholesale_contribution", f"{EVERYONE}/*", period):
+        page.draw(moves.behind_wholesale, results, period)
+    show_list(
+        lists.wholesale(results, group, period),
+        f"Each bank in {period}",
+        "Those that rely most on wholesale funding come first.",
+    )
+    page.link("bank", "Look at one bank", dataset=results.dataset, period=period)
 
 
 def moving_together() -> None:
     with page.controls():
-        side, group = choose_side(), choose_group(ASSET.groups)
+        side, group = choose_side(), choose_group(ASSET.groups, "commercial")
         tested = list(results.values("herding.year_herding_p", f"{group}/{side}")["period"])
-        period = page.choose_period(tested, label="Year to") if tested else None
+        period = page.choose_period(tested, label="Year to", key="year_to") if tested else None
     if period is None:
         page.note("This group has too few banks with filings a year apart to be tested.")
         return
-    page.draw(groups.alignment, results, group, side)
-    side_by_side((groups.leaders, group, side, period), (groups.what_moved, group, side, period))
+    page.draw(moves.alignment, results, group, side)
+    side_by_side((moves.what_moved, group, side, period), (moves.leaders, group, side, period))
 
 
-def membership() -> None:
+def groups() -> None:
     with page.controls():
         side = choose_side()
-    page.draw(places.membership, results, side)
     page.draw(places.sizes, results, side)
-
-
-def bank_map() -> None:
-    with page.controls():
-        side, period = choose_side(), page.choose_period(parts.quarters(results), label="Quarter")
-    page.draw(places.bank_map, results, side, period)
-    show_list(lists.banks(results, period), f"Banks in {period}", "The largest first.")
-    page.link("bank", "Look at one bank", dataset=results.dataset, period=period)
+    page.draw(places.membership, results, side)
 
 
 def switches() -> None:
     show_list(
         lists.switches(results, "lasting_switches"),
         "Switches that lasted",
-        "Each has held since it began and is clear of the boundary. These raise an alert.",
+        "Each has held since it began and is clear of the boundary. These go to the briefing.",
     )
     show_list(
         lists.switches(results, "switches"),
@@ -96,7 +115,7 @@ def switches() -> None:
     show_list(
         lists.new_groups(results),
         "Signs of a new group",
-        "Lasting clusters of banks that are far from all five portfolios.",
+        "Lasting clusters of banks that are far from all five groups.",
     )
     show_list(
         lists.newest_first(results.table("possible_mergers")),
@@ -105,14 +124,46 @@ def switches() -> None:
     )
 
 
-def extended() -> None:
-    with page.controls():
-        side, group = choose_side(), choose_group()
-    side_by_side((extensions.entropy, group, side), (extensions.diversify,))
-    if has("return_on_assets", group):
-        side_by_side((extensions.kinetic, group, side), (extensions.income, group))
+def group_energies() -> None:
+    side, group = choose_energy()
+    if has("year_energy_change", f"{group}/{side}"):
+        side_by_side((energies.like_for_like, group, side), (energies.yearly_change, group, side))
     else:
-        page.draw(extensions.kinetic, results, group, side)
+        page.draw(energies.like_for_like, results, group, side)
+    side_by_side((energies.components, group, side), (energies.towards, group, side))
+    grouping = FUNDING.name if group in FUNDING.groups else ASSET.name
+    side_by_side((energies.dispersion, group, side), (energies.by_group, side, grouping))
+    page.draw(energies.total, results, group)
+
+
+def paths() -> None:
+    with page.controls():
+        group = choose_group(GROUPS, "commercial", "energy_group")
+        words = {column: name for column, (name, _) in energies.PATHS.items()}
+        column = page.choose(
+            "Energy", list(words), key="energy", names=words.__getitem__, width=360
+        )
+        banks = results.table("directory")
+        names = {"": "None"} | dict(zip(banks["bank"], banks["name"], strict=True))
+        marked = page.choose("Mark", list(names), key="mark", names=names.__getitem__, width=360)
+    page.draw(energies.paths, results, group, column, marked)
+
+
+def bank_map() -> None:
+    with page.controls():
+        side = choose_side("energy_side")
+        period = page.choose_period(parts.periods_of(results), key="map_period")
+    page.draw(places.bank_map, results, side, period)
+    show_list(lists.banks(results, period), f"Banks in {period}", "The largest first.")
+
+
+def extended() -> None:
+    side, group = choose_energy()
+    side_by_side((energies.entropy, group, side), (energies.diversify,))
+    if has("return_on_assets", group):
+        side_by_side((energies.kinetic, group, side), (energies.income, group))
+    else:
+        page.draw(energies.kinetic, results, group, side)
     page.show_table(
         lists.co_movement(results, group, side),
         title="Co-movement with the economy",
@@ -124,29 +175,35 @@ def extended() -> None:
 
 
 def checks() -> None:
-    with page.controls():
-        side, group = choose_side(), choose_group()
-    side_by_side((extensions.variants, group, side), (extensions.sensitivity, group, side))
+    side, group = choose_energy()
+    side_by_side((energies.variants, group, side), (energies.sensitivity, group, side))
     if "calibration" in results.table_names:
         show_list(
             lists.calibration(results),
             "Calibration",
             "The sum of the groups' mean distances. Fitted on the whole sample, so with hindsight.",
         )
+        page.draw(places.membership, results, side, True)
     else:
         page.note("Run “monitor calibrate herding” to set fitted portfolios beside the paper's.")
-    chosen = next(each for each in SIDES if each.name == side)
-    show_list(lists.portfolios(results, chosen), "The portfolios", "Shares of total assets.")
+    show_list(
+        lists.portfolios(results, parts.SIDE[side]), "The portfolios", "Shares of total assets."
+    )
 
 
+if has("wholesale_share", EVERYONE):
+    page.finding(results)
+else:
+    page.finding("These results do not say how far banks rely on wholesale funding.")
 page.sections(
     {
-        "Energies": energies,
+        "Wholesale funding": wholesale_funding,
         "Moving together": moving_together,
-        "Membership": membership,
-        "Map": bank_map,
+        "Groups": groups,
         "Switches": switches,
-        "Extensions": extended,
-        "Checks": checks,
     }
 )
+with page.for_specialists(TERMS) as is_open:
+    if is_open:
+        details = {"Energies": group_energies, "Each bank": paths, "Map": bank_map}
+        page.sections(details | {"Extensions": extended, "Checks": checks}, key="detail")

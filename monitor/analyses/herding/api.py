@@ -14,6 +14,7 @@ from monitor.errors import InputError
 from monitor.kinds import BALANCE_SHEET_AMOUNTS, COLUMNS, Kind
 
 DEFAULTS = HerdingSettings()
+PERIOD = r"\d{4}(Q[1-4]|-(0[1-9]|1[0-2]))"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,12 +23,14 @@ class HerdingResult(Result):
 
     @property
     def banks(self) -> pd.DataFrame:
-        """A row for each bank and quarter: groups, energies, shares and objectives."""
-        years = [table for name, table in self.tables.items() if name.endswith("/banks")]
+        """A row for each bank and period: groups, energies, shares and objectives."""
+        years: list[pd.DataFrame] = [
+            table for name, table in self.tables.items() if name.endswith("/banks")
+        ]
         return pd.concat(years, ignore_index=True)
 
     def indicator(self, name: str) -> pd.DataFrame:
-        """An indicator such as "group_energy", as quarters by subjects."""
+        """An indicator such as "group_energy", as periods by subjects."""
         rows = self.values[self.values["indicator"] == f"herding.{name}"]
         return rows.pivot(index="period", columns="subject", values="value")
 
@@ -36,19 +39,46 @@ def analyse(
     sheets: pd.DataFrame,
     *,
     mergers: pd.DataFrame | None = None,
+    entities: pd.DataFrame | None = None,
     series: pd.DataFrame | None = None,
     settings: HerdingSettings = DEFAULTS,
     calibration: Tables | None = None,
 ) -> HerdingResult:
-    """`sheets` has the balance-sheet template's columns, with periods such as 2007Q4."""
-    inputs = _inputs(sheets, mergers, series)
+    """Place banks among the model portfolios of Ergashev (2015), and measure how they move.
+
+    Args:
+        sheets: A row for each bank and period, with the balance-sheet template's columns and
+            amounts in thousands. Periods are written like 2007Q4 or 2007-12. A category with no
+            column, or NaN, is not reported apart.
+        mergers: `acquired`, `acquirer`, and the first `period` in which they file as one.
+        entities: `id`, and any of `name`, `alias`, `parent` and `country`.
+        series: `series`, `period` (a date) and `value`, for co-movement with the economy.
+        settings: As under `[herding]`.
+        calibration: What `calibrate` returned, to set its results beside the others.
+
+    Returns:
+        The indicators, tables and notes that a refresh would store.
+
+    Raises:
+        InputError: If a column or a period is wrong, or a bank has two rows for one period.
+        TooLittleDataError: If no balance sheet is usable and above the size threshold.
+    """
+    inputs = _inputs(sheets, mergers, entities, series)
     request = Request(dataset="", inputs=inputs, settings=settings, calibration=calibration or {})
-    result = run.compute(request)
-    return HerdingResult(**vars(result))
+    return HerdingResult(**vars(run.compute(request)))
 
 
 def calibrate(sheets: pd.DataFrame, *, settings: HerdingSettings = DEFAULTS) -> Tables:
-    """The calibrated portfolios and a summary, which `analyse` takes as `calibration`."""
+    """Fit the portfolios to the banks by simulated annealing: the paper's section 4.6.
+
+    Args:
+        sheets: As for `analyse`.
+        settings: As under `[herding]`.
+
+    Returns:
+        The tables `calibrated/asset` and `calibrated/funding`, of shares of total assets, and the
+        summary `calibration`. `analyse` takes them as they are.
+    """
     return run.calibrate(Request(dataset="", inputs=_inputs(sheets), settings=settings)).tables
 
 
@@ -57,21 +87,34 @@ def assess_projections(
     projected: pd.DataFrame,
     *,
     mergers: pd.DataFrame | None = None,
+    entities: pd.DataFrame | None = None,
     settings: HerdingSettings = DEFAULTS,
 ) -> stress.StressResult:
-    """`projected` is like `sheets`, with a `scenario` column if it holds more than one."""
-    inputs = _inputs(sheets, mergers)
-    observed, deals = inputs.frame(Kind.BALANCE_SHEETS), inputs.frame(Kind.MERGERS)
+    """Flag projections that change a bank's group or go beyond its past: the paper's section 8.
+
+    Args:
+        sheets: The observed balance sheets, as for `analyse`.
+        projected: Like `sheets`, with a `scenario` column if it holds more than one.
+        mergers: As for `analyse`.
+        entities: As for `analyse`.
+        settings: As under `[herding]`. Every projected bank is assessed, whatever its size.
+    """
     projected = _completed(projected).assign(scenario=projected.get("scenario", "projection"))
-    return stress.assess(observed, deals, projected, settings)
+    return stress.assess(_inputs(sheets, mergers, entities), projected, settings)
 
 
 def _inputs(
-    sheets: pd.DataFrame, mergers: pd.DataFrame | None = None, series: pd.DataFrame | None = None
+    sheets: pd.DataFrame,
+    mergers: pd.DataFrame | None = None,
+    entities: pd.DataFrame | None = None,
+    series: pd.DataFrame | None = None,
 ) -> Frames:
     frames = {Kind.BALANCE_SHEETS: _completed(sheets)}
     if mergers is not None:
         frames[Kind.MERGERS] = _checked(mergers, COLUMNS[Kind.MERGERS])
+    if entities is not None:
+        listed = _checked(entities, ("id",)).reindex(columns=COLUMNS[Kind.ENTITIES])
+        frames[Kind.ENTITIES] = listed.convert_dtypes().astype("string").fillna("")
     if series is not None:
         frames[Kind.SERIES] = series
     return Frames(frames)
@@ -87,7 +130,9 @@ def _completed(sheets: pd.DataFrame) -> pd.DataFrame:
 def _checked(frame: pd.DataFrame, needed: tuple[str, ...]) -> pd.DataFrame:
     if missing := [name for name in needed if name not in frame]:
         raise InputError(f"There is no column {', '.join(missing)}.")
-    periods = pd.Series(frame["period"].unique()).astype("str")
-    if len(wrong := periods[~periods.str.fullmatch(r"\d{4}Q[1-4]")]):
-        raise InputError(f"The period {wrong.iloc[0]!r} is not a quarter such as 2007Q4.")
+    periods = pd.Series(frame["period"].unique() if "period" in needed else []).astype("str")
+    if len(wrong := periods[~periods.str.fullmatch(PERIOD)]):
+        raise InputError(
+            f"The period {wrong.iloc[0]!r} is not a quarter or a month, such as 2007Q4 or 2007-12."
+        )
     return frame

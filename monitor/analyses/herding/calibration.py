@@ -5,12 +5,12 @@ import pandas as pd
 
 from monitor.analyses.contract import Executor, Tables
 from monitor.analyses.herding.energy import Distances, zeroed
-from monitor.analyses.herding.filings import Portfolios
 from monitor.analyses.herding.panel import Panel
-from monitor.analyses.herding.portfolios import SIDES, Floats, Rows, Side
-from monitor.analyses.herding.rows import PeriodRows
-from monitor.analyses.herding.settings import Annealing, HerdingSettings
+from monitor.analyses.herding.portfolios import SIDES, Portfolios, Side
+from monitor.analyses.herding.settings import Annealing
+from monitor.analyses.herding.tables import portfolio_table
 from monitor.analyses.values import IndicatorRows
+from monitor.core.arrays import Floats, Integers
 
 FEWEST_BANKS = 3
 # The objective is about 1. Early moves may worsen it by a few thousandths; late ones by nothing.
@@ -23,18 +23,115 @@ MOST_SAMPLED = 2000  # balance sheets of each group that the search looks at
 SUMMARY = "calibration"
 
 
+def calibrated_tables(panel: Panel, executor: Executor) -> Tables:
+    """The portfolios that minimise the sum of the groups' mean distances, on all covered filings.
+
+    Args:
+        panel: The filings, and the model portfolios to start from.
+        executor: Runs the chains.
+
+    Returns:
+        The tables `calibrated/asset`, `calibrated/funding` and the summary `calibration`.
+    """
+    banks, settings = panel.covered.bank, panel.settings
+    tables, summary = {}, []
+    for side in SIDES:
+        shares, model = side.shares(panel.covered.amounts), panel.portfolios[side.name]
+        objective = Objective(side, model, shares, banks, settings.annealing.retention)
+        rows = _sample(objective.first_groups, settings.seed)
+        sampled = (side.name, model, shares[rows], np.unique(banks[rows], return_inverse=True)[1])
+        chains = range(settings.annealing.chains)
+        tasks = [(*sampled, settings.annealing, (settings.seed, chain)) for chain in chains]
+        best = _best(objective, [found["portfolios"] for found in executor.map(anneal, tasks)])
+        tables[f"calibrated/{side.name}"] = portfolio_table(side, best)
+        summary.append(_summary(objective, best) | {"through": panel.periods[-1]})
+    return tables | {SUMMARY: pd.DataFrame(summary)}
+
+
+def stored_portfolios(calibration: Tables) -> Portfolios:
+    """The portfolios in the tables of `calibrated_tables`."""
+    return {
+        side.name: calibration[f"calibrated/{side.name}"][list(side.categories)].to_numpy(float)
+        for side in SIDES
+    }
+
+
+def add_summary(rows: IndicatorRows, calibration: Tables) -> None:
+    """The objective before and after, under the last period that was calibrated on."""
+    for row in calibration[SUMMARY].itertuples():
+        rows.add("calibration_objective", f"{row.side}/paper", row.through, row.paper)
+        rows.add("calibration_objective", f"{row.side}/calibrated", row.through, row.calibrated)
+        rows.add("calibration_kept", row.side, row.through, row.kept)
+
+
+def summary_notes(calibration: Tables) -> tuple[str, ...]:
+    """What `monitor calibrate` tells of each side."""
+    return tuple(
+        f"{row.side.capitalize()} portfolios: the objective went from {row.paper:.4f} to "
+        f"{row.calibrated:.4f}, and {row.kept:.0%} of balance sheets keep their group."
+        + (f" With under {FEWEST_BANKS} banks, not moved: {row.unmoved}." if row.unmoved else "")
+        for row in calibration[SUMMARY].itertuples()
+    )
+
+
+def _sample(groups: Integers, seed: int) -> Integers:
+    """All rows, or as many of a large group's as settle its mean distance."""
+    shuffled = np.random.default_rng(seed).permutation(len(groups))
+    chosen = [shuffled[groups[shuffled] == group][:MOST_SAMPLED] for group in np.unique(groups)]
+    return np.sort(np.concatenate(chosen))
+
+
+def _best(objective: "Objective", candidates: list[Floats]) -> Floats:
+    """The lowest on all the data.
+
+    A chain that saw only a sample may just overstep a guard on the whole, so each result is
+    also tried part of the way from the model portfolios, down to those themselves.
+    """
+    start, allowed = objective.model, []
+    for candidate in candidates:
+        for part in (1, 0.95, 0.9, 0.75, 0.5, 0):
+            portfolios = start + part * (candidate - start)
+            value, groups = objective.value(objective.distances(portfolios))
+            if not part or objective.allows(groups):
+                allowed.append((value, portfolios))
+                break
+    return min(allowed, key=lambda pair: pair[0])[1]
+
+
+def _summary(objective: "Objective", best: Floats) -> dict[str, object]:
+    side = objective.side
+    value, groups = objective.value(objective.distances(best))
+    unmoved = [name for index, name in enumerate(side.groups) if index not in objective.movable]
+    return {
+        "side": side.name,
+        "paper": objective.value(objective.distances(objective.start))[0],
+        "calibrated": value,
+        "kept": (groups == objective.first_groups).mean(),
+        "unmoved": ", ".join(unmoved),
+    }
+
+
 class Objective:
     """The sum of the groups' mean distances, and the guards on it.
 
     Unguarded, the sum is least when groups empty or shrink onto single banks. So a portfolio
     with fewer than three banks stays where it is, and each group keeps most of its balance
     sheets and three banks (or all that it had).
+
+    Args:
+        side: The side of the balance sheet.
+        model: The portfolios to start from, of shape (groups, categories).
+        shares: The balance sheets, of shape (balance sheets, categories).
+        banks: A number for each balance sheet's bank.
+        retention: The share of its balance sheets that each group must keep.
     """
 
-    def __init__(self, side: Side, shares: Floats, banks: Rows, retention: float) -> None:
-        self.side, self._banks, self._groups = side, banks, len(side.groups)
+    def __init__(
+        self, side: Side, model: Floats, shares: Floats, banks: Integers, retention: float
+    ) -> None:
+        self.side, self.model, self._banks, self._groups = side, model, banks, len(side.groups)
         self.hidden = np.isnan(shares).all(axis=0)
-        self.start = zeroed(side.folded(side.portfolios, self.hidden))
+        self.start = zeroed(side.folded(model, self.hidden))
         self._shares, self._distances = shares, Distances(side, shares)
         self.first_groups = self.distances(self.start).argmin(axis=0)
         self._least_kept = retention * np.bincount(self.first_groups, minlength=self._groups)
@@ -44,19 +141,19 @@ class Objective:
     def distances(self, portfolios: Floats) -> Floats:
         return np.sqrt(self._distances.to(portfolios))
 
-    def objective(self, distances: Floats) -> tuple[float, Rows]:
+    def value(self, distances: Floats) -> tuple[float, Integers]:
         """The objective at distances (portfolios, balance sheets), and the groups."""
         groups = distances.argmin(axis=0)
         sums = np.bincount(groups, distances.min(axis=0), self._groups)
         return float((sums / np.maximum(np.bincount(groups, None, self._groups), 1)).sum()), groups
 
-    def allows(self, groups: Rows) -> bool:
+    def allows(self, groups: Integers) -> bool:
         kept = np.bincount(groups[groups == self.first_groups], minlength=self._groups)
         if (kept < self._least_kept).any():
             return False
         return bool((self._distinct_banks(groups) >= self._least_banks).all())
 
-    def median_step(self, portfolio: Floats, rows: Rows, distances: Floats) -> Floats:
+    def median_step(self, portfolio: Floats, rows: Integers, distances: Floats) -> Floats:
         """Weiszfeld's step towards the point nearest, in sum, to the balance sheets `rows`."""
         shares, pull = self._shares[rows], 1 / np.maximum(distances[rows], 1e-9)
         if (unknown := np.isnan(shares)).any():
@@ -66,41 +163,46 @@ class Objective:
 
     def unfolded(self, portfolios: Floats) -> Floats:
         folded = np.where(self.hidden, np.nan, portfolios)
-        return np.array([*map(self.side.unfolded, folded, self.side.portfolios)])
+        return np.array([*map(self.side.unfolded, folded, self.model)])
 
-    def _distinct_banks(self, groups: Rows) -> Rows:
+    def _distinct_banks(self, groups: Integers) -> Integers:
         seen = np.zeros((self._groups, self._banks.max() + 1), dtype=bool)
         seen[groups, self._banks] = True
         return np.asarray(seen.sum(axis=1))
 
 
 def anneal(
-    side_name: str, shares: Floats, banks: Rows, settings: Annealing, seed: tuple[int, int]
+    side_name: str,
+    model: Floats,
+    shares: Floats,
+    banks: Integers,
+    settings: Annealing,
+    seed: tuple[int, int],
 ) -> Tables:
-    """One chain from the paper's portfolios. Returns the best that it met."""
+    """One chain from the model portfolios, as a task. Returns the best that it met."""
     side = next(side for side in SIDES if side.name == side_name)
-    landscape = Objective(side, shares, banks, settings.retention)
-    steps = settings.steps if len(landscape.movable) else 0
-    found = _chain(landscape, steps, np.random.default_rng(seed))
-    return {"portfolios": landscape.unfolded(_quenched(landscape, found))}
+    objective = Objective(side, model, shares, banks, settings.retention)
+    steps = settings.steps if len(objective.movable) else 0
+    found = _chain(objective, steps, np.random.default_rng(seed))
+    return {"portfolios": objective.unfolded(_quenched(objective, found))}
 
 
-def _chain(landscape: Objective, steps: int, random: np.random.Generator) -> Floats:
-    portfolios, distances = landscape.start.copy(), landscape.distances(landscape.start)
-    current, groups = landscape.objective(distances)
+def _chain(objective: Objective, steps: int, random: np.random.Generator) -> Floats:
+    portfolios, distances = objective.start.copy(), objective.distances(objective.start)
+    current, groups = objective.value(distances)
     lowest, best = current, portfolios.copy()
     leeways = np.geomspace(*TEMPERATURES, steps) * random.exponential(size=steps)  # Metropolis
     for leeway, stride in zip(leeways, np.geomspace(*STRIDES, steps), strict=True):
-        index = landscape.movable[random.integers(len(landscape.movable))]
+        index = objective.movable[random.integers(len(objective.movable))]
         was = distances[index].copy()
         if random.random() < TO_THE_MEDIAN:
-            target = landscape.median_step(portfolios[index], np.flatnonzero(groups == index), was)
+            target = objective.median_step(portfolios[index], np.flatnonzero(groups == index), was)
             trial = portfolios[index] + random.random() * (target - portfolios[index])
         else:
-            trial = _transfer(portfolios[index], np.flatnonzero(~landscape.hidden), stride, random)
-        distances[index] = landscape.distances(trial)
-        value, regrouped = landscape.objective(distances)
-        if value < current + leeway and landscape.allows(regrouped):
+            trial = _transfer(portfolios[index], np.flatnonzero(~objective.hidden), stride, random)
+        distances[index] = objective.distances(trial)
+        value, regrouped = objective.value(distances)
+        if value < current + leeway and objective.allows(regrouped):
             portfolios[index], current, groups = trial, value, regrouped
             if current < lowest:
                 lowest, best = current, portfolios.copy()
@@ -109,23 +211,25 @@ def _chain(landscape: Objective, steps: int, random: np.random.Generator) -> Flo
     return best
 
 
-def _quenched(landscape: Objective, portfolios: Floats) -> Floats:
+def _quenched(objective: Objective, portfolios: Floats) -> Floats:
     """Annealing finds the valley, and plain descents its floor."""
-    for index in landscape.movable:
-        distances = landscape.distances(portfolios)
-        lowest, groups = landscape.objective(distances)
+    for index in objective.movable:
+        distances = objective.distances(portfolios)
+        lowest, groups = objective.value(distances)
         for _ in range(MOST_DESCENTS):
             members = np.flatnonzero(groups == index)
-            trial = landscape.median_step(portfolios[index], members, distances[index])
-            distances[index] = landscape.distances(trial)
-            value, groups = landscape.objective(distances)
-            if value >= lowest or not landscape.allows(groups):
+            trial = objective.median_step(portfolios[index], members, distances[index])
+            distances[index] = objective.distances(trial)
+            value, groups = objective.value(distances)
+            if value >= lowest or not objective.allows(groups):
                 break
             portfolios[index], lowest = trial, value
     return portfolios
 
 
-def _transfer(portfolio: Floats, among: Rows, stride: float, random: np.random.Generator) -> Floats:
+def _transfer(
+    portfolio: Floats, among: Integers, stride: float, random: np.random.Generator
+) -> Floats:
     """The paper's move: some of one category goes to another, which stays on the simplex."""
     giver, taker = random.permutation(among)[:2]
     amount = min(stride * abs(random.standard_normal()), float(portfolio[giver]))
@@ -133,105 +237,3 @@ def _transfer(portfolio: Floats, among: Rows, stride: float, random: np.random.G
     trial[giver] -= amount
     trial[taker] += amount
     return trial
-
-
-def calibrated_tables(history: Panel, settings: HerdingSettings, executor: Executor) -> Tables:
-    covered = [each.only(each.assets > settings.minimum_assets) for each in history.quarters]
-    amounts = np.concatenate([filings.amounts for filings in covered])
-    banks = np.unique(np.concatenate([each.banks for each in covered]), return_inverse=True)[1]
-    tables, summary = {}, []
-    for side in SIDES:
-        shares = side.shares(amounts)
-        landscape = Objective(side, shares, banks, settings.annealing.retention)
-        best = _best(landscape, _candidates(side, shares, banks, settings, executor))
-        tables[calibrated_table_name(side)] = portfolio_table(side, best)
-        summary.append(_summary(landscape, best) | {"through": covered[-1].period})
-    return tables | {SUMMARY: pd.DataFrame(summary)}
-
-
-def calibrated_table_name(side: Side) -> str:
-    return f"calibrated/{side.name}"
-
-
-def portfolio_table(side: Side, portfolios: Floats) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"group": side.groups, **dict(zip(side.categories, portfolios.T, strict=True))}
-    )
-
-
-def stored_portfolios(calibration: Tables) -> Portfolios:
-    return {
-        side.name: calibration[calibrated_table_name(side)][list(side.categories)].to_numpy(
-            float, copy=True
-        )
-        for side in SIDES
-        if calibration
-    }
-
-
-def add_summary(rows: IndicatorRows, calibration: Tables) -> None:
-    summary = calibration[SUMMARY]
-    sheet = PeriodRows(rows, summary["through"].iloc[0])
-    for row in summary.itertuples():
-        sheet.add("calibration_objective", f"{row.side}/paper", row.paper)
-        sheet.add("calibration_objective", f"{row.side}/calibrated", row.calibrated)
-        sheet.add("calibration_kept", row.side, row.kept)
-
-
-def summary_notes(calibration: Tables) -> tuple[str, ...]:
-    return tuple(
-        f"{row.side.capitalize()} portfolios: the objective went from {row.paper:.4f} to "
-        f"{row.calibrated:.4f}, and {row.kept:.0%} of balance sheets keep their group."
-        + (f" With under {FEWEST_BANKS} banks, not moved: {row.unmoved}." if row.unmoved else "")
-        for row in calibration[SUMMARY].itertuples()
-    )
-
-
-def _candidates(
-    side: Side, shares: Floats, banks: Rows, settings: HerdingSettings, executor: Executor
-) -> list[Floats]:
-    rows = _sample(side, shares, settings.seed)
-    sampled = (side.name, shares[rows], np.unique(banks[rows], return_inverse=True)[1])
-    tasks = [
-        (*sampled, settings.annealing, (settings.seed, chain))
-        for chain in range(settings.annealing.chains)
-    ]
-    return [tables["portfolios"] for tables in executor.map(anneal, tasks)]
-
-
-def _sample(side: Side, shares: Floats, seed: int) -> Rows:
-    """All rows, or as many of a large group's as settle its mean distance."""
-    groups = Distances(side, shares).to(side.portfolios).argmin(axis=0)
-    shuffled = np.random.default_rng(seed).permutation(len(groups))
-    chosen = [shuffled[groups[shuffled] == group][:MOST_SAMPLED] for group in np.unique(groups)]
-    return np.sort(np.concatenate(chosen))
-
-
-def _best(landscape: Objective, candidates: list[Floats]) -> Floats:
-    """The lowest on all the data.
-
-    A chain that saw only a sample may just overstep a guard on the whole, so each result is
-    also tried part of the way from the paper's portfolios, down to those themselves.
-    """
-    start, allowed = landscape.side.portfolios, []
-    for candidate in candidates:
-        for part in (1, 0.95, 0.9, 0.75, 0.5, 0):
-            portfolios = start + part * (candidate - start)
-            value, groups = landscape.objective(landscape.distances(portfolios))
-            if not part or landscape.allows(groups):
-                allowed.append((value, portfolios))
-                break
-    return min(allowed, key=lambda pair: pair[0])[1]
-
-
-def _summary(landscape: Objective, best: Floats) -> dict[str, object]:
-    side = landscape.side
-    value, groups = landscape.objective(landscape.distances(best))
-    unmoved = [name for index, name in enumerate(side.groups) if index not in landscape.movable]
-    return {
-        "side": side.name,
-        "paper": landscape.objective(landscape.distances(landscape.start))[0],
-        "calibrated": value,
-        "kept": (groups == landscape.first_groups).mean(),
-        "unmoved": ", ".join(unmoved),
-    }

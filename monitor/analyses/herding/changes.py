@@ -1,170 +1,263 @@
-"""Like-for-like changes, and the test of herding."""
+"""Like-for-like changes, and the test of herding.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+A bank is compared only if its balance sheet means the same thing at both dates. It stays in the
+group in which it began, wherever it has moved since.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analyses.herding.energy import deviations, dispersion, lengths, zeroed
-from monitor.analyses.herding.filings import Quarter, members, quarters_between
-from monitor.analyses.herding.panel import Deals, between, pro_forma
-from monitor.analyses.herding.portfolios import FUNDING, SIDES, Floats, Mask, Rows, Side, Texts
-from monitor.analyses.herding.rows import PeriodRows, subject_of
-from monitor.analyses.herding.settings import HerdingSettings
+from monitor.analyses.herding.breaks import redefined
+from monitor.analyses.herding.energy import Groups, Placement, lengths, zeroed
+from monitor.analyses.herding.filings import QUARTER, YEAR, Filings, deals_between, pro_forma
+from monitor.analyses.herding.panel import Panel
+from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES, TOTAL, Side
+from monitor.core.arrays import Flags, Floats, Integers
+from monitor.kinds import BALANCE_SHEET_AMOUNTS
+
+NOT_WHOLESALE = ("core_deposits", "equity")
+ROUNDING = 1e-12
 
 DRAWS = 1999
 MOST_ENUMERATED = 11  # banks whose 2^(n - 1) choices of sign are fewer than the draws
 MOST_FLIPPED = 200  # beyond this the signed sum is as good as normal
-STANDING_STILL = 1e-12
+
+
+def wholesale_funding(amounts: Floats) -> Floats:
+    """All funding but core deposits and equity; NaN where either is not reported."""
+    core, equity = (amounts[:, BALANCE_SHEET_AMOUNTS.index(name)] for name in NOT_WHOLESALE)
+    return np.asarray(amounts[:, TOTAL] - core - equity)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    """A figure of one group at two dates, with each bank's own change."""
+    """A figure of each group at two dates, on the same banks.
 
-    before: float
-    after: float
-    by_bank: Floats
+    Attributes:
+        rows: The banks that are compared, as their later rows.
+        groups: Their groups at the earlier date.
+        before: The table of the figure at the earlier date, under the later period.
+        after: Likewise at the later date.
+        bank_before: Each bank's own figure at the earlier date.
+        bank_after: Likewise at the later date.
+    """
+
+    rows: Integers
+    groups: Groups
+    before: Floats
+    after: Floats
+    bank_before: Floats
+    bank_after: Floats
 
     @property
-    def absolute(self) -> float:
+    def by_bank(self) -> Floats:
+        return self.bank_after - self.bank_before
+
+    @property
+    def absolute(self) -> Floats:
         return self.after - self.before
 
     @property
-    def base(self) -> float:
+    def base(self) -> Floats:
         """NaN where the figure is zero but for rounding, since a ratio would be noise."""
-        return self.before if self.before > 1e-9 else np.nan
+        return np.where(self.before > 1e-9, self.before, np.nan)
 
     @property
-    def relative(self) -> float:
+    def relative(self) -> Floats:
         return self.absolute / self.base
 
 
 @dataclass(frozen=True, kw_only=True)
-class Move:
-    """The same banks on one side of the balance sheet, at two dates."""
+class Moves:
+    """The compared banks on one side: their shares (banks, categories) at both dates."""
 
     side: Side
-    rows: Rows  # in the later quarter
-    before: Floats  # shares (banks, categories)
+    before: Floats
     after: Floats
     energy: Change
 
-    @cached_property
+    @property
+    def rows(self) -> Integers:
+        return self.energy.rows
+
+    @property
+    def groups(self) -> Groups:
+        return self.energy.groups
+
+    @property
     def shift(self) -> Floats:
         return zeroed(self.after - self.before)
 
     @cached_property
-    def deviations(self) -> tuple[Floats, Floats]:
-        return deviations(self.side, self.before), deviations(self.side, self.after)
-
-    @cached_property
-    def spread(self) -> Change:
-        before, after = self.deviations
-        by_bank = lengths(after) - lengths(before)
-        return Change(before=dispersion(before), after=dispersion(after), by_bank=by_bank)
+    def dispersion(self) -> Change:
+        before, bank_before = self.groups.dispersion(self.side, self.before)
+        after, bank_after = self.groups.dispersion(self.side, self.after)
+        return replace(
+            self.energy, before=before, after=after, bank_before=bank_before, bank_after=bank_after
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """Two quarters. A bank stays in the group that it began in, wherever it has moved since."""
+    """Each period against an earlier one. Arrays have an entry for each row, unless stated.
 
-    earlier: Quarter  # pro forma for the mergers in between
-    later: Quarter
-    origins: Rows  # each later bank's row in `earlier`, or -1
-    comparable: dict[Side, Mask]  # of the later banks
-    merged: Mask  # the later banks that bought another in between
+    Attributes:
+        later: The covered filings.
+        earlier: For each period, the place of the one that it is compared with, or -1.
+        spans: For each period, the months since that one.
+        origins: Each bank's row in the earlier period as it was filed, or -1.
+        merged: Whether it bought another bank in between.
+        assets_before: Its earlier total assets with those of what it bought; NaN if unknown.
+        moves: The changes of shares and energies on each side.
+        wholesale: The change in wholesale funding over total assets.
+    """
 
-    @property
-    def span(self) -> int:
-        return quarters_between(self.earlier.period, self.later.period)
+    later: Placement
+    earlier: Integers
+    spans: Integers
+    origins: Integers
+    merged: Flags
+    assets_before: Floats
+    moves: Mapping[Side, Moves]
+    wholesale: Change
 
-    def move(self, side: Side, rows: Rows) -> Move:
-        before, after = self.earlier.positions[side], self.later.positions[side]
-        origins = self.origins[rows]
-        start, end = before.energy[origins], after.energy[rows]
-        return Move(
-            side=side,
-            rows=rows,
-            before=before.shares.take(origins, axis=0),
-            after=after.shares.take(rows, axis=0),
-            energy=Change(before=start.mean(), after=end.mean(), by_bank=end - start),
+    def is_compared(self, side: Side) -> Flags:
+        found = np.zeros(len(self.origins), bool)
+        found[self.moves[side].rows] = True
+        return found
+
+    def crosses_break(self, categories: Collection[str]) -> Flags:
+        """Whether any of these categories changed its definition for each bank."""
+        return _crosses_break(self.later.panel, self.earlier, categories)
+
+    def kinetic_energy(self, side: Side) -> Floats:
+        """Half the squared speed of each compared bank, in shares a quarter."""
+        moves = self.moves[side]
+        quarters = self.spans[self.later.filings.period[moves.rows]] / QUARTER
+        return np.asarray(np.square(lengths(moves.shift) / quarters) / 2)
+
+
+def compare(later: Placement, earlier: Integers, longest: int = YEAR) -> Comparison:
+    """Compare each period's banks with themselves at an earlier date.
+
+    Args:
+        later: The panel's covered filings.
+        earlier: For each period, the place of an earlier one, or -1 for none.
+        longest: Periods more months apart than this are not compared.
+    """
+    panel, now = later.panel, later.filings
+    spans = np.where(earlier >= 0, panel.months - panel.months[earlier], 0)
+    before, merged = _earlier_filings(panel, np.where(spans <= longest, earlier, -1))
+    present = np.flatnonzero(before.assets > panel.threshold)
+    past = Placement.of(panel, before.take(present))
+    same_source = past.filings.source == now.source[present]
+
+    def compared(categories: Collection[str], alike: Flags) -> tuple[Flags, Integers, Groups]:
+        kept = same_source & alike & ~_crosses_break(panel, earlier, categories)[present]
+        began = (past.positions[side].group[kept] for side in (ASSET, FUNDING))
+        return kept, present[kept], Groups(len(spans), now.period[present[kept]], *began)
+
+    moves = {}
+    for side in SIDES:
+        start, end = past.positions[side], later.positions[side]
+        alike = (np.isnan(start.shares) == np.isnan(end.shares)[present]).all(axis=1)
+        kept, rows, groups = compared(side.categories, alike)
+        energy = _change(rows, groups, start.energy[kept], end.energy[rows])
+        moves[side] = Moves(
+            side=side, before=start.shares[kept], after=end.shares[rows], energy=energy
         )
-
-    @cached_property
-    def moves(self) -> dict[tuple[str, Side], Move]:
-        return dict(self._moves())
-
-    def _moves(self) -> Iterator[tuple[tuple[str, Side], Move]]:
-        for side in SIDES:
-            rows = np.flatnonzero(self.comparable[side])
-            began = {each: self.earlier.positions[each].group[self.origins[rows]] for each in SIDES}
-            for group, chosen in members(began).items():
-                yield (group, side), self.move(side, rows[chosen])
-
-
-def compare(
-    earlier: Quarter, later: Quarter, deals: Deals, settings: HerdingSettings
-) -> Comparison:
-    deals = between(deals, earlier.period, later.period)
-    if deals:
-        earlier = Quarter.of(pro_forma(earlier.filers, deals, exact=True), settings)
-    origins = earlier.covered.rows_of(later.covered.banks)
+    was, is_now = wholesale_funding(past.filings.amounts), wholesale_funding(now.amounts)
+    kept, rows, groups = compared(NOT_WHOLESALE, ~np.isnan(was + is_now[present]))
+    sizes = past.filings.assets[kept], now.assets[rows]
+    assets_before = np.full(len(now), np.nan)
+    assets_before[present] = past.filings.assets
     return Comparison(
-        earlier=earlier,
         later=later,
-        origins=origins,
-        comparable={side: _comparable(side, earlier, later, origins, settings) for side in SIDES},
-        merged=np.isin(later.covered.banks, [acquirer for _, _, acquirer in deals]),
+        earlier=earlier,
+        spans=spans,
+        origins=now.rows_of(earlier[now.period], now.bank),
+        merged=merged,
+        assets_before=assets_before,
+        moves=moves,
+        wholesale=_change(rows, groups, was[kept] / sizes[0], is_now[rows] / sizes[1], sizes),
     )
 
 
-def _comparable(
-    side: Side, earlier: Quarter, later: Quarter, origins: Rows, settings: HerdingSettings
-) -> Mask:
-    """Present at both dates, from one source, in the same categories and on one definition."""
-    comparable = origins >= 0
-    rows, origins = np.flatnonzero(comparable), origins[comparable]
-    sources = later.covered.sources[rows]
-    before, after = earlier.positions[side].shares[origins], later.positions[side].shares[rows]
-    same = (earlier.covered.sources[origins] == sources) & (
-        np.isnan(before) == np.isnan(after)
-    ).all(axis=1)
-    if side is FUNDING:
-        same &= ~redefined(sources, earlier.period, later.period, settings)
-    comparable[rows] = same
-    return comparable
+def _earlier_filings(panel: Panel, earlier: Integers) -> tuple[Filings, Flags]:
+    """For each row, that bank's earlier filing with what it has bought since, and if it has.
+
+    Amounts are NaN where there is none.
+    """
+    now, filers = panel.covered, panel.filers
+    rows = filers.rows_of(earlier[now.period], now.bank)
+    before, merged = filers.take(rows), np.zeros(len(now), bool)
+    before.amounts[rows < 0] = np.nan
+    for period, past in enumerate(earlier.tolist()):
+        if past >= 0 and (deals := deals_between(panel.deals, *panel.months[[past, period]])):
+            own = now.rows_in(period)
+            joined = pro_forma(filers.take(filers.rows_in(past)), deals, exact=True)
+            places = joined.rows_of(np.array(past), now.bank[own])
+            before.amounts[own] = np.nan
+            before.amounts[own][places >= 0] = joined.amounts[places[places >= 0]]
+            merged[own] = np.isin(now.bank[own], [deal.acquirer for deal in deals])
+    return before, merged
 
 
-def redefined(sources: Texts, earlier: str, later: str, settings: HerdingSettings) -> Mask:
-    """Whether each source changed its definition of core deposits between two quarters."""
-    breaks = settings.deposit_breaks.items()
-    changed = [name for name, firsts in breaks if any(earlier < at <= later for at in firsts)]
-    return np.isin(sources, changed)
+def _crosses_break(panel: Panel, earlier: Integers, categories: Collection[str]) -> Flags:
+    since = np.where(earlier >= 0, panel.months[earlier], panel.months)
+    period = panel.covered.period
+    return redefined(panel.breaks, categories, panel.covered, since[period], panel.months[period])
 
 
-@dataclass(frozen=True, kw_only=True)
-class Alignment:
+def _change(
+    rows: Integers,
+    groups: Groups,
+    before: Floats,
+    after: Floats,
+    sizes: tuple[Floats, Floats] | None = None,
+) -> Change:
+    """In the groups' means, which are weighted by the banks' `sizes` at each date if given."""
+    if sizes:
+        start, end = groups.weighted(before, sizes[0]), groups.weighted(after, sizes[1])
+    else:
+        start, end = groups.mean(before), groups.mean(after)
+    return Change(
+        rows=rows, groups=groups, before=start, after=end, bank_before=before, bank_after=after
+    )
+
+
+class Alignment(NamedTuple):
     cosine: float  # the mean over pairs of banks: 1 if all go one way, about 0 by chance
     p_value: float
 
 
 def alignment(shifts: Floats, seed: int = 0) -> Alignment:
-    """Test the directions of `shifts` (banks, categories), whatever their sizes.
+    """Test whether banks move in the same direction more than chance allows.
 
     Under the null each bank was as likely to make the opposite move, independently of the rest.
     That holds however much more some categories vary than others.
+
+    Args:
+        shifts: Changes of shares, of shape (banks, categories). Their sizes do not count.
+        seed: Of the draws that stand for the null, where there are too many banks to enumerate.
+
+    Returns:
+        NaN in both fields if under two banks moved.
     """
     size = lengths(shifts)
-    directions = shifts[size > STANDING_STILL] / size[size > STANDING_STILL, None]
+    directions = shifts[size > ROUNDING] / size[size > ROUNDING, None]
     count = len(directions)
     if count < 2:
-        return Alignment(cosine=np.nan, p_value=np.nan)
+        return Alignment(np.nan, np.nan)
     observed = np.square(directions.sum(axis=0)).sum()
-    reached = _null(directions, seed) >= observed - 1e-9
-    p_value = reached.mean() if count <= MOST_ENUMERATED else (reached.sum() + 1) / (DRAWS + 1)
-    return Alignment(cosine=(observed - count) / (count * (count - 1)), p_value=p_value)
+    null = _null(directions, seed)
+    reached = np.count_nonzero(null >= observed - 1e-9)
+    p_value = reached / len(null) if count <= MOST_ENUMERATED else (reached + 1) / (DRAWS + 1)
+    return Alignment((observed - count) / (count * (count - 1)), p_value)
 
 
 def _null(directions: Floats, seed: int) -> Floats:
@@ -191,26 +284,3 @@ def _random_signs(seed: int) -> Floats:
 @cache
 def _squared_normals(categories: int, seed: int) -> Floats:
     return np.square(np.random.default_rng(seed).standard_normal((DRAWS, categories)))
-
-
-def add_changes(
-    sheet: PeriodRows, horizon: str, comparison: Comparison, settings: HerdingSettings
-) -> None:
-    for (group, side), move in comparison.moves.items():
-        subject, count = subject_of(group, side), len(move.rows)
-        speed = kinetic_energy(move.shift, comparison.span)
-        sheet.add(f"{horizon}_banks_compared", subject, count)
-        sheet.add(f"{horizon}_kinetic_energy", subject, speed.mean())
-        if horizon != "year":  # a headline, which `watch` publishes
-            sheet.add(f"{horizon}_energy_change", subject, move.energy.relative)
-        if count > 1:
-            sheet.add(f"{horizon}_dispersion_change", subject, move.spread.relative)
-        if count >= settings.smallest_group:
-            test = alignment(move.shift, settings.seed)
-            sheet.add(f"{horizon}_alignment", subject, test.cosine)
-            sheet.add(f"{horizon}_herding_p", subject, test.p_value)
-
-
-def kinetic_energy(shifts: Floats, quarters: int) -> Floats:
-    """Half the squared speed of each bank, in shares a quarter."""
-    return np.asarray(np.square(lengths(shifts) / quarters) / 2)

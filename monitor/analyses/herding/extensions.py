@@ -1,32 +1,31 @@
-"""Moving portfolios, new groups, and co-movement with the economy."""
+"""The paper's further analyses and proposed extensions: its sections 6.3 and 7, and Appendix A."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
-from monitor.analyses.herding.energy import Distances, Position, lengths, zeroed
-from monitor.analyses.herding.filings import (
-    PAPER,
-    Filings,
-    Quarter,
-    quarter_number,
-    quarters_between,
+from monitor.analyses.herding.changes import Comparison
+from monitor.analyses.herding.energy import (
+    ALL_BANKS,
+    Distances,
+    Placement,
+    Position,
+    lengths,
+    ratio,
+    zeroed,
 )
-from monitor.analyses.herding.indicators import add_group_energies
-from monitor.analyses.herding.portfolios import SIDES, Floats, Rows, Side
-from monitor.analyses.herding.rows import PeriodRows, subject_of
-from monitor.analyses.herding.settings import Economy, HerdingSettings
-from monitor.analyses.herding.spec import HORIZONS
-from monitor.analyses.herding.stages import YEAR
+from monitor.analyses.herding.filings import QUARTER, YEAR, Filings, deals_between, pro_forma
+from monitor.analyses.herding.indicators import HerdingRows, add_group_energies, subjects_of, texts
+from monitor.analyses.herding.panel import Panel
+from monitor.analyses.herding.portfolios import ASSET, INCOME, SIDES, Portfolios, Side
+from monitor.core.arrays import Floats, Integers
 
-FEWEST_TO_FOLLOW = 3  # a portfolio that followed one bank would soon be that bank
-
-SMALLEST_NEW_GROUP = 3
-MOST_CENTRES = 200  # of banks tried as the cluster's centre, which keeps the cost linear
-
-FEWEST_PAIRS = 8
+FEWEST_BANKS = 3  # that a portfolio follows, and that make a new group
+MOST_CENTRES = 200  # of banks tried as a cluster's centre, which keeps the cost linear
+FEWEST_PAIRS = 8  # for a correlation
 CO_MOVEMENT_COLUMNS = dict.fromkeys(("subject", "change", "series"), "str") | {
     "correlation": "float",
     "pairs": "int",
@@ -34,123 +33,173 @@ CO_MOVEMENT_COLUMNS = dict.fromkeys(("subject", "change", "series"), "str") | {
 }
 
 
-class MovingPortfolios:
-    """Starts from the paper's. A quarter is measured against what earlier quarters made of them."""
+def diversify_energy(placed: Placement) -> Floats:
+    """Each bank's squared distance from equal ninths, less that from the whole system's assets.
 
-    def __init__(self, settings: HerdingSettings) -> None:
-        self._settings = settings
-        self._last: Quarter | None = None
-        self.portfolios = dict(PAPER)
-
-    def add(self, sheet: PeriodRows, filers: Filings) -> None:
-        if self._last:
-            span = quarters_between(self._last.period, filers.period)
-            gain = 1 - 0.5 ** (span / self._settings.portfolio_half_life)
-            self.portfolios = {side.name: self._moved(side, self._last, gain) for side in SIDES}
-        self._last = Quarter.of(filers, self._settings, self.portfolios)
-        add_group_energies(sheet, "moving_energy", self._last)
-        for side in SIDES:
-            drift = lengths(self.portfolios[side.name] - side.portfolios)
-            for group, distance in zip(side.groups, drift, strict=True):
-                sheet.add("portfolio_drift", subject_of(group, side), distance)
-
-    def _moved(self, side: Side, last: Quarter, gain: float) -> Floats:
-        portfolios = self.portfolios[side.name].copy()
-        for portfolio, group in zip(portfolios, side.groups, strict=True):
-            if len(rows := last.groups.get(group, np.empty(0, int))) >= FEWEST_TO_FOLLOW:
-                mean = side.alike(last.positions[side].shares[rows]).mean(axis=0)
-                portfolio += gain * (side.unfolded(mean, portfolio) - portfolio)
-        return portfolios
-
-
-def cluster(side: Side, position: Position, distance: float) -> Rows:
-    """Of the banks beyond `distance` from every portfolio, the most within half that of one."""
-    far = np.flatnonzero(position.towards.min(axis=0) > distance**2)
-    if len(far) < SMALLEST_NEW_GROUP:
-        return far[:0]
-    shares = side.alike(position.shares[far])
-    centres = zeroed(shares[:: -(-len(far) // MOST_CENTRES)])
-    near = Distances(side, shares).to(centres) <= (distance / 2) ** 2
-    rows: Rows = far[near[near.sum(axis=1).argmax()]]
-    return rows if len(rows) >= SMALLEST_NEW_GROUP else far[:0]
-
-
-class NewGroupTracker:
-    """Follows one side's cluster through the quarters."""
-
-    def __init__(self, side: Side, settings: HerdingSettings) -> None:
-        self._side, self._settings = side, settings
-        self._banks = np.empty(0, str)
-        self._seen = self._born = ""
-
-    def lasting(self, quarter: Quarter) -> Rows:
-        """The rows of the cluster, if it has kept most of its banks for long enough."""
-        side, settings = self._side, self._settings
-        rows = cluster(side, quarter.positions[side], settings.new_group_distance)
-        banks = quarter.covered.banks[rows]
-        stayed = np.isin(self._banks, banks).sum()
-        if 2 * stayed <= len(self._banks) or quarters_between(self._seen, quarter.period) > YEAR:
-            self._born = quarter.period
-        self._banks, self._seen = banks, quarter.period
-        age = quarters_between(self._born, quarter.period) + 1
-        return rows if age >= settings.lasting_quarters else rows[:0]
-
-
-def co_movement(values: pd.DataFrame, series: pd.DataFrame, economy: Economy) -> pd.DataFrame:
-    """Correlations over the whole sample, for three kinds of change in a group's energy.
-
-    `mean` is the paper's: the quarterly change in the mean of whichever banks are in the group.
-    `quarter` and `year` are like for like. Yearly changes overlap, and so get no p-value.
+    This is the objective "diversify but avoid failing with the market" of section 7.1.
     """
-    found = []
-    for change, energies in _energy_changes(values):
-        subjects = list(zip(energies.columns, energies.to_numpy(float).T, strict=True))
-        for role, name in economy.model_dump().items():
-            growth = _growth(series, name, role, HORIZONS.get(change, 1))
-            aligned = growth.reindex(energies.index).to_numpy()
-            found += [(each, change, role, *_correlation(x, aligned)) for each, x in subjects]
-    table = pd.DataFrame(found, columns=list(CO_MOVEMENT_COLUMNS)).astype(CO_MOVEMENT_COLUMNS)
-    table["p_value"] = table["p_value"].where(table["change"] != "year")
-    return table.dropna(subset="correlation").reset_index(drop=True)
+    groups, shares, assets = placed.groups, placed.positions[ASSET].shares, placed.filings.assets
+    aggregate = ratio(groups.sum(shares * assets[:, None]), groups.sum(assets)[..., None])
+    market = groups.by_bank(ASSET.folded(aggregate, False), ALL_BANKS)
+    own = ASSET.folded(shares, np.isnan(market))
+    even = ASSET.folded(np.full(shares.shape, 1 / shares.shape[1]), np.isnan(market))
+    return np.asarray(lengths(zeroed(own - even)) ** 2 - lengths(zeroed(own - market)) ** 2)
 
 
-def missing_series(series: pd.DataFrame, economy: Economy) -> list[str]:
-    absent = sorted(set(economy.model_dump().values()) - set(series["series"].unique()))
-    return [f"No co-movement with {', '.join(absent)}: not loaded."] if absent else []
+def return_on_assets(panel: Panel) -> Floats:
+    """Each bank's net income over its assets. Income is filed for the year to date."""
+    covered = panel.covered
+    so_far = (panel.months[covered.period] % YEAR + 1) / YEAR
+    return np.asarray(covered.amounts[:, INCOME] / so_far / covered.assets)
 
 
-def _energy_changes(values: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Tables of quarter numbers by subjects."""
-    by_horizon = {name: _wide(values, f"herding.{name}_energy_change") for name in HORIZONS}
-    level = _wide(values, "herding.group_energy")
-    change = level - level.set_axis(level.index + 1)
-    # Where no bank can be compared there is a break, which the plain mean must not cross either.
-    yield "mean", change.reindex_like(by_horizon["quarter"]).where(by_horizon["quarter"].notna())
-    yield from by_horizon.items()
+def add_moving_energies(rows: HerdingRows, placed: Placement) -> Portfolios:
+    """Energies towards portfolios that each follow their own banks, using earlier periods only.
+
+    Returns:
+        The portfolios against which the last period is measured.
+    """
+    positions, last = {}, {}
+    for side in SIDES:
+        path, positions[side] = _followed(placed, side)
+        drift = lengths(path - placed.panel.portfolios[side.name])
+        rows.add_table("portfolio_drift", texts(side.groups) + f"/{side.name}", drift)
+        last[side.name] = path[-1]
+    add_group_energies(rows, "moving_energy", Placement(placed.panel, placed.filings, positions))
+    return last
 
 
-def _wide(values: pd.DataFrame, indicator: str) -> pd.DataFrame:
-    wide = values[values["indicator"] == indicator].pivot(
-        index="period", columns="subject", values="value"
+def _followed(placed: Placement, side: Side) -> tuple[Floats, Position]:
+    """The portfolios (periods, groups, categories), and where the banks stand among them."""
+    panel, settings = placed.panel, placed.panel.settings
+    quarters = np.diff(panel.months, append=panel.months[-1]) / QUARTER
+    portfolios, path, parts = panel.portfolios[side.name].copy(), [], []
+    for period, gain in enumerate(1 - 0.5 ** (quarters / settings.portfolio_half_life)):
+        shares = placed.positions[side].shares[placed.filings.rows_in(period)]
+        path.append(portfolios.copy())
+        parts.append(position := Position.of(side, shares, portfolios, settings.interaction))
+        for group in np.flatnonzero(np.bincount(position.group) >= FEWEST_BANKS):
+            mean = side.folded(shares[position.group == group].mean(axis=0), False)
+            portfolios[group] += gain * (side.unfolded(mean, portfolios[group]) - portfolios[group])
+    joined = {
+        each.name: np.concatenate([getattr(part, each.name) for part in parts], axis=-1)
+        for each in fields(Position)
+        if each.name != "shares"
+    }
+    return np.array(path), Position(shares=placed.positions[side].shares, **joined)
+
+
+def new_groups(placed: Placement, side: Side) -> Integers:
+    """The rows of banks in a lasting cluster that is far from every portfolio.
+
+    A cluster lasts while it keeps most of its banks from each filing to the next.
+    """
+    panel, position, settings = placed.panel, placed.positions[side], placed.panel.settings
+    far = np.flatnonzero(position.towards.min(axis=0) > settings.new_group_distance**2)
+    edges = np.searchsorted(placed.filings.period[far], np.arange(len(panel.months) + 1))
+    found, banks, born = [far[:0]], set[int](), 0
+    for period, month in enumerate(panel.months):
+        rows = far[edges[period] : edges[period + 1]]
+        rows = rows[_cluster(side, position.shares[rows], settings.new_group_distance / 2)]
+        before, banks = banks, set(placed.filings.bank[rows].tolist())
+        if 2 * len(before & banks) <= len(before) or month - panel.months[period - 1] > YEAR:
+            born = month
+        if month - born + panel.length >= QUARTER * settings.lasting_quarters:
+            found.append(rows)
+    return np.concatenate(found)
+
+
+def _cluster(side: Side, shares: Floats, radius: float) -> Integers:
+    """The places of the most banks that are within `radius` of one of them, if enough are."""
+    if len(shares) < FEWEST_BANKS:
+        return np.arange(0)
+    shares = side.alike(shares)
+    centres = zeroed(shares[:: -(-len(shares) // MOST_CENTRES)])
+    near = Distances(side, shares).to(centres) <= radius**2
+    places = np.flatnonzero(near[near.sum(axis=1).argmax()])
+    return places if len(places) >= FEWEST_BANKS else places[:0]
+
+
+def add_pro_forma_energies(rows: HerdingRows, panel: Panel) -> None:
+    """Group energies with every listed merger made from the start, which uses hindsight."""
+    if panel.deals:
+        merged = Filings.joined(
+            [
+                pro_forma(
+                    panel.filers.take(panel.filers.rows_in(period)),
+                    deals_between(panel.deals, month, np.inf),
+                    exact=False,
+                )
+                for period, month in enumerate(panel.months)
+            ]
+        )
+        placed = Placement.of(panel, merged.take(merged.assets > panel.threshold))
+        add_group_energies(rows, "pro_forma_energy", placed)
+
+
+def co_movement(
+    quarter: Comparison, year: Comparison, series: pd.DataFrame, economy: Mapping[str, str]
+) -> pd.DataFrame:
+    """Correlations of changes in groups' energies with the economy, over the whole sample.
+
+    The change `mean` is the paper's: that in the mean of whichever banks are in the group, over a
+    quarter. `quarter` and `year` are like for like. Yearly changes overlap, and get no p-value.
+
+    Args:
+        quarter: Each period against the one a quarter before.
+        year: Each period against the one a year before.
+        series: The pool of series.
+        economy: The name of the series in each role.
+
+    Returns:
+        A frame with `CO_MOVEMENT_COLUMNS`.
+    """
+    months, found = quarter.later.panel.months, []
+    subjects = np.concatenate([subjects_of(side) for side in SIDES])
+    ends_quarter = months % QUARTER == QUARTER - 1  # monthly changes over a quarter would overlap
+    for role, name in economy.items():
+        levels = _quarterly(series[series["series"] == name])
+        now = levels.reindex(months // QUARTER).to_numpy()
+        for change, span, energies in _energy_changes(quarter, year):
+            before = levels.reindex((months - span) // QUARTER).to_numpy()
+            growth = now - before if role == "unemployment" else ratio(now, before) - 1
+            correlations = _correlations(energies[ends_quarter], growth[ends_quarter])
+            found += [
+                (subject, change, role, r, pairs, np.nan if span == YEAR else p_value)
+                for subject, r, pairs, p_value in zip(subjects, *correlations, strict=True)
+                if not np.isnan(r)
+            ]
+    return pd.DataFrame(sorted(found), columns=list(CO_MOVEMENT_COLUMNS)).astype(
+        CO_MOVEMENT_COLUMNS
     )
-    return wide.set_axis(pd.Index([quarter_number(period) for period in wide.index], dtype=int))
 
 
-def _growth(series: pd.DataFrame, name: str, role: str, quarters: int) -> pd.Series:
-    """By quarter number: the change in the jobless rate, or the growth of the other two."""
-    rows = series[series["series"] == name].sort_values("period")
+def _quarterly(rows: pd.DataFrame) -> pd.Series:
     days = pd.DatetimeIndex(rows["period"])
-    level = pd.Series(rows["value"].to_numpy(float), 4 * days.year + days.quarter - 1)
-    level = level.groupby(level=0).mean()
-    before = level.set_axis(level.index + quarters)
-    return level - before if role == "unemployment" else level / before.where(before > 0) - 1
+    levels = pd.Series(rows["value"].to_numpy(float), 4 * days.year + days.quarter - 1)
+    return levels.groupby(level=0).mean()
 
 
-def _correlation(first: Floats, second: Floats) -> tuple[float, int, float]:
-    """Pearson's correlation, the number of pairs, and the two-sided p-value."""
-    both = ~np.isnan(first + second)
-    first, second, pairs = first[both], second[both], int(both.sum())
-    if pairs < FEWEST_PAIRS or min(np.ptp(first), np.ptp(second)) < 1e-12:
-        return np.nan, pairs, np.nan
-    r = np.corrcoef(first, second)[0, 1]
-    return r, pairs, betainc(pairs / 2 - 1, 0.5, max(1 - r**2, 0))
+def _energy_changes(quarter: Comparison, year: Comparison) -> Iterator[tuple[str, int, Floats]]:
+    """Each kind of change, its months, and its values of shape (periods, subjects)."""
+    placed = quarter.later
+    by_quarter, by_year = (
+        np.hstack([each.moves[side].energy.relative for side in SIDES]) for each in (quarter, year)
+    )
+    levels = np.hstack([placed.groups.mean(placed.positions[side].energy) for side in SIDES])
+    # Where no bank can be compared there is a break, which the plain mean must not cross either.
+    yield "mean", QUARTER, np.where(np.isnan(by_quarter), np.nan, levels - levels[quarter.earlier])
+    yield "quarter", QUARTER, by_quarter
+    yield "year", YEAR, by_year
+
+
+def _correlations(table: Floats, series: Floats) -> tuple[Floats, Integers, Floats]:
+    """For each column: Pearson's correlation, the number of pairs, and the two-sided p-value."""
+    both = ~np.isnan(table + series[:, None])
+    pairs = both.sum(axis=0)
+    first, second = (np.where(both, each, 0) for each in (table, series[:, None]))
+    first, second = (both * (each - ratio(each.sum(axis=0), pairs)) for each in (first, second))
+    sizes = lengths(first.T), lengths(second.T)
+    usable = (pairs >= FEWEST_PAIRS) & (np.minimum(*sizes) > 1e-12)
+    r = ratio((first * second).sum(axis=0), sizes[0] * sizes[1] * usable)
+    return r, pairs, betainc(pairs / 2 - 1, 0.5, np.maximum(1 - r**2, 0))

@@ -1,103 +1,245 @@
-"""One quarter's balance sheets as arrays, and the banks among them that are analysed."""
+"""Balance sheets as arrays: whose they are, which can be used, and mergers among them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self, TypeAlias
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.analyses.herding.energy import Position
-from monitor.analyses.herding.portfolios import SIDES, TOTAL, Floats, Mask, Rows, Side, Texts
+from monitor.analyses.entities import Entities
+from monitor.analyses.herding.portfolios import SIDES, TOTAL, Portfolios, Side
 from monitor.analyses.herding.settings import HerdingSettings
+from monitor.core import periods
+from monitor.core.arrays import Flags, Floats, Integers
+from monitor.errors import InputError
+from monitor.kinds import BALANCE_SHEET_AMOUNTS
 
-EVERYONE = "all"
-Portfolios: TypeAlias = Mapping[str, Floats]  # by the side's name
-PAPER: Portfolios = {side.name: side.portfolios for side in SIDES}
+Texts = NDArray[np.object_]
 
-
-def quarter_number(period: str) -> int:
-    return 4 * int(period[:4]) + int(period[5]) - 1
-
-
-def quarter_label(number: int) -> str:
-    return f"{number // 4:04}Q{number % 4 + 1}"
+QUARTER, YEAR = 3, 12  # in months, the unit of all spans here
+LOWEST_SHARE = -0.001 - 1e-12  # filings hold tiny negative amounts
 
 
-def quarters_between(earlier: str, later: str) -> int:
-    return quarter_number(later) - quarter_number(earlier)
+def month_of(period: str) -> int:
+    """The number of a period's last month, counted from January of the year 0."""
+    end = periods.last_day(period)
+    return YEAR * end.year + end.month - 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Filings:
-    period: str
-    banks: Texts  # in order
-    sources: Texts
-    amounts: Floats  # (banks, BALANCE_SHEET_AMOUNTS)
+    """Balance sheets, in order of period and then of bank. Every array has a row for each.
+
+    Attributes:
+        period: Its place in a list of periods.
+        bank: Its place in a list of ids.
+        name: The bank's name as filed.
+        source: `fr-y9c`, `fdic` or `template`.
+        bank_class: The class of filer, or empty text.
+        amounts: In thousands, of shape (filings, BALANCE_SHEET_AMOUNTS).
+    """
+
+    period: Integers
+    bank: Integers
+    name: Texts
+    source: Texts
+    bank_class: Texts
+    amounts: Floats
+
+    def __len__(self) -> int:
+        return len(self.bank)
 
     @property
     def assets(self) -> Floats:
         return self.amounts[:, TOTAL]
 
-    def only(self, kept: Mask) -> Self:
-        if kept.all():
+    def take(self, rows: Flags | Integers | slice) -> Self:
+        """Some of the filings. All of them are not copied."""
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
-        return replace(
-            self, banks=self.banks[kept], sources=self.sources[kept], amounts=self.amounts[kept]
-        )
+        return type(self)(**{each.name: getattr(self, each.name)[rows] for each in fields(self)})
 
-    def rows_of(self, banks: Texts) -> Rows:
-        """Each bank's row, or -1 if it did not file."""
-        if not len(self.banks):
-            return np.full(len(banks), -1)
-        rows = np.minimum(np.searchsorted(self.banks, banks), len(self.banks) - 1)
-        return np.where(self.banks[rows] == banks, rows, -1)
+    def rows_in(self, period: int) -> slice:
+        return slice(*np.searchsorted(self.period, [period, period + 1]))
 
-
-@dataclass(frozen=True, kw_only=True)
-class Quarter:
-    """The banks above the size threshold, placed among the portfolios."""
-
-    filers: Filings  # those below the threshold too, since one may be acquired
-    covered: Filings
-    positions: Mapping[Side, Position]
+    def rows_of(self, period: Integers, bank: Integers) -> Integers:
+        """The row of each pair of a period and a bank, or -1 where there is no such filing."""
+        if not len(self):
+            return np.full(len(bank), -1)
+        own, wanted = (self.period << 32) + self.bank, (period << 32) + bank
+        rows = np.minimum(np.searchsorted(own, wanted), len(own) - 1)
+        return np.where(own[rows] == wanted, rows, -1)
 
     @classmethod
-    def of(cls, filers: Filings, settings: HerdingSettings, portfolios: Portfolios = PAPER) -> Self:
-        covered = filers.only(filers.assets > settings.minimum_assets)
-        positions = {
-            side: Position.of(
-                side, side.shares(covered.amounts), portfolios[side.name], settings.interaction
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = [each.name for each in fields(cls)]
+        return cls(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+
+
+class FilingIndex:
+    """Finds any filing of a frame by period and bank, without copying the frame.
+
+    Most of a large system is below the size threshold, so only the rows that matter are copied.
+
+    Args:
+        sheets: A frame of the kind `balance-sheets`.
+        more_ids: Banks to list though they may have no filing.
+
+    Attributes:
+        ids: The banks' ids, sorted.
+        labels: The periods, in order. If any is a month, a quarter is taken as its last month.
+        months: Each period's `month_of`.
+        length: The months in a period.
+        rows: Each filing's row in the frame, of shape (periods, banks), or -1.
+
+    Raises:
+        InputError: If a bank has two balance sheets for one period.
+    """
+
+    def __init__(self, sheets: pd.DataFrame, more_ids: Sequence[str] = ()) -> None:
+        self._sheets = sheets
+        bank, banks = coded(sheets["bank"])
+        self.ids: Texts = np.array(sorted({*banks, *more_ids}), dtype=object)
+        self._bank = np.searchsorted(self.ids, banks)[bank]
+        period, labels = coded(sheets["period"])
+        self.months, places = np.unique([*map(month_of, labels)], return_inverse=True)
+        self.length = min(map(periods.months_in, labels), default=QUARTER)
+        ends = [periods.last_day(labels[at]) for at in np.unique(places, return_index=True)[1]]
+        self.labels = np.array([periods.containing(end, self.length) for end in ends], dtype=object)
+        self._period = places[period]
+        self.rows = np.full((len(self.months), len(self.ids)), -1)
+        self.rows[self._period, self._bank] = numbers = np.arange(len(sheets))
+        for row in np.flatnonzero(self.rows[self._period, self._bank] != numbers)[:1]:
+            raise InputError(
+                f"Bank {self.ids[self._bank[row]]} has two balance sheets "
+                f"for {self.labels[self._period[row]]}."
             )
-            for side in SIDES
-        }
-        return cls(filers=filers, covered=covered, positions=positions)
 
-    @property
-    def period(self) -> str:
-        return self.covered.period
+    def amounts(self, name: str) -> Floats:
+        """One column, in the frame's order."""
+        return self._sheets[name].to_numpy(np.float64)
 
-    @cached_property
-    def groups(self) -> dict[str, Rows]:
-        return members({side: position.group for side, position in self.positions.items()})
+    def texts(self, name: str) -> tuple[Integers, Texts]:
+        """One column as `coded` gives it. An absent one is empty text."""
+        if name not in self._sheets:
+            return np.zeros(len(self._sheets), np.intp), np.array([""], dtype=object)
+        return coded(self._sheets[name])
+
+    def filings(self, wanted: Flags) -> Filings:
+        """Those that exist among `wanted`, which is of shape (periods, banks)."""
+        period, bank = np.nonzero(wanted & (self.rows >= 0))
+        rows = self.rows[period, bank]
+        texts = {name: self.texts(name) for name in ("name", "source", "bank_class")}
+        return Filings(
+            period=period,
+            bank=bank,
+            amounts=np.column_stack([self.amounts(name)[rows] for name in BALANCE_SHEET_AMOUNTS]),
+            **{name: distinct[codes[rows]] for name, (codes, distinct) in texts.items()},
+        )
 
 
-def members(group_by_side: Mapping[Side, Rows]) -> dict[str, Rows]:
-    """The rows of each asset group, each funding group and all banks, leaving out the empty."""
-    found = {}
-    for side, group in group_by_side.items():
-        found[EVERYONE] = np.arange(len(group))
-        found |= {name: np.flatnonzero(group == index) for index, name in enumerate(side.groups)}
-    return {name: rows for name, rows in found.items() if len(rows)}
+def coded(column: pd.Series) -> tuple[Integers, Texts]:
+    """Each cell's place among the column's distinct texts, and those texts."""
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    texts = ["" if pd.isna(each) else str(each) for each in distinct.tolist()]
+    return codes, np.array(texts, dtype=object)
 
 
-@dataclass(frozen=True)
-class Names:
-    """The ids and names of a quarter's covered banks, as Python strings."""
+def identified(sheets: pd.DataFrame, entities: Entities, settings: HerdingSettings) -> pd.DataFrame:
+    """The balance sheets under their entities' ids, less those excluded, and consolidated if set.
 
-    banks: NDArray[np.object_]
-    names: NDArray[np.object_]
+    Of two filings under an entity's different ids the larger stands, as the more consolidated.
+    """
+    if entities:
+        ids = sheets["bank"].astype("str")
+        sheets = sheets.assign(bank=entities.canonical(ids), filed_as=ids)
+        largest = sheets.groupby(["bank", "period"], observed=True)["total_assets"].transform("max")
+        sheets = sheets[~(sheets["total_assets"] < largest)]
+        sheets = sheets.sort_values("filed_as").drop_duplicates(["bank", "period"])
+    if settings.exclude:
+        sheets = sheets[~sheets["bank"].astype("str").isin(entities.canonical(settings.exclude))]
+    return _consolidated(sheets, entities) if entities and settings.consolidate else sheets
 
-    def pairs(self, rows: Rows) -> Iterator[tuple[str, str]]:
-        return zip(self.banks[rows], self.names[rows], strict=True)
+
+def _consolidated(sheets: pd.DataFrame, entities: Entities) -> pd.DataFrame:
+    """A parent's own filing already holds its subsidiaries. Without one, they are added up."""
+    key = ["bank", "period"]
+    is_top = pd.Series(entities.group(sheets["bank"]) == sheets["bank"], sheets.index)
+    members = sheets.assign(bank=entities.group(sheets["bank"]), is_top=is_top)
+    members["name"] = sheets["name"].astype("str").where(is_top, members["bank"])
+    has_top = members.groupby(key, observed=True)["is_top"].transform("any")
+    by_group = members[is_top | ~has_top].groupby(key, observed=True)
+    described = by_group[[name for name in ("name", "source", "bank_class") if name in sheets]]
+    totals = by_group[list(BALANCE_SHEET_AMOUNTS)].sum(skipna=False)
+    return described.first().join(totals).reset_index()
+
+
+def faults_of(amounts: Floats, portfolios: Portfolios) -> dict[str, Flags]:
+    """The balance sheets that cannot be placed among the portfolios, each under its first reason.
+
+    Negative equity is no fault, since an insolvent bank has a balance sheet like any other.
+    """
+    total = amounts[:, TOTAL]
+    negative, coarse = np.zeros((2, len(total)), bool)
+    for side in SIDES:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            shares = side.shares(amounts)
+        parts = [name != "equity" for name in side.categories]
+        negative |= (shares < LOWEST_SHARE)[:, parts].any(axis=1)
+        pattern = np.isnan(shares) @ (1 << np.arange(len(side.categories)))
+        coarse |= _too_coarse(side, portfolios[side.name])[pattern]
+    empty = ~(np.isfinite(total) & (total > 0))
+    return {
+        "having no positive total assets": empty,
+        "a negative part, or parts above the total": negative & ~empty,
+        "reporting too few categories to tell the portfolios apart": coarse & ~(empty | negative),
+    }
+
+
+def _too_coarse(side: Side, portfolios: Floats) -> Flags:
+    """Whether two portfolios agree in all that is reported, for each set of unreported bits."""
+    bits = np.arange(len(side.categories))
+    reported = (np.arange(1 << len(bits))[:, None] >> bits & 1 == 0) & (bits != side.other)
+    first, second = np.triu_indices(len(side.groups), k=1)
+    return np.asarray(~(reported @ (portfolios[first] != portfolios[second]).T).all(axis=1))
+
+
+class Deal(NamedTuple):
+    """A merger: the first month in which it shows, and the two banks' places among the ids."""
+
+    month: int
+    acquired: int
+    acquirer: int
+
+
+def deals_between(deals: Sequence[Deal], earlier: int, later: float) -> list[Deal]:
+    return [deal for deal in deals if earlier < deal.month <= later]
+
+
+def pro_forma(filings: Filings, deals: Sequence[Deal], *, exact: bool) -> Filings:
+    """One period's filings with each acquired bank added to its acquirer: the paper's Appendix A.
+
+    Args:
+        filings: Of one period.
+        deals: Later mergers, in order.
+        exact: What a buyer took is unknown if the acquired did not file, or went to several
+            buyers. If set, that buyer is left out; otherwise it stands as it filed.
+    """
+    row = dict(zip(filings.bank.tolist(), range(len(filings)), strict=True))
+    buyers = Counter((month, acquired) for month, acquired, _ in deals)
+    amounts, owner = filings.amounts.copy(), dict[int, int]()
+    for month, acquired, acquirer in deals:
+        while acquirer in owner:
+            acquirer = owner[acquirer]
+        if acquirer == acquired:
+            continue
+        whole = acquired in row and acquired not in owner and buyers[month, acquired] == 1
+        if acquirer in row and (whole or exact):
+            amounts[row[acquirer]] += amounts[row[acquired]] if whole else np.nan
+        if exact or (whole and acquirer in row):
+            owner[acquired] = acquirer
+    kept = ~np.isnan(amounts[:, TOTAL]) & ~np.isin(filings.bank, list(owner))
+    return replace(filings, amounts=amounts).take(kept)

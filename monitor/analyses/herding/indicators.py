@@ -1,143 +1,132 @@
-"""Each group's averages and changes."""
+"""Collecting indicator values, and those that describe each bank and group."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from monitor.analyses.contract import Tables
-from monitor.analyses.herding.changes import add_changes, compare
+from monitor.analyses.herding.changes import Comparison, alignment
 from monitor.analyses.herding.energy import (
-    Distances,
-    deviations,
-    dispersion,
+    Placement,
     entropy,
-    mean_row,
     mixed_energy,
     weights,
 )
-from monitor.analyses.herding.filings import Filings, Quarter, quarter_label, quarter_number
-from monitor.analyses.herding.panel import Deals, Panel, between
-from monitor.analyses.herding.portfolios import ASSET, FUNDING, INCOME, Floats, Side
-from monitor.analyses.herding.rows import PeriodRows, subject_of
-from monitor.analyses.herding.settings import HerdingSettings
-from monitor.analyses.herding.spec import HORIZONS
-from monitor.analyses.herding.stages import PeriodState
+from monitor.analyses.herding.filings import Texts
+from monitor.analyses.herding.panel import Panel
+from monitor.analyses.herding.portfolios import GROUPS, Side, in_words
 from monitor.analyses.values import IndicatorRows
+from monitor.core.arrays import Floats, Integers
 
 
-def add_levels(sheet: PeriodRows, quarter: Quarter, settings: HerdingSettings) -> None:
-    total = quarter.positions[ASSET].energy + quarter.positions[FUNDING].energy
-    diversify, returns = diversify_energy(quarter), return_on_assets(quarter)
-    for group, rows in quarter.groups.items():
-        sheet.add("group_size", group, len(rows))
-        sheet.add("group_total_energy", group, total[rows].mean())
-        sheet.add("diversify_energy", group, diversify[rows].mean())
-        if len(known := returns[rows][~np.isnan(returns[rows])]):
-            sheet.add("return_on_assets", group, known.mean())
-    for side in quarter.positions:
-        _add_components(sheet, quarter, side)
-        _add_shapes(sheet, quarter, side)
-        _add_sensitivity(sheet, quarter, side, settings)
+def texts(words: Iterable[str]) -> Texts:
+    return np.array(list(words), dtype=object)
 
 
-def add_group_energies(sheet: PeriodRows, name: str, quarter: Quarter) -> None:
-    """Each group's mean energy, for a quarter with other portfolios or other banks."""
-    for group, rows in quarter.groups.items():
-        for side, position in quarter.positions.items():
-            sheet.add(name, subject_of(group, side), position.energy[rows].mean())
+def subjects_of(side: Side | None) -> Texts:
+    """Each group's subject: `commercial/funding` on a side, and otherwise `commercial`."""
+    return texts(f"{group}/{side.name}" if side else group for group in GROUPS)
 
 
-def diversify_energy(quarter: Quarter) -> Floats:
-    """The energy of diversifying but not failing with the market: section 7.1."""
-    shares, assets = ASSET.alike(quarter.positions[ASSET].shares), quarter.covered.assets
-    market = np.nan_to_num(assets @ shares / assets.sum())
-    even = np.full(len(market), 1 / len(market))
-    to_even, to_market = Distances(ASSET, shares).to(np.array([even, market]))
-    return np.asarray(to_even - to_market)
+class HerdingRows(IndicatorRows):
+    """Collects the values of a panel from whole arrays. NaN is not published."""
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__("herding")
+        self._panel = panel
+
+    def add_table(self, name: str, subjects: Texts, values: Floats, labels: ArrayLike = "") -> None:
+        """Values of shape (periods, *subjects.shape), with labels that broadcast to them."""
+        period, *place = known = np.nonzero(~np.isnan(values))
+        words = np.broadcast_to(np.array(labels, dtype=object), values.shape)[known]
+        self.add_many(name, subjects[*place], self._panel.periods[period], values[known], words)
+
+    def add_groups(
+        self, name: str, side: Side | None, table: Floats, labels: ArrayLike = ""
+    ) -> None:
+        """A table of groups."""
+        self.add_table(name, subjects_of(side), table, labels)
+
+    def add_parts(
+        self, name: str, side: Side, parts: Iterable[str], table: Floats, labels: ArrayLike = ""
+    ) -> None:
+        """Values of shape (periods, GROUPS, parts)."""
+        self.add_table(name, subjects_of(side)[:, None] + "/" + texts(parts), table, labels)
+
+    def add_categories(self, name: str, side: Side, table: Floats) -> None:
+        """Values of shape (periods, GROUPS, categories)."""
+        self.add_parts(name, side, side.categories, table, texts(map(in_words, side.categories)))
+
+    def add_banks(self, name: str, under: str | Texts, rows: Integers, values: Floats) -> None:
+        """A value for each row, under the subject `<under>/<bank>` and with the bank's name."""
+        covered, known = self._panel.covered, ~np.isnan(values)
+        subjects = (under + ("/" + self._panel.ids)[covered.bank[rows]])[known]
+        periods = self._panel.periods[covered.period[rows[known]]]
+        self.add_many(name, subjects, periods, values[known], covered.name[rows[known]])
 
 
-def return_on_assets(quarter: Quarter) -> Floats:
-    """Net income is filed for the year to date; this is its yearly rate."""
-    so_far = int(quarter.period[-1]) / 4
-    return quarter.covered.amounts[:, INCOME] / so_far / quarter.covered.assets
+def add_group_energies(rows: HerdingRows, name: str, placed: Placement) -> None:
+    """Each group's mean energy on both sides."""
+    for side, position in placed.positions.items():
+        rows.add_groups(name, side, placed.groups.mean(position.energy))
 
 
-def _add_components(sheet: PeriodRows, quarter: Quarter, side: Side) -> None:
-    towards, weight = quarter.positions[side].towards, quarter.positions[side].weight
-    components, disorder = towards * weight, entropy(weight)
-    for group, rows in quarter.groups.items():
-        subject = subject_of(group, side)
-        sheet.add_parts("energy_component", subject, side.groups, components[:, rows].mean(axis=1))
-        sheet.add_parts("portfolio_energy", subject, side.groups, towards[:, rows].mean(axis=1))
-        sheet.add("entropy", subject, disorder[rows].mean())
+def add_levels(rows: HerdingRows, placed: Placement) -> None:
+    """Each bank's energy and group, and each group's averages."""
+    panel, groups, covered = placed.panel, placed.groups, placed.filings
+    ids, periods, settings = panel.ids[covered.bank], panel.periods[covered.period], panel.settings
+    tried = {f"{each:g}": each for each in (*settings.other_interactions, settings.interaction)}
+    total = np.sum([position.energy for position in placed.positions.values()], axis=0)
+    rows.add_groups("group_size", None, np.where(groups.sizes, groups.sizes, np.nan))
+    rows.add_groups("group_total_energy", None, groups.mean(total))
+    for side, position in placed.positions.items():
+        towards, weight = position.towards, weights(position.towards, settings.interaction)
+        rows.add_many(f"{side.name}_energy", ids, periods, position.energy, covered.name)
+        rows.add_many(f"{side.name}_group", ids, periods, label=texts(side.groups)[position.group])
+        rows.add_parts("energy_component", side, side.groups, groups.mean((towards * weight).T))
+        rows.add_parts("portfolio_energy", side, side.groups, groups.mean(towards.T))
+        rows.add_groups("entropy", side, groups.mean(entropy(weight)))
+        rows.add_categories("group_share", side, groups.mean_shares(side, position.shares))
+        weighted = groups.weighted(position.energy, covered.assets)
+        rows.add_groups("size_weighted_energy", side, weighted)
+        dispersion, _ = groups.dispersion(side, position.shares)
+        rows.add_groups("dispersion", side, np.where(groups.sizes > 1, dispersion, np.nan))
+        energies = [groups.mean(mixed_energy(towards, each)) for each in tried.values()]
+        rows.add_parts("energy_at_lambda", side, tried, np.stack(energies, axis=-1))
 
 
-def _add_shapes(sheet: PeriodRows, quarter: Quarter, side: Side) -> None:
-    position = quarter.positions[side]
-    for group, rows in quarter.groups.items():
-        subject, assets = subject_of(group, side), quarter.covered.assets[rows]
-        shares = side.alike(position.shares[rows])
-        sheet.add_categories("group_share", subject, side, mean_row(shares))
-        sheet.add("size_weighted_energy", subject, position.energy[rows] @ assets / assets.sum())
-        if len(rows) > 1:
-            sheet.add("dispersion", subject, dispersion(deviations(side, shares)))
+def add_changes(rows: HerdingRows, horizon: str, comparison: Comparison) -> None:
+    """Each group's like-for-like changes and test of herding, over a `quarter` or a `year`."""
+    settings = comparison.later.panel.settings
+    for side, moves in comparison.moves.items():
+        groups, sizes, shift = moves.groups, moves.groups.sizes, moves.shift
+        tests = np.full((2, *sizes.shape), np.nan)
+        for period, group in np.argwhere(sizes >= settings.smallest_group).tolist():
+            tests[:, period, group] = alignment(shift[groups.members(period, group)], settings.seed)
+        tables = {
+            "banks_compared": np.where(sizes, sizes, np.nan),
+            "kinetic_energy": groups.mean(comparison.kinetic_energy(side)),
+            "dispersion_change": np.where(sizes > 1, moves.dispersion.relative, np.nan),
+            "alignment": tests[0],
+            "herding_p": tests[1],
+        }
+        if horizon != "year":  # the year's is a signal, and is added with those
+            tables["energy_change"] = moves.energy.relative
+        for name, table in tables.items():
+            rows.add_groups(f"{horizon}_{name}", side, table)
 
 
-def _add_sensitivity(
-    sheet: PeriodRows, quarter: Quarter, side: Side, settings: HerdingSettings
-) -> None:
-    towards = quarter.positions[side].towards
-    tried = {f"{value:g}": value for value in (*settings.other_interactions, settings.interaction)}
-    energies = np.array(
-        [mixed_energy(towards, weights(towards, value)) for value in tried.values()]
-    )
-    for group, rows in quarter.groups.items():
-        means = energies[:, rows].mean(axis=1)
-        sheet.add_parts("energy_at_lambda", subject_of(group, side), tried, means)
-
-
-class Chain:
+def add_chained_energies(rows: HerdingRows, step: Comparison) -> None:
     """Like-for-like changes linked onto a level, which starts again after a gap or a break."""
-
-    def __init__(self) -> None:
-        self._links: dict[tuple[str, Side], tuple[float, str]] = {}
-
-    def add(self, sheet: PeriodRows, stage: PeriodState) -> None:
-        moves = stage.step.moves if stage.step else {}
-        links = {}
-        for group, rows in stage.quarter.groups.items():
-            for side, position in stage.quarter.positions.items():
-                key = (group, side)
-                level, start = position.energy[rows].mean(), sheet.period
-                if key in self._links and key in moves and moves[key].energy.relative > -1:
-                    level, start = self._links[key]
-                    level *= 1 + moves[key].energy.relative
-                links[key] = (level, start)
-                sheet.add("like_for_like_energy", subject_of(group, side), level, f"from {start}")
-        self._links = links
-
-
-def tasks(history: Panel, settings: HerdingSettings) -> list[tuple[Any, ...]]:
-    """The arguments of `quarter_detail` for each quarter: only what it depends on."""
-    by_period = {filers.period: filers for filers in history.quarters}
-    found = []
-    for period, filers in by_period.items():
-        back = {name: quarter_label(quarter_number(period) - n) for name, n in HORIZONS.items()}
-        earlier = {name: by_period[label] for name, label in back.items() if label in by_period}
-        found.append((filers, earlier, between(history.deals, back["year"], period), settings))
-    return found
-
-
-def quarter_detail(
-    filers: Filings, earlier: Mapping[str, Filings], deals: Deals, settings: HerdingSettings
-) -> Tables:
-    quarter, sheet = (
-        Quarter.of(filers, settings),
-        PeriodRows(IndicatorRows("herding"), filers.period),
-    )
-    add_levels(sheet, quarter, settings)
-    for horizon, filings in earlier.items():
-        comparison = compare(Quarter.of(filings, settings), quarter, deals, settings)
-        add_changes(sheet, horizon, comparison, settings)
-    return {"values": sheet.rows.frame()}
+    placed = step.later
+    for side, position in placed.positions.items():
+        levels, growth = placed.groups.mean(position.energy), 1 + step.moves[side].energy.relative
+        starts = np.indices(levels.shape)[0]
+        for period in range(1, len(levels)):
+            chained = levels[period - 1] * growth[period]
+            linked = (chained > 0) & ~np.isnan(levels[period])
+            levels[period, linked] = chained[linked]
+            starts[period, linked] = starts[period - 1, linked]
+        rows.add_groups(
+            "like_for_like_energy", side, levels, ("from " + placed.panel.periods)[starts]
+        )

@@ -2,36 +2,47 @@
 
 import numpy as np
 
-from monitor.analyses.herding.changes import Move
-from monitor.analyses.herding.energy import lengths, mean_row, zeroed
-from monitor.analyses.herding.portfolios import Floats, Rows
+from monitor.analyses.herding.changes import Comparison, Moves
+from monitor.analyses.herding.energy import BY_ASSETS, lengths, ratio, zeroed
+from monitor.analyses.herding.filings import QUARTER, YEAR
+from monitor.core.arrays import Floats, Integers
 
 
-def extended(trail: Floats, origins: Rows, step: Move | None, span: int) -> Floats:
-    """The trail of the next quarter's banks, which came from rows `origins` (-1 if new).
-
-    A trail (quarters, banks, categories) holds like-for-like changes of shares, the newest
-    first, and NaN where there was none.
-    """
-    longer = np.empty((len(trail), len(origins), trail.shape[2]))
-    trail[:-span].take(origins, axis=1, out=longer[span:], mode="clip")
-    longer[:span] = longer[:, origins < 0] = np.nan
-    if step:
-        longer[0, step.rows] = step.shift
-    return longer
+def headings(year: Moves) -> Floats:
+    """For each compared bank, the direction of its asset group's move, as a unit vector."""
+    moved = year.groups.mean(year.shift)
+    return year.groups.by_bank(zeroed(ratio(moved, lengths(moved)[..., None])), BY_ASSETS)
 
 
-def leads(trail: Floats, year: Move) -> Floats:
-    """How far each bank of `year` stood ahead of the group, on average while the group moved.
+def leads(year: Moves, step: Comparison, among: Integers) -> Floats:
+    """How far each bank stood ahead of its asset group, on average while the group moved.
 
     Progress is measured along the group's move of the last year. A step counts by the share of
     the group's progress that came after it, so of two banks that go equally far the earlier leads.
+
+    Args:
+        year: The moves over a year.
+        step: Each period against the one before it.
+        among: The places in `year` of the banks to measure, which must make up whole groups.
+
+    Returns:
+        A distance in shares for each of them. A follower's is negative.
     """
-    heading = mean_row(year.shift)
-    if not heading.any():
-        return np.zeros(len(year.rows))
-    progress = (trail @ (heading / lengths(heading)))[:, year.rows]
-    usual = zeroed(progress).sum(axis=1) / np.maximum((~np.isnan(progress)).sum(axis=1), 1)
-    pace = np.maximum(usual, 0)
-    came_after = (np.cumsum(pace) - pace / 2) / (pace.sum() or 1)
-    return np.asarray(came_after @ zeroed(progress - usual[:, None]))
+    panel, steps = step.later.panel, step.moves[year.side]
+    month = panel.months[panel.covered.period]
+    origins = np.where(step.spans[panel.covered.period] <= YEAR, step.origins, -1)
+    shifts = np.full((len(month), len(year.side.categories)), np.nan)
+    shifts[steps.rows] = steps.shift
+    heading, cells = headings(year)[among], year.groups.cells[BY_ASSETS, among]
+    rows = year.rows[among]
+    horizon = month[rows] - QUARTER * panel.settings.lead_quarters
+    lead, came_after = np.zeros(len(rows)), np.zeros(len(rows))
+    while (reached := (rows >= 0) & (month[rows] > horizon)).any():
+        progress = np.where(reached, np.einsum("bk,bk->b", shifts[rows], heading), np.nan)
+        counted = np.bincount(cells, ~np.isnan(progress))
+        usual = (np.bincount(cells, zeroed(progress)) / np.maximum(counted, 1))[cells]
+        pace = np.maximum(usual, 0)
+        lead += (came_after + pace / 2) * zeroed(progress - usual)
+        came_after += pace
+        rows = np.where(reached, origins[rows], -1)
+    return lead / np.where(came_after > 0, came_after, 1)

@@ -1,256 +1,318 @@
-"""From a frame of balance sheets to the periods that can be analysed."""
+"""From a system's frames to the periods and banks that are analysed, with notes on the rest."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 from textwrap import shorten
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.herding.filings import Filings, Names, quarters_between
-from monitor.analyses.herding.portfolios import SIDES, TOTAL, Floats, Mask, Side
-from monitor.analyses.herding.settings import HerdingSettings
-from monitor.errors import InputError, TooLittleDataError
-from monitor.kinds import BALANCE_SHEET_AMOUNTS
-
-Deal: TypeAlias = tuple[str, str, str]  # period, acquired, acquirer
-
-LOWEST_SHARE = -0.001 - 1e-12  # filings hold tiny negative amounts
+from monitor.analyses.contract import Inputs
+from monitor.analyses.entities import Entities
+from monitor.analyses.herding.breaks import Break, breaks_in
+from monitor.analyses.herding.filings import (
+    QUARTER,
+    YEAR,
+    Deal,
+    FilingIndex,
+    Filings,
+    Texts,
+    coded,
+    deals_between,
+    faults_of,
+    identified,
+    month_of,
+)
+from monitor.analyses.herding.portfolios import SIDES, Portfolios, in_words, portfolios_of
+from monitor.analyses.herding.settings import (
+    US_CURRENCY,
+    US_MINIMUM_ASSETS,
+    US_SOURCES,
+    HerdingSettings,
+)
+from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.money import money
+from monitor.errors import TooLittleDataError
+from monitor.kinds import Kind
 
 # A shortfall that outlasts one filing is a change in who files, if this much is left.
 LASTING_REMAINDER = 0.5
-LONGEST_WAIT = 4  # quarters after which the old banks are no guide to who should file
-Deals: TypeAlias = tuple[Deal, ...]  # in order
 
 
-def deals_in(mergers: pd.DataFrame) -> Deals:
-    listed = mergers[["period", "acquired", "acquirer"]].astype(str)
-    return tuple(sorted(set(listed.itertuples(index=False, name=None))))
+class Completeness(NamedTuple):
+    """How many of the banks covered in the last complete period are accounted for.
 
-
-def between(deals: Deals, earlier: str, later: str) -> Deals:
-    return tuple(deal for deal in deals if earlier < deal[0] <= later)
-
-
-def parties(deals: Deals) -> list[str]:
-    return sorted({bank for _, *pair in deals for bank in pair})
-
-
-def pro_forma(filings: Filings, deals: Deals, *, exact: bool) -> Filings:
-    """Add each acquired bank to its acquirer.
-
-    What a buyer took is unknown if the acquired did not file, or went to several buyers.
-    With `exact`, that buyer is left out; otherwise it stands as it filed.
+    Newcomers make up for leavers in both shares.
     """
-    banks = parties(deals)
-    row = dict(zip(banks, filings.rows_of(np.array(banks, dtype=str)).tolist(), strict=True))
-    buyers = Counter((period, acquired) for period, acquired, _ in deals)
-    amounts, owner = filings.amounts.copy(), dict[str, str]()
-    for period, acquired, acquirer in deals:
-        while acquirer in owner:
-            acquirer = owner[acquirer]
-        if acquirer == acquired:
-            continue
-        whole = row[acquired] >= 0 and acquired not in owner and buyers[period, acquired] == 1
-        if row[acquirer] >= 0 and (whole or exact):
-            amounts[row[acquirer]] += amounts[row[acquired]] if whole else np.nan
-        if exact or (whole and row[acquirer] >= 0):
-            owner[acquired] = acquirer
-    kept = ~np.isnan(amounts[:, TOTAL]) & ~np.isin(filings.banks, list(owner))
-    return replace(filings, amounts=amounts).only(kept)
-
-
-def screened(filings: Filings, wanted: Mask) -> tuple[Mask, list[str]]:
-    """Which of the `wanted` banks are usable, and a note for each reason why some are not."""
-    usable, notes = wanted.copy(), []
-    for reason, faulty in _faults(filings.amounts[wanted]).items():
-        rows = np.flatnonzero(wanted)[faulty & usable[wanted]]
-        usable[rows] = False
-        if len(rows):
-            notes.append(f"{filings.period}: {len(rows)} left out for {reason}.")
-    return usable, notes
-
-
-def _faults(amounts: Floats) -> dict[str, Mask]:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        shares = {side: side.shares(amounts) for side in SIDES}
-    total = amounts[:, 0]
-    return {
-        "having no positive total assets": ~(np.isfinite(total) & (total > 0)),
-        "a negative part, or parts above the total": np.any(
-            [(values < LOWEST_SHARE).any(axis=1) for values in shares.values()], axis=0
-        ),
-        "reporting too few categories to tell the portfolios apart": np.any(
-            [_too_coarse(side)[_pattern(values)] for side, values in shares.items()], axis=0
-        ),
-    }
-
-
-def _pattern(shares: Floats) -> np.ndarray:
-    """Each bank's unreported categories as the bits of a number."""
-    return np.asarray(np.isnan(shares) @ (1 << np.arange(shares.shape[1])))
-
-
-@cache
-def _too_coarse(side: Side) -> Mask:
-    """For each pattern, whether two portfolios agree in every category that is reported."""
-    bits = np.arange(len(side.categories))
-    reported = (np.arange(1 << len(bits))[:, None] >> bits & 1 == 0) & (bits != side.other)
-    first, second = np.triu_indices(len(side.groups), k=1)
-    differ = side.portfolios[first] != side.portfolios[second]
-    return np.asarray(~(reported @ differ.T).all(axis=1))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Completeness:
-    """How many of the banks covered in the last complete quarter are accounted for."""
 
     period: str
     compared_with: str
     expected: int
     filed: int
-    bank_share: float  # newcomers make up for leavers in both shares
+    bank_share: float
     asset_share: float
-
-    @property
-    def note(self) -> str:
-        return (
-            f"{self.period} is incomplete and is left out: {self.filed} of the {self.expected} "
-            f"banks of {self.compared_with} have filed. It counts once the rest are loaded."
-        )
-
-
-def incomplete(
-    quarters: Iterable[Filings], deals: Deals, settings: HerdingSettings
-) -> Iterator[Completeness]:
-    """The incomplete quarters, each judged on the quarters before it alone."""
-    last, was_short = None, False
-    for filings in quarters:
-        turnout = _turnout(last, filings, deals, settings) if last else None
-        if turnout and _is_short(turnout, was_short, settings):
-            was_short = True
-            yield turnout
-        elif (large := filings.assets > settings.minimum_assets).any():
-            last, was_short = filings.only(large), False
-
-
-def _turnout(last: Filings, now: Filings, deals: Deals, settings: HerdingSettings) -> Completeness:
-    bought = [acquired for _, acquired, _ in between(deals, last.period, now.period)]
-    rows = now.rows_of(last.banks)
-    filed = (rows >= 0) | np.isin(last.banks, bought)
-    new = now.assets > settings.minimum_assets
-    new[rows[rows >= 0]] = False
-    return Completeness(
-        period=now.period,
-        compared_with=last.period,
-        expected=len(filed),
-        filed=int(filed.sum()),
-        bank_share=float((filed.sum() + new.sum()) / len(filed)),
-        asset_share=float((last.assets[filed].sum() + now.assets[new].sum()) / last.assets.sum()),
-    )
-
-
-def _is_short(turnout: Completeness, was_short: bool, settings: HerdingSettings) -> bool:
-    shares = (turnout.bank_share, turnout.asset_share)
-    if was_short or quarters_between(turnout.compared_with, turnout.period) > LONGEST_WAIT:
-        return max(shares) < min(LASTING_REMAINDER, settings.completeness)
-    return min(shares) < settings.completeness
 
 
 @dataclass(frozen=True, kw_only=True)
 class Panel:
-    quarters: Sequence[Filings]  # complete, in order, each with a bank above the threshold
-    names: Mapping[str, Names]
-    deals: Deals
+    """One system's usable filings in its complete periods.
+
+    Attributes:
+        settings: As given, with the defaults that depend on the source still unset.
+        portfolios: The model portfolios in force.
+        is_us: Whether the filings are those of a US regulator.
+        threshold: The total assets above which a bank is covered, in thousands.
+        ids: The banks' ids, which `Filings.bank` points into.
+        periods: The periods' labels, which `Filings.period` points into.
+        months: Each period's `month_of`.
+        length: The months in a period.
+        filers: The covered filings, and those of smaller banks that are party to a merger.
+        deals: The listed mergers, in order.
+        breaks: The changes of definition.
+        incomplete: The periods that are left out because too few banks have filed.
+        notes: What was left out, and why.
+    """
+
+    settings: HerdingSettings
+    portfolios: Portfolios
+    is_us: bool
+    threshold: float
+    ids: Texts
+    periods: Texts
+    months: Integers
+    length: int
+    filers: Filings
+    deals: Sequence[Deal]
+    breaks: Sequence[Break]
     incomplete: Sequence[Completeness]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def covered(self) -> Filings:
+        """The filings above the threshold. A "row" in this package is a place among them."""
+        return self.filers.take(self.filers.assets > self.threshold)
+
+    @property
+    def currency(self) -> str:
+        if self.settings.currency is None:
+            return US_CURRENCY if self.is_us else ""
+        return self.settings.currency
+
+    def only(self, banks: Collection[str]) -> "Panel":
+        """The same periods with just these banks, and any that are party to a merger."""
+        wanted = np.array([bank in banks for bank in self.ids])
+        wanted[[bank for _, *parties in self.deals for bank in parties]] = True
+        return replace(self, filers=self.filers.take(wanted[self.filers.bank]))
+
+    def periods_before(self, months: int) -> Integers:
+        """For each period, the place of the one so many months earlier, or -1."""
+        places = np.searchsorted(self.months, self.months - months)
+        return np.where(self.months[places] == self.months - months, places, -1)
 
 
-def panel_of(sheets: pd.DataFrame, mergers: pd.DataFrame, settings: HerdingSettings) -> Panel:
-    deals = deals_in(mergers)
-    loaded = dict(by_quarter(sheets, settings.exclude))
-    short = list(incomplete((filings for filings, _ in loaded.values()), deals, settings))
-    notes = [turnout.note for turnout in short] + _strangers(sheets, deals, settings)
-    for turnout in short:
-        del loaded[turnout.period]
-    quarters, names = [], {}
-    ids, titles = _shared(sheets["bank"]), _shared(sheets["name"])
-    for period, (filings, rows) in loaded.items():
-        large = filings.assets > settings.minimum_assets
-        relevant = large | np.isin(filings.banks, parties(deals)) | ~(filings.assets > 0)
-        usable, reasons = screened(filings, relevant)
-        notes += reasons
-        if (usable & large).any():
-            quarters.append(filings.only(usable))
-            names[period] = Names(ids[rows[usable & large]], titles[rows[usable & large]])
-    if not quarters:
-        raise TooLittleDataError(" ".join([_nobody(settings), *notes[:3]]))
-    return Panel(quarters=quarters, names=names, deals=deals, incomplete=short, notes=tuple(notes))
+def panel_of(inputs: Inputs, settings: HerdingSettings) -> Panel:
+    """The panel of one system.
 
+    Args:
+        inputs: Its balance sheets, and any mergers and entities.
+        settings: Those of that system.
 
-def by_quarter(
-    sheets: pd.DataFrame, exclude: Sequence[str] = ()
-) -> Iterator[tuple[str, tuple[Filings, np.ndarray]]]:
-    """Each quarter's filings, with the rows of `sheets` from which they came."""
-    (bank, banks), (period, periods), (source, sources) = (
-        _coded(sheets[column]) for column in ("bank", "period", "source")
-    )
-    columns = [sheets[name].to_numpy(np.float64) for name in BALANCE_SHEET_AMOUNTS]
-    order = np.lexsort((bank, period))
-    order = order[~np.isin(banks, exclude)[bank[order]]]
-    edges = np.searchsorted(period[order], np.arange(len(periods) + 1))
-    for label, start, stop in zip(periods.tolist(), edges[:-1], edges[1:], strict=True):
-        rows = order[start:stop]
-        filings = Filings(
-            period=label,
-            banks=_narrowed(banks[bank[rows]]),
-            sources=_narrowed(sources[source[rows]]),
-            amounts=np.column_stack([column[rows] for column in columns]),
-        )
-        _refuse_repeats(filings)
-        yield label, (filings, rows)
-
-
-def _coded(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Codes into the column's distinct texts, which are sorted whatever its type."""
-    codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    texts, rank = np.unique(np.array(distinct.tolist(), dtype=str), return_inverse=True)
-    return rank[codes], texts
-
-
-def _narrowed(texts: np.ndarray) -> np.ndarray:
-    """A quarter's array must not change when a longer id first files in another quarter."""
-    return texts.astype(f"U{np.strings.str_len(texts).max(initial=1)}")
-
-
-def _refuse_repeats(filings: Filings) -> None:
-    repeated = filings.banks[1:][filings.banks[1:] == filings.banks[:-1]]
-    if len(repeated):
-        raise InputError(f"Bank {repeated[0]} has two balance sheets for {filings.period}.")
-
-
-def _shared(column: pd.Series) -> np.ndarray:
-    """A column as Python strings, with one object for each distinct text."""
-    codes, distinct = pd.factorize(column)
-    return np.array([*map(str, distinct.tolist()), ""], dtype=object)[codes]
-
-
-def _strangers(sheets: pd.DataFrame, deals: Deals, settings: HerdingSettings) -> list[str]:
-    """A mistyped id would otherwise do nothing, unnoticed."""
-    known = set(map(str, sheets["bank"].unique()))
-    lists = {"`exclude`": settings.exclude, "the list of mergers": parties(deals)}
-    return [
-        f"In {place}, but with no balance sheet: {shorten(', '.join(unknown), 120)}."
-        for place, banks in lists.items()
-        if (unknown := sorted(set(banks) - known))
+    Raises:
+        TooLittleDataError: If no usable balance sheet is above the size threshold.
+        InputError: If a bank has two balance sheets for one period.
+    """
+    filed, entities = inputs.frame(Kind.BALANCE_SHEETS), Entities(inputs.frame(Kind.ENTITIES))
+    mergers = _mergers(inputs.frame(Kind.MERGERS), entities, settings)
+    parties = sorted({bank for _, *banks in mergers for bank in banks})
+    index = FilingIndex(identified(filed, entities, settings), parties)
+    is_us = any(source in US_SOURCES for source in index.texts("source")[1])
+    threshold = settings.minimum_assets
+    if threshold is None:
+        threshold = US_MINIMUM_ASSETS if is_us else 0
+    deals, portfolios = _deals(mergers, index), portfolios_of(settings)
+    assets = np.append(index.amounts("total_assets"), np.nan)[index.rows]
+    incomplete = list(_incomplete(index, assets, threshold, deals, settings))
+    is_complete = ~np.isin(index.labels, [each.period for each in incomplete])
+    is_party = np.zeros(len(index.ids), bool)
+    is_party[np.searchsorted(index.ids, parties)] = True
+    wanted = (assets > threshold) | ~(assets > 0) | is_party
+    filers = index.filings(wanted & is_complete[:, None])
+    faults = faults_of(filers.amounts, portfolios)
+    notes = [
+        *map(_incomplete_note, incomplete),
+        *_unknown_ids(filed, parties, entities, settings),
+        *_fault_notes(faults, index.labels[filers.period]),
     ]
-
-
-def _nobody(settings: HerdingSettings) -> str:
-    return (
-        f"No usable balance sheet has total assets above {settings.minimum_assets:,.0f} thousand. "
-        "For a system of smaller banks, lower `minimum_assets` under [herding]."
+    filers = filers.take(~np.logical_or.reduce([*faults.values()]))
+    kept = np.unique(filers.period[filers.assets > threshold])
+    if not len(kept):
+        raise TooLittleDataError(" ".join([_nobody(threshold), *notes[:3]]))
+    filers = filers.take(np.isin(filers.period, kept))
+    names = filers.name
+    if entities:
+        listed = np.array([entities.name(bank) for bank in index.ids], dtype=object)
+        names = np.where((listed != index.ids)[filers.bank], listed[filers.bank], names)
+    panel = Panel(
+        settings=settings,
+        portfolios=portfolios,
+        is_us=is_us,
+        threshold=threshold,
+        ids=index.ids,
+        periods=index.labels[kept],
+        months=index.months[kept],
+        length=index.length,
+        filers=replace(filers, period=np.searchsorted(kept, filers.period), name=names),
+        deals=deals,
+        breaks=breaks_in(index, kept, settings),
+        incomplete=incomplete,
     )
+    coverage = _coverage(panel, assets[kept[-1]], int((index.rows[kept[-1]] >= 0).sum()))
+    return replace(panel, notes=(*coverage, *notes, *_folding(panel), *_gaps_and_breaks(panel)))
+
+
+def _mergers(
+    frame: pd.DataFrame, entities: Entities, settings: HerdingSettings
+) -> list[tuple[str, str, str]]:
+    """Period, acquired and acquirer. Under consolidation, a deal within a group is none."""
+    if frame.empty:
+        return []
+    listed = frame.astype("str")
+    identify = entities.group if settings.consolidate else entities.canonical
+    deals = zip(
+        listed["period"],
+        entities.canonical(listed["acquired"]),
+        identify(listed["acquirer"]),
+        identify(listed["acquired"]),
+        strict=True,
+    )
+    return [(period, bank, buyer) for period, bank, buyer, owner in deals if owner != buyer]
+
+
+def _deals(mergers: list[tuple[str, str, str]], index: FilingIndex) -> list[Deal]:
+    """A deal is dated by quarter. In monthly filings it shows when the acquired stops filing."""
+    deals = set()
+    for period, *banks in mergers:
+        acquired, acquirer = np.searchsorted(index.ids, banks).tolist()
+        last = month_of(period)
+        gone = index.months[index.rows[:, acquired] < 0]
+        month = min(gone[(last - QUARTER < gone) & (gone <= last)].tolist(), default=last)
+        deals.add(Deal(month, acquired, acquirer))
+    return sorted(deals)
+
+
+def _incomplete(
+    index: FilingIndex,
+    assets: Floats,
+    threshold: float,
+    deals: Sequence[Deal],
+    settings: HerdingSettings,
+) -> Iterator[Completeness]:
+    """The periods that were fetched too early, each judged on the periods before it alone."""
+    large: Flags = assets > threshold
+    last, was_short = None, False
+    for now, month in enumerate(index.months):
+        if last is not None:
+            filed = index.rows[now] >= 0
+            filed[[deal.acquired for deal in deals_between(deals, index.months[last], month)]] = (
+                True
+            )
+            filed, new = filed & large[last], large[now] & ~large[last]
+            expected, held = large[last].sum(), assets[last, filed].sum() + assets[now, new].sum()
+            shares = (filed | new).sum() / expected, held / assets[last, large[last]].sum()
+            # After a year the old banks are no guide to who should file.
+            if was_short or month - index.months[last] > YEAR:
+                was_short = max(shares) < min(LASTING_REMAINDER, settings.completeness)
+            else:
+                was_short = min(shares) < settings.completeness
+            if was_short:
+                labels = index.labels[now], index.labels[last]
+                yield Completeness(*labels, expected, filed.sum(), *shares)
+                continue
+        if large[now].any():
+            last = now
+
+
+def _incomplete_note(short: Completeness) -> str:
+    return (
+        f"{short.period} is incomplete and is left out: {short.filed} of the {short.expected} "
+        f"banks of {short.compared_with} have filed. It counts once the rest are loaded."
+    )
+
+
+def _nobody(threshold: float) -> str:
+    if not threshold:
+        return "No balance sheet is usable."
+    return (
+        f"No usable balance sheet has total assets above {money(threshold)}. To cover this "
+        "system's smaller banks, lower `minimum_assets` under [herding.datasets.<its name>]."
+    )
+
+
+def _coverage(panel: Panel, assets: Floats, filed: int) -> Iterator[str]:
+    """How much of the last period's filings is analysed, if not all."""
+    covered = panel.covered.assets[panel.covered.rows_in(len(panel.periods) - 1)]
+    if len(covered) < filed:
+        small = np.count_nonzero((assets > 0) & (assets <= panel.threshold))
+        reasons = {
+            f"assets of {money(panel.threshold, panel.currency)} or less": small,
+            "an unusable balance sheet": filed - len(covered) - small,
+        }
+        left_out = "; ".join(f"{count:,} with {why}" for why, count in reasons.items() if count)
+        yield (
+            f"Balance-sheet herding covers {len(covered):,} of the {filed:,} banks loaded for "
+            f"{panel.periods[-1]}, with {covered.sum() / assets[assets > 0].sum():.0%} of their "
+            f"assets. Left out: {left_out}."
+        )
+
+
+def _unknown_ids(
+    sheets: pd.DataFrame, parties: list[str], entities: Entities, settings: HerdingSettings
+) -> Iterator[str]:
+    """A mistyped id would otherwise do nothing, unnoticed."""
+    lists = {"`exclude`": settings.exclude, "the list of mergers": parties}
+    if any(lists.values()):
+        filed = coded(sheets["bank"])[1]
+        known = {*entities.canonical(filed), *entities.group(filed)}
+        for place, banks in lists.items():
+            if unknown := sorted(set(entities.canonical(banks)) - known):
+                yield f"In {place}, but with no balance sheet: {shorten(', '.join(unknown), 120)}."
+
+
+def _fault_notes(faults: dict[str, Flags], periods: Texts) -> Iterator[str]:
+    for reason, faulty in faults.items():
+        if faulty.any():
+            first, last = periods[faulty][[0, -1]]
+            when = first if first == last else f"{first} to {last}"
+            yield f"{when}: {faulty.sum():,} left out for {reason}."
+
+
+def _folding(panel: Panel) -> Iterator[str]:
+    for side in SIDES:
+        hidden = np.isnan(side.shares(panel.covered.amounts)).any(axis=0)
+        if hidden.any():
+            names = ", ".join(in_words(side.categories[index]) for index in np.flatnonzero(hidden))
+            yield (
+                f"Not reported apart: {names}. Where that is so they count within "
+                f"{in_words(side.categories[side.other])}, for banks and portfolios alike."
+            )
+            if {"core_deposits", "equity"} & {*np.array(side.categories)[hidden]}:
+                yield "The wholesale share leaves out banks without core deposits or equity."
+
+
+def _gaps_and_breaks(panel: Panel) -> Iterator[str]:
+    spans = np.diff(panel.months)
+    if not len(spans):
+        yield "With one period there are no changes, and no alerts."
+    elif (panel.periods_before(QUARTER) < 0).all():
+        yield "No two periods are a quarter apart, so no change is given over a quarter."
+    for at, span in enumerate(spans):
+        earlier, later = panel.periods[at : at + 2]
+        if span > YEAR:
+            yield f"Nothing is compared across the gap from {earlier} to {later}."
+            continue
+        for each in panel.breaks:
+            in_force = not each.withdrawn
+            if in_force and panel.months[at] < each.month <= panel.months[at + 1]:
+                yield each.note(earlier, later)

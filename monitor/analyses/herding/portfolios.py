@@ -1,31 +1,41 @@
-"""The two sides of a balance sheet, with the representative portfolios of Tables 3 and 4."""
+"""The two sides of a balance sheet, with the model portfolios of Tables 3 and 4."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from monitor.analyses.herding.settings import HerdingSettings
+from monitor.core.arrays import Floats
 from monitor.kinds import ASSET_CATEGORIES, BALANCE_SHEET_AMOUNTS, FUNDING_CATEGORIES
-
-Floats: TypeAlias = NDArray[np.float64]
-Rows: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
-Texts: TypeAlias = NDArray[np.str_]
 
 TOTAL = BALANCE_SHEET_AMOUNTS.index("total_assets")
 INCOME = BALANCE_SHEET_AMOUNTS.index("net_income")
 
+Portfolios = Mapping[str, Floats]  # by the side's name, each of shape (groups, categories)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Side:
-    """In an array of shares (..., categories), NaN marks a category that lies within `other`."""
+    """Assets or funding.
+
+    In an array of shares (..., categories), NaN marks a category that is not reported apart, and
+    so lies within the remainder.
+
+    Attributes:
+        name: `asset` or `funding`.
+        categories: Its parts, in the order of every array of shares.
+        other: The place of the category that is the remainder.
+        groups: The names of its model portfolios.
+        portfolios: The paper's shares, of shape (groups, categories).
+    """
 
     name: str
     categories: tuple[str, ...]
-    other: int  # the category that is the remainder
+    other: int
     groups: tuple[str, ...]
-    portfolios: Floats  # (groups, categories)
+    portfolios: Floats
 
     def shares(self, amounts: Floats) -> Floats:
         """From amounts (banks, BALANCE_SHEET_AMOUNTS), shares that sum to 1."""
@@ -90,7 +100,20 @@ FUNDING = _side(
     },
 )
 SIDES = (ASSET, FUNDING)
+EVERYONE = "all"
+GROUPS = (EVERYONE, *ASSET.groups, *FUNDING.groups)
+
+
+def portfolios_of(settings: HerdingSettings) -> Portfolios:
+    """The paper's portfolios, with those that the settings replace."""
+    found = {side.name: side.portfolios.copy() for side in SIDES}
+    for side in SIDES:
+        for group, shares in getattr(settings.portfolios, side.name).items():
+            row = np.array([shares.get(category, 0) for category in side.categories])
+            found[side.name][side.groups.index(group)] = row / row.sum()
+    return found
 
 
 def in_words(category: str) -> str:
+    """A column's name as it stands in a sentence."""
     return category.replace("non_core", "non-core").replace("_term", "-term").replace("_", " ")

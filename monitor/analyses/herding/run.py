@@ -1,22 +1,20 @@
 """The entry points of the herding analysis."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, fields
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import EntryPoints, Request, Result, Tables
-from monitor.analyses.herding import calibration, extensions, indicators
-from monitor.analyses.herding import tables as banks
-from monitor.analyses.herding.notes import notes_on
-from monitor.analyses.herding.panel import Completeness, Panel, panel_of
-from monitor.analyses.herding.record import Details
-from monitor.analyses.herding.rows import PeriodRows
+from monitor.analyses.herding import calibration, extensions, indicators, signals, tables
+from monitor.analyses.herding.changes import Comparison, compare
+from monitor.analyses.herding.energy import Placement
+from monitor.analyses.herding.filings import QUARTER, YEAR
+from monitor.analyses.herding.indicators import HerdingRows
+from monitor.analyses.herding.panel import Panel, panel_of
+from monitor.analyses.herding.portfolios import SIDES
 from monitor.analyses.herding.settings import HerdingSettings
-from monitor.analyses.herding.signals import add_signals
-from monitor.analyses.herding.stages import stages
-from monitor.analyses.values import IndicatorRows
+from monitor.analyses.herding.switches import lasting_switches
 from monitor.core import periods
 from monitor.kinds import Kind
 
@@ -24,44 +22,52 @@ GRACE_DAYS = 30
 
 
 def compute(request: Request[HerdingSettings]) -> Result:
-    history, settings = _history(request), request.settings
-    notes = notes_on(history, settings)
+    """The indicators and tables of one banking system."""
+    panel = panel_of(request.inputs, request.settings)
+    placed, rows = Placement.of(panel), HerdingRows(panel)
+    step = compare(placed, np.arange(len(panel.periods)) - 1)
+    year = compare(placed, panel.periods_before(YEAR))
+    signals.add_signals(rows, step, year)
+    lasting = {side: lasting_switches(step, side) for side in SIDES}
+    for side in SIDES:
+        signals.add_switch_signals(rows, step, side, lasting[side])
     if request.signals_only:
-        return _result(history, settings, _walk(history, None, settings), {}, notes)
-    record = Details(history, calibration.stored_portfolios(request.calibration), settings)
-    details = request.executor.map(indicators.quarter_detail, indicators.tasks(history, settings))
-    rows = _walk(history, record, settings)
-    for each in details:
-        rows.include(each["values"])
-    series = request.inputs.frame(Kind.SERIES)
-    moves = extensions.co_movement(rows.frame(), series, settings.economy)
-    banks.add_bank_values(rows, record.banks)
-    subjects = moves["subject"] + "/" + moves["change"] + "/" + moves["series"]
-    rows.add_many("co_movement", subjects, history.quarters[-1].period, moves["correlation"])
-    if request.calibration:
-        calibration.add_summary(rows, request.calibration)
-    tables = {
-        **record.tables(),
-        **request.calibration,
-        "co_movement": moves,
-        "incomplete_quarters": _turnout_table(history.incomplete),
-    }
-    notes += (*extensions.missing_series(series, settings.economy),)
-    return _result(history, settings, rows, tables, notes)
+        return _result(panel, rows, {}, panel.notes)
+
+    earlier = panel.periods_before(QUARTER)
+    quarter = step if np.array_equal(earlier, step.earlier) else compare(placed, earlier)
+    indicators.add_levels(rows, placed)
+    indicators.add_changes(rows, "quarter", quarter)
+    indicators.add_changes(rows, "year", year)
+    indicators.add_chained_energies(rows, step)
+    extensions.add_pro_forma_energies(rows, panel)
+    moving = extensions.add_moving_energies(rows, placed)
+    new = {side: extensions.new_groups(placed, side) for side in SIDES}
+    found = tables.event_tables(step, lasting, new) | dict(request.calibration)
+    for side in SIDES:
+        sizes = np.bincount(placed.filings.period[new[side]], minlength=len(panel.periods))
+        rows.add_many("new_group_size", side.name, panel.periods, sizes)
+        found[f"model/{side.name}"] = tables.portfolio_table(side, panel.portfolios[side.name])
+        found[f"moving/{side.name}"] = tables.portfolio_table(side, moving[side.name])
+    found["co_movement"], missing = _co_movement(rows, quarter, year, request)
+    found |= tables.bank_tables(step, quarter, year, _bank_figures(rows, placed, request))
+    return _result(panel, rows, found, (*panel.notes, *missing))
 
 
 def calibrate(request: Request[HerdingSettings]) -> Result:
-    history = _history(request)
-    tables = calibration.calibrated_tables(history, request.settings, request.executor)
-    rows = IndicatorRows("herding")
-    calibration.add_summary(rows, tables)
-    return _result(history, request.settings, rows, tables, calibration.summary_notes(tables))
+    """The calibrated portfolios of one banking system, with their summary."""
+    panel = panel_of(request.inputs, request.settings)
+    rows, found = HerdingRows(panel), calibration.calibrated_tables(panel, request.executor)
+    calibration.add_summary(rows, found)
+    return _result(panel, rows, found, calibration.summary_notes(found))
 
 
 def release_dates(
     kind: Kind, frame: pd.DataFrame, settings: HerdingSettings, dataset: str
 ) -> pd.Series:
-    """Filings, mergers and the economy's quarters all become known some days after the quarter."""
+    """Filings, mergers and the economy's quarters become known `release_days` after they end."""
+    if kind == Kind.ENTITIES:  # who is who has no date, and is known throughout
+        return pd.Series(pd.Timestamp.min.ceil("D"), frame.index)
     if kind == Kind.SERIES:
         ends = (pd.to_datetime(frame["period"]) + pd.offsets.QuarterEnd(0)).dt.normalize()
     else:
@@ -72,38 +78,48 @@ def release_dates(
     return ends + pd.Timedelta(days=settings.release_days)
 
 
-def _history(request: Request[HerdingSettings]) -> Panel:
-    sheets, mergers = map(request.inputs.frame, (Kind.BALANCE_SHEETS, Kind.MERGERS))
-    return panel_of(sheets, mergers, request.settings)
+def _bank_figures(
+    rows: HerdingRows, placed: Placement, request: Request[HerdingSettings]
+) -> tables.Columns:
+    """Figures that are published as groups' means, and kept for each bank in its table."""
+    columns: tables.Columns = {
+        "diversify_energy": extensions.diversify_energy(placed),
+        "return_on_assets": extensions.return_on_assets(placed.panel),
+    }
+    for name, values in columns.items():
+        rows.add_groups(name, None, placed.groups.weighted(values, np.ones(len(values))))
+    if request.calibration:
+        portfolios = calibration.stored_portfolios(request.calibration)
+        calibrated = Placement.of(placed.panel, portfolios=portfolios)
+        indicators.add_group_energies(rows, "calibrated_energy", calibrated)
+        calibration.add_summary(rows, request.calibration)
+        columns |= tables.places(calibrated, "calibrated_")
+    return columns
 
 
-def _walk(history: Panel, record: Details | None, settings: HerdingSettings) -> IndicatorRows:
-    rows = IndicatorRows("herding")
-    for stage in stages(history, settings):
-        sheet = PeriodRows(rows, stage.quarter.period)
-        add_signals(sheet, stage, history.names[sheet.period], settings)
-        if record:
-            record.add(sheet, stage)
-    return rows
+def _co_movement(
+    rows: HerdingRows, quarter: Comparison, year: Comparison, request: Request[HerdingSettings]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Its table, and a note if a series is not loaded."""
+    panel, series = year.later.panel, request.inputs.frame(Kind.SERIES)
+    economy, loaded = (
+        request.settings.economy.series(is_us=panel.is_us),
+        {*series["series"].unique()},
+    )
+    present = {role: name for role, name in economy.items() if name in loaded}
+    table = extensions.co_movement(quarter, year, series, present)
+    subjects = table["subject"] + "/" + table["change"] + "/" + table["series"]
+    rows.add_many("co_movement", subjects, panel.periods[-1], table["correlation"])
+    absent = ", ".join(sorted({*economy.values()} - loaded))
+    return table, [f"No co-movement with {absent}: not loaded."] if absent else []
 
 
-def _turnout_table(turnouts: Sequence[Completeness]) -> pd.DataFrame:
-    types = {field.name: field.type for field in fields(Completeness)}
-    return pd.DataFrame(map(asdict, turnouts), columns=list(types)).astype(types)
-
-
-def _result(
-    history: Panel,
-    settings: HerdingSettings,
-    rows: IndicatorRows,
-    tables: Tables,
-    notes: tuple[str, ...],
-) -> Result:
-    last = history.quarters[-1].period
-    wait = timedelta(days=settings.release_days + GRACE_DAYS)
+def _result(panel: Panel, rows: HerdingRows, found: Tables, notes: tuple[str, ...]) -> Result:
+    last = panel.periods[-1]
+    wait = timedelta(days=panel.settings.release_days + GRACE_DAYS)
     return Result(
         values=rows.frame(),
-        tables=tables,
+        tables=found,
         notes=notes,
         data_through=last,
         overdue_after=periods.last_day(periods.shift(last, 1)) + wait,

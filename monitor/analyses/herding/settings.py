@@ -1,21 +1,60 @@
-"""What users can set under `[herding]`."""
+"""What users can set under `[herding]`, or for one system under `[herding.datasets.NAME]`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from monitor.analyses.contract import AnalysisSettings
 from monitor.core.models import Frozen
+from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
 
 QuarterLabel = Annotated[str, Field(pattern=r"^\d{4}Q[1-4]$")]
 BankId = Annotated[str, Field(coerce_numbers_to_str=True)]
 Source = Literal["fr-y9c", "fdic", "template"]
+AssetGroup = Literal["universal", "commercial", "custody", "investment", "consumer-credit"]
+FundingGroup = Literal["diversified", "retail-core", "retail-non-core", "wholesale", "stable"]
+Shares = dict[str, Annotated[float, Field(ge=0)]]
+
+# What holds for the filings of US regulators, where a setting is left unset.
+US_SOURCES = ("fr-y9c", "fdic")
+US_MINIMUM_ASSETS, US_CURRENCY = 50e6, "USD"
+US_ECONOMY = {"house_prices": "USSTHPI", "output": "GDPC1", "unemployment": "UNRATE"}
 
 
 class Economy(Frozen):
-    house_prices: str = Field(default="USSTHPI", description="The series of house prices.")
-    output: str = Field(default="GDPC1", description="The series of real GDP.")
-    unemployment: str = Field(default="UNRATE", description="The series of the jobless rate.")
+    house_prices: str | None = Field(
+        default=None, description="The series of house prices. Unset: USSTHPI for US filings."
+    )
+    output: str | None = Field(
+        default=None, description="The series of real GDP. Unset: GDPC1 for US filings."
+    )
+    unemployment: str | None = Field(
+        default=None, description="The series of the jobless rate. Unset: UNRATE for US filings."
+    )
+
+    def series(self, *, is_us: bool) -> dict[str, str]:
+        """The series' names by their role, for US filings or for any others."""
+        chosen = (US_ECONOMY if is_us else {}) | self.model_dump(exclude_none=True)
+        return {role: name for role, name in chosen.items() if name}
+
+
+class ModelPortfolios(Frozen):
+    asset: dict[AssetGroup, Shares] = Field(
+        default={}, description="For an asset group, your own portfolio: per cent by category."
+    )
+    funding: dict[FundingGroup, Shares] = Field(
+        default={}, description="For a funding group, your own portfolio: per cent by category."
+    )
+
+    @model_validator(mode="after")
+    def _are_balance_sheets(self) -> Self:
+        for group, shares in (*self.asset.items(), *self.funding.items()):
+            categories = ASSET_CATEGORIES if group in self.asset else FUNDING_CATEGORIES
+            if unknown := sorted(shares.keys() - categories):
+                raise ValueError(f"{group}: {unknown[0]} is none of {', '.join(categories)}")
+            if abs((total := sum(shares.values())) - 100) > 1:
+                raise ValueError(f"{group}: the shares sum to {total:g} per cent, and not to 100")
+        return self
 
 
 class Annealing(Frozen):
@@ -30,10 +69,22 @@ class Annealing(Frozen):
 
 
 class HerdingSettings(AnalysisSettings):
-    minimum_assets: float = Field(
-        default=50e6,
+    minimum_assets: float | None = Field(
+        default=None,
         ge=0,
-        description="Banks count while their total assets, in thousands, are above this.",
+        description="Banks count while their total assets, in thousands, are above this. "
+        "Unset: 50 billion dollars for US filings, and every bank of any other system.",
+    )
+    currency: str | None = Field(
+        default=None,
+        max_length=12,
+        description="Written before amounts, such as EUR. Unset: USD for US filings.",
+    )
+    consolidate: bool = Field(
+        default=False, description="Add banks up by their topmost parent in entities.csv."
+    )
+    portfolios: ModelPortfolios = Field(
+        default=ModelPortfolios(), description="Model portfolios in place of the paper's."
     )
     exclude: tuple[BankId, ...] = Field(
         default=(),
@@ -51,11 +102,17 @@ class HerdingSettings(AnalysisSettings):
         default={"fr-y9c": ("2017Q1",), "fdic": ("2010Q1",), "template": ()},
         description="By source, the first quarters of a new definition of core deposits.",
     )
+    break_size: float = Field(
+        default=0.04,
+        gt=0,
+        description="A break is detected where most of a class of banks move this share of their "
+        "assets from one category to another at once. Set it to 1 to detect none.",
+    )
     completeness: float = Field(
         default=0.8,
         ge=0,
         le=1,
-        description="A quarter is incomplete below this share of the last one's banks or assets.",
+        description="A period is incomplete below this share of the last one's banks or assets.",
     )
     smallest_group: int = Field(
         default=4, ge=3, description="The fewest banks whose move is tested or can raise an alert."
@@ -100,7 +157,7 @@ class HerdingSettings(AnalysisSettings):
         "it from one of their number.",
     )
     release_days: int = Field(
-        default=60, ge=0, le=730, description="Days from a quarter's end to its publication."
+        default=60, ge=0, le=730, description="Days from a period's end to its publication."
     )
     economy: Economy = Field(default=Economy(), description="Series set beside the energies.")
     annealing: Annealing = Field(default=Annealing(), description="How calibration searches.")

@@ -1,140 +1,278 @@
-"""The indicators that headlines and alert rules read."""
+"""The indicators that headlines and alert rules read. None uses a later period than its own."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 from scipy.special import stdtr
 
-from monitor.analyses.herding import leaders
-from monitor.analyses.herding.changes import Change, Move
-from monitor.analyses.herding.energy import mean_row
-from monitor.analyses.herding.filings import Names, Quarter
-from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES, Floats, Side
-from monitor.analyses.herding.rows import PeriodRows, foremost, subject_of
-from monitor.analyses.herding.settings import HerdingSettings
-from monitor.analyses.herding.spec import HEADLINE
-from monitor.analyses.herding.stages import PeriodState
-from monitor.analyses.herding.switches import add_switch_signals
+from monitor.analyses.herding.changes import (
+    NOT_WHOLESALE,
+    ROUNDING,
+    Change,
+    Comparison,
+    Moves,
+    wholesale_funding,
+)
+from monitor.analyses.herding.energy import (
+    ALL_BANKS,
+    BY_ASSETS,
+    lengths,
+    ratio,
+    zeroed,
+)
+from monitor.analyses.herding.filings import YEAR
+from monitor.analyses.herding.indicators import (
+    HerdingRows,
+    add_group_energies,
+    subjects_of,
+    texts,
+)
+from monitor.analyses.herding.leaders import headings, leads
+from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, GROUPS, SIDES, Side
+from monitor.analyses.herding.spec import ENERGY_HEADLINE
+from monitor.analyses.herding.switches import LastingSwitches
+from monitor.core.arrays import Flags, Floats, Integers
+
+MOST_NAMED = 5
+# Only asset groups give signals, so that one movement does not raise an alert under three names.
+IS_ASSET_GROUP = np.isin(GROUPS, ASSET.groups)
+COMMERCIAL = GROUPS.index("commercial")
 
 
-def is_broad(change: Change, settings: HerdingSettings) -> bool:
-    """Most banks take part, and their mean move is beyond what independent banks would give."""
-    along = change.by_bank * np.sign(change.absolute)
-    if (along > 0).mean() < settings.breadth or along.mean() <= 0:
-        return False
-    error = along.std(ddof=1) / np.sqrt(len(along))
-    chance = 2 * stdtr(len(along) - 1, -along.mean() / error) if error else 0
-    return bool(chance <= settings.significance)
+def add_signals(rows: HerdingRows, step: Comparison, year: Comparison) -> None:
+    """All signals but those of switches.
 
-
-def is_sustained(year: Change, steps: Sequence[Change], settings: HerdingSettings) -> bool:
-    """No one step made the move. With one filing a year, the year is all that can be seen."""
-    largest = max((step.absolute * np.sign(year.absolute) for step in steps), default=0)
-    return len(steps) < 2 or largest <= settings.largest_step * abs(year.absolute)
-
-
-def signal(year: Change, steps: Sequence[Change], settings: HerdingSettings) -> float:
-    """The year's relative change if it is broad and sustained, else 0."""
-    return year.relative if is_broad(year, settings) and is_sustained(year, steps, settings) else 0
-
-
-def add_energy_signal(
-    sheet: PeriodRows, group: str, year: Move, value: float, lead: Floats, names: Names
-) -> None:
-    subject = subject_of(group, year.side)
-    label, cyclical = f"{year.side.name} energy of {group} banks", _is_cyclical(year)
-    if year.side is FUNDING:
-        sheet.add("funding_cycle", subject, value if cyclical else 0, label)
-    sheet.add("other_move", subject, 0 if cyclical else value, label)
-    sheet.add_categories("share_change", subject, year.side, _mean_shift(year))
-    if not value:
-        return
-    first = foremost(lead)
-    sheet.add_banks("leader", subject, names, year.rows[first], lead[first])
-    parts = contributions(year.energy)
-    most = foremost(parts * np.sign(value))
-    sheet.add_banks("mover", subject, names, year.rows[most], parts[most])
-
-
-def add_spread_signal(
-    sheet: PeriodRows, group: str, year: Move, value: float, names: Names
-) -> None:
-    subject, value = subject_of(group, year.side), min(value, 0)
-    sheet.add("drawing_together", subject, value, f"{year.side.name} dispersion of {group} banks")
-    if not value:
-        return
-    most = foremost(-year.spread.by_bank)
-    sheet.add_banks("converging_bank", subject, names, year.rows[most], year.spread.by_bank[most])
-    before, after = (deviation.std(axis=0) for deviation in year.deviations)
-    narrowed = np.where(after < before, after - before, np.nan)
-    sheet.add_categories("converging_category", subject, year.side, narrowed)
-
-
-def contributions(energy: Change) -> Floats:
-    """Each bank's part of the relative change in the mean."""
-    return energy.by_bank / (len(energy.by_bank) * energy.base)
-
-
-def _is_cyclical(move: Move) -> bool:
-    """Whether funding energy fell, or rose, together with core deposits and equity.
-
-    Only that is the paper's build-up or unwinding. Dealers that lean still more on wholesale
-    funding raise their energy, as do lenders that pile into property, and unwind nothing.
+    Args:
+        rows: Collects them.
+        step: Each period against the one before it.
+        year: Each period against the one a year before.
     """
-    if move.side is not FUNDING:
-        return False
-    steady = [FUNDING.categories.index(name) for name in ("core_deposits", "equity")]
-    return bool(move.shift[:, steady].sum() * move.energy.absolute > 0)
-
-
-def _mean_shift(move: Move) -> Floats:
-    return mean_row(move.side.alike(move.after) - move.side.alike(move.before))
-
-
-def add_signals(
-    sheet: PeriodRows, stage: PeriodState, names: Names, settings: HerdingSettings
-) -> None:
-    _add_energies(sheet, stage.quarter, names)
-    for (group, side), year in stage.year.moves.items() if stage.year else ():
-        _add_year(sheet, group, year, names)
-        # One grouping only, so that one movement does not raise an alert under three names.
-        if group in ASSET.groups and len(year.rows) >= settings.smallest_group:
-            _add_moves(sheet, stage, group, side, names, settings)
+    _add_wholesale_share(rows, step, year)
+    _add_energies(rows, step, year)
+    wholesale = year.wholesale.absolute * _is_signal(year.wholesale, step.wholesale, step)
+    rows.add_groups("wholesale_move", FUNDING, wholesale + 0, _labels("wholesale funding"))
+    movers = _wholesale_parts(year, BY_ASSETS)
+    _add_foremost(rows, "wholesale_mover", FUNDING, year.wholesale, movers, wholesale)
     for side in SIDES:
-        if stage.step and stage.step.comparable[side].any():
-            add_switch_signals(sheet, side, stage.tracks[side].lasting, names)
+        moves, steps = year.moves[side], step.moves[side]
+        energy = moves.energy.relative * _is_signal(moves.energy, steps.energy, step)
+        in_funding = zeroed(wholesale) if side is FUNDING else np.zeros_like(wholesale)
+        _add_energy_moves(rows, moves, energy, in_funding)
+        _add_leaders(rows, year, step, side, zeroed(energy) != 0, in_funding)
+        closing = moves.dispersion.relative * _is_signal(moves.dispersion, steps.dispersion, step)
+        _add_drawing_together(rows, moves, np.minimum(closing, 0))
 
 
-def _add_energies(sheet: PeriodRows, quarter: Quarter, names: Names) -> None:
-    for group, rows in quarter.groups.items():
-        for side, position in quarter.positions.items():
-            subject, energy = subject_of(group, side), position.energy[rows]
-            sheet.add("group_energy", subject, energy.mean())
-            if subject == HEADLINE:
-                sheet.add_banks("energy_contribution", subject, names, rows, energy / len(rows))
+def _is_signal(year: Change, steps: Change, step: Comparison) -> Floats:
+    """A table with 1 where the year's move is broad and sustained, 0 where not, NaN if untested."""
+    settings = step.later.panel.settings
+    tested = IS_ASSET_GROUP & (year.groups.sizes >= settings.smallest_group)
+    broad = _is_broad(year, settings.breadth, settings.significance)
+    return np.where(tested, broad & _is_sustained(year, steps, step), np.nan)
 
 
-def _add_year(sheet: PeriodRows, group: str, year: Move, names: Names) -> None:
-    subject = subject_of(group, year.side)
-    sheet.add("year_energy_change", subject, year.energy.relative)
-    if subject == HEADLINE:
-        parts = contributions(year.energy)
-        sheet.add_banks("change_contribution", subject, names, year.rows, parts)
+def _is_broad(year: Change, breadth: float, significance: float) -> Flags:
+    """Most banks take part, and their mean move is beyond what independent banks would give."""
+    groups, freedom = year.groups, year.groups.sizes - 1
+    along = year.by_bank * groups.by_bank(np.sign(year.absolute), BY_ASSETS)
+    mean = groups.mean(along)
+    squares = groups.mean(np.square(along - groups.by_bank(mean, BY_ASSETS)))
+    error = np.maximum(np.sqrt(ratio(squares, freedom)), ROUNDING)
+    chance = 2 * stdtr(freedom, -mean / error)
+    return np.asarray((groups.mean(along > 0) >= breadth) & (mean > 0) & (chance <= significance))
 
 
-def _add_moves(
-    sheet: PeriodRows,
-    stage: PeriodState,
-    group: str,
+def _is_sustained(year: Change, steps: Change, step: Comparison) -> Flags:
+    """No one step made the move. With one filing a year, the year is all that can be seen."""
+    panel, sign, changes = step.later.panel, np.sign(year.absolute), steps.absolute
+    seen, largest = np.zeros(sign.shape), np.full(sign.shape, -np.inf)
+    ending = np.arange(len(panel.months))
+    while (within := (ending > 0) & (panel.months - panel.months[ending - 1] <= YEAR)).any():
+        along = np.where(within[:, None], changes[ending] * sign, np.nan)
+        seen, largest = seen + ~np.isnan(along), np.fmax(largest, along)
+        ending = np.maximum(ending - 1, 0)
+    return np.asarray((seen < 2) | (largest <= panel.settings.largest_step * abs(year.absolute)))
+
+
+def _add_wholesale_share(rows: HerdingRows, step: Comparison, year: Comparison) -> None:
+    """The headline: its level, its change on the same banks, and the banks behind each."""
+    placed = year.later
+    groups, assets = placed.groups, placed.filings.assets
+    amounts = wholesale_funding(placed.filings.amounts)
+    share, reports = groups.weighted(amounts / assets, assets), ~np.isnan(amounts)
+    where_known = np.where(np.isnan(share), np.nan, 1)
+    rows.add_groups("wholesale_share", None, share)
+    rows.add_groups("wholesale_banks", None, groups.sum(reports) * where_known)
+    total = groups.sum(zeroed(amounts)) * where_known
+    rows.add_groups("wholesale_funding", None, total, placed.panel.currency)
+    rows.add_groups("wholesale_change", None, year.wholesale.absolute)
+    reporting = np.flatnonzero(reports)
+    system = groups.by_bank(groups.sum(assets * reports), ALL_BANKS)[reporting]
+    rows.add_banks("wholesale_part", EVERYONE, reporting, amounts[reporting] / system)
+    rows.add_banks("wholesale_weight", EVERYONE, reporting, assets[reporting] / system)
+    parts = _wholesale_parts(year, ALL_BANKS)
+    named = _foremost(np.abs(parts), year.wholesale.groups.cells[ALL_BANKS])
+    rows.add_banks("wholesale_contribution", EVERYONE, year.wholesale.rows[named], parts[named])
+    breaks = _breaks(step, step.wholesale, NOT_WHOLESALE)
+    rows.add_groups("wholesale_break", None, breaks * where_known)
+
+
+def _wholesale_parts(year: Comparison, grouping: int) -> Floats:
+    """Each bank's part of the change in its group's wholesale share. The parts sum to it.
+
+    A part is NaN unless it has the change's sign, and the change would be smaller without that
+    bank. So a large bank is not named merely for going along with the rest.
+    """
+    change, groups = year.wholesale, year.wholesale.groups
+    start, end = (groups.by_bank(table, grouping) for table in (change.before, change.after))
+    sizes = year.assets_before[change.rows], year.later.filings.assets[change.rows]
+    was, now = (size / groups.by_bank(groups.sum(size), grouping) for size in sizes)
+    middle = (start + end) / 2
+    parts = now * (change.bank_after - middle) - was * (change.bank_before - middle)
+    effect = ratio(now * (change.bank_after - end), 1 - now) - ratio(
+        was * (change.bank_before - start), 1 - was
+    )
+    sign = np.sign(end - start)
+    return np.where((parts * sign > ROUNDING) & (effect * sign > ROUNDING), parts, np.nan)
+
+
+def _breaks(step: Comparison, change: Change, categories: Collection[str]) -> Floats:
+    """The share of a group's banks on a new definition, where that starts one; otherwise NaN.
+
+    A redefinition always does. Banks that change their source or their categories do once they
+    are half of the group.
+    """
+    groups, period = step.later.groups, step.later.filings.period
+    left_out = (step.origins >= 0) & (step.spans[period] <= YEAR) & ~step.merged
+    left_out[change.rows] = False
+    redefined, changed = groups.mean(step.crosses_break(categories)), groups.mean(left_out)
+    return np.where((redefined > 0) | (changed >= 0.5), np.maximum(redefined, changed), np.nan)
+
+
+def _add_energies(rows: HerdingRows, step: Comparison, year: Comparison) -> None:
+    """The paper's measure: its level, its change on the same banks, and the parts of each."""
+    placed = year.later
+    add_group_energies(rows, "group_energy", placed)
+    for side, moves in year.moves.items():
+        rows.add_groups("year_energy_change", side, moves.energy.relative)
+        rows.add_groups("year_energy_difference", side, moves.energy.absolute)
+        breaks = _breaks(step, step.moves[side].energy, side.categories)
+        rows.add_groups("energy_break", side, breaks)
+    groups, change = placed.groups, year.moves[FUNDING].energy
+    own = np.flatnonzero(groups.cells[BY_ASSETS] % len(GROUPS) == COMMERCIAL)
+    parts = placed.positions[FUNDING].energy / groups.by_bank(groups.sizes, BY_ASSETS)
+    rows.add_banks("energy_contribution", ENERGY_HEADLINE, own, parts[own])
+    own = np.flatnonzero(change.groups.cells[BY_ASSETS] % len(GROUPS) == COMMERCIAL)
+    parts = _energy_parts(change)
+    rows.add_banks("change_contribution", ENERGY_HEADLINE, change.rows[own], parts[own])
+
+
+def _energy_parts(change: Change) -> Floats:
+    """Each bank's part of the relative change in its asset group's mean."""
+    whole = change.groups.by_bank(change.groups.sizes * change.base, BY_ASSETS)
+    return ratio(change.by_bank, whole)
+
+
+def _add_energy_moves(rows: HerdingRows, moves: Moves, signal: Floats, wholesale: Floats) -> None:
+    """Tell the paper's funding cycle from other broad moves of energy.
+
+    Energy is U-shaped in wholesale funding, so it follows that cycle only where it moves with
+    core deposits and equity. A broad move in wholesale funding has its own signal, and is never
+    an "other" move.
+    """
+    side, groups, change = moves.side, moves.groups, moves.energy
+    labels, other = _labels(f"{side.name} energy"), signal
+    shifts = groups.mean_shares(side, moves.after) - groups.mean_shares(side, moves.before)
+    if side is FUNDING:
+        steady = np.nansum(shifts[..., np.isin(side.categories, NOT_WHOLESALE)], axis=-1)
+        is_cyclical = steady * change.absolute > 0
+        rows.add_groups("funding_cycle", side, signal * is_cyclical + 0, labels)
+        other = signal * ~(is_cyclical | (wholesale != 0))
+    rows.add_groups("other_move", side, other + 0, labels)
+    rows.add_categories("share_change", side, np.where(np.isnan(signal)[..., None], np.nan, shifts))
+    usual = groups.by_bank(change.relative, BY_ASSETS)
+    beyond_usual = (change.by_bank - usual * change.bank_before) * usual > 0
+    parts = np.where(beyond_usual, _energy_parts(change), np.nan)
+    _add_foremost(rows, "mover", side, change, parts, signal)
+
+
+def _add_leaders(
+    rows: HerdingRows,
+    year: Comparison,
+    step: Comparison,
     side: Side,
-    names: Names,
-    settings: HerdingSettings,
+    energy_moves: Flags,
+    wholesale: Floats,
 ) -> None:
-    assert stage.year
-    year = stage.year.moves[group, side]
-    steps = [step.moves[group, side] for step in stage.steps if (group, side) in step.moves]
-    energy = signal(year.energy, [step.energy for step in steps], settings)
-    lead = leaders.leads(stage.tracks[side].trail, year)
-    add_energy_signal(sheet, group, year, energy, lead, names)
-    spread = signal(year.spread, [step.spread for step in steps], settings)
-    add_spread_signal(sheet, group, year, spread, names)
+    """In each group with a signal, the banks furthest ahead of those that are going its way."""
+    moves, groups = year.moves[side], year.moves[side].groups
+    among = np.flatnonzero(groups.by_bank(energy_moves | (wholesale != 0), BY_ASSETS))
+    lead = np.full(len(moves.rows), np.nan)
+    lead[among] = leads(moves, step, among)
+    shift, direction = moves.shift, groups.by_bank(wholesale, BY_ASSETS)
+    steady = shift[:, np.isin(side.categories, NOT_WHOLESALE)].sum(axis=1)
+    goes_along = np.einsum("bk,bk->b", shift, headings(moves)) > 0
+    goes_along &= (direction == 0) | (steady * direction < 0)
+    _add_foremost(rows, "leader", side, moves.energy, lead, np.ones(groups.shape), goes_along)
+
+
+def _add_drawing_together(rows: HerdingRows, moves: Moves, signal: Floats) -> None:
+    side, groups, change = moves.side, moves.groups, moves.dispersion
+    rows.add_groups("drawing_together", side, signal + 0, _labels(f"{side.name} dispersion"))
+    usual = groups.by_bank(1 + change.relative, BY_ASSETS)
+    beyond_usual = change.bank_after < usual * change.bank_before
+    _add_foremost(rows, "converging_bank", side, change, change.by_bank, signal, beyond_usual)
+    narrowed = np.full((*groups.shape, len(side.categories)), np.nan)
+    for period, group in np.argwhere(signal < 0):
+        own = groups.members(period, group)
+        before, after = (side.alike(each[own]).std(axis=0) for each in (moves.before, moves.after))
+        narrowed[period, group] = np.where(after < before, after - before, np.nan)
+    rows.add_categories("converging_category", side, narrowed)
+
+
+def add_switch_signals(
+    rows: HerdingRows, step: Comparison, side: Side, lasting: LastingSwitches
+) -> None:
+    """How many banks have lastingly joined each group of one side, who, and by what move."""
+    groups = step.moves[side].groups
+    first = GROUPS.index(side.groups[0])
+    joined, period = first + lasting.joined, step.later.filings.period[lasting.rows]
+    counts = np.full(groups.shape, np.nan)
+    counts[groups.sizes[:, ALL_BANKS] > 0, first : first + len(side.groups)] = 0
+    shifts = np.zeros((*groups.shape, len(side.categories)))
+    np.add.at(counts, (period, joined), 1)
+    np.add.at(shifts, (period, joined), lasting.shift)
+    labels = texts(f"{group} {side.name} group" for group in GROUPS)
+    rows.add_groups("lasting_switches", side, counts, labels)
+    moved = lengths(zeroed(lasting.shift))
+    rows.add_banks("switching_bank", subjects_of(side)[joined], lasting.rows, moved)
+    rows.add_categories("switch_category", side, ratio(shifts, counts[..., None]))
+
+
+def _add_foremost(
+    rows: HerdingRows,
+    name: str,
+    side: Side,
+    change: Change,
+    values: Floats,
+    signal: Floats,
+    eligible: Flags | bool = True,
+) -> None:
+    """Name the few banks of each asset group whose values go furthest in its signal's direction."""
+    cells = change.groups.cells[BY_ASSETS]
+    along = values * np.sign(change.groups.by_bank(signal, BY_ASSETS)) * eligible
+    named = _foremost(along, cells)
+    under = subjects_of(side)[cells[named] % len(GROUPS)]
+    rows.add_banks(name, under, change.rows[named], values[named])
+
+
+def _foremost(values: Floats, cells: Integers) -> Integers:
+    """The places of the few largest positive values in each cell."""
+    positive = np.flatnonzero(values > 0)
+    order = positive[np.lexsort((-values[positive], cells[positive]))]
+    rank = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    return order[rank < MOST_NAMED]
+
+
+def _labels(figure: str) -> np.ndarray:
+    return texts(f"{figure} of {group} banks" for group in GROUPS)

@@ -1,24 +1,28 @@
 """Projected balance sheets set against each bank's own past: the paper's section 8."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from monitor.analyses.contract import Inputs
+from monitor.analyses.entities import Entities
 from monitor.analyses.herding.changes import compare
-from monitor.analyses.herding.energy import Position, lengths, zeroed
-from monitor.analyses.herding.filings import Quarter, quarters_between
-from monitor.analyses.herding.panel import by_quarter, deals_in, parties, screened
-from monitor.analyses.herding.portfolios import SIDES, Floats, Side
+from monitor.analyses.herding.energy import Placement, Position, lengths, zeroed
+from monitor.analyses.herding.filings import QUARTER, FilingIndex, faults_of, identified
+from monitor.analyses.herding.panel import panel_of
+from monitor.analyses.herding.portfolios import SIDES, Portfolios, Side
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.analyses.herding.tables import largest_changes
+from monitor.core.arrays import Flags, Floats, Integers
 from monitor.errors import InputError
+from monitor.kinds import Kind
 
 FEWEST_MOVES = 4  # that a bank's history must hold to be a yardstick
-LONGEST_SPAN = 13  # quarters: the longest supervisory scenarios
+LONGEST_SPAN = 13 * QUARTER  # the longest supervisory scenarios
 ROUNDING = 1e-9
 
 COLUMNS = {
@@ -36,10 +40,14 @@ COLUMNS = {
 
 @dataclass(frozen=True, kw_only=True)
 class StressResult:
-    """`projections` has `COLUMNS`, a row for each scenario, bank, quarter and side.
+    """What was found in some projections.
 
-    `step` is the distance from the quarter before and `move` from the last observed. Each
-    limit is the bank's largest like-for-like move over as long, or NaN with too little history.
+    Attributes:
+        projections: `COLUMNS`, with a row for each scenario, bank, period and side. `step` is the
+            distance in shares from the period before, and `move` from the last one observed. Each
+            limit is the bank's largest like-for-like move over as long, or NaN with too little
+            history.
+        notes: The banks that could not be assessed in full, and why.
     """
 
     projections: pd.DataFrame
@@ -47,110 +55,122 @@ class StressResult:
 
     @property
     def flagged(self) -> pd.DataFrame:
+        """The rows in which a bank changes group, or moves further than it ever has."""
         rows = self.projections
         return rows[rows["changed_group"] | rows["outside_history"]]
 
 
-@dataclass(frozen=True)
-class _Past:
-    """One side of one bank's filings: its shares by quarter, and its comparable moves."""
+class _Path(NamedTuple):
+    """One bank's projections in one scenario, in order."""
 
-    shares: dict[str, Floats]
-    moves: list[tuple[str, int, Floats]]  # the quarter in which it ended, its span, the shift
+    periods: list[str]
+    months: list[int]
+    name: str
+    amounts: Floats
 
 
-def assess(
-    sheets: pd.DataFrame, mergers: pd.DataFrame, projected: pd.DataFrame, settings: HerdingSettings
-) -> StressResult:
-    """Every bank named in `projected` is assessed, whatever its size."""
-    settings = settings.model_copy(update={"minimum_assets": 0})
-    projected = projected.astype(dict.fromkeys(("scenario", "bank", "name", "period"), "str"))
-    pasts = _pasts(sheets, mergers, set(projected["bank"]), settings)
-    rows, notes = [], []
-    for (scenario, bank), path in sorted(_paths(projected).items()):
-        sides = pasts.get(bank, {})
-        first = next(iter(path))
-        if not any(period < first for past in sides.values() for period in past.shares):
+class _PastMoves(NamedTuple):
+    """Like-for-like moves on one side: the row at which each ended, its months, and its shift."""
+
+    rows: Integers
+    spans: Integers
+    shifts: Floats
+
+    def ending_at(self, rows: Integers) -> "_PastMoves":
+        own = np.isin(self.rows, rows)
+        return _PastMoves(self.rows[own], self.spans[own], self.shifts[own])
+
+
+def assess(inputs: Inputs, projected: pd.DataFrame, settings: HerdingSettings) -> StressResult:
+    """Assess every bank of `projected`, whatever its size, against the observed `inputs`."""
+    every = {"minimum_assets": 0, "completeness": 0, "exclude": ()}
+    settings = settings.model_copy(update=every)
+    entities = Entities(inputs.frame(Kind.ENTITIES))
+    panel = panel_of(inputs, settings)
+    paths = dict(_paths(projected, entities, settings, panel.portfolios))
+    panel = panel.only({bank for _, bank in paths})
+    placed, covered = Placement.of(panel), panel.covered
+    rows_by_bank: dict[str, list[int]] = defaultdict(list)
+    for row, bank in enumerate(panel.ids[covered.bank]):
+        rows_by_bank[bank].append(row)
+    past, found, notes = _past_moves(placed), [], []
+    for (scenario, bank), path in sorted(paths.items()):
+        own = np.array(rows_by_bank[bank], dtype=np.intp)
+        own = own[panel.months[covered.period[own]] < path.months[0]]
+        if not len(own):
+            first = path.periods[0]
             notes.append(f"Bank {bank} is not assessed: it has no balance sheet before {first}.")
             continue
-        for side, past in sides.items():
-            rows += [(scenario, bank, *row) for row in _judged(side, past, path, settings)]
-    table = pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
+        for side in SIDES:
+            moves = past[side].ending_at(own)
+            found += [(scenario, bank, *row) for row in _judged(side, placed, own[-1], moves, path)]
+    table = pd.DataFrame(found, columns=list(COLUMNS)).astype(COLUMNS)
     return StressResult(projections=table, notes=(*dict.fromkeys(notes), *_short_histories(table)))
 
 
-def _paths(projected: pd.DataFrame) -> dict[tuple[str, str], dict[str, tuple[str, Floats]]]:
-    """By scenario and bank, the name and amounts in each quarter, in order."""
-    paths: dict[tuple[str, str], dict[str, tuple[str, Floats]]] = {}
-    for scenario, sheets in projected.groupby("scenario"):
-        for period, (filings, rows) in by_quarter(sheets):
-            _, faults = screened(filings, np.ones(len(rows), bool))
-            if faults:
-                raise InputError(f"Scenario {scenario} cannot be assessed. {faults[0]}")
-            names = sheets["name"].iloc[rows]
-            for bank, name, amounts in zip(filings.banks, names, filings.amounts, strict=True):
-                paths.setdefault((str(scenario), str(bank)), {})[period] = (name, amounts)
-    return paths
+def _paths(
+    projected: pd.DataFrame, entities: Entities, settings: HerdingSettings, portfolios: Portfolios
+) -> Iterator[tuple[tuple[str, str], _Path]]:
+    for scenario, sheets in projected.groupby("scenario", observed=True):
+        index = FilingIndex(identified(sheets, entities, settings))
+        filings = index.filings(index.rows >= 0)
+        for reason, faulty in faults_of(filings.amounts, portfolios).items():
+            for row in np.flatnonzero(faulty)[:1]:
+                raise InputError(
+                    f"Scenario {scenario} cannot be assessed: bank {index.ids[filings.bank[row]]} "
+                    f"in {index.labels[filings.period[row]]} is left out for {reason}."
+                )
+        for place, bank in enumerate(index.ids):
+            own = filings.take(filings.bank == place)
+            periods, months = index.labels[own.period].tolist(), index.months[own.period].tolist()
+            name = entities.name(bank, own.name[-1])
+            yield (str(scenario), bank), _Path(periods, months, name, own.amounts)
 
 
-def _pasts(
-    sheets: pd.DataFrame, mergers: pd.DataFrame, banks: set[str], settings: HerdingSettings
-) -> dict[str, dict[Side, _Past]]:
-    deals = deals_in(mergers)
-    relevant = sheets[sheets["bank"].astype("str").isin(banks | set(parties(deals)))]
-    quarters = [
-        Quarter.of(filings.only(screened(filings, np.ones(len(rows), bool))[0]), settings)
-        for _, (filings, rows) in by_quarter(relevant)
-    ]
-    pasts: dict[str, dict[Side, _Past]] = {}
-    for quarter in quarters:
-        for side, position in quarter.positions.items():
-            for bank, shares in zip(quarter.covered.banks.tolist(), position.shares, strict=True):
-                past = pasts.setdefault(bank, {}).setdefault(side, _Past({}, []))
-                past.shares[quarter.period] = shares
-    for earlier, later in combinations(quarters, 2):
-        if (span := quarters_between(earlier.period, later.period)) <= LONGEST_SPAN:
-            comparison = compare(earlier, later, deals, settings)
-            for side in (side for side in SIDES if comparison.comparable[side].any()):
-                move = comparison.move(side, np.flatnonzero(comparison.comparable[side]))
-                for bank, shift in zip(later.covered.banks[move.rows], move.shift, strict=True):
-                    pasts[bank][side].moves.append((later.period, span, shift))
-    return pasts
+def _past_moves(placed: Placement) -> dict[Side, _PastMoves]:
+    found: dict[Side, list[_PastMoves]] = {side: [] for side in SIDES}
+    for span in range(placed.panel.length, LONGEST_SPAN + 1, placed.panel.length):
+        comparison = compare(placed, placed.panel.periods_before(span), LONGEST_SPAN)
+        for side, moves in comparison.moves.items():
+            found[side].append(_PastMoves(moves.rows, np.full(len(moves.rows), span), moves.shift))
+    return {
+        side: _PastMoves(*map(np.concatenate, zip(*parts, strict=True)))
+        for side, parts in found.items()
+    }
 
 
 def _judged(
-    side: Side, past: _Past, path: Mapping[str, tuple[str, Floats]], settings: HerdingSettings
+    side: Side, placed: Placement, observed: int, past: _PastMoves, path: _Path
 ) -> Iterator[tuple[Any, ...]]:
-    observed = max(period for period in past.shares if period < next(iter(path)))
-    periods = [observed, *path]
-    amounts = np.array([amounts for _, amounts in path.values()])
-    shares = side.alike(np.vstack([past.shares[observed], side.shares(amounts)]))
-    position = Position.of(side, shares, side.portfolios, settings.interaction)
-    limits = _limits(side, past, observed, np.isnan(shares[0]))
-    for at, (period, (name, _)) in enumerate(path.items(), start=1):
+    panel, period = placed.panel, placed.filings.period[observed]
+    months = [panel.months[period], *path.months]
+    shares = np.vstack([placed.positions[side].shares[observed], side.shares(path.amounts)])
+    shares = side.alike(shares)
+    position = Position.of(side, shares, panel.portfolios[side.name], panel.settings.interaction)
+    limits = _limits(side, past, np.isnan(shares[0]))
+    changes = largest_changes(side, shares - shares[0]).values()
+    for at, label in enumerate(path.periods, start=1):
         step, move = (lengths(zeroed(shares[at] - shares[start])) for start in (at - 1, 0))
-        step_limit = _limit(limits, quarters_between(periods[at - 1], period))
-        move_limit = _limit(limits, quarters_between(observed, period))
+        step_limit, move_limit = (
+            _limit(limits, months[at] - months[start]) for start in (at - 1, 0)
+        )
         yield (
-            *(name, period, side.name, observed),
+            *(path.name, label, side.name, panel.periods[period]),
             *(side.groups[position.group[0]], side.groups[position.group[at]]),
             position.group[at] != position.group[0],
             step > step_limit + ROUNDING or move > move_limit + ROUNDING,
             *(position.energy[0], position.energy[at], step, step_limit, move, move_limit),
-            *largest_changes(side, shares[at] - shares[0]),
+            *(column[at] for column in changes),
         )
 
 
-def _limits(side: Side, past: _Past, through: str, hidden: np.ndarray) -> dict[int, float]:
-    """By span, the largest move made in that many quarters or fewer."""
-    moves = [(span, shift) for end, span, shift in past.moves if end <= through]
-    if not moves:
-        return {}
-    spans, shifts = np.array([span for span, _ in moves]), np.array([each for _, each in moves])
+def _limits(side: Side, past: _PastMoves, hidden: Flags) -> dict[int, float]:
+    """By span, the largest move made in that many months or fewer."""
+    shifts = past.shifts.copy()
     shifts[:, side.other] += shifts[:, hidden].sum(axis=1)
     sizes = lengths(shifts[:, ~hidden])
-    found, counts = np.unique(spans, return_counts=True)
-    return {int(span): sizes[spans <= span].max() for span in found[counts >= FEWEST_MOVES]}
+    spans, counts = np.unique(past.spans, return_counts=True)
+    return {int(span): sizes[past.spans <= span].max() for span in spans[counts >= FEWEST_MOVES]}
 
 
 def _limit(limits: Mapping[int, float], span: int) -> float:

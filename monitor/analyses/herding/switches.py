@@ -1,80 +1,57 @@
-"""Changes of group: every one with its cause, and the few that last."""
+"""Changes of group that last."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analyses.herding.energy import Position, lengths, zeroed
-from monitor.analyses.herding.filings import Names
-from monitor.analyses.herding.portfolios import Floats, Mask, Rows, Side
-from monitor.analyses.herding.rows import PeriodRows, subject_of
-from monitor.analyses.herding.settings import HerdingSettings
+from monitor.analyses.herding.changes import Comparison
+from monitor.analyses.herding.filings import QUARTER
+from monitor.analyses.herding.portfolios import Side
+from monitor.core.arrays import Floats, Integers
 
 
-@dataclass(frozen=True, kw_only=True)
-class Membership:
-    """What is remembered of each bank of a quarter, on one side."""
+class LastingSwitches(NamedTuple):
+    """Switches on one side, each at the filing that confirms it.
 
-    home: Rows  # its settled group
-    at_home: Floats  # its shares when it was last there
-    group: Rows
-    since: Rows  # the quarter in which it entered `group`
+    Attributes:
+        rows: Those filings.
+        left: The group that the bank had settled in.
+        joined: Its new group.
+        since: The period in which it entered that.
+        shift: Its change of shares since it was last in the old group, (switches, categories).
+    """
 
-    @classmethod
-    def fresh(cls, position: Position, now: int) -> Self:
-        group = position.group
-        since = np.full(len(group), now)
-        return cls(home=group, at_home=position.shares, group=group, since=since)
-
-    def carried(self, fresh: Self, origins: Rows, continues: Mask) -> Self:
-        """The standing of the next quarter's banks. One that does not continue starts afresh."""
-        parts = {}
-        for field in fields(self):
-            parts[field.name] = getattr(fresh, field.name).copy()
-            parts[field.name][continues] = getattr(self, field.name)[origins[continues]]
-        return type(self)(**parts)
+    rows: Integers
+    left: Integers
+    joined: Integers
+    since: Integers
+    shift: Floats
 
 
-@dataclass(frozen=True, kw_only=True)
-class LastingSwitches:
-    """The switches that are confirmed in one quarter."""
+def lasting_switches(step: Comparison, side: Side) -> LastingSwitches:
+    """The switches that have held for `lasting_quarters` and are clear of the boundary.
 
-    rows: Rows
-    left: Rows
-    joined: Rows
-    since: Rows
-    shift: Floats  # (switches, categories), since the bank was last in the group it left
+    A bank starts afresh after a merger, a gap or a break.
 
-
-def advanced(
-    standing: Membership, position: Position, now: int, settings: HerdingSettings
-) -> tuple[Membership, LastingSwitches]:
-    group, banks = position.group, np.arange(len(position.group))
-    since = np.where(group == standing.group, standing.since, now)
-    old, new = position.towards[standing.home, banks], position.towards[group, banks]
-    clear = old > new * (1 + settings.switch_margin) ** 2
-    lasts = clear & (now - since + 1 >= settings.lasting_quarters)
-    home = np.where(lasts, group, standing.home)
-    at_home = np.where((group == home)[:, None], position.shares, standing.at_home)
-    lasting = LastingSwitches(
-        rows=banks[lasts],
-        left=standing.home[lasts],
-        joined=group[lasts],
-        since=since[lasts],
-        shift=position.shares[lasts] - standing.at_home[lasts],
-    )
-    return Membership(home=home, at_home=at_home, group=group, since=since), lasting
-
-
-def add_switch_signals(
-    sheet: PeriodRows, side: Side, lasting: LastingSwitches, names: Names
-) -> None:
-    for index, group in enumerate(side.groups):
-        subject, joined = subject_of(group, side), lasting.joined == index
-        sheet.add("lasting_switches", subject, joined.sum(), f"{group} {side.name} group")
-        if joined.any():
-            shift = lasting.shift[joined]
-            moved = lengths(zeroed(shift))
-            sheet.add_banks("switching_bank", subject, names, lasting.rows[joined], moved)
-            sheet.add_categories("switch_category", subject, side, shift.mean(axis=0))
+    Args:
+        step: Each period against the one before it.
+        side: The side whose groups are followed.
+    """
+    panel, position = step.later.panel, step.later.positions[side]
+    group, period = position.group, panel.covered.period
+    settled, since, last_settled = group.copy(), period.copy(), np.arange(len(group))
+    confirmed = np.zeros(len(group), bool)
+    continuing = np.flatnonzero(step.is_compared(side) & ~step.merged)
+    margin = (1 + panel.settings.switch_margin) ** 2
+    for rows in np.split(continuing, np.flatnonzero(np.diff(period[continuing])) + 1):
+        came = step.origins[rows]
+        since[rows] = np.where(group[rows] == group[came], since[came], period[rows])
+        held = panel.months[period[rows]] - panel.months[since[rows]] + panel.length
+        old, new = position.towards[settled[came], rows], position.towards[group[rows], rows]
+        confirmed[rows] = (old > new * margin) & (held >= QUARTER * panel.settings.lasting_quarters)
+        settled[rows] = np.where(confirmed[rows], group[rows], settled[came])
+        last_settled[rows] = np.where(group[rows] == settled[rows], rows, last_settled[came])
+    rows = np.flatnonzero(confirmed)
+    came = step.origins[rows]
+    shift = position.shares[rows] - position.shares[last_settled[came]]
+    return LastingSwitches(rows, settled[came], group[rows], since[rows], shift)

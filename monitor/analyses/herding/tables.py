@@ -1,203 +1,209 @@
-"""Each bank's figures, and lists of what happened to single banks."""
+"""A run's tables: each bank's figures by year, and lists of what happened to single banks."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from monitor.analyses.herding import indicators, leaders
-from monitor.analyses.herding.changes import Comparison, kinetic_energy
-from monitor.analyses.herding.energy import Position, entropy, zeroed
-from monitor.analyses.herding.filings import EVERYONE, Names, Quarter, quarter_label
-from monitor.analyses.herding.portfolios import ASSET, FUNDING, INCOME, SIDES, Floats, Rows, Side
-from monitor.analyses.herding.stages import PeriodState
-from monitor.analyses.values import IndicatorRows
+from monitor.analyses.herding.changes import Comparison, wholesale_funding
+from monitor.analyses.herding.energy import BY_ASSETS, Placement, entropy, weights, zeroed
+from monitor.analyses.herding.filings import QUARTER, YEAR
+from monitor.analyses.herding.indicators import texts
+from monitor.analyses.herding.leaders import leads
+from monitor.analyses.herding.panel import Completeness, Panel
+from monitor.analyses.herding.portfolios import GROUPS, INCOME, SIDES, Side
+from monitor.analyses.herding.switches import LastingSwitches
+from monitor.core.arrays import Floats, Integers
 
-Columns: TypeAlias = dict[str, NDArray[Any]]
+Columns = dict[str, Any]
 
 DIRECTORY = ["bank", "name", "period", "total_assets", "asset_group", "funding_group"]
-
-Event = tuple[Any, ...]
-
-SWITCH_COLUMNS = ("period", "bank", "name", "side", "left", "joined")
-MOVED_COLUMNS = ("gained", "gain", "lost", "loss")
-EVENT_COLUMNS = {
-    "switches": (*SWITCH_COLUMNS, "since", "cause", *MOVED_COLUMNS),
-    "lasting_switches": (*SWITCH_COLUMNS, "since", *MOVED_COLUMNS),
-    "possible_mergers": ("period", "bank", "name", "since", "growth"),
-    "new_groups": ("period", "bank", "name", "side"),
-}
-NUMBERS = ("gain", "loss", "growth")
 LEAP = 0.25  # growth from one filing to the next that a large bank rarely makes on its own
 
 
-def table_name(period: str) -> str:
+def banks_table_name(period: str) -> str:
+    """The name of the table that holds a period's banks. A view then reads one year, not all."""
     return f"{period[:4]}/banks"
 
 
-def bank_columns(stage: PeriodState, names: Names) -> Columns:
-    quarter = stage.quarter
-    step = stage.step if stage.step and stage.step.span == 1 else None
-    columns = {
-        "period": np.full(len(names.banks), quarter.period, dtype=object),
-        "bank": names.banks,
-        "name": names.names,
-        "total_assets": quarter.covered.assets,
-        **places(quarter),
-        "total_energy": quarter.positions[ASSET].energy + quarter.positions[FUNDING].energy,
-        "diversify_energy": indicators.diversify_energy(quarter),
-        "return_on_assets": indicators.return_on_assets(quarter),
-        "quarter_net_income": _quarter_income(quarter, step),
-        **_leads(stage),
-    }
-    for side, position in quarter.positions.items():
-        year_shifts, year_kinetic = _motion(quarter, stage.year, side)
-        columns |= _by_name("", side.categories, position.shares.T)
-        columns |= _by_name("year/", side.categories, year_shifts.T)
-        columns |= _objectives(side, position)
-        columns[f"quarter_{side.name}_kinetic_energy"] = _motion(quarter, step, side)[1]
-        columns[f"year_{side.name}_kinetic_energy"] = year_kinetic
-    return columns
+def portfolio_table(side: Side, portfolios: Floats) -> pd.DataFrame:
+    """Portfolios of shape (groups, categories), with their names in `group`."""
+    return pd.DataFrame({"group": side.groups, **_by_name("", side.categories, portfolios.T)})
 
 
-def places(quarter: Quarter, prefix: str = "") -> Columns:
+def places(placed: Placement, prefix: str = "") -> Columns:
+    """Each bank's group and energy on both sides."""
     columns: Columns = {}
-    for side, position in quarter.positions.items():
-        columns[f"{prefix}{side.name}_group"] = np.array(side.groups, dtype=object)[position.group]
+    for side, position in placed.positions.items():
+        columns[f"{prefix}{side.name}_group"] = texts(side.groups)[position.group]
         columns[f"{prefix}{side.name}_energy"] = position.energy
     return columns
 
 
-def year_table(quarters: Sequence[Columns]) -> pd.DataFrame:
-    joined = {name: np.concatenate([columns[name] for columns in quarters]) for name in quarters[0]}
-    return pd.DataFrame(joined)
+def bank_tables(
+    step: Comparison, quarter: Comparison, year: Comparison, more: Columns
+) -> dict[str, pd.DataFrame]:
+    """A table for each year with a row for each filing, and the `directory` of banks.
+
+    Args:
+        step: Each period against the one before it.
+        quarter: Each period against the one a quarter before.
+        year: Each period against the one a year before.
+        more: Further columns.
+    """
+    placed, panel, covered = year.later, year.later.panel, year.later.filings
+    count = len(covered)
+    columns = {
+        **_identities(panel, np.arange(count)),
+        "total_assets": covered.assets,
+        **places(placed),
+        "total_energy": np.sum([each.energy for each in placed.positions.values()], axis=0),
+        "wholesale_share": wholesale_funding(covered.amounts) / covered.assets,
+        "year/wholesale_share": _spread(count, year.wholesale.rows, year.wholesale.by_bank),
+        **more,
+        "quarter_net_income": _quarter_income(quarter),
+        **_leads(step, year),
+    }
+    for side, position in placed.positions.items():
+        moves, weight = year.moves[side], weights(position.towards, panel.settings.interaction)
+        rank = position.towards.argsort(axis=0, kind="stable").argsort(axis=0).astype(np.int8) + 1
+        shifts = _spread(count, moves.rows, moves.after - moves.before)
+        columns |= _by_name("", side.categories, position.shares.T)
+        columns |= _by_name("year/", side.categories, shifts.T)
+        for prefix, values in (("energy/", position.towards), ("weight/", weight), ("rank/", rank)):
+            columns |= _by_name(prefix, side.groups, values)
+        columns[f"{side.name}_entropy"] = entropy(weight)
+        for horizon, comparison in (("quarter", quarter), ("year", year)):
+            kinetic = _spread(count, comparison.moves[side].rows, comparison.kinetic_energy(side))
+            columns[f"{horizon}_{side.name}_kinetic_energy"] = kinetic
+    banks = pd.DataFrame(columns, copy=False)
+    starts = np.unique(panel.months[covered.period] // YEAR, return_index=True)[1].tolist()
+    tables = {}
+    for start, stop in zip(starts, [*starts[1:], count], strict=True):
+        name = banks_table_name(panel.periods[covered.period[start]])
+        tables[name] = banks.iloc[start:stop].reset_index(drop=True)
+    last = banks[DIRECTORY].drop_duplicates("bank", keep="last")
+    directory = last.sort_values(["total_assets", "bank"], ascending=False, ignore_index=True)
+    return tables | {"directory": directory}
 
 
-def add_bank_values(rows: IndicatorRows, years: Mapping[str, pd.DataFrame]) -> None:
-    def column(name: str) -> pd.Series:
-        return pd.concat([table[name] for table in years.values()], ignore_index=True)
-
-    bank, period, name = column("bank"), column("period"), column("name")
-    for side in SIDES:
-        energy, group = f"{side.name}_energy", f"{side.name}_group"
-        rows.add_many(energy, bank, period, column(energy), name)
-        rows.add_many(group, bank, period, label=column(group))
-
-
-def directory(years: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Every bank as it last appeared, the largest first."""
-    every = pd.concat(table[DIRECTORY] for table in years.values())
-    last = every.drop_duplicates("bank", keep="last")
-    return last.sort_values(["total_assets", "bank"], ascending=False, ignore_index=True)
-
-
-def _by_name(prefix: str, names: Sequence[str], rows: NDArray[Any]) -> Columns:
+def _by_name(prefix: str, names: Iterable[str], rows: np.ndarray) -> Columns:
     return {prefix + name: row for name, row in zip(names, rows, strict=True)}
 
 
-def _objectives(side: Side, position: Position) -> Columns:
-    towards, weight = position.towards, position.weight
-    rank = towards.argsort(axis=0, kind="stable").argsort(axis=0).astype(np.int8) + 1
+def _spread(count: int, rows: Integers, values: Floats) -> Floats:
+    """The values of some rows among `count`, with NaN for the others."""
+    every = np.full((count, *values.shape[1:]), np.nan)
+    every[rows] = values
+    return every
+
+
+def _leads(step: Comparison, year: Comparison) -> Columns:
+    """Each bank's leads over the asset group that it was in a year ago; NaN if it was in none."""
+    count = len(step.origins)
+    columns: Columns = {"lead_group": np.full(count, "", dtype=object)}
+    for side, moves in year.moves.items():
+        among = np.flatnonzero(moves.groups.by_bank(moves.groups.sizes > 1, BY_ASSETS))
+        rows, cells = moves.rows[among], moves.groups.cells[BY_ASSETS, among]
+        columns["lead_group"][rows] = texts(GROUPS)[cells % len(GROUPS)]
+        columns[f"{side.name}_lead"] = _spread(count, rows, leads(moves, step, among))
+    return columns
+
+
+def _quarter_income(quarter: Comparison) -> Floats:
+    """A quarter's own net income. After a merger, the year to date may be either bank's."""
+    covered = quarter.later.filings
+    so_far = covered.amounts[:, INCOME]
+    month = quarter.later.panel.months[covered.period] % YEAR + 1
+    known = (quarter.origins >= 0) & ~quarter.merged & ~np.isnan(quarter.assets_before)
+    since = np.where(known & (month > QUARTER), so_far - so_far[quarter.origins], np.nan)
+    return np.where(month == QUARTER, so_far, since)
+
+
+def event_tables(
+    step: Comparison, lasting: Mapping[Side, LastingSwitches], new: Mapping[Side, Integers]
+) -> dict[str, pd.DataFrame]:
+    """Changes of group, leaps in size, banks in a new group, and incomplete periods.
+
+    Args:
+        step: Each period against the one before it.
+        lasting: The switches that lasted, by side.
+        new: The rows of banks in a new group, by side.
+    """
+    panel = step.later.panel
+    growth = panel.covered.assets / step.assets_before - 1
+    leapt = np.flatnonzero(growth > LEAP)
+    leaps = {"since": panel.periods[panel.covered.period[leapt] - 1], "growth": growth[leapt]}
+    incomplete = pd.DataFrame(list(panel.incomplete), columns=list(Completeness._fields))
     return {
-        **_by_name("energy/", side.groups, towards),
-        **_by_name("weight/", side.groups, weight),
-        **_by_name("rank/", side.groups, rank),
-        f"{side.name}_entropy": entropy(weight),
+        "switches": _listed(_switches(step, side) for side in SIDES),
+        "lasting_switches": _listed(
+            _switch_columns(panel, side, each.rows, each.left, each.joined, each.since)
+            | largest_changes(side, each.shift)
+            for side, each in lasting.items()
+        ),
+        "possible_mergers": _listed([_identities(panel, leapt) | leaps]),
+        "new_groups": _listed(_identities(panel, rows, side) for side, rows in new.items()),
+        "incomplete_quarters": incomplete.astype(Completeness.__annotations__),
     }
 
 
-def _motion(quarter: Quarter, comparison: Comparison | None, side: Side) -> tuple[Floats, Floats]:
-    """Like-for-like changes of shares, and kinetic energies; NaN with nothing to compare."""
-    shifts = np.full(quarter.positions[side].shares.shape, np.nan)
-    kinetic = np.full(len(shifts), np.nan)
-    if comparison and (move := comparison.moves.get((EVERYONE, side))):
-        shifts[move.rows] = move.after - move.before
-        kinetic[move.rows] = kinetic_energy(move.shift, comparison.span)
-    return shifts, kinetic
+def largest_changes(side: Side, shifts: Floats) -> Columns:
+    """For changes of shares (banks, categories): what gained and what lost most, and how much."""
+    shifts, categories = zeroed(shifts), texts(side.categories)
+    return {
+        "gained": categories[shifts.argmax(axis=1)],
+        "gain": shifts.max(axis=1),
+        "lost": categories[shifts.argmin(axis=1)],
+        "loss": shifts.min(axis=1),
+    }
 
 
-def _leads(stage: PeriodState) -> Columns:
-    """Each bank's leads over the asset group that it was in a year ago; NaN if it was in none."""
-    count = len(stage.quarter.covered.banks)
-    leads = {side: np.full(count, np.nan) for side in SIDES}
-    groups = np.full(count, "", dtype=object)
-    for (group, side), year in stage.year.moves.items() if stage.year else ():
-        if group in ASSET.groups and len(year.rows) > 1:
-            leads[side][year.rows] = leaders.leads(stage.tracks[side].trail, year)
-            groups[year.rows] = group
-    return {"lead_group": groups} | {f"{side.name}_lead": lead for side, lead in leads.items()}
-
-
-def _quarter_income(quarter: Quarter, step: Comparison | None) -> Floats:
-    """A quarter's own net income. After a merger, the year to date may be either bank's."""
-    so_far = quarter.covered.amounts[:, INCOME]
-    if quarter.period.endswith("Q1"):
-        return so_far
-    before = np.full(len(so_far), np.nan)
-    if step:
-        known = (step.origins >= 0) & ~step.merged
-        before[known] = step.earlier.covered.amounts[step.origins[known], INCOME]
-    return np.asarray(so_far - before)
-
-
-def event_table(name: str, events: list[Event]) -> pd.DataFrame:
-    types = {column: float if column in NUMBERS else "str" for column in EVENT_COLUMNS[name]}
-    return pd.DataFrame(events, columns=list(types)).astype(types)
-
-
-def switch_events(earlier: Quarter, stage: PeriodState, names: Names) -> Iterator[Event]:
+def _switches(step: Comparison, side: Side) -> Columns:
     """Every bank whose group differs from that at the filing before, as filed, with the cause."""
-    later = stage.quarter
-    origins = earlier.covered.rows_of(later.covered.banks)
-    for side in SIDES:
-        before, after = earlier.positions[side], later.positions[side]
-        rows = np.flatnonzero((origins >= 0) & (before.group[origins] != after.group))
-        for row, bank in zip(rows.tolist(), _named(later.period, names, rows), strict=True):
-            groups = side.groups[before.group[origins[row]]], side.groups[after.group[row]]
-            moved = largest_changes(side, after.shares[row] - before.shares[origins[row]])
-            yield (*bank, side.name, *groups, earlier.period, _cause(stage.step, side, row), *moved)
+    panel, position = step.later.panel, step.later.positions[side]
+    rows = np.flatnonzero((step.origins >= 0) & (position.group[step.origins] != position.group))
+    came, period = step.origins[rows], panel.covered.period[rows]
+    causes = {
+        "gap in the data": step.spans[period] > YEAR,
+        "merger": step.merged[rows],
+        "own move": step.is_compared(side)[rows],
+    }
+    cause = np.select([*causes.values()], [*causes], "change of definition").astype(object)
+    return (
+        _switch_columns(panel, side, rows, position.group[came], position.group[rows], period - 1)
+        | {"cause": cause}
+        | largest_changes(side, position.shares[rows] - position.shares[came])
+    )
 
 
-def lasting_switches(stage: PeriodState, names: Names) -> Iterator[Event]:
-    for side, track in stage.tracks.items():
-        lasting = track.lasting
-        for index, bank in enumerate(_named(stage.quarter.period, names, lasting.rows)):
-            groups = side.groups[lasting.left[index]], side.groups[lasting.joined[index]]
-            since = quarter_label(lasting.since[index])
-            yield (*bank, side.name, *groups, since, *largest_changes(side, lasting.shift[index]))
+def _switch_columns(
+    panel: Panel, side: Side, rows: Integers, left: Integers, joined: Integers, since: Integers
+) -> Columns:
+    groups = texts(side.groups)
+    moved = {"left": groups[left], "joined": groups[joined], "since": panel.periods[since]}
+    return _identities(panel, rows, side) | moved
 
 
-def possible_mergers(step: Comparison, names: Names) -> Iterator[Event]:
-    """Banks that leapt in size by more than the listed mergers explain."""
-    rows = np.flatnonzero(step.origins >= 0)
-    growth = step.later.covered.assets[rows] / step.earlier.covered.assets[step.origins[rows]] - 1
-    leapt = growth > LEAP
-    for bank, grew in zip(
-        _named(step.later.period, names, rows[leapt]), growth[leapt], strict=True
-    ):
-        yield (*bank, step.earlier.period, grew)
+def _identities(panel: Panel, rows: Integers, side: Side | None = None) -> Columns:
+    covered = panel.covered
+    columns = {
+        "period": panel.periods[covered.period[rows]],
+        "bank": panel.ids[covered.bank[rows]],
+        "name": covered.name[rows],
+    }
+    return columns | ({"side": np.full(len(rows), side.name, dtype=object)} if side else {})
 
 
-def new_group(period: str, side: Side, rows: Rows, names: Names) -> Iterator[Event]:
-    return ((*bank, side.name) for bank in _named(period, names, rows))
-
-
-def _named(period: str, names: Names, rows: Rows) -> list[tuple[str, str, str]]:
-    return [(period, *pair) for pair in names.pairs(rows)]
-
-
-def _cause(step: Comparison | None, side: Side, row: int) -> str:
-    if step is None:
-        return "gap in the data"
-    if step.merged[row]:
-        return "merger"
-    return "own move" if step.comparable[side][row] else "change of definition"
-
-
-def largest_changes(side: Side, shift: Floats) -> tuple[str, float, str, float]:
-    """The category that gained most and by how much, then the one that lost most."""
-    shift = zeroed(shift)
-    gained, lost = shift.argmax(), shift.argmin()
-    return side.categories[gained], shift[gained], side.categories[lost], shift[lost]
+def _listed(parts: Iterable[Columns]) -> pd.DataFrame:
+    """One frame in order of period, whose columns have their types even if it has no row."""
+    listed = list(parts)
+    joined = {name: np.concatenate([part[name] for part in listed]) for name in listed[0]}
+    order = np.argsort(joined["period"], kind="stable")
+    return pd.DataFrame(
+        {
+            name: pd.array(cells[order], dtype="str") if cells.dtype == object else cells[order]
+            for name, cells in joined.items()
+        }
+    )

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from monitor.analyses.herding.calibration import portfolio_table
-from monitor.analyses.herding.portfolios import Side, in_words
+from monitor.analyses.herding.portfolios import EVERYONE, Side, in_words
+from monitor.analyses.herding.tables import portfolio_table
 from monitor.charts.figure import Results
-from monitor.charts.herding.parts import bank_table
+from monitor.charts.herding.parts import bank_table, model_portfolios
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
 
 _SHARES = ("gain", "loss", "growth", "kept", *map(in_words, ASSET_CATEGORIES + FUNDING_CATEGORIES))
@@ -13,7 +13,11 @@ _ENERGIES = ("asset energy", "funding energy", "total energy", "paper", "calibra
 FORMATS = (
     dict.fromkeys(_SHARES, "percent")
     | dict.fromkeys(_ENERGIES, "%.3f")
-    | {"assets, billions": "%.0f"}
+    | {
+        "assets, billions": "%.1f",
+        "wholesale share": "percent",
+        "change in a year, points": "%+.1f",
+    }
 )
 CHANGES = {
     "mean": "a quarter, banks then in the group",
@@ -45,6 +49,18 @@ def banks(results: Results, period: str) -> pd.DataFrame:
     return _worded(table[["name", "bank", "assets, billions", *places]])
 
 
+def wholesale(results: Results, group: str, period: str) -> pd.DataFrame:
+    """A group's banks, those that rely most on wholesale funding first."""
+    table = bank_table(results, period).sort_values("wholesale_share", ascending=False)
+    table = table if group == EVERYONE else table[table["asset_group"] == group]
+    figures = {
+        "wholesale share": table["wholesale_share"].round(3),
+        "change in a year, points": 100 * table["year/wholesale_share"],
+        "assets, billions": table["total_assets"] / 1e6,
+    }
+    return table[["name"]].assign(**figures, bank=table["bank"])
+
+
 def co_movement(results: Results, group: str, side: str) -> pd.DataFrame:
     table = results.table("co_movement")
     table = table[table["subject"] == f"{group}/{side}"].drop(columns="subject")
@@ -57,7 +73,7 @@ def calibration(results: Results) -> pd.DataFrame:
 
 
 def portfolios(results: Results, side: Side) -> pd.DataFrame:
-    versions = {"paper": portfolio_table(side, side.portfolios)}
+    versions = {"model": portfolio_table(side, model_portfolios(results, side))}
     for version in ("calibrated", "moving"):
         if f"{version}/{side.name}" in results.table_names:
             versions[version] = results.table(f"{version}/{side.name}")

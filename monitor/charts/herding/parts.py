@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
-from monitor.analyses.herding.filings import EVERYONE
-from monitor.analyses.herding.portfolios import SIDES, Side
-from monitor.analyses.herding.tables import table_name
+from monitor.analyses.herding.portfolios import EVERYONE, SIDES, Side
+from monitor.analyses.herding.tables import banks_table_name
 from monitor.charts import palette
-from monitor.charts.figure import Figure, Results, dated, time_axis
+from monitor.charts.figure import Figure, Results, dated, period_ends, time_axis
 from monitor.charts.history import MOST_MARKED_POINTS, value_axis
 from monitor.charts.rendering import HEIGHT
+from monitor.core.arrays import Floats
 
 CHAINED = "like_for_like_energy"  # its label names the quarter in which the chain last began
+WHOLESALE = "wholesale"  # in place of a side, for lines that stop only at its own breaks
 ENERGY = "energy (squared shares)"
 SIDE: dict[str, Side] = {side.name: side for side in SIDES}
 # On each side the deposit-funded lenders are blue and the dealers red.
@@ -33,11 +35,25 @@ def banks_of(group: str) -> str:
 
 
 def bank_table(results: Results, period: str) -> pd.DataFrame:
-    table: pd.DataFrame = results.table(table_name(period))
+    table: pd.DataFrame = results.table(banks_table_name(period))
     return table[table["period"] == period]
 
 
-def quarters(results: Results) -> list[str]:
+def every_filing(results: Results) -> pd.DataFrame:
+    years: list[pd.DataFrame] = [
+        results.table(name) for name in results.table_names if name.endswith("/banks")
+    ]
+    return pd.concat(years, ignore_index=True)
+
+
+def model_portfolios(results: Results, side: Side) -> Floats:
+    """Those that the run used. Runs from before they could be set used the paper's."""
+    if (name := f"model/{side.name}") not in results.table_names:
+        return side.portfolios
+    return np.asarray(results.table(name)[list(side.categories)], float)
+
+
+def periods_of(results: Results) -> list[str]:
     return list(results.values("herding.group_size", EVERYONE)["period"])
 
 
@@ -55,14 +71,26 @@ def by_part(results: Results, indicator: str, subject: str, part: int = -1) -> p
     return rows[["period", "value"]].assign(series=pd.array(names, dtype="str"), restart="")
 
 
+def values_at(results: Results, indicator: str, subject: str, periods: pd.Series) -> pd.Series:
+    """An indicator's value in each of some periods, or NaN."""
+    values = results.values(f"herding.{indicator}", subject).set_index("period")["value"]
+    return periods.map(values).astype(float)
+
+
 def _with_stretches(results: Results, side: str, values: pd.DataFrame) -> pd.DataFrame:
     """Dated values with `stretch`, which changes at a gap, a break or a missing value."""
-    chain = results.values(f"herding.{CHAINED}", f"{EVERYONE}/{side}")
-    places = {period: place for place, period in enumerate(chain["period"])}
+    # The chain of asset energies starts again only at a gap, or when the source changes.
+    chain = results.values(f"herding.{CHAINED}", f"{EVERYONE}/{side if side in SIDE else 'asset'}")
+    listed = (
+        ("energy_break", f"{EVERYONE}/{side}") if side in SIDE else ("wholesale_break", EVERYONE)
+    )
+    starts = values_at(results, *listed, chain["period"]).notna()
+    starts |= chain["label"] != chain["label"].shift()
+    # A period's place skips one at each new start, as it does past a missing value.
+    places = dict(zip(chain["period"], (1 + starts).cumsum(), strict=True))
     frame = dated(values.dropna(subset="value")).sort_values("date", kind="stable")
-    chained = frame["period"].map(dict(zip(chain["period"], chain["label"], strict=True)))
     missed = frame["period"].map(places).astype(float) - frame.groupby("series").cumcount()
-    return frame.assign(stretch=chained.astype("str") + frame["restart"] + missed.astype("str"))
+    return frame.assign(stretch=frame["series"] + "/" + frame["restart"] + missed.astype("str"))
 
 
 def lines(
@@ -76,14 +104,18 @@ def lines(
     colour: alt.Color | None = None,
     number_format: str = ".3f",
 ) -> Figure:
+    """Values as `series` gives them, in lines that stop at the gaps and breaks of a side."""
     frame = _with_stretches(results, side, values)
     alone = ~frame.duplicated(["series", "stretch"], keep=False)
     frame["marked"] = (alone | (frame["period"].nunique() <= MOST_MARKED_POINTS)).astype(int)
     names = list(values["series"].unique())
     legend = alt.Legend() if len(names) > 1 else None
     colour = colour or alt.Color("series:N", title=None, sort=names, legend=legend)
-    base = alt.Chart().encode(time_axis(), value_axis(unit, number_format), colour)
-    tooltip = ["series:N", "period:N", alt.Tooltip("value:Q", format=number_format, title=unit)]
+    base = alt.Chart().encode(
+        time_axis(labels=frame["period"]), value_axis(unit, number_format), colour
+    )
+    named = "name:N" if "name" in frame else "series:N"
+    tooltip = [named, "period:N", alt.Tooltip("value:Q", format=number_format, title=unit)]
     points = base.mark_circle(size=30).encode(alt.Opacity("marked:Q", scale=None), tooltip=tooltip)
     layers = [base.mark_line().encode(detail="stretch:N"), points]
     chart = alt.LayerChart(data=frame, layer=layers, height=HEIGHT)
@@ -95,6 +127,21 @@ def in_order(values: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     return pd.concat(values[values["series"] == name] for name in names)
 
 
-def zero_rule() -> alt.Chart:
-    rule: alt.Chart = alt.Chart(pd.DataFrame({"value": [0]})).mark_rule().encode(y="value:Q")
-    return rule
+def period_bars(
+    data: pd.DataFrame, kinds: dict[str, str], unit: str, number_format: str
+) -> alt.LayerChart:
+    """A bar of `value` over each `period`, in the colour that `kinds` gives its `reading`."""
+    frame = dated(data).assign(end=period_ends(data["period"]), zero=0)
+    scale = alt.Scale(domain=list(kinds), range=list(kinds.values()))
+    value = alt.Tooltip("value:Q", format=number_format, title=unit)
+    bars = alt.Chart(frame).mark_rect()
+    bars = bars.encode(
+        time_axis(labels=frame["period"]),
+        alt.X2("end:T"),
+        value_axis(unit, number_format),
+        alt.Y2("zero:Q"),
+        alt.Color("reading:N", title=None, scale=scale),
+        tooltip=["period:N", value, "reading:N"],
+    )
+    zero = alt.Chart(pd.DataFrame({"value": [0]})).mark_rule().encode(y="value:Q")
+    return alt.LayerChart(layer=[bars, zero], height=HEIGHT)

@@ -5,26 +5,43 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.herding.energy import zeroed
-from monitor.analyses.herding.portfolios import Floats, Side, in_words
+from monitor.analyses.herding.portfolios import Side, in_words
 from monitor.charts import palette
+from monitor.charts.bars import short_names
 from monitor.charts.figure import Figure, Results
-from monitor.charts.herding.parts import SIDE, bank_table, by_part, group_colour, in_order
+from monitor.charts.herding.parts import (
+    SIDE,
+    bank_table,
+    by_part,
+    every_filing,
+    group_colour,
+    in_order,
+    model_portfolios,
+)
 from monitor.charts.rendering import HEIGHT
+from monitor.core.arrays import Floats
 
 MOST_ROWS = 80
 MOST_POINTS = 1000
 ROW_STEP = 16
+LONGEST_NAME = 30
 
 
-def membership(results: Results, side: str) -> Figure:
+def membership(results: Results, side: str, calibrated: bool = False) -> Figure:
+    """The paper's Figure 3, or with the calibrated portfolios its Figure 4."""
     directory = results.table("directory")
     shown = directory.head(MOST_ROWS).copy()
     shown["order"] = shown[f"{side}_group"].map(SIDE[side].groups.index)
     shown = shown.sort_values("order", kind="stable")
     # Two banks can share a name, and must not share a row.
-    shown["row"] = [f"{place:03}{name}" for place, name in enumerate(shown["name"])]
-    values = results.values(f"herding.{side}_group")
-    data = values[["subject", "period", "label"]].set_axis(["bank", "period", "group"], axis=1)
+    shown["row"] = [
+        f"{place:03}{name}" for place, name in enumerate(short_names(shown["name"], LONGEST_NAME))
+    ]
+    if calibrated:
+        data = every_filing(results)[["bank", "period", f"calibrated_{side}_group"]]
+    else:
+        data = results.values(f"herding.{side}_group")[["subject", "period", "label"]]
+    data = data.set_axis(["bank", "period", "group"], axis=1)
     cells = data.merge(shown[["bank", "name", "row"]], on="bank")
     periods = sorted(data["period"].unique())
     spells = _spells(cells, periods)
@@ -41,9 +58,9 @@ def membership(results: Results, side: str) -> Figure:
     )
     which = f"The {MOST_ROWS} largest banks" if len(directory) > MOST_ROWS else "Every bank"
     return Figure(
-        title=f"{side.capitalize()} group of each bank",
+        title=f"{side.capitalize()} group of each bank{', calibrated' if calibrated else ''}",
         chart=chart,
-        how_to_read=f"{which}, in each quarter that was loaded. Blank where it did not file or "
+        how_to_read=f"{which}, in each period that was loaded. Blank where it did not file or "
         "was below the size threshold.",
         data=data.merge(directory[["bank", "name"]], on="bank"),
     )
@@ -56,13 +73,17 @@ def sizes(results: Results, side: str) -> Figure:
         alt.Chart(data, height=HEIGHT - 60)
         .mark_bar()
         .encode(
-            alt.X("period:O", title=None, axis=alt.Axis(values=_ticks(periods), labelAngle=0)),
+            alt.X(
+                "period:O",
+                title=None,
+                axis=alt.Axis(values=_ticks(periods), labelAngle=0, labelOverlap=True),
+            ),
             alt.Y("value:Q", title="banks"),
             group_colour("series", side),
             tooltip=["period:O", alt.Tooltip("series:N", title="group"), "value:Q"],
         )
     )
-    how = "Banks above the size threshold, in each quarter that was loaded."
+    how = "Banks above the size threshold, in each period that was loaded."
     return Figure(title=f"Size of each {side} group", chart=chart, how_to_read=how, data=data)
 
 
@@ -70,7 +91,7 @@ def bank_map(results: Results, side_name: str, period: str) -> Figure:
     side, banks = SIDE[side_name], bank_table(results, period).nlargest(MOST_POINTS, "total_assets")
     shares = side.alike(banks[list(side.categories)].to_numpy(copy=True))
     hidden = np.isnan(shares[0])
-    portfolios = zeroed(side.folded(side.portfolios, hidden))
+    portfolios = zeroed(side.folded(model_portfolios(results, side), hidden))
     centre, (axes, kept) = portfolios.mean(axis=0), _plane(portfolios)
     shifts = banks[[f"year/{name}" for name in side.categories]].to_numpy()
     earlier = side.folded(banks[list(side.categories)].to_numpy() - zeroed(shifts), hidden)
@@ -92,7 +113,7 @@ def bank_map(results: Results, side_name: str, period: str) -> Figure:
 
 
 def _plane(portfolios: Floats) -> tuple[Floats, float]:
-    """The portfolios' two principal axes, which do not move from quarter to quarter."""
+    """The portfolios' two principal axes, which do not move from period to period."""
     _, lengths, axes = np.linalg.svd(portfolios - portfolios.mean(axis=0))
     signs = np.sign(axes[[0, 1], np.abs(axes[:2]).argmax(axis=1)])
     return axes[:2] * signs[:, None], np.square(lengths[:2]).sum() / np.square(lengths).sum()
@@ -146,12 +167,14 @@ def _ticks(periods: list[str]) -> list[str]:
 
 
 def _period_axis(periods: list[str]) -> alt.X:
-    """Loaded quarters side by side, so that a gap of years takes no room."""
+    """Loaded periods side by side, so that a gap of years takes no room."""
     places = [periods.index(period) for period in _ticks(periods)]
-    axis = alt.Axis(values=places, labelExpr=f"{periods}[datum.value]", orient="top")
+    axis = alt.Axis(
+        values=places, labelOverlap=True, labelExpr=f"{periods}[datum.value]", orient="top"
+    )
     scale = alt.Scale(domain=[-0.5, len(periods) - 0.5], nice=False)
     return alt.X("start:Q", title=None, axis=axis, scale=scale)
 
 
 def _names_axis() -> alt.Axis:
-    return alt.Axis(labelExpr="slice(datum.value, 3)", labelFontSize=11)
+    return alt.Axis(labelExpr="slice(datum.value, 3)", labelFontSize=11, labelLimit=0)
