@@ -18,6 +18,7 @@ from tests.herding.helpers import (
     elapsed,
     fired,
     herd,
+    merged,
     rows,
     series,
     shifted,
@@ -192,3 +193,12 @@ def test_the_sentence_says_the_level_the_money_and_the_change(change, ending):
         "The 31 banks covered funded 38.2% of assets wholesale in 2023Q3 (EUR 4.1 trillion)"
         + ending
     )
+
+
+def test_a_merger_that_is_not_listed_makes_no_leader():
+    sheets = herd(system())
+    sheets = shifted(sheets, TO_WHOLESALE, 0.3 * (sheets["bank"] == "B00"))
+    result = compute(merged(sheets, "B00", "B01", "2005Q1")[0])
+    assert list(result.tables["possible_mergers"]["bank"]) == ["B01"]
+    leaders = rows(result, "leader").query("period == '2006Q4'").set_index("label")["value"]
+    assert leaders.idxmax() == "Bank 7"

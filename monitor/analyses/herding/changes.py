@@ -20,6 +20,7 @@ from monitor.core.arrays import Flags, Floats, Integers
 from monitor.kinds import BALANCE_SHEET_AMOUNTS
 
 NOT_WHOLESALE = ("core_deposits", "equity")
+LEAP = 0.25  # growth from one filing to the next that a large bank rarely makes on its own
 ROUNDING = 1e-12
 
 DRAWS = 1999
@@ -124,6 +125,11 @@ class Comparison:
     assets_before: Floats
     moves: Mapping[Side, Moves]
     wholesale: Change
+
+    @property
+    def growth(self) -> Floats:
+        """Of each bank's total assets, beyond what the listed mergers explain."""
+        return self.later.filings.assets / self.assets_before - 1
 
     def is_compared(self, side: Side) -> Flags:
         found = np.zeros(len(self.origins), bool)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.analyses.herding.changes import Comparison, Moves
+from monitor.analyses.herding.changes import LEAP, Comparison, Moves
 from monitor.analyses.herding.energy import BY_ASSETS, lengths, ratio, zeroed
 from monitor.analyses.herding.filings import QUARTER, YEAR
 from monitor.core.arrays import Floats, Integers
@@ -33,6 +33,7 @@ def leads(year: Moves, step: Comparison, among: Integers) -> Floats:
     origins = np.where(step.spans[panel.covered.period] <= YEAR, step.origins, -1)
     shifts = np.full((len(month), len(year.side.categories)), np.nan)
     shifts[steps.rows] = steps.shift
+    shifts[step.growth > LEAP] = np.nan  # probably a merger that is not listed
     heading, cells = headings(year)[among], year.groups.cells[BY_ASSETS, among]
     rows = year.rows[among]
     horizon = month[rows] - QUARTER * panel.settings.lead_quarters

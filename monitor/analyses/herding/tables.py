@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.herding.changes import Comparison, wholesale_funding
+from monitor.analyses.herding.changes import LEAP, Comparison, wholesale_funding
 from monitor.analyses.herding.energy import BY_ASSETS, Placement, entropy, weights, zeroed
 from monitor.analyses.herding.filings import QUARTER, YEAR
 from monitor.analyses.herding.indicators import texts
@@ -19,7 +19,6 @@ from monitor.core.arrays import Floats, Integers
 Columns = dict[str, Any]
 
 DIRECTORY = ["bank", "name", "period", "total_assets", "asset_group", "funding_group"]
-LEAP = 0.25  # growth from one filing to the next that a large bank rarely makes on its own
 
 
 def banks_table_name(period: str) -> str:
@@ -131,8 +130,7 @@ def event_tables(
         lasting: The switches that lasted, by side.
         new: The rows of banks in a new group, by side.
     """
-    panel = step.later.panel
-    growth = panel.covered.assets / step.assets_before - 1
+    panel, growth = step.later.panel, step.growth
     leapt = np.flatnonzero(growth > LEAP)
     leaps = {"since": panel.periods[panel.covered.period[leapt] - 1], "growth": growth[leapt]}
     incomplete = pd.DataFrame(list(panel.incomplete), columns=list(Completeness._fields))

@@ -35,7 +35,7 @@ PATHS = {
     for group in side.groups
 }
 VARIANTS = {
-    "group_energy": "headline",
+    "group_energy": "plain mean",
     "size_weighted_energy": "weighted by size",
     "moving_energy": "moving portfolios",
     "calibrated_energy": "calibrated (hindsight)",

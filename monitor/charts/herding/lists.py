@@ -15,7 +15,7 @@ FORMATS = (
     | dict.fromkeys(_ENERGIES, "%.3f")
     | {
         "assets, billions": "%.1f",
-        "wholesale share": "percent",
+        "wholesale share, %": "%.1f",
         "change in a year, points": "%+.1f",
     }
 )
@@ -54,8 +54,8 @@ def wholesale(results: Results, group: str, period: str) -> pd.DataFrame:
     table = bank_table(results, period).sort_values("wholesale_share", ascending=False)
     table = table if group == EVERYONE else table[table["asset_group"] == group]
     figures = {
-        "wholesale share": table["wholesale_share"].round(3),
-        "change in a year, points": 100 * table["year/wholesale_share"],
+        "wholesale share, %": 100 * table["wholesale_share"],
+        "change in a year, points": (100 * table["year/wholesale_share"]).round(1) + 0,
         "assets, billions": table["total_assets"] / 1e6,
     }
     return table[["name"]].assign(**figures, bank=table["bank"])

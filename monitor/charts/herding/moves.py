@@ -60,7 +60,8 @@ def behind_wholesale(results: Results, period: str) -> Figure:
         name="bank",
         title=f"Who added most to the {way} in the year to {period}",
         unit=f"points of all banks' {way}",
-        how_to_read=f"Without any one of these banks, the {way} would be smaller.",
+        how_to_read=f"Leave out any one of these banks, and the {way} is smaller. A bank counts by "
+        "changing its own funding, or by growing at another pace than the rest.",
         number_format="+.2f",
         rise_is_worrying=None,
     )

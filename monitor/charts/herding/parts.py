@@ -27,7 +27,7 @@ def group_colour(field: str, side: str, shown: Sequence[str] | None = None) -> a
     pairs = zip(SIDE[side].groups, _GROUP_COLOURS, strict=True)
     colours = {group: colour for group, colour in pairs if shown is None or group in shown}
     scale = alt.Scale(domain=list(colours), range=list(colours.values()))
-    return alt.Color(f"{field}:N", title=None, scale=scale)
+    return alt.Color(f"{field}:N", title=None, scale=scale, legend=alt.Legend(columns=3))
 
 
 def banks_of(group: str) -> str:
@@ -109,7 +109,7 @@ def lines(
     alone = ~frame.duplicated(["series", "stretch"], keep=False)
     frame["marked"] = (alone | (frame["period"].nunique() <= MOST_MARKED_POINTS)).astype(int)
     names = list(values["series"].unique())
-    legend = alt.Legend() if len(names) > 1 else None
+    legend = alt.Legend(columns=2) if len(names) > 1 else None
     colour = colour or alt.Color("series:N", title=None, sort=names, legend=legend)
     base = alt.Chart().encode(
         time_axis(labels=frame["period"]), value_axis(unit, number_format), colour
@@ -140,7 +140,7 @@ def period_bars(
         alt.X2("end:T"),
         value_axis(unit, number_format),
         alt.Y2("zero:Q"),
-        alt.Color("reading:N", title=None, scale=scale),
+        alt.Color("reading:N", title=None, scale=scale, legend=alt.Legend(columns=2)),
         tooltip=["period:N", value, "reading:N"],
     )
     zero = alt.Chart(pd.DataFrame({"value": [0]})).mark_rule().encode(y="value:Q")

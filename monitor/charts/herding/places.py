@@ -8,7 +8,7 @@ from monitor.analyses.herding.energy import zeroed
 from monitor.analyses.herding.portfolios import Side, in_words
 from monitor.charts import palette
 from monitor.charts.bars import short_names
-from monitor.charts.figure import Figure, Results
+from monitor.charts.figure import MOST_TICKS, Figure, Results
 from monitor.charts.herding.parts import (
     SIDE,
     bank_table,
@@ -52,7 +52,7 @@ def membership(results: Results, side: str, calibrated: bool = False) -> Figure:
             _period_axis(periods),
             alt.X2("stop:Q"),
             alt.Y("row:N", title=None, axis=_names_axis()),
-            group_colour("group", side),
+            group_colour("group", side).legend(columns=1),
             tooltip=["name:N", "group:N", "first:N", "last:N"],
         )
     )
@@ -83,7 +83,7 @@ def sizes(results: Results, side: str) -> Figure:
             tooltip=["period:O", alt.Tooltip("series:N", title="group"), "value:Q"],
         )
     )
-    how = "Banks above the size threshold, in each period that was loaded."
+    how = "Each bank is in the group whose typical balance sheet is nearest to its own."
     return Figure(title=f"Size of each {side} group", chart=chart, how_to_read=how, data=data)
 
 
@@ -163,7 +163,7 @@ def _spells(cells: pd.DataFrame, periods: list[str]) -> pd.DataFrame:
 
 
 def _ticks(periods: list[str]) -> list[str]:
-    return periods[:: -(-len(periods) // 13)]
+    return periods[:: -(-len(periods) // MOST_TICKS)]
 
 
 def _period_axis(periods: list[str]) -> alt.X:
