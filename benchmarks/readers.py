@@ -105,6 +105,7 @@ CASES = [
             size=f"{tickers:,} tickers, 6,300 days",
             prepare=partial(prices, tickers),
             peer="pandas.read_csv, log, diff, stack",
+            target_ratio=2,
             target_mib=1229,
         )
         for tickers in (300, 3000)

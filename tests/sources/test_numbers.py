@@ -93,3 +93,18 @@ def test_formatted_numbers_come_back(tmp_path_factory, cents, marks, separator):
     path = tmp_path_factory.getbasetemp() / "formatted.csv"
     path.write_text(series([f"{n / 100:,.2f}".translate(style) for n in cents], separator))
     assert read(path, Kind.SERIES).frame["value"].tolist() == [n / 100 for n in cents]
+
+
+@pytest.mark.parametrize(
+    ("later", "values"),
+    [("2022,3.5", [3.5]), ("2022,NA", []), ('2022,"1,234.5"', [1234.5]), ("Source: us", [])],
+)
+def test_plain_numbers_may_be_followed_by_any_others(load, later, values):
+    frame = load(f"date,X\n2020,1.25\n2021,1.500\n{later}\n", Kind.SERIES).frame
+    assert frame["value"].tolist() == [1.25, 1.5, *values]
+
+
+@pytest.mark.parametrize("cell", ["inf", "x1", "-5"])
+def test_a_fault_among_plain_numbers_is_named_by_row(refusal, cell):
+    text = f"period,lender,borrower,amount\n2020,A,F,1.25\n\n2020,A,G,{cell}\n"
+    assert f"row 4, column 'amount': {cell!r} is" in refusal(text, Kind.LOANS)

@@ -67,10 +67,11 @@ def renamed(codes: pa.Array | NDArray[np.integer], names: pa.Array) -> pa.Dictio
 
 
 def combined_codes(columns: Sequence[NDArray[np.integer]]) -> NDArray[np.intp]:
-    """One code from 0 up for each distinct combination of several columns' codes."""
-    codes = np.zeros(len(columns[0]), np.intp)
-    for column in columns:
-        codes = pd.factorize(codes * (int(column.max(initial=0)) + 1) + column)[0]
+    """One small code for each distinct combination of several columns' codes."""
+    codes = columns[0].astype(np.intp)
+    for column in columns[1:]:
+        if size := int(column.max(initial=0)):
+            codes = pd.factorize(codes * (size + 1) + column)[0]
     return codes
 
 

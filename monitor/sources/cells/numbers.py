@@ -45,7 +45,11 @@ def read_numbers(table: Table, missing: Sequence[str] = MISSING) -> NDArray[np.f
         parsed = iter(numbers)
         numbers = np.empty((len(table.values), len(table)))
         for at, (name, cells) in enumerate(table.values.items()):
-            numbers[at] = next(parsed) if name in texts else cells.cast(pa.float64(), safe=False)
+            if name in texts:
+                numbers[at] = next(parsed)
+            elif len(cells):
+                chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks]
+                np.concatenate(chunks, out=numbers[at])
     flat = numbers.reshape(-1)
     if max(np.fmax.reduce(flat, initial=0), -np.fmin.reduce(flat, initial=0)) > LARGEST:
         for name, column in zip(table.values, numbers, strict=True):

@@ -35,7 +35,12 @@ MOST_COLUMNS_SHOWN = 25
 
 
 def read_table(
-    header: Header, keys: Mapping[str, int], values: Mapping[str, int], *, skip: int = 0
+    header: Header,
+    keys: Mapping[str, int],
+    values: Mapping[str, int],
+    *,
+    skip: int = 0,
+    numeric: bool = False,
 ) -> Table:
     """The rows of data under a header. Whatever is left out is told in the header's account.
 
@@ -47,6 +52,7 @@ def read_table(
         keys: The columns of names and dates, by our name for each.
         values: The columns of numbers, by our name for each.
         skip: How many rows below the header to pass over unseen.
+        numeric: Whether the values will be read only as numbers, which can be quicker.
 
     Raises:
         InputError: If a column that is not read shows that amounts are in several units.
@@ -64,7 +70,9 @@ def read_table(
     coded = [*in_keys, *units, *(column for column, *_ in filters)]
     read = list(dict.fromkeys([*coded, *values.values()]))
     skip += _description_rows(header, keys, values, skip)
-    body = header.sheet.body(header.row + 1 + skip, read, max(header.named[-1], *read) + 1)
+    start, width = header.row + 1 + skip, max(header.named[-1], *read) + 1
+    numbers = {*values.values()} - {*coded} if numeric and header.options.decimal != "comma" else ()
+    body = header.sheet.numeric_body(start, read, width, numbers)
     cells = dict(zip(read, body.columns, strict=True))
     names = {column: encoded(cells[column]) for column in coded}
     titles = {name: header.title(column) or name for name, column in {**keys, **values}.items()}

@@ -92,7 +92,7 @@ class Table:
 
     def cell(self, column: str, position: int) -> str:
         value = (self.keys[column] if column in self.keys else self.values[column])[position]
-        return str(value.as_py()).strip() if value.is_valid else ""
+        return str(value.cast(pa.string())).strip() if value.is_valid else ""
 
     def unread_columns(self) -> list[int]:
         """Those that neither the layout nor the options make use of."""

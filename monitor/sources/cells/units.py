@@ -27,19 +27,25 @@ SUBJECT_KEYS = ("series", "ticker", "item")  # each of which may have a unit of 
 
 def unit_columns(header: Header, taken: set[int]) -> list[int]:
     """The columns, other than those taken, whose title or first cell speaks of a unit."""
-    found = []
-    for column in header.named if header.rows_below else ():
-        title, cell = _words(header.names[column]), header.cell_below(column)
-        says_unit = CURRENCY_TITLE.search(title) or UNIT_TITLE.fullmatch(title)
-        if column not in taken and (
-            SCALE_TITLE.fullmatch(title)
-            or (
-                (says_unit or CURRENCY.fullmatch(cell.lower()))
-                and not _holds_numbers(header, column)
-            )
-        ):
-            found.append(column)
-    return found
+    first = header.rows_below[0] if header.rows_below else []
+    return [
+        column
+        for column in header.named
+        if column not in taken
+        and column < len(first)
+        and _gives_unit(header, column, first[column])
+    ]
+
+
+def _gives_unit(header: Header, column: int, cell: str) -> bool:
+    if cell[-1:].isdigit() and "." in cell:  # Thousands of columns of prices end here.
+        return False
+    title = _words(header.names[column])
+    is_named = CURRENCY_TITLE.search(title) or UNIT_TITLE.fullmatch(title)
+    if is_named or CURRENCY.fullmatch(_words(cell)):
+        # `Currency in circulation` is a series, and may have a row of units.
+        return not any(is_number(row[column]) for row in header.rows_below if column < len(row))
+    return bool(SCALE_TITLE.fullmatch(title))
 
 
 def refuse_mixed_units(table: Table, rows: Mask, title: str, column: pa.DictionaryArray) -> None:
@@ -68,11 +74,6 @@ def refuse_mixed_units(table: Table, rows: Mask, title: str, column: pa.Dictiona
         if scale not in ("", table.header.options.amounts_in):
             cause = f"says that amounts are in {scale}: give --amounts-in {scale}"
             raise table.header.fault_at(table.row_numbers[stated.index[0]], title, cause)
-
-
-def _holds_numbers(header: Header, column: int) -> bool:
-    """As `currency in circulation` does, under a row of units or after gaps."""
-    return any(is_number(row[column]) for row in header.rows_below if column < len(row))
 
 
 def _words(text: str) -> str:

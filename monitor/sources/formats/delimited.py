@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import IO
 
@@ -29,9 +30,12 @@ USUAL_DECIMAL: dict[str, Decimal] = {",": "point", ";": "comma"}
 BLOCK_BYTES = 2**21
 BLOCK_ROWS = 400  # at least, so that a wide table is not cut into slivers
 LONGEST_USUAL_LINE = 40_000
-HEAD_BYTES = 2**18
+HEAD_BYTES = 2**16  # or the first FEWEST_HEAD_LINES, if those are longer
+FEWEST_HEAD_LINES = 12
+SCAN_BYTES = 2**18
 ASCII = re.compile(rb"(?:[\0-\x7f]{4})*+")  # by fours, which splits no character of UTF-16
 FOOTNOTE = re.compile(r"\s*([#*©]|(sources?|notes?|copyright)\b[: ])", re.IGNORECASE)
+SURE_DECIMAL_POINT = re.compile(r"-?\d+\.(\d\d?|\d{4,})")  # 1.234 could be a thousand
 MOST_REMARKS = 200
 
 
@@ -65,8 +69,27 @@ class DelimitedSheet(Sheet):
         self.description = f"{encoding} text separated by {SEPARATORS[separator]}"
 
     def body(self, start: int, columns: Sequence[int], width: int) -> Body:
-        start = min(start, len(self.head))
-        text = memoryview(self._text)[self._row_starts[start] : _end_of_data(self._text)]
+        try:
+            return self._body(start, columns, width, ())
+        except pa.ArrowInvalid:  # A row is longer than a block.
+            self._refuse_stray_quotes(self._text_from(start), start, width)
+            limits.refuse_long_line(BLOCK_BYTES)
+            raise
+
+    def numeric_body(
+        self, start: int, columns: Sequence[int], width: int, numeric: Collection[int]
+    ) -> Body:
+        """Whole rows of plain numbers are converted as they are parsed, on all cores."""
+        first = [row[at] for row in self.head[start : start + 2] for at in numeric if at < len(row)]
+        if any(map(SURE_DECIMAL_POINT.fullmatch, first)):
+            with suppress(pa.ArrowInvalid):  # Reading them as text will tell what is there.
+                return self._body(start, columns, width, numeric)
+        return self.body(start, columns, width)
+
+    def _body(
+        self, start: int, columns: Sequence[int], width: int, numeric: Collection[int]
+    ) -> Body:
+        text = self._text_from(start)
         if not text:
             return body_of_rows([], columns, [])
         lines = _count_lines(text)
@@ -76,12 +99,7 @@ class DelimitedSheet(Sheet):
         fields = lengths.most_common(1)[0][0] if lengths else width
         wanted = [*columns, *range(width, fields)]
         limits.refuse_past(limits.MAX_CELLS, lines * len(wanted), "cells")
-        try:
-            table, uneven = self._parsed(text, wanted, fields)
-        except pa.ArrowInvalid:  # A row is longer than a block.
-            self._refuse_stray_quotes(text, start, width)
-            limits.refuse_long_line(BLOCK_BYTES)
-            raise
+        table, uneven = self._parsed(text, wanted, fields, numeric)
         if len(table) + len(uneven) < lines or self._ends_within_quotes(text):
             self._refuse_stray_quotes(text, start, width)
         numbers = np.arange(start + 1, start + 1 + len(table) + len(uneven), dtype=np.int32)
@@ -90,11 +108,17 @@ class DelimitedSheet(Sheet):
             if (filled := pc.index(pc.match_substring_regex(spare, r"\S"), True).as_py()) >= 0:
                 raise self._too_many_cells(int(numbers[filled]), fields, width)
         body = Body(list(map(self._unquoted, table.columns[: len(columns)])), numbers)
+        if not uneven:
+            return body
         rows = self._usable({start + at: row for at, row in uneven.items()}, columns, width)
         return body.with_rows(body_of_rows(list(rows.values()), columns, list(rows)))
 
+    def _text_from(self, row: int) -> memoryview:
+        start = self._row_starts[min(row, len(self.head))]
+        return memoryview(self._text)[start : _end_of_data(self._text)]
+
     def _parsed(
-        self, text: memoryview, wanted: list[int], fields: int
+        self, text: memoryview, wanted: list[int], fields: int, numeric: Collection[int]
     ) -> tuple[pa.Table, dict[int, str]]:
         """The rows that have so many fields, and the text of the others by their number."""
         uneven: dict[int, str] = {}
@@ -103,23 +127,23 @@ class DelimitedSheet(Sheet):
             uneven[row.number] = row.text
             return "skip"
 
-        names = [str(column) for column in wanted]
+        types = {str(at): pa.float64() if at in numeric else pa.string() for at in wanted}
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),
             pyarrow.csv.ReadOptions(
                 column_names=[str(column) for column in range(fields)],
                 block_size=max(BLOCK_BYTES, BLOCK_ROWS * self._usual_line),
-                use_threads=False,  # With threads, pyarrow does not number the rows.
+                use_threads=bool(numeric),  # With threads, pyarrow does not number the rows.
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator,
                 newlines_in_values=b'"' in self._text,
                 ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
+                invalid_row_handler=None if numeric else set_aside,
             ),
             pyarrow.csv.ConvertOptions(
-                include_columns=names,
-                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=list(types),
+                column_types=types,
                 null_values=[""],
                 strings_can_be_null=True,
                 check_utf8=False,
@@ -129,7 +153,7 @@ class DelimitedSheet(Sheet):
 
     def _unquoted(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         """pyarrow keeps the quotation marks of a cell that starts with a space."""
-        if self._spaces_quotes:
+        if self._spaces_quotes and cells.type == pa.string():
             return pc.replace_substring_regex(cells, r'^ +"(.*)"$', r"\1")
         return cells
 
@@ -181,7 +205,7 @@ class DelimitedSheet(Sheet):
 def _encoding_of(content: bytes) -> str:
     # chardet weighs only the start of its input, and plain ASCII there would tell it nothing.
     plain = None if content.isascii() else ASCII.match(content)
-    telling = content[plain.end() :] if plain else content[:HEAD_BYTES]
+    telling = content[plain.end() :] if plain else content[:1024]
     found = chardet.detect(
         telling, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False
     )
@@ -208,7 +232,7 @@ def _head_lines(text: bytes) -> list[str]:
     file = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     lines: list[str] = []
     size = 0
-    while len(lines) < limits.HEAD_ROWS and (len(lines) <= 8 or size < HEAD_BYTES):
+    while len(lines) < limits.HEAD_ROWS and (len(lines) < FEWEST_HEAD_LINES or size < HEAD_BYTES):
         if not (line := file.readline(limits.MAX_LINE_CHARACTERS + 1)):
             break
         limits.refuse_long_line(len(line))
@@ -229,8 +253,9 @@ def _end_of_data(text: bytes) -> int:
 
 def _count_lines(text: memoryview) -> int:
     data = np.frombuffer(text, np.uint8)
-    blocks = np.split(data, range(HEAD_BYTES, len(data), HEAD_BYTES))
-    return 1 + max(sum(int(np.count_nonzero(block == end)) for block in blocks) for end in b"\n\r")
+    blocks = np.split(data, range(SCAN_BYTES, len(data), SCAN_BYTES))
+    counts = (sum(int(np.count_nonzero(block == end)) for block in blocks) for end in b"\n\r")
+    return 1 + next(filter(None, counts), 0)
 
 
 def _is_remark(row: list[str]) -> bool:

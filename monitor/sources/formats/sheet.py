@@ -1,7 +1,7 @@
 """What every file format offers to the layouts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ from monitor.sources.options import Decimal
 
 @dataclass(frozen=True)
 class Body:
-    """Cells as text (Parquet's numbers stay numbers); an empty cell is null."""
+    """Cells as text, or as numbers where the format has them so. An empty cell is null."""
 
     columns: list[pa.ChunkedArray]
     row_numbers: NDArray[np.int32]  # as a spreadsheet shows them
@@ -42,6 +42,12 @@ class Sheet(ABC):
     @abstractmethod
     def body(self, start: int, columns: Sequence[int], width: int) -> Body:
         """Those columns of the rows from `start` on, under a header of `width` names."""
+
+    def numeric_body(
+        self, start: int, columns: Sequence[int], width: int, numeric: Collection[int]
+    ) -> Body:
+        """As `body`, but the `numeric` columns may come as numbers, if that is quicker."""
+        return self.body(start, columns, width)
 
 
 def body_of_cells(cells: pa.ChunkedArray, count: int, row_numbers: Sequence[int]) -> Body:

@@ -174,7 +174,9 @@ def _without_repeats(table: Table, numbers: Floats) -> tuple[Table, Floats]:
 
 
 def _codes(table: Table, keys: Sequence[str]) -> Integers:
-    return combined_codes([np.asarray(table.keys[k].indices) for k in keys if k in table.keys])
+    """Numbered in the order of their first rows."""
+    codes = combined_codes([np.asarray(table.keys[k].indices) for k in keys if k in table.keys])
+    return pd.factorize(codes)[0]
 
 
 def _sums(filings: Integers, values: Floats) -> Floats:

@@ -83,7 +83,7 @@ def _amounts(header: Header, keys: dict[str, int]) -> tuple[Table, Floats]:
     """The table and its numbers: a row of amounts, then any row of terms in months."""
     term = _term_column(header)
     if "amount" not in header.options.accounts:
-        table = read_table(header, keys, header.columns("amount") | term)
+        table = read_table(header, keys, header.columns("amount") | term, numeric=True)
         return table, _not_negative(table)
     formula = Formula(header.options.accounts["amount"])
     table = read_table(header, keys, formula_columns(header, {"amount": formula}) | term)

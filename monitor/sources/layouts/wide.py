@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import renamed
+from monitor.sources.cells.names import renamed, tidy
 from monitor.sources.cells.numbers import is_number, is_numeric
 from monitor.sources.cells.rows import FIGURE, NUMBER_LIKE, calendar_columns, read_table
 from monitor.sources.cells.table import Table, listed, shown
@@ -34,11 +34,10 @@ def heads_dates(header: Header, date: str) -> bool:
     A line of export details such as `Date,2024-05-01` has the real header below it.
     """
     column = header.find(date) or 0
-    rows = range(header.row + 1, len(header.sheet.head))
-    for below in (replace(header, row=row) for row in rows):
-        if is_date(below.title(column)):
+    for row, cells in enumerate(header.sheet.head[header.row + 1 :], start=header.row + 1):
+        if column < len(cells) and is_date(tidy(cells[column])):
             break
-        if below.has(date):
+        if replace(header, row=row).has(date):
             return False
     return len(header.named) > 1
 
@@ -104,7 +103,7 @@ def wide_table(header: Header, key: str, *, date_column: int, skip: int = 0, **k
     refuse_repeated_names(header, [*keys, *names])
     _refuse_unnamed_values(header, date_column)
     values = dict(zip(names, columns, strict=True))
-    return _without_text_columns(read_table(header, keys, values, skip=skip))
+    return _without_text_columns(read_table(header, keys, values, skip=skip, numeric=True))
 
 
 def refuse_repeated_names(header: Header, names: list[str]) -> None:
