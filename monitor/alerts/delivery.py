@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from monitor.alerts.evaluation import review
+from monitor.alerts.checks import EVALUATION_JOB, storable
+from monitor.alerts.evaluation import evaluate
 from monitor.alerts.listing import waiting
 from monitor.alerts.notices import Notice, NotificationPlanner, audience
 from monitor.alerts.rules import rulebook
 from monitor.core.jobs import JobReport
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
-from monitor.store import outbox
+from monitor.store import jobs, outbox
 from monitor.store.alerts import Episode
 from monitor.store.database import Database
 from monitor.store.outbox import Delivery, Envelope, Message, new_message_id
 
 DELIVERY_LOCK = "delivery"
+TOTAL_CRASH = "No alert could be raised"
 FIRST_WAIT, LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=1)
 
 
@@ -30,25 +32,30 @@ def raise_and_deliver(
     backing_off: bool = False,
 ) -> None:
     """Call this under the refresh lock. `backing_off` is for a caller that comes every minute."""
-    with report.catch("Alerts"):
-        unaddressed = _raise(database, settings, now, report)
+    of_rules, of_all = JobReport(), JobReport()
+    with of_all.catch(TOTAL_CRASH):
+        unaddressed = _raise(database, settings, now, report, of_rules)
         if unaddressed and (report.done or not backing_off):
             report.note(
                 f"{unaddressed:,} alert{'s have' if unaddressed > 1 else ' has'} not been sent: "
                 "see `monitor alerts list`. To send them, set MONITOR_SMTP_URL and MONITOR_MAIL_TO."
             )
+    report.problems += [*of_rules.problems, *of_all.problems]
+    with report.catch("Alerts"):
+        _record_crashes(database, settings, now, of_rules.problems, of_all.problems)
     deliver(database, settings, now, report, backing_off=backing_off)
 
 
-def _raise(database: Database, settings: Settings, now: datetime, report: JobReport) -> int:
+def _raise(
+    database: Database, settings: Settings, now: datetime, report: JobReport, crashes: JobReport
+) -> int:
     """Returns how many alerts have no one to go to."""
     book = rulebook(settings)
     for fault in book.faults.values():
         report.fail(fault)
-    changes, planner = (
-        review(database, book, now),
-        NotificationPlanner(database, settings, book, now),
-    )
+    changes = evaluate(database, book, now, crashes)
+    report.note(*changes.notes)
+    planner = NotificationPlanner(database, settings, book, now)
     if not changes:
         with database.reading() as connection:
             if not (plan := planner.plan(connection)):
@@ -58,8 +65,31 @@ def _raise(database: Database, settings: Settings, now: datetime, report: JobRep
         changes.save(connection)
         if plan := planner.plan(connection):
             planner.queue(connection, plan)
-    _report(changes.episodes, report)
+    _report([episode for episode, _ in changes.episodes], report)
     return plan.unaddressed
+
+
+def _record_crashes(
+    database: Database, settings: Settings, now: datetime, of_rules: list[str], of_all: list[str]
+) -> None:
+    """Keep them where `monitor status` sees them, until an evaluation gets through.
+
+    One rule's crash has raised an alert. A crash of the whole step could not, so it is sent by
+    a message that depends on no rule and no result.
+    """
+    problems = [storable(each) for each in (*of_rules, *of_all)]
+    with database.reading() as connection:
+        last = jobs.latest_attempts(connection, EVALUATION_JOB, 1)
+    if problems == (known := last[0].problems if last else []):
+        return
+    with database.writing() as connection:
+        attempt = jobs.start_attempt(connection, EVALUATION_JOB, now)
+        jobs.finish_attempt(connection, attempt, now, "Evaluated the rules.", problems)
+        if of_all and not any(each.startswith(TOTAL_CRASH) for each in known):
+            words = f"{problems[-1]}. Until this is put right, the lack of an alert means nothing."
+            notice = _bare_notice(settings, now, "alerts have stopped", words)
+            for recipient in audience(settings):
+                outbox.queue(connection, notice.addressed_to(recipient), now)
 
 
 def _report(changed: list[Episode], report: JobReport) -> None:
@@ -151,7 +181,8 @@ def send_test(settings: Settings, recipients: Sequence[str], now: datetime) -> J
         )
     for fault in book.faults.values():
         report.fail(fault)
-    notice = _test_notice(settings, now)
+    words = "This is a test, and no alert. The monitor's messages reach you."
+    notice = _bare_notice(settings, now, "test message", words)
     with Sender(settings) as sender:
         for recipient in recipients or sorted(everyone):
             envelope = Envelope(
@@ -168,11 +199,11 @@ def send_test(settings: Settings, recipients: Sequence[str], now: datetime) -> J
     return report
 
 
-def _test_notice(settings: Settings, now: datetime) -> Notice:
+def _bare_notice(settings: Settings, now: datetime, title: str, words: str) -> Notice:
     return Notice(
-        title="Systemic risk: test message",
+        title=f"Systemic risk: {title}",
         made_at=now,
         simulated=settings.simulated,
         link=f"{settings.page_url}/alerts",
-        preface="This is a test, and no alert. The monitor's messages reach you.",
+        preface=words,
     )

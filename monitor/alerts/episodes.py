@@ -4,18 +4,24 @@ import glob
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from monitor.alerts.rules import Rule
+import sqlalchemy as sa
+
+from monitor.alerts.rules import OWN, Rule
+from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
 from monitor.engine.bridge import Cause
+from monitor.kinds import SERIES_POOL, Kind
+from monitor.store import loads
 from monitor.store.alerts import Episode
 from monitor.store.database import Database
+from monitor.store.observations import Scope
 from monitor.store.published import Published, Value
 from monitor.store.runs import Run
 
@@ -89,10 +95,47 @@ def step_of(series: Sequence[Point | Value]) -> int:
     )
 
 
-def measured_series(rule: Rule, published: Published, episode: Episode) -> list[Point]:
+def measured_series(
+    rule: Rule, published: Published, episode: Episode, moment: datetime
+) -> list[Point]:
     """What the rule measures of an episode's series; nothing for the monitor's own checks."""
+    if rule.series:
+        with published.database.reading() as connection:
+            scope = series_scope(connection, rule, moment)
+        return list(loaded_series(rule, published.database, scope).series.get(rule.series, ()))
     subject = glob.escape(episode.subject)
     return _measured(rule, published.rows(rule.indicator, dataset=episode.dataset, subject=subject))
+
+
+def series_scope(connection: sa.Connection, rule: Rule, moment: datetime) -> Scope:
+    """What was known at a moment of the loaded series that a rule names."""
+    return Scope(
+        dataset=SERIES_POOL,
+        kinds=(Kind.SERIES,),
+        series=(rule.series,),
+        known_at=moment,
+        last_load_id=loads.last_load_id(connection),
+    )
+
+
+def loaded_series(rule: Rule, database: Database, scope: Scope) -> RuleSeries:
+    from monitor.store.inputs import StoredInputs
+
+    observations = StoredInputs(database, scope).observations(Kind.SERIES)
+    days = [date.fromisoformat(each.period) for each in observations]
+    rows = [
+        Value(rule.indicator, SERIES_POOL, rule.series, period, each.value, "")
+        for period, each in zip(period_labels(days), observations, strict=True)
+    ]
+    return RuleSeries.of(rule, rows, rows[-1].period if rows else None)
+
+
+def period_labels(days: Sequence[date]) -> list[str]:
+    """A series is stored by its periods' first days. These are the longest periods that fit."""
+    monthly = all(day.day == 1 for day in days)
+    fitting = (n for n in (12, 3, 1) if monthly and all((day.month - 1) % n == 0 for day in days))
+    months = next(fitting, 0)
+    return [periods.containing(day, months) for day in days]
 
 
 def _measured(rule: Rule, rows: Sequence[Value]) -> list[Point]:
@@ -153,10 +196,14 @@ class RuleEvaluation:
         """The episode that a point beyond the threshold would begin."""
         rule, threshold = self.rule, self.rule.crossed(point.value)
         assert threshold is not None
-        named = " ".join(filter(None, (rule.indicator, subject)))
+        named = rule.series or " ".join(filter(None, (rule.indicator, subject)))
         plain = f"The {rule.measured} of {named} was {point.value:.4g} in {point.period}."
         reading = rule.reading.format(
-            **point._asdict(), threshold=threshold, dataset=self.dataset, subject=subject
+            **point._asdict(),
+            points=Unit.POINTS.change(point.value),
+            threshold=threshold,
+            dataset=self.dataset,
+            subject=subject,
         )
         return Episode(
             rule=rule.name,
@@ -173,6 +220,8 @@ class RuleEvaluation:
             threshold=threshold,
             measure=rule.measured,
             reading=reading or plain,
+            kind="" if rule.analysis == OWN else rule.kind,
+            briefing_only=rule.briefing_only,
             run_id=self.run_id,
             changed_at=self.moment,
             fired_at=self.moment,

@@ -1,174 +1,133 @@
-"""Evaluating every rule on what is stored, the monitor's checks of itself among them."""
+"""Evaluating every rule on what is stored, and deciding which changes are worth a message.
 
-import glob
+A change that new software alone caused is stored and shown, but not sent. That covers new
+code, new or changed default rules, a new analysis, and files that newer readers read again.
+"""
+
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
-from itertools import pairwise, takewhile
-from statistics import fmean
-from typing import NamedTuple
+from datetime import datetime
+from functools import cached_property
 
 import sqlalchemy as sa
 
+from monitor.alerts import checks
+from monitor.alerts.checks import CheckResult, input_of
 from monitor.alerts.episodes import (
     CHANGED_RULE,
     FIRST_LOAD,
     OWN_CHECKS,
-    Point,
+    STOPPED,
     RuleEvaluation,
     RuleSeries,
     continued,
+    loaded_series,
+    series_scope,
 )
-from monitor.alerts.rules import FAILURES, OVERDUE, REVISION, Rule, Rulebook
-from monitor.analyses import registry
-from monitor.analyses.contract import Headline
+from monitor.alerts.records import worth_of
+from monitor.alerts.rules import FAILURES, HELD, OVERDUE, OWN, REVISION, Rule, Rulebook
+from monitor.core.jobs import JobReport
 from monitor.engine.bridge import Cause
-from monitor.overview.headlines import history_of
-from monitor.store import alerts, jobs, runs
-from monitor.store.alerts import Checkpoint, Episode, News, Part
+from monitor.engine.planning import scope_of
+from monitor.kinds import SERIES_POOL, Kind
+from monitor.store import alerts, loads, runs
+from monitor.store.alerts import Checkpoint, Episode, News
 from monitor.store.database import Database
 from monitor.store.published import Published
 from monitor.store.runs import Run
 
-MOST_ATTEMPTS_COUNTED = 100
-LONGEST_FAILURE = 1000
-
 WITHDRAWN = "Its rule no longer applies to this."
+RETIRED = "Its dataset was retired, or has no data left."
 _ALL_CLEAR = {
     OVERDUE: "The data is no longer overdue.",
     FAILURES: "This no longer fails.",
+    HELD: "These rows are no longer held.",
     REVISION: "A later run has taken its place.",
 }
-_NOT_MAILED: dict[str, tuple[News, ...]] = {
-    WITHDRAWN: ("ended", "passed"),
-    _ALL_CLEAR[REVISION]: ("ended",),
-}
-
-MOST_PARTS = 5  # of each indicator
-
-
-class CheckResult(NamedTuple):
-    dataset: str
-    subject: str
-    point: Point
-
-    @classmethod
-    def of(cls, dataset: str, subject: str, period: str, value: float, label: str) -> "CheckResult":
-        return cls(dataset, subject, Point(period, value, value, label))
-
-
-def days_overdue(runs: Iterable[Run], today: date) -> Iterator[CheckResult]:
-    for run in runs:
-        if run.data_through and run.overdue_after:
-            days, due = (today - run.overdue_after).days, str(run.overdue_after)
-            yield CheckResult.of(run.dataset, run.analysis, run.data_through, days, due)
-
-
-def failures(
-    connection: sa.Connection, rule_faults: Iterable[str], today: date
-) -> list[CheckResult]:
-    """For each thing that fails now, in how many of its job's last attempts it has.
-
-    Failures are told apart by the place that they name, so that one file which stays broken
-    neither alerts again nor hides the next failure.
-    """
-    counted = {_place(fault): (1, fault) for fault in rule_faults}
-    for attempt in (each for each in jobs.last_finished(connection) if each.problems):
-        recent = jobs.latest_attempts(connection, attempt.job, MOST_ATTEMPTS_COUNTED)
-        for problem in attempt.problems:
-            place = _place(problem)
-            said = _storable(f"In the job {attempt.job}: {problem}")
-            found = _failures_in_a_row(place, recent), said
-            counted[place] = max(found, counted.get(place, found))
-    return [CheckResult.of("", place, str(today), *found) for place, found in counted.items()]
-
-
-def revisions(database: Database, before: Run, run: Run) -> Iterator[CheckResult]:
-    """Each headline's largest revision, as a multiple of its mean move between two periods."""
-    for headline in registry.analysis(run.analysis).headlines:
-        old, new = (_levels(database, headline, each) for each in (before, run))
-        moves = [abs(later - earlier) for earlier, later in pairwise(old.values())]
-        if any(moves) and (common := sorted(old.keys() & new.keys(), reverse=True)):
-            size, period = max((abs(new[each] - old[each]), each) for each in common)
-            was, now = (format(levels[period], headline.number_format) for levels in (old, new))
-            label = f"{headline.title} for {period} was {was} in run {before.id}, and is now {now}"
-            subject = "/".join(filter(None, (headline.indicator, headline.subject)))
-            yield CheckResult.of(run.dataset, subject, period, size / fmean(moves), label)
-
-
-def _levels(database: Database, headline: Headline, run: Run) -> dict[str, float]:
-    rows = history_of(Published(database, [run]), headline, run.dataset)
-    return {row.period: row.value for row in rows if row.value is not None}
-
-
-def _place(problem: str) -> str:
-    return _storable(problem.partition(": ")[0])
-
-
-def _storable(text: str) -> str:
-    """A failure may quote a file's name or bytes, and must not fail every other alert with it."""
-    return text[:LONGEST_FAILURE].replace("\0", "?").encode(errors="replace").decode()
-
-
-def _failures_in_a_row(place: str, newest_first: Sequence[jobs.Attempt]) -> int:
-    finished = (attempt for attempt in newest_first if attempt.finished_at)
-    failed = takewhile(lambda attempt: place in map(_place, attempt.problems), finished)
-    return sum(attempt.repeats for attempt in failed)
+_ENDINGS: tuple[News, ...] = ("ended", "passed")
+_ALL_NEWS: tuple[News, ...] = ("fired", *_ENDINGS)
 
 
 @dataclass
 class AlertChanges:
-    episodes: list[Episode] = field(default_factory=list)
-    checkpoints: list[Checkpoint] | None = None  # all of them, if any has moved
+    """What one evaluation found, to be stored in one transaction.
+
+    Attributes:
+        episodes: Those that are new or changed, each with the news of it that is not to be sent.
+        checkpoints: All of them, if any has moved.
+        not_new: Runs that are an analysis's first, though their data is not new. They get no
+            summary of a first load.
+        notes: For the log.
+    """
+
+    episodes: list[tuple[Episode, Collection[News]]] = field(default_factory=list)
+    checkpoints: list[Checkpoint] | None = None
+    not_new: set[tuple[str, str]] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.episodes) or self.checkpoints is not None
 
+    def add(self, episodes: Iterable[Episode], not_sent: Collection[News] = ()) -> None:
+        self.episodes += [(episode, not_sent) for episode in episodes]
+
     def save(self, connection: sa.Connection) -> None:
-        for episode in self.episodes:
-            alerts.save(connection, episode, _NOT_MAILED.get(episode.ending, ()))
+        for episode, not_sent in self.episodes:
+            alerts.save(connection, episode, not_sent)
         if self.checkpoints is not None:
             alerts.replace_checkpoints(connection, self.checkpoints)
+        if self.not_new:
+            alerts.mark_summarised(connection, self.not_new - alerts.summarised(connection))
 
 
-def review(database: Database, book: Rulebook, now: datetime) -> AlertChanges:
-    """What has changed since the rules were last judged. With no new run, no value is read."""
+def evaluate(database: Database, book: Rulebook, now: datetime, crashes: JobReport) -> AlertChanges:
+    """What has changed since the rules were last evaluated. With no new run, no value is read.
+
+    A rule that crashes holds up no other. It goes into `crashes`, raises a `job-failed` alert,
+    and is tried again from the same place next time.
+    """
     with database.reading() as connection:
-        return _Review(database, connection, book, now).changes()
+        return _Evaluator(database, connection, book, now).evaluate(crashes)
 
 
-class _Review:
+class _Evaluator:
     def __init__(
         self, database: Database, connection: sa.Connection, book: Rulebook, now: datetime
     ) -> None:
         self.database, self.connection, self.book, self.now = database, connection, book, now
         self.published = Published(database, runs.in_force(connection).values())
         self.checkpoints = alerts.list_checkpoints(connection)
-        self.evaluated_runs = {checkpoint.run_id for checkpoint in self.checkpoints.values()}
-        self.open: dict[str, list[Episode]] = defaultdict(list)
-        for episode in alerts.open_episodes(connection):
-            self.open[episode.rule].append(episode)
+        self.holds = loads.holds(connection)
+        self.open = alerts.open_episodes(connection)
+        self.changes = AlertChanges()
+        defaults = {each.defaults_digest for each in self.checkpoints.values()}
+        self.has_new_defaults = bool(defaults) and book.defaults_digest not in defaults
 
-    def changes(self) -> AlertChanges:
+    def evaluate(self, crashes: JobReport) -> AlertChanges:
         # A rule with a typing error keeps its alerts and its place until it is mended.
         spared = self.book.faults.keys() - self.book.rules.keys()
-        checkpoints = {
-            key: checkpoint
-            for key, checkpoint in self.checkpoints.items()
-            if checkpoint.rule in spared
-        }
-        episodes = list(self._withdrawn(spared))
-        for rule in self.book.rules.values():
-            episodes += self._checked(rule)
+        reached = {key: each for key, each in self.checkpoints.items() if each.rule in spared}
+        by_rule = self._end_orphans(spared)
+        # Failures come last, so that they include the crashes of the others.
+        for rule in sorted(self.book.rules.values(), key=lambda rule: rule.indicator == FAILURES):
             for run in self._runs_of(rule):
                 key = rule.name, run.analysis, run.dataset
-                checkpoints[key] = Checkpoint(*key, rule.digest, run.id)
-                if checkpoints[key] != self.checkpoints.get(key):
-                    episodes += self._evaluated(rule, run, self.checkpoints.get(key))
-        return AlertChanges(
-            episodes, None if checkpoints == self.checkpoints else list(checkpoints.values())
-        )
+                if key in self.checkpoints:
+                    reached[key] = self.checkpoints[key]
+                with crashes.catch(f"Rule {rule.name} on {run.dataset}"):
+                    reached[key] = self._on_run(rule, run, by_rule[rule.name])
+            with crashes.catch(f"Rule {rule.name}"):
+                if rule.series:
+                    key = rule.name, rule.analysis, SERIES_POOL
+                    if key in self.checkpoints:
+                        reached[key] = self.checkpoints[key]
+                    reached[key] = self._on_series(rule, by_rule[rule.name])
+                elif rule.indicator in (OVERDUE, HELD, FAILURES):
+                    self._on_check(rule, by_rule[rule.name], crashes.problems)
+        if reached != self.checkpoints:
+            self.changes.checkpoints = list(reached.values())
+        return self.changes
 
     def _runs_of(self, rule: Rule) -> Iterator[Run]:
         for run in self.published.runs.values():
@@ -176,112 +135,217 @@ class _Review:
             if concerned and rule.applies_to(run.dataset):
                 yield run
 
-    def _withdrawn(self, spared: set[str]) -> Iterator[Episode]:
-        """Ends the episodes that no rule applies to any more, and leaves the others in `open`."""
-        for name in sorted(self.open.keys() - spared):
-            rule = self.book.rules.get(name)
-            for episode in self.open.pop(name):
-                same = rule and rule.indicator == episode.indicator
-                if rule and same and rule.applies_to(episode.dataset, episode.subject):
-                    self.open[name].append(episode)
-                else:
-                    yield episode.resolved(WITHDRAWN, self.now)
+    def _end_orphans(self, spared: set[str]) -> dict[str, list[Episode]]:
+        """Ends the episodes whose rule or dataset has gone, and returns the others by rule."""
+        kept: dict[str, list[Episode]] = defaultdict(list)
+        for episode in self.open:
+            rule, analysis = self.book.rules.get(episode.rule), _analysis_of(episode)
+            same = rule is not None and rule.indicator == episode.indicator
+            if analysis and (analysis, episode.dataset) not in self.published.runs:
+                self.changes.add([episode.resolved(RETIRED, self.now)], _ENDINGS)
+            elif rule and same and rule.applies_to(episode.dataset, episode.subject):
+                kept[episode.rule].append(episode)
+            elif episode.rule not in spared:
+                self.changes.add([episode.resolved(WITHDRAWN, self.now)], _ENDINGS)
+        return kept
 
-    def _evaluated(self, rule: Rule, run: Run, checkpoint: Checkpoint | None) -> list[Episode]:
-        before = runs.get_run(self.connection, checkpoint.run_id) if checkpoint else None
+    # Rules on a run's indicators
+
+    def _on_run(self, rule: Rule, run: Run, episodes: list[Episode]) -> Checkpoint:
+        key = rule.name, run.analysis, run.dataset
+        last = self.checkpoints.get(key)
+        reached = Checkpoint(*key, rule.digest, self.book.defaults_digest, run.id)
+        if reached == last:
+            return reached
+        before = self._run(last.run_id) if last and last.run_id else self._run_before(run)
+        is_upgrade = self._is_upgrade(last, before, run)
         evaluation = RuleEvaluation(
             rule=rule,
             dataset=run.dataset,
             # A back-dated run's alerts are dated with it, so that `--as-of` finds them.
-            moment=self.now if run.id in self.evaluated_runs else run.known_at,
+            moment=self.now if run in self._evaluated.values() else run.known_at,
             run_id=run.id,
-            otherwise=self._cause(rule, run, checkpoint, before),
+            otherwise=Cause.SETTINGS_OR_CODE if is_upgrade else self._cause(rule, last, before, run),
         )
-        still_open = [each for each in self.open[rule.name] if each.dataset == run.dataset]
-        if rule.indicator == REVISION:
-            return self._revised(evaluation, before, run, still_open)
-        earlier = RuleSeries.of_run(rule, self.database, before) if before else None
-        changed = evaluation.advance(
-            earlier, RuleSeries.of_run(rule, self.database, run), still_open
-        )
-        # An episode that was revised away keeps the parts of the run that raised it.
-        return [
-            with_parts(each, rule, self.published) if each.run_id == run.id else each
-            for each in changed
-        ]
+        if is_upgrade and before and (before.analysis != run.analysis or not before.data_through):
+            self.changes.not_new |= {key[1:]} if run.data_through else set()
+        own = [each for each in episodes if each.dataset == run.dataset]
+        if rule.indicator != REVISION:
+            self._advance(evaluation, before, run, own, is_upgrade)
+        elif before and not is_upgrade and before.input_version != run.input_version:
+            self._revised(evaluation, before, run, own)
+        return reached
 
-    def _cause(
-        self, rule: Rule, run: Run, checkpoint: Checkpoint | None, before: Run | None
-    ) -> str:
-        if checkpoint is None or before is None:
-            return CHANGED_RULE if run.id in self.evaluated_runs else FIRST_LOAD
-        suspects = {
-            FIRST_LOAD: before.data_through is None,
-            CHANGED_RULE: checkpoint.rule_digest != rule.digest,
-            Cause.SETTINGS_OR_CODE: not _same_method(before, run),
-            Cause.RE_ESTIMATION: before.calibration_id != run.calibration_id,
-        }
-        return next((cause for cause, guilty in suspects.items() if guilty), Cause.REVISED_DATA)
+    def _advance(
+        self,
+        evaluation: RuleEvaluation,
+        before: Run | None,
+        run: Run,
+        episodes: list[Episode],
+        is_upgrade: bool,
+    ) -> None:
+        rule, earlier = evaluation.rule, None
+        has_new_periods = before and (run.data_through or "") > (before.data_through or "")
+        # After an upgrade a series may reach further than it did, though the data does not.
+        if before and before != run and (has_new_periods or not is_upgrade):
+            earlier = RuleSeries.of_run(rule, self.database, before)
+        changed = evaluation.advance(earlier, RuleSeries.of_run(rule, self.database, run), episodes)
+        if any((hold.kind, hold.dataset) == input_of(run) for hold in self.holds):
+            # A bank whose filing is held has not left, and its alert must not seem to be over.
+            changed = [each for each in changed if not (each.id and each.ending == STOPPED)]
+        # An episode that was revised away keeps the parts and record of the run that raised it.
+        changed = [self._explained(each, rule) if each.run_id == run.id else each for each in changed]
+        firing = {each.id for each in episodes if each.state == "firing"}
+        for each in changed:
+            if each.id in firing:
+                is_news = each.state == "firing" or (has_new_periods and each.run_id == run.id)
+            else:
+                is_news = each.cause == Cause.NEW_DATA
+            self.changes.add([each], _ALL_NEWS if is_upgrade and not is_news else ())
+
+    def _explained(self, episode: Episode, rule: Rule) -> Episode:
+        place = {"dataset": episode.dataset, "subject": episode.subject, "period": episode.period}
+        parts = (part for name in rule.behind for part in self.published.behind(name, **place))
+        record = worth_of(self.connection, rule, episode.dataset)
+        return replace(episode, behind=tuple(parts), record=record)
 
     def _revised(
-        self, evaluation: RuleEvaluation, before: Run | None, run: Run, still_open: list[Episode]
-    ) -> list[Episode]:
-        """A revision is an event: it stands until the dataset's next inputs."""
-        if before is None or before.input_version == run.input_version:
-            return []
-        own = (each for each in still_open if each.subject.startswith(f"{run.analysis}."))
-        cause = Cause.REVISED_DATA if _same_method(before, run) else Cause.SETTINGS_OR_CODE
-        results = _beyond(evaluation.rule, revisions(self.database, before, run))
-        return [
-            *(each.resolved(_ALL_CLEAR[REVISION], evaluation.moment) for each in own),
-            *(evaluation.fired(each.subject, each.point, cause) for each in results),
-        ]
+        self, evaluation: RuleEvaluation, before: Run, run: Run, episodes: list[Episode]
+    ) -> None:
+        """A revision is an event. Its alert lasts until the dataset's next inputs."""
+        results = list(_beyond(evaluation.rule, checks.revisions(self.database, before, run)))
+        own = (each for each in episodes if _analysis_of(each) == run.analysis)
+        ended = (each.resolved(_ALL_CLEAR[REVISION], evaluation.moment) for each in own)
+        self.changes.add(ended, ("ended",))
+        cause = evaluation.otherwise
+        self.changes.add(evaluation.fired(each.subject, each.point, cause) for each in results)
 
-    def _checked(self, rule: Rule) -> Iterator[Episode]:
-        """The changes of a rule on the clock or the jobs, and not a run."""
-        still_open = {(each.dataset, each.subject): each for each in self.open[rule.name]}
+    @cached_property
+    def _evaluated(self) -> dict[tuple[str, str], Run]:
+        """By analysis and dataset, the last run that any rule was evaluated on."""
+        oldest_first = sorted(self.checkpoints.values(), key=lambda each: each.run_id or 0)
+        ids = {(each.analysis, each.dataset): each.run_id for each in oldest_first}
+        return {key: self._run(run_id) for key, run_id in ids.items() if run_id}
+
+    def _run(self, run_id: int) -> Run:
+        return runs.get_run(self.connection, run_id)
+
+    def _run_before(self, run: Run) -> Run | None:
+        """How far the data had been seen, for a rule or an analysis that is new to it."""
+        if own := self._evaluated.get((run.analysis, run.dataset)):
+            return own
+        others = (each for each in self._evaluated.values() if input_of(each) == input_of(run))
+        return next(others, None) if self.has_new_defaults else None
+
+    def _is_upgrade(self, last: Checkpoint | None, before: Run | None, run: Run) -> bool:
+        if before is None:
+            return False
+        if last.defaults_digest != self.book.defaults_digest if last else self.has_new_defaults:
+            return True
+        return before.code_version != run.code_version or (
+            before.input_version != run.input_version
+            and loads.only_completed(
+                self.connection, run.dataset, before.last_load_id, run.last_load_id
+            )
+        )
+
+    def _cause(self, rule: Rule, last: Checkpoint | None, before: Run | None, run: Run) -> str:
+        """Why a period that was evaluated before may now come out differently."""
+        if before is None or before.data_through is None:
+            return FIRST_LOAD
+        if rule.indicator != REVISION and (last is None or last.rule_digest != rule.digest):
+            return CHANGED_RULE
+        if before.settings != run.settings:
+            return Cause.SETTINGS_OR_CODE
+        if before.calibration_id != run.calibration_id:
+            return Cause.RE_ESTIMATION
+        return Cause.NEW_DATA if self._only_gained_series(before, run) else Cause.REVISED_DATA
+
+    def _only_gained_series(self, before: Run, run: Run) -> bool:
+        """A driver that arrives later moves a forecast, and revises nothing."""
+        if input_of(run)[0] is not Kind.SERIES:
+            return False
+        from monitor.store.inputs import StoredInputs
+
+        old, new = (
+            StoredInputs(self.database, scope_of(each)).digests(Kind.SERIES)
+            for each in (before, run)
+        )
+        return old.items() < new.items()
+
+    # Rules on a loaded series
+
+    def _on_series(self, rule: Rule, episodes: list[Episode]) -> Checkpoint:
+        key = rule.name, rule.analysis, SERIES_POOL
+        scope, last = series_scope(self.connection, rule, self.now), self.checkpoints.get(key)
+        version = scope.version(self.connection)
+        through = last.data_through if last else None
+        reached = Checkpoint(*key, rule.digest, self.book.defaults_digest, None, version, through)
+        if reached != last:
+            series = loaded_series(rule, self.database, scope)
+            is_same_rule = last is not None and last.rule_digest == rule.digest
+            cause = Cause.REVISED_DATA if through else FIRST_LOAD
+            evaluation = RuleEvaluation(
+                rule=rule,
+                dataset=SERIES_POOL,
+                moment=self.now,
+                otherwise=cause if is_same_rule else CHANGED_RULE,
+            )
+            before = RuleSeries({}, through) if is_same_rule else None
+            changed = evaluation.advance(before, series, episodes)
+            self.changes.add([self._explained(each, rule) for each in changed])
+            reached = reached._replace(data_through=series.data_through)
+        if reached.data_through is None:
+            self.changes.notes.append(f"Rule {rule.name} is idle: {rule.series} is not loaded.")
+        return reached
+
+    # The monitor's checks of itself
+
+    def _on_check(self, rule: Rule, episodes: list[Episode], crashes: list[str]) -> None:
+        today = self.now.date()
+        results: Iterable[CheckResult]
         if rule.indicator == OVERDUE:
-            results = list(days_overdue(self.published.runs.values(), self.now.date()))
-        elif rule.indicator == FAILURES:
-            faults = self.book.faults.values()
-            results = failures(self.connection, faults, self.now.date())
+            results = checks.days_overdue(self.published.runs.values(), today)
+        elif rule.indicator == HELD:
+            results = checks.held_rows(self.holds)
         else:
-            return
+            results = checks.failures(self.connection, [*self.book.faults.values(), *crashes], today)
+        still_open = {(each.dataset, each.subject): each for each in episodes}
+        changed = []
         for dataset, subject, point in _beyond(rule, results):
             evaluation = RuleEvaluation(rule=rule, dataset=dataset, moment=self.now)
             found = evaluation.fired(subject, point, OWN_CHECKS)
             if (episode := still_open.pop((dataset, subject), None)) is None:
-                yield found
+                changed.append(found)
             elif (episode.reading, episode.severity) != (found.reading, found.severity):
-                yield continued(episode, found)
-        for episode in still_open.values():
-            yield episode.resolved(_ALL_CLEAR[rule.indicator], self.now)
+                self.changes.add([continued(episode, found)])
+        all_clear = _ALL_CLEAR[rule.indicator]
+        changed += [each.resolved(all_clear, self.now) for each in still_open.values()]
+        for each in changed:
+            is_upgrade = rule.indicator == OVERDUE and self._deadline_has_moved(each)
+            self.changes.add([each], _ALL_NEWS if is_upgrade else ())
+
+    def _deadline_has_moved(self, overdue: Episode) -> bool:
+        """Whether new code, and not the data or the date, began or ended an overdue alert."""
+        run = self.published.runs[overdue.subject, overdue.dataset]
+        before = self._run_before(run)
+        if before is None or before.code_version == run.code_version:
+            return False
+        if before.data_through not in (None, run.data_through):
+            return False
+        was_overdue, is_firing = before.is_overdue(self.now.date()), overdue.state == "firing"
+        return not (was_overdue and is_firing and before.analysis == run.analysis)
 
 
-def _same_method(before: Run, run: Run) -> bool:
-    return (before.settings, before.code_version) == (run.settings, run.code_version)
+def _analysis_of(episode: Episode) -> str | None:
+    """The analysis whose run an alert is about, if it is about one."""
+    if episode.indicator in (OVERDUE, REVISION):
+        return episode.subject.partition(".")[0]
+    return episode.analysis if episode.analysis != OWN and episode.run_id else None
 
 
 def _beyond(rule: Rule, results: Iterable[CheckResult]) -> Iterator[CheckResult]:
     for each in results:
-        if (
-            rule.applies_to(each.dataset, each.subject)
-            and rule.crossed(each.point.value) is not None
-        ):
+        is_beyond = rule.crossed(each.point.value) is not None
+        if is_beyond and rule.applies_to(each.dataset, each.subject):
             yield each
-
-
-def with_parts(episode: Episode, rule: Rule, published: Published) -> Episode:
-    parts = (part for indicator in rule.behind for part in _largest(episode, indicator, published))
-    return replace(episode, behind=tuple(parts))
-
-
-def _largest(episode: Episode, indicator: str, published: Published) -> Iterator[Part]:
-    prefix = f"{episode.subject}/" if episode.subject else ""
-    rows = published.rows(
-        indicator, dataset=episode.dataset, subject=f"{glob.escape(prefix)}*", period=episode.period
-    )
-    for row in sorted(rows, key=lambda row: -abs(row.value or 0))[:MOST_PARTS]:
-        if row.value:
-            part = row.subject.removeprefix(prefix)
-            yield Part(indicator, part, row.label or part, row.value)

@@ -11,8 +11,8 @@ from math import floor, log10
 from operator import attrgetter
 from typing import Any
 
-from monitor.alerts.rules import OWN, SEVERITIES, declared, matching, rulebook
-from monitor.analyses.contract import Indicator
+from monitor.alerts.rules import OVERDUE, OWN, SEVERITIES, declared, matching, rulebook
+from monitor.analyses.contract import Indicator, Unit
 from monitor.core.clock import utc_now
 from monitor.core.models import Frozen
 from monitor.errors import MonitorError
@@ -45,6 +45,8 @@ class Alert:
         if self.silence:
             return f"silenced until {self.silence.ends_at:%Y-%m-%d %H:%M}"
         statuses = {delivery.status for delivery in self.deliveries}
+        if self.episode.briefing_only and not statuses:
+            return "briefing only"
         if "pending" in statuses:
             return "in the outbox"
         return "sent" if "delivered" in statuses else "not sent"
@@ -63,7 +65,7 @@ class Alert:
 def alerts_at(
     database: Database, as_of: datetime | None, now: datetime | None = None
 ) -> list[Alert]:
-    """Every alert as it stood, or stands: firing, pending, resolved, the most urgent first.
+    """Every alert as it was, or is: firing, pending, resolved, the most urgent first.
 
     The present is no `as_of`, so that a clock which was set back hides nothing.
     """
@@ -94,20 +96,42 @@ def silence_of(episode: Episode, silences: list[Silence]) -> Silence | None:
 
 
 def by_urgency(episode: Episode) -> tuple[object, ...]:
-    """A sorting key that keeps a rule's alerts on one dataset together, the furthest out first."""
+    """A sorting key that keeps a rule's alerts on one dataset together, the furthest out first.
+
+    Overdue data comes last whatever its severity, since there is often much of it.
+    """
     gravity, own = SEVERITIES.index(episode.severity), episode.analysis == OWN
     excess = abs(episode.value - episode.threshold)
-    return gravity, own, episode.rule, episode.dataset, -excess, episode.subject
-
-
-def against_threshold(measure: str, value: float, threshold: float) -> str:
-    """With as many digits as it takes to tell the two numbers apart."""
-    digits = next(
-        count for count in range(3, 18) if f"{value:.{count}g}" != f"{threshold:.{count}g}"
+    return (
+        episode.indicator == OVERDUE,
+        gravity,
+        own,
+        episode.rule,
+        episode.dataset,
+        -excess,
+        episode.subject,
     )
-    shown = float(f"{value:.{max(digits, len(f'{abs(value):.0f}'))}g}")
+
+
+def scale_of(indicator: str, measure: str) -> tuple[int, str]:
+    """The factor and suffix with which a rule's measure is written, as its headline would be."""
+    shown_as = _described(indicator).shown_as
+    if shown_as not in (Unit.PERCENT, Unit.POINTS) or measure.endswith("percentile"):
+        return 1, ""
+    return 100, "%" if shown_as is Unit.PERCENT and measure == "level" else " points"
+
+
+def against_threshold(indicator: str, measure: str, value: float, threshold: float) -> str:
+    """With as many digits as it takes to tell the two numbers apart."""
     side = "above" if value > threshold else "below"
-    return f"{measure.capitalize()} {shown:,.15g}, {side} the threshold of {threshold:,.15g}"
+    factor, unit = scale_of(indicator, measure)
+    value, threshold = factor * value, factor * threshold
+    digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{threshold:.{n}g}"), 17)
+    shown = float(f"{value:.{max(digits, len(f'{abs(value):.0f}'))}g}")
+    return (
+        f"{measure.capitalize()} {shown:,.15g}{unit}, "
+        f"{side} the threshold of {threshold:,.15g}{unit}"
+    )
 
 
 def open_alerts(database: Database, now: datetime) -> list[dict[str, Any]]:
@@ -141,23 +165,32 @@ def waiting(failed: list[Delivery]) -> list[str]:
 
 
 class Parts(Frozen):
+    """The banks or drivers behind an alert, by one indicator."""
+
     meaning: str
     unit: str
     largest: list[tuple[str, float]]
+    indicator: str = ""
 
     @property
-    def number_format(self) -> str:
-        """One for all, with three digits of the largest."""
+    def written(self) -> list[tuple[str, str]]:
+        """Each name and value. Plain numbers all get three digits of the largest."""
+        if (unit := _described(self.indicator).shown_as) in (Unit.PERCENT, Unit.POINTS):
+            largest = 100 * max(abs(value) for _, value in self.largest)
+            decimals = max(1, 1 - floor(log10(largest)))
+            return [(name, unit.level(value, decimals)) for name, value in self.largest]
         largest = max(abs(value) for _, value in self.largest)
-        return f"%+.{max(0, 2 - floor(log10(largest)))}f"
+        decimals = max(0, 2 - floor(log10(largest)))
+        return [(name, f"{value:+,.{decimals}f}") for name, value in self.largest]
 
 
 def parts_of(episode: Episode) -> list[Parts]:
     """What is behind an alert, under the meaning of each indicator."""
     return [
         Parts(
-            meaning=_described(name).meaning.rstrip("."),
-            unit=_described(name).unit,
+            meaning=_described(name).meaning.partition(". ")[0].rstrip("."),
+            unit="" if scale_of(name, "level")[1] else _described(name).unit,
+            indicator=name,
             largest=[(part.name, part.value) for part in parts],
         )
         for name, parts in groupby(episode.behind, attrgetter("indicator"))
@@ -165,6 +198,8 @@ def parts_of(episode: Episode) -> list[Parts]:
 
 
 def unit_of(episode: Episode) -> str:
+    if suffix := scale_of(episode.indicator, episode.measure)[1]:
+        return suffix.strip()
     own = _described(episode.indicator).unit if episode.measure == "level" else ""
     return own or episode.measure
 
@@ -214,7 +249,7 @@ def remark(
 def scope_of(
     database: Database, settings: Settings, target: str, now: datetime
 ) -> tuple[str, str, str]:
-    """Globs of the rule, dataset and subject that an alert's id or a rule's name stands for."""
+    """Globs of the rule, dataset and subject that an alert's id or a rule's name means."""
     if target.isdecimal():
         episode = get_alerts(database, [int(target)], now)[0].episode
         return episode.rule, glob.escape(episode.dataset), glob.escape(episode.subject)
@@ -230,10 +265,15 @@ def described(alert: Alert) -> Iterator[tuple[str, str]]:
     yield "series", " ".join(filter(None, (episode.indicator, episode.dataset, episode.subject)))
     yield "periods", " to ".join(dict.fromkeys((episode.first_period, episode.period)))
     yield "reading", episode.reading
-    yield "value", against_threshold(episode.measure, episode.value, episode.threshold)
+    yield (
+        "value",
+        against_threshold(episode.indicator, episode.measure, episode.value, episode.threshold),
+    )
+    if episode.record:
+        yield "worth", episode.record
     yield "set off by", f"{episode.cause}, under the rule {episode.rule}"
     for parts in parts_of(episode):
-        largest = "; ".join(f"{name} {value:+.3g}" for name, value in parts.largest)
+        largest = "; ".join(f"{name} {value}" for name, value in parts.written)
         yield "behind it", f"{parts.meaning}: {largest}"
     yield from ((f"{moment:%Y-%m-%d %H:%M}", words) for moment, words in trail(alert))
 

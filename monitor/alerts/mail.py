@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from monitor.alerts.listing import against_threshold
+from monitor.alerts.listing import against_threshold, scale_of
 from monitor.alerts.notices import Notice, NoticeAlert, distinct
 from monitor.core.jobs import log
 from monitor.store import outbox
@@ -21,8 +21,8 @@ from monitor.store.outbox import Message
 POLICY = policy.SMTP.clone(cte_type="7bit")  # what every mail server takes
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
-MOST_IN_FULL = 3  # of one rule on one dataset; the others are counted
-MOST_IN_A_LIST = 10  # of one of the monitor's own checks, which take a line each
+MOST_IN_FULL = 3  # of one rule on one dataset
+MOST_IN_A_LIST = 10  # that take a line each; the others are counted
 CHART_WIDTH, CHART_HEIGHT = 540, 120
 HEADINGS = {"fired": "Firing", "passed": "Came and went", "ended": "Ended"}
 
@@ -84,7 +84,8 @@ def queue_once(
 
 
 class AlertGroup(NamedTuple):
-    shown: list[NoticeAlert]
+    in_full: list[NoticeAlert]
+    listed: list[NoticeAlert]
     more: int
 
 
@@ -101,8 +102,10 @@ def _sections(notice: Notice) -> dict[str, list[AlertGroup]]:
     sections: dict[str, list[AlertGroup]] = {}
     for (news, _, _), own in groupby(notice.alerts, attrgetter("group")):
         items = list(own)
-        most = MOST_IN_A_LIST if items[0].is_own_check else MOST_IN_FULL
-        sections.setdefault(HEADINGS[news], []).append(AlertGroup(items[:most], len(items[most:])))
+        full = 0 if items[0].is_own_check else MOST_IN_FULL
+        end = full + MOST_IN_A_LIST
+        group = AlertGroup(items[:full], items[full:end], len(items[end:]))
+        sections.setdefault(HEADINGS[news], []).append(group)
     return sections
 
 
@@ -121,7 +124,8 @@ def _chart(item: NoticeAlert) -> bytes:
     from monitor.charts.rendering import as_png
 
     span = item.first_period, item.period
-    figure = beyond_threshold(item.history, item.threshold, span, item.unit, CHART_HEIGHT)
+    factor, _ = scale_of(item.indicator, item.measure)
+    figure = beyond_threshold(item.history, item.threshold, span, item.unit, CHART_HEIGHT, factor)
     return as_png(figure.chart, CHART_WIDTH)
 
 

@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 import sqlalchemy as sa
 
 from monitor.alerts.episodes import measured_series
 from monitor.alerts.listing import Parts, by_urgency, parts_of, silence_of, unit_of
 from monitor.alerts.rules import OWN_INDICATORS, Rule, Rulebook
+from monitor.core.jobs import log
 from monitor.core.models import Frozen
 from monitor.overview.headlines import readings
+from monitor.overview.messages import key_messages
 from monitor.settings import Settings
 from monitor.store import alerts, outbox, runs
 from monitor.store.alerts import Episode, News
@@ -48,6 +51,8 @@ class NoticeAlert(Frozen):
     behind: list[Parts]
     history: list[tuple[str, float]]  # only where there is a chart
     link: str
+    kind: str = ""
+    record: str = ""
 
     @property
     def is_own_check(self) -> bool:
@@ -71,8 +76,18 @@ class Notice(Frozen):
     simulated: bool
     link: str
     preface: str = ""
+    key_messages: list[str] = []  # noqa: RUF012
     alerts: list[NoticeAlert] = []  # noqa: RUF012  (pydantic copies defaults)
     readings: list[NoticeReading] = []  # noqa: RUF012
+
+    def addressed_to(self, recipient: str) -> Message:
+        return Message(
+            recipient=recipient,
+            title=self.title,
+            form="notice",
+            content=self.model_dump_json().encode(),
+            episode_ids=[alert.id for alert in self.alerts],
+        )
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,10 @@ class NoticeBuilder:
     rules: dict[str, Rule]
     now: datetime
 
-    def notice(self, news: Sequence[tuple[Episode, News]], first_loads: Sequence[Run]) -> Notice:
+    def notice(
+        self, news: Sequence[tuple[Episode, News]], first_loads: Sequence[Run], *, is_general: bool
+    ) -> Notice:
+        """Those who hear of only some rules get no key messages, which name other banks too."""
         items = list(self._items(news))
         datasets = ", ".join(dict.fromkeys(run.dataset for run in first_loads))
         preface = (
@@ -95,9 +113,19 @@ class NoticeBuilder:
             simulated=self.settings.simulated,
             link=f"{self.settings.page_url}/alerts",
             preface=preface if first_loads else "",
+            key_messages=self._key_messages if is_general else [],
             alerts=items,
             readings=self._readings(first_loads),
         )
+
+    @cached_property
+    def _key_messages(self) -> list[str]:
+        """An alert goes out without them rather than not at all."""
+        try:
+            return [str(each) for each in key_messages(self.published, self.now.date())]
+        except Exception as error:
+            log.warning("The key messages could not be made: %s", error)
+            return []
 
     def _title(self, items: Sequence[NoticeAlert], summary: bool) -> str:
         simulated = " (simulated)" if self.settings.simulated else ""
@@ -111,7 +139,7 @@ class NoticeBuilder:
             group, points = (episode.rule, episode.dataset), []
             wanted = what == "fired" and group not in charted and len(charted) < MOST_CHARTS
             if wanted and (rule := self.rules.get(episode.rule)):
-                points = measured_series(rule, self.published, episode)[-MOST_POINTS:]
+                points = measured_series(rule, self.published, episode, self.now)[-MOST_POINTS:]
                 charted |= {group} if points else set()
             yield self._item(episode, what, [(point.period, point.value) for point in points])
 
@@ -141,6 +169,7 @@ class NoticeBuilder:
                 level=each.level,
             )
             for each in readings(Published(self.published.database, runs))
+            if not each.headline.specialist
         ]
 
 
@@ -177,8 +206,11 @@ class NotificationPlanner:
         plan = NotificationPlan(first_loads=self._first_loads(connection))
         silences = alerts.silences_at(connection, self.now)
         for episode, news in alerts.unsent(connection):
-            recipients = audience(self.settings, self.book.rules.get(episode.rule))
-            if silence_of(episode, silences):
+            rule = self.book.rules.get(episode.rule)
+            recipients = audience(self.settings, rule)
+            if rule and rule.briefing_only:
+                plan.settled.append(episode.id)
+            elif silence_of(episode, silences):
                 plan.settled += [episode.id] if episode.state == "resolved" else []
             elif recipients:
                 plan.settled.append(episode.id)
@@ -191,18 +223,12 @@ class NotificationPlanner:
     def queue(self, connection: sa.Connection, plan: NotificationPlan) -> None:
         published = Published(self.database, runs.in_force(connection).values())
         builder = NoticeBuilder(self.settings, published, self.book.rules, self.now)
-        summarised_to = audience(self.settings) if plan.first_loads else []
-        for recipient in sorted({*plan.news, *summarised_to}):
-            first_loads = plan.first_loads if recipient in summarised_to else []
-            notice = builder.notice(plan.news[recipient], first_loads)
-            message = Message(
-                recipient=recipient,
-                title=notice.title,
-                form="notice",
-                content=notice.model_dump_json().encode(),
-                episode_ids=[item.id for item in notice.alerts],
-            )
-            outbox.queue(connection, message, self.now)
+        general = audience(self.settings)
+        for recipient in sorted({*plan.news, *(general if plan.first_loads else [])}):
+            is_general = recipient in general
+            first_loads = plan.first_loads if is_general else []
+            notice = builder.notice(plan.news[recipient], first_loads, is_general=is_general)
+            outbox.queue(connection, notice.addressed_to(recipient), self.now)
         alerts.mark_sent(connection, plan.settled)
         alerts.mark_summarised(
             connection, ((run.analysis, run.dataset) for run in plan.first_loads)

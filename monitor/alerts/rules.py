@@ -26,11 +26,18 @@ SEVERITIES: tuple[str, ...] = get_args(Severity)  # gravest first
 
 OWN = "monitor"  # takes the place of an analysis's name
 OVERDUE, FAILURES, REVISION = "monitor.days_overdue", "monitor.failures", "monitor.revision"
+HELD = "monitor.rows_held"
 # What the monitor measures about itself, and in which unit.
-OWN_INDICATORS = {OVERDUE: "days overdue", FAILURES: "failed attempts", REVISION: "usual moves"}
+OWN_INDICATORS = {
+    OVERDUE: "days overdue",
+    FAILURES: "failed attempts",
+    REVISION: "usual moves",
+    HELD: "rows held",
+}
+LOADED = "series.value"  # the indicator of a rule on a loaded series
 
 _FIELDS = dict.fromkeys(("value", "level", "threshold"), 1.0) | dict.fromkeys(
-    ("dataset", "subject", "period", "label"), "text"
+    ("dataset", "subject", "period", "label", "points"), "text"
 )
 
 
@@ -71,6 +78,7 @@ class Rule(Frozen):
     title: str = ""
     enabled: bool = True
     indicator: str
+    series: str = ""
     dataset: str = "*"
     subject: str = "*"
     measure: Measure = "level"
@@ -96,7 +104,13 @@ class Rule(Frozen):
 
     @property
     def digest(self) -> str:
-        return sha256(self.model_dump_json().encode()).hexdigest()[:16]
+        return _digest(self.model_dump_json())
+
+    @property
+    def condition_digest(self) -> str:
+        """Of all that decides when the rule fires and what it is scored on, and nothing else."""
+        fields = {"indicator", "subject", "measure", "lag", "above", "below", "persistence"}
+        return _digest(self.model_dump_json(include={*fields, "outcome"}))
 
     @property
     def measured(self) -> str:
@@ -124,10 +138,19 @@ class Rule(Frozen):
             return self.above
         return self.below if self.below is not None and value < self.below else None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _series_is_a_subject(cls, written: dict[str, Any]) -> dict[str, Any]:
+        if not (series := written.get("series")):
+            return written
+        if written.keys() & {"indicator", "dataset", "subject"}:
+            raise ValueError("`series` takes the place of `indicator`, `dataset` and `subject`")
+        return written | {"indicator": LOADED, "subject": glob.escape(str(series))}
+
     @field_validator("indicator")
     @classmethod
     def _indicator_exists(cls, name: str) -> str:
-        return name if name in OWN_INDICATORS else declared(name).name
+        return name if name in (LOADED, *OWN_INDICATORS) else declared(name).name
 
     @field_validator("reading")
     @classmethod
@@ -146,6 +169,7 @@ class Rule(Frozen):
         limits = [limit for limit in (self.below, self.above) if limit is not None]
         faults = {
             "needs `above` or `below`": not limits,
+            "name a loaded series with `series`": self.indicator == LOADED and not self.series,
             "`below` is over `above`, so it would always fire": limits != sorted(limits),
             'only `measure = "change"` takes a `lag`': self.lag > 1 and self.measure != "change",
             "a percentile's threshold lies between 0 and 100": self.measure == "percentile"
@@ -173,6 +197,7 @@ class Rulebook:
 
     rules: dict[str, Rule]  # the enabled ones
     faults: dict[str, str]  # by the rule's name
+    defaults_digest: str  # changes when an upgrade changes the default rules
 
 
 def rulebook(settings: Settings) -> Rulebook:
@@ -189,7 +214,8 @@ def rulebook(settings: Settings) -> Rulebook:
             cause = explained(error) if isinstance(error, ValidationError) else str(error)
             cause = cause.removeprefix("settings: ").replace("Value error, ", "")
             faults[name] = f"Rule {name} in {FILE_NAME}: {cause}"
-    return Rulebook({name: rule for name, rule in rules.items() if rule.enabled}, faults)
+    enabled = {name: rule for name, rule in rules.items() if rule.enabled}
+    return Rulebook(enabled, faults, _digest(repr(written)))
 
 
 def matching(rules: Mapping[str, Rule], pattern: str) -> list[Rule]:
@@ -205,13 +231,17 @@ def declared(name: str) -> Indicator:
     return known[name]
 
 
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:16]
+
+
 def _suggestion(name: str, known: Mapping[str, object]) -> str:
     close = get_close_matches(name, known, n=1)
     return f". Did you mean {close[0]}?" if close else ""
 
 
 def _merged(defaults: Mapping[str, dict[str, Any]], name: str, own: dict[str, Any]) -> Rule:
-    if name not in defaults and "indicator" not in own:
+    if name not in defaults and not own.keys() & {"indicator", "series"}:
         raise ValueError(
             f"it has no `indicator`, and no default rule has its name{_suggestion(name, defaults)}"
         )

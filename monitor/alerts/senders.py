@@ -29,6 +29,17 @@ from monitor.store.outbox import WEBHOOK, Envelope
 PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _REFUSALS = (smtplib.SMTPRecipientsRefused, smtplib.SMTPSenderRefused, smtplib.SMTPDataError)
+# OpenSSL's codes for the checks that VERIFY_X509_STRICT adds, which Python turns on from 3.13.
+STRICT_CHECKS = range(80, 94)
+STRICT_ADVICE = (
+    "From Python 3.13 on, certificates must follow RFC 5280 strictly: have it or its authority's "
+    "reissued with this put right"
+)
+CA_FILE_ADVICE = "For a private authority, set smtp_ca_file"
+MICROSOFT_ADVICE = (
+    ". Microsoft 365 is ending sign-in by password: send to your domain's own mail host instead, "
+    "as smtp+starttls://example-org.mail.protection.outlook.com:25"
+)
 
 logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs each request's address
 
@@ -186,12 +197,11 @@ def _reply(error: Exception) -> str:
     if isinstance(error, smtplib.SMTPResponseException):
         reply = error.smtp_error
         text = reply if isinstance(reply, str) else reply.decode(errors="replace")
-        return f"answered {error.smtp_code} {text}"
+        advice = MICROSOFT_ADVICE if "basic authentication" in text.lower() else ""
+        return f"answered {error.smtp_code} {text}{advice}"
     if isinstance(error, ssl.SSLCertVerificationError):
-        return (
-            f"has a certificate that is not trusted: {error.verify_message}. "
-            "For a private authority, set smtp_ca_file"
-        )
+        advice = STRICT_ADVICE if error.verify_code in STRICT_CHECKS else CA_FILE_ADVICE
+        return f"has a certificate that is not trusted: {error.verify_message}. {advice}"
     if isinstance(error, UnicodeError):
         return "cannot be given a name or password that is not ASCII"
     return f"failed: {error}"

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from hashlib import sha256
 from typing import Any, Literal
 
+from monitor.alerts.records import SIGNIFICANCE, STRESS_EVENT, TrackRecord, p_in_words, verdict
 from monitor.alerts.rules import Rulebook
 from monitor.backtest.scoring import Alarm, Score
 from monitor.core.models import Frozen
@@ -15,8 +16,9 @@ from monitor.store.database import Database
 from monitor.store.runs import RunSpec
 
 LEGEND = (
-    "A hit was firing at some time in the {days} days before an event began; a late alert fired "
-    "during it. “By chance” is the hit rate for events on random days."
+    "A hit was raised outside any event, and was firing at some time in the window before one "
+    "began. A late alert fired during it. “By chance” is the hit rate for events at random times, "
+    "and p is the probability of doing at least as well by chance."
 )
 
 
@@ -49,6 +51,12 @@ class RuleRecord(Frozen):
     alarms: list[Alarm]
     score: Score
     sweep: list[ThresholdScore]
+    summary: TrackRecord | None = None  # what alerts state; None if stored before there was one
+
+    @property
+    def scored_on(self) -> str:
+        outcome = self.summary.outcome if self.summary else STRESS_EVENT
+        return f"{outcome} within {self.warning_days} days"
 
     @property
     def basis(self) -> str:
@@ -74,6 +82,29 @@ def stored_records(database: Database, book: Rulebook, moment: datetime) -> list
     return sorted(current, key=lambda record: (names.index(record.rule), record.dataset))
 
 
+def verdict_of(score: Score) -> str:
+    if score.p_value is None:
+        return "not judged"
+    return verdict(len(score.results), score.count("hit"), score.hits_by_chance, score.p_value)
+
+
+def total(records: Sequence[RuleRecord]) -> str:
+    """All hits against chance. Rules share events and data, so the sum has no p-value."""
+    scores = [record.score for record in records if record.score.results]
+    if not scores:
+        return "No event began while these rules had data, so they are untested."
+    hits, cases = (
+        sum(each.count("hit") for each in scores),
+        sum(len(each.results) for each in scores),
+    )
+    better = sum(each.p_value is not None and each.p_value < SIGNIFICANCE for each in scores)
+    return (
+        f"In all, the rules came before {hits} of {cases} events, against "
+        f"{sum(each.hits_by_chance for each in scores):.1f} by chance. Records that are "
+        f"significantly better than chance: {better} of {len(scores)}."
+    )
+
+
 def tally(score: Score) -> dict[str, Any]:
     """Counts, with their rates beside them."""
     events, hits, episodes = len(score.results), score.count("hit"), len(score.verdicts)
@@ -84,6 +115,9 @@ def tally(score: Score) -> dict[str, Any]:
         "missed": score.count("missed"),
         "hit_rate": hits / events if events else None,
         "hit_rate_by_chance": score.chance,
+        "hits_by_chance": score.hits_by_chance,
+        "p_value": score.p_value,
+        "verdict": verdict_of(score),
         "median_lead_days": score.median_lead_days,
         "episodes": episodes,
         "episodes_a_year": episodes / score.years,
@@ -100,6 +134,8 @@ def in_words(score: Score) -> dict[str, str]:
     return {
         "hits": _share(counts["hits"], counts["events_scored"]),
         "by chance": f"{score.chance:.0%}",
+        "p": "" if score.p_value is None or not score.results else p_in_words(score.p_value),
+        "verdict": counts["verdict"],
         "late": str(counts["late"]),
         "missed": str(counts["missed"]),
         "median lead": "" if lead is None else f"{lead} days",
@@ -109,7 +145,12 @@ def in_words(score: Score) -> dict[str, str]:
 
 
 def by_rule(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
-    return [{"rule": each.rule, "dataset": each.dataset} | in_words(each.score) for each in records]
+    return [
+        {"rule": each.rule, "dataset": each.dataset}
+        | in_words(each.score)
+        | {"scored on": each.scored_on}
+        for each in records
+    ]
 
 
 def by_event(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
@@ -129,6 +170,7 @@ def by_event(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
 
 
 def by_threshold(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
+    """Without p-values, since the best of several thresholds would earn a false one."""
     return [
         {
             "rule": record.rule,
@@ -136,7 +178,11 @@ def by_threshold(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
             "threshold": f"{tried.side} {tried.threshold:g}"
             + (" (in force)" if tried.in_force else ""),
         }
-        | in_words(tried.score)
+        | {
+            name: words
+            for name, words in in_words(tried.score).items()
+            if name not in ("p", "verdict")
+        }
         for record in records
         for tried in record.sweep
     ]
@@ -153,7 +199,7 @@ def by_dataset(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
             {
                 "analysis": longest.analysis,
                 "dataset": longest.dataset,
-                "watched": f"{longest.watched_from} to {longest.watched_until}",
+                "covered": f"{longest.watched_from} to {longest.watched_until}",
                 "episodes": str(len(alarms)),
                 "a year": f"{len(alarms) / years:.2f}",
                 "days with a new alert": str(len({alarm.fired_on for alarm in alarms})),
@@ -163,5 +209,5 @@ def by_dataset(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
     return lines
 
 
-def _share(count: int, total: int) -> str:
-    return f"{count} of {total} ({count / total:.0%})" if total else "0 of 0"
+def _share(count: int, whole: int) -> str:
+    return f"{count} of {whole} ({count / whole:.0%})" if whole else "0 of 0"

@@ -1,34 +1,36 @@
-"""A dataset's inputs as they arrived: which rows, with which values, on any past day.
+"""Replaying history: the inputs as they arrived, and what would have been published from them.
 
 A row arrives on its release date. It has the value that the store knew on the day asked for,
 or, if the store learned of it only later, the earliest value that it has. A day that needs
 such a later value is "rebuilt".
 """
 
+from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property, lru_cache, partial
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from monitor.alerts.episodes import RuleSeries, period_labels
+from monitor.alerts.rules import Rule
 from monitor.analyses import registry
 from monitor.analyses.contract import Deferred, Executor, InProcess, Request, Tables
 from monitor.analyses.inputs import Frames
-from monitor.analyses.values import combined
+from monitor.core import periods
 from monitor.engine.planning import scope_of
 from monitor.engine.tasks import fingerprint
 from monitor.errors import InputError, TooLittleDataError
-from monitor.kinds import Kind
+from monitor.kinds import SERIES_POOL, Kind
 from monitor.settings import analysis_settings
 from monitor.store.backtests import Vintage, vintages
 from monitor.store.database import Database
-from monitor.store.observations import Key, Observation
+from monitor.store.observations import Key, Observation, Scope
 from monitor.store.packing import PACKINGS, prices
 from monitor.store.published import Value
 from monitor.store.runs import RunSpec
@@ -43,14 +45,16 @@ VERSIONS_AT_ONCE = 16  # each holds a copy of the inputs
 
 
 class Arrivals:
-    def __init__(self, database: Database, spec: RunSpec) -> None:
-        self._scope, self._today = scope_of(spec), spec.known_at.date()
-        settings = analysis_settings(spec.analysis, spec.settings)
-        release_dates = registry.entry_points(spec.analysis).release_dates
+    """The rows in a scope, each with the day of its release.
 
-        def releases(kind: Kind, frame: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
-            return pd.Series(release_dates(kind, frame, settings, spec.dataset))
+    Args:
+        database: Where they are stored.
+        scope: Which rows. The first of its kinds, or of its series, is the leading input.
+        releases: The day on which each row of a kind's frame is usually published.
+    """
 
+    def __init__(self, database: Database, scope: Scope, releases: Releases) -> None:
+        self._scope, self._today = scope, scope.known_at.date()
         with database.reading() as connection:
             self._kinds = [
                 _OfKind(kind, vintages(connection, self._scope, kind), releases)
@@ -75,6 +79,15 @@ class Arrivals:
         days = released.union(self._revisions)
         return sorted(day for day in days if first <= day <= min(last, self._today))
 
+    def data_through(self, days: Sequence[date]) -> list[str | None]:
+        """For some days of one version, the last period of the leading input released by each."""
+        leading = self.frames(days[0])[self._scope.kinds[0]]
+        column = "period" if "period" in leading else "date"
+        pairs = leading[[RELEASED, column]].drop_duplicates().sort_values(RELEASED)
+        released = pairs[RELEASED].dt.date.tolist()
+        reached = [None, *accumulate(pairs[column].astype("str"), max)]
+        return [reached[bisect_right(released, day)] for day in days]
+
     def version(self, day: date) -> int:
         """Days with the same number have the same `frames`."""
         return bisect_right(self._revisions, day)
@@ -93,6 +106,7 @@ class Arrivals:
 class _OfKind:
     def __init__(self, kind: Kind, versions: dict[Key, list[Vintage]], releases: Releases) -> None:
         self.kind, self._versions, self._releases = kind, versions, releases
+        self._packing = PACKINGS[kind]
         self._first_vintage: dict[str, date] = defaultdict(lambda: date.max)
         for (subject, _), own in versions.items():
             self._first_vintage[subject] = min(self._first_vintage[subject], own[0].known_on)
@@ -100,7 +114,7 @@ class _OfKind:
     def revision_days(self) -> Iterator[date]:
         for own in self._versions.values():
             # Later layers of prices mostly just add days.
-            if len(own) > 1 and (self.kind is not Kind.PRICES or _overlap(own)):
+            if len(own) > 1 and (not self._packing.layered or _overlap(own)):
                 yield from (vintage.known_on for vintage in own[1:])
 
     def frame(self, day: date) -> pd.DataFrame:
@@ -111,7 +125,7 @@ class _OfKind:
         """From the release of some rows to the day on which the store first knew them."""
         by_day = defaultdict(list)
         for own in self._versions.values():
-            for vintage in own if self.kind is Kind.PRICES else own[:1]:
+            for vintage in own if self._packing.layered else own[:1]:
                 if vintage.observation.digest is not None and not self._is_first_release(vintage):
                     by_day[vintage.known_on].append(vintage.observation)
         for known_on, observations in by_day.items():
@@ -119,13 +133,10 @@ class _OfKind:
 
     def _on(self, day: date, own: list[Vintage]) -> Observation:
         known = [each.observation for each in own if each.known_on <= day]
-        if self.kind is Kind.PRICES:
-            later = [each.observation for each in own[len(known) :]]
-            return prices.overlaid([*reversed(later), *known])
-        return known[-1] if known else own[0].observation
+        return self._packing.replayed(known, [each.observation for each in own[len(known) :]])
 
     def _dated(self, observations: list[Observation]) -> pd.DataFrame:
-        frame = PACKINGS[self.kind].unpack(observations)
+        frame = self._packing.unpack(observations)
         if frame.empty:
             return frame.assign(**{RELEASED: pd.Series(dtype="datetime64[s]")})
         released = self._releases(self.kind, frame).to_numpy("datetime64[D]")
@@ -156,26 +167,99 @@ class Snapshot(NamedTuple):
     problem: str
 
 
-@dataclass
-class Replay:
-    spec: RunSpec
-    arrivals: Arrivals
-    indicators: tuple[str, ...]
-    executor: Executor
-    snapshots: dict[date, Snapshot] = field(default_factory=dict)
+class Replay(ABC):
+    """The snapshots of one dataset on the days covered so far, oldest first."""
+
+    def __init__(self, dataset: str, arrivals: Arrivals) -> None:
+        self.dataset, self.arrivals = dataset, arrivals
+        self.snapshots: dict[date, Snapshot] = {}
+        self._series: dict[tuple[str, date], RuleSeries] = {}
 
     def cover(self, days: Sequence[date]) -> None:
-        """Add these days' snapshots. A year's days are one task, with no later row."""
+        """Add these days' snapshots."""
         wanted = sorted(set(days) - self.snapshots.keys())
         versions = [list(own) for _, own in groupby(wanted, self.arrivals.version)]
         for start in range(0, len(versions), VERSIONS_AT_ONCE):
-            batch = versions[start : start + VERSIONS_AT_ONCE]
-            tasks = [task for own in batch for task in self._tasks(own)]
-            for tables in self.executor.map(replay_days, tasks):
-                self.snapshots |= self._snapshots(tables)
+            self.snapshots |= self._made(versions[start : start + VERSIONS_AT_ONCE])
         self.snapshots = dict(sorted(self.snapshots.items()))
 
+    def series_by_day(self, rule: Rule) -> dict[date, RuleSeries]:
+        """What a rule would have read. A day on which the analysis failed is left out."""
+        days = [day for day, snapshot in self.snapshots.items() if not snapshot.problem]
+        for day in days:
+            if (rule.name, day) not in self._series:
+                rows, through = self.snapshots[day].rows, self.snapshots[day].data_through
+                own = rows.get(rule.indicator, [])
+                wanted = {
+                    each
+                    for each in {row.subject for row in own}
+                    if rule.applies_to(self.dataset, each)
+                }
+                own = [row for row in own if row.subject in wanted]
+                self._series[rule.name, day] = RuleSeries.of(rule, own, through)
+        return {day: self._series[rule.name, day] for day in days}
+
+    @abstractmethod
+    def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
+        """The snapshots of some days, which are grouped by their version of the inputs."""
+
+
+class SeriesReplay(Replay):
+    """A loaded series. Without vintages, a value counts as released when its period is over."""
+
+    def __init__(self, database: Database, scope: Scope, indicator: str) -> None:
+        def releases(kind: Kind, frame: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
+            labels = period_labels(frame["period"].dt.date.tolist())
+            return pd.Series(
+                pd.to_datetime([periods.first_day(periods.shift(each, 1)) for each in labels])
+            )
+
+        super().__init__(SERIES_POOL, Arrivals(database, scope, releases))
+        self._indicator, [self._name] = indicator, scope.series
+
+    def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
+        found = {}
+        for days in versions:
+            frame = self.arrivals.frames(days[0])[Kind.SERIES]
+            labels = period_labels(frame["period"].dt.date.tolist())
+            dated = [
+                (released, Value(self._indicator, SERIES_POOL, self._name, label, value, ""))
+                for released, label, value in zip(
+                    frame[RELEASED].dt.date, labels, frame["value"], strict=True
+                )
+            ]
+            for day in days:
+                rows = [row for released, row in dated if released <= day]
+                found[day] = Snapshot(
+                    {self._indicator: rows}, rows[-1].period if rows else None, None, ""
+                )
+        return found
+
+
+class AnalysisReplay(Replay):
+    """An analysis, computed again on each day from only the rows that were released by then."""
+
+    def __init__(
+        self, database: Database, spec: RunSpec, indicators: tuple[str, ...], executor: Executor
+    ) -> None:
+        settings = analysis_settings(spec.analysis, spec.settings)
+        release_dates = registry.entry_points(spec.analysis).release_dates
+
+        def releases(kind: Kind, frame: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
+            return pd.Series(release_dates(kind, frame, settings, spec.dataset))
+
+        super().__init__(spec.dataset, Arrivals(database, scope_of(spec), releases))
+        self.spec, self.indicators, self.executor = spec, indicators, executor
+
+    def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
+        found: dict[date, Snapshot] = {}
+        tasks = [task for days in versions for task in self._tasks(days)]
+        for tables in self.executor.map(replay_days, tasks):
+            found |= self._snapshots(tables)
+        return found
+
     def _tasks(self, days: list[date]) -> Iterator[tuple[Any, ...]]:
+        """A year's days are one task with no later row, so it stays cached as data arrives."""
         frames = self.arrivals.frames(days[0]).values()
         hashes = [pd.util.hash_pandas_object(frame, index=False) for frame in frames]
         described = self.spec.analysis, self.spec.dataset, self.spec.settings
@@ -193,6 +277,40 @@ class Replay:
             row = Value(indicator, self.spec.dataset, subject, period, value, label)
             found[day].rows.setdefault(indicator, []).append(row)
         return {date.fromisoformat(day): snapshot for day, snapshot in found.items()}
+
+
+class PastOnlyReplay(AnalysisReplay):
+    """An analysis whose signals never change as later periods arrive.
+
+    It is computed once for each version of the inputs, and the result is cut at each day. The
+    days on which a signal first appeared are added, so every alarm has its exact day.
+    """
+
+    def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
+        ends, found = super()._made([days[-1:] for days in versions]), {}
+        for days in versions:
+            whole, version = ends[days[-1]], self.arrivals.version(days[0])
+            releases = [
+                day
+                for day in self.arrivals.days
+                if self.arrivals.version(day) == version and day <= days[-1]
+            ]
+            signalled = sorted({row.period for rows in whole.rows.values() for row in rows})
+            asked, shown = set(days), 0
+            for day, through in zip(releases, self.arrivals.data_through(releases), strict=True):
+                count = bisect_right(signalled, through or "")
+                if day in asked or count != shown:
+                    found[day], shown = _cut(whole, through), count
+        return found
+
+
+def _cut(whole: Snapshot, through: str | None) -> Snapshot:
+    if not (through and whole.data_through):
+        return Snapshot({}, None, None, whole.problem)
+    through = min(through, whole.data_through)
+    rows = {name: [row for row in own if row.period <= through] for name, own in whole.rows.items()}
+    earlier = periods.last_day(whole.data_through) - periods.last_day(through)
+    return Snapshot(rows, through, whole.overdue_after and whole.overdue_after - earlier, "")
 
 
 def replay_days(
@@ -226,7 +344,7 @@ def replay_days(
         reached.append((str(day), result.data_through or "", str(result.overdue_after or ""), ""))
     columns = ["day", "indicator", "subject", "period", "value", "label"]
     return {
-        "values": combined(values).reindex(columns=columns),
+        "values": pd.concat(values)[columns] if values else pd.DataFrame(columns=columns),
         "days": pd.DataFrame(reached, columns=["day", "data_through", "overdue_after", "problem"]),
     }
 

@@ -7,28 +7,32 @@ from datetime import date, datetime, timedelta
 from fnmatch import fnmatchcase
 from hashlib import sha256
 from importlib.resources import files
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from monitor.alerts.episodes import RuleEvaluation, RuleSeries
-from monitor.alerts.rules import Rule, Rulebook
+from monitor.alerts.episodes import Point, RuleEvaluation, RuleSeries, series_scope
+from monitor.alerts.records import STRESS_EVENT, TrackRecord
+from monitor.alerts.rules import OWN, Rule, Rulebook, declared
 from monitor.analyses import registry
 from monitor.backtest.records import RuleRecord, ThresholdScore, method_of
-from monitor.backtest.replay import Arrivals, Replay, Snapshot
+from monitor.backtest.replay import AnalysisReplay, PastOnlyReplay, Replay, SeriesReplay, Snapshot
 from monitor.backtest.scoring import Alarm, Scorer
+from monitor.core import periods
+from monitor.core.arrays import Floats
 from monitor.core.clock import start_of
 from monitor.core.jobs import JobReport, step
 from monitor.engine import planning
 from monitor.engine.computing import task_cache
+from monitor.errors import MonitorError
 from monitor.settings import Settings
-from monitor.settings.events import events_of
+from monitor.settings.events import Event, events_of
 from monitor.store import loads
 from monitor.store.alerts import Episode
 from monitor.store.backtests import add_records
 from monitor.store.database import Database
+from monitor.store.published import Published
 from monitor.store.runs import RunSpec
 
 SWEEP_QUANTILES = (0, 0.4, 0.6, 0.8, 0.9, 0.96)  # of the values beyond the median
@@ -47,12 +51,21 @@ class Backtest:
     def run(self, rules: Sequence[Rule], datasets: str, report: JobReport) -> list[RuleRecord]:
         """The records of some rules on the datasets that match a glob."""
         records = []
+        for rule in rules:
+            if rule.series:
+                with report.catch(rule.name), step(f"Replaying {rule.series}"):
+                    records += self._of_series(rule, report)
+            elif rule.analysis != OWN and not declared(rule.indicator).signal:
+                report.note(f"{rule.name} cannot be replayed: {rule.indicator} is not a signal.")
         for spec in self._specs(datasets):
             own = [rule for rule in rules if _concerns(rule, spec)]
             what = f"{spec.analysis} {spec.dataset}"
             if own:
                 with report.catch(what), step(f"Replaying {what}"):
-                    records += self._of_dataset(spec, own, report)
+                    replay = self._replayed(spec)
+                    made_from = spec.input_version, method_of(spec)
+                    records += self._scored(own, replay, made_from, report)
+                    report.did(f"Replayed {len(replay.snapshots):,} days of {what}.")
         return records
 
     def _specs(self, pattern: str) -> list[RunSpec]:
@@ -66,76 +79,152 @@ class Backtest:
             ]
         return [spec for spec in found if spec]
 
-    def _of_dataset(self, spec: RunSpec, rules: list[Rule], report: JobReport) -> list[RuleRecord]:
-        replay, records = self._replayed(spec), []
-        for rule in rules:
-            if record := self._record(rule, replay):
-                records.append(record)
-            else:
-                report.note(f"{rule.name} never had a value to judge in {spec.dataset}.")
-        with self.database.writing() as connection:
-            by_rule = {record.rule: record.model_dump_json() for record in records}
-            add_records(connection, spec.dataset, by_rule, self.now)
-        report.did(f"Replayed {len(replay.snapshots):,} days of {spec.analysis} {spec.dataset}.")
-        return records
+    def _of_series(self, rule: Rule, report: JobReport) -> list[RuleRecord]:
+        with self.database.reading() as connection:
+            scope = series_scope(connection, rule, self.now)
+            version = scope.version(connection)
+        replay = SeriesReplay(self.database, scope, rule.indicator)
+        self._cover(replay, [rule])
+        return self._scored([rule], replay, (version, ""), report)
 
     def _replayed(self, spec: RunSpec) -> Replay:
-        """Each month's last release, and then enough others to pin each firing to its day."""
         # All of the dataset's rules, so that a rule's record does not depend on which were asked.
         rules = [rule for rule in self.book.rules.values() if _concerns(rule, spec)]
-        arrivals = Arrivals(self.database, spec)
+        indicators = tuple(sorted({rule.indicator for rule in rules}))
         executor = task_cache(self.settings, spec, _namespace())
-        replay = Replay(spec, arrivals, tuple(sorted({rule.indicator for rule in rules})), executor)
-        monthly = {(day.year, day.month): day for day in arrivals.days}
-        days = arrivals.days if self.every_release else list(monthly.values())
-        while days:
-            replay.cover(days)
-            days = [day for rule in rules for day in _halfway_before_firings(rule, replay)]
+        if registry.analysis(spec.analysis).past_only and not self.every_release:
+            replay: Replay = PastOnlyReplay(self.database, spec, indicators, executor)
+            self._cover(replay, [])
+        else:
+            replay = AnalysisReplay(self.database, spec, indicators, executor)
+            self._cover(replay, rules)
         executor.forget_unused()
         return replay
 
-    def _record(self, rule: Rule, replay: Replay) -> RuleRecord | None:
-        dataset = replay.spec.dataset
-        daily = series_by_day(rule, dataset, replay.snapshots)
+    def _cover(self, replay: Replay, rules: Sequence[Rule]) -> None:
+        """Each month's last release, and enough others to pin the rules' firings to their days."""
+        monthly = {(day.year, day.month): day for day in replay.arrivals.days}
+        days = replay.arrivals.days if self.every_release else list(monthly.values())
+        while days:
+            replay.cover(days)
+            days = [day for rule in rules for day in _halfway_before_firings(rule, replay)]
+
+    def _scored(
+        self, rules: Sequence[Rule], replay: Replay, made_from: tuple[str, str], report: JobReport
+    ) -> list[RuleRecord]:
+        """`made_from` is the version of the inputs, and the digest of the method."""
+        records = []
+        for rule in rules:
+            with report.catch(f"{rule.name} on {replay.dataset or rule.series}"):
+                if record := self._record(rule, replay, *made_from):
+                    records.append(record)
+                else:
+                    where = replay.dataset or rule.series
+                    report.note(f"{rule.name} never had a value to judge in {where}.")
+        with self.database.writing() as connection:
+            by_rule = {record.rule: record.model_dump_json() for record in records}
+            add_records(connection, replay.dataset, by_rule, self.now)
+        return records
+
+    def _record(self, rule: Rule, replay: Replay, version: str, method: str) -> RuleRecord | None:
+        dataset, daily = replay.dataset, replay.series_by_day(rule)
         if not (covered := days_covered(daily, replay.snapshots)):
             return None
         replayed = sorted(daily.keys() & covered)
-        events = events_of(self.settings.events, dataset)
-        window = timedelta(days=self.settings.warning_days)
-        scorer = Scorer(events=events, window=window, covered=covered, today=self.now.date())
+        days = rule.outcome.within_days if rule.outcome else self.settings.warning_days
+        events = self._events(rule, replay)
+        scorer = Scorer(
+            events=events,
+            window=timedelta(days=days),
+            covered=covered,
+            # An outcome is known only as far as the data goes.
+            today=covered[-1] if rule.outcome else self.now.date(),
+        )
         alarms = alarms_of(rule, dataset, daily)
+        score = scorer.score(alarms)
+        assert score.p_value is not None
         return RuleRecord(
             rule=rule.name,
             title=rule.heading,
             condition=rule.condition,
-            rule_digest=rule.digest,
+            rule_digest=rule.condition_digest,
             analysis=rule.analysis,
             dataset=dataset,
-            input_version=replay.spec.input_version,
-            method=method_of(replay.spec),
+            input_version=version,
+            method=method,
             computed_at=self.now,
             events=events,
-            warning_days=window.days,
+            warning_days=days,
             watched_from=covered[0],
             watched_until=covered[-1],
             days_replayed=len(replayed),
             days_rebuilt=len(replay.arrivals.rebuilt(replayed)),
             notes=list(_failures(replay)),
             alarms=alarms,
-            score=scorer.score(alarms),
+            score=score,
             sweep=list(sweep(rule, dataset, daily, scorer)),
+            summary=TrackRecord(
+                condition=rule.condition_digest,
+                data=f"{dataset or rule.series} from {covered[0].year} to {covered[-1].year}",
+                outcome=rule.outcome.title if rule.outcome else STRESS_EVENT,
+                events=len(score.results),
+                hits=score.count("hit"),
+                by_chance=score.hits_by_chance,
+                p_value=score.p_value,
+            ),
         )
+
+    def _events(self, rule: Rule, replay: Replay) -> list[Event]:
+        """The stress events, or the rule's own outcome as today's figures show it."""
+        if rule.outcome is None:
+            return events_of(self.settings.events, replay.dataset)
+        run = Published.as_of(self.database).runs.get((rule.analysis, replay.dataset))
+        condition = rule.outcome.as_rule()
+        series = RuleSeries.of_run(condition, self.database, run).series if run else {}
+        if not (points := series.get(rule.outcome.subject)):
+            raise MonitorError(
+                f"its outcome, {condition.indicator} with the subject {rule.outcome.subject!r}, "
+                "has no values. Check the subject, and run `monitor refresh` first"
+            )
+        return list(outcome_events(condition, points, replay.snapshots))
+
+
+def outcome_events(
+    condition: Rule, points: Sequence[Point], snapshots: Mapping[date, Snapshot]
+) -> Iterator[Event]:
+    """Each unbroken spell beyond the condition's threshold, as an event.
+
+    It lasts until its last period has been published, so that an alarm raised on that period's
+    data lies inside it. An epoch has only its last day as a label, and begins once the epoch
+    before it has been published.
+    """
+    reached = [(each.data_through, day) for day, each in snapshots.items() if each.data_through]
+
+    def published(period: str) -> date:
+        last = periods.last_day(period)
+        return max(last, next((day for through, day in reached if through >= period), last))
+
+    for is_beyond, own in groupby(
+        range(len(points)), lambda at: condition.crossed(points[at].value) is not None
+    ):
+        if is_beyond:
+            spell = list(own)
+            first, last = points[spell[0]].period, points[spell[-1]].period
+            start = periods.first_day(first)
+            if not periods.months_in(first) and spell[0]:
+                start = min(start, published(points[spell[0] - 1].period) + timedelta(days=1))
+            yield Event(name=f"{condition.title} ({first})", start=start, end=published(last))
 
 
 def _concerns(rule: Rule, spec: RunSpec) -> bool:
-    return rule.analysis == spec.analysis and rule.applies_to(spec.dataset)
+    is_own = rule.analysis == spec.analysis and rule.applies_to(spec.dataset)
+    return is_own and declared(rule.indicator).signal
 
 
 def _halfway_before_firings(rule: Rule, replay: Replay) -> Iterator[date]:
     """For each firing, the middle one of the releases skipped just before it, if any were."""
     releases, replayed = replay.arrivals.days, list(replay.snapshots)
-    daily = series_by_day(rule, replay.spec.dataset, replay.snapshots)
-    for alarm in alarms_of(rule, replay.spec.dataset, daily):
+    for alarm in alarms_of(rule, replay.dataset, replay.series_by_day(rule)):
         at = bisect_left(replayed, alarm.fired_on)
         start = bisect_left(releases, replayed[at - 1]) + 1 if at else 0
         if skipped := releases[start : bisect_left(releases, alarm.fired_on)]:
@@ -152,19 +241,6 @@ def _namespace() -> str:
     """Cached tasks are named by the analysis's code. These depend on the replay's too."""
     code = files("monitor.backtest").joinpath("replay.py").read_bytes()
     return f"backtest-{sha256(code).hexdigest()[:8]}"
-
-
-def series_by_day(
-    rule: Rule, dataset: str, snapshots: Mapping[date, Snapshot]
-) -> dict[date, RuleSeries]:
-    """A day on which the analysis would have failed publishes nothing, so it is left out."""
-    daily = {}
-    for day, snapshot in snapshots.items():
-        if not snapshot.problem:
-            rows = snapshot.rows.get(rule.indicator, ())
-            own = (row for row in rows if rule.applies_to(dataset, row.subject))
-            daily[day] = RuleSeries.of(rule, own, snapshot.data_through)
-    return daily
 
 
 def days_covered(
@@ -231,7 +307,7 @@ def _thresholds(
         yield from (("below", at) for at in tried if rule.above is None or at <= rule.above)
 
 
-def _upper_half(values: NDArray[np.float64]) -> list[float]:
+def _upper_half(values: Floats) -> list[float]:
     """Many signals are zero when quiet, so plain quantiles would all be zero."""
     beyond = values[values > np.median(values)]
     if not len(beyond):

@@ -1,4 +1,4 @@
-"""An alert's series against its threshold, and a rule's episodes against stress events."""
+"""An alert's series against its threshold, and a rule's episodes against events."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -27,9 +27,14 @@ def beyond_threshold(
     span: tuple[str, str],
     unit: str,
     height: int = HEIGHT,
+    factor: float = 1,
 ) -> Figure:
-    """(period, value) points, with those from the first period of `span` to its last marked."""
-    values = pd.DataFrame(points, columns=["period", "value"])
+    """(period, value) points, with those from the first period of `span` to its last marked.
+
+    Values and threshold are multiplied by `factor`, which brings them into `unit`.
+    """
+    scaled = [(period, factor * value) for period, value in points]
+    values, threshold = pd.DataFrame(scaled, columns=["period", "value"]), factor * threshold
     limit = alt.Chart(pd.DataFrame({"value": [threshold]})).mark_rule(strokeDash=[4, 4])
     marked = alt.Chart(dated(values[values["period"].between(*span)]))
     chart = alt.layer(
@@ -38,10 +43,10 @@ def beyond_threshold(
         marked.mark_circle(size=60, opacity=1, color=palette.RED).encode(x="date:T", y="value:Q"),
     )
     return Figure(
-        title="What the rule watches",
+        title="What the rule measures",
         chart=chart.properties(height=height),
         how_to_read="The dashed line is the threshold. The red dots are this alert's periods.",
-        data=values,
+        data=values.assign(threshold=threshold),
     )
 
 
@@ -54,8 +59,8 @@ def alarms_and_events(
 ) -> Figure:
     """`alarms` has rule, subject, fired_on, ended_on and verdict. Each of `rules` has a row."""
     days = alarms.astype({"fired_on": "datetime64[s]", "ended_on": "datetime64[s]"})
-    # An unseen mark over the whole time watched, so that quiet years show.
-    watched = alt.Chart(pd.DataFrame({"day": pd.to_datetime(list(span))})).mark_tick(opacity=0)
+    # An unseen mark over the whole time covered, so that quiet years show.
+    whole = alt.Chart(pd.DataFrame({"day": pd.to_datetime(list(span))})).mark_tick(opacity=0)
     colours, shapes = map(list, zip(*VERDICTS.values(), strict=True))
     marks = alt.Chart(days).encode(
         time_axis("fired_on"),
@@ -65,7 +70,7 @@ def alarms_and_events(
     )
     shape = alt.Shape("verdict:N", title=None, scale=alt.Scale(domain=list(VERDICTS), range=shapes))
     chart = alt.layer(
-        watched.encode(x="day:T"),
+        whole.encode(x="day:T"),
         _bands(events, span, timedelta(days=warning_days)),
         marks.mark_rule(strokeWidth=3).encode(x2="ended_on:T"),
         marks.mark_point(filled=True, size=70, opacity=1).encode(shape),
@@ -74,7 +79,7 @@ def alarms_and_events(
         title="When each rule fired",
         chart=chart.properties(height=ROW_STEP * len(rules) + MARGINS),
         how_to_read="A mark is the day an alert fired, and its tail how long it lasted. "
-        "Dark bands are stress events, and light bands the time in which a warning counts.",
+        "Dark bands are events, and light bands the time in which a warning counts.",
         data=alarms,
     )
 

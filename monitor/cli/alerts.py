@@ -54,7 +54,18 @@ def list_alerts(
     if listing is ListFormat.JSON:
         print_json(records)
         return
-    shown = ("id", "state", "severity", "rule", "dataset", "subject", "period", "cause", "handling")
+    shown = (
+        "id",
+        "state",
+        "severity",
+        "kind",
+        "rule",
+        "dataset",
+        "subject",
+        "period",
+        "cause",
+        "handling",
+    )
     _print(records, shown, "No alerts." if everything else "No open alerts.")
     if silences:
         print("\nSILENCES")
@@ -144,15 +155,20 @@ def unsilence(silence: int) -> None:
 @app.command()
 def rules(listing: Listing = ListFormat.TEXT) -> None:
     """List the rules in force; exit 1 if one of yours is faulty."""
-    from monitor.alerts.rules import rulebook
+    from monitor.alerts.rules import OWN, rulebook
     from monitor.settings import load_settings
 
     book = rulebook(load_settings())
     if listing is ListFormat.JSON:
         print_json([rule.model_dump(mode="json") for rule in book.rules.values()])
     else:
-        records = [rule.model_dump() | {"fires": rule.condition} for rule in book.rules.values()]
-        _print(records, ("name", "severity", "indicator", "dataset", "subject", "fires"))
+        records = [
+            rule.model_dump()
+            | {"fires": rule.condition}
+            | ({"kind": ""} if rule.analysis == OWN else {})
+            for rule in book.rules.values()
+        ]
+        _print(records, ("name", "kind", "severity", "indicator", "dataset", "subject", "fires"))
     for fault in book.faults.values():
         log.error("%s", fault)
     raise typer.Exit(1 if book.faults else 0)

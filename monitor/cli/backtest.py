@@ -27,14 +27,16 @@ app = typer.Typer()
 def backtest(
     rule: Annotated[str, typer.Argument(help="A rule's name, or a glob.")] = "*",
     dataset: Annotated[str, typer.Option(help="A dataset's name, or a glob.")] = "*",
-    events: Annotated[bool, typer.Option("--events", help="Show each event's outcome.")] = False,
+    events: Annotated[
+        bool, typer.Option("--events", help="Show the result for each event.")
+    ] = False,
     sweep: Annotated[bool, typer.Option("--sweep", help="Show other thresholds.")] = False,
     every_release: Annotated[
         bool, typer.Option("--every-release", help="Replay every day with new data. Slow.")
     ] = False,
     listing: Listing = ListFormat.TEXT,
 ) -> None:
-    """Score the rules on history, against stress events."""
+    """Score the rules on history, against stress events or their own outcomes."""
     from monitor.alerts.rules import matching, rulebook
     from monitor.backtest.records import tally
     from monitor.backtest.running import Backtest
@@ -64,11 +66,11 @@ def backtest(
     elif records:
         print("All of this data is simulated.\n\n" * settings.simulated, end="")
         _print_records(records, events, sweep)
-    finish(report, "Nothing to replay: none of these rules has data to watch.")
+    finish(report, "Nothing to replay: none of these rules has any data.")
 
 
 def _print_records(records: list[RuleRecord], events: bool, sweep: bool) -> None:
-    from monitor.backtest.records import LEGEND, by_dataset, by_event, by_rule, by_threshold
+    from monitor.backtest.records import LEGEND, by_dataset, by_event, by_rule, by_threshold, total
 
     tables = {
         "RULES": by_rule(records),
@@ -83,4 +85,4 @@ def _print_records(records: list[RuleRecord], events: bool, sweep: bool) -> None
             print()
     for note in dict.fromkeys(f"{each.dataset}: {note}" for each in records for note in each.notes):
         print(printable(note))
-    print(LEGEND.format(days=records[0].warning_days))
+    print(f"{total(records)}\n{LEGEND}")

@@ -19,7 +19,7 @@ from monitor.core.resources import shipped
 from monitor.errors import SettingsError
 from monitor.settings import Settings, explained
 from monitor.settings.service import DownloadSettings, Publisher
-from monitor.store import jobs
+from monitor.store import jobs, loads
 from monitor.store.jobs import Attempt
 
 A_YEAR_IN_MINUTES = 366 * 24 * 60
@@ -147,6 +147,8 @@ def next_due(
         edited = _last_edit(settings.inbox) if "inbox" in job.fetch else NEVER
         if last.started_at < max(since, edited) <= now:
             return Due(at=now, reason="failed, and may have been mended", last=last)
+        if "inbox" in job.fetch and last.finished_at < loads.present(connection, NEVER) <= now:
+            return Due(at=now, reason="failed, but other data has arrived", last=last)
         return Due(at=last.finished_at + _back_off(job, attempts), reason="retry", last=last)
     slot = job.timetable(settings).after(last.started_at)
     look = last.started_at + timedelta(minutes=job.look_again_minutes)

@@ -6,6 +6,7 @@ from datetime import datetime, time
 from functools import partial
 from zoneinfo import ZoneInfo
 
+from monitor.alerts.checks import EVALUATION_JOB
 from monitor.alerts.delivery import deliver
 from monitor.core import periods
 from monitor.core.clock import Clock
@@ -53,7 +54,7 @@ class JobRunner:
     def close_stray_failures(self, scheduled: Collection[str]) -> None:
         """Nothing would retry a job that is switched off, or a refresh made by hand.
 
-        Left alone, its failure would stand for ever. If the cause remains, a job here meets it.
+        Left alone, its failure would stay open for ever. If the cause remains, a job here meets it.
         """
         if self._stray_failures(scheduled):
             # A refresh that has just failed holds the lock until it has raised its alert.
@@ -66,7 +67,8 @@ class JobRunner:
             failed = [each for each in jobs.last_finished(connection) if each.problems]
         # A job that fails after `since` is another scheduler's.
         strays = [each for each in failed if each.job == BY_HAND or each.started_at < self.since]
-        return [each.job for each in strays if each.job not in scheduled]
+        # Every refresh evaluates the rules again, and closes that failure itself.
+        return [each.job for each in strays if each.job not in (*scheduled, EVALUATION_JOB)]
 
     def _due_now(self, job: Job) -> Due | None:
         now = self.clock()

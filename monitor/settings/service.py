@@ -11,6 +11,11 @@ from monitor.settings.page import WebAddress
 
 ECB_KEY = r"[A-Z]\w*\.[ABDHMQSW](?:\.\w+){2,}"
 BOJ_CODE = r"[A-Z0-9]+'[\w@%]+"
+# FRED's terms require these very words.
+FRED_NOTICE = (
+    "This product uses the FRED® API but is not endorsed or certified by the Federal Reserve "
+    "Bank of St. Louis."
+)
 
 Publisher = Literal["fred", "bond-premium", "ecb", "boj", "fdic", "french", "world-bank"]
 
@@ -71,7 +76,7 @@ class DownloadSettings(Frozen):
     fdic_system: Dataset = Field(default="fdic-banks", description="The system that it fills.")
     fdic_first_year: Year = Field(default=2002, description="The first year of filings.")
     fdic_minimum_assets: int = Field(
-        default=1_000_000, ge=0, description="The smallest bank to fetch, in thousands of dollars."
+        default=0, ge=0, description="The smallest bank to fetch, in thousands of dollars."
     )
     french_url: WebAddress = Field(
         default="https://mba.tuck.dartmouth.edu/pages/faculty/ken.french/ftp/"

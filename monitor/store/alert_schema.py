@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from monitor.store.schema import Moment, identity, metadata, required
 
-# How far each rule has been judged: a refresh that was killed goes on from here.
+# How far each rule has been evaluated: a refresh that was killed goes on from here.
 checkpoints = sa.Table(
     "alert_watches",
     metadata,
@@ -12,7 +12,11 @@ checkpoints = sa.Table(
     sa.Column("analysis", sa.Text, primary_key=True),
     sa.Column("dataset", sa.Text, primary_key=True),
     required("rule_digest", sa.Text),
-    required("run_id", sa.BigInteger, sa.ForeignKey("runs.id")),
+    sa.Column("run_id", sa.BigInteger, sa.ForeignKey("runs.id")),
+    sa.Column("defaults_digest", sa.Text, nullable=False, server_default=""),
+    # In place of a run, for a rule on a loaded series.
+    sa.Column("input_version", sa.Text, nullable=False, server_default=""),
+    sa.Column("data_through", sa.Text),
 )
 
 # The datasets whose first load has been summarised in a message.
@@ -58,6 +62,9 @@ versions = sa.Table(
     sa.Column("run_id", sa.BigInteger, sa.ForeignKey("runs.id")),
     required("changed_at", Moment),
     sa.Column("fired_at", Moment),
+    sa.Column("kind", sa.Text, nullable=False, server_default=""),
+    sa.Column("record", sa.Text, nullable=False, server_default=""),
+    sa.Column("briefing_only", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index(None, "episode_id", "id"),
 )
 

@@ -1,5 +1,7 @@
-"""Alerts' episodes, how far each rule has been judged, and acknowledgements and silences."""
+"""Alerts' episodes, how far each rule has been evaluated, and acknowledgements and silences."""
 
+import glob
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
@@ -10,25 +12,26 @@ from typing import Literal, NamedTuple, Self
 import sqlalchemy as sa
 
 from monitor.errors import MonitorError
-from monitor.store.alert_schema import checkpoints, episodes, remarks, silences, summaries, versions
+from monitor.store.alert_schema import (
+    checkpoints,
+    episodes,
+    records,
+    remarks,
+    silences,
+    summaries,
+    versions,
+)
+from monitor.store.published import Part as Part
+from monitor.store.schema import loads
 
 State = Literal["pending", "firing", "resolved"]
 # "passed" is an episode that fired and ended before anyone had been sent.
 News = Literal["", "fired", "ended", "passed"]
 
 
-class Part(NamedTuple):
-    """A bank, borrower, sector or driver behind an alert."""
-
-    indicator: str
-    part: str
-    name: str
-    value: float
-
-
 @dataclass(frozen=True, kw_only=True)
 class Episode:
-    """One unbroken stay of a series beyond a rule's threshold, as it stood at `changed_at`."""
+    """One unbroken stay of a series beyond a rule's threshold, as it was at `changed_at`."""
 
     id: int = 0  # until it is stored
     rule: str
@@ -47,6 +50,9 @@ class Episode:
     reading: str
     behind: tuple[Part, ...] = ()
     ending: str = ""
+    kind: str = ""  # "describes" or "warns"; empty for the monitor's own checks
+    record: str = ""  # the kind and the rule's record, in one sentence
+    briefing_only: bool = False
     run_id: int | None
     changed_at: datetime
     fired_at: datetime | None
@@ -65,17 +71,23 @@ class Episode:
 
 
 class Checkpoint(NamedTuple):
+    """What a rule was last evaluated on."""
+
     rule: str
     analysis: str
     dataset: str
     rule_digest: str
-    run_id: int
+    defaults_digest: str  # of the rules that the software came with
+    run_id: int | None
+    # In place of a run, for a rule on a loaded series.
+    input_version: str = ""
+    data_through: str | None = None
 
 
-def save(connection: sa.Connection, episode: Episode, not_mailed: Collection[News] = ()) -> None:
-    """Store a change. A firing or an ending becomes news, unless it is of a sort `not_mailed`."""
+def save(connection: sa.Connection, episode: Episode, not_sent: Collection[News] = ()) -> None:
+    """Store a change. A firing or an ending becomes news, unless it is of a sort `not_sent`."""
     news = _news(connection, episode)
-    row = {"is_open": episode.state != "resolved", "news": "" if news in not_mailed else news}
+    row = {"is_open": episode.state != "resolved", "news": "" if news in not_sent else news}
     if episode_id := episode.id:
         connection.execute(episodes.update().where(episodes.c.id == episode_id), row)
     else:
@@ -219,3 +231,29 @@ def lift_silence(connection: sa.Connection, silence_id: int, now: datetime) -> N
 def silences_at(connection: sa.Connection, moment: datetime) -> list[Silence]:
     query = sa.select(silences).where(silences.c.starts_at <= moment, silences.c.ends_at > moment)
     return [Silence(**row) for row in connection.execute(query.order_by("id")).mappings()]
+
+
+def rename_dataset(
+    connection: sa.Connection, analyses: Collection[str], old: str, new: str, now: datetime
+) -> None:
+    """Move some analyses' alerts, silences and rules' records to a dataset's new name.
+
+    Call it once the loads have the new name. Other kinds of data may keep the old one.
+    """
+    held = sa.select("load " + sa.cast(loads.c.id, sa.Text)).where(loads.c.dataset == new)
+    # The monitor's own checks name the analysis, or the load, in their subject.
+    is_own = versions.c.indicator.startswith("monitor.")
+    about = sa.case((is_own, versions.c.subject + "."), else_=versions.c.indicator)
+    concerned = sa.or_(
+        is_own & versions.c.subject.in_(held), *(about.startswith(f"{name}.") for name in analyses)
+    )
+    connection.execute(
+        versions.update().where(versions.c.dataset == old, concerned), {"dataset": new}
+    )
+    for silence in silences_at(connection, now):
+        if fnmatchcase(old, silence.dataset) and not fnmatchcase(new, silence.dataset):
+            add_silence(connection, replace(silence, dataset=glob.escape(new)))
+    for row in connection.execute(sa.select(records).where(records.c.dataset == old)).all():
+        if (record := json.loads(row.record))["analysis"] in analyses:
+            renamed = {"dataset": new, "record": json.dumps(record | {"dataset": new})}
+            connection.execute(records.update().where(records.c.id == row.id), renamed)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from monitor.kinds import Kind
 from monitor.store.alert_schema import records
+from monitor.store.loads import Event, counted
 from monitor.store.observations import Key, Observation, Scope
 from monitor.store.schema import loads, observations
 
@@ -19,17 +20,26 @@ class Vintage(NamedTuple):
 
 
 def vintages(connection: sa.Connection, scope: Scope, kind: Kind) -> dict[Key, list[Vintage]]:
-    """Each observation's versions, oldest first, in the order of subject and period."""
+    """Each observation's versions, oldest first, in the order of subject and period.
+
+    Those of a retracted load are left out. One from a file that was only read again takes the
+    place of the version that it completes, so that its further items exist in the past too.
+    """
+    columns = observations.c.known_from, loads.c.known_at, loads.c.event
     query = (
-        sa.select(observations.c.known_from, loads.c.known_at, *observations.c[Observation._fields])
+        sa.select(*columns, *observations.c[Observation._fields])
         .join_from(observations, loads, observations.c.load_id == loads.c.id)
-        .where(scope.selects(kind))
+        .where(scope.selects(kind), counted())
         .order_by(observations.c.known_from, observations.c.id)
     )
     found: dict[Key, list[Vintage]] = {}
-    for known_from, load_known_at, *fields in connection.execute(query):
+    for known_from, load_known_at, event, *fields in connection.execute(query):
         vintage = Vintage(known_from.date(), known_from < load_known_at, Observation(*fields))
-        found.setdefault(vintage.observation.key, []).append(vintage)
+        own = found.setdefault(vintage.observation.key, [])
+        if own and event == Event.REREAD and kind is Kind.BALANCE_SHEETS:
+            own[-1] = own[-1]._replace(observation=vintage.observation)
+        else:
+            own.append(vintage)
     return dict(sorted(found.items()))
 
 
@@ -39,6 +49,11 @@ def add_records(
     for rule, record in by_rule.items():
         row = {"rule": rule, "dataset": dataset, "computed_at": now, "record": record}
         connection.execute(records.insert(), row)
+
+
+def latest_record(connection: sa.Connection, rule: str, dataset: str) -> str | None:
+    query = sa.select(records.c.record).filter_by(rule=rule, dataset=dataset)
+    return connection.scalar(query.order_by(records.c.id.desc()).limit(1))
 
 
 def latest_records(connection: sa.Connection, moment: datetime) -> list[str]:

@@ -5,11 +5,10 @@ import pytest
 
 from monitor.analyses import registry
 from monitor.analyses.contract import EntryPoints, Result
-from monitor.analyses.values import from_columns
 from monitor.core import periods
 from monitor.errors import InputError
 from monitor.kinds import Kind
-from tests.alerts.helpers import SETTINGS, SURVEY, Desk, Hook, MailCatcher
+from tests.alerts.helpers import SETTINGS, SURVEY, Desk, Hook, MailCatcher, values_of
 
 ONE_PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -59,7 +58,7 @@ def hook(home, monkeypatch):
 
 @pytest.fixture
 def computed(home, monkeypatch):
-    """Stands a plain analysis in for sentiment: the survey itself, out 40 days into its quarter."""
+    """A plain analysis in sentiment's place: the survey itself, out 40 days into its quarter."""
     calls = []
 
     def compute(request):
@@ -68,7 +67,9 @@ def computed(home, monkeypatch):
         if (rows["value"] == -99).any():
             raise InputError("-99 is no answer")
         labels = [periods.containing(day, 3) for day in rows["period"]]
-        values = from_columns("sentiment.dics", "", labels, rows["value"])
+        values = values_of(
+            [("sentiment.dics", "", *pair) for pair in zip(labels, rows["value"], strict=True)]
+        )
         due = periods.last_day(periods.shift(max(labels), 1))
         return Result(values=values, data_through=max(labels), overdue_after=due)
 

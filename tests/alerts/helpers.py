@@ -12,7 +12,7 @@ from monitor.alerts.delivery import raise_and_deliver
 from monitor.alerts.listing import alerts_at
 from monitor.analyses import registry
 from monitor.analyses.contract import Result
-from monitor.analyses.values import from_rows
+from monitor.analyses.values import IndicatorRows
 from monitor.core import periods
 from monitor.core.jobs import JobReport
 from monitor.settings import load_settings
@@ -57,6 +57,14 @@ def free_port():
 def quarters(values, start="2000Q1"):
     """{period: value}, in which None leaves a gap."""
     return {periods.shift(start, at): each for at, each in enumerate(values) if each is not None}
+
+
+def values_of(rows):
+    """A run's values from (indicator, subject, period, value, label) rows of one analysis."""
+    collected = IndicatorRows(rows[0][0].partition(".")[0] if rows else "")
+    for indicator, *fields in rows:
+        collected.add(indicator.partition(".")[2], *fields)
+    return collected.frame()
 
 
 def write_survey(home, values):
@@ -150,7 +158,7 @@ class Desk:
             for period, value in quarters(own).items()
         ]
         through = max((row[2] for row in rows), default=None)
-        result = Result(values=from_rows(rows), data_through=through, overdue_after=due)
+        result = Result(values=values_of(rows), data_through=through, overdue_after=due)
         self.now, self.version = self.now + timedelta(seconds=1), self.version + 1
         usual = {
             "analysis": "loans",
@@ -169,7 +177,7 @@ class Desk:
     def refresh(self, *, after=timedelta(seconds=1), fails=False, **options):
         self.now += after
         report = JobReport()
-        raise_and_deliver(self.database, load_settings(), self.now, report, **options)
+        raise_and_deliver(self.database, load_settings(self.home), self.now, report, **options)
         assert bool(report.problems) == fails, report.problems
         return report
 

@@ -6,11 +6,14 @@ from datetime import UTC, date, datetime, timedelta
 import pandas as pd
 import pytest
 
+from monitor.alerts.episodes import Point
 from monitor.alerts.listing import alerts_at
-from monitor.alerts.rules import rulebook
+from monitor.alerts.rules import Rule, rulebook
+from monitor.analyses import registry
 from monitor.analyses.contract import InProcess
 from monitor.backtest.records import stored_records
-from monitor.backtest.replay import Arrivals, Replay
+from monitor.backtest.replay import AnalysisReplay, PastOnlyReplay, Snapshot
+from monitor.backtest.running import outcome_events
 from monitor.core import periods
 from monitor.core.clock import start_of, utc_now
 from monitor.engine import planning
@@ -18,7 +21,16 @@ from monitor.refresh import Refresher
 from monitor.settings import load_settings
 from monitor.store.published import Published
 from monitor.store.runs import list_runs
-from tests.alerts.helpers import DRIVER, SURVEY, VALUES, quarters, write_survey
+from tests.alerts.helpers import (
+    DRIVER,
+    SETTINGS,
+    SIGNAL,
+    SURVEY,
+    VALUES,
+    quarters,
+    text_of,
+    write_survey,
+)
 
 
 def refresh_on(database, day):
@@ -138,22 +150,97 @@ def test_an_empty_database_or_a_misspelt_rule_is_explained(monitor):
     assert "Did you mean job-failed?" in monitor("backtest", "job-faild", exits=1).stderr
 
 
-def test_every_replay_of_real_filings_gives_the_published_signals(
+def test_a_rule_is_scored_on_its_own_outcome_and_its_next_alert_states_that_record(
+    computed, home, monitor, mail
+):
+    slump = 'title = "a slump", indicator = "sentiment.dics", below = -1, within_days = 92'
+    outcome = f"outcome = {{ {slump} }}"
+    (home / "monitor.toml").write_text(
+        SETTINGS.replace("above = 1", f'above = 1\nkind = "warns"\n{outcome}')
+    )
+    values = [0] * 40
+    for at in (4, 11, 23, 28, 37):
+        values[at - 1 : at + 1] = 2, -2
+    values[17:19] = -2, -2
+    write_survey(home, values)
+    monitor("refresh")
+
+    found = record(monitor)
+    assert (found["hits"], found["events_scored"], found["verdict"]) == (5, 6, "better than chance")
+    assert [found["events"][2][end] for end in ("start", "end")] == ["2004-04-01", "2004-09-30"]
+    assert "came before 5 of 6 events" in monitor("backtest", "high").stdout
+    write_survey(home, [*values, 2])
+    monitor("refresh")
+    said = text_of(mail.take()[-1])
+    assert (
+        "This rule warns: in us from 2000 to 2009, it came before a slump in 5 of 6 cases" in said
+    )
+
+    (home / "monitor.toml").write_text(SETTINGS.replace("above = 1", "above = 1.5"))
+    monitor("refresh")
+    assert "has no record yet" in monitor("alerts", "show", 2).stdout
+
+
+def test_an_alarm_on_an_epochs_data_lies_inside_that_epochs_event_and_before_the_next():
+    ends = ["2020-01-31", "2020-03-31", "2020-05-29"]
+    points = [Point(end, value, value, "") for end, value in zip(ends, (0, -1, 0), strict=True)]
+    mornings = [date.fromisoformat(end) + timedelta(days=1) for end in ends]
+    snapshots = {day: Snapshot({}, end, None, "") for day, end in zip(mornings, ends, strict=True)}
+    [event] = outcome_events(Rule(name="fall", indicator=SIGNAL, below=-0.5), points, snapshots)
+    assert mornings[0] < event.start < mornings[1] == event.end
+
+
+def test_a_rule_on_a_loaded_series_alerts_on_new_periods_and_is_backtested(
+    computed, home, monitor, mail
+):
+    def arrive(*values):
+        rows = [f"OURS,{period},{value}\n" for period, value in quarters(values).items()]
+        (home / "inbox/series/ours.csv").write_text("series,period,value\n" + "".join(rows))
+        monitor("refresh")
+        return "".join(map(text_of, mail.take()))
+
+    rule = 'series = "OURS"\nmeasure = "change"'
+    (home / "monitor.toml").write_text(SETTINGS.replace('indicator = "sentiment.dics"', rule))
+    assert "Rule high is idle: OURS is not loaded." in monitor("refresh").stderr
+    history = [0, 0, 1, 1, 2, 4, 4, 4, 3, 3]
+    assert arrive(*history) == ""
+    assert "The change over 1 period of OURS was 2 in 2002Q3" in arrive(*history, 5)
+    assert arrive(*history, 5) == ""
+    assert "ENDED" in arrive(*history, 5, 5)
+    found = record(monitor)
+    assert spans(found) == [("2001-07-01", "2001-10-01"), ("2002-10-01", "2003-01-01")]
+    assert found["hits"] == 1
+
+
+def test_a_rule_on_an_indicator_that_is_no_signal_is_said_not_to_be_replayed(home, monitor):
+    other = next(each.name for each in registry.indicators().values() if not each.signal)
+    (home / "monitor.toml").write_text(SETTINGS.replace("sentiment.dics", other))
+    assert f"{other} is not a signal" in monitor("backtest", "high").stderr
+
+
+def test_real_filings_cut_from_one_run_equal_those_recomputed_on_each_day_and_those_published(
     shared_data, database, settings, monitor
 ):
-    files = sorted((shared_data / "inbox/balance-sheets/us").iterdir())[:12]
+    files = sorted((shared_data / "inbox/balance-sheets/us").iterdir())[:9]
     monitor("load", "balance-sheets", *files, "--name", "us")
     monitor("refresh")
     with database.reading() as connection:
         spec = planning.spec_at(connection, settings, "herding", "us", datetime.now(UTC))
-    watched = {rule.indicator for rule in rulebook(settings).rules.values()}
-    replay = Replay(spec, Arrivals(database, spec), tuple(sorted(watched)), InProcess())
-    replay.cover(replay.arrivals.days)
+    signals = tuple(each.name for each in registry.analysis("herding").indicators if each.signal)
+    recomputed, cut = (
+        sort(database, spec, signals, InProcess()) for sort in (AnalysisReplay, PastOnlyReplay)
+    )
+    for replay in (recomputed, cut):
+        replay.cover(replay.arrivals.days)
     published = Published.as_of(database)
-    last = replay.snapshots[replay.arrivals.days[-1]].rows
-    assert len(last) > 1
-    for snapshot in replay.snapshots.values():
-        for indicator in last:
-            through = snapshot.data_through or ""
-            then = [row for row in published.rows(indicator) if row.period <= through]
-            assert snapshot.rows.get(indicator, []) == then
+    assert recomputed.snapshots.keys() == cut.snapshots.keys() and len(cut.snapshots) > 5
+    for day, snapshot in recomputed.snapshots.items():
+        other = cut.snapshots[day]
+        assert snapshot.data_through == other.data_through
+        assert abs(snapshot.overdue_after - other.overdue_after) <= timedelta(days=3)
+        for name in signals:
+            rows = published.rows(name)
+            then = [
+                row for row in rows if row.period <= snapshot.data_through and row.value is not None
+            ]
+            assert snapshot.rows.get(name, []) == other.rows.get(name, []) == then

@@ -3,13 +3,18 @@
 import logging
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 import sqlalchemy as sa
 
+from monitor.alerts.episodes import RuleSeries
+from monitor.alerts.listing import alerts_at
+from monitor.analyses import registry
+from monitor.kinds import Kind
 from monitor.store import jobs, outbox
-from tests.alerts.helpers import PARTS, RULE, quarters, text_of
+from tests.alerts.helpers import DRIVER, PARTS, RULE, quarters, text_of, write_survey
 
 BOOMS = [0, 0, 2, 2, 0] * 24  # thirty years, with an episode in every fifth quarter
 
@@ -117,8 +122,8 @@ def test_a_rule_that_matches_many_subjects_sends_one_short_message(desk, mail):
     desk.arrive({f"bank{number}": [0, 2 + number] for number in range(300)})
     [message] = mail.take()
     assert len(desk.episodes("firing")) == 300
-    assert text_of(message).count("It stood at") == 3
-    assert "bank299" in text_of(message) and "297 more" in text_of(message)
+    assert text_of(message).count("It stood at") == 3 + 10
+    assert "bank299" in text_of(message) and "287 more" in text_of(message)
 
 
 def test_each_recipient_gets_one_message_with_only_their_rules(desk, mail, monkeypatch):
@@ -161,6 +166,21 @@ def test_an_episode_and_its_messages_are_stored_together_or_not_at_all(
     assert desk.episodes() == []
     desk.refresh()
     assert len(desk.episodes("firing")) == len(mail.take()) == 1
+
+
+def test_a_crash_of_the_whole_evaluation_is_mailed_once_and_breaks_status_until_it_is_over(
+    each_database, desk, mail, monitor, monkeypatch
+):
+    with monkeypatch.context() as patched:
+        patched.setattr("monitor.alerts.delivery.evaluate", lambda *_: 1 / 0)
+        desk.arrive([2], fails=True)
+        desk.refresh(fails=True)
+    [message] = mail.take()
+    assert "alerts have stopped" in message["Subject"] and "ZeroDivision" in text_of(message)
+    assert "No alert could be raised" in monitor("status", exits=1).stdout
+    desk.refresh()
+    assert [each.rule for each in desk.episodes()] == ["crowded"] and len(mail.take()) == 1
+    monitor("status")
 
 
 def test_alerts_can_be_seen_as_they_stood_on_a_past_day(each_database, desk):
@@ -255,6 +275,74 @@ def test_only_a_revision_beyond_the_headlines_usual_move_alerts(desk, mail):
     assert desk.episodes("firing") == [] and mail.take() == []
 
 
+def test_a_revision_of_a_reading_from_years_ago_raises_nothing(desk):
+    history = [0.40, 0.42] * 10
+    desk.arrive(rows=headline(history))
+    desk.arrive(rows=headline([0.9, *history[1:]]))
+    assert desk.episodes() == []
+    desk.arrive(rows=headline([0.1, *history[1:-2], 0.6, 0.42]))
+    assert [each.period for each in desk.episodes()] == ["2004Q3"]
+
+
+def test_a_driver_that_is_loaded_later_is_new_data_and_no_revision(
+    computed, home, monitor, mail, monkeypatch
+):
+    plain = registry.entry_points("sentiment")
+
+    def moved_by_the_driver(request):
+        result = plain.compute(request)
+        driver = request.inputs.frame(Kind.SERIES).query(f"series == {DRIVER!r}")["value"].sum()
+        return replace(result, values=result.values.assign(value=result.values["value"] + driver))
+
+    monkeypatch.setattr(
+        registry, "entry_points", lambda _: replace(plain, compute=moved_by_the_driver)
+    )
+    write_survey(home, [0, 0])
+    monitor("refresh")
+    for value, cause in ((2, "Set off by new data"), (0.5, "With revised data")):
+        (home / "inbox/series/driver.csv").write_text(
+            f"series,period,value\n{DRIVER},2000Q1,{value}\n"
+        )
+        monitor("refresh")
+        assert cause in text_of(mail.take()[-1])
+
+
+def test_a_rule_for_the_briefing_only_is_stored_and_never_sent(desk, mail, hook):
+    desk.configure(RULE + "briefing_only = true")
+    desk.arrive([0])
+    mail.take()
+    desk.arrive([0, 2])
+    assert [each.handling for each in alerts_at(desk.database, None)] == ["briefing only"]
+    desk.arrive([0, 2, 0])
+    assert mail.take() == [] and len(hook.posts) == 1
+
+
+def test_a_rule_that_crashes_holds_up_no_other_is_mailed_and_catches_up(
+    desk, mail, monitor, monkeypatch
+):
+    desk.configure(RULE + RULE.replace("crowded", "other").replace("above = 1", "above = 1.5"))
+    desk.arrive([0])
+    mail.take()
+    read = RuleSeries.of_run
+    with monkeypatch.context() as patched:
+        patched.setattr(
+            RuleSeries,
+            "of_run",
+            lambda rule, *more: 1 / 0 if rule.name == "other" else read(rule, *more),
+        )
+        desk.arrive([0, 2], fails=True)
+        desk.refresh(fails=True)
+    said = text_of(*mail.take())
+    assert "It stood at 2.0" in said and "Rule other on book: ZeroDivisionError" in said
+    assert "ZeroDivisionError" in monitor("status", exits=1).stdout
+    desk.refresh()
+    assert {(each.rule, each.cause) for each in desk.episodes("firing")} == {
+        ("crowded", "new data"),
+        ("other", "new data"),
+    }
+    monitor("status")
+
+
 def test_an_unchanged_refresh_reads_no_value_and_writes_nothing(each_database, desk, mail):
     desk.arrive([0, 2], due=date(2019, 1, 1))
     statements = []
@@ -263,7 +351,7 @@ def test_an_unchanged_refresh_reads_no_value_and_writes_nothing(each_database, d
     )
     desk.refresh(after=timedelta(days=1))
     assert all(each.startswith("SELECT") and "indicator_values" not in each for each in statements)
-    assert 0 < len(statements) <= 12
+    assert 0 < len(statements) <= 16
 
 
 def test_an_unchanged_refresh_imports_no_heavy_library(desk, mail):

@@ -2,6 +2,7 @@
 
 import base64
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -11,6 +12,9 @@ import pytest
 import sqlalchemy as sa
 import trustme
 from aiosmtpd.smtp import AuthResult
+from cryptography import x509
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 
 from monitor.alerts import mail as letters
 from monitor.alerts.delivery import deliver
@@ -177,6 +181,37 @@ def test_a_certificate_that_does_not_check_out_gets_neither_mail_nor_password(de
     server, logins = secure(**fault)
     assert "certificate that is not trusted" in desk.arrive([2], fails=True).problems[0]
     assert server.take() == logins == []
+
+
+def test_an_authority_that_python_3_13_refuses_is_explained(desk, monkeypatch):
+    authority = trustme.CA()
+    server = MailCatcher(tls_context=server_tls(authority)).start()
+    # The same authority as many companies issued theirs: with no statement of the key's usage.
+    strict = x509.load_pem_x509_certificate(authority.cert_pem.bytes())
+    lax = x509.CertificateBuilder(
+        strict.issuer,
+        strict.subject,
+        strict.public_key(),
+        strict.serial_number,
+        strict.not_valid_before_utc.replace(tzinfo=None),
+        strict.not_valid_after_utc.replace(tzinfo=None),
+        [each for each in strict.extensions if not isinstance(each.value, x509.KeyUsage)],
+    ).sign(load_pem_private_key(authority.private_key_pem.bytes(), None), SHA256())
+    context = ssl.create_default_context(cadata=lax.public_bytes(Encoding.PEM).decode())
+    context.verify_flags |= ssl.VERIFY_X509_STRICT  # the default from 3.13 on
+    monkeypatch.setattr(ssl, "create_default_context", lambda cafile: context)
+    monkeypatch.setenv("MONITOR_SMTP_URL", f"smtp+starttls://127.0.0.1:{server.port}")
+    monkeypatch.setenv("MONITOR_MAIL_TO", "desk@example.org")
+    [problem] = desk.arrive([2], fails=True).problems
+    server.stop()
+    assert "key usage" in problem and "Python 3.13" in problem and "smtp_ca_file" not in problem
+
+
+def test_microsofts_refusal_of_passwords_comes_with_the_way_round_it(desk, mail):
+    mail.on_data = lambda _: (
+        "550 5.7.30 Basic authentication is not supported for Client Submission"
+    )
+    assert "mail.protection.outlook.com:25" in desk.arrive([2], fails=True).problems[0]
 
 
 def test_a_password_that_the_server_quotes_reaches_no_message_or_table(desk, secure, monitor):

@@ -1,5 +1,6 @@
 """What a message looks like when it arrives."""
 
+from datetime import date
 from html.parser import HTMLParser
 from io import BytesIO
 
@@ -8,6 +9,10 @@ from PIL import Image
 
 from monitor.alerts import mail as layout
 from monitor.alerts.listing import against_threshold
+from monitor.analyses import registry
+from monitor.analyses.contract import Unit
+from monitor.overview.messages import key_messages
+from monitor.store.published import Published
 from tests.alerts.helpers import PARTS, RULE, text_of
 
 AWKWARD_NAMES = [
@@ -68,6 +73,31 @@ def test_a_name_stays_text_wherever_it_stands(desk, mail, name):
     assert f"{words} in {words} stood" in pages[1].text
 
 
+def test_mail_opens_with_the_key_messages_for_those_who_hear_of_everything(desk, mail):
+    desk.configure(RULE + 'recipients = "desk@example.org, narrow@example.org"')
+    desk.arrive([0, 2], due=date(2019, 1, 1))
+    general, narrow = mail.take()
+    [first, *_] = key_messages(Published.as_of(desk.database), desk.now.date())
+    assert (
+        text_of(general).startswith(str(first))
+        and str(first) in Page(text_of(general, "html")).text
+    )
+    assert text_of(narrow).startswith("FIRING")
+    assert "This rule describes the present, and has no record yet" in text_of(narrow)
+
+
+def test_a_share_is_compared_with_its_threshold_in_the_unit_of_its_headline():
+    [share, *_] = (
+        each.name for each in registry.indicators().values() if each.shown_as is Unit.PERCENT
+    )
+    assert (
+        against_threshold(share, "level", 0.312, 0.25) == "Level 31.2%, above the threshold of 25%"
+    )
+    assert "2.9 points, above the threshold of 1 points" in against_threshold(
+        share, "change", 0.029, 0.01
+    )
+
+
 def test_an_alert_goes_out_though_its_chart_cannot_be_drawn(desk, mail, monkeypatch):
     monkeypatch.setattr(layout, "_chart", lambda item: 1 / 0)
     desk.arrive([0, 2])
@@ -94,4 +124,4 @@ def test_simulated_data_is_called_simulated(desk, mail):
     ],
 )
 def test_a_value_never_looks_equal_to_the_threshold_that_it_crossed(value, threshold, words):
-    assert against_threshold("level", value, threshold) == words
+    assert against_threshold("gone.since", "level", value, threshold) == words

@@ -3,10 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from monitor.alerts.records import best_record
 from monitor.alerts.rules import rulebook
+from monitor.analyses import registry
 from monitor.errors import SettingsError
 from monitor.settings import load_settings
 from tests.alerts.helpers import RULE
+
+OUTCOME = 'outcome = { title = "x", indicator = "loans.absorption_5", above = 1, within_days = 9 }'
 
 
 @pytest.fixture
@@ -20,8 +24,23 @@ def book(home):
 
 def test_every_analysis_has_default_rules_named_after_it(book):
     rules = [rule for rule in book("").rules.values() if rule.analysis != "monitor"]
-    assert {rule.analysis for rule in rules} == {"loans", "markets", "sentiment", "herding"}
+    assert {rule.analysis for rule in rules} == set(registry.NAMES)
     assert all(rule.name.startswith(rule.analysis) and rule.reading for rule in rules)
+
+
+def test_a_default_has_a_record_and_warns_only_if_that_beats_chance(book):
+    """After a change to a default rule, benchmarks/alerts.py writes its record anew."""
+    for rule in (rule for rule in book("").rules.values() if rule.analysis != "monitor"):
+        record = best_record(rule)
+        assert record, rule.name
+        if not record.beats_chance:
+            assert (rule.kind, rule.severity) == ("describes", "info"), rule.name
+
+
+def test_a_defaults_record_holds_for_other_recipients_but_not_for_another_threshold(book):
+    change = '[[rules]]\nname = "markets-high-correlation"\n'
+    assert best_record(book(change + 'recipients = "a@x.org"').rules["markets-high-correlation"])
+    assert not best_record(book(change + "above = 2").rules["markets-high-correlation"])
 
 
 def test_a_rule_with_a_defaults_name_changes_only_what_it_states(book):
@@ -30,7 +49,7 @@ def test_a_rule_with_a_defaults_name_changes_only_what_it_states(book):
     assert changed == default.model_copy(update={"above": 3}) != default
 
 
-def test_a_faulty_change_leaves_the_default_watching(book):
+def test_a_faulty_change_leaves_the_default_in_force(book):
     read = book('[[rules]]\nname = "job-failed"\nseverity = "loud"')
     assert (
         read.rules["job-failed"].severity == "warning" and "severity" in read.faults["job-failed"]
@@ -54,6 +73,10 @@ def test_a_faulty_change_leaves_the_default_watching(book):
         (RULE.replace("{period}", "{period.upper}"), "is not one of"),
         (RULE.replace("{period}", "{period:.2f}"), "reading"),
         (RULE + 'recipients = ["the desk"]', "not a mail address"),
+        (RULE + 'series = "NFCI"', "takes the place of"),
+        (RULE + 'kind = "predicts"', "'describes' or 'warns'"),
+        (RULE + OUTCOME.replace("above = 1, ", ""), "outcome: needs `above` or `below`"),
+        (RULE + OUTCOME.replace("loans.absorption_5", "sentiment.dics"), "an indicator of loans"),
         (RULE + RULE, "an earlier rule has this name"),
         ('[[rules]]\nname = "job-faild"\nabove = 2', "Did you mean job-failed?"),
         ('[[rules]]\nname = "job-failed"\npersistence = 2', "only by its level"),

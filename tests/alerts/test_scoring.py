@@ -1,4 +1,6 @@
+import random
 from datetime import date, timedelta
+from statistics import fmean
 
 import pytest
 
@@ -15,14 +17,16 @@ def day(number):
     return FIRST + timedelta(days=number)
 
 
+COVERED = [day(number) for number in range(1001)]
+
+
 def event(start, end):
     return Event(name=str(start), start=day(start), end=day(end))
 
 
-def score(events, *spans):
-    """A rule that watched from day 0 to day 1000, today, with a window of 100 days."""
-    covered = [day(number) for number in range(1001)]
-    scorer = Scorer(events=events, window=timedelta(days=100), covered=covered, today=day(1000))
+def score(events, *spans, window=100):
+    """A rule that had data from day 0 to day 1000, which is today."""
+    scorer = Scorer(events=events, window=timedelta(days=window), covered=COVERED, today=day(1000))
     alarms = [Alarm(subject="", period="", fired_on=day(a), ended_on=day(b)) for a, b in spans]
     return scorer.score(alarms)
 
@@ -51,10 +55,47 @@ def test_events_that_the_rule_could_not_have_warned_of_are_not_misses():
     assert scored.verdicts == ["during an event", "warning"]
 
 
-def test_the_hit_rate_by_chance_is_that_of_events_on_every_day():
-    spans = [(100, 150), (120, 200), (950, 1000)]
-    everywhere = score([event(number, number) for number in range(1, 1001)], *spans)
-    assert everywhere.chance * 1001 == pytest.approx(everywhere.count("hit")) == 250
+def test_an_alarm_raised_inside_an_event_warns_of_no_later_one_and_adds_no_chance():
+    events = [event(400, 450), event(500, 550)]
+    inside, before = score(events, (410, 460)), score(events, (399, 460))
+    assert [each.outcome for each in inside.results] == ["late", "missed"]
+    assert (inside.verdicts, inside.chance, inside.p_value) == (["during an event"], 0, 1)
+    assert [each.outcome for each in before.results] == ["hit", "hit"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_chance_and_its_p_value_agree_with_a_plain_count_over_every_shift(seed):
+    draw = random.Random(seed)
+    starts = sorted(draw.sample(range(20, 960, 40), 5))
+    spans = [(at, at + draw.randrange(30)) for at in draw.sample(range(1000), 4)]
+    scored = score([event(at, at + 30) for at in starts], *spans)
+
+    free = [n for n in range(1001) if not any(at < n <= at + 30 for at in starts)]
+    counted = [(a, b) for a, b in spans if not any(at <= a <= at + 30 for at in starts)]
+    warned = [any(a < n <= b + 100 for a, b in counted) for n in free]
+    hits = [
+        sum(warned[(free.index(at) + shift) % len(free)] for at in starts)
+        for shift in range(len(free))
+    ]
+    assert scored.count("hit") == hits[0]
+    assert scored.hits_by_chance == pytest.approx(fmean(hits))
+    assert scored.p_value == pytest.approx(fmean(each >= hits[0] for each in hits))
+
+
+def test_foresight_is_significant_and_random_alarms_seldom_are_though_events_come_in_bunches():
+    draw, significant = random.Random(0), []
+    for _ in range(300):
+        bunches = draw.sample(range(10, 950, 50), 2)
+        events = [event(at + later, at + later + 2) for at in bunches for later in (0, 10, 20)]
+        alarm = draw.randrange(1000)
+        significant.append(score(events, (alarm, alarm), window=30).p_value < 0.05)
+    assert fmean(significant) <= 0.05
+
+    starts = (130, 290, 560, 620, 910)
+    seer = score(
+        [event(at, at + 5) for at in starts], *((at - 9, at - 9) for at in starts), window=30
+    )
+    assert seer.p_value < 0.05 and in_words(seer)["verdict"] == "better than chance"
 
 
 def test_counts_stand_beside_rates():

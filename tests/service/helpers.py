@@ -15,6 +15,8 @@ from monitor.refresh import Refresher
 from monitor.scheduler.service import Scheduler
 from monitor.settings import load_settings
 from monitor.store import jobs
+from monitor.store.inputs import StoredInputs
+from monitor.store.observations import Scope
 from monitor.store.schema import observations
 from tests.service.publishers import LOAN_SERIES
 
@@ -215,3 +217,11 @@ class Timeline:
         before = max((attempt.id for attempt in attempts(self.database)), default=0)
         self.service.run_round()
         return [attempt.job for attempt in attempts(self.database) if attempt.id > before]
+
+
+def frame_of(database, kind, dataset):
+    """A dataset's inputs as an analysis would get them."""
+    scope = Scope(
+        dataset=dataset, kinds=(kind,), known_at=NOW.replace(year=2200), last_load_id=10**6
+    )
+    return StoredInputs(database, scope).frame(kind)

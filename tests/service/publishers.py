@@ -39,6 +39,7 @@ class Publishers:
         self.ecb = {}  # {key: {period: value}}
         self.boj = {}  # {code: {stamp: value}}
         self.filings = []  # the FDIC's rows
+        self.failures = []
         self.returns = {}  # {day: [per cent, by industry]}
         self.debts = {}  # {(debtor, series, creditor, year): amount}
         self.release = "2020-12-01"
@@ -121,10 +122,17 @@ class Publishers:
         return boj_reply(query["code"], "QUARTERLY", values, following)
 
     def _fdic(self, path, query):
+        if path == "failures":
+            hits = [{"data": row} for row in self.failures[: int(query["limit"])]]
+            return {"meta": {"total": len(self.failures)}, "data": hits}
         rows = self.filings
         if "filters" in query:
-            chosen = re.fullmatch(r"REPDTE:(\d{8}) AND ASSET:\[(\d+) TO \*\]", query["filters"])
-            rows = [r for r in rows if r["REPDTE"] == chosen[1] and r["ASSET"] >= int(chosen[2])]
+            chosen = re.fullmatch(
+                r"REPDTE:(\d{8})(?: AND ASSET:\[(\d+) TO \*\])?", query["filters"]
+            )
+            rows = [
+                r for r in rows if r["REPDTE"] == chosen[1] and r["ASSET"] >= int(chosen[2] or 0)
+            ]
         rows = sorted(
             rows, key=lambda r: r[query["sort_by"]], reverse=query["sort_order"] == "DESC"
         )

@@ -1,5 +1,6 @@
 """What each publisher brings, and that a second download asks only for what is new."""
 
+import json
 import shutil
 from datetime import date, timedelta
 from math import log1p
@@ -7,6 +8,7 @@ from math import log1p
 import pytest
 
 from monitor.ingest.publishers import PUBLISHERS
+from monitor.kinds import Kind
 from monitor.store.packing import loans, prices
 from tests.service.helpers import (
     ECB_SURVEY,
@@ -15,6 +17,7 @@ from tests.service.helpers import (
     TANKAN,
     fetch,
     for_a_while,
+    frame_of,
     known,
     quarters,
     release_debts,
@@ -49,7 +52,7 @@ def test_a_second_download_moves_no_data_and_loads_nothing(database, publishers)
 
     assert (report.done, report.problems, stored(database)) == ([], [], before)
     assert publishers.unchanged == 4  # FRED, the bond premium, the ECB and French
-    assert len(publishers.asked("/fdic/")) == 1
+    assert len(publishers.asked("/fdic/financials")) == 1
     assert not publishers.asked("counterpart-area/all")
 
 
@@ -103,18 +106,15 @@ def test_a_missing_survey_fails_but_a_driver_fails_only_if_it_once_was_there(dat
     ]
 
 
-def test_a_skipped_publisher_is_never_asked(monitor, publishers, home):
-    (home / "monitor.toml").write_text(f"[downloads]\nskip = {list(PUBLISHERS)[1:]}")
-    monitor("refresh", "--download")
-    assert publishers.requests == publishers.asked("/fred/") != []
-
-
 def test_a_plain_refresh_asks_no_publisher(monitor, publishers):
     monitor("refresh")
     assert publishers.requests == []
 
 
-def test_filings_come_page_by_page_and_only_of_large_banks(database, publishers):
+def test_filings_come_page_by_page_and_can_be_kept_to_large_banks(
+    database, publishers, monkeypatch
+):
+    monkeypatch.setenv("MONITOR_DOWNLOADS__FDIC_MINIMUM_ASSETS", "1000000")
     publishers.page_size = 2
     publishers.filings.append(publishers.filings[0] | {"CERT": 99, "ASSET": 999_999})
 
@@ -212,3 +212,111 @@ def test_debts_of_two_releases_are_never_mixed(database, publishers):
     publishers.faults["world-bank"] = publish_meanwhile
     assert "a new release appeared" in fetch(database, "world-bank").problems[0]
     assert stored(database) == []
+
+
+def test_every_bank_comes_with_its_borrowing_and_further_items_where_filed(database, publishers):
+    small = {
+        name: round(amount / 1000)
+        for name, amount in publishers.filings[-1].items()
+        if name.isupper() and name not in ("CERT", "REPDTE", "NAMEFULL")
+    }
+    further = {"CERT": 99, "NAMEFULL": "Small", "BRO": 700, "TRADEL": 300, "STALP": "IA"}
+    publishers.filings.append(publishers.filings[-1] | small | further)
+
+    assert fetch(database, "fdic").problems == []
+    filings = frame_of(database, Kind.BALANCE_SHEETS, "fdic-banks")
+    [bank] = filings.query("bank == '99'").itertuples()
+    assert (bank.brokered_deposits, bank.trading_liabilities, bank.state) == (700, 300, "IA")
+    assert filings.query("period == '2020Q1'")["trading_liabilities"].isna().all()
+
+
+def test_closed_banks_are_failures_and_assisted_ones_are_not(database, publishers):
+    publishers.failures = [
+        {"CERT": 1, "FAILDATE": "2/5/2021", "RESTYPE": "FAILURE"},
+        {"CERT": 2, "FAILDATE": "11/23/2020", "RESTYPE": "ASSISTANCE"},
+        {"CERT": None, "FAILDATE": "4/19/1934", "RESTYPE": "FAILURE"},
+    ]
+    assert fetch(database, "fdic").problems == []
+    [failure] = frame_of(database, Kind.FAILURES, "fdic-banks").itertuples()
+    assert (failure.bank, failure.date.date()) == ("1", date(2021, 2, 5))
+
+
+def test_a_broken_list_of_failures_holds_back_no_filing(database, publishers):
+    publishers.failures = [{"CERT": 1, "FAILDATE": "soon", "RESTYPE": "FAILURE"}]
+    [problem] = fetch(database, "fdic").problems
+    assert "failures" in problem and "FAILDATE" in problem and stored(database, "balance-sheets")
+
+
+def test_the_ecbs_other_aggregate_is_a_series_of_its_own_and_either_one_will_do(
+    database, publishers
+):
+    fallback = ECB_SURVEY.replace("BWFNET", "WFNET")
+    publishers.ecb[fallback] = {"2021-Q1": 7.5}
+    assert fetch(database, "ecb").problems == []
+    first_choice = known(database, ECB_SURVEY)
+
+    del publishers.ecb[ECB_SURVEY]
+    publishers.ecb[fallback]["2021-Q2"] = 8.5
+    assert fetch(database, "ecb").problems == []
+    assert known(database, fallback) == {"2021-01-01": 7.5, "2021-04-01": 8.5}
+    assert known(database, ECB_SURVEY) == first_choice != {}
+
+    publishers.ecb.clear()
+    assert fetch(database, "ecb").problems == [
+        f"Downloading from the ECB: {fallback}: answered 404 Not Found"
+    ]
+
+
+XML_ERROR = (
+    b'\xef\xbb\xbf<?xml version="1.0" encoding="utf-8"?><wb:error xmlns:wb="http://www.worldbank.org">'
+    b'<wb:message id="160" key="Data not found.">Not valid</wb:message></wb:error>'
+)
+JSON_ERROR = b'[{"message":[{"id":"120","key":"Invalid value","value":"Not valid"}]}]'
+
+
+def placeholder(body):
+    empty = {"variable": [{"concept": None, "id": None, "value": None}] * 4, "value": None}
+    return json.dumps(json.loads(body) | {"total": 1, "source": {"data": [empty]}}).encode()
+
+
+@pytest.mark.parametrize(
+    ("code", "reply"),
+    [
+        (200, placeholder),
+        (200, lambda _: XML_ERROR),
+        (400, lambda _: XML_ERROR),
+        (200, lambda _: JSON_ERROR),
+    ],
+)
+def test_a_debtor_that_brings_nothing_blocks_no_other_and_keeps_its_earlier_debts(
+    database, publishers, code, reply
+):
+    def borrowers():
+        book = frame_of(database, Kind.LOANS, "sovereign-debt")
+        return book.groupby("borrower", observed=True)["period"].agg(set).map(max).to_dict()
+
+    def break_for(debtor):
+        publishers.faults["world-bank"] = lambda at, body: (
+            debtor in at.path and at.answer(code, reply(body))
+        )
+
+    break_for("/D00/")
+    assert fetch(database, "world-bank").problems == []
+    assert borrowers() == {"Country D01": "2019"}
+    release_debts(publishers, 2020)
+    break_for("/D01/")
+    assert fetch(database, "world-bank", now=LATER).problems == []
+    assert borrowers() == {"Country D00": "2020", "Country D01": "2019"}
+    release_debts(publishers, 2020, debtors=3)
+    break_for("/all/")
+    assert "3 of 3 debtors brought nothing" in fetch(database, "world-bank", now=LATER).problems[0]
+
+
+def test_skipped_publishers_are_never_asked_and_freds_terms_are_told_at_first(
+    monitor, publishers, home
+):
+    (home / "monitor.toml").write_text(f"[downloads]\nskip = {list(PUBLISHERS)[1:]}")
+    first, second = (monitor("refresh", "--download").stderr for _ in range(2))
+    assert publishers.requests == publishers.asked("/fred/") != []
+    assert "not endorsed" in first and "not endorsed" in second
+    assert "restrict storing" in first and "restrict storing" not in second

@@ -117,7 +117,7 @@ def test_retries_wait_longer_each_time_and_then_succeed(database, publishers, mo
 def test_requests_to_a_publisher_are_paced(database, publishers, monkeypatch, waits):
     monkeypatch.setenv("MONITOR_DOWNLOADS__PAUSE_SECONDS", "100")
     fetch(database, "fdic")
-    assert len(waits) == len(publishers.requests) - 1 == 3
+    assert len(waits) == len(publishers.requests) - 1 == 4
 
 
 def test_the_wait_that_a_publisher_asks_for_is_kept(database, publishers, waits):
@@ -135,9 +135,10 @@ def test_a_refusal_or_a_long_wait_is_not_retried(database, publishers, fault):
     assert len(publishers.requests) == 1
 
 
-def test_the_bank_of_japans_fault_within_a_success_is_retried(database, publishers):
+@pytest.mark.parametrize("code", [200, 400, 503])
+def test_the_bank_of_japans_passing_fault_is_retried_under_any_status(database, publishers, code):
     fault = json.dumps({"STATUS": 503, "MESSAGEID": "M181091S", "MESSAGE": "Busy"}).encode()
-    publishers.faults["boj"] = for_a_while(lambda handler, _: handler.answer(200, fault), times=2)
+    publishers.faults["boj"] = for_a_while(lambda handler, _: handler.answer(code, fault), times=2)
     assert fetch(database, "boj").problems == []
     assert len(publishers.requests) == 2 + 2
 
@@ -155,6 +156,21 @@ def test_one_failing_series_holds_back_no_other_but_an_outage_ends_the_download(
     publishers.requests.clear()
     assert f"left {len(names) - 2} more series" in fetch(database, "fred").problems[-1]
     assert len(publishers.requests) == 2 * 4
+
+
+def test_a_driver_that_the_bank_of_japan_does_not_have_is_done_without(database, home):
+    (home / "monitor.toml").write_text('[sentiment.regions.us.drivers.x]\nseries = "CO\'GONE"')
+    assert fetch(database, "boj").problems == []
+    (home / "monitor.toml").write_text('downloads.boj_series = ["CO\'GONE"]')
+    assert "M181013E" in fetch(database, "boj").problems[0]
+
+
+def test_fred_without_a_key_is_given_up_after_one_short_silence(database, publishers, monkeypatch):
+    monkeypatch.setattr(fred, "KEYLESS_SECONDS", 0.05)
+    publishers.faults["fred"] = FAULTS["silence"][0]
+    problem, _ = fetch(database, "fred").problems
+    assert "no answer within 0.05 seconds" in problem and "MONITOR_FRED_API_KEY" in problem
+    assert len(publishers.requests) == 1
 
 
 def test_a_closed_port_is_reported(database, monkeypatch):

@@ -10,9 +10,10 @@ import pytest
 
 from monitor.core.clock import end_of
 from monitor.errors import InputError
+from monitor.kinds import Kind
 from monitor.sources.formats.replies import series_template
 from monitor.store.packing import prices
-from tests.service.helpers import NOW, SURVEY, TANKAN, fetch, known, stored
+from tests.service.helpers import NOW, SURVEY, TANKAN, fetch, frame_of, known, stored
 from tests.service.publishers import KEY, boj_reply, spells_of, zipped
 
 TODAY = NOW.replace(year=2026)
@@ -73,7 +74,7 @@ def test_the_bank_of_japans_recorded_replies_are_data_no_data_and_an_error(
     database, publishers, replies
 ):
     serve(publishers, "boj", (replies / "boj-api-error_missing_db_http400.json").read_bytes(), 400)
-    assert "400 Bad Request (DB" in fetch(database, "boj").problems[0]
+    assert "error M181004E (DB" in fetch(database, "boj").problems[0]
     serve(publishers, "boj", (replies / "boj-api-get_data_code_no_data_m181030i.json").read_bytes())
     assert "no values" in fetch(database, "boj").problems[0]
     assert stored(database) == []
@@ -81,6 +82,18 @@ def test_the_bank_of_japans_recorded_replies_are_data_no_data_and_an_error(
     serve(publishers, "boj", (replies / "boj-api-get_data_code_success.json").read_bytes())
     assert fetch(database, "boj").problems == []
     assert list(known(database, f"CO'{TANKAN[0]}"))[:2] == ["2024-01-01", "2024-04-01"]
+
+
+def test_the_fdics_exported_failures_are_loaded(database, publishers, shared_data, monkeypatch):
+    [path] = (shared_data / "layouts/failures").iterdir()
+    publishers.failures = [
+        row | {"CERT": int(row["CERT"]) if row["CERT"] else None}
+        for row in csv.DictReader(gzip.decompress(path.read_bytes()).decode("latin-1").splitlines())
+    ]
+    assert fetch(database, "fdic", now=TODAY).problems == []
+    failures = frame_of(database, Kind.FAILURES, "fdic-banks").set_index("bank")["date"]
+    assert failures["24735"].date() == date(2023, 3, 10)  # Silicon Valley Bank
+    assert len(failures) == 4 + 5 + 1  # in 2020, 2023, and 2024 to April
 
 
 def test_the_published_files_of_fred_the_bond_premium_and_french_are_loaded(

@@ -16,13 +16,14 @@ from monitor.alerts.listing import (
     delivery_problems,
     parts_of,
     remark,
+    scale_of,
     trail,
     unit_of,
 )
-from monitor.alerts.rules import rulebook
-from monitor.analyses import registry
+from monitor.alerts.rules import HELD, OVERDUE, OWN, rulebook
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now
+from monitor.overview.markup import counted
 from monitor.store.alerts import Episode, silences_at
 
 CHART_HEIGHT = 200
@@ -33,10 +34,22 @@ def name_of(episode: Episode) -> str:
     return f"{episode.id} · {episode.title} · {where}"
 
 
+def finding(firing: list[Alert], overdue: list[Alert]) -> str:
+    late = f" Data is overdue for {counted(len(overdue), 'dataset')}." if overdue else ""
+    if not firing:
+        return f"No alert is firing{' on the data that has arrived' if overdue else ''}.{late}"
+    first = firing[0].episode
+    where = f" ({first.dataset})" if first.dataset else ""
+    if len(firing) == 1:
+        return f"One alert is firing: “{first.title}”{where}.{late}"
+    return f"{len(firing):,} alerts are firing, and the first is “{first.title}”{where}.{late}"
+
+
 def show_list(alerts: list[Alert], title: str, how_to_read: str = "") -> None:
     rows = [
         {
             "alert": name_of(alert.episode),
+            "kind": alert.episode.kind,
             "severity": alert.episode.severity,
             "set off by": alert.episode.cause,
             "handling": alert.handling,
@@ -47,31 +60,59 @@ def show_list(alerts: list[Alert], title: str, how_to_read: str = "") -> None:
         page.show_table(pd.DataFrame(rows), title=title, how_to_read=how_to_read)
 
 
+def show_overdue(alerts: list[Alert]) -> None:
+    rows = [
+        {
+            "alert": alert.episode.id,
+            "what is missing": alert.episode.reading,
+            "handling": alert.handling,
+        }
+        for alert in alerts
+    ]
+    if rows:
+        how_to_read = "The other alerts on these datasets may no longer describe today."
+        page.show_table(pd.DataFrame(rows), title="Overdue data", how_to_read=how_to_read)
+
+
 def show_alert(alert: Alert) -> None:
     episode = alert.episode
     page.heading(episode.title)
-    since = f"; beyond it since {episode.first_period}" * (episode.first_period != episode.period)
     page.text(f"{episode.reading} {episode.ending}")
+    compared = against_threshold(
+        episode.indicator, episode.measure, episode.value, episode.threshold
+    )
+    if episode.first_period != episode.period and episode.analysis != OWN:
+        compared += f"; beyond it since {episode.first_period}"
     page.text(
-        f"{episode.severity.capitalize()}, {episode.state}. "
-        f"{against_threshold(episode.measure, episode.value, episode.threshold)}{since}. "
+        f"{episode.severity.capitalize()}, {episode.state}. {compared}. "
         f"Set off by {episode.cause}, under the rule {episode.rule}.",
         quiet=True,
     )
+    if episode.record:
+        page.note(episode.record)
     show_history(episode)
     for parts in parts_of(episode):
-        frame = pd.DataFrame(parts.largest, columns=["name", parts.unit or "value"])
-        page.show_table(frame, title=parts.meaning, formats={frame.columns[1]: parts.number_format})
-    if episode.analysis in registry.NAMES:
+        frame = pd.DataFrame(parts.written, columns=["name", parts.unit or "value"])
+        page.show_table(frame, title=parts.meaning)
+    if (episode.analysis, episode.dataset) in page.published().runs:
         page.link(episode.analysis, "Open the analysis", dataset=episode.dataset)
+    elif episode.indicator == HELD:
+        page.link("data", "Open the loads")
 
 
 def show_history(episode: Episode) -> None:
     rule = book.rules.get(episode.rule)
-    points = measured_series(rule, page.published(), episode) if rule else []
-    if len(points) > 1:
+    # A rule that has changed since would show another series against this alert's threshold.
+    if rule is None or (rule.indicator, rule.measured) != (episode.indicator, episode.measure):
+        return
+    if len(points := measured_series(rule, page.published(), episode, moment)) > 1:
         values, span = [point[:2] for point in points], (episode.first_period, episode.period)
-        page.show(beyond_threshold(values, episode.threshold, span, unit_of(episode), CHART_HEIGHT))
+        factor, _ = scale_of(episode.indicator, episode.measure)
+        page.show(
+            beyond_threshold(
+                values, episode.threshold, span, unit_of(episode), CHART_HEIGHT, factor
+            )
+        )
 
 
 def show_trail(alert: Alert) -> None:
@@ -82,19 +123,25 @@ def show_trail(alert: Alert) -> None:
     if page.as_of():
         page.text("Clear the as-of date to acknowledge or comment.", quiet=True)
         return
+    # The box is emptied by this reader's own comments alone, so that no one else's loses a draft.
+    sent = st.session_state.setdefault(f"sent-{alert.episode.id}", 0)
     with st.form(f"remark-{alert.episode.id}", border=False):
         author = page.user() or st.text_input("Your name", key="author", max_chars=200).strip()
-        key = f"words-{alert.episode.id}-{len(alert.remarks)}"  # a new, empty box after each
+        key = f"words-{alert.episode.id}-{sent}"
         words = st.text_area("Comment", key=key, max_chars=LONGEST_REMARK)
         with st.container(horizontal=True):
-            seen = alert.acknowledgement is not None
-            acknowledges = st.form_submit_button("Acknowledge", type="primary", disabled=seen)
+            acknowledges = st.form_submit_button("Acknowledge", type="primary")
             comments = st.form_submit_button("Add comment")
-    if (acknowledges or comments) and not author:
+    if not (acknowledges or comments):
+        return
+    if not author:
         page.note("Give your name, for the record.", "warning")
-    elif acknowledges or comments:
+    elif comments and not words.strip():
+        page.note("The comment is empty.", "warning")
+    else:
         ids = [alert.episode.id]
         remark(page.database(), ids, author, words, utc_now(), acknowledges=acknowledges)
+        st.session_state[f"sent-{alert.episode.id}"] = sent + 1
         st.rerun()
 
 
@@ -119,18 +166,29 @@ for problem in [] if page.as_of() else [*book.faults.values(), *delivery_problem
 firing, pending, resolved = (
     [alert for alert in everything if alert.episode.state == state] for state in STATES
 )
+overdue = [alert for alert in firing if alert.episode.indicator == OVERDUE]
+firing = [alert for alert in firing if alert.episode.indicator != OVERDUE]
+page.finding(finding(firing, overdue))
 page.show_stats(
     [
         page.Stat("Firing", str(len(firing))),
         page.Stat("Not acknowledged", str(sum(not alert.acknowledgement for alert in firing))),
+        page.Stat("Overdue datasets", str(len(overdue))),
         page.Stat("Pending", str(len(pending))),
         page.Stat("Resolved", str(len(resolved))),
     ]
 )
+if not everything and "alert" in st.query_params:
+    page.note("The address asks for an alert, but none had been raised by this date.", "warning")
 if everything:  # one alert comes first, since a link in a message leads here
     by_id = {alert.episode.id: alert for alert in everything}
     chosen = page.choose(
-        "Alert", list(by_id), key="alert", names=lambda key: name_of(by_id[key].episode), width=640
+        "Alert",
+        list(by_id),
+        key="alert",
+        names=lambda key: name_of(by_id[key].episode),
+        width=640,
+        pin=True,
     )
     left, right = st.columns([2, 1], gap="large")
     with left:
@@ -139,5 +197,6 @@ if everything:  # one alert comes first, since a link in a message leads here
         show_trail(by_id[chosen])
 show_list(firing, "Firing", "The gravest first.")
 show_list(pending, "Pending", "Beyond a threshold, but not yet for as long as the rule asks.")
+show_overdue(overdue)
 show_silences()
 show_list(sorted(resolved, key=lambda each: each.episode.changed_at)[::-1], "Resolved")

@@ -1,9 +1,12 @@
 """Each rule's record in the last backtest."""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
 from monitor import page
+from monitor.alerts.records import best_record, p_in_words
 from monitor.alerts.rules import Rulebook, rulebook
 from monitor.backtest import records
 from monitor.backtest.records import RuleRecord
@@ -16,7 +19,7 @@ def show_summary(found: list[RuleRecord]) -> None:
     page.show_table(
         pd.DataFrame(records.by_dataset(found)),
         title="How often the rules fire",
-        how_to_read="All of a dataset's rules together. The aim is at most two episodes a year.",
+        how_to_read="All of a dataset's rules together.",
     )
 
 
@@ -34,6 +37,19 @@ def show_dataset(own: list[RuleRecord], book: Rulebook) -> None:
         )
     for note in longest.notes:
         page.note(note)
+    lines = [
+        {"rule": record.title, "verdict": ""}
+        | records.in_words(record.score)
+        | {"scored on": record.scored_on}
+        for record in own
+    ]
+    page.show_table(pd.DataFrame(lines), title="The record", how_to_read=records.LEGEND)
+    for scored_on in dict.fromkeys(record.scored_on for record in own):
+        show_alarms([record for record in own if record.scored_on == scored_on])
+
+
+def show_alarms(own: list[RuleRecord]) -> None:
+    """One chart of the rules that are scored on the same events."""
     alarms = pd.DataFrame(
         [
             (record.title, alarm.subject, alarm.fired_on, alarm.ended_on, verdict)
@@ -42,10 +58,10 @@ def show_dataset(own: list[RuleRecord], book: Rulebook) -> None:
         ],
         columns=["rule", "subject", "fired_on", "ended_on", "verdict"],
     )
-    titles, span = [each.title for each in own], (longest.watched_from, longest.watched_until)
-    page.show(alarms_and_events(alarms, titles, longest.events, span, longest.warning_days))
-    legend = records.LEGEND.format(days=longest.warning_days)
-    page.show_table(table(records.by_rule(own), "dataset"), title="The record", how_to_read=legend)
+    span = min(each.watched_from for each in own), max(each.watched_until for each in own)
+    titles, first = [each.title for each in own], own[0]
+    figure = alarms_and_events(alarms, titles, first.events, span, first.warning_days)
+    page.show(replace(figure, title=f"When each rule fired, scored on {first.scored_on}"))
 
 
 def show_rule(own: list[RuleRecord], book: Rulebook) -> None:
@@ -54,14 +70,12 @@ def show_rule(own: list[RuleRecord], book: Rulebook) -> None:
     name = page.choose(
         "Rule", list(by_name), key="rule", names=lambda each: by_name[each].title, width=420
     )
-    page.text(
-        f"{name} watches {book.rules[name].indicator}: {by_name[name].condition}.", quiet=True
-    )
+    page.text(f"{name} reads {book.rules[name].indicator}: {by_name[name].condition}.", quiet=True)
     page.show_table(
         table(records.by_event([by_name[name]]), "rule", "dataset"),
         title="Event by event",
         how_to_read="The lead runs from the firing to the event's start, and is negative if late.",
-        if_empty="No stress event began while this rule was watching.",
+        if_empty="No event began while this rule had data.",
     )
     page.show_table(
         table(records.by_threshold([by_name[name]]), "rule", "dataset"),
@@ -77,8 +91,10 @@ def changes_since(record: RuleRecord, book: Rulebook) -> list[str]:
     differences = {
         "the data": run is not None and run.input_version != record.input_version,
         "the analysis": run is not None and records.method_of(run) != record.method,
-        "the rules": book.rules[record.rule].digest != record.rule_digest,
-        "the events": events != (record.events, record.warning_days),
+        "the rules": book.rules[record.rule].condition_digest != record.rule_digest,
+        "the events": not book.rules[record.rule].outcome
+        and events != (record.events, record.warning_days),
+        "the scoring": record.summary is None,
     }
     return [what for what, differs in differences.items() if differs]
 
@@ -87,18 +103,46 @@ def table(lines: list[dict[str, str]], *without: str) -> pd.DataFrame:
     return pd.DataFrame(lines).drop(columns=list(without), errors="ignore")
 
 
+def show_shipped(book: Rulebook) -> None:
+    lines = [
+        {
+            "rule": rule.heading,
+            "kind": rule.kind,
+            "verdict": record.verdict,
+            "hits": f"{record.hits} of {record.events}",
+            "by chance": f"{record.by_chance:.1f}",
+            "p": p_in_words(record.p_value) if record.events else "",
+            "scored on": record.outcome,
+            "data": record.data,
+        }
+        for rule in book.rules.values()
+        if (record := best_record(rule))
+    ]
+    page.show_table(
+        pd.DataFrame(lines),
+        title="The default rules on public data",
+        how_to_read="An alert states this record until your own backtest has as many events.",
+    )
+
+
+def name_of(record: RuleRecord) -> str:
+    return f"{record.analysis}: {record.dataset}" if record.dataset else "loaded series"
+
+
 book = rulebook(page.settings())
 found = records.stored_records(page.database(), book, page.as_of() or utc_now())
-datasets = list(dict.fromkeys(f"{record.analysis}: {record.dataset}" for record in found))
+datasets = list(dict.fromkeys(map(name_of, found)))
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    page.title("Rules' records", "Would each rule have warned of past stress, and at what cost?")
+    page.title("Rules' records", "Did each rule come before past stress more often than chance?")
     chosen = page.choose("Dataset", datasets, key="dataset", width=260) if found else None
 if chosen is None:
     if not page.published().runs:
         page.stop_empty()
     page.note("No backtest had been run by this date. Run “monitor backtest” to make one.")
-    st.stop()
-own = [record for record in found if f"{record.analysis}: {record.dataset}" == chosen]
-show_dataset(own, book)
-show_rule(own, book)
-show_summary(found)
+else:
+    own = [record for record in found if name_of(record) == chosen]
+    page.finding(records.total(own))
+    show_dataset(own, book)
+    show_rule(own, book)
+    show_summary(found)
+show_shipped(book)

@@ -1,9 +1,11 @@
 """The Bank of Japan's time-series service."""
 
 import re
+from contextlib import suppress
 
+from monitor.errors import InputError
 from monitor.ingest.inbox import Batch
-from monitor.ingest.publishers.client import Client, DownloadError, NotFoundError
+from monitor.ingest.publishers.client import Client, DownloadError, NotFoundError, TransientError
 from monitor.ingest.publishers.session import (
     Copy,
     DownloadSession,
@@ -14,6 +16,8 @@ from monitor.ingest.publishers.session import (
 from monitor.kinds import Kind
 from monitor.settings.service import BOJ_CODE
 from monitor.sources.formats.replies import SERIES_HEADER, BojPage, as_csv
+
+NO_SUCH_CODE = "M181013E"
 
 
 def fetch(session: DownloadSession) -> list[Batch]:
@@ -33,13 +37,25 @@ def _pages(client: Client, url: str, name: str) -> list[BojPage]:
     """The reply for one series, which is named DB'CODE as in the bank's files."""
     database, _, code = name.partition("'")
     query = {"db": database, "code": code, "format": "json", "lang": "en"}
-    pages = [client.get(f"{url}/getDataCode", query, BojPage.of)]
+    pages = [client.get(f"{url}/getDataCode", query, BojPage.of, _fault_in)]
     position = 1
     while (following := pages[-1].NEXTPOSITION) is not None:
         if following <= position:
             raise DownloadError("the reply's pages do not advance")
         position = following
         pages.append(
-            client.get(f"{url}/getDataCode", {**query, "startPosition": position}, BojPage.of)
+            client.get(
+                f"{url}/getDataCode", {**query, "startPosition": position}, BojPage.of, _fault_in
+            )
         )
     return pages
+
+
+def _fault_in(content: bytes) -> DownloadError | None:
+    """A fault comes with status 400 or above, and only the body tells what sort it is."""
+    with suppress(InputError):
+        if (page := BojPage.of(content)).fault:
+            if page.MESSAGEID == NO_SUCH_CODE:
+                return NotFoundError(page.fault)
+            return TransientError(page.fault) if page.STATUS >= 500 else DownloadError(page.fault)
+    return None

@@ -56,6 +56,14 @@ class TransientError(OutageError):
         self.wait_seconds = wait_seconds
 
 
+class IgnoredError(OutageError):
+    """A request was accepted and never answered, by a publisher that is known to do so."""
+
+
+# Reads a publisher's own report of a fault from a reply's body, whatever the reply's status.
+FaultReader = Callable[[bytes], DownloadError | None]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reply:
     content: bytes
@@ -70,7 +78,7 @@ class Client:
     ) -> None:
         self._timeout, self._attempts, self._pause = timeout_seconds, attempts, pause_seconds
         self._secret = secret
-        self._next_request = 0.0
+        self._next_request, self._advice_on_silence = 0.0, ""
         try:
             self._http = httpx.Client(
                 timeout=timeout_seconds, follow_redirects=True, headers=AGENT, verify=authorities()
@@ -84,12 +92,23 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def get(self, url: str, query: Query, parse: Callable[[bytes], T]) -> T:
+    def give_up_after(self, seconds: float, advice: str) -> None:
+        """From now on a silence of this length is final, and is reported with the advice."""
+        self._timeout, self._advice_on_silence = min(self._timeout, seconds), advice
+        self._http.timeout = httpx.Timeout(self._timeout)
+
+    def get(
+        self,
+        url: str,
+        query: Query,
+        parse: Callable[[bytes], T],
+        fault_in: FaultReader | None = None,
+    ) -> T:
         """`parse` may raise `IncompleteReplyError`, after which the request is repeated."""
 
         def fetch() -> T:
             try:
-                return parse(self._data(url, query, {}).content)
+                return parse(self._data(url, query, {}, fault_in).content)
             except IncompleteReplyError as error:
                 raise TransientError(str(error)) from None
             except InputError as error:
@@ -123,8 +142,10 @@ class Client:
             wait_max=LONGEST_WAIT_SECONDS,
         )(act)()
 
-    def _data(self, url: str, query: Query, since: Validators) -> Reply:
-        reply = self._request(url, query, since)
+    def _data(
+        self, url: str, query: Query, since: Validators, fault_in: FaultReader | None = None
+    ) -> Reply:
+        reply = self._request(url, query, since, fault_in)
         opening = reply.content[:512].removeprefix(b"\xef\xbb\xbf").lstrip()
         if not opening:
             raise TransientError("the reply was empty")
@@ -132,7 +153,9 @@ class Client:
             raise OutageError("the reply was a web page, not data")
         return reply
 
-    def _request(self, url: str, query: Query, since: Validators) -> Reply:
+    def _request(
+        self, url: str, query: Query, since: Validators, fault_in: FaultReader | None = None
+    ) -> Reply:
         time.sleep(max(0.0, self._next_request - time.monotonic()))
         self._next_request = time.monotonic() + self._pause
         try:
@@ -142,6 +165,8 @@ class Client:
             raise self._breakdown(error) from None
         if since and response.status_code == httpx.codes.NOT_MODIFIED:
             raise _UnchangedError
+        if fault_in and (fault := fault_in(content)):
+            raise fault
         if not response.is_success:
             raise _refusal(response, self.without_secret(_explanation(content))[:300])
         told = response.headers
@@ -162,7 +187,11 @@ class Client:
     def _breakdown(self, error: Exception) -> DownloadError:
         match error:
             case httpx.TimeoutException():
-                return TransientError(f"no answer within {self._timeout:g} seconds")
+                silence, advice = (
+                    f"no answer within {self._timeout:g} seconds",
+                    self._advice_on_silence,
+                )
+                return IgnoredError(f"{silence}. {advice}") if advice else TransientError(silence)
             case httpx.ConnectError() | httpx.ProxyError():
                 return TransientError(f"could not connect ({self.without_secret(str(error))})")
             case httpx.NetworkError() | httpx.RemoteProtocolError() | httpx.DecodingError():
@@ -217,10 +246,10 @@ def _refusal(response: httpx.Response, explanation: str) -> DownloadError:
 
 
 def _explanation(content: bytes) -> str:
-    """What FRED or the Bank of Japan says beside an error status."""
+    """What FRED says beside an error status."""
     with suppress(ValueError, AttributeError):
         said = json.loads(content)
-        return " ".join(str(said.get("error_message") or said.get("MESSAGE") or "").split())
+        return " ".join(str(said.get("error_message") or "").split())
     return ""
 
 

@@ -13,6 +13,10 @@ from monitor.ingest.publishers.session import (
 from monitor.kinds import Kind
 from monitor.settings.service import ECB_KEY
 
+# The ways of weighting the lending survey's answers that the sentiment paper used, and those that
+# can take their place. Each is a series of its own, never spliced.
+FALLBACKS = {".BWFNET": ".WFNET", ".BWDINX": ".DINX"}
+
 
 def fetch(session: DownloadSession) -> list[Batch]:
     url = session.settings.downloads.ecb_url
@@ -24,4 +28,18 @@ def fetch(session: DownloadSession) -> list[Batch]:
 
     named = session.settings.downloads.ecb_series
     wanted = wanted_series(session.settings, re.compile(ECB_KEY).fullmatch, named)
-    return batch_of(session.update_each(wanted, url, update), Kind.SERIES)
+    fallbacks = {
+        name: name.removesuffix(ending) + other
+        for name in wanted
+        for ending, other in FALLBACKS.items()
+        if name.endswith(ending)
+    }
+    first = {name: needed for name, needed in wanted.items() if name not in fallbacks.values()}
+    paths = session.update_each(first, url, update, replaceable=fallbacks)
+    # Fetched even if the first choice came, since that may be on offer and have stopped.
+    second = {
+        fallback: wanted.get(fallback, False)
+        or (wanted[name] and session.copy(name).path not in paths)
+        for name, fallback in fallbacks.items()
+    }
+    return batch_of([*paths, *session.update_each(second, url, update)], Kind.SERIES)

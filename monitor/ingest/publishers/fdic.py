@@ -1,58 +1,66 @@
-"""The FDIC's BankFind service: every insured bank's filing, a quarter at a time.
+"""The FDIC's BankFind service: every insured bank's filings, a quarter at a time, and failures.
 
 The quarters are loaded together or not at all, since a part would look like a real movement.
 Those that did arrive are kept, so that the next attempt goes on from there.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 from typing import Annotated
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from monitor.core import periods
 from monitor.core.jobs import advance
 from monitor.ingest.inbox import Batch
-from monitor.ingest.publishers.client import (
-    Client,
-    DownloadError,
-    Query,
-    require_all,
-)
-from monitor.ingest.publishers.session import (
-    DownloadSession,
-    batch_of,
-)
+from monitor.ingest.publishers.client import Client, DownloadError, Query, require_all
+from monitor.ingest.publishers.session import DownloadSession, batch_of
 from monitor.kinds import Kind
-from monitor.sources.formats.replies import (
-    ReplyModel,
-    as_csv,
-)
+from monitor.sources.formats.replies import ReplyModel, as_csv
 
 ROWS_A_PAGE = 10_000
 AMENDABLE_QUARTERS = 8  # fetched again with each release, for banks amend recent filings
-DESCRIPTIVE_FIELDS = ("CERT", "REPDTE", "NAMEFULL", "NETINC")
+DESCRIPTIVE_FIELDS = ("CERT", "REPDTE", "NAMEFULL")
 
 
 def fetch(session: DownloadSession) -> list[Batch]:
-    from monitor.sources.layouts.fdic import ITEMS
-
     chosen = session.settings.downloads
-    url, smallest = chosen.fdic_url, chosen.fdic_minimum_assets
-    service = BankFind(client=session.client, url=url, minimum_assets=smallest)
-    release = service.release()
+    service = BankFind(
+        client=session.client, url=chosen.fdic_url, minimum_assets=chosen.fdic_minimum_assets
+    )
+    batches = _filings(session, service)
+    with session.report.catch(f"{session.work}: failures"):
+        copy = session.copy("failures")
+        copy.keep(service.failures(chosen.fdic_first_year), {})
+        batches += batch_of([copy.path] if copy.rows() else [], Kind.FAILURES, chosen.fdic_system)
+    return batches
+
+
+def _filings(session: DownloadSession, service: "BankFind") -> list[Batch]:
+    from monitor.sources.layouts.fdic import ITEMS, OPTIONAL_FIELDS
+
+    chosen, release = session.settings.downloads, service.release()
     stamp = release.index or session.today.isoformat()
     quarters = _quarters(f"{chosen.fdic_first_year}Q1", release.last_quarter)
-    copies = {quarter: session.copy(quarter, url, smallest, ITEMS) for quarter in quarters}
+    asked = service.url, service.minimum_assets, ITEMS, OPTIONAL_FIELDS
+    copies = {quarter: session.copy(quarter, *asked) for quarter in quarters}
     for done, (quarter, copy) in enumerate(copies.items()):
         advance(done, len(copies))
         stored = copy.mark().get("release")
         if stored is None or (stored != stamp and quarter in quarters[-AMENDABLE_QUARTERS:]):
-            copy.keep(service.quarter(quarter, ITEMS), {"release": stamp})
-    return batch_of(
-        (copy.path for copy in copies.values()), Kind.BALANCE_SHEETS, chosen.fdic_system
-    )
+            # A quarter that is stored with fewer banks or fields is completed, and not revised.
+            mark = {"release": stamp, "is_reread": stored is None and copy.path.exists()}
+            copy.keep(service.quarter(quarter, ITEMS, OPTIONAL_FIELDS), mark)
+    return [
+        replace(batch, is_reread=is_reread)
+        for is_reread in (True, False)
+        for batch in batch_of(
+            (copy.path for copy in copies.values() if copy.mark()["is_reread"] is is_reread),
+            Kind.BALANCE_SHEETS,
+            chosen.fdic_system,
+        )
+    ]
 
 
 def _quarters(first: str, last: str) -> list[str]:
@@ -89,6 +97,25 @@ class _FdicPage(ReplyModel):
     data: list[_FdicHit]
 
 
+def _month_first(written: object) -> date:
+    return datetime.strptime(str(written), "%m/%d/%Y").date()  # noqa: DTZ007
+
+
+class _FdicFailure(ReplyModel):
+    CERT: int | None = None  # null in some old rows
+    FAILDATE: Annotated[date, BeforeValidator(_month_first)]
+    RESTYPE: str
+
+
+class _FdicFailureHit(ReplyModel):
+    data: _FdicFailure
+
+
+class _FdicFailures(ReplyModel):
+    meta: _FdicMeta
+    data: list[_FdicFailureHit]
+
+
 @dataclass(frozen=True, kw_only=True)
 class FdicRelease:
     last_quarter: str
@@ -111,19 +138,36 @@ class BankFind:
             index=page.meta.index.name if page.meta.index else None,
         )
 
-    def quarter(self, quarter: str, items: Sequence[str]) -> bytes:
-        """The filings as CSV, under the FDIC's own names."""
-        fields = (*DESCRIPTIVE_FIELDS, *items)
+    def quarter(self, quarter: str, items: Sequence[str], optional: Sequence[str]) -> bytes:
+        """The filings as CSV, under the FDIC's own names.
+
+        BankFind omits a field that is empty or unknown without an error, so those that were not
+        always collected are `optional`.
+        """
+        fields = (*DESCRIPTIVE_FIELDS, *items, *optional)
         filings = [each.model_dump() for each in self._filings(quarter, fields)]
         # A blank item counts as zero, so one that the FDIC renamed would pass unnoticed.
         if blank := [item for item in items if all(each.get(item) is None for each in filings)]:
             raise DownloadError(f"no bank has {blank[0]} in {quarter}")
         return as_csv(fields, ([each.get(field) for field in fields] for each in filings))
 
+    def failures(self, first_year: int) -> bytes:
+        """The banks that were closed, in the template. Those that got assistance stayed open."""
+        query: Query = {"fields": "CERT,FAILDATE,RESTYPE", "limit": ROWS_A_PAGE, "format": "json"}
+        page = self.client.get(f"{self.url}/failures", query, _FdicFailures.of)
+        require_all(len(page.data), page.meta.total)
+        closed = {
+            (each.CERT, each.FAILDATE)
+            for each in (hit.data for hit in page.data)
+            if each.CERT and each.RESTYPE == "FAILURE" and first_year <= each.FAILDATE.year
+        }
+        return as_csv(("bank", "date"), sorted(closed))
+
     def _filings(self, quarter: str, fields: Sequence[str]) -> list[_FdicFiling]:
         day = f"{periods.last_day(quarter):%Y%m%d}"
+        size = f" AND ASSET:[{self.minimum_assets} TO *]" if self.minimum_assets else ""
         query: Query = {
-            "filters": f"REPDTE:{day} AND ASSET:[{self.minimum_assets} TO *]",
+            "filters": f"REPDTE:{day}{size}",
             "fields": ",".join(fields),
             "sort_by": "CERT",
             "sort_order": "ASC",

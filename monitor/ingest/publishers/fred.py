@@ -25,6 +25,7 @@ from monitor.ingest.publishers.session import (
 )
 from monitor.kinds import Kind
 from monitor.settings import Settings
+from monitor.settings.service import FRED_NOTICE
 from monitor.sources.formats.replies import (
     FredObservation,
     FredPage,
@@ -39,6 +40,14 @@ from monitor.sources.options import ReadOptions
 
 T = TypeVar("T")
 
+TERMS = (
+    "FRED's terms are reported to restrict storing its data, which the monitor does. Read them "
+    'before you depend on it. To do without it, set skip = ["fred"] under [downloads].'
+)
+KEYLESS_SECONDS = 15
+KEYLESS_ADVICE = (
+    "FRED may ignore requests that have no key: get a free one and set MONITOR_FRED_API_KEY"
+)
 MOST_VINTAGES = 2000  # in one request
 OBSERVATIONS_A_PAGE = 100_000
 DATES_A_PAGE = 10_000
@@ -59,9 +68,11 @@ FRED_SERIES = frozenset(
 
 
 def fetch(session: DownloadSession) -> list[Batch]:
+    session.report.note(FRED_NOTICE, *([] if session.folder.exists() else [TERMS]))
     if key := key_of(session.settings):
         return _fetch_vintages(session, key)
     url = session.settings.downloads.fred_url
+    session.client.give_up_after(KEYLESS_SECONDS, KEYLESS_ADVICE)
 
     def update(name: str, copy: Copy) -> None:
         session.update(copy, url, {"id": name}, as_full_as(copy, Kind.SERIES, name))

@@ -3,7 +3,7 @@
 import csv
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -17,6 +17,7 @@ from monitor.ingest.inbox import Batch
 from monitor.ingest.publishers.client import (
     Client,
     DownloadError,
+    IgnoredError,
     NotFoundError,
     OutageError,
     Query,
@@ -102,11 +103,16 @@ class DownloadSession:
             copy.keep(reply.content, {"validators": reply.validators}, check)
 
     def update_each(
-        self, names: Wanted, url: str, update: Callable[[str, Copy], None]
+        self,
+        names: Wanted,
+        url: str,
+        update: Callable[[str, Copy], None],
+        replaceable: Container[str] = (),
     ) -> list[Path]:
         """Update each series' copy, and give those that are now current.
 
-        One that fails holds back no other.
+        One that fails holds back no other. That the publisher has no such series is a failure if
+        it is needed or came before, unless it is `replaceable` by another.
         """
         current, absent, outages = [], [], 0
         for done, (name, needed) in enumerate(names.items()):
@@ -118,11 +124,11 @@ class DownloadSession:
             with self.report.catch(f"{self.work}: {name}"):
                 try:
                     update(name, copy)
-                except OutageError:
-                    outages += 1
+                except OutageError as error:
+                    outages = OUTAGES_IN_A_ROW if isinstance(error, IgnoredError) else outages + 1
                     raise
                 except NotFoundError:
-                    if needed or copy.path.exists():
+                    if name not in replaceable and (needed or copy.path.exists()):
                         raise
                     absent.append(name)
                 else:
@@ -138,9 +144,7 @@ def batch_of(
 ) -> list[Batch]:
     """The copies as a batch for the loader, or no batch if there are none."""
     files = dict.fromkeys(paths, options)
-    # A new version of a loan book withdraws the lenders that only the earlier one had.
-    batch = Batch(kind=kind, dataset=dataset, files=files, standing=kind is Kind.LOANS)
-    return [batch] if files else []
+    return [Batch(kind=kind, dataset=dataset, files=files)] if files else []
 
 
 def as_full_as(copy: Copy, kind: Kind, series: str = "") -> Callable[[Path], Mark]:

@@ -21,7 +21,7 @@ FIRST_HALF_ENDS = {"SEMIANNUAL": 2, "SEMIANNUAL(SEP)": 3}
 
 
 class IncompleteReplyError(InputError):
-    """The reply is cut off or reports a temporary fault, so asking again may succeed."""
+    """The reply is cut off, so asking again may succeed."""
 
 
 class ReplyModel(BaseModel):
@@ -70,9 +70,10 @@ def series_template(content: bytes, name: str) -> bytes:
     """
     signature = _Signature.of(content)
     if signature.STATUS is not None:
-        if rows := list(BojPage.of(content).rows()):
+        page = BojPage.of(content)
+        if rows := list(page.rows()):
             return as_csv(SERIES_HEADER, rows)
-        raise InputError("the reply held no values")
+        raise InputError(page.fault or "the reply held no values")
     if signature.realtime_start is not None:
         return FredPage.of(content).table(name)
     if signature.error_message:
@@ -180,13 +181,11 @@ class BojPage(ReplyModel):
     NEXTPOSITION: int | None = None
     RESULTSET: list[_BojSeries] | None = None
 
-    @classmethod
-    def of(cls, content: bytes) -> Self:
-        page = parsed(cls, content)
-        if page.STATUS != 200:
-            failure = IncompleteReplyError if page.STATUS >= 500 else InputError
-            raise failure(f"the reply reports error {page.MESSAGEID} ({page.MESSAGE[:200]})")
-        return page
+    @property
+    def fault(self) -> str:
+        """What the reply says went wrong; empty if nothing did."""
+        said = f"the reply reports error {self.MESSAGEID} ({self.MESSAGE[:200]})"
+        return "" if self.STATUS == 200 else said
 
     def rows(self) -> Iterator[tuple[str, str, float]]:
         """(series, period, value), each series named DB'CODE as in the bank's files."""
