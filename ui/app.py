@@ -10,12 +10,14 @@ MENU = {
         ("overview", "Overview", "space_dashboard"),
         ("changes", "What changed", "difference"),
         ("alerts", "Alerts", "notifications"),
+        ("editions", "Briefings", "description"),
     ],
     "Analyses": [
         ("loans", "Loan portfolios", "hub"),
         ("markets", "Market states", "show_chart"),
         ("sentiment", "Lending sentiment", "swap_vert"),
         ("herding", "Balance sheets", "scatter_plot"),
+        ("vulnerability", "Vulnerability", "crisis_alert"),
         ("bank", "One bank", "account_balance"),
     ],
     "Behind the numbers": [

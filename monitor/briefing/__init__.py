@@ -1,1 +1,1 @@
-"""The committee's briefing: one HTML file, and a workbook of its numbers."""
+"""The committee's briefing, as HTML, Word and a workbook of its numbers, and its editions."""

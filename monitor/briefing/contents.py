@@ -1,51 +1,88 @@
 """All that a briefing says, gathered from the store."""
 
-import glob
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-from monitor.alerts.listing import firing_at
-from monitor.analyses import registry
-from monitor.core.exporting import ExportTable
-from monitor.engine.diff import Explanation, explain
+import pandas as pd
+
+from monitor.alerts.listing import Alert, firing_at
+from monitor.charts.figure import Figure, Results
+from monitor.engine.diff import Explanation, explain, last_period
 from monitor.errors import MonitorError
-from monitor.overview.headlines import Freshness, HeadlineStatus, freshness, in_order, readings
+from monitor.kinds import Kind
+from monitor.overview.board import data_dates as data_dates
+from monitor.overview.headlines import HeadlineStatus, in_order, readings
+from monitor.overview.messages import KeyMessage, Overview
 from monitor.settings import Settings
-from monitor.settings.events import Event
-from monitor.store.alerts import Episode, Part
+from monitor.settings.events import events_of
+from monitor.store import loads
 from monitor.store.database import Database, DatabaseError
-from monitor.store.published import Published
+from monitor.store.published import Part, Published
 from monitor.store.runs import Purpose, Run, list_runs
 
 QUARTER = timedelta(days=91)
-MOST_PARTS = 5
+_LEFT_OUT = re.compile(r"(?P<file>.*?)left out (?P<lost>[\d,]+) of (?P<read>[\d,]+) filings")
 
 
-@dataclass(frozen=True)
-class Drivers:
-    """The largest parts of a headline's latest value."""
+class Baseline(NamedTuple):
+    """What a briefing explains its changes against."""
+
+    published: Published
+    day: date
+    edition: int | None = None
+
+
+class NameList(NamedTuple):
+    """The banks or drivers behind a headline's latest value, by one indicator."""
 
     reading: HeadlineStatus
     parts: Sequence[Part]
 
 
+class WatchList(NamedTuple):
+    run: Run
+    banks: pd.DataFrame  # bank, name, rank, change, texas_ratio, large, reasons
+
+
+class Exhibit(NamedTuple):
+    run: Run
+    figure: Figure
+    specialist: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Briefing:
     published: Published
-    day: date
-    since: date
-    readings: Sequence[HeadlineStatus]
-    freshness: Sequence[Freshness]
-    alerts: Sequence[Episode]
-    explanations: Sequence[Explanation]
-    drivers: Sequence[Drivers]
-    notes: Mapping[int, Sequence[str]]  # on the data, by run
+    moment: datetime
+    baseline: Baseline
+    overview: Overview
+    earlier: Sequence[HeadlineStatus]  # the headlines of the baseline
+    alerts: Sequence[Alert]
+    explanations: Sequence[Explanation]  # with no run before, of the last period's change
     unexplained: Sequence[Run]
-    events: Sequence[Event]
-    commentary: str
+    name_lists: Sequence[NameList]
+    watch_lists: Sequence[WatchList]
+    exhibits: Sequence[Exhibit]
+    notes: Mapping[int, Sequence[str]]  # on the data, by run
+    left_out: Mapping[str, tuple[int, int]]  # by system, the unusable filings and those beside them
+    entered_later: str | None
     is_simulated: bool
     is_masked: bool = False
+
+    @property
+    def day(self) -> date:
+        return self.moment.date()
+
+    @property
+    def messages(self) -> list[KeyMessage]:
+        return self.overview.key_messages(self.earlier, masked=self.is_masked)
 
     @property
     def unchanged(self) -> list[Run]:
@@ -57,57 +94,69 @@ def gather(
     database: Database,
     settings: Settings,
     moment: datetime,
+    baseline: Baseline | None = None,
     *,
-    since: datetime | None = None,
-    commentary: str = "",
+    with_comments: bool = False,
 ) -> Briefing:
-    """What stood at `moment`, against what stood at `since`: by default, a quarter before."""
+    """What stood at a moment.
+
+    Args:
+        database: Where the results are.
+        settings: For the stress events, and for recomputing the steps of a change.
+        moment: The briefing's own.
+        baseline: By default, what stood 13 weeks before.
+        with_comments: Keep what people wrote on the open alerts.
+    """
     published = Published.as_of(database, moment)
     if not published.runs:
         raise MonitorError(
             f"Nothing had been computed by {moment:%Y-%m-%d}, so there is nothing to brief on. "
             "`monitor refresh` loads the inbox and computes."
         )
-    then = Published.as_of(database, since) if since else _a_quarter_before(published, moment)
-    explanations, unexplained = _explained(settings, then, published)
-    current = readings(published)
+    baseline = baseline or _a_quarter_before(published, moment)
+    explanations, unexplained = _explained(settings, baseline.published, published)
+    overview = Overview.of(published, moment.date())
+    alerts = firing_at(database, moment)
+    results = [
+        Results(database, run, events_of(settings.events, run.dataset))
+        for run in in_order(published)
+        if run.data_through
+    ]
+    with database.reading() as connection:
+        entered_later = loads.entered_later(connection, moment)
+        left_out = _left_out(loads.list_loads(connection), moment)
     return Briefing(
         published=published,
-        day=moment.date(),
-        since=(since or moment - QUARTER).date(),
-        readings=current,
-        freshness=freshness(published, moment.date()),
-        alerts=[each.episode for each in firing_at(database, moment)],
+        moment=moment,
+        baseline=baseline,
+        overview=overview,
+        earlier=readings(baseline.published),
+        alerts=alerts if with_comments else [replace(each, remarks=[]) for each in alerts],
         explanations=explanations,
-        drivers=list(_drivers(published, current)),
-        notes={run.id: run.notes for run in published.runs.values()},
         unexplained=unexplained,
-        events=settings.events,
-        commentary=commentary,
+        name_lists=list(_name_lists(overview)),
+        watch_lists=list(_watch_lists(results)),
+        exhibits=list(_exhibits(results)),
+        notes={run.id: run.notes for run in published.runs.values()},
+        left_out=left_out,
+        entered_later=entered_later,
         is_simulated=settings.simulated,
     )
 
 
-def data_dates(published: Published, today: date) -> ExportTable:
-    runs = {run.id: run for run in published.runs.values()}
-    rows = []
-    for each in freshness(published, today):
-        run = runs.get(each.run or 0)
-        about = (run.overdue_after, run.id, run.known_at, run.code_version) if run else (None,) * 4
-        rows.append((registry.analysis(each.analysis).title, *each[1:4], *about))
-    columns = ("analysis", "dataset", "state", "data through", "more due by", "run", "known at")
-    return ExportTable((*columns, "code"), rows)
+def baseline_at(database: Database, moment: datetime) -> Baseline:
+    return Baseline(Published.as_of(database, moment), moment.date())
 
 
-def _a_quarter_before(published: Published, moment: datetime) -> Published:
+def _a_quarter_before(published: Published, moment: datetime) -> Baseline:
     """A dataset that is younger than that is set against its first run."""
     with published.database.reading() as connection:
         runs = [run for run in list_runs(connection) if run.purpose == Purpose.INDICATORS]
     # Of several runs of one dataset, `Published` keeps the last.
     first_last = sorted(runs, key=lambda run: (run.known_at, run.id), reverse=True)
-    earlier = [run for run in first_last if run not in published.runs.values()]
+    earlier = [r for r in first_last if r not in published.runs.values() and r.known_at <= moment]
     stood = Published.as_of(published.database, moment - QUARTER).runs.values()
-    return Published(published.database, [*(r for r in earlier if r.known_at <= moment), *stood])
+    return Baseline(Published(published.database, [*earlier, *stood]), (moment - QUARTER).date())
 
 
 def _explained(
@@ -117,7 +166,9 @@ def _explained(
     for run in in_order(now):
         before = then.runs.get((run.analysis, run.dataset))
         try:
-            if before != run:
+            if before is None or before.data_through is None:
+                explanations.append(last_period(now.database, run))
+            elif before != run:
                 explanations.append(explain(now.database, settings, before, run))
         except DatabaseError:
             raise
@@ -127,21 +178,45 @@ def _explained(
     return explanations, unexplained
 
 
-def _drivers(published: Published, current: Sequence[HeadlineStatus]) -> Iterator[Drivers]:
-    for reading in current:
-        if (indicator := reading.headline.parts) is None:
-            continue
-        prefix = f"{reading.headline.subject}/".lstrip("/")
-        rows = published.rows(
-            indicator,
-            dataset=reading.run.dataset,
-            subject=f"{glob.escape(prefix)}*",
-            period=reading.latest.period,
-        )
-        parts = [
-            Part(indicator, part := row.subject.removeprefix(prefix), row.label or part, row.value)
-            for row in rows
-            if row.value
-        ]
-        if parts:
-            yield Drivers(reading, sorted(parts, key=lambda each: -abs(each.value))[:MOST_PARTS])
+def _name_lists(overview: Overview) -> Iterator[NameList]:
+    for reading in (*overview.by_importance(), *overview.by_importance(specialist=True)):
+        for _, parts in groupby(reading.behind, attrgetter("indicator")):
+            yield NameList(reading, list(parts))
+
+
+def _watch_lists(results: Sequence[Results]) -> Iterator[WatchList]:
+    for each in results:
+        banks = _from_charts(each, "briefing_watch_list")
+        if banks is not None and not banks.empty:
+            yield WatchList(each.run, banks)
+
+
+def _exhibits(results: Sequence[Results]) -> Iterator[Exhibit]:
+    """An analysis's first figure is for the committee, and the others are for specialists."""
+    for each in results:
+        for place, figure in enumerate(_from_charts(each, "briefing_figures") or ()):
+            yield Exhibit(each.run, figure, specialist=place > 0)
+
+
+def _from_charts(results: Results, function: str) -> Any:
+    """An analysis need not have charts, nor offer each thing that a briefing can show."""
+    module = f"monitor.charts.{results.run.analysis}"
+    offered = find_spec(module) and getattr(import_module(module), function, None)
+    return offered(results) if offered else None
+
+
+def _left_out(every: Sequence[loads.Load], moment: datetime) -> dict[str, tuple[int, int]]:
+    """Filings that a reader drops are never stored, so only the notes of loads can count them."""
+    by_file = {
+        (load.dataset, found["file"]): [int(found[n].replace(",", "")) for n in ("lost", "read")]
+        for load in every
+        if load.kind == Kind.BALANCE_SHEETS
+        and load.known_at <= moment
+        and load.state != "retracted"
+        for found in filter(None, map(_LEFT_OUT.match, load.notes))
+    }
+    totals: dict[str, tuple[int, int]] = {}
+    for (dataset, _), (lost, read) in by_file.items():
+        before = totals.get(dataset, (0, 0))
+        totals[dataset] = before[0] + lost, before[1] + read
+    return totals

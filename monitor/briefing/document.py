@@ -1,67 +1,108 @@
-"""The briefing as one HTML file, which loads nothing and runs nothing, with its charts."""
+"""The briefing as files. The HTML is one file, which loads nothing and runs nothing."""
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 
-from monitor.briefing.contents import Briefing, data_dates
-from monitor.charts.figure import Figure, Results
-from monitor.charts.rendering import as_svg
-from monitor.overview import changes
-from monitor.overview.board import board, shade
-from monitor.overview.headlines import in_order
+from markdown_it.token import Token
+from markupsafe import Markup
+
+from monitor.briefing.contents import Briefing
+from monitor.briefing.masking import Mask, names_in
+from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, Block, long_date, outline
+from monitor.briefing.word import as_docx, stamp_docx
+from monitor.briefing.workbook import as_xlsx
+from monitor.core.jobs import step
 from monitor.overview.markup import render, styles
-from monitor.settings.events import events_of
-from monitor.store.runs import Run
+from monitor.overview.messages import listed
+from monitor.store.editions import names_on_file
 
-CHART_WIDTH = 900
+FORMATS = {
+    "html": "text/html",
+    "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_STAMP = re.compile(r'<p class="stamp">.*?</p>', re.DOTALL)
 
 
-class Exhibit(NamedTuple):
-    run: Run
-    figure: Figure
+def masked(briefing: Briefing, commentary: str) -> tuple[Briefing, list[str]]:
+    """The briefing without names, and a warning if what people wrote may give one away."""
+    mask = Mask()
+    hidden = mask.over(briefing)
+    comments = [said.words for alert in hidden.alerts for said in alert.remarks]
+    if not (text := "\n\n".join([commentary, *comments]).strip()):
+        return hidden, []
+    with briefing.published.database.reading() as connection:
+        found = names_in(text, mask.hidden | names_on_file(connection))
+    warning = f"What people wrote is printed unmasked, and it names {listed(found)}."
+    return hidden, [warning] if found else []
 
 
-def exhibits(briefing: Briefing) -> list[Exhibit]:
+def as_files(
+    briefing: Briefing,
+    formats: Collection[str],
+    commentary: str = "",
+    sections: Collection[str] = tuple(SECTIONS),
+    *,
+    typable: bool = False,
+) -> dict[str, bytes]:
+    """The briefing in some of `FORMATS`.
+
+    Args:
+        briefing: What it says.
+        formats: Which files to make.
+        commentary: Markdown. What stands under a section's title goes into that section.
+        sections: Which of `SECTIONS` to have.
+        typable: Without commentary, the HTML has a box in which to type some before printing.
+    """
+    files = {}
+    with step("Drawing the briefing"):
+        blocks = outline(briefing, commentary, sections) if {*formats} - {"xlsx"} else []
+        if "html" in formats:
+            files["html"] = _as_html(briefing, blocks, typable and not commentary.strip())
+        if "docx" in formats:
+            files["docx"] = as_docx(_subtitle(briefing), blocks)
+        if "xlsx" in formats:
+            files["xlsx"] = as_xlsx(briefing, sections)
+    return files
+
+
+def stamped(files: Mapping[str, bytes], words: str) -> dict[str, bytes]:
+    """The same files with another line under the title, such as who approved them."""
+    line = Markup('<p class="stamp">{}</p>').format(words)
+    html = _STAMP.sub(lambda _: line, files["html"].decode(), count=1)
+    return {**files, "html": html.encode(), "docx": stamp_docx(files["docx"], words)}
+
+
+def _subtitle(briefing: Briefing) -> list[str]:
     return [
-        Exhibit(run, figure)
-        for run in in_order(briefing.published)
-        for figure in _figures(briefing, run)
+        f"As of {long_date(briefing.day)}",
+        *(["All of this data is simulated"] if briefing.is_simulated else []),
+        "Names of banks and borrowers are masked"
+        if briefing.is_masked
+        else "Names individual banks",
     ]
 
 
-def _figures(briefing: Briefing, run: Run) -> list[Figure]:
-    module = f"monitor.charts.{run.analysis}"
-    if run.data_through is None or find_spec(module) is None:
-        return []
-    results = Results(briefing.published.database, run, events_of(briefing.events, run.dataset))
-    return list(import_module(module).briefing_figures(results))
-
-
-def as_html(briefing: Briefing, exhibits: Sequence[Exhibit]) -> str:
-    compared = [each for each in briefing.explanations if each.before]
+def _as_html(briefing: Briefing, blocks: Sequence[Block], typable: bool) -> bytes:
     return render(
         "briefing/briefing.html",
+        title=TITLE,
+        subtitle=_subtitle(briefing),
         briefing=briefing,
+        blocks=[(type(block).__name__, block) for block in blocks],
+        typable=typable,
         styles=styles("overview/board.css", "overview/tables.css", "briefing/briefing.css"),
-        paragraphs=[each for each in re.split(r"\n\s*\n", briefing.commentary.strip()) if each],
-        board=board(briefing.readings, briefing.freshness, briefing.day),
-        compared=compared,
-        unusual=[
-            each for each in briefing.readings if shade(each.headline, each.percentile) == "extreme"
-        ],
-        bridges=changes.bridge_table(compared),
-        how_to_read_bridges=changes.HOW_TO_READ,
-        named=changes.named,
-        exhibits=[(*each, _image(each.figure)) for each in exhibits],
-        dates=data_dates(briefing.published, briefing.day),
-    )
+        markdown=_markdown,
+        # As an image, each chart keeps its own element ids, and nothing in it can act.
+        image=lambda svg: f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}",
+    ).encode()
 
 
-def _image(figure: Figure) -> str:
-    # As an image, each chart keeps its own element ids, and nothing in it can act.
-    drawing = as_svg(figure.chart, CHART_WIDTH).encode()
-    return f"data:image/svg+xml;base64,{b64encode(drawing).decode()}"
+def _markdown(tokens: Sequence[Token]) -> Markup:
+    """The commentary's own headings rank below the briefing's."""
+    lowered = [copy(token) for token in tokens]
+    for token in lowered:
+        token.tag = "h3" if token.type.startswith("heading_") else token.tag
+    return Markup(MARKDOWN.renderer.render(lowered, MARKDOWN.options, {}))

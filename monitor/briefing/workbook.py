@@ -1,77 +1,100 @@
 """The briefing's numbers as an Excel workbook, at full precision."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
-from monitor.briefing.contents import Briefing, data_dates
-from monitor.briefing.document import Exhibit
+from monitor.briefing.contents import Briefing, Exhibit
+from monitor.briefing.outline import TITLE, numbered
 from monitor.core.exporting import ExportTable, as_workbook
 from monitor.overview import changes
-from monitor.overview.board import histories
+from monitor.overview.board import data_dates, histories
+from monitor.overview.messages import word_for
 
 
-def as_xlsx(briefing: Briefing, exhibits: Sequence[Exhibit]) -> bytes:
-    charts = {f"Chart {number}": each for number, each in enumerate(exhibits, start=1)}
-    sheets = {
-        "About": _about(briefing, charts),
-        "Readings": _readings(briefing),
-        "Histories": histories(briefing.readings),
-        "Alerts": _alerts(briefing),
-        "Changes": changes.bridge_sheet(briefing.explanations),
-        "Movers": changes.mover_sheet(briefing.explanations),
-        "Restated": changes.restated_sheet(briefing.explanations),
-        "Settings": changes.settings_sheet(briefing.explanations),
-        "Drivers": _drivers(briefing),
-        "Data dates": data_dates(briefing.published, briefing.day),
+def as_xlsx(briefing: Briefing, sections: Collection[str]) -> bytes:
+    """A section that is left out of the briefing has no sheet either."""
+    charts = {
+        f"Chart {number}": each
+        for number, each in numbered(briefing.exhibits)
+        if ("specialists" if each.specialist else "charts") in sections
     }
+    explanations = briefing.explanations
+    by_section = {
+        "readings": {
+            "Readings": _readings(briefing),
+            "Histories": histories(briefing.overview.readings),
+        },
+        "watch-list": {"Watch list": _watch_lists(briefing)} if briefing.watch_lists else {},
+        "alerts": {"Alerts": _alerts(briefing)},
+        "changes": {
+            "Changes": changes.bridge_sheet(explanations),
+            "Movers": changes.mover_sheet(explanations),
+            "Restated": changes.restated_sheet(explanations),
+            "Settings": changes.settings_sheet(explanations),
+        },
+        "names": {"Drivers": _names(briefing)},
+        "data": {"Data dates": data_dates(briefing.published, briefing.day)},
+    }
+    sheets = {"About": _about(briefing, charts)}
+    for section, own in by_section.items():
+        sheets |= own if section in sections else {}
     return as_workbook(
-        sheets | {name: ExportTable.of_frame(e.figure.data) for name, e in charts.items()}
+        sheets | {name: ExportTable.of_frame(each.figure.data) for name, each in charts.items()}
     )
 
 
 def _about(briefing: Briefing, charts: dict[str, Exhibit]) -> ExportTable:
     rows = [
         ("As of", str(briefing.day)),
-        ("Changes since", str(briefing.since)),
+        ("Changes since", str(briefing.baseline.day)),
         ("Data", "All of it is simulated" if briefing.is_simulated else "As loaded"),
         ("Names of banks and borrowers", "Masked" if briefing.is_masked else "Shown"),
+        *([("Entered later", briefing.entered_later)] if briefing.entered_later else []),
+        *(("Key message", str(message)) for message in briefing.messages),
         *((name, f"{each.figure.title} ({each.run.dataset})") for name, each in charts.items()),
     ]
-    return ExportTable(("Systemic risk briefing", ""), rows)
+    return ExportTable((TITLE, ""), rows)
 
 
 def _readings(briefing: Briefing) -> ExportTable:
     columns = ("headline", "dataset", "period", "value", "direction", "percentile", "reading")
     rows = [
         (
-            each.headline.title,
-            each.run.dataset,
-            each.latest.period,
-            each.latest.value,
-            each.direction,
-            each.percentile,
-            each.sentence,
-            each.run.id,
+            *(each.headline.title, each.run.dataset, each.latest.period, each.latest.value),
+            *(each.direction, each.percentile, each.sentence, each.run.id, each.change),
+            None if each.worry is None else word_for(each.worry),
+            briefing.overview.state_of(each),
         )
-        for each in briefing.readings
+        for each in briefing.overview.readings
     ]
-    return ExportTable((*columns, "run"), rows)
+    return ExportTable((*columns, "run", "change", "worry", "data"), rows)
+
+
+def _watch_lists(briefing: Briefing) -> ExportTable:
+    tables = [
+        ExportTable.of_frame(banks.assign(dataset=run.dataset, period=run.data_through))
+        for run, banks in briefing.watch_lists
+    ]
+    return ExportTable(tables[0].columns, [row for table in tables for row in table.rows])
 
 
 def _alerts(briefing: Briefing) -> ExportTable:
     fields = ("severity", "title", "dataset", "subject", "first_period", "period", "value")
-    fields_shown = (*fields, "threshold", "cause", "reading")
+    shown = (*fields, "threshold", "cause", "reading", "kind", "record")
     rows = [
-        (*(getattr(each, name) for name in fields_shown), "; ".join(p.name for p in each.behind))
-        for each in briefing.alerts
+        (
+            *(getattr(alert.episode, name) for name in shown),
+            "; ".join(part.name for part in alert.episode.behind),
+        )
+        for alert in briefing.alerts
     ]
-    return ExportTable([name.replace("_", " ") for name in (*fields_shown, "behind")], rows)
+    return ExportTable([name.replace("_", " ") for name in (*shown, "behind")], rows)
 
 
-def _drivers(briefing: Briefing) -> ExportTable:
+def _names(briefing: Briefing) -> ExportTable:
     rows = [
-        (each.reading.headline.title, each.reading.run.dataset, each.reading.latest.period, *part)
-        for each in briefing.drivers
-        for part in each.parts
+        (reading.headline.title, reading.run.dataset, reading.latest.period, *part)
+        for reading, parts in briefing.name_lists
+        for part in parts
     ]
     return ExportTable(
         ("headline", "dataset", "period", "indicator", "part", "name", "value"), rows

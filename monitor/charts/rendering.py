@@ -82,6 +82,12 @@ def as_png(chart: Chart, width: int = PRINT_WIDTH) -> bytes:
     return vl_convert.vegalite_to_png(on_white, scale=2, allowed_base_urls=[])
 
 
+def svg_as_png(svg: str) -> bytes:
+    import vl_convert
+
+    return vl_convert.svg_to_png(svg, scale=2)
+
+
 def _printable(chart: Chart, width: int) -> dict[str, Any]:
     spec = specification(chart, PRINT_FONT)
     spec["config"]["view"]["continuousWidth"] = width

@@ -29,11 +29,15 @@ def ui(
     ] = PORT,
 ) -> None:
     """Serve the page, to this machine alone by default."""
+    from monitor.ingest.inbox import make_inbox
     from monitor.page.server import listen
 
     # A database that cannot be reached is reported here, not to the first reader.
     with opened() as (settings, _):
         listener = listen(settings, port)
+    # The empty page tells its reader to put files there. A service may have it read-only.
+    with suppress(OSError):
+        make_inbox(settings.inbox)
     _serve(settings, listener)
 
 

@@ -8,34 +8,34 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from monitor.analyses.contract import Headline
+from monitor.analyses import registry
+from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.exporting import ExportTable
-from monitor.core.percentiles import past_only_percentiles
-from monitor.overview.headlines import Freshness, HeadlineStatus
-from monitor.overview.markup import render
-from monitor.store.published import Value
+from monitor.overview.headlines import Freshness, HeadlineStatus, Worry, freshness, level_of
+from monitor.overview.markup import ordinal, render
+from monitor.overview.messages import Overview, word_for
+from monitor.store.published import Published, Value
 
 MOST_YEARS = 30
-LAST_ROOM_FOR_A_YEAR = 92  # per cent of the strip's width
+LAST_ROOM_FOR_A_YEAR = 90  # per cent of the strip's width
 LONGEST_EPOCH = timedelta(days=92)
-# The least concern, out of 100, that earns each shade.
-SHADES = {"extreme": 90, "raised": 75, "usual": 25, "calm": 0}
+ARROWS = {"up": "▲", "down": "▼"}
 
 HOW_TO_READ = (
-    "Each percentile ranks a value among earlier ones only, so the colours are those that could "
-    "have been seen at the time. The line is the level, on each row's own scale."
+    "Worry has one scale on every row. The strip shows it through time, under a line of the level. "
+    "Past colours are on today's revised data, so they may differ from what was seen at the time."
 )
-MOST_ROOMY_ROWS = 10
 
 
 class HeatCell(NamedTuple):
     period: str
-    value: float
-    percentile: float | None
+    value: float | None  # None for a label, which has no line
     shade: str
+    hint: str
     left: float  # per cent of the strip's width
     right: float
+    is_break: bool
 
 
 @dataclass(frozen=True)
@@ -63,32 +63,32 @@ class YearSpan:
         return [(year, place) for year, place in places if place <= LAST_ROOM_FOR_A_YEAR]
 
 
-def shade(headline: Headline, percentile: float | None) -> str:
-    """How far a percentile lies towards the end that the headline calls worrying."""
-    if percentile is None:
-        return "unranked"
-    towards = {"high": percentile, "low": 100 - percentile, "either": 2 * abs(percentile - 50)}
-    return next(name for name, least in SHADES.items() if towards[headline.worrying] >= least)
-
-
 def cells(reading: HeadlineStatus, span: YearSpan) -> list[HeatCell]:
-    percentiles = past_only_percentiles(row.value for row in reading.history)
     extents = _extents([row.period for row in reading.history])
     return [
-        HeatCell(row.period, row.value, rank, shade(reading.headline, rank), *map(span.place, days))
-        for row, rank, days in zip(reading.history, percentiles, extents, strict=True)
-        if row.value is not None and span.place(days[1]) > 0
+        HeatCell(
+            row.period,
+            None if reading.headline.unit is Unit.LABEL else row.value,
+            "unjudged" if worry is None else word_for(worry),
+            f"{row.period}: {level_of(reading.headline, row)}",
+            span.place(start),
+            span.place(end),
+            row.period in reading.breaks,
+        )
+        for row, worry, (start, end) in zip(reading.history, reading.worries, extents, strict=True)
+        if span.place(end) > 0
     ]
 
 
 def line_path(strip: Sequence[HeatCell]) -> str:
-    """The level through time as an SVG path in a square of 100, broken where a period lacks."""
-    low, high = (extreme((cell.value for cell in strip), default=0) for extreme in (min, max))
+    """The level through time as an SVG path in a square of 100, broken at gaps and breaks."""
+    levels = [(cell, cell.value) for cell in strip if cell.value is not None]
+    low, high = (extreme((value for _, value in levels), default=0) for extreme in (min, max))
     path, reached = "", None
-    for cell in strip:
-        height = (cell.value - low) / (high - low) if high > low else 0.5
+    for cell, value in levels:
+        height = (value - low) / (high - low) if high > low else 0.5
         point = f"{(cell.left + cell.right) / 2:.2f} {88 - 76 * height:.0f}"
-        path += f"L{point}" if cell.left == reached else f"M{point}h0"
+        path += f"L{point}" if cell.left == reached and not cell.is_break else f"M{point}h0"
         reached = cell.right
     return path
 
@@ -101,58 +101,111 @@ def _extents(labels: Sequence[str]) -> Iterator[tuple[date, date]]:
         yield max(before, end - LONGEST_EPOCH) if is_epoch else periods.first_day(label), end
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class BoardRow:
+    """A headline in the words of the board, which `status` and the Word file use too."""
+
     reading: HeadlineStatus
-    shade: str
-    is_overdue: bool
-    cells: Sequence[HeatCell]
-    line: str
-    link: str | None
+    state: str  # of its data
+
+    @property
+    def worry(self) -> str:
+        if self.reading.worry is None:
+            return "not judged" if self.reading.headline.worry else ""
+        word = word_for(self.reading.worry)
+        return word if self.state == "current" else f"was {word}"
+
+    @property
+    def shade(self) -> str:
+        """Data that is not current can look worrying, but never calm."""
+        worry = self.reading.worry
+        if worry is None or (self.state != "current" and worry < Worry.RAISED):
+            return "unjudged"
+        return word_for(worry)
+
+    @property
+    def move(self) -> str:
+        """The arrow and its amount. A headline that is itself a change says the amount once."""
+        reading = self.reading
+        if reading.direction is None:
+            return ""
+        if reading.direction == "flat":
+            return "no clear change"
+        arrow = ARROWS[reading.direction]
+        return arrow if reading.move == reading.level else f"{arrow} {reading.move}"
+
+    @property
+    def rank(self) -> str:
+        percentile = self.reading.percentile
+        return "" if percentile is None else f"{ordinal(percentile)} percentile of its past"
+
+
+def board_rows(overview: Overview, *, specialist: bool = False) -> list[BoardRow]:
+    shown = overview.by_importance(specialist=specialist)
+    return [BoardRow(each, overview.state_of(each)) for each in shown]
+
+
+def unread(overview: Overview) -> list[Freshness]:
+    """The datasets that have no headline at all."""
+    read = {each.run.id for each in overview.readings}
+    return [each for each in overview.freshness if each.run and each.run not in read]
 
 
 def board(
-    readings: Sequence[HeadlineStatus],
-    freshness: Sequence[Freshness],
+    overview: Overview,
     today: date,
     link: Callable[[HeadlineStatus], str] | None = None,
+    *,
+    specialist: bool = False,
 ) -> Markup:
-    """HTML for `board.css`. A dataset with no reading keeps a row, which says so."""
-    span = YearSpan.of(readings, today)
-    rows = [_row(each, span, today, link(each) if link else None) for each in readings]
-    read = {each.run.id for each in readings}
-    missing = [each for each in freshness if each.run not in read]
-    roomy = len(rows) + len(missing) <= MOST_ROOMY_ROWS
+    """HTML for `board.css`, what matters most first. A dataset with no headline keeps a row.
+
+    Args:
+        overview: The headlines and the state of their data.
+        today: Where the strips end, so that stale data falls short.
+        link: On the page, the address of a headline's view.
+        specialist: Show the papers' own measures in place of the plain headlines.
+    """
+    rows = board_rows(overview, specialist=specialist)
+    span = YearSpan.of([row.reading for row in rows], today)
     return render(
         "overview/board.html",
-        rows=rows,
-        missing=missing,
+        rows=[(row, cells(row.reading, span)) for row in rows],
+        missing=[] if specialist else unread(overview),
         span=span,
-        roomy=roomy,
-        on_page=link is not None,
+        link=link,
+        line_path=line_path,
+        specialist=specialist,
         how_to_read=HOW_TO_READ,
     )
 
 
 def histories(readings: Sequence[HeadlineStatus]) -> ExportTable:
-    """The numbers behind the heat map."""
+    """The numbers behind the strips."""
     rows = [
-        (each.headline.title, *row[:5], rank, each.run.id)
+        (each.headline.title, *row[:5], rank, each.run.id, row.label, _worry_cell(worry))
         for each in readings
-        for row, rank in zip(
-            each.history, past_only_percentiles(row.value for row in each.history), strict=True
-        )
+        for row, rank, worry in zip(each.history, each.percentiles, each.worries, strict=True)
     ]
-    return ExportTable(("headline", *Value._fields[:5], "percentile", "run"), rows)
+    columns = ("headline", *Value._fields[:5], "percentile", "run", "label", "worry")
+    return ExportTable(columns, rows)
 
 
-def _row(reading: HeadlineStatus, span: YearSpan, today: date, link: str | None) -> BoardRow:
-    strip = cells(reading, span)
-    return BoardRow(
-        reading=reading,
-        shade=shade(reading.headline, reading.percentile),
-        is_overdue=reading.run.is_overdue(today),
-        cells=strip,
-        line=line_path(strip),
-        link=link,
-    )
+def _worry_cell(worry: Worry | None) -> str | None:
+    return None if worry is None else word_for(worry)
+
+
+def data_dates(published: Published, today: date) -> ExportTable:
+    """How fresh each dataset is, and which run stands for it."""
+    runs = {run.id: run for run in published.runs.values()}
+    rows = [
+        (
+            registry.analysis(run.analysis).title,
+            *(run.dataset, each.state, run.data_through, run.overdue_after),
+            *(run.id, run.known_at, run.code_version),
+        )
+        for each in freshness(published, today)
+        if (run := runs.get(each.run or 0))
+    ]
+    columns = ("analysis", "dataset", "state", "data through", "more due by", "run", "known at")
+    return ExportTable((*columns, "code"), rows)

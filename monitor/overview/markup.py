@@ -7,7 +7,6 @@ from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
 from monitor.analyses import registry
-from monitor.charts.declared import part_of
 
 
 def render(template: str, **context: object) -> Markup:
@@ -50,7 +49,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"counted": counted, "figure": figure, "ordinal": ordinal}
-    environment.globals.update(
-        analysis=registry.analysis, indicators=registry.indicators(), part_of=part_of
-    )
+    environment.globals.update(analysis=registry.analysis)
     return environment

@@ -10,7 +10,7 @@ from monitor.analyses import registry
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
 from monitor.overview.headlines import Freshness, HeadlineStatus, Worry, freshness, readings
-from monitor.store.published import Published
+from monitor.store.published import Part, Published
 
 MOST_MESSAGES = 3
 MOST_NAMES = 3
@@ -67,6 +67,10 @@ class Overview:
         recent = {key_of(each) for each in self._recent(own)}
         return sorted(own, key=lambda each: (key_of(each) in recent, *_gravity(each)), reverse=True)
 
+    def recent(self) -> list[HeadlineStatus]:
+        """The plain headlines that key messages may tell of, by importance."""
+        return self._recent(self.by_importance())
+
     def key_messages(
         self, before: Iterable[HeadlineStatus] = (), *, masked: bool = False
     ) -> list[KeyMessage]:
@@ -80,7 +84,7 @@ class Overview:
         Returns:
             At most three messages; none if nothing has been computed.
         """
-        recent = self._recent(self.by_importance())
+        recent = self.recent()
         earlier = {key_of(each): each for each in before}
         worrying = [each for each in recent if (each.worry or 0) >= Worry.RAISED]
         unknown = [self._unknown()] if self.gaps else []
@@ -195,13 +199,18 @@ def key_messages(published: Published, today: date, *, masked: bool = False) -> 
 
 def finding(reading: HeadlineStatus, *, masked: bool = False) -> str:
     """A headline's sentence, with the first names behind it."""
-    if not reading.behind:
-        return reading.sentence
-    indicator = reading.behind[0].indicator
-    if masked and registry.indicators()[indicator].confidential:
-        return reading.sentence
-    names = [part.name for part in reading.behind if part.indicator == indicator][:MOST_NAMES]
-    return f"{reading.sentence} Most involved: {listed(names).removesuffix('.')}."
+    return f"{reading.sentence} {most_involved(reading.behind, masked=masked)}".strip()
+
+
+def most_involved(parts: Sequence[Part], *, masked: bool = False) -> str:
+    """A sentence with the first names by the first indicator; empty if they are to be masked."""
+    if not parts:
+        return ""
+    declared = registry.indicators().get(parts[0].indicator)
+    if masked and (declared is None or declared.confidential):
+        return ""
+    names = [part.name for part in parts if part.indicator == parts[0].indicator][:MOST_NAMES]
+    return f"Most involved: {listed(names).removesuffix('.')}."
 
 
 def listed(names: Sequence[str]) -> str:

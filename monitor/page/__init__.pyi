@@ -24,6 +24,7 @@ from .frame import open_analysis as open_analysis
 from .frame import stop_empty as stop_empty
 from .state import as_of as as_of
 from .state import database as database
+from .state import failures as failures
 from .state import published as published
 from .state import readings_of as readings_of
 from .state import remembered as remembered

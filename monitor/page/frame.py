@@ -13,16 +13,24 @@ from monitor.charts.figure import Results
 from monitor.core import periods
 from monitor.core.clock import end_of, utc_now
 from monitor.errors import MonitorError
+from monitor.kinds import Kind
 from monitor.overview.markup import render, styles
 from monitor.page import state
 from monitor.page.choices import choose, choose_day
 from monitor.page.elements import note, title
 from monitor.settings.page import SignIn
+from monitor.store.loads import entered_later
 from monitor.store.runs import Run
 
 NAME = "Systemic risk monitor"
 LOGO = Path(__file__).parent / "templates" / "logo.svg"
 SECONDS_BETWEEN_LOOKS = 30
+INBOX_FOLDERS = {
+    Kind.BALANCE_SHEETS: ("<system>", "banks' filings"),
+    Kind.LOANS: ("<book>", "who lends how much to whom"),
+    Kind.PRICES: ("<market>", "daily stock prices"),
+    Kind.SERIES: ("", "lending surveys and economic series"),
+}
 
 Menu = Mapping[str, Sequence[tuple[Path, str, str]]]  # by section: script, title and icon
 
@@ -56,7 +64,11 @@ def run_view(menu: Menu) -> None:
 def _show_ribbon() -> None:
     # By its number, a script that drives the page can tell a new drawing from the last.
     drawing = next(st.session_state.setdefault("drawings", count(1)))
-    flags = {"simulated": state.settings().simulated, "at": state.as_of()}
+    moment, later = state.as_of(), None
+    if moment and _access() == "admitted":
+        with state.database().reading() as connection:
+            later = entered_later(connection, moment)
+    flags = {"simulated": state.settings().simulated, "at": moment, "entered_later": later}
     st.html(render("page/ribbon.html", drawing=drawing, **flags))
 
 
@@ -70,9 +82,13 @@ def _offer_newer_results(shown: set[int]) -> None:
                 st.rerun()
 
 
-def _ask_to_sign_in() -> None:
+def _access() -> Access:
     rules = state.settings().sign_in
-    found = "admitted" if rules is None else access_of(rules, st.user, utc_now())
+    return "admitted" if rules is None else access_of(rules, st.user, utc_now())
+
+
+def _ask_to_sign_in() -> None:
+    found = _access()
     if found == "signed out":
         title(NAME, "This page holds confidential data.")
         st.button("Sign in", on_click=st.login, type="primary")
@@ -133,15 +149,22 @@ def _choose_run(label: str, runs: Mapping[str, Run]) -> Run:
 
 
 def stop_empty(folder: str = "") -> NoReturn:
-    """Say what to do about having nothing to show, and end the view."""
+    """Say why there is nothing to show and what to do, and end the view.
+
+    Args:
+        folder: The one folder of the inbox that the view needs. By default, all are named.
+    """
     if moment := state.as_of():
         note(f"Nothing had been computed by {moment:%Y-%m-%d}. Choose a later date, or clear it.")
     else:
-        note(
-            f"There is nothing here yet. Put your files under {state.settings().inbox / folder} "
-            "and run “monitor refresh”, or fetch public data with “monitor refresh --download”. "
-            "To look around first, run “monitor demo”."
-        )
+        for message in state.failures():
+            note(message, "warning")
+        folders = [
+            (state.settings().inbox / kind / dataset, holds)
+            for kind, (dataset, holds) in INBOX_FOLDERS.items()
+            if folder in ("", kind)
+        ]
+        st.html(render("page/empty.html", folders=folders))
     st.stop()
 
 

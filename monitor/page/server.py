@@ -7,9 +7,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
@@ -21,6 +22,7 @@ from monitor.settings import Settings
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 SHUTDOWN_SECONDS = 3
+RETURN_COOKIE = "monitor_return_to"
 
 # Given as flags, these overrule any Streamlit settings that the machine has.
 FIXED_OPTIONS = {
@@ -109,7 +111,8 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     origin = f"{public.scheme}://{public.netloc}"
     hosts = {*LOOPBACK_NAMES, settings.page_address, str(public.hostname)} - {"0.0.0.0", "::"}
     load_config_options(FIXED_OPTIONS | THEME | _options(settings, listener, origin))
-    app = HostFilter(st.App(shipped("ui") / "app.py", secrets=_secrets(settings)), hosts, origin)
+    views = st.App(shipped("ui") / "app.py", secrets=_secrets(settings))
+    app = HostFilter(ReturnAfterSignIn(views, settings.page_url), hosts, origin)
     config = uvicorn.Config(
         app, log_level="warning", server_header=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
     )
@@ -178,3 +181,34 @@ class HostFilter:
         own_origins = (None, f"http://{host}", f"https://{host}", self.public_origin)
         known = (name if port.isdigit() else host.lower()).strip("[]") in self.hosts
         return known and headers.get("origin") in own_origins
+
+
+@dataclass(frozen=True)
+class ReturnAfterSignIn:
+    """Leads a reader back to the address that they asked for, such as a mailed alert's.
+
+    Streamlit itself ends every sign-in on the first view.
+    """
+
+    app: ASGIApp
+    page_url: str
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_onwards(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                self._redirect(HTTPConnection(scope), MutableHeaders(scope=message))
+            await send(message)
+
+        await self.app(scope, receive, send_onwards)
+
+    def _redirect(self, request: HTTPConnection, reply: MutableHeaders) -> None:
+        # Only what follows the page's own address is kept, so the cookie can lead nowhere else.
+        root, path = f"{self.page_url}/", request.scope["path"]
+        if path.endswith("/auth/login"):
+            came_from = request.headers.get("referer", "")
+            view = came_from.removeprefix(root) if came_from.startswith(root) else ""
+            cookie = f"{RETURN_COOKIE}={quote(view, safe='')}; Max-Age=900; Path=/; HttpOnly"
+            reply.append("set-cookie", f"{cookie}; SameSite=Lax")
+        elif path.endswith("/oauth2callback") and "location" in reply:
+            view = unquote(request.cookies.get(RETURN_COOKIE, ""))
+            reply["location"] = root + quote(view, safe="?&=%+")

@@ -16,6 +16,7 @@ from monitor.overview.headlines import HeadlineStatus, readings
 from monitor.settings import Settings, default_home, load_settings
 from monitor.settings.events import events_of
 from monitor.store.database import Database, open_database
+from monitor.store.jobs import open_failures
 from monitor.store.published import Published
 from monitor.store.runs import Run
 
@@ -67,6 +68,12 @@ def today() -> date:
 
 def published() -> Published:
     return Published.as_of(database(), as_of())
+
+
+def failures() -> list[str]:
+    """What is wrong now with jobs and with files in the inbox."""
+    with database().reading() as connection:
+        return [each.message for each in open_failures(connection)]
 
 
 def user() -> str | None:

@@ -48,3 +48,8 @@ class PageSettings(Frozen):
     briefing_masks_names: bool = Field(
         default=True, description="Mask banks' names in the briefing that goes out by mail."
     )
+    briefing_needs_approval: bool = Field(
+        default=False,
+        description="The scheduled briefing waits as a draft until someone approves it. "
+        "`mail_to` is told.",
+    )

@@ -3,13 +3,37 @@ from base64 import b64decode
 from html import unescape
 from io import BytesIO
 from typing import NamedTuple
+from zipfile import ZipFile
 
 from openpyxl import load_workbook
+
+from tests.core.helpers import loan_book
+
+RULE = """
+[[rules]]
+name = "watch-secret-3"
+title = "Secret/3 stands out"
+indicator = "loans.contribution"
+subject = "total/Secret/3"
+above = 0
+severity = "warning"
+reading = "{subject} is at {value}."
+"""
+
+
+def secret_book(years, seed=0):
+    book = loan_book(years, seed)
+    return book.assign(lender=book["lender"].str.replace("Bank ", "Secret/"))
 
 
 class Written(NamedTuple):
     html: str
     xlsx: bytes
+    docx: bytes = b""
+
+    @classmethod
+    def of(cls, files):
+        return cls(files["html"].decode(), files["xlsx"], files["docx"])
 
     @classmethod
     def at(cls, path):
@@ -18,6 +42,10 @@ class Written(NamedTuple):
     @property
     def text(self):
         return " ".join(unescape(re.sub(r"<[^>]*>", " ", self.html.partition("<body>")[2])).split())
+
+    @property
+    def word_text(self):
+        return ZipFile(BytesIO(self.docx)).read("word/document.xml").decode() if self.docx else ""
 
     @property
     def charts(self):
@@ -31,7 +59,7 @@ class Written(NamedTuple):
     @property
     def everything(self):
         cells = (str(cell.value) for cell in self.cells)
-        return "\n".join([unescape(self.html), *map(unescape, self.charts), *cells])
+        return "\n".join([unescape(self.html), *map(unescape, self.charts), *cells, self.word_text])
 
     def sheet(self, name):
         header, *rows = load_workbook(BytesIO(self.xlsx), read_only=True)[name].values

@@ -1,24 +1,23 @@
 import re
 
+import pytest
+
+from monitor.briefing.masking import names_in
 from monitor.demo.timeline import BANKS
-from tests.briefing.helpers import report
-from tests.core.helpers import loan_book, write, write_book
+from tests.briefing.helpers import report, secret_book
+from tests.core.helpers import write, write_book
 
-RULE = """
-[[rules]]
-name = "watch-secret-3"
-title = "Secret/3 stands out"
-indicator = "loans.contribution"
-subject = "total/Secret/3"
-above = 0
-severity = "warning"
-reading = "{subject} is at {value}."
-"""
-
-
-def secret_book(years, seed=0):
-    book = loan_book(years, seed)
-    return book.assign(lender=book["lender"].str.replace("Bank ", "Secret/"))
+ON_FILE = [
+    "SIGNATURE BANK",
+    "KeyBank National Association",
+    "First Republic Bank",
+    "The Huntington National Bank",
+    "Crédit Agricole S.A.",
+    "Capital One, National Association",
+    "First National Bank",
+    "Bank of America",
+    "57053",
+]
 
 
 def test_no_bank_of_the_demo_is_named_anywhere(demo, monitor, home):
@@ -30,10 +29,7 @@ def test_no_bank_of_the_demo_is_named_anywhere(demo, monitor, home):
     assert restated and {(row["before"], row["after"]) for row in restated} == {(None, None)}
 
 
-def test_rules_restatements_and_failed_files_give_no_name_away(monitor, home):
-    write(home / "monitor.toml", RULE)
-    write_book(home, secret_book([2020, 2021]))
-    monitor("refresh")
+def test_rules_restatements_and_failed_files_give_no_name_away(book, monitor, home):
     write_book(home, secret_book([2020, 2021], seed=1))
     write(home / "inbox/loans/other/Secret.csv", "lender,borrower,period,amount\nSecret,b,2020,x")
     monitor("refresh", exits=1)
@@ -49,9 +45,28 @@ def test_rules_restatements_and_failed_files_give_no_name_away(monitor, home):
     assert len(pairs) == len(dict(pairs)) == len({alias for _, alias in pairs}) > 4
 
 
-def test_commentary_that_names_a_masked_bank_is_pointed_out(monitor, home):
-    write_book(home, secret_book([2020]))
+def test_commentary_that_names_a_bank_is_pointed_out_though_no_list_has_it(monitor, home):
+    book = secret_book([2020])
+    write_book(home, book.replace({"Secret/7": "Signature Bank"}))
     monitor("refresh")
-    words = write(home / "words.txt", " ".join(f"secret/{each}" for each in range(8)))
-    options = ("-o", home / "b.html", "--mask-names", "--commentary", words)
-    assert "it names Secret/" in monitor("report", *options).stderr
+    words = write(home / "words.txt", "We rang Signature.")
+    options = ("-o", home / "b.xlsx", "--mask-names", "--commentary", words)
+    assert "it names Signature." in monitor("report", *options).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("Signature Bank, signature bank", ["Signature Bank", "signature bank"]),
+        ("Signature's deposits and **KeyBank**", ["Signature", "KeyBank"]),
+        ("Key Bank, First Republic and Huntington.", ["Key Bank", "First Republic", "Huntington"]),
+        ("Crédit Agricole or Credit Agricole", ["Crédit Agricole", "Credit Agricole"]),
+        ("Capital One and the First National Bank", ["Capital One", "First National Bank"]),
+        (
+            "First, capital is thin. Capital needs a signature. Bank of England, 57053.",
+            [],
+        ),
+    ],
+)
+def test_a_name_is_found_as_people_shorten_it(text, found):
+    assert names_in(text, ON_FILE) == found

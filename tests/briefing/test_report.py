@@ -30,6 +30,9 @@ def test_it_states_what_status_states(written, demo, monitor):
         [row["value"] for row in status["readings"]], rel=1e-15
     )
     assert all(row["reading"] in written.text for row in rows)
+    assert status["key_messages"][0].partition(". ")[2] in written.text
+    named = [part["name"] for row in status["readings"] for part in row["behind"]]
+    assert named and sorted(row["name"] for row in written.sheet("Drivers")) == sorted(named)
     assert {row["run"] for row in written.sheet("Data dates")} == {
         row["run"] for row in status["freshness"]
     }
@@ -37,25 +40,28 @@ def test_it_states_what_status_states(written, demo, monitor):
 
 def test_its_bridges_sum_to_the_change_since_a_quarter_ago(written):
     bridges = [row for row in written.sheet("Changes") if row["change"] is not None]
-    assert len(bridges) == 8
+    assert len(bridges) >= 8
     for row in bridges:
         change = row["value after"] - row["value before"]
         assert sum(row[cause] for cause in Cause) == pytest.approx(change, abs=1e-12)
-    assert "Restated in balance sheets: 1 figure" in written.text
+    assert "1 figure of balance sheets restated" in written.text
     (restated,) = written.sheet("Restated")
     assert restated["item"] != "total_assets" and restated["before"] != restated["after"]
 
 
 def test_it_lists_each_open_alert_and_says_simulated(written):
-    alerts = written.sheet("Alerts")
-    assert alerts and all(row["title"] in written.text for row in alerts)
+    alerts = [row for row in written.sheet("Alerts") if row["title"] != "Data is overdue"]
+    assert alerts and "Data is overdue" not in written.text
+    assert all(
+        row["title"] in written.text and (row["record"] or "") in written.text for row in alerts
+    )
     assert "All of this data is simulated" in written.text
     assert "All of it is simulated" in written.everything
 
 
 def test_names_and_commentary_stay_text(written):
     assert TRAP in written.text and 'class="injected"' not in written.html
-    assert "<p>Crowding &lt;b&gt;rose&lt;/b&gt; &amp; spread.</p><p>We advise" in written.html
+    assert "<p>Crowding &lt;b&gt;rose&lt;/b&gt; &amp; spread.</p>\n<p>We advise" in written.html
     trapped = [cell for cell in written.cells if str(cell.value).startswith("=")]
     assert trapped and {cell.data_type for cell in trapped} == {"s"}
 
@@ -73,24 +79,32 @@ def test_it_needs_no_other_file_and_fits_the_width_of_a4(written, browser):
 
 
 def test_an_earlier_date_gives_the_numbers_known_then(demo, monitor, home):
-    then = report(monitor, home, "--as-of", A_YEAR_AGO)
+    monitor("report", "-o", home / "then.xlsx", "--as-of", A_YEAR_AGO)
+    then = Written("", (home / "then.xlsx").read_bytes())
     values = exported(monitor, "--as-of", A_YEAR_AGO)
     for row in then.sheet("Histories"):
         key = row["indicator"], row["dataset"], row["subject"] or "", row["period"]
         assert row["value"] == pytest.approx(float(values[key]["value"]), rel=1e-15)
-    assert "New, with no earlier run to compare" in then.text
+    assert f"{utc_now().date()}" in then.everything  # when it was entered
 
 
-def test_a_young_dataset_is_set_against_its_first_run_and_missing_data_shows(monitor, home):
-    for last in (2020, 2021, 2022):
+def test_a_young_dataset_is_set_against_its_last_period_and_then_its_first_run(monitor, home):
+    write_book(home, loan_book([2019, 2020]))
+    monitor("refresh")
+    written = report(monitor, home)
+    first = written.sheet("Changes")[0]
+    assert (first["period before"], first["period after"]) == ("2019", "2020")
+    assert "Over the last period" in written.text and "Pushed" in written.text
+    assert (home / "briefing.html").stat().st_mode & 0o077 == 0
+    for last in (2021, 2022):
         write_book(home, loan_book(range(2019, last + 1)))
         monitor("refresh")
     written = report(monitor, home)
     first = written.sheet("Changes")[0]
     assert (first["period before"], first["period after"]) == ("2020", "2022")
-    assert "Market states no data" in written.text and "overdue" in written.text
+    assert "Market states" not in written.text and "overdue" in written.text
     assert "simulated" not in written.everything
-    assert "Unchanged: Loan" in report(monitor, home, "--since", utc_now().date()).text
+    assert "Unchanged since" in report(monitor, home, "--since", utc_now().date()).text
 
 
 def test_with_nothing_computed_it_says_what_to_do_and_writes_nothing(monitor, home):

@@ -19,7 +19,7 @@ QUIET = [
     "--no-first-run",
     "--disable-quic",
 ]
-PATIENCE_MS = 180_000
+PATIENCE_MS = 60_000
 
 DRAWING = 'Number(document.querySelector(".ribbon")?.dataset.drawing)'
 IS_DRAWN = (
@@ -109,6 +109,9 @@ class Reader:
         box = self.tab.get_by_role("textbox", name=label)
         box.fill(str(text))
         self.act(lambda: box.press("Enter"))
+
+    def button(self, name):
+        return self.tab.get_by_role("button", name=name)
 
     def download(self, button):
         """The name and the bytes of the file behind a button."""

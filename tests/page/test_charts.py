@@ -1,4 +1,3 @@
-from datetime import date
 from io import BytesIO
 from xml.etree import ElementTree
 
@@ -6,17 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scipy.stats import percentileofscore
 
-from monitor.analyses.contract import Headline
+from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
-from monitor.charts.bars import ranked_bars
+from monitor.charts.bars import ranked_bars, short_names
 from monitor.charts.history import history
 from monitor.charts.rendering import as_png, as_svg
 from monitor.engine.bridge import Bridge, Cause
-from monitor.overview import board
 from monitor.overview.changes import moved, waterfall
-from monitor.overview.headlines import HeadlineStatus
 from monitor.overview.markup import ordinal
 from monitor.store.published import Value
 from tests.page.helpers import TRAP
@@ -30,11 +26,6 @@ def headline(**changes):
 
 def value(period, number):
     return Value("loans.absorption_5", "d", "", period, number, "")
-
-
-def strip(levels, first_year=2000):
-    reading = HeadlineStatus(headline(), None, [value(*each) for each in levels.items()])
-    return board.cells(reading, board.YearSpan(first_year, 2029))
 
 
 def drawn(figure, path):
@@ -55,7 +46,7 @@ def test_bars_show_the_largest_either_way_and_keep_namesakes_apart():
     labels = [each.text for each in drawn(figure, ".//{*}text")]
     assert len([label for label in labels if label.startswith(TRAP[:20])]) == 2
     assert "down" in labels and "small" not in labels
-    assert len(figure.data) == 4
+    assert len(figure.data) == 4 and "the 3 largest of 4" in figure.how_to_read
 
 
 def test_a_picture_is_opaque_and_twice_as_wide_as_asked():
@@ -64,41 +55,24 @@ def test_a_picture_is_opaque_and_twice_as_wide_as_asked():
     assert picture.width == 600 and picture.getpixel((0, 0)) == (255, 255, 255, 255)
 
 
-def test_the_heat_map_ranks_by_the_past_alone_even_where_it_is_cut_off():
-    levels = np.random.default_rng(0).integers(0, 10, 30).tolist()
-    cells = strip({str(2000 + at): level for at, level in enumerate(levels)}, first_year=2010)
-    expected = [percentileofscore(levels[:at], levels[at], kind="mean") for at in range(10, 30)]
-    assert [cell.percentile for cell in cells] == pytest.approx(expected)
-    assert (cells[0].left, cells[-1].right) == (0, 100)
+def test_long_names_keep_the_place_at_which_they_differ():
+    stem = "Bank of America Merchant Services and Trust Company of "
+    names = [f"{stem}North Carolina", f"{stem}North Dakota", f"{stem}Texas", "Z" * 60, "Short"]
+    short = short_names(names)
+    assert [name.split()[-1] for name in short[:3]] == ["Carolina", "Dakota", "Texas"]
+    assert short[0].startswith("Bank of") and short[-1] == "Short" and max(map(len, short)) == 48
 
 
-def test_the_heat_map_leaves_a_gap_blank():
-    cells = strip({"2010-01-29": 1, "2010-03-31": 2, "2015-06-30": 3})
-    assert cells[0].right == cells[1].left and cells[2].left > cells[1].right + 15
-    assert board.line_path(cells).count("M") == 2
-
-
-def test_the_heat_map_runs_to_today_so_that_stale_data_falls_short():
-    reading = HeadlineStatus(headline(), None, [value("1970", 1), value("2010", 1)])
-    assert board.YearSpan.of([reading], date(2025, 6, 1)) == board.YearSpan(1996, 2025)
-
-
-@pytest.mark.parametrize(
-    ("worrying", "shades"),
-    [
-        ("high", ["calm", "usual", "raised", "extreme"]),
-        ("low", ["extreme", "usual", "calm", "calm"]),
-        ("either", ["extreme", "calm", "usual", "extreme"]),
-    ],
-)
-def test_the_worrying_end_is_the_hot_one(worrying, shades):
-    assert [board.shade(headline(worrying=worrying), rank) for rank in (2, 50, 80, 99)] == shades
+@pytest.mark.parametrize("labels", [["2019", "2020", "2021"], ["2019Q4", "2020Q1", "2020Q2"]])
+def test_ticks_are_no_finer_than_the_periods(labels):
+    figure = history(pd.DataFrame({"period": labels, "value": [1, 2, 3]}), **WORDS)
+    assert [each.text for each in drawn(figure, ".//{*}text")][:3] == labels
 
 
 def test_a_waterfall_leads_from_before_to_after():
     causes = dict(zip(Cause, [0.25, -0.125, 0, 0.5], strict=True))
     sides = {"before": value("2020", 1), "after": value("2021", 1.625)}
-    figure = waterfall(Bridge(headline=headline(), **sides, causes=causes, movers=[]))
+    figure = waterfall(Bridge(headline=headline(decimals=3), **sides, causes=causes, movers=[]))
     assert figure.data["to"].tolist() == [1, 1.25, 1.125, 1.125, 1.625, 1.625]
     assert "−0.1250" in [each.text for each in drawn(figure, ".//{*}text")]
 
@@ -107,7 +81,7 @@ def test_numbers_read_as_people_write_them():
     assert [ordinal(rank) for rank in (1, 2.4, 11, 13, 23, 100)] == [
         *("1st", "2nd", "11th", "13th", "23rd", "100th")
     ]
-    assert moved(-0.01234, headline(number_format="+.1%")) == "−1.23 pp"
+    assert moved(-0.01234, headline(unit=Unit.PERCENT)) == "−1.23 points"
 
 
 def linear(colour):

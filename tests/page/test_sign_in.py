@@ -1,12 +1,16 @@
-import socket
+import re
 from datetime import UTC, datetime
 from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 
 from monitor.page.frame import access_of
 from monitor.settings.page import SignIn
-from tests.page.browsing import served
+from tests.alerts.helpers import MailCatcher, free_port
+from tests.briefing.helpers import RULE, secret_book
+from tests.core.helpers import write, write_book
+from tests.page.browsing import run_monitor, served
 from tests.page.provider import CLIENT, SECRET, Provider
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -48,40 +52,54 @@ def provider():
 
 
 @pytest.fixture(scope="module")
-def address(demo_home, provider):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+def site(tmp_path_factory, provider):
+    """A page behind sign-in, and the mail that its first refresh sent."""
+    home, mailbox, port = tmp_path_factory.mktemp("signed"), MailCatcher().start(), free_port()
+    page_url = f"http://127.0.0.1:{port}/risk"
+    mail = f'mail_to = "karl@bank.example"\nsmtp_url = "smtp://127.0.0.1:{mailbox.port}"'
+    write(home / "monitor.toml", f'page_url = "{page_url}"\n{mail}\n{RULE}')
+    write_book(home, secret_book([2020, 2021]))
+    run_monitor(home, "refresh")
+    mailbox.stop()
     rules = {"issuer": provider.issuer, "client_id": CLIENT, "client_secret": SECRET}
     settings = {f"sign_in__{name}": value for name, value in rules.items()}
-    settings |= {"sign_in__allowed": '["karl@bank.example"]'}
-    with served(demo_home, port, page_url=f"http://127.0.0.1:{port}/risk", **settings) as address:
-        yield address
+    with served(home, port, sign_in__allowed='["karl@bank.example"]', **settings) as address:
+        yield SimpleNamespace(address=address, home=home, mail=mailbox.take())
 
 
-def signed_in(reader, provider, email):
+def sign_in(reader, provider, email, path):
     provider.email = email
-    reader.open().tab.get_by_role("button", name="Sign in").click()
-    reader.tab.get_by_role("button", name="Sign out").wait_for()
-    return reader.open("data")
+    reader.open(path).button("Sign in").click()
+    reader.button("Sign out").wait_for()
+    return reader
 
 
-def test_a_stranger_sees_nothing_on_any_view(reader_at, address):
-    reader = reader_at(address).open("loans")
+def test_a_stranger_sees_nothing_on_any_view(reader_at, site):
+    reader = reader_at(site.address).open("loans")
     for view in reader.views():
         reader.go_to(view)
         assert reader.text.partition("confidential data.")[2].strip() == "Sign in", view
 
 
-def test_a_listed_reader_signs_in_reads_and_signs_out(reader_at, address, provider, demo_home):
-    reader = signed_in(reader_at(address), provider, "karl@bank.example")
-    assert "Each dataset's state" in reader.text
-    reader.tab.get_by_role("button", name="Sign out").click()
-    reader.tab.get_by_role("button", name="Sign in").wait_for()
-    assert "Each dataset's state" not in reader.open("data").text
-    assert SECRET not in (demo_home / "ui.log").read_text()
+def test_a_mailed_link_leads_through_sign_in_to_its_alert(reader_at, site, provider):
+    text = site.mail[0].get_body(("plain",)).get_content()
+    link = re.search(r"http\S+alert=\d+", text[text.index("Secret/3 stands out") :])[0]
+    reader = reader_at(site.address)
+    sign_in(reader, provider, "karl@bank.example", link.removeprefix(f"{site.address}/"))
+    reader.tab.get_by_role("heading", name="Secret/3 stands out").wait_for()
+    assert reader.tab.url == link
+
+    reader.open("editions").act(reader.button("Save draft").click)
+    reader.tab.frame_locator("iframe").get_by_text("Draft by karl@bank.example").wait_for()
+    assert reader.tab.get_by_role("textbox", name="Your name").count() == 0
+
+    reader.button("Sign out").click()
+    reader.button("Sign in").wait_for()
+    assert "Secret" not in reader.open(link.removeprefix(f"{site.address}/")).text
+    assert SECRET not in (site.home / "ui.log").read_text()
 
 
-def test_someone_signed_in_but_not_listed_is_refused(reader_at, address, provider):
-    reader = signed_in(reader_at(address), provider, "bea@bank.example")
-    assert "bea@bank.example is not on the list" in reader.text
-    assert "Each dataset's state" not in reader.text
+def test_someone_signed_in_but_not_listed_is_refused(reader_at, site, provider):
+    reader = sign_in(reader_at(site.address), provider, "bea@bank.example", "alerts")
+    reader.tab.get_by_text("bea@bank.example is not on the list").wait_for()
+    assert "Secret" not in reader.text

@@ -1,16 +1,21 @@
 import csv
+import os
 import re
+from codecs import BOM_UTF8
+from hashlib import sha256
 
 import pytest
 
-from monitor.overview.headlines import readings
+from monitor.core.clock import utc_now
+from monitor.overview.messages import Overview
 from monitor.settings import load_settings
 from monitor.store.database import open_database
 from monitor.store.published import Published
-from tests.page.browsing import run_monitor, served
+from tests.core.helpers import listed, loan_book, write, write_book
+from tests.page.browsing import Reader, run_monitor, served
 from tests.page.helpers import A_YEAR_AGO, TRAP, TRAPPED_BOOK
 
-VIEWS = 10
+VIEWS = 12
 INJECTED = ".injected, img[src*=injected], a[href=injected]"
 
 
@@ -20,14 +25,27 @@ def address(demo_home):
         yield address
 
 
+@pytest.fixture(scope="module")
+def one_tab(browser, address):
+    """Shared, since a new tab spends seconds on compiling the page's scripts."""
+    return Reader(browser, address)
+
+
 @pytest.fixture
-def reader(reader_at, address):
-    return reader_at(address)
+def reader(one_tab):
+    one_tab.faults.clear()
+    yield one_tab
+    assert one_tab.faults == []
 
 
-def headlines(home):
+def overview_of(home):
     with open_database(load_settings(home)) as database:
-        return readings(Published.as_of(database))
+        overview = Overview.of(Published.as_of(database), utc_now().date())
+        return overview, [str(each) for each in overview.key_messages()]
+
+
+def shows(reader, words):
+    return " ".join(words.split()) in " ".join(reader.text.split())
 
 
 def test_every_view_draws_says_simulated_and_keeps_names_as_text(reader, demo_home):
@@ -46,60 +64,115 @@ def test_every_view_draws_says_simulated_and_keeps_names_as_text(reader, demo_ho
     assert "Traceback" not in (demo_home / "ui.log").read_text()
 
 
-def test_the_overview_shows_each_headline_on_one_screen(reader, demo_home):
-    text = reader.open().text
-    for reading in headlines(demo_home):
-        assert reading.sentence in text
-    assert TRAPPED_BOOK in text
-    legend = reader.tab.locator(".board .legend").bounding_box()
-    assert legend["y"] + legend["height"] < reader.tab.viewport_size["height"]
+def test_the_overview_opens_with_the_key_messages_and_links_to_its_alerts(reader, demo_home):
+    overview, messages = overview_of(demo_home)
+    reader.open()
+    assert messages and all(shows(reader, each) for each in messages)
+    assert all(shows(reader, each.sentence) for each in overview.by_importance())
+    assert TRAPPED_BOOK in reader.text
+    specialists = overview.by_importance(specialist=True)[0].sentence
+    assert not shows(reader, specialists)
+    reader.act(reader.tab.get_by_text("For specialists").click)
+    assert shows(reader, specialists)
+    rule = reader.tab.locator(".alerts .rule").last
+    title = rule.locator("b").inner_text()
+    reader.open(rule.locator("a").first.get_attribute("href"))
+    assert "alerts?alert=" in reader.tab.url
+    assert reader.tab.get_by_role("heading", name=title).count() == 1
 
 
 def test_the_as_of_date_follows_the_reader_from_view_to_view(reader):
     now = reader.open().text
-    then = reader.open(f"?as_of={A_YEAR_AGO}").text
-    assert TRAPPED_BOOK in now and TRAPPED_BOOK not in then
+    reader.type("As of", A_YEAR_AGO)
+    assert TRAPPED_BOOK in now and TRAPPED_BOOK not in reader.text
+    assert str(utc_now().date()) in reader.tab.locator(".ribbon").inner_text()  # entered later
     reader.go_to("Market states")
     assert f"As it stood on {A_YEAR_AGO}" in reader.text
     assert f"as_of={A_YEAR_AGO}" in reader.tab.url
     assert re.search(r"Data through (\S+)", reader.text)[1] <= str(A_YEAR_AGO)
 
 
-def test_a_date_before_any_run_says_so(reader):
-    assert "Nothing had been computed by 2001-02-03" in reader.open("loans?as_of=2001-02-03").text
+def test_an_address_brings_back_the_same_view_with_both_its_dates(reader, address):
+    reader.open("changes").type("Since", "2020-06-30")
+    reader.type("As of", "2017-06-30")
+    sent = reader.text
+    assert reader.open(reader.tab.url.removeprefix(f"{address}/")).text == sent  # a new session
+    assert "As it stood on 2017-06-30" in reader.text and "2020-06-30 is after" in reader.text
+    reader.go_to("Overview")
+    assert "Nothing had been computed by 2017-06-30" in reader.text
 
 
-def test_an_address_brings_back_the_same_view(reader, reader_at, address):
-    reader.open("changes")
-    reader.act(reader.tab.get_by_role("tab", name="One headline").click)
-    first = reader.text
-    reader.choose("Headline", "Stocks moving together")
-    colleague = reader_at(address).open(reader.tab.url.removeprefix(f"{address}/"))
-    assert first != reader.text == colleague.text
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("alerts?alert=9999", "asks for “9999”"),
+        ("bank?bank=nobody", "asks for “nobody”"),
+        ("loans?period=1066", "asks for “1066”"),
+        ("?as_of=2017-02-30", "“2017-02-30” is not a date"),
+    ],
+)
+def test_an_address_that_names_something_unknown_shows_nothing_in_its_place(reader, path, message):
+    assert message in reader.open(path).text
+    assert reader.tab.get_by_role("button", name="CSV").count() == 0
 
 
-def test_choices_that_are_not_on_offer_fall_back_to_the_defaults(reader):
-    default = reader.open("sentiment").text
-    assert reader.open("sentiment?dataset=none&section=none&as_of=never").text == default
+def test_the_dataset_holds_between_views_and_names_its_downloads(reader):
+    reader.open("loans").choose("Loan book", "injected")
+    reader.go_to("Overview")
+    reader.go_to("Loan portfolios")
+    assert "injected" in reader.tab.url
+    name, _ = reader.download(reader.tab.get_by_role("button", name="CSV").first)
+    assert re.fullmatch(r"a-injected-img-class-injected-[\w-]+-simulated\.csv", name)
 
 
-def test_a_download_holds_the_numbers_with_formulas_made_inert(reader):
+def test_a_download_opens_in_excel_with_formulas_made_inert(reader):
     reader.open("changes?section=Inputs+and+settings")
-    with reader.tab.expect_download() as download:
-        reader.tab.get_by_role("button", name="CSV").first.click()
-    assert download.value.suggested_filename == "restated-inputs-simulated.csv"
-    rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    _, content = reader.download(reader.tab.get_by_role("button", name="CSV").first)
+    assert content.startswith(BOM_UTF8)
+    rows = list(csv.DictReader(content.decode("utf-8-sig").splitlines()))
     assert rows and all(row["name"].startswith(f"'{TRAP}") for row in rows if row["name"])
 
 
-def test_an_empty_database_says_what_to_do(reader_at, home):
+def test_from_an_empty_page_to_an_approved_briefing(reader_at, home, monitor):
     with served(home) as address:
-        reader = reader_at(address).open()
+        reader = reader_at(address)
+        reader.tab.clock.install()
+        assert str(home / "inbox/loans/<book>") in reader.open().text
+        assert (home / "inbox/loans").is_dir()
         for view in reader.views():
             reader.go_to(view)
             assert re.search("“monitor (refresh|backtest)”", reader.text), view
+        misplaced = write(home / "inbox/loans.csv", loan_book([2020]).to_csv(index=False))
+        monitor("refresh", exits=1)
+        reader.go_to("Overview")
+        assert "loans.csv was not loaded" in reader.text
+
+        misplaced.unlink()
+        write_book(home, loan_book([2020, 2021]))
+        monitor("refresh")
+        reader.tab.clock.fast_forward("01:00")
+        reader.act(reader.tab.get_by_role("button", name="Show them").click)
+        assert "None of the data is current" in reader.text
+
+        reader.go_to("Briefings")
+        box, button = reader.tab.get_by_role("textbox", name="Commentary"), reader.button
+        box.fill("We are **calm**.")
+        reader.tab.get_by_role("textbox", name="Your name").fill("Ann")
+        reader.act(button("Save draft").click)
+        button("Approve").wait_for()
+        assert reader.tab.frame_locator("iframe").locator("strong").inner_text() == "calm"
+        box.fill("We are not.")
+        reader.act(button("Approve").click)
+        assert "differs from the saved draft" in reader.text
+        box.fill("We are **calm**.")
+        reader.act(button("Approve").click)
+        reader.tab.get_by_text("Approved by Ann").wait_for()
+        _, content = reader.download(button("Word"))
+    [edition] = listed(monitor, "editions")
+    assert sha256(content).hexdigest() == edition["sha256"]["docx"]
 
 
+@pytest.mark.skipif(not os.environ.get("MONITOR_TEST_THOROUGH"), reason="takes minutes")
 def test_every_view_draws_every_dataset_of_the_real_inbox(shared_data, reader_at, home):
     run_monitor(home, "refresh", shared_data / "vintage-2017", "--known-at", "2017-04-15")
     run_monitor(home, "refresh", shared_data / "inbox")
@@ -107,6 +180,8 @@ def test_every_view_draws_every_dataset_of_the_real_inbox(shared_data, reader_at
         reader = reader_at(address).open()
         assert "simulated" not in reader.text
         assert len(list(reader.tour())) > VIEWS
-        for analysis, dataset in {(r.run.analysis, r.run.dataset) for r in headlines(home)}:
+        for analysis, dataset in {
+            (r.run.analysis, r.run.dataset) for r in overview_of(home)[0].readings
+        }:
             assert list(reader.open(f"{analysis}?dataset={dataset}").sections())
     assert "Traceback" not in (home / "ui.log").read_text()

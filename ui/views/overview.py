@@ -1,18 +1,30 @@
-"""Where things stand, on one screen."""
+"""The key messages, and where each headline stands."""
 
 import streamlit as st
 
 from monitor import page
 from monitor.alerts.listing import firing_at
 from monitor.core.exporting import as_csv
+from monitor.overview.alerts import alert_groups, alert_line
 from monitor.overview.board import board, histories
 from monitor.overview.headlines import HeadlineStatus, freshness, in_order
 from monitor.overview.markup import render
-from monitor.store.jobs import last_finished
+from monitor.overview.messages import Overview
+from monitor.store.editions import list_editions
+
+TERMS = {
+    "These measures": "They are the research papers' own. The key messages do not rest on them.",
+    "Percentile": "The share of a measure's earlier values that lie below its latest one.",
+}
 
 
 def link(reading: HeadlineStatus) -> str:
     return page.address(reading.run.analysis, dataset=reading.run.dataset)
+
+
+def count_drafts() -> int:
+    with page.database().reading() as connection:
+        return sum(each.state == "draft" for each in list_editions(connection))
 
 
 published, today = page.published(), page.today()
@@ -21,23 +33,31 @@ if not published.runs:
     page.stop_empty()
 
 shown = [reading for run in in_order(published) for reading in page.readings_of(run)]
-states = freshness(published, today)
-alerts = [each.episode for each in firing_at(page.database(), page.as_of())]
-with page.database().reading() as connection:
-    failed = [each for each in last_finished(connection) if each.problems and not page.as_of()]
-stale = [each for each in states if each.state != "current"]
-counts = [
-    (len(alerts), "open alert", "No open alert", page.address("alerts")),
-    (len(stale), "stale or missing dataset", "All data is current", page.address("data")),
-]
-if failed:
-    counts.append((len(failed), "failed job", "", page.address("data", section="Jobs")))
+overview = Overview(shown, freshness(published, today))
+groups = alert_groups([each.episode for each in firing_at(page.database(), page.as_of())])
+alerts = sum(len(each.shown) + each.more for each in groups)
+counts = [(alerts, "open alert", page.address("alerts"))]
+if not page.as_of():
+    counts += [(len(page.failures()), "failure", "data"), (count_drafts(), "draft", "editions")]
 
 with st.container(horizontal=True, vertical_alignment="center"):
     page.title("Where things stand")
     st.html(render("page/tally.html", counts=counts), width="content")
     page.download("CSV", lambda: as_csv(histories(shown)), "headlines")
-st.html(board(shown, states, today, link))
-if alerts:
+st.html(render("overview/messages.html", messages=overview.key_messages(), link=link))
+st.html(board(overview, today, link))
+if groups:
     page.heading("Open alerts")
-    st.html(render("overview/alerts.html", episodes=alerts))
+    st.html(
+        render(
+            "overview/alerts.html",
+            groups=groups,
+            line=alert_line,
+            link=lambda episode: page.address("alerts", alert=str(episode.id)),
+            every=page.address("alerts"),
+        )
+    )
+if any(each.headline.specialist for each in shown):
+    with page.for_specialists(TERMS) as is_open:
+        if is_open:
+            st.html(board(overview, today, link, specialist=True))

@@ -1,0 +1,251 @@
+"""Drafting, approving and sending editions of the briefing.
+
+A draft's files are made when it is saved. Approval changes one line in them, the one that says
+who approved, so what is sent is what the approver read, whatever has been loaded since.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from monitor.alerts.mail import Attachment, letter, one_line
+from monitor.alerts.notices import distinct
+from monitor.briefing.contents import Baseline, gather
+from monitor.briefing.document import FORMATS, as_files, masked, stamped
+from monitor.briefing.outline import SECTIONS, TITLE, long_date
+from monitor.core import periods
+from monitor.errors import MonitorError
+from monitor.settings import Settings
+from monitor.store import editions, outbox
+from monitor.store.database import Database
+from monitor.store.editions import Edition
+from monitor.store.published import Published
+from monitor.store.runs import get_run
+
+SCHEDULE = "the schedule"  # the author and approver of an edition that nobody has touched
+
+
+@dataclass(frozen=True, kw_only=True)
+class DraftChoices:
+    """What its author decides of an edition."""
+
+    author: str
+    commentary: str = ""
+    sections: Sequence[str] = tuple(SECTIONS)
+    is_masked: bool
+    with_comments: bool = False
+    recipients: Sequence[str]
+    as_of: datetime | None = None  # by default, the moment of saving
+
+    @classmethod
+    def by_default(cls, settings: Settings, author: str) -> "DraftChoices":
+        is_masked = bool(settings.briefing_to) and settings.briefing_masks_names
+        return cls(author=author, is_masked=is_masked, recipients=settings.briefing_to)
+
+    @classmethod
+    def of(cls, edition: Edition, author: str) -> "DraftChoices":
+        """To save a draft again. One of the present is brought up to date."""
+        return cls(
+            author=author,
+            commentary=edition.commentary,
+            sections=edition.sections,
+            is_masked=edition.is_masked,
+            with_comments=edition.with_comments,
+            recipients=edition.recipients,
+            as_of=edition.as_of if edition.as_of < edition.drafted_at else None,
+        )
+
+
+def draft(
+    database: Database,
+    settings: Settings,
+    choices: DraftChoices,
+    now: datetime,
+    *,
+    replacing: Edition | None = None,
+    quarter: str | None = None,
+) -> Edition:
+    """Make a draft's files and store them. It explains the changes since the last edition.
+
+    Args:
+        database: Where the results are, and where the draft goes.
+        settings: As for `gather`.
+        choices: What it is to hold, and for whom.
+        now: The moment of saving.
+        replacing: The draft whose place it takes, as its author last saw it.
+        quarter: The one for which the schedule makes it.
+    """
+    if unknown := [name for name in choices.sections if name not in SECTIONS]:
+        raise MonitorError(f"There is no section “{unknown[0]}”. They are {', '.join(SECTIONS)}.")
+    moment = min(choices.as_of or now, now)
+    baseline = _last_edition(database, moment)
+    briefing = gather(database, settings, moment, baseline, with_comments=choices.with_comments)
+    warnings: list[str] = []
+    if choices.is_masked:
+        briefing, warnings = masked(briefing, choices.commentary)
+    files = as_files(briefing, FORMATS, choices.commentary, choices.sections)
+    quarter = replacing.quarter if replacing else quarter
+    title = f"{TITLE}, {quarter or long_date(briefing.day)}"
+    with database.writing() as connection:
+        if replacing:
+            _check_unchanged(connection, replacing)
+        edition = Edition(
+            id=replacing.id if replacing else editions.next_edition_id(connection),
+            state="draft",
+            title=f"{title} (simulated)" if briefing.is_simulated else title,
+            author=one_line(choices.author),
+            drafted_at=now,
+            as_of=moment,
+            runs=[run.id for run in briefing.published.runs.values()],
+            commentary=choices.commentary,
+            sections=[name for name in SECTIONS if name in choices.sections],
+            is_masked=choices.is_masked,
+            with_comments=choices.with_comments,
+            recipients=list(distinct(tuple(choices.recipients))),
+            messages=[str(message) for message in briefing.messages],
+            warnings=warnings,
+            sha256={},
+            quarter=quarter,
+        )
+        words = f"Edition {edition.id} · Draft by {edition.author}, not approved"
+        return editions.save_edition(connection, edition, stamped(files, words))
+
+
+def approve(database: Database, seen: Edition, approver: str, now: datetime) -> Edition:
+    """Freeze a draft, and in the same transaction put it in the outbox for each recipient."""
+    with database.writing() as connection:
+        _check_unchanged(connection, seen)
+        files = {name: editions.edition_file(connection, seen, name) for name in FORMATS}
+        edition = replace(seen, state="approved", approver=one_line(approver), approved_at=now)
+        files = stamped(files, stamp_of(edition))
+        edition = editions.save_edition(connection, edition, files)
+        attachments = [
+            Attachment(f"briefing-{edition.id}.{name}", media_type, files[name])
+            for name, media_type in FORMATS.items()
+        ]
+        content = letter(_cover_note(edition), attachments=attachments)
+        _queue(connection, edition.recipients, _subject(edition), content, now)
+    return edition
+
+
+def discard(database: Database, seen: Edition) -> None:
+    """Give up a draft. Its number is not used again."""
+    with database.writing() as connection:
+        _check_unchanged(connection, seen)
+        editions.save_edition(connection, replace(seen, state="discarded"), {})
+
+
+def issue_scheduled(
+    database: Database, settings: Settings, now: datetime, quarter: str | None = None
+) -> str:
+    """Make a quarter's edition, once, and approve it unless it has to wait for a person.
+
+    One that is made late names the `quarter` in which it was due, and so leaves the next its turn.
+
+    Returns:
+        What was done, in a sentence; empty if there was nothing to do.
+    """
+    quarter = quarter or periods.containing(now.date(), 3)
+    with database.reading() as connection:
+        made = next((e for e in editions.list_editions(connection) if e.quarter == quarter), None)
+        # Before there were editions, the outbox alone knew of a quarter's briefing.
+        if not settings.briefing_to or outbox.was_queued(connection, f"briefing-{quarter}"):
+            return ""
+    if made and (made.state, made.author) != ("draft", SCHEDULE):
+        return ""
+    choices = DraftChoices.by_default(settings, SCHEDULE)
+    edition = made or draft(database, settings, choices, now, quarter=quarter)
+    if not settings.briefing_needs_approval:
+        approve(database, edition, SCHEDULE, now)
+        return f"Put edition {edition.id} of the briefing in the outbox."
+    link = f"{settings.page_url}/editions?edition={edition.id}"
+    request = letter(f"Edition {edition.id} waits for approval. Read and approve it at\n{link}")
+    with database.writing() as connection:
+        if outbox.was_queued(connection, key := f"approval-{quarter}"):
+            return ""
+        title = f"To approve: {edition.title}"
+        _queue(connection, distinct(settings.mail_to), title, request, now, key)
+    return "" if made else f"Edition {edition.id} of the briefing waits for approval."
+
+
+def stamp_of(edition: Edition) -> str:
+    """Who made an approved edition, and when."""
+    assert edition.approved_at
+    day = long_date(edition.approved_at.date())
+    if edition.approver == SCHEDULE:
+        return f"Edition {edition.id} · Issued by the schedule on {day}, unread by any approver"
+    return (
+        f"Edition {edition.id} · Drafted by {edition.author} · "
+        f"Approved by {edition.approver} on {day}"
+    )
+
+
+def deliveries_of(database: Database, edition: Edition) -> list[str]:
+    """What became of an approved edition's mail, in a sentence for each recipient."""
+    with database.reading() as connection:
+        own = [
+            each for each in outbox.all_deliveries(connection) if each.title == _subject(edition)
+        ]
+    words = {"delivered": "Sent to", "pending": "In the outbox for", "cancelled": "Not sent to"}
+    return [f"{words[each.status]} {each.recipient}. {each.problem}".strip() for each in own]
+
+
+def is_outdated(database: Database, edition: Edition) -> bool:
+    """Whether other results than a draft's now stand for the time that it describes."""
+    moment = DraftChoices.of(edition, "").as_of
+    return {run.id for run in Published.as_of(database, moment).runs.values()} != {*edition.runs}
+
+
+def _last_edition(database: Database, moment: datetime) -> Baseline | None:
+    """The very runs that the committee last saw, though others may since have been back-dated."""
+    with database.reading() as connection:
+        issued = [
+            each
+            for each in editions.list_editions(connection)
+            if each.state == "approved" and each.as_of <= moment
+        ]
+        if not issued:
+            return None
+        last = max(issued, key=lambda each: (each.as_of, each.id))
+        runs = [get_run(connection, each) for each in last.runs]
+    return Baseline(Published(database, runs), last.as_of.date(), last.id)
+
+
+def _check_unchanged(connection: sa.Connection, seen: Edition) -> None:
+    stored = editions.get_draft(connection, seen.id)
+    if stored != seen:
+        raise MonitorError(
+            f"{stored.author} saved edition {seen.id} again after you opened it, so nothing was "
+            "changed. Read the new draft first."
+        )
+
+
+def _queue(
+    connection: sa.Connection,
+    recipients: Sequence[str],
+    title: str,
+    content: bytes,
+    now: datetime,
+    key: str | None = None,
+) -> None:
+    for each in recipients:
+        message = outbox.Message(
+            recipient=each, title=title, form="letter", content=content, once_key=key
+        )
+        outbox.queue(connection, message, now)
+
+
+def _subject(edition: Edition) -> str:
+    return f"Edition {edition.id}: {edition.title}"
+
+
+def _cover_note(edition: Edition) -> str:
+    paragraphs = [
+        *map(one_line, edition.messages),
+        "The briefing is attached as a web page and a Word file, with a workbook of its numbers.",
+        f"{stamp_of(edition)}.",
+        "\n".join(f"SHA-256 of the {name} file: {edition.sha256[name]}" for name in FORMATS),
+    ]
+    return "\n\n".join(paragraphs)

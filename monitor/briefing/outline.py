@@ -1,0 +1,434 @@
+"""A briefing's sections, as blocks of text, tables and charts that HTML and Word both lay out."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby, pairwise
+from math import isnan
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
+
+from monitor.analyses import registry
+from monitor.briefing.contents import Briefing, Exhibit, NameList, WatchList
+from monitor.briefing.masking import WITHHELD
+from monitor.charts.rendering import as_svg
+from monitor.core.names import name_key
+from monitor.engine.bridge import Bridge, Cause
+from monitor.engine.diff import Explanation
+from monitor.errors import MonitorError
+from monitor.overview import board, changes
+from monitor.overview.alerts import OVERDUE, alert_groups, alert_line
+from monitor.overview.headlines import Worry, level_of
+from monitor.overview.markup import counted
+from monitor.overview.messages import KeyMessage, listed
+from monitor.store.runs import Run
+
+TITLE = "Systemic risk briefing"
+CHART_WIDTH = 820
+MOST_MOVERS = 3
+MOST_RESTATED = 4
+MOST_NOTES = 4
+
+# Commentary holds no HTML and fetches no picture. A line break stays one.
+MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
+
+
+@dataclass(frozen=True)
+class HeadingBlock:
+    text: str
+    detail: str = ""
+    level: int = 2  # sections are at 1
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    text: str
+    quiet: bool = False
+
+
+@dataclass(frozen=True)
+class ListBlock:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class MessagesBlock:
+    messages: Sequence[KeyMessage]
+
+
+@dataclass(frozen=True)
+class CommentaryBlock:
+    tokens: Sequence[Token]  # of Markdown
+
+
+class TableColumn(NamedTuple):
+    name: str
+    width: float  # relative to the others
+    is_number: bool = False
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """A cell's first line is its own, and any further ones explain it."""
+
+    columns: Sequence[TableColumn]
+    rows: Sequence[Sequence[str]]
+    shades: Sequence[str] = ()  # of each row's first cell
+    as_html: Markup | None = None  # a richer form of the same
+
+
+@dataclass(frozen=True)
+class ChartBlock:
+    svg: str
+    description: str
+
+
+Block = (
+    HeadingBlock | TextBlock | ListBlock | MessagesBlock | CommentaryBlock | TableBlock | ChartBlock
+)
+
+
+class Section(NamedTuple):
+    title: str
+    blocks: Callable[[Briefing], Iterator[Block]]
+
+
+def outline(briefing: Briefing, commentary: str, sections: Collection[str]) -> list[Block]:
+    """All that stands under the title. A section with nothing to say is left out."""
+    comments = split_commentary(commentary)
+    if lost := [SECTIONS[name].title for name in comments if name and name not in sections]:
+        raise MonitorError(f"The commentary has a part on “{lost[0]}”, a section that is left out.")
+    parsed = {name: [CommentaryBlock(MARKDOWN.parse(text))] for name, text in comments.items()}
+    blocks: list[Block] = [HeadingBlock("Key messages", level=1), MessagesBlock(briefing.messages)]
+    if briefing.entered_later:
+        blocks.append(TextBlock(briefing.entered_later, quiet=True))
+    if "" in parsed:
+        blocks += [HeadingBlock("Commentary", level=1), *parsed[""]]
+    for name, section in SECTIONS.items():
+        if name in sections and (own := [*parsed.get(name, ()), *section.blocks(briefing)]):
+            blocks += [HeadingBlock(section.title, level=1), *own]
+    return blocks
+
+
+def split_commentary(markdown: str) -> dict[str, str]:
+    """By section, the text under a heading with its name or title; the rest under empty text."""
+    names = {name_key(each): name for name in SECTIONS for each in (name, SECTIONS[name].title)}
+    lines = markdown.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    tokens, name, start = MARKDOWN.parse(markdown), "", 0
+    parts: dict[str, str] = {}
+
+    def close(end: int) -> None:
+        if text := "\n".join(lines[start:end]).strip():
+            parts[name] = f"{parts.get(name, '')}\n\n{text}".strip()
+
+    for token, words in pairwise(tokens):
+        if token.type == "heading_open" and token.map and name_key(words.content) in names:
+            close(token.map[0])
+            name, start = names[name_key(words.content)], token.map[1]
+    close(len(lines))
+    return parts
+
+
+def join_commentary(parts: dict[str, str]) -> str:
+    """The reverse of `split_commentary`."""
+    return "\n\n".join(
+        f"## {SECTIONS[name].title}\n\n{text.strip()}" if name else text.strip()
+        for name, text in parts.items()
+        if text.strip()
+    )
+
+
+def long_date(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
+def _readings(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block]:
+    overview = briefing.overview
+    shown = board.board_rows(overview, specialist=specialist)
+    rows = [
+        (
+            row.worry,
+            f"{row.reading.headline.title}\n{row.reading.sentence}",
+            _with_state(f"{row.reading.run.dataset}\n{row.reading.latest.period}", row.state),
+            f"{row.reading.level}\n{row.move}".strip(),
+        )
+        for row in shown
+    ]
+    if not specialist:
+        rows += [
+            ("not judged", registry.analysis(each.analysis).title, each.dataset or "", each.state)
+            for each in board.unread(overview)
+        ]
+    columns = [("Worry", 1.2), ("Headline", 6), ("Data", 1.8), ("Level and change", 2, True)]
+    if rows:
+        html = board.board(overview, briefing.day, specialist=specialist)
+        yield TableBlock(_columns(columns), rows, [row.shade for row in shown], html)
+
+
+def _with_state(words: str, state: str) -> str:
+    return words if state == "current" else f"{words}, {state}"
+
+
+def _watch_lists(briefing: Briefing) -> Iterator[Block]:
+    for watched in briefing.watch_lists:
+        yield HeadingBlock(watched.run.dataset, _through(briefing, watched.run))
+        if briefing.is_masked:
+            count = counted(len(watched.banks), "bank")
+            yield TextBlock(f"The list of {count} is {WITHHELD}, since names are masked.")
+        else:
+            yield _watch_table(watched)
+    if briefing.watch_lists and not briefing.is_masked:
+        yield TextBlock(
+            "Rank 1 is the weakest bank. A rank says where to look first, and not that a bank will "
+            "fail. The Texas ratio is bad loans and repossessed property, over tangible equity and "
+            "the allowance for losses.",
+            quiet=True,
+        )
+
+
+def _watch_table(watched: WatchList) -> TableBlock:
+    rows = [
+        (
+            f"{bank['rank']:,.0f}\n{_places(bank['change'])}".strip(),
+            f"{bank['name']}\nlarge bank" if bank["large"] else bank["name"],
+            bank["reasons"],
+            "" if isnan(bank["texas_ratio"]) else f"{bank['texas_ratio']:.0%}",
+        )
+        for bank in watched.banks.astype({"change": float}).to_dict("records")
+    ]
+    columns = [("Rank", 1.1), ("Bank", 3.2), ("Why", 6), ("Texas ratio", 1.1, True)]
+    return TableBlock(_columns(columns), rows)
+
+
+def _places(change: float) -> str:
+    if isnan(change) or not change:
+        return ""
+    return f"{'up' if change > 0 else 'down'} {abs(change):,.0f}"
+
+
+def _names(briefing: Briefing) -> Iterator[Block]:
+    """Those behind the plain headlines that are recent, or worrying."""
+    recent = briefing.overview.recent()
+    wanted = [
+        each
+        for each in briefing.name_lists
+        if not each.reading.headline.specialist
+        and not isnan(each.parts[0].value)
+        and (each.reading in recent or (each.reading.worry or 0) >= Worry.RAISED)
+    ]
+    for reading, lists in groupby(wanted, attrgetter("reading")):
+        where = f"{reading.run.dataset} · {reading.latest.period}"
+        state = briefing.overview.state_of(reading)
+        yield HeadingBlock(reading.headline.title, _with_state(where, state))
+        yield from map(_name_table, lists)
+
+
+def _name_table(named: NameList) -> TableBlock:
+    declared = registry.indicators()[named.parts[0].indicator]
+    unit, noun = declared.shown_as, registry.part_name_of(declared.name).capitalize()
+    # As many decimals as it takes for the smallest to show.
+    smallest = abs(named.parts[-1].value)
+    decimals = next((n for n in range(1, 5) if unit.level(smallest / 5, n) != unit.level(0, n)), 5)
+    caption = declared.meaning.partition(". ")[0].partition(" (")[0].rstrip(".")
+    rows = [(part.name, unit.level(part.value, decimals)) for part in named.parts]
+    return TableBlock(_columns([(noun, 1), (caption, 1, True)]), rows)
+
+
+def _alerts(briefing: Briefing) -> Iterator[Block]:
+    episodes = [alert.episode for alert in briefing.alerts]
+    remarks = {alert.episode.id: alert.remarks for alert in briefing.alerts}
+    groups = alert_groups(episodes, keep=[key for key, said in remarks.items() if said])
+    for group in groups:
+        marks = [group.first.kind, "critical" if group.first.severity == "critical" else ""]
+        yield HeadingBlock(group.first.title, ", ".join(filter(None, marks)))
+        items = []
+        for each in group.shown:
+            line = alert_line(each, masked=briefing.is_masked)
+            comments = [
+                f"{said.author} wrote on {long_date(said.made_at.date())}: “{said.words}”"
+                for said in remarks[each.id]
+                if said.words
+            ]
+            items.append("\n".join([f"{each.dataset}: {line}".removeprefix(": "), *comments]))
+        yield ListBlock([*items, f"The workbook has {group.more} more."] if group.more else items)
+        if group.first.record:
+            yield TextBlock(group.first.record, quiet=True)
+    if any(each.indicator == OVERDUE for each in episodes):
+        none = "" if groups else "No other alert is open."
+        yield TextBlock(
+            f"Alerts about overdue data are not listed here. {none}".strip(), quiet=True
+        )
+    elif not groups:
+        yield TextBlock("No alert is open.")
+
+
+def _changes(briefing: Briefing) -> Iterator[Block]:
+    baseline = briefing.baseline
+    since = long_date(baseline.day)
+    since = f"edition {baseline.edition}, of {since}" if baseline.edition else since
+    compared = [each for each in briefing.explanations if each.before]
+    first = [each for each in briefing.explanations if not each.before]
+    tables = [
+        (f"Since {since}", _change_table(briefing, compared, specialist=False)),
+        ("Over the last period", _change_table(briefing, first, specialist=False)),
+    ]
+    for words, table in tables:
+        if table.rows:
+            yield from (HeadingBlock(words), table)
+    if any(table.rows for _, table in tables):
+        yield TextBlock(
+            "These are changes in the figures as published, so they count banks that joined or "
+            "left. The arrows under “Where things stand” compare like with like where they can.",
+            quiet=True,
+        )
+    if revisions := [line for each in compared for line in _revisions(each)]:
+        yield from (HeadingBlock("Revisions and settings"), ListBlock(revisions))
+    for words, runs in (
+        (f"Unchanged since {since}", briefing.unchanged),
+        ("Changed in a way that could not be explained", briefing.unexplained),
+    ):
+        if runs:
+            yield TextBlock(f"{words}: {listed([changes.named(run) for run in runs])}.")
+
+
+def _change_table(
+    briefing: Briefing, explanations: Sequence[Explanation], *, specialist: bool
+) -> TableBlock:
+    bridges = {
+        (each.after.id, bridge.headline): (bridge, each.before is not None)
+        for each in explanations
+        for bridge in each.bridges
+    }
+    rows = []
+    for reading in briefing.overview.by_importance(specialist=specialist):
+        headline = reading.headline
+        bridge, by_cause = bridges.get((reading.run.id, headline), (None, False))
+        if bridge and bridge.before and bridge.after and bridge.before != bridge.after:
+            sides = (bridge.before, bridge.after)
+            breaks = [each for each in reading.breaks if sides[0].period < each <= sides[1].period]
+            why = f"The definition changed in {listed(breaks)}." if breaks else ""
+            rows.append(
+                (
+                    f"{headline.title}\n{reading.run.dataset}",
+                    *(f"{level_of(headline, side)}\n{side.period}" for side in sides),
+                    why or " ".join(_why(bridge, by_cause)),
+                )
+            )
+    columns = [("Headline", 3.2), ("Before", 1.7, True), ("Now", 1.7, True), ("Why, and who", 5.4)]
+    return TableBlock(_columns(columns), rows)
+
+
+def _why(bridge: Bridge, by_cause: bool) -> Iterator[str]:
+    headline = bridge.headline
+    if bridge.change is None:
+        return
+    nothing = changes.moved(0, headline)
+    amounts = {cause: changes.moved(amount, headline) for cause, amount in bridge.causes.items()}
+    causes = [f"{amount} from {cause}" for cause, amount in amounts.items() if amount != nothing]
+    if not causes:
+        yield "No change."
+        return
+    yield f"{listed(causes) if by_cause else amounts[Cause.NEW_DATA]}."
+    verbs = {"stayed": f"Pushed {'up' if bridge.change > 0 else 'down'} most by"}
+    verbs |= {"joined": "By joining:", "left": "By leaving:"}
+    for role, movers in groupby(bridge.movers, attrgetter("role")):
+        names = listed([mover.name for mover in movers][:MOST_MOVERS])
+        yield f"{verbs[role]} {names.removesuffix('.')}."
+
+
+def _revisions(explanation: Explanation) -> Iterator[str]:
+    assert explanation.before
+    place = changes.named(explanation.after)
+    for kind, grouped in groupby(explanation.restated, attrgetter("kind")):
+        rows = list(grouped)
+        span = dict.fromkeys(extreme(row.period for row in rows) for extreme in (min, max))
+        names = list(dict.fromkeys(row.name or row.subject for row in rows))
+        shown = [name for name in names[:MOST_RESTATED] if name != WITHHELD]
+        if rest := len(names[MOST_RESTATED:]):
+            shown.append(f"{rest:,} more")
+        yield (
+            f"{place}: {counted(len(rows), 'figure')} of {kind.replace('-', ' ')} restated, "
+            f"for {' to '.join(span)}{f' ({listed(shown)})' if shown else ''}."
+        )
+    for name, before, after in explanation.settings:
+        values = f" from {before} to {after}" if before != after else ""
+        yield f"{place}: the setting {name} changed{values}."
+    if explanation.before.code_version != explanation.after.code_version:
+        yield f"{place}: the software changed."
+
+
+def _charts(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block]:
+    for number, exhibit in numbered(briefing.exhibits):
+        run, figure, _ = exhibit
+        if exhibit.specialist == specialist:
+            where = f"{run.dataset} · {_through(briefing, run)}"
+            yield HeadingBlock(f"Chart {number}. {figure.title}", where)
+            yield ChartBlock(as_svg(figure.chart, CHART_WIDTH), figure.how_to_read)
+
+
+def numbered(exhibits: Sequence[Exhibit]) -> Iterator[tuple[int, Exhibit]]:
+    return enumerate(sorted(exhibits, key=attrgetter("specialist")), start=1)
+
+
+def _data(briefing: Briefing) -> Iterator[Block]:
+    dates = board.data_dates(briefing.published, briefing.day)
+    rows = [
+        (f"{title}\n{dataset}", state, through or "", str(due or ""), f"{run}\n{known_at.date()}")
+        for title, dataset, state, through, due, run, known_at, _ in dates.rows
+    ]
+    columns = [("Dataset", 3), ("State", 2), ("Data through", 2), ("More due by", 2)]
+    yield TableBlock(_columns([*columns, ("Run, and its day", 2, True)]), rows)
+    covered = {dataset for _, dataset in briefing.published.runs}
+    left_out = [
+        f"{dataset}: {counted(lost, 'filing')} could not be used, of {read:,} in those files."
+        for dataset, (lost, read) in briefing.left_out.items()
+        if dataset in covered
+    ]
+    if left_out:
+        yield from (HeadingBlock("What is left out"), ListBlock(left_out))
+    for run in briefing.published.runs.values():
+        if notes := list(briefing.notes.get(run.id, ())):
+            rest = len(notes[MOST_NOTES:])
+            yield HeadingBlock("Notes", changes.named(run))
+            yield ListBlock(
+                [*notes[:MOST_NOTES], f"The page has {rest:,} more."] if rest else notes
+            )
+
+
+def _specialists(briefing: Briefing) -> Iterator[Block]:
+    table = _change_table(briefing, briefing.explanations, specialist=True)
+    blocks = list(_readings(briefing, specialist=True))
+    if table.rows:
+        blocks += [HeadingBlock("How they changed"), table]
+    if blocks := [*blocks, *_charts(briefing, specialist=True)]:
+        yield TextBlock(
+            "These are the research papers' own measures. The key messages do not rest on them. "
+            "“monitor reproduce RUN” computes any run again from its recorded inputs.",
+            quiet=True,
+        )
+        yield from blocks
+
+
+def _through(briefing: Briefing, run: Run) -> str:
+    state = next(each.state for each in briefing.overview.freshness if each.run == run.id)
+    return _with_state(f"data through {run.data_through}", state)
+
+
+def _columns(columns: Sequence[tuple[Any, ...]]) -> list[TableColumn]:
+    return [TableColumn(*each) for each in columns]
+
+
+SECTIONS = {
+    "readings": Section("Where things stand", _readings),
+    "watch-list": Section("Banks to look at first", _watch_lists),
+    "changes": Section("What changed, and why", _changes),
+    "names": Section("Who is behind the figures", _names),
+    "alerts": Section("Open alerts", _alerts),
+    "charts": Section("Charts", _charts),
+    "data": Section("The data", _data),
+    "specialists": Section("For specialists", _specialists),
+}

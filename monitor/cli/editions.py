@@ -1,0 +1,194 @@
+"""`monitor editions`: drafting, approving and exporting the briefing's editions."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from monitor.cli.common import (
+    AsOf,
+    ListFormat,
+    Listing,
+    finish,
+    opened,
+    print_json,
+    print_table,
+    printable,
+    warn_if_behind,
+)
+from monitor.core.clock import utc_now
+from monitor.core.exporting import write_private
+from monitor.core.jobs import JobReport, log
+from monitor.errors import InputError
+
+if TYPE_CHECKING:
+    from monitor.store.database import Database
+    from monitor.store.editions import Edition
+
+app = typer.Typer(invoke_without_command=True)
+
+EditionId = Annotated[int, typer.Argument(metavar="ID")]
+Commentary = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Markdown in UTF-8. What stands under a section's title goes into that section.",
+    ),
+]
+By = Annotated[str | None, Option(help="Your name, for the record. Default: your login.")]
+
+
+@app.callback()
+def editions(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None:
+    """List the briefing's editions; draft, approve and export them."""
+    if context.invoked_subcommand:
+        return
+    from monitor.store.editions import list_editions
+
+    with opened() as (_, database), database.reading() as connection:
+        records = [asdict(each) for each in list_editions(connection)]
+    shown = ("id", "state", "title", "author", "approver", "approved_at")
+    if listing is ListFormat.JSON:
+        print_json(records)
+    elif records:
+        columns = [name.replace("_", " ") for name in shown]
+        print_table(columns, [[record[name] for name in shown] for record in records])
+    else:
+        print("No editions yet. `monitor editions draft` prepares one.")
+
+
+@app.command()
+def draft(
+    commentary: Commentary = None,
+    sections: Annotated[
+        str | None,
+        Option(metavar="NAMES", help="The sections to have, with commas between. Default: all."),
+    ] = None,
+    alert_comments: Annotated[
+        bool | None, Option(help="Carry in what people wrote on the open alerts.")
+    ] = None,
+    mask_names: Annotated[
+        bool | None,
+        Option(
+            "--mask-names/--show-names",
+            help="Default: masked if it has recipients and `briefing_masks_names` is on.",
+        ),
+    ] = None,
+    as_of: AsOf = None,
+    revise: Annotated[
+        int | None, Option(metavar="ID", help="Save this draft again, with these changes.")
+    ] = None,
+    by: By = None,
+) -> None:
+    """Prepare an edition, and print its key messages. Nothing is sent."""
+    given: dict[str, Any] = {
+        "commentary": read_commentary(commentary) if commentary else None,
+        "sections": None if sections is None else sections.replace(",", " ").split(),
+        "with_comments": alert_comments,
+        "is_masked": mask_names,
+        "as_of": as_of,
+    }
+    from monitor.alerts.listing import login
+    from monitor.briefing import editions
+
+    with opened() as (settings, database):
+        warn_if_behind(settings, database)
+        earlier = None if revise is None else _get_draft(database, revise)
+        author = by or login()
+        if earlier:
+            choices = editions.DraftChoices.of(earlier, author)
+        else:
+            choices = editions.DraftChoices.by_default(settings, author)
+        choices = replace(choices, **{name: v for name, v in given.items() if v is not None})
+        edition = editions.draft(database, settings, choices, utc_now(), replacing=earlier)
+    print(f"Edition {edition.id} is a draft.", *map(printable, edition.messages), sep="\n\n")
+    for warning in edition.warnings:
+        log.warning("%s", warning)
+    audience = f"send it to {', '.join(edition.recipients)}" if edition.recipients else "freeze it"
+    log.info(
+        "Read it with `monitor editions export %d -o draft.docx`, and %s with "
+        "`monitor editions approve %d`.",
+        *(edition.id, audience, edition.id),
+    )
+
+
+@app.command()
+def approve(edition_id: EditionId, by: By = None) -> None:
+    """Freeze a draft as it was saved, and send it to its recipients."""
+    from monitor.alerts.delivery import deliver
+    from monitor.alerts.listing import login
+    from monitor.briefing import editions
+
+    report = JobReport()
+    with opened() as (settings, database):
+        seen = _get_draft(database, edition_id)
+        edition = editions.approve(database, seen, by or login(), utc_now())
+        report.did(f"Edition {edition.id} is approved and frozen.")
+        if editions.is_outdated(database, edition):
+            log.warning("It holds the results of when it was drafted. Newer ones now exist.")
+        if edition.recipients:
+            deliver(database, settings, utc_now(), report)
+        else:
+            report.note("It has no recipients, so it was not sent. `briefing_to` sets them.")
+    finish(report, "")
+
+
+@app.command()
+def export(
+    edition_id: EditionId,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", dir_okay=False, help="An .html, .docx or .xlsx."),
+    ],
+) -> None:
+    """Write one of an edition's files, byte for byte as it is stored."""
+    from monitor.store.editions import edition_file, get_edition
+
+    wanted = file_format(output)
+    with opened() as (_, database), database.reading() as connection:
+        content = edition_file(connection, get_edition(connection, edition_id), wanted)
+    write_file(output, content)
+
+
+@app.command()
+def discard(edition_id: EditionId) -> None:
+    """Give up a draft."""
+    from monitor.briefing import editions
+
+    with opened() as (_, database):
+        editions.discard(database, _get_draft(database, edition_id))
+    log.info("Edition %d is discarded.", edition_id)
+
+
+def file_format(output: Path) -> str:
+    suffix = output.suffix.lower().removeprefix(".")
+    if suffix not in ("html", "htm", "docx", "xlsx"):
+        raise typer.BadParameter("name a .docx, .html or .xlsx file; for a PDF, print the .html")
+    return "html" if suffix == "htm" else suffix
+
+
+def read_commentary(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path}: the commentary must be plain text, saved as UTF-8.")
+    return text
+
+
+def write_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_private(path, content)
+    log.info("Wrote %s", path)
+
+
+def _get_draft(database: Database, edition_id: int) -> Edition:
+    from monitor.store.editions import get_draft
+
+    with database.reading() as connection:
+        return get_draft(connection, edition_id)

@@ -1,0 +1,138 @@
+"""Editions of the briefing, with their files. An approved one is never changed."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from hashlib import sha256
+from typing import Literal
+
+import sqlalchemy as sa
+
+from monitor.errors import MonitorError
+from monitor.kinds import Kind
+from monitor.store.schema import Moment, identity, metadata, observations, required
+
+editions = sa.Table(
+    "editions",
+    metadata,
+    identity(),
+    required("state", sa.Text),
+    required("title", sa.Text),
+    required("author", sa.Text),
+    required("drafted_at", Moment),
+    required("as_of", Moment),
+    required("runs", sa.JSON),
+    required("commentary", sa.Text),
+    required("sections", sa.JSON),
+    required("is_masked", sa.Boolean),
+    required("with_comments", sa.Boolean),
+    required("recipients", sa.JSON),
+    required("messages", sa.JSON),
+    required("warnings", sa.JSON),
+    required("sha256", sa.JSON),
+    sa.Column("quarter", sa.Text, unique=True),
+    sa.Column("approver", sa.Text),
+    sa.Column("approved_at", Moment),
+)
+
+edition_files = sa.Table(
+    "edition_files",
+    metadata,
+    sa.Column("edition_id", sa.BigInteger, sa.ForeignKey("editions.id"), primary_key=True),
+    sa.Column("format", sa.Text, primary_key=True),
+    required("content", sa.LargeBinary),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edition:
+    id: int
+    state: Literal["draft", "approved", "discarded"]
+    title: str
+    author: str
+    drafted_at: datetime
+    as_of: datetime  # the moment that it describes
+    runs: list[int]
+    commentary: str
+    sections: list[str]
+    is_masked: bool
+    with_comments: bool  # those on alerts
+    recipients: list[str]
+    messages: list[str]  # its key messages
+    warnings: list[str]  # for its approver
+    sha256: dict[str, str]  # of each file, by format
+    quarter: str | None = None  # for which the schedule made it
+    approver: str | None = None
+    approved_at: datetime | None = None
+
+
+def list_editions(connection: sa.Connection) -> list[Edition]:
+    """Oldest first."""
+    query = sa.select(editions).order_by(editions.c.id)
+    return [Edition(**row) for row in connection.execute(query).mappings()]
+
+
+def get_edition(connection: sa.Connection, edition_id: int) -> Edition:
+    for edition in list_editions(connection):
+        if edition.id == edition_id:
+            return edition
+    raise MonitorError(f"There is no edition {edition_id}. `monitor editions` lists them.")
+
+
+def get_draft(connection: sa.Connection, edition_id: int) -> Edition:
+    edition = get_edition(connection, edition_id)
+    if edition.state != "draft":
+        raise MonitorError(f"Edition {edition_id} is {edition.state}, and can no longer change.")
+    return edition
+
+
+def next_edition_id(connection: sa.Connection) -> int:
+    """Editions are numbered without gaps. Call this in the transaction that saves one."""
+    return (connection.scalar(sa.select(sa.func.max(editions.c.id))) or 0) + 1
+
+
+def save_edition(
+    connection: sa.Connection, edition: Edition, files: Mapping[str, bytes]
+) -> Edition:
+    """Add an edition, or put it in place of the draft with its id. Returns it with its hashes."""
+    hashes = {name: sha256(content).hexdigest() for name, content in files.items()}
+    edition = replace(edition, sha256=hashes)
+    row = asdict(edition)
+    if edition.id == next_edition_id(connection):
+        connection.execute(editions.insert(), row)
+    else:
+        get_draft(connection, edition.id)
+        connection.execute(editions.update().where(editions.c.id == edition.id), row)
+        connection.execute(edition_files.delete().where(edition_files.c.edition_id == edition.id))
+    for name, content in files.items():
+        file = {"edition_id": edition.id, "format": name, "content": content}
+        connection.execute(edition_files.insert(), file)
+    return edition
+
+
+def edition_file(connection: sa.Connection, edition: Edition, file_format: str) -> bytes:
+    """One of an edition's files, checked against its hash."""
+    if edition.state == "discarded":
+        raise MonitorError(f"Edition {edition.id} was discarded, and has no files.")
+    columns = edition_files.c
+    own = (columns.edition_id == edition.id) & (columns.format == file_format)
+    content = bytes(connection.scalar(sa.select(columns.content).where(own)) or b"")
+    if sha256(content).hexdigest() != edition.sha256[file_format]:
+        raise MonitorError(
+            f"The stored {file_format} file of edition {edition.id} does not match its hash. "
+            "Restore the database from a backup."
+        )
+    return content
+
+
+def names_on_file(connection: sa.Connection) -> set[str]:
+    """Every name under which a bank or a lender has been loaded."""
+    kinds = (Kind.BALANCE_SHEETS, Kind.LOANS, Kind.ENTITIES)
+    query = sa.select(observations.c.subject, observations.c.label).distinct()
+    rows = connection.execute(query.where(observations.c.kind.in_(map(str, kinds))))
+    names = {name for row in rows for name in row}
+    lists = sa.select(observations.c.detail).where(observations.c.kind == str(Kind.ENTITIES))
+    for detail in filter(None, connection.scalars(lists)):
+        names |= {alias for _, alias, *_ in json.loads(detail)}
+    return names - {""}
