@@ -35,6 +35,7 @@ from monitor.settings import Settings
 from monitor.store import datasets, files, loads
 from monitor.store.database import Database
 from monitor.store.files import FailedFile, LoadedFile, SourceFile
+from monitor.store.observations import in_bulk
 
 if TYPE_CHECKING:
     from monitor.ingest.parsing import ParsedFile
@@ -103,7 +104,7 @@ class Loader:
                 self._adopt(batch.kind, batch.dataset)
             if arrivals.new:
                 self.before_reading()
-                with step(f"Loading {batch}"):
+                with step(f"Loading {batch}"), in_bulk():
                     self._store(batch, arrivals)
 
     def accept(self, load_id: int) -> None:
@@ -121,7 +122,7 @@ class Loader:
             chosen = [loads.get_load(connection, each) for each in sorted(set(load_ids))]
         for load in chosen:
             self._adopt(Kind(load.kind), load.dataset)
-        with self.database.writing() as connection:
+        with in_bulk(), self.database.writing() as connection:
             now = loads.present(connection, self.now)
             tallies = [recording.retract(connection, load.id, now, names) for load in chosen]
         for load, tally in zip(chosen, tallies, strict=True):

@@ -92,9 +92,10 @@ def _times(ratio: float) -> str:
 # Filings
 
 # A lost or doubled digit is a factor of ten, give or take the quarter's real change.
-DIGIT_FACTORS = 4, 25
-LEAST_SHARE = 0.08  # of assets
-MOST_OF_IT = 0.6  # of a change
+DIGIT_FACTORS = 6.5, 16
+ASSET_FACTORS = 3, 30  # since liquid assets change much, and "other assets" hardly at all
+LEAST_SHARE = 0.07  # of assets
+MOST_OF_IT, NEARLY_ALL = 0.5, 0.85  # of a change
 STEADY_SIZE = 1.5  # a factor. A bank that changes more has merged or sold a business
 STEADY_SHARES = 0.3  # the sum of the changes in the categories' shares
 BEYOND_ASSETS = 1.2  # a share that no amount reaches
@@ -152,12 +153,13 @@ def _slipped(new: pd.DataFrame, old: pd.DataFrame) -> Names:
     found = np.full(len(new), "", object)
     for name in reversed(names):
         most, factor = MOST_OF_IT * np.abs(change[name]), _factor(now[name], was[name])
-        is_slip = (DIGIT_FACTORS[0] < factor) & (factor < DIGIT_FACTORS[1]) & (was[name] > least)
+        low, high = ASSET_FACTORS if name in ASSET_CATEGORIES else DIGIT_FACTORS
+        is_slip = (low < factor) & (factor < high) & (was[name] > least)
         if name in REMAINDERS:
             taken = [-np.sign(change[name]) * change[each] > most for each in REMAINDERS[name]]
             # Between periods, holding companies often move loans from one class to another.
             loosely = ~is_summed | (is_revision & (change[name] < 0))
-            is_slip |= (is_summed | (np.abs(factor - 10) < 3)) & (np.abs(change[name]) > least)
+            is_slip |= is_summed & (np.abs(change[name]) > least)
             is_slip &= taken[0] | (loosely & taken[-1])
         else:
             side = [each for each in names if (each in _FUNDING) == (name in _FUNDING)]
@@ -185,7 +187,7 @@ def _moved(
     """In which of some rows another amount moved as much as one, in its direction or against."""
     found = np.zeros(len(rows), bool)
     for other in others.intersection(change) - {name, "total_assets"}:
-        found[rows] |= sign * change[other][rows] / change[name][rows] > MOST_OF_IT
+        found[rows] |= sign * change[other][rows] / change[name][rows] > NEARLY_ALL
     return found
 
 

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ REFRESH_LOCK = "refresh"  # held while loading, computing and alerting
 SQLITE_FILE = "monitor.sqlite"
 SQLITE_WAIT_SECONDS = 600  # a writer may queue behind a credit register's load
 CONNECT_SECONDS = 10
+ROWS_A_STATEMENT = 100
 
 _POSTGRESQL_TYPES = {
     "TEXT": "text",
@@ -209,20 +211,31 @@ def insert(
     table: sa.Table,
     columns: Sequence[str],
     rows: Iterable[Sequence[Any]],
+    alike: Sequence[Any] = (),
 ) -> None:
-    """Append rows, whose moments have been through `moment`, in the open transaction."""
+    """Append rows, whose moments have been through `moment`, in the open transaction.
+
+    If the first columns are `alike` in every row, give their values once, and not in the rows.
+    """
     target = f"{table.name} ({', '.join(columns)})"
     cursor: Any
     with closing(connection.connection.cursor()) as cursor:
         if connection.dialect.name == "sqlite":
-            places = ", ".join("?" * len(columns))
-            cursor.executemany(f"INSERT INTO {target} VALUES ({places})", rows)
+            numbered = [f"?{number + 1}" for number in range(len(alike))]
+            places = f"({', '.join([*numbered, *'?' * (len(columns) - len(alike))])})"
+            if not alike:
+                cursor.executemany(f"INSERT INTO {target} VALUES {places}", rows)
+                return
+            remaining = iter(rows)
+            while some := list(islice(remaining, ROWS_A_STATEMENT)):
+                values = ", ".join([places] * len(some))
+                cursor.execute(f"INSERT INTO {target} VALUES {values}", [*alike, *chain(*some)])
             return
         types = [table.c[name].type.compile(connection.dialect) for name in columns]
         with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
             copy.set_types([_POSTGRESQL_TYPES[name] for name in types])
             for row in rows:
-                copy.write_row(row)
+                copy.write_row((*alike, *row))
 
 
 def moment(connection: sa.Connection, column: sa.Column[Any], value: datetime) -> Any:

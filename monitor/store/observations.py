@@ -1,6 +1,9 @@
 """Observations, the unit that a file restates, and the scope of them that a run reads."""
 
+import gc
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
@@ -12,6 +15,8 @@ from monitor.kinds import SERIES_POOL, Kind
 from monitor.store.schema import observations
 
 Key = tuple[str, str]
+
+_as_double, _as_integer = struct.Struct("<d").pack, struct.Struct(">q").unpack
 
 
 class Observation(NamedTuple):
@@ -33,11 +38,13 @@ class Observation(NamedTuple):
         label: str = "",
         detail: bytes = b"",
     ) -> Self:
-        value = None if value is None else value + 0.0  # SQLite does not keep a negative zero
-        number = b"" if value is None else struct.pack("<d", value)
-        text = f"{subject}\0{period}\0{label}\0".encode()
-        digest = blake2b(text + number + detail, digest_size=8).digest()
-        return cls(subject, period, value, label, detail, int.from_bytes(digest, signed=True))
+        number = b""
+        if value is not None:
+            number = _as_double(value := value + 0.0)  # SQLite does not keep a negative zero
+        content = b"".join((f"{subject}\0{period}\0{label}\0".encode(), number, detail))
+        (digest,) = _as_integer(blake2b(content, digest_size=8).digest())
+        # Not through the constructor, which would take a third of a large load's time here.
+        return tuple.__new__(cls, (subject, period, value, label, detail, digest))
 
     @classmethod
     def withdrawal(cls, subject: str, period: str) -> Self:
@@ -50,6 +57,18 @@ class Observation(NamedTuple):
     @property
     def is_intact(self) -> bool:
         return self.digest is None or self.digest == self.of(*self[:5]).digest
+
+
+@contextmanager
+def in_bulk() -> Iterator[None]:
+    """Pause the search for cycles, which would go through a million observations many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass

@@ -159,7 +159,7 @@ def record(
     if is_latest and not any(file.is_dated for file in load.files):
         # Nothing is known later, so each row is simply in force from now.
         apart = {*held, *(key for each in shared.values() for key in each)}
-        plain = (each for key, each in stated.items() if key not in apart)
+        plain = (item for item in stated.items() if not apart or item[0] not in apart)
         affected = [*gone, *shared.values()]
         tally = _put_in_force(load, load_id, plain, known, versions, remember=any(affected))
         tally.add_changes(statements.settle(affected, versions, load_id, load.known_at))
@@ -289,7 +289,7 @@ def keep_aside(statement: Statement, rows: Sequence[tuple[str, Observation]]) ->
 def _put_in_force(
     load: NewLoad,
     load_id: int,
-    stated: Iterable[Observation],
+    stated: Iterable[tuple[Key, Observation]],
     known: Mapping[Key, Observation],
     versions: StoredVersions,
     *,
@@ -297,12 +297,12 @@ def _put_in_force(
 ) -> Tally:
     tally, news = Tally(), PACKINGS[load.kind].news
     nothing = Observation.withdrawal("", "")
-    changes = filter(None, (news(each, known.get(each[:2], nothing), tally) for each in stated))
+    changes = filter(None, (news(each, known.get(key, nothing), tally) for key, each in stated))
     if remember:
         for change in changes:
             versions.append(Version(load.known_at, load_id, change))
     else:
-        versions.write((load.known_at, load_id, change) for change in changes)
+        versions.write(load.known_at, load_id, changes)
     return tally
 
 

@@ -16,9 +16,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, Self
 
 import sqlalchemy as sa
@@ -92,16 +92,19 @@ class StoredVersions:
         self._appended.append(version)
 
     def save(self) -> None:
-        self.write(self._appended)
+        # A stable sort, since ids order the versions of one moment.
+        for (known_from, load_id), versions in groupby(
+            sorted(self._appended, key=_known_from), itemgetter(0, 1)
+        ):
+            self.write(known_from, load_id, (each.observation for each in versions))
         self._appended = []
 
-    def write(self, versions: Iterable[tuple[datetime, int, Observation]]) -> None:
+    def write(self, known_from: datetime, load_id: int, rows: Iterable[Observation]) -> None:
         """Store versions that nothing here will ask for again."""
-        moment = cache(partial(database.moment, self._connection, observations.c.known_from))
-        origin = self._kind.value, self._dataset
+        moment = database.moment(self._connection, observations.c.known_from, known_from)
         columns = ("kind", "dataset", "known_from", "load_id", *Observation._fields)
-        rows = ((*origin, moment(known), load_id, *row) for known, load_id, row in versions)
-        database.insert(self._connection, observations, columns, rows)
+        alike = self._kind.value, self._dataset, moment, load_id
+        database.insert(self._connection, observations, columns, rows, alike)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from monitor.core.arrays import Floats
 from monitor.kinds import ATTRIBUTES, BALANCE_SHEET_AMOUNTS, COLUMNS, ITEMS, Kind
 from monitor.store.observations import Observation, Tally
-from monitor.store.packing.base import ChangedFigure, Packing, text_frame
+from monitor.store.packing.base import ChangedFigure, Packing, sorted_codes, text_frame
 
 # Stored by position. An item that is built in later is stored by name, like a user's own.
 POSITIONAL_ITEMS = ITEMS[:23]
@@ -31,8 +31,10 @@ _ROWS_AT_ONCE = 20_000
 
 
 def pack(frame: pd.DataFrame) -> Iterator[Observation]:
+    """In the order of period and bank, in which they are quickest to store and to read."""
+    order = np.lexsort([sorted_codes(frame[name])[0] for name in ("bank", "period")])
     for start in range(0, len(frame), _ROWS_AT_ONCE):
-        some = frame.iloc[start : start + _ROWS_AT_ONCE]
+        some = frame.take(order[start : start + _ROWS_AT_ONCE])
         described = (some[name].tolist() for name in ("bank", "period", "total_assets", "name"))
         yield from map(Observation.of, *described, _details(some))
 
