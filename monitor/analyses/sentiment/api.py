@@ -17,7 +17,21 @@ def analyse(
     settings: SentimentSettings | None = None,
     calibration: Tables | None = None,
 ) -> Result:
-    """Everything that a refresh computes, from a frame of series, period and value."""
+    """Analyse one region, as a refresh does (the opinion model of "Lending sociodynamics").
+
+    Args:
+        series: The columns `series`, `period` (a date) and `value`, for the survey and its drivers.
+        region: A name in the settings' `regions`.
+        settings: By default those of an empty `[sentiment]`.
+        calibration: The tables of a calibration, for the model with selected drivers.
+
+    Returns:
+        The indicator values, the tables that `what_if` and the charts read, and notes.
+
+    Raises:
+        InputError: If the survey is out of range or in another unit.
+        TooLittleDataError: If the survey is not among the series.
+    """
     dates = pd.to_datetime(series["period"], format="mixed")
     request = Request(
         dataset=region,
@@ -35,10 +49,22 @@ def fit_model(
     drivers: pd.DataFrame | None = None,
     likelihood: estimation.Likelihood = "quasi",
 ) -> estimation.OpinionFit:
-    """One model's estimates. `index` lies in [-1, 1], by quarter or by date.
+    """Estimate one of the paper's opinion models by maximum likelihood.
 
-    A quarter's `drivers` are paired with the next quarter's index. Raises `FitError` if they
-    are collinear or the fit does not converge.
+    Args:
+        index: The share of banks that eased less the share that tightened, in [-1, 1], by quarter
+            or by date.
+        model: `model1`, `model2` (peers split by sign) or `model3` (and the survey before).
+        banks: How many answer the survey: the paper's 2N.
+        drivers: A column a driver, indexed like `index`. A quarter's drivers are paired with the
+            next quarter's index.
+        likelihood: `quasi` for one normal step a quarter, or `exact` for the master equation.
+
+    Returns:
+        The estimates, with ν a year, their standard errors, and the log-likelihood.
+
+    Raises:
+        FitError: If terms are collinear, steps are too few, or the fit does not converge.
     """
     if model not in BASIC_MODELS:
         raise SettingsError(f"There is no model {model!r}, only {', '.join(BASIC_MODELS)}.")

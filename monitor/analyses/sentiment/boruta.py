@@ -30,7 +30,18 @@ def select_drivers(
     seed: int = 0,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
-    """For each feature, in how many runs it was `important` and `weak`. Rows pair by position."""
+    """Run Boruta several times (Kursa and Rudnicki, 2010).
+
+    Args:
+        features: A column a candidate, with no missing values.
+        target: One value a row. Rows pair by position.
+        settings: The number of runs, and the size of their forests.
+        seed: Of every random draw.
+        executor: Where to run the repeats; by default here.
+
+    Returns:
+        For each feature, in how many runs it was `important`, and in how many `weak`.
+    """
     settings = settings or SelectionSettings()
     columns, outcomes = features.to_numpy(float), np.asarray(target, float)
     if len(columns) != len(outcomes) or not np.isfinite([*columns.T, outcomes]).all():

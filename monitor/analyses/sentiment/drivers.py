@@ -44,6 +44,10 @@ class DriverSeries:
             readings = readings - average.to_numpy()
         return readings
 
+    def level_on(self, day: pd.Timestamp) -> float:
+        """The series' own level on a day, as the mean of its window."""
+        return float(self._means(_days(pd.DatetimeIndex([day])))[0])
+
     def _means(self, days: Days) -> Floats:
         latest = np.searchsorted(self.releases, days, side="right") - 1
         # A period counts if its last day is well inside the window: 91 days are three months.
@@ -76,7 +80,13 @@ def title(driver: Driver) -> str:
     return driver.title or driver.series
 
 
+def series_title(title: str) -> str:
+    """A driver's title without its transformation: "VIX" of "VIX, change"."""
+    return title.partition(",")[0]
+
+
 def release_days(dates: pd.DatetimeIndex, driver: Driver, region: Region) -> pd.DatetimeIndex:
+    """The day on which each of a driver's observations is first published."""
     return _released(_periods(dates)[0], driver, region)
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.special import ndtri
 
 from monitor.analyses.sentiment.estimation import find_maximum
@@ -39,6 +40,8 @@ MOST_PRESSURE = 20.0
 
 @dataclass(frozen=True)
 class Distribution:
+    """A forecast of the index, on [-1, 1]."""
+
     quantiles: Floats  # at LEVELS: equally likely outcomes, in order
 
     @classmethod
@@ -49,6 +52,28 @@ class Distribution:
     def normal(cls, mean: float, deviation: float) -> Self:
         """What would lie beyond a bound is put on it."""
         return cls(np.clip(mean + deviation * _NORMAL, -1, 1))
+
+    def pooled(self, other: Self, weight: float) -> Self:
+        """The mixture in which this distribution has `weight`, and the other has the rest."""
+        if weight in (0, 1):
+            return self if weight else other
+        outcomes = np.append(self.quantiles, other.quantiles)
+        order = np.argsort(outcomes, kind="stable")
+        chances = np.where(order < len(LEVELS), weight, 1 - weight) / len(LEVELS)
+        return type(self)(np.interp(LEVELS, chances.cumsum() - chances / 2, outcomes[order]))
+
+    def widened(self, factor: float) -> Self:
+        """With every distance from the median multiplied, as far as the bounds allow."""
+        if factor == 1:
+            return self
+        median = self.quantile(0.5)
+        return type(self)(np.clip(median + factor * (self.quantiles - median), -1, 1))
+
+    def widening_to_cover(self, outcome: float) -> float:
+        """The factor of `widened` that would put `outcome` on an edge of the 90% band."""
+        median = self.quantile(0.5)
+        reach = self.quantile(0.95 if outcome > median else 0.05) - median
+        return abs(outcome - median) / max(abs(reach), 1e-9)
 
     @property
     def mean(self) -> float:
@@ -72,10 +97,12 @@ class Distribution:
 
 def grid_quantiles(masses: Floats, levels: Floats) -> Floats:
     """From the chance of each state, spread evenly over the cell around it."""
-    edges = (2 * np.arange(len(masses) + 1) - 1) / (len(masses) - 1) - 1
-    edges[0], edges[-1] = -1, 1
     below = np.concatenate([[0], masses.cumsum()])
-    return np.asarray(np.interp(levels * below[-1], below, edges))
+    return np.asarray(np.interp(levels * below[-1], below, _cell_edges(len(masses) - 1)))
+
+
+def _cell_edges(banks: int) -> Floats:
+    return np.clip((2 * np.arange(banks + 2) - 1) / banks - 1, -1, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,26 +116,32 @@ class Ridge:
 
 
 def fit_ridge(terms: Floats, moves: Floats, signs: Floats, overlap: int) -> Ridge:
-    """`terms` is (n_rows, FREE_TERMS + n_drivers), and `signs` is -1, 0 or 1 for each driver.
+    """A linear fit whose shrinkage is chosen by the marginal likelihood of its own rows.
 
-    Moves over several quarters `overlap`, so that many rows count as one.
+    Args:
+        terms: (n_rows, FREE_TERMS + n_drivers).
+        moves: (n_rows,) changes of the index.
+        signs: For each driver −1, 0 or 1: the way in which it should move the index.
+        overlap: How many quarters a move spans, so that so many rows count as one.
     """
     terms, moves = terms / np.sqrt(overlap), moves / np.sqrt(overlap)
-    priors = np.zeros((len(STRENGTHS), terms.shape[1], terms.shape[1]))
-    priors[:, :FREE_TERMS, :FREE_TERMS] = np.eye(FREE_TERMS) / FREE_VARIANCE
-    shape = np.linalg.inv(np.eye(len(signs)) + np.outer(signs, signs))
-    priors[:, FREE_TERMS:, FREE_TERMS:] = shape / STRENGTHS[:, None, None]
-    posteriors, pull = priors + terms.T @ terms, terms.T @ moves
-    weights = np.linalg.solve(posteriors, pull[:, None])[..., 0]
+    free, shape = np.zeros((2, terms.shape[1], terms.shape[1]))
+    free[:FREE_TERMS, :FREE_TERMS] = np.eye(FREE_TERMS) / FREE_VARIANCE
+    shape[FREE_TERMS:, FREE_TERMS:] = np.eye(len(signs)) - np.outer(signs, signs) / (
+        1 + signs @ signs
+    )
+    # In these axes the posterior precision is diagonal, whatever the strength.
+    shares, axes = eigh(shape, free + shape + terms.T @ terms, check_finite=False)
+    posteriors, pull = 1 - shares + shares / STRENGTHS[:, None], moves @ terms @ axes
     freedom = max(len(moves) / overlap - FREE_TERMS, 1)
     # A survey that never moves still gets a forecast with some width.
-    variances = np.maximum((moves @ moves - weights @ pull) / freedom, 1e-5)
-    volumes = np.linalg.slogdet(priors)[1] - np.linalg.slogdet(posteriors)[1]
+    variances = np.maximum((moves @ moves - (pull**2 / posteriors).sum(axis=1)) / freedom, 1e-5)
+    volumes = -len(signs) * np.log(STRENGTHS) - np.log(posteriors).sum(axis=1)
     best = np.argmax(volumes - freedom * np.log(variances))
     return Ridge(
-        weights=weights[best],
-        covariance=variances[best] * np.linalg.inv(posteriors[best]),
-        precision=priors[best] / variances[best],
+        weights=axes @ (pull / posteriors[best]),
+        covariance=variances[best] * (axes / posteriors[best]) @ axes.T,
+        precision=(free + shape / STRENGTHS[best]) / variances[best],
         variance=float(variances[best]),
     )
 
@@ -131,6 +164,14 @@ class Forecaster:
         pressure = self._pressures(terms @ self.weights, terms)
         masses = SHOCK_CHANCES @ held_step(self.opinion, pressure, self.turnover, self.banks)
         return Distribution.on_grid(masses)
+
+    def chances_below(self, terms: Floats, value: float) -> Floats:
+        """The chance of an index below `value`, for each row of `terms` (n_rows, n_terms)."""
+        pressures = np.concatenate([self._pressures(row @ self.weights, row) for row in terms])
+        edges = _cell_edges(self.banks)
+        below = np.clip((value - edges[:-1]) / np.diff(edges), 0, 1)
+        chances = held_step(self.opinion, pressures, self.turnover, self.banks) @ below
+        return np.asarray(chances.reshape(len(terms), -1) @ SHOCK_CHANCES)
 
     def contributions(self, terms: Floats) -> Floats:
         """The drivers' joint effect on the mean, shared in proportion to their pushes."""
@@ -159,7 +200,20 @@ def train(
     opinion: float,
     horizon: int,
 ) -> Forecaster:
-    """The posterior's mode. `terms` is the constant, x, then standardised drivers with `signs`."""
+    """Fit the forecast model at the mode of its posterior.
+
+    Args:
+        start: (n_rows,) the index at each origin.
+        end: (n_rows,) the index `horizon` quarters later.
+        terms: (n_rows, n_terms): the constant, the index, then standardised drivers.
+        signs: For each driver −1, 0 or 1: the way in which it should move the index.
+        banks: How many answer the survey.
+        opinion: The index from which to forecast.
+        horizon: In quarters.
+
+    Raises:
+        FitError: If the search does not converge.
+    """
     ridge = fit_ridge(terms, end - start, signs, horizon)
     # Without more to go on, banks' own switching and common news explain equal shares.
     half = ridge.variance / 2

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from monitor.analyses.sentiment import survey
-from monitor.analyses.sentiment.information import RegionData, RegionResults
+from monitor.analyses.sentiment.information import RegionData, RegionResults, sharp_limit
+from monitor.analyses.sentiment.settings import SentimentSettings
 
 
 def add_survey(results: RegionResults, data: RegionData) -> None:
@@ -12,6 +13,12 @@ def add_survey(results: RegionResults, data: RegionData) -> None:
     _add_quarters(results, "easing_run", easing_runs(data.index))
     if data.signals_only:
         return
+    before = data.index.shift()
+    limits = before.map(lambda start: sharp_limit(start, data.settings.sharp_fall))
+    is_sharp = (data.index <= limits + 1e-9) & (data.index < 0)
+    _add_quarters(
+        results, "sharp_tightening", (1.0 * is_sharp).where((data.index - before).notna())
+    )
     for title, reason in data.region.reasons.items():
         if all(name in data.pool for name in reason.series):
             sides = pd.concat([survey.by_quarter(data.pool[n]) for n in reason.series], axis=1)
@@ -49,6 +56,20 @@ def _notes(data: RegionData) -> list[str]:
     notes = (
         [f"Drivers that are not loaded, and so left out: {', '.join(absent)}."] if absent else []
     )
+    if data.region.series != data.named_series:
+        notes.append(
+            f"The survey is read from {data.region.series}, which is weighted in another way than"
+            f" {data.named_series} and reaches further. The two are not spliced."
+        )
+    shown = [
+        data.region.recessions,
+        *(n for one in data.region.reasons.values() for n in one.series),
+    ]
+    defaults = {
+        name for region in SentimentSettings().regions.values() for name in region.series_names()
+    }
+    if unknown := sorted(set(shown) - set(data.pool) - defaults - {""}):
+        notes.append(f"Series for the charts that are not loaded: {', '.join(unknown)}.")
     if len(gaps):
         listed = ", ".join(gaps[:8]) + (f" and {len(gaps) - 8} more" if len(gaps) > 8 else "")
         notes.append(f"There is no survey for {listed}. No step is fitted or scored across a gap.")

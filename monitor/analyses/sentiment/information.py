@@ -1,6 +1,6 @@
 """A region's data, what was known of it on a given day, and the forecast from exactly that."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from monitor.analyses.sentiment.forecast import Distribution, Forecaster, train
 from monitor.analyses.sentiment.opinion import FitError
 from monitor.analyses.sentiment.settings import Region, SentimentSettings
 from monitor.analyses.values import IndicatorRows
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Floats, Integers
 from monitor.kinds import Kind
 
 # The index's own past. Spreads that have long been eased have less room left to fall.
@@ -59,18 +59,53 @@ class InformationSet:
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
+    """A fitted model with today's drivers, and the corrections that its past errors call for.
+
+    Attributes:
+        model: The fit.
+        scores: (n_drivers,) today's readings in standard deviations from their means.
+        deviations: (n_drivers,) those standard deviations.
+        usual_move: The root mean square of the index's past moves over this horizon.
+        model_weight: The model's share in a mixture with no change.
+        widening: The factor by which that mixture is stretched about its median.
+    """
+
     model: Forecaster
-    scores: Floats  # (n_drivers,) today's readings in standard deviations from their means
-    deviations: Floats  # (n_drivers,) those standard deviations
+    scores: Floats
+    deviations: Floats
+    usual_move: float
+    model_weight: float = 1.0
+    widening: float = 1.0
 
     def distribution(self, shifts: Floats | float = 0.0) -> Distribution:
         """The forecast, if the readings were higher by `shifts` of their own units."""
-        scores = self.scores + shifts / self.deviations
-        return self.model.distribution(_terms(np.array(self.model.opinion), scores))
+        own = self.model.distribution(self._terms(self.scores + shifts / self.deviations))
+        no_change = Distribution.normal(self.model.opinion, self.usual_move)
+        return own.pooled(no_change, self.model_weight).widened(self.widening)
 
-    def contributions(self) -> Floats:
-        """What each driver adds to the mean, against standing at its own average."""
-        return self.model.contributions(_terms(np.array(self.model.opinion), self.scores))
+    def mean_effects(self) -> Floats:
+        """What each driver adds to the model's own mean, against standing at its average."""
+        return self.model.contributions(self._terms(self.scores))
+
+    def chance_effects(self, sources: Sequence[str], sharp_fall: float) -> Floats:
+        """What each source adds to the model's own chance of a sharp tightening.
+
+        Args:
+            sources: For each driver, the series that it is read from.
+            sharp_fall: The setting.
+
+        Returns:
+            For each distinct source in order, the chance less that with it at its average.
+        """
+        kept = [
+            [each != left_out for each in sources] for left_out in (None, *dict.fromkeys(sources))
+        ]
+        terms = self._terms(self.scores * np.array(kept, dtype=float))
+        chances = self.model.chances_below(terms, sharp_limit(self.model.opinion, sharp_fall))
+        return np.asarray(chances[0] - chances[1:])
+
+    def _terms(self, scores: Floats) -> Floats:
+        return _terms(np.full(scores.shape[:-1], self.model.opinion), scores)
 
 
 def information_set(
@@ -94,12 +129,7 @@ def information_set(
     )
 
 
-def driver_titles(region: Region) -> dict[str, str]:
-    named = {name: drivers.title(driver) for name, driver in region.forecast_drivers.items()}
-    return named | OWN_TITLES
-
-
-def complete_pairs(opinion: Floats, horizon: int = 1) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
+def complete_pairs(opinion: Floats, horizon: int = 1) -> Integers:
     """The positions of the surveys that have another exactly `horizon` quarters later."""
     return np.flatnonzero(np.isfinite(opinion[:-horizon] + opinion[horizon:]))
 
@@ -107,22 +137,48 @@ def complete_pairs(opinion: Floats, horizon: int = 1) -> np.ndarray[tuple[int], 
 def forecast_from(
     opinion: Floats, readings: Floats, signs: Floats, banks: int, horizon: int = 1
 ) -> Forecast:
-    """From the last row, `horizon` quarters on. Each horizon has a fit of its own."""
+    """The model's forecast from the last row of an `InformationSet`. Each horizon has its own fit.
+
+    Args:
+        opinion: (n_quarters,) the index; NaN where a survey is missing.
+        readings: (n_quarters, n_drivers).
+        signs: (n_drivers,) the way in which each should move the index.
+        banks: How many answer the survey.
+        horizon: In quarters.
+
+    Raises:
+        FitError: If there are too few surveys, or the fit does not converge.
+    """
     rows = complete_pairs(opinion, horizon)
     if len(rows) < FEWEST_READINGS:
         raise FitError(f"only {len(rows)} pairs of surveys are that far apart")
-    deviations = np.nanstd(readings[:-1], axis=0)
     # A reading that is missing in the past stands at its mean, and its row is kept.
-    scores = np.nan_to_num((readings - np.nanmean(readings[:-1], axis=0)) / deviations)
+    known = np.isfinite(readings)
+    counts = known[:-1].sum(axis=0)
+    centred = np.where(known, readings - readings[:-1].sum(axis=0, where=known[:-1]) / counts, 0)
+    deviations = np.sqrt((centred[:-1] ** 2).sum(axis=0) / counts)
+    scores = centred / deviations
     terms = _terms(opinion[rows], scores[rows])
     model = train(
         opinion[rows], opinion[rows + horizon], terms, signs, banks, float(opinion[-1]), horizon
     )
-    return Forecast(model=model, scores=scores[-1], deviations=deviations)
+    return Forecast(
+        model=model,
+        scores=scores[-1],
+        deviations=deviations,
+        usual_move=usual_move(opinion, horizon),
+    )
 
 
-def sharp_tightening(distribution: Distribution, opinion: float, sharp_fall: float) -> float:
-    return distribution.chance_below(min(opinion - sharp_fall, 0))
+def usual_move(opinion: Floats, horizon: int = 1) -> float:
+    """The root mean square of the index's changes over `horizon` quarters."""
+    rows = complete_pairs(opinion, horizon)
+    return float(np.sqrt(np.mean((opinion[rows + horizon] - opinion[rows]) ** 2)))
+
+
+def sharp_limit(opinion: float, sharp_fall: float) -> float:
+    """The index below which the survey after `opinion` is a sharp tightening."""
+    return min(opinion - sharp_fall, 0)
 
 
 def _terms(opinion: Floats, scores: Floats) -> Floats:
@@ -133,7 +189,10 @@ def _terms(opinion: Floats, scores: Floats) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class RegionData:
+    """One region's data and settings, as every part of the analysis takes them."""
+
     region: Region
+    named_series: str  # the survey in the settings, for which `region` may have a stand-in
     settings: SentimentSettings
     pool: dict[str, pd.Series]
     index: pd.Series  # every quarter from the first survey to the last; NaN where none
@@ -142,10 +201,11 @@ class RegionData:
 
     @classmethod
     def of(cls, request: Request[SentimentSettings]) -> "RegionData":
-        region = request.settings.region(request.dataset)
         pool = survey.by_name(request.inputs.frame(Kind.SERIES))
+        region = survey.with_current_series(request.settings.region(request.dataset), pool)
         return cls(
             region=region,
+            named_series=request.settings.region(request.dataset).series,
             settings=request.settings,
             pool=pool,
             index=survey.index_of(pool, region),
@@ -156,6 +216,17 @@ class RegionData:
     @property
     def quarters(self) -> pd.PeriodIndex:
         return pd.PeriodIndex(self.index.index)
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """Of each forecast driver."""
+        named = {name: drivers.title(one) for name, one in self.region.forecast_drivers.items()}
+        return named | OWN_TITLES
+
+    def sources(self, names: Sequence[str]) -> tuple[str, ...]:
+        """For each of some forecast drivers, the series that it reads, or else its own name."""
+        known = self.region.forecast_drivers
+        return tuple(known[name].series if name in known else name for name in names)
 
     @cached_property
     def forecast_series(self) -> dict[str, drivers.DriverSeries]:

@@ -16,6 +16,7 @@ MOST_JUMPS = 5_000
 
 
 def grid(banks: int) -> Floats:
+    """The values that the index can take: (banks + 1,)."""
     return np.arange(banks + 1) * 2 / banks - 1
 
 

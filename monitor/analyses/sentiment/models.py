@@ -1,6 +1,7 @@
 """The paper's models on the whole sample: drivers, their selection, estimates and validation."""
 
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,7 @@ class Candidates:
 
 
 def candidates(data: RegionData) -> Candidates:
+    """A column for each term of the driver models, read at each quarter's end."""
     region, stepped = (
         data.region,
         data.quarters[information.complete_pairs(data.index.to_numpy())],
@@ -184,7 +186,7 @@ def model_tables(
         tables["stability"] = simulation.stability(steps)
         tables |= _add_simulations(rows, period, name, steps, fit, training_share)
         if not form.lagged:
-            tables["potential"] = _add_potential(rows, period, name, steps, fit)
+            tables |= _add_potential(rows, period, name, steps, fit)
     return {"values": rows.frame(), **tables}
 
 
@@ -249,15 +251,27 @@ def _add_simulations(
 
 def _add_potential(
     rows: IndicatorRows, period: str, name: str, steps: Steps, fit: estimation.OpinionFit
-) -> pd.DataFrame:
-    """Seen from the last survey fitted, under the drivers that led to it."""
-    weights = fit.parameters[1:]
-    outside, peers = steps.outside_pressure(weights)[-1], weights[steps.peer_columns]
-    found = opinion.potential_of(steps.form, fit.estimates["nu"], peers, outside, steps.end[-1])
-    for key, value in found.tipping.items():
-        rows.add("tipping", f"{name}/{key}", period, value)
-    for number, place in enumerate(found.equilibria, 1):
+) -> dict[str, pd.DataFrame]:
+    """Each survey is seen under the drivers that led to it. The last gives the indicators."""
+    weights, nu = fit.parameters[1:], fit.estimates["nu"]
+    can_tip = opinion.herding_can_tip(fit.estimates, fit.standard_errors)
+    landscape = lru_cache(1)(
+        partial(opinion.Potential.of, steps.form, nu, weights[steps.peer_columns])
+    )
+    lines = []
+    for outside, survey_value in zip(
+        steps.outside_pressure(weights).round(12), steps.end, strict=True
+    ):
+        found = landscape(outside)
+        lines.append({"survey": survey_value} | found.seen_from(survey_value, can_tip))
+    for key in ("recovery_rate", "distance", "barrier", "pressure"):
+        rows.add("tipping", f"{name}/{key}", period, lines[-1].get(key, np.nan))
+    for number, place in enumerate(found.equilibria if can_tip else [lines[-1]["rest"]], 1):
         rows.add(
             "equilibrium", f"{name}/{number}", period, place, "stable" if number % 2 else "unstable"
         )
-    return pd.DataFrame({"opinion": opinion.OPINIONS[_DRAWN], "potential": found.potential[_DRAWN]})
+    drawn = {"opinion": opinion.OPINIONS[_DRAWN], "potential": found.potential[_DRAWN]}
+    return {
+        "potential": pd.DataFrame(drawn),
+        "tipping": pd.DataFrame(lines).assign(period=steps.arrivals),
+    }

@@ -13,6 +13,7 @@ QUARTER = 0.25  # Δt: rates are per year
 
 # Fine enough to place an equilibrium within 1e-6 by linear interpolation.
 OPINIONS = np.linspace(-1, 1, 4001)
+ONE_SIDED_ERRORS = 1.645  # for a test at 5%
 
 
 class FitError(MonitorError):
@@ -112,7 +113,7 @@ def steps_of(
 
 
 def drift(opinion: Floats, pressure: Floats, nu: float) -> Floats:
-    """K, for opinion x under the pressure U."""
+    """K = 2ν (sinh U − x cosh U): the index x's expected change a year under the pressure U."""
     return np.asarray(2 * nu * (np.sinh(pressure) - opinion * np.cosh(pressure)))
 
 
@@ -122,7 +123,15 @@ def activity(opinion: Floats, pressure: Floats, nu: float) -> Floats:
 
 
 def quasi_log_likelihood(parameters: Floats, steps: Steps) -> tuple[float, Floats]:
-    """At (log ν, weights of U), with each step's gradient: (n_steps, n_parameters)."""
+    """The likelihood of one normal step of the diffusion a quarter (Ghonghadze and Lux, 2016).
+
+    Args:
+        parameters: log ν, then the weights of U.
+        steps: The data.
+
+    Returns:
+        The log-likelihood, and each step's gradient: (n_steps, n_parameters).
+    """
     nu, pressure = np.exp(parameters[0]), steps.terms @ parameters[1:]
     move = QUARTER * drift(steps.start, pressure, nu)
     slope = QUARTER * activity(steps.start, pressure, nu)
@@ -135,50 +144,64 @@ def quasi_log_likelihood(parameters: Floats, steps: Steps) -> tuple[float, Float
     return float(total), np.column_stack([by_nu, by_pressure[:, None] * steps.terms])
 
 
+def herding_can_tip(estimates: pd.Series, standard_errors: pd.Series) -> bool:
+    """Whether a peer weight is significantly above 1, without which there is only one well.
+
+    Args:
+        estimates: A fit's, by term.
+        standard_errors: Likewise.
+    """
+    peers = [name for name in ("peer", *PeerTerms(split=True).peer_names) if name in estimates]
+    return any(estimates[name] - ONE_SIDED_ERRORS * standard_errors[name] > 1 for name in peers)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Potential:
+    """The potential V with K = −V′, under a fixed outside pressure."""
+
+    pressure: Floats  # U at OPINIONS
     potential: Floats  # at OPINIONS, zero at its lowest
     equilibria: Floats  # in order: stable and unstable by turns, the first and last stable
-    tipping: dict[str, float]
+    slopes: Floats  # of K at the equilibria
 
+    @classmethod
+    def of(cls, form: PeerTerms, nu: float, peer_weights: Floats, outside_pressure: float) -> Self:
+        pressure = outside_pressure + form.peers(OPINIONS) @ peer_weights
+        force, step = drift(OPINIONS, pressure, nu), OPINIONS[1] - OPINIONS[0]
+        potential = -np.cumulative_sum((force[1:] + force[:-1]) * (step / 2), include_initial=True)
+        # K is positive at −1 and negative at 1, whatever rounding says under extreme pressure.
+        rising = np.concatenate([[True], force[1:-1] > 0, [False]])
+        before = np.flatnonzero(rising[:-1] != rising[1:])
+        slopes = (force[before + 1] - force[before]) / step
+        return cls(
+            pressure=pressure,
+            potential=potential - potential.min(),
+            equilibria=np.clip(OPINIONS[before] - force[before] / slopes, -1, 1),
+            slopes=slopes,
+        )
 
-def potential_of(
-    form: PeerTerms, nu: float, peer_weights: Floats, outside_pressure: float, opinion: float
-) -> Potential:
-    """The landscape under a fixed outside pressure, seen from `opinion`.
+    def seen_from(self, opinion: float, can_tip: bool = True) -> dict[str, float]:
+        """How near `opinion` is to tipping.
 
-    `tipping` has the `recovery_rate` a year of the equilibrium that pulls on `opinion`. If
-    there is another, it has the `distance` to the nearest ridge, the `barrier` in V up to that
-    ridge, and the change of `pressure` at which the present well disappears.
-    """
-    pressure = outside_pressure + form.peers(OPINIONS) @ peer_weights
-    force = drift(OPINIONS, pressure, nu)
-    potential = -np.cumulative_sum(
-        (force[1:] + force[:-1]) / 2 * np.diff(OPINIONS), include_initial=True
-    )
-    # K is positive at −1 and negative at 1, whatever rounding says under extreme pressure.
-    rising = np.concatenate([[True], force[1:-1] > 0, [False]])
-    before = np.flatnonzero(rising[:-1] != rising[1:])
-    slopes = (force[before + 1] - force[before]) / (OPINIONS[1] - OPINIONS[0])
-    equilibria = np.clip(OPINIONS[before] - force[before] / slopes, -1, 1)
-    ridges = equilibria[1::2]
-    well = 2 * int(np.sum(ridges < opinion))
-    tipping = {"recovery_rate": float(-slopes[well])}
-    if len(ridges):
-        ridge = ridges[np.argmin(np.abs(ridges - opinion))]
-        tipping |= _margins(potential, pressure, equilibria[well], ridge, opinion)
-    return Potential(potential=potential - potential.min(), equilibria=equilibria, tipping=tipping)
-
-
-def _margins(
-    potential: Floats, pressure: Floats, well: float, ridge: float, opinion: float
-) -> dict[str, float]:
-    # The index rests where artanh x = U, so the well lasts until the widest gap is closed.
-    between = (min(well, ridge) < OPINIONS) & (max(well, ridge) > OPINIONS)
-    gaps = np.append(np.arctanh(OPINIONS[between]) - pressure[between], 0)
-    top, here = np.interp([ridge, opinion], OPINIONS, potential)
-    return {
-        "distance": float(abs(ridge - opinion)),
-        "barrier": float(top - here),
-        "pressure": float(gaps[np.argmax(np.abs(gaps))]),
-    }
+        Returns:
+            The equilibrium at which it would `rest`, and its `recovery_rate` a year. If it
+            `can_tip` into another: the nearest `ridge`, the `distance` to it, the `barrier` in V
+            up to it, and the change of `pressure` at which the present well disappears.
+        """
+        ridges = self.equilibria[1::2]
+        place = 2 * int(np.sum(ridges < opinion))
+        well = float(self.equilibria[place])
+        found = {"rest": well, "recovery_rate": float(-self.slopes[place])}
+        if not (can_tip and len(ridges)):
+            return found
+        ridge = float(ridges[np.argmin(np.abs(ridges - opinion))])
+        # The index rests where artanh x = U, so the well lasts until the widest gap is closed.
+        between = (min(well, ridge) < OPINIONS) & (max(well, ridge) > OPINIONS)
+        gaps = np.append(np.arctanh(OPINIONS[between]) - self.pressure[between], 0)
+        top, here = np.interp([ridge, opinion], OPINIONS, self.potential)
+        return found | {
+            "ridge": ridge,
+            "distance": abs(ridge - opinion),
+            "barrier": float(top - here),
+            "pressure": float(gaps[np.argmax(np.abs(gaps))]),
+        }

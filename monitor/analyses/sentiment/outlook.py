@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,15 +19,16 @@ from monitor.analyses.sentiment.information import (
     RegionResults,
 )
 from monitor.analyses.sentiment.opinion import FitError
+from monitor.analyses.sentiment.record import HORIZONS, PastErrors
 from monitor.analyses.values import IndicatorRows
 from monitor.errors import InputError
 
-HORIZONS = (1, 2, 3, 4)
-
 TABLES = ("forecast/drivers", "forecast/horizons", "forecast/weights", "forecast/covariances")
+# What a forecast holds beside its model, and the values that leave the model as it is.
+_UNCORRECTED = {"usual_move": 0.0, "model_weight": 1.0, "widening": 1.0}
 
 
-def add_outlook(results: RegionResults, data: RegionData) -> None:
+def add_outlook(results: RegionResults, data: RegionData, errors: PastErrors) -> None:
     """Add the forecast of the next surveys, and how it moved since the last one."""
     steps = len(information.complete_pairs(data.index.to_numpy()))
     needed = data.settings.fewest_training_steps
@@ -33,26 +36,36 @@ def add_outlook(results: RegionResults, data: RegionData) -> None:
         reason = f"it needs {needed} steps between successive surveys, and there are {steps}"
         results.notes.append(f"There is no forecast: {reason}.")
         return
-    day = forecast_day(data)
+    day, last, rows = forecast_day(data), len(data.quarters) - 1, results.rows
     known, forecasts = _known_on(data, day), {}
     results.notes.extend(_left_out(data, known, day))
     for horizon in HORIZONS[:1] if data.signals_only else HORIZONS:
         try:
-            forecasts[horizon] = information.forecast_from(
-                *known.arrays, data.region.banks, horizon
-            )
+            forecasts[horizon] = _forecast(data, known, errors, horizon)
         except FitError as error:
             results.notes.append(
                 f"There is no forecast for {data.quarters[-1] + horizon}: {error}."
             )
-    if 1 in forecasts:
-        _add_signals(results.rows, data, known, forecasts[1])
+    if first := forecasts.get(1):
+        effects = record.driver_effects(first, data.sources(known.names), data.settings.sharp_fall)
+        record.add_signals(
+            rows, data, last, known.names, first.distribution(), first.model_weight * effects
+        )
+        rows.add("model_weight", "", str(data.quarters[-1] + 1), first.model_weight)
     if data.signals_only or not forecasts:
         return
     for horizon, forecast in forecasts.items():
-        _add_horizon(results.rows, data, horizon, forecast.distribution())
-    _add_updates(results.rows, data, day)
-    results.tables.update(forecast_tables(data, known.names, forecasts))
+        _add_horizon(rows, data, horizon, forecast.distribution())
+    _add_updates(rows, data, errors, day)
+    results.tables.update(forecast_tables(data, known.names, forecasts, day))
+
+
+def _forecast(
+    data: RegionData, known: InformationSet, errors: PastErrors, horizon: int = 1
+) -> Forecast:
+    own = information.forecast_from(*known.arrays, data.region.banks, horizon)
+    widening = errors.widening(len(data.quarters) - 1) if horizon > 1 else 1.0
+    return replace(own, model_weight=errors.model_weight, widening=widening)
 
 
 def forecast_day(data: RegionData) -> pd.Timestamp:
@@ -95,17 +108,6 @@ def _left_out(data: RegionData, known: InformationSet, day: pd.Timestamp) -> lis
     return notes
 
 
-def _add_signals(
-    rows: IndicatorRows, data: RegionData, known: InformationSet, forecast: Forecast
-) -> None:
-    period, distribution = str(data.quarters[-1] + 1), forecast.distribution()
-    rows.add("tightening_chance", "", period, _chance(data, distribution))
-    parts = record.contributions(forecast, distribution)
-    record.add_contributions(
-        rows, period, known.names, parts, information.driver_titles(data.region)
-    )
-
-
 def _add_horizon(
     rows: IndicatorRows, data: RegionData, horizon: int, distribution: Distribution
 ) -> None:
@@ -115,12 +117,13 @@ def _add_horizon(
         rows.add("forecast", f"h{horizon}/{name}", period, value)
 
 
-def _add_updates(rows: IndicatorRows, data: RegionData, latest: pd.Timestamp) -> None:
+def _add_updates(
+    rows: IndicatorRows, data: RegionData, errors: PastErrors, latest: pd.Timestamp
+) -> None:
     first = survey.released(data.quarters[-1:], data.region)[0]
     for day in sorted({*pd.date_range(first, latest, freq=timedelta(weeks=1)), latest}):
         with suppress(FitError):
-            made = information.forecast_from(*_known_on(data, day).arrays, data.region.banks)
-            distribution = made.distribution()
+            distribution = _forecast(data, _known_on(data, day), errors).distribution()
             stated = {name: distribution.summary()[name] for name in ("mean", "q05", "q95")}
             stated["tightening_chance"] = _chance(data, distribution)
             rows.add_many("forecast_update", list(stated), f"{day:%Y-%m-%d}", stated.values())
@@ -128,11 +131,11 @@ def _add_updates(rows: IndicatorRows, data: RegionData, latest: pd.Timestamp) ->
 
 def _chance(data: RegionData, distribution: Distribution) -> float:
     opinion = float(data.index.iloc[-1])
-    return information.sharp_tightening(distribution, opinion, data.settings.sharp_fall)
+    return distribution.chance_below(information.sharp_limit(opinion, data.settings.sharp_fall))
 
 
 def forecast_tables(
-    data: RegionData, names: tuple[str, ...], forecasts: Mapping[int, Forecast]
+    data: RegionData, names: tuple[str, ...], forecasts: Mapping[int, Forecast], day: pd.Timestamp
 ) -> Tables:
     """`TABLES`, which are all that `what_if` needs, and each horizon's whole distribution."""
     models, any_one = [one.model for one in forecasts.values()], next(iter(forecasts.values()))
@@ -143,12 +146,13 @@ def forecast_tables(
                 name: [getattr(model, name) for model in models]
                 for name in ("banks", "opinion", "turnover", "news")
             },
+            **{name: [getattr(one, name) for one in forecasts.values()] for name in _UNCORRECTED},
             "sharp_fall": data.settings.sharp_fall,
         }
     )
     described = pd.DataFrame(
-        [_described(data, name) for name in names],
-        columns=["driver", "title", "series", "log", "response"],
+        [_described(data, name, day) for name in names],
+        columns=["driver", "title", "series", "log", "response", "level", "unit", "bound"],
     ).assign(score=any_one.scores, deviation=any_one.deviations)
     stacked = [
         np.array([getattr(one, name) for one in models]) for name in ("weights", "covariance")
@@ -162,30 +166,51 @@ def forecast_tables(
 
 
 def levers(tables: Tables) -> pd.DataFrame:
-    """The series that `what_if` can move, each with a title and the size of a usual move.
+    """The series that `what_if` can move.
 
-    A series is `relative` if the forecast reads its logarithm: it is then moved by a share.
+    Returns:
+        By series: its `title`, `unit`, present `level` and the `bound` on its size, the size of a
+        `usual` move, and whether it is `relative`. The forecast then reads its logarithm, and it
+        is moved by a share.
     """
     read = tables["forecast/drivers"].query("series != ''")
-    read = read.assign(title=read["title"].str.split(",").str[0])
+    absent = {"level": np.nan, "unit": "", "bound": np.inf}  # from runs of earlier releases
+    read = read.assign(**{name: value for name, value in absent.items() if name not in read})
     found: pd.DataFrame = read.groupby("series", sort=False).agg(
-        title=("title", "first"), relative=("log", "first"), usual=("deviation", "median")
+        title=("title", lambda titles: drivers.series_title(titles.iloc[0])),
+        relative=("log", "first"),
+        usual=("deviation", "median"),
+        **{name: (name, "last") for name in absent},
     )
     return found
 
 
-def moves_on_offer(lever: pd.Series) -> list[float]:
-    """Round moves for a row of `levers`, up to a few times the usual one either way."""
+def moves_on_offer(lever: pd.Series) -> dict[float, float]:
+    """Round moves of a row of `levers`, up to three usual ones, with the levels that they give."""
     sizes = lever["usual"] * np.array([3, 2, 1, 0.5, 0, -0.5, -1, -2, -3])
     if lever["relative"]:
-        return list(dict.fromkeys(max(round(float(x), 2), -0.99) + 0.0 for x in np.expm1(sizes)))
-    return [float(f"{size:.2g}") for size in sizes]
+        shares = (max(round(float(share), 2), -0.99) + 0.0 for share in np.expm1(sizes))
+        return {share: lever["level"] * (1 + share) for share in shares}
+    levels = {move: lever["level"] + move for move in (float(f"{size:.2g}") for size in sizes)}
+    return {
+        move: level for move, level in levels.items() if not (move and abs(level) > lever["bound"])
+    }
 
 
 def what_if(tables: Tables, moves: Mapping[str, float]) -> pd.DataFrame:
-    """The forecast by period, had each series' latest reading been higher by its move.
+    """The forecast, had some series' latest readings been higher. The fit stays as it is.
 
-    A move is in the series' own unit, or a share (0.5 for half as much again) if `relative`.
+    Args:
+        tables: Those of a result.
+        moves: By series, a move in its own unit, or a share (0.5 for half as much again) if the
+            forecast reads its logarithm.
+
+    Returns:
+        A row for each quarter ahead: `period`, `mean`, the quantiles `q05` to `q95`, and
+        `tightening_chance`.
+
+    Raises:
+        InputError: For a series that the forecast does not read.
     """
     read, movable = tables["forecast/drivers"], levers(tables)
     if unknown := sorted(set(moves) - set(movable.index)):
@@ -200,19 +225,21 @@ def what_if(tables: Tables, moves: Mapping[str, float]) -> pd.DataFrame:
     lines = []
     for position, horizon in enumerate(tables["forecast/horizons"].to_dict("records")):
         made = _restored(tables, position).distribution(shifts * read["response"].to_numpy(float))
-        chance = information.sharp_tightening(made, horizon["opinion"], horizon["sharp_fall"])
+        chance = made.chance_below(
+            information.sharp_limit(horizon["opinion"], horizon["sharp_fall"])
+        )
         lines.append({"period": horizon["period"], **made.summary(), "tightening_chance": chance})
     return pd.DataFrame(lines)
 
 
-def _described(data: RegionData, name: str) -> tuple[str, str, str, bool, float]:
-    title = information.driver_titles(data.region)[name]
+def _described(data: RegionData, name: str, day: pd.Timestamp) -> tuple[Any, ...]:
     if name in information.OWN_TITLES:
-        return name, title, "", False, 0.0
-    driver = data.region.forecast_drivers[name]
+        return name, data.titles[name], "", False, 0.0, np.nan, "", np.inf
+    driver, level = data.region.forecast_drivers[name], data.forecast_series[name].level_on(day)
     # A moving average follows part of any move, and the gap from it shows only the rest.
     response = 1 - drivers.NEWEST_WEIGHT if driver.demean else 1.0
-    return name, title, driver.series, driver.log, response
+    bound = 100.0 if driver.release_days == "survey" else np.inf  # no net share is larger
+    return name, data.titles[name], driver.series, driver.log, response, level, driver.unit, bound
 
 
 def _restored(tables: Tables, position: int) -> Forecast:
@@ -229,4 +256,5 @@ def _restored(tables: Tables, position: int) -> Forecast:
         covariance=tables["forecast/covariances"][position],
     )
     scores, deviations = (read[name].to_numpy(float) for name in ("score", "deviation"))
-    return Forecast(model=model, scores=scores, deviations=deviations)
+    corrections = {name: horizon.get(name, unset) for name, unset in _UNCORRECTED.items()}
+    return Forecast(model=model, scores=scores, deviations=deviations, **corrections)

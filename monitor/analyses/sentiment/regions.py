@@ -12,11 +12,12 @@ def _driver(series: str, title: str, release_days: int | str, *steps: str, **mor
 
 _ASYMMETRIC = ("demean", "split")
 _GROWTH = ("log", "change")
+_NET = "net % of banks"
 
 
 def _bonds() -> dict[str, Entry]:
     """The price of the credit that competes with bank loans, in its latest month."""
-    month = {"window_days": 28, "rise": "tightens"}
+    month = {"window_days": 28, "rise": "tightens", "unit": "percentage points"}
     return {
         "bond-premium": _driver("ebp", "Excess bond premium, level", 38, **month),
         "bond-premium-change": _driver("ebp", "Excess bond premium, change", 38, "change", **month),
@@ -29,7 +30,7 @@ def _bonds() -> dict[str, Entry]:
 
 def _market(name: str, series: str, title: str, rise: str) -> dict[str, Entry]:
     """A daily price over its last three weeks, against a quarter and a year before."""
-    weeks = {"window_days": 21, "rise": rise}
+    weeks = {"window_days": 21, "rise": rise, "unit": "index"}
     return {
         f"{name}-change": _driver(series, f"{title}, change", 0, *_GROWTH, **weeks),
         f"{name}-gap": _driver(
@@ -39,7 +40,7 @@ def _market(name: str, series: str, title: str, rise: str) -> dict[str, Entry]:
 
 
 def _volatility(series: str, title: str) -> dict[str, Entry]:
-    level = _driver(series, f"{title}, level", 0, "log", rise="tightens")
+    level = _driver(series, f"{title}, level", 0, "log", rise="tightens", unit="index")
     return {"volatility": level, **_market("volatility", series, title, "tightens")}
 
 
@@ -59,7 +60,8 @@ US = {
         "volatility": _driver("VIXCLS", "VIX", 0, "change"),
         "equities": _driver("NASDAQCOM", "NASDAQ return", 0, *_GROWTH),
         "inflation": _driver("CPIAUCSL", "Inflation", 15, *_GROWTH),
-        "bad-loans": _driver("NPCMCM", "Non-performing loans", 55, *_ASYMMETRIC),
+        # The paper's series has stopped, and delinquencies take its place.
+        "bad-loans": _driver("NPCMCM", "Non-performing loans", 55, *_ASYMMETRIC, enabled=False),
         "delinquency": _driver("DRBLACBS", "Delinquent business loans", 55, *_ASYMMETRIC),
         "unemployment": _driver("UNRATE", "Unemployment", 7, *_GROWTH, *_ASYMMETRIC),
         "gdp": _driver("GDPC1", "GDP growth", 30, *_GROWTH, *_ASYMMETRIC),
@@ -74,11 +76,15 @@ US = {
         **_volatility("VIXCLS", "VIX"),
         **_market("equities", "NASDAQCOM", "NASDAQ", "eases"),
         "delinquency": _driver(
-            "DRBLACBS", "Delinquent business loans, change", 55, *_GROWTH, rise="tightens"
+            "DRBLACBS", "Delinquent business loans, change", 55, *_GROWTH, rise="tightens", unit="%"
         ),
-        "unemployment": _driver("UNRATE", "Unemployment, change", 7, *_GROWTH, rise="tightens"),
-        "demand": _driver("DRSDCILM", "Loan demand", "survey", rise="eases"),
-        "standards": _driver("DRTSCILM", "Tighter lending standards", "survey", rise="tightens"),
+        "unemployment": _driver(
+            "UNRATE", "Unemployment, change", 7, *_GROWTH, rise="tightens", unit="%"
+        ),
+        "demand": _driver("DRSDCILM", "Loan demand", "survey", rise="eases", unit=_NET),
+        "standards": _driver(
+            "DRTSCILM", "Tighter lending standards", "survey", rise="tightens", unit=_NET
+        ),
     },
     "reasons": _reasons(
         "US",
@@ -110,7 +116,6 @@ EURO_AREA = {
     "series": "BLS.Q.U2.ALL.MAL.E.Z.B3.TC.S.BWFNET",
     "banks": 140,
     "release_day": 30,
-    "recessions": "EUROREC",
     "drivers": {
         "demand": _driver("EA_DEMAND", "Loan demand", "survey"),
         "volatility": _driver("VSTOXX", "VSTOXX", 0, "change"),
@@ -129,9 +134,9 @@ EURO_AREA = {
         **_volatility("VIXCLS", "VIX"),
         **_market("equities", "NASDAQCOM", "NASDAQ", "eases"),
         "unemployment": _driver(
-            "EA_UNEMPLOYMENT", "Unemployment, change", 35, *_GROWTH, rise="tightens"
+            "EA_UNEMPLOYMENT", "Unemployment, change", 35, *_GROWTH, rise="tightens", unit="%"
         ),
-        "demand": _driver("EA_DEMAND", "Loan demand", "survey", rise="eases"),
+        "demand": _driver("EA_DEMAND", "Loan demand", "survey", rise="eases", unit=_NET),
     },
     "reasons": {
         title: {"series": [f"BLS.Q.U2.ALL.{code}.E.Z.B3.ST.S.BWDINX"], "scale": -0.01}
@@ -145,7 +150,6 @@ JAPAN = {
     "positive": "easing",
     "banks": 50,
     "release_day": 30,
-    "recessions": "JPNREC",
     "drivers": {
         "demand": _driver("JP_DEMAND", "Loan demand", "survey"),
         "bad-loans": _driver("JP_NPL", "Non-performing loans", 60, "spline", *_ASYMMETRIC),
@@ -162,7 +166,7 @@ JAPAN = {
         **_bonds(),
         **_volatility("JP_VXJ", "VXJ"),
         **_market("equities", "NIKKEI225", "Nikkei", "eases"),
-        "demand": _driver("JP_DEMAND", "Loan demand", "survey", rise="eases"),
+        "demand": _driver("JP_DEMAND", "Loan demand", "survey", rise="eases", unit=_NET),
     },
     "reasons": _reasons(
         "JP",

@@ -20,8 +20,7 @@ def compute(request: Request[SentimentSettings]) -> Result:
     """One region's index, forecasts and their record, and the paper's models."""
     data, results = RegionData.of(request), RegionResults()
     indicators.add_survey(results, data)
-    outlook.add_outlook(results, data)
-    record.add_record(results, data)
+    outlook.add_outlook(results, data, record.add_record(results, data))
     if not request.signals_only:
         found = candidates(data)
         results.notes.extend(found.notes)
@@ -44,6 +43,7 @@ def calibrate(request: Request[SentimentSettings]) -> Result:
 def release_dates(
     kind: Kind, frame: pd.DataFrame, settings: SentimentSettings, dataset: str
 ) -> pd.Series:
+    """The day on which each observation is first published, by its series' release lag."""
     region, dates = settings.region(dataset), pd.DatetimeIndex(frame["period"])
     days = dates.to_numpy("datetime64[us]", copy=True)
     for name, rows in frame.groupby("series", observed=True).indices.items():
@@ -56,7 +56,7 @@ def _released(series: str, dates: pd.DatetimeIndex, region: Region) -> pd.Dateti
         return dates + RECESSION_DELAY
     readers = [*region.forecast_drivers.values(), *region.drivers.values()]
     driver = next((one for one in readers if one.enabled and one.series == series), None)
-    if driver is None or series == region.series:
+    if driver is None or series in region.surveys:
         return survey.released(dates.to_period("Q"), region)
     return drivers.release_days(dates, driver, region)
 

@@ -45,6 +45,7 @@ class ModelDriver(Driver):
 
 
 class ForecastDriver(Driver):
+    unit: str = Field(default="", description="The series' unit, for the what-if.")
     rise: Literal["eases", "tightens", "unknown"] = Field(
         default="unknown",
         description="What a rise should do to lending. The fit is shrunk towards it.",
@@ -101,10 +102,20 @@ class Region(Frozen):
                 raise ValueError(f"without.{group} lists {unknown[0]!r}, which is not a driver")
         return self
 
+    @property
+    def surveys(self) -> tuple[str, ...]:
+        """The survey's series, and the one that stands in for it if that is an ECB key.
+
+        The ECB weights its survey in two ways, and may no longer publish the first.
+        """
+        return tuple(
+            dict.fromkeys([self.series, re.sub(r"^(BLS\..*)\.BWFNET$", r"\1.WFNET", self.series)])
+        )
+
     def series_names(self) -> tuple[str, ...]:
         """Every series that the region reads, the survey first."""
         drivers = [*self.drivers.values(), *self.forecast_drivers.values()]
-        names = [self.series, self.recessions, *(one.series for one in drivers if one.enabled)]
+        names = [*self.surveys, self.recessions, *(one.series for one in drivers if one.enabled)]
         names += [name for reason in self.reasons.values() for name in reason.series]
         return tuple(dict.fromkeys(filter(None, names)))
 
@@ -161,6 +172,11 @@ class SentimentSettings(AnalysisSettings):
             return given
         regions = _merged(REGIONS, given)
         return {name: _with_base(name, regions) for name in regions}
+
+    def awaited_series(self, name: str) -> tuple[str, ...]:
+        """A default survey is followed once it is loaded. One that the user named is expected."""
+        region = self.region(name)
+        return region.surveys if region.series == REGIONS.get(name, {}).get("series") else ()
 
     def region(self, name: str) -> Region:
         if name not in self.regions:

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from monitor.analyses.contract import Analysis, Headline, Indicator
+from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit, WorryScale
 from monitor.analyses.sentiment.settings import SentimentSettings
 from monitor.kinds import Kind
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# Of the index: a net fifth of banks tightening is about two standard errors of a survey of 70,
+# and at a net half three banks tighten for each that eases, if all do one or the other.
+MARKED, SEVERE = -0.2, -0.5
+
 _INDEX = "net share of banks"
 _INDICATORS = (
-    ("dics", "", _INDEX, "Banks that eased loan spreads less those that tightened, -1 to 1."),
+    (
+        "dics",
+        "",
+        _INDEX,
+        "Banks that eased loan spreads less those that tightened, -1 to 1."
+        " The sign is opposite to that of the Fed's figure.",
+    ),
     ("easing_run", "", "quarters", "Successive surveys with net easing, up to this one."),
     (
         "tightening_chance",
@@ -22,6 +32,22 @@ _INDICATORS = (
         "The chance of a sharp tightening in this survey, as forecast at the end of the quarter"
         " before it, or on the latest day with data.",
     ),
+    (
+        "stress_chance",
+        "",
+        "probability",
+        "The chance, forecast likewise, of a sharp tightening or of an index below -0.5.",
+    ),
+    ("expected_dics", "", _INDEX, "The mean of that forecast."),
+    ("model_weight", "", "share", "The model's weight in that forecast; no change has the rest."),
+    (
+        "chance_contribution",
+        "<series>",
+        "probability",
+        "What each driver adds to the chance of a sharp tightening. It is the chance less that with"
+        " the driver at its average.",
+    ),
+    ("sharp_tightening", "", "1 or 0", "Whether this survey was a sharp tightening."),
     (
         "surprise",
         "",
@@ -71,6 +97,12 @@ _INDICATORS = (
         "The mean score, the 90% band's coverage, and the default forecast's gain over a benchmark"
         " with its Diebold-Mariano p-value.",
     ),
+    (
+        "outlook_record",
+        "h<quarters ahead>/<surveys, crps or coverage>",
+        "by statistic",
+        "The same for past forecasts further ahead, taken so that they do not overlap.",
+    ),
     ("coefficient", "<model>/<term>", "by term", "An estimate on the whole sample."),
     ("standard_error", "<model>/<term>", "by term", "From the inverse Hessian."),
     ("log_likelihood", "<model>", "log density", "The maximum, on the whole sample."),
@@ -94,7 +126,8 @@ _INDICATORS = (
         "tipping",
         "<model>/<recovery_rate, distance, barrier or pressure>",
         "by statistic",
-        "How near the latest survey is to another equilibrium's pull. Whole sample.",
+        "How near the latest survey is to another equilibrium's pull, if herding is significantly"
+        " strong enough for one. Whole sample.",
     ),
     (
         "selection",
@@ -104,7 +137,10 @@ _INDICATORS = (
     ),
     ("reason", "<reason>", "index, easing positive", "A reason that banks give in the survey."),
 )
-_SIGNALS = ("dics", "easing_run", "tightening_chance", "surprise", "contribution")
+_SIGNALS = {
+    *("dics", "easing_run", "tightening_chance", "stress_chance", "expected_dics"),
+    *("model_weight", "surprise", "contribution", "chance_contribution"),
+}
 
 
 def _check_series(frame: pd.DataFrame, settings: SentimentSettings, dataset: str) -> None:
@@ -113,44 +149,84 @@ def _check_series(frame: pd.DataFrame, settings: SentimentSettings, dataset: str
     check_file(frame, settings.region(dataset))
 
 
+def _indicator(name: str, subject: str, unit: str, meaning: str) -> Indicator:
+    is_effect = name == "chance_contribution"
+    return Indicator(
+        name=f"sentiment.{name}",
+        subject=subject,
+        unit=unit,
+        meaning=meaning,
+        signal=name in _SIGNALS,
+        part_of="sentiment.tightening_chance" if is_effect else None,
+        shown_as=Unit.POINTS
+        if is_effect
+        else Unit.PERCENT
+        if unit == "probability"
+        else Unit.NUMBER,
+    )
+
+
+def net_share(index: float) -> str:
+    """The index in words, such as "a net 35% of banks tightening"."""
+    if round(index, 2) == 0:
+        return "as many banks easing as tightening"
+    return f"a net {abs(index):.0%} of banks {'easing' if index > 0 else 'tightening'}"
+
+
+def _survey(facts: Facts) -> str:
+    return f"The {facts.period} survey shows {net_share(facts.value)} their loan spreads."
+
+
+def _forecast(facts: Facts) -> str:
+    chance = "under 1%" if facts.value < 0.005 else f"{facts.value:.0%}"
+    sharp = f"The chance of a sharp tightening in the {facts.period} survey is {chance}"
+    level, stress = (
+        facts.beside(f"sentiment.{name}") for name in ("expected_dics", "stress_chance")
+    )
+    if not (level and stress):
+        return f"{sharp}."
+    expected = f"The forecast is {net_share(level.value)} their loan spreads"
+    if stress.value - facts.value < 0.05:
+        return f"{sharp}. {expected}."
+    return (
+        f"Lending is already tight. {expected} in the {facts.period} survey. The chance that a net"
+        f" half or more tighten is {min(stress.value, 0.99):.0%}, and that of a further sharp"
+        f" tightening {chance}."
+    )
+
+
 ANALYSIS = Analysis(
     name="sentiment",
     title="Lending sentiment",
     settings=SentimentSettings,
     kinds=(Kind.SERIES,),
-    indicators=tuple(
-        Indicator(
-            name=f"sentiment.{name}",
-            subject=subject,
-            unit=unit,
-            meaning=meaning,
-            signal=name in _SIGNALS,
-        )
-        for name, subject, unit, meaning in _INDICATORS
-    ),
+    indicators=tuple(_indicator(*each) for each in _INDICATORS),
     headlines=(
         Headline(
             indicator="sentiment.dics",
             subject="",
             title="Net easing of loan spreads",
-            sentence="In {period}, the share of banks that eased loan spreads less the share that"
-            " tightened was {value:+.2f}.",
-            number_format="+.2f",
-            worrying="either",
+            sentence=_survey,
+            unit=Unit.PERCENT,
+            decimals=0,
+            # No reading is low: easing is what comes before a tightening.
+            worry=WorryScale(worse="low", bands=(-1.0, -MARKED, -SEVERE)),
         ),
         Headline(
             indicator="sentiment.tightening_chance",
             subject="",
             title="Chance of a sharp tightening",
-            sentence="The forecast gives a {value:.0%} chance of a sharp tightening in the"
-            " {period} survey.",
-            number_format=".0%",
-            parts="sentiment.contribution",
+            sentence=_forecast,
+            unit=Unit.PERCENT,
+            decimals=0,
+            # An index near -1 cannot fall sharply, which is no comfort.
+            worry=WorryScale(indicator="sentiment.stress_chance", bands=(0.05, 0.25, 0.5)),
+            behind=("sentiment.chance_contribution",),
         ),
     ),
     calibrates=True,
     series=lambda settings, dataset: settings.region(dataset).series_names(),
-    awaited_series=lambda settings, dataset: (settings.region(dataset).series,),
+    awaited_series=SentimentSettings.awaited_series,
     datasets=lambda settings: tuple(name for name, one in settings.regions.items() if one.enabled),
     check_series=_check_series,
 )

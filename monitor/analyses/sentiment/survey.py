@@ -38,10 +38,22 @@ def by_quarter(series: pd.Series) -> pd.Series:
     return lowest
 
 
+def with_current_series(region: Region, pool: dict[str, pd.Series]) -> Region:
+    """The region with whichever of its `surveys` reaches furthest. They are never spliced."""
+    loaded = [name for name in region.surveys if name in pool]
+    current = max(
+        loaded, key=lambda name: pool[name].index[-1].to_period("Q"), default=region.series
+    )
+    return region.model_copy(update={"series": current})
+
+
 def index_of(pool: dict[str, pd.Series], region: Region) -> pd.Series:
     """The index in every quarter from the first survey to the last; NaN where there is none."""
     if region.series not in pool:
-        raise TooLittleDataError(f"The survey {region.series} has not been loaded.")
+        raise TooLittleDataError(
+            f"The survey {region.series} has not been loaded. If it has, check its spelling in the "
+            "region's `series`."
+        )
     answers = by_quarter(pool[region.series])
     _check_range(answers, region)
     _check_unit(answers, region)
@@ -57,7 +69,16 @@ def index_of(pool: dict[str, pd.Series], region: Region) -> pd.Series:
 
 def check_file(frame: pd.DataFrame, region: Region) -> None:
     """What one file shows by itself. A short update may well hold only small answers."""
-    for dated in by_name(frame[frame["series"] == region.series]).values():
+    counted = {name.casefold() for name in frame.attrs.get("counted_answers", ())}
+    if region.series.casefold() in counted and (region.unit, region.positive) != (
+        "fraction",
+        "easing",
+    ):
+        raise InputError(
+            f"{region.series} is made from counts of answers, so it is a fraction with easing "
+            'positive. Set the region\'s unit to "fraction" and its positive to "easing".'
+        )
+    for dated in by_name(frame[frame["series"].isin(region.surveys)]).values():
         answers = dated.set_axis(pd.DatetimeIndex(dated.index).to_period("Q"))
         _check_range(answers, region)
         one_a_quarter = answers[~answers.index.duplicated()]
@@ -66,10 +87,12 @@ def check_file(frame: pd.DataFrame, region: Region) -> None:
 
 
 def released(quarters: pd.PeriodIndex, region: Region) -> pd.DatetimeIndex:
+    """The day on which each quarter's survey is published."""
     return quarters.to_timestamp() + timedelta(days=region.release_day - 1)
 
 
 def last_days(periods: pd.PeriodIndex) -> pd.DatetimeIndex:
+    """The last day of each period."""
     # A day's ordinal counts from 1970, as NumPy's does. `to_timestamp` is many times slower.
     ordinals = periods.asfreq("D", "E").astype("int64").to_numpy()
     return pd.DatetimeIndex(ordinals.astype("datetime64[D]"))
@@ -86,7 +109,7 @@ def _check_range(answers: pd.Series, region: Region) -> None:
         return
     in_percent = bound == 1 and outside.abs().max() <= 100
     raise InputError(
-        f"{region.series} is {outside.iloc[0]:g} in {outside.index[0]}, outside the range of a"
+        f"{answers.name} is {outside.iloc[0]:g} in {outside.index[0]}, outside the range of a"
         f" net share of banks (-{bound} to {bound})."
         + (' If it is in per cent, set the region\'s unit to "percent".' if in_percent else "")
     )
@@ -99,7 +122,8 @@ def _check_unit(answers: pd.Series, region: Region) -> None:
     run = min(FRACTIONS_IN_A_ROW, len(moved))
     if len(ends := np.flatnonzero(moved.abs().rolling(run).max() <= 1)):
         raise InputError(
-            f"{region.series} should be in per cent, but from {moved.index[ends[0] - run + 1]} it"
+            f"{answers.name} should be in per cent, but from {moved.index[ends[0] - run + 1]} it"
             " stays between -1 and 1, as a fraction does. Multiply it by 100, or set the"
-            ' region\'s unit to "fraction".'
+            ' region\'s unit to "fraction" and, if it was loaded as counts of answers, its'
+            ' positive to "easing".'
         )
