@@ -22,7 +22,10 @@ def main(folder: str, first: str = "2005Q3", last: str = "2024Q2") -> None:
     index, lines = RegionData.of(request_for(series, settings, "us")).index, []
     for origin in pd.period_range(pd.Period(first) - 4, pd.Period(last) - 2):
         known = series[released <= origin.end_time]
-        data, results = RegionData.of(request_for(known, settings, "us", executor=cache)), RegionResults()
+        data, results = (
+            RegionData.of(request_for(known, settings, "us", executor=cache)),
+            RegionResults(),
+        )
         outlook.add_outlook(results, data, record.add_record(results, data))
         for horizon in record.HORIZONS[1:]:
             if first <= (period := str(origin + horizon)) <= last:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -10,7 +12,7 @@ down_revision = "0004"
 
 MOMENT = sa.DateTime(timezone=True)
 
-NEW_COLUMNS = {
+NEW_COLUMNS: dict[str, dict[str, tuple[Any, Any]]] = {
     "loads": {"event": (sa.Text, "load"), "completed": (sa.BigInteger, "0")},
     "files": {
         "lineage": (sa.BigInteger, "0"),
@@ -69,7 +71,7 @@ def upgrade() -> None:
 
 def _link_versions() -> None:
     """Files loaded from one path are versions of one file. A list of mergers is always whole."""
-    connection, firsts = op.get_bind(), {}
+    connection, firsts = op.get_bind(), dict[tuple[str, str, str], int]()
     rows = [
         {
             "id": file_id,

@@ -9,7 +9,9 @@ down_revision = "0005"
 
 def upgrade() -> None:
     for name in ("kind", "record"):
-        op.add_column("alert_versions", sa.Column(name, sa.Text(), nullable=False, server_default=""))
+        op.add_column(
+            "alert_versions", sa.Column(name, sa.Text(), nullable=False, server_default="")
+        )
     op.add_column(
         "alert_versions",
         sa.Column("briefing_only", sa.Boolean(), nullable=False, server_default=sa.false()),

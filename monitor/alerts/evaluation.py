@@ -165,7 +165,9 @@ class _Evaluator:
             # A back-dated run's alerts are dated with it, so that `--as-of` finds them.
             moment=self.now if run in self._evaluated.values() else run.known_at,
             run_id=run.id,
-            otherwise=Cause.SETTINGS_OR_CODE if is_upgrade else self._cause(rule, last, before, run),
+            otherwise=Cause.SETTINGS_OR_CODE
+            if is_upgrade
+            else self._cause(rule, last, before, run),
         )
         if is_upgrade and before and (before.analysis != run.analysis or not before.data_through):
             self.changes.not_new |= {key[1:]} if run.data_through else set()
@@ -194,7 +196,9 @@ class _Evaluator:
             # A bank whose filing is held has not left, and its alert must not seem to be over.
             changed = [each for each in changed if not (each.id and each.ending == STOPPED)]
         # An episode that was revised away keeps the parts and record of the run that raised it.
-        changed = [self._explained(each, rule) if each.run_id == run.id else each for each in changed]
+        changed = [
+            self._explained(each, rule) if each.run_id == run.id else each for each in changed
+        ]
         firing = {each.id for each in episodes if each.state == "firing"}
         for each in changed:
             if each.id in firing:
@@ -204,8 +208,13 @@ class _Evaluator:
             self.changes.add([each], _ALL_NEWS if is_upgrade and not is_news else ())
 
     def _explained(self, episode: Episode, rule: Rule) -> Episode:
-        place = {"dataset": episode.dataset, "subject": episode.subject, "period": episode.period}
-        parts = (part for name in rule.behind for part in self.published.behind(name, **place))
+        parts = (
+            part
+            for name in rule.behind
+            for part in self.published.behind(
+                name, dataset=episode.dataset, subject=episode.subject, period=episode.period
+            )
+        )
         record = worth_of(self.connection, rule, episode.dataset)
         return replace(episode, behind=tuple(parts), record=record)
 
@@ -309,7 +318,9 @@ class _Evaluator:
         elif rule.indicator == HELD:
             results = checks.held_rows(self.holds)
         else:
-            results = checks.failures(self.connection, [*self.book.faults.values(), *crashes], today)
+            results = checks.failures(
+                self.connection, [*self.book.faults.values(), *crashes], today
+            )
         still_open = {(each.dataset, each.subject): each for each in episodes}
         changed = []
         for dataset, subject, point in _beyond(rule, results):

@@ -86,8 +86,9 @@ def in_a_sentence(rule: Rule, record: TrackRecord | None) -> str:
         return f"{opening}, and has no record yet: “monitor backtest” makes one."
     if not record.events:
         return f"{opening}, and is untested: there was no event to score in {record.data}."
+    p_value = f"p {'' if record.p_value < 0.001 else '= '}{p_in_words(record.p_value)}"
     return (
         f"{opening}: in {record.data}, it came before {record.outcome} in {record.hits} of "
         f"{record.events} cases against {record.by_chance:.1f} by chance, which is "
-        f"{record.verdict} (p {'' if record.p_value < 0.001 else '= '}{p_in_words(record.p_value)})."
+        f"{record.verdict} ({p_value})."
     )

@@ -141,7 +141,8 @@ def _paired(new: pd.DataFrame, old: pd.DataFrame, period: str) -> tuple[pd.DataF
 
 def _slipped(new: pd.DataFrame, old: pd.DataFrame) -> Names:
     """For each filing, the amount that looks mistyped beside the same row of `old`, or ""."""
-    names = [name for name in new.select_dtypes("float") if name in old and name not in _INCOME]
+    amounts = new.select_dtypes("float").columns
+    names = [name for name in amounts if name in old and name not in _INCOME]
     now, was = ({name: frame[name].to_numpy() for name in names} for frame in (new, old))
     change = {name: now[name] - was[name] for name in names}
     change["net_income"] = new["net_income"].to_numpy()

@@ -80,5 +80,5 @@ class ReadOptions(Frozen):
         if not any(kind in lists for lists in COMPANIONS.values()):
             return self
         shares_names = kind in (Kind.SECTORS, Kind.MERGERS) and {*self.columns} <= {*COLUMNS[kind]}
-        unset = {"accounts": {}, "only": {}, "without": {}, "add_up": (), "ignore": ()}
+        unset = dict[str, object](accounts={}, only={}, without={}, add_up=(), ignore=())
         return self.model_copy(update={**unset, "columns": self.columns if shares_names else {}})

@@ -53,7 +53,8 @@ def add_records(
 
 def latest_record(connection: sa.Connection, rule: str, dataset: str) -> str | None:
     query = sa.select(records.c.record).filter_by(rule=rule, dataset=dataset)
-    return connection.scalar(query.order_by(records.c.id.desc()).limit(1))
+    record: str | None = connection.scalar(query.order_by(records.c.id.desc()).limit(1))
+    return record
 
 
 def latest_records(connection: sa.Connection, moment: datetime) -> list[str]:

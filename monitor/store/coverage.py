@@ -94,7 +94,7 @@ class Coverage:
         ends = np.fromiter(chain.from_iterable(kept.values()), np.int64).reshape(-1, 2)
         starts, stops = (np.bincount(each, minlength=len(places) + 1) for each in ends.T)
         used = np.cumsum(starts - stops) > 0
-        closed_up = (np.cumsum(used) - used).tolist()
+        closed_up: list[int] = (np.cumsum(used) - used).tolist()
         runs_left = {name: [closed_up[place] for place in runs] for name, runs in kept.items()}
         return Coverage(list(compress(self.periods, used)), runs_left)
 

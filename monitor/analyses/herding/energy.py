@@ -150,7 +150,7 @@ class Groups:
 
     def by_bank(self, table: np.ndarray, grouping: int) -> np.ndarray:
         """Each bank's entry in a table of groups, under ALL_BANKS, BY_ASSETS or BY_FUNDING."""
-        return table.reshape(-1, *table.shape[2:]).take(self.cells[grouping], axis=0)
+        return np.asarray(table.reshape(-1, *table.shape[2:]).take(self.cells[grouping], axis=0))
 
     def members(self, period: int, group: int) -> Integers:
         """The places of one group's banks."""

@@ -192,7 +192,7 @@ def _cross_sums(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -
         new = slice(start, min(start + step, epochs))
         for early in range(0, new.stop, step):
             old = slice(early, min(early + step, new.stop))
-            shared = used[new].any(axis=0) & used[old].any(axis=0)
+            shared = np.asarray(used[new].any(axis=0) & used[old].any(axis=0))
             products = np.empty((new.stop - start, old.stop - early, len(groups), days, days))
             for g, group in enumerate(groups):
                 # Many pairs of epochs take one product, over the stocks that both sides have.

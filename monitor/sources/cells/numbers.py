@@ -190,7 +190,9 @@ def _bare(block: pa.Array) -> pa.Array:
 def _has_no_value(cells: pa.Array, bare: pa.Array, marks: Sequence[str]) -> NDArray[np.bool_]:
     written = pc.ascii_lower(pc.utf8_trim_whitespace(cells.fill_null("")))
     known = pc.or_(*(pc.is_in(text, pa.array(marks)) for text in (written, bare)))
-    return np.asarray(known) | (_matches(written, MISSING_WITH_REASON) & (marks is MISSING))
+    if marks is MISSING:
+        known = pc.or_(known, pa.array(_matches(written, MISSING_WITH_REASON)))
+    return np.asarray(known)
 
 
 def _matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:

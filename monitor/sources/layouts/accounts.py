@@ -180,7 +180,7 @@ def _codes(table: Table, keys: Sequence[str]) -> Integers:
 
 
 def _sums(filings: Integers, values: Floats) -> Floats:
-    return pd.Series(values).groupby(filings).sum(min_count=1).to_numpy(np.float64)
+    return np.asarray(pd.Series(values).groupby(filings).sum(min_count=1), np.float64)
 
 
 def _report_absent(header: Header, items: list[str], filings: Integers) -> None:

@@ -252,7 +252,8 @@ def _last_digit(values: Floats, logs: Floats, counts: Integers, fewest_decimals:
     decimals = np.maximum(_decimals(values[sample], firsts), fewest_decimals)
     digits = np.clip(_decimals(values[sample] / magnitude[sample], firsts), 3, MOST_DIGITS)
     magnitude *= (10.0**-digits).repeat(counts)
-    return np.maximum(magnitude, (10.0**-decimals).repeat(counts), out=magnitude)
+    np.maximum(magnitude, (10.0**-decimals).repeat(counts), out=magnitude)
+    return magnitude
 
 
 def _decimals(values: Floats, firsts: Integers) -> Integers:
