@@ -243,7 +243,7 @@ class Headline:
     indicator: str
     subject: str
     title: str
-    sentence: Callable[[Facts], str] | str
+    sentence: Callable[[Facts], str]
     unit: Unit = Unit.NUMBER
     decimals: int = 1
     change: str | None = None
@@ -253,8 +253,6 @@ class Headline:
     parts: str | None = None
     weights: str | None = None
     specialist: bool = False
-    number_format: str = ".3f"
-    worrying: Literal["high", "low", "either"] = "high"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,5 @@
 """Building the long table of indicator values."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,8 @@ class IndicatorRows:
         given = (self._prefix + name, subject, period, value, label)
         length = next(len(part) for part in given if not np.isscalar(part))
         if length > _FEWEST_FOR_A_FRAME:
-            self._frames.append(from_columns(*given))
+            plain = (part.array if isinstance(part, pd.Series) else part for part in given)
+            self._frames.append(_stated(pd.DataFrame(dict(zip(VALUE_COLUMNS, plain, strict=True)))))
         else:
             columns = ([part] * length if np.isscalar(part) else part for part in given)
             self._rows.extend(zip(*columns, strict=True))
@@ -60,30 +60,12 @@ class IndicatorRows:
     def frame(self) -> pd.DataFrame:
         """All values so far, in `VALUE_COLUMNS` and in no promised order."""
         self._flush()
-        return combined(self._frames)
+        return pd.concat(self._frames, ignore_index=True)
 
     def _flush(self) -> None:
-        if self._rows:
-            self._frames.append(from_rows(self._rows))
+        if self._rows or not self._frames:
+            self._frames.append(_stated(pd.DataFrame(self._rows, columns=list(VALUE_COLUMNS))))
             self._rows = []
-
-
-def from_rows(rows: Iterable[Row]) -> pd.DataFrame:
-    """Values from (indicator, subject, period, value, label) rows."""
-    return _stated(pd.DataFrame(list(rows), columns=list(VALUE_COLUMNS)))
-
-
-def from_columns(
-    indicator: Any, subject: Any, period: Any, value: Any = np.nan, label: Any = ""
-) -> pd.DataFrame:
-    """Values from sequences of one length, at least one, and scalars to repeat."""
-    given = (indicator, subject, period, value, label)
-    plain = [part.array if isinstance(part, pd.Series) else part for part in given]
-    return _stated(pd.DataFrame(dict(zip(VALUE_COLUMNS, plain, strict=True))))
-
-
-def combined(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(list(frames) or [from_rows([])], ignore_index=True)
 
 
 def _stated(frame: pd.DataFrame) -> pd.DataFrame:

@@ -46,7 +46,7 @@ def _live_line(description: str) -> Iterator[None]:
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(description, total=None)
-        # One short of full, since more pieces may follow and a full bar stops its clock.
+        # One short of full, since more tasks may follow and a full bar stops its clock.
         token = _display.set(lambda done, total: bar.update(task, completed=done, total=total + 1))
         try:
             yield

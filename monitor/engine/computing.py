@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from monitor.analyses import registry
 from monitor.analyses.contract import Executor, Inputs, Request, Result, Tables
-from monitor.analyses.values import from_rows
+from monitor.analyses.values import IndicatorRows
 from monitor.engine.planning import code_version, scope_of
 from monitor.engine.tasks import TaskCache, TaskExecutor
 from monitor.errors import TooLittleDataError
@@ -96,9 +96,8 @@ def compute(
         with threadpool_limits(1):  # as in every worker, so that results do not depend on where
             result = function(request)
     except TooLittleDataError as reason:
-        return Result(
-            values=from_rows([]), notes=(str(reason),), data_through=None, overdue_after=None
-        )
+        nothing = IndicatorRows(spec.analysis).frame()
+        return Result(values=nothing, notes=(str(reason),), data_through=None, overdue_after=None)
     return result if calibrating else _checked(spec.analysis, result)
 
 
