@@ -1,6 +1,9 @@
-"""Joining what stands together: an archive's members, a workbook's sheets, a folder's files."""
+"""Joining what stands together: an archive's members, a workbook's sheets, a folder's files.
 
-from collections.abc import Iterable, Mapping, Sequence
+A file of one date cannot show what that date stands for, so it is aligned with the others first.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
@@ -10,11 +13,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from monitor.core.periods import containing, last_day, months_in
 from monitor.errors import InputError
 from monitor.kinds import Kind
-from monitor.sources.alignment import aligned_book, book_frequency
+from monitor.sources.cells.dates import (
+    ENOUGH_DATES,
+    FREQUENCIES,
+    LONE_DATE,
+    ends_month,
+    longest_period,
+    month_numbers,
+    month_step,
+    months_to_boundary,
+    starts_month,
+)
 from monitor.sources.cells.table import constant, without_repeats
-from monitor.sources.layouts.layout import ReadResult
+from monitor.sources.layouts import ReadResult
 
 KEY_COLUMNS = (
     *("scenario", "series", "ticker", "bank", "acquired", "id", "alias"),
@@ -154,3 +168,57 @@ def refuse_copied_loans(
                 "Files that stand together are added up: a correction must replace the file it "
                 "corrects."
             )
+
+
+class BookFrequency(NamedTuple):
+    months: int  # in one period
+    closing_month: int = 12  # of some period, such as March for Japan's fiscal years
+
+
+def book_frequency(
+    results: Sequence[ReadResult], loaded_periods: Collection[str]
+) -> BookFrequency | None:
+    """The length of a book's periods, by its loaded periods and its new files.
+
+    It is None if there is only one lone date to go by.
+    """
+    stated = [result.frame["period"] for result in results if not result.lone_date]
+    if periods := {*loaded_periods, *(period for column in stated for period in column.unique())}:
+        return BookFrequency(months_in(max(sorted(periods), key=last_day)))
+    days = sorted({result.lone_date for result in results if result.lone_date})
+    if len(days) < 2:
+        return None
+    months = longest_period(month_step(np.array(days, "datetime64[D]")))
+    return BookFrequency(months or 1, months_to_boundary(days[0]))
+
+
+def aligned_book(result: ReadResult, frequency: BookFrequency | None) -> ReadResult:
+    """Give a file of one date the periods of its book: 2024-12-31 is December in a monthly one."""
+    if not (day := result.lone_date) or frequency is None:
+        return result
+    if (months_to_boundary(day) - frequency.closing_month) % frequency.months:
+        raise InputError(
+            f"its date, {day}, ends no period of this {FREQUENCIES[frequency.months]} book: say "
+            "what the book's dates stand for with --frequency"
+        )
+    label = containing(day, frequency.months)
+    frame = result.frame.assign(period=result.frame["period"].cat.rename_categories([label]))
+    notes = tuple(note for note in result.notes if LONE_DATE not in note)
+    understood = (*result.understood, f"period: {label}, in step with the rest of the book")
+    return replace(result, frame=frame, notes=notes, understood=understood)
+
+
+def aligned_series(result: ReadResult, loaded: pd.DataFrame) -> ReadResult:
+    """Key a series' lone 2024-09-30 as the quarter or month that `loaded` has for that series."""
+    frame, notes = result.frame.copy(), result.notes
+    for name, rows in frame.groupby("series", observed=True):
+        days = np.unique(rows["period"].to_numpy("datetime64[D]"))
+        if len(days) > 1 or not ends_month(days).all():
+            continue
+        known = np.unique(loaded.loc[loaded["series"] == name, "period"].to_numpy("datetime64[D]"))
+        if len(known) >= ENOUGH_DATES and starts_month(known).all():
+            months = longest_period(int(np.gcd.reduce(month_numbers(known))))
+            if (month := int(month_numbers(days)[0]) + 1) % months == 0:
+                frame.loc[rows.index, "period"] = np.datetime64(month - months, "M")
+                notes = tuple(note for note in notes if not note.startswith(f"{name} {LONE_DATE}"))
+    return replace(result, frame=frame, notes=notes)

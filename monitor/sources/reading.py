@@ -11,17 +11,17 @@ import pyarrow as pa
 
 from monitor.errors import InputError
 from monitor.kinds import COMPANIONS, Kind
-from monitor.sources import limits
 from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import tidy
 from monitor.sources.cells.numbers import is_number
 from monitor.sources.cells.table import listed, shown
-from monitor.sources.formats import sheets_of
-from monitor.sources.formats.archives import Member, members
-from monitor.sources.formats.sheet import Sheet
+from monitor.sources.formats.files import Member, members, sheets_of
+from monitor.sources.formats.sheet import MAX_COLUMNS, Sheet, refuse_past
 from monitor.sources.joining import Place, joined
 from monitor.sources.layouts import (
+    Layout,
+    ReadResult,
     accounts,
     balance_sheets,
     fdic,
@@ -31,7 +31,6 @@ from monitor.sources.layouts import (
     series,
     y9c,
 )
-from monitor.sources.layouts.layout import Layout, ReadResult
 from monitor.sources.layouts.wide import period_columns
 from monitor.sources.options import ReadOptions
 
@@ -162,7 +161,7 @@ def _read_sheet(layout: Layout, header: Header) -> ReadResult:
 
 
 def _possible_headers(sheet: Sheet) -> list[int]:
-    limits.refuse_past(limits.MAX_COLUMNS, max(map(len, sheet.head), default=0), "columns")
+    refuse_past(MAX_COLUMNS, max(map(len, sheet.head), default=0), "columns")
     rows = enumerate(sheet.head)
     return [at for at, cells in rows if LETTER.search("".join(cells)) or (not at and any(cells))]
 

@@ -10,7 +10,8 @@ import pytest
 
 from monitor.errors import InputError
 from monitor.kinds import Kind
-from monitor.sources import limits
+from monitor.sources import reading
+from monitor.sources.formats import delimited, files, sheet
 from monitor.sources.reading import read
 from tests.sources.helpers import LOAN_ROWS, LOANS, LOANS_HEADER, rows, saved, workbook, zipped
 
@@ -26,6 +27,19 @@ CONTAINERS = {
     "parquet": FRAME.to_parquet(),
     "parquet of categories": FRAME.astype({"lender": "category"}).to_parquet(row_group_size=2),
 }
+
+
+@pytest.fixture
+def lower(monkeypatch):
+    """Set a limit in each module that reads it."""
+
+    def lower(limit, value):
+        modules = [each for each in (sheet, delimited, files, reading) if hasattr(each, limit)]
+        assert modules
+        for module in modules:
+            monkeypatch.setattr(module, limit, value)
+
+    return lower
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -92,26 +106,26 @@ def test_a_missing_file_is_an_input_error(tmp_path):
     ],
     ids=lambda value: value if isinstance(value, int) else "",
 )
-def test_input_past_a_limit_is_refused(refusal, monkeypatch, limit, value, content, what):
-    monkeypatch.setattr(limits, limit, value)
+def test_input_past_a_limit_is_refused(refusal, lower, limit, value, content, what):
+    lower(limit, value)
     assert f"more than {what}" in refusal(content, Kind.LOANS)
 
 
-def test_blank_lines_cost_no_cells(load, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_CELLS", 12)
+def test_blank_lines_cost_no_cells(load, lower):
+    lower("MAX_CELLS", 12)
     assert rows(load(LOANS + "\n" * 1000, Kind.LOANS)) == LOAN_ROWS
 
 
-def test_an_archive_that_expands_without_reason_is_refused(refusal, monkeypatch):
-    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 2**20)
+def test_an_archive_that_expands_without_reason_is_refused(refusal, lower):
+    lower("FREE_EXPANSION_BYTES", 2**20)
     text = (LOANS_HEADER + "2016,A,F,1\n" * 200_000).encode()
     for archive in (gzip.compress(text), zipped({"loans.csv": text})):
         assert "bytes when expanded" in refusal(archive, Kind.LOANS)
 
 
 @pytest.mark.parametrize("corner", ["XFD6100", "XFD1048576"])
-def test_a_stray_cell_far_from_the_table_does_not_exhaust_memory(refusal, monkeypatch, corner):
-    monkeypatch.setattr(limits, "MAX_WORKBOOK_MEMORY", 2**30)
+def test_a_stray_cell_far_from_the_table_does_not_exhaust_memory(refusal, lower, corner):
+    lower("MAX_WORKBOOK_MEMORY", 2**30)
     book = openpyxl.load_workbook(io.BytesIO(workbook(Loans=CELLS)))
     book.active[corner] = "x"
     assert "as CSV" in refusal(saved(book), Kind.LOANS)

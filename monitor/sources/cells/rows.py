@@ -11,9 +11,8 @@ from monitor.kinds import ATTRIBUTES
 from monitor.sources.cells.dates import MONTHS, is_date
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import by_row, encoded, joined_names, renamed, tidy
-from monitor.sources.cells.numbers import is_number
+from monitor.sources.cells.numbers import is_number, refuse_mixed_units, unit_columns
 from monitor.sources.cells.table import Mask, Table, left_out_note, listed, shown
-from monitor.sources.cells.units import refuse_mixed_units, unit_columns
 
 TOTAL_WORDS = (
     *("total", "totals", "grand total", "subtotal", "sub-total", "sum", "system total"),

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from monitor.errors import InputError
-from monitor.sources import limits
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import (
     by_row,
@@ -22,6 +21,7 @@ from monitor.sources.cells.names import (
     renamed,
     unformatted,
 )
+from monitor.sources.formats.sheet import MAX_NAME_BYTES
 
 Mask = NDArray[np.bool_]
 
@@ -58,8 +58,8 @@ class Table:
             return constant("", len(self))
         column = self.keys[key]
         distinct = column.dictionary
-        too_long = pc.greater(pc.binary_length(distinct), limits.MAX_NAME_BYTES)
-        self.refuse_names(key, too_long, f"is over {limits.MAX_NAME_BYTES} bytes long")
+        too_long = pc.greater(pc.binary_length(distinct), MAX_NAME_BYTES)
+        self.refuse_names(key, too_long, f"is over {MAX_NAME_BYTES} bytes long")
         if required:
             self.refuse_names(key, pc.equal(distinct, ""), "is empty")
         if required and _has_exponents(distinct):

@@ -1,12 +1,16 @@
-"""Text with a separator between cells. chardet names its encoding, and pyarrow parses it."""
+"""Text with a separator between cells: CSV and its kin, and the Federal Reserve's bulk files.
+
+chardet names the encoding of a CSV file, and pyarrow parses it.
+"""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, islice
 from typing import IO
 
 import chardet
@@ -16,8 +20,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from monitor.errors import InputError
-from monitor.sources import limits
-from monitor.sources.formats.sheet import Body, Sheet, body_of_rows
+from monitor.sources.formats.sheet import (
+    HEAD_ROWS,
+    MAX_CELLS,
+    MAX_LINE_CHARACTERS,
+    MAX_ROWS,
+    Body,
+    Sheet,
+    body_of_cells,
+    body_of_rows,
+    refuse_long_line,
+    refuse_past,
+)
 from monitor.sources.options import Decimal, ReadOptions
 
 # What Windows and spreadsheets save. Rarer code pages would only win by chance on short names.
@@ -37,6 +51,10 @@ ASCII = re.compile(rb"(?:[\0-\x7f]{4})*+")  # by fours, which splits no characte
 FOOTNOTE = re.compile(r"\s*([#*©]|(sources?|notes?|copyright)\b[: ])", re.IGNORECASE)
 SURE_DECIMAL_POINT = re.compile(r"-?\d+\.(\d\d?|\d{4,})")  # 1.234 could be a thousand
 MOST_REMARKS = 200
+
+RECORD = re.compile(rb"\d+\^\d")
+BATCH_RECORDS = 100
+CARET = ord("^")
 
 
 def delimited_sheets(stream: IO[bytes], options: ReadOptions) -> list[Sheet]:
@@ -73,7 +91,7 @@ class DelimitedSheet(Sheet):
             return self._body(start, columns, width, ())
         except pa.ArrowInvalid:  # A row is longer than a block.
             self._refuse_stray_quotes(self._text_from(start), start, width)
-            limits.refuse_long_line(BLOCK_BYTES)
+            refuse_long_line(BLOCK_BYTES)
             raise
 
     def numeric_body(
@@ -93,12 +111,12 @@ class DelimitedSheet(Sheet):
         if not text:
             return body_of_rows([], columns, [])
         lines = _count_lines(text)
-        limits.refuse_past(limits.MAX_ROWS, lines, "rows")
+        refuse_past(MAX_ROWS, lines, "rows")
         # Rows may end in empty cells that the header lacks.
         lengths = Counter(len(row) for row in self.head[start:] if len(row) >= width)
         fields = lengths.most_common(1)[0][0] if lengths else width
         wanted = [*columns, *range(width, fields)]
-        limits.refuse_past(limits.MAX_CELLS, lines * len(wanted), "cells")
+        refuse_past(MAX_CELLS, lines * len(wanted), "cells")
         table, uneven = self._parsed(text, wanted, fields, numeric)
         if len(table) + len(uneven) < lines or self._ends_within_quotes(text):
             self._refuse_stray_quotes(text, start, width)
@@ -232,10 +250,10 @@ def _head_lines(text: bytes) -> list[str]:
     file = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     lines: list[str] = []
     size = 0
-    while len(lines) < limits.HEAD_ROWS and (len(lines) < FEWEST_HEAD_LINES or size < HEAD_BYTES):
-        if not (line := file.readline(limits.MAX_LINE_CHARACTERS + 1)):
+    while len(lines) < HEAD_ROWS and (len(lines) < FEWEST_HEAD_LINES or size < HEAD_BYTES):
+        if not (line := file.readline(MAX_LINE_CHARACTERS + 1)):
             break
-        limits.refuse_long_line(len(line))
+        refuse_long_line(len(line))
         lines.append(line)
         size += len(line)
     return lines
@@ -261,3 +279,54 @@ def _count_lines(text: memoryview) -> int:
 def _is_remark(row: list[str]) -> bool:
     lone_words = len(row) == 1 and not row[0].strip()[:1].isdigit()
     return lone_words or bool(FOOTNOTE.match(row[0]))
+
+
+class CaretSheet(Sheet):
+    description = "text separated by ^"
+
+    def __init__(self, stream: IO[bytes], options: ReadOptions) -> None:
+        self._encoding = options.encoding or "latin-1"
+        self._lines = iter(partial(stream.readline, MAX_LINE_CHARACTERS + 1), b"")
+        names = next(self._lines).removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")
+        refuse_long_line(len(names))
+        self.head = [names.decode(self._encoding).split("^")]
+
+    def body(self, start: int, columns: Sequence[int], width: int) -> Body:
+        records = self._records(width)
+        numbers: list[int] = []
+        batches = []
+        while batch := dict(islice(records, BATCH_RECORDS)):
+            numbers += list(batch)
+            batches.append(_cells(batch, columns, width))
+        return body_of_cells(pa.chunked_array(batches, pa.string()), len(columns), numbers)
+
+    def _records(self, width: int) -> Iterator[tuple[int, bytes]]:
+        """Records in UTF-8, by line number. Free text may break one over several lines."""
+        record, first = b"", 0
+        for number, line in enumerate(self._lines, start=2):
+            refuse_long_line(len(record) + len(line))
+            line = line if line.isascii() else line.decode(self._encoding).encode()
+            if RECORD.match(line) or (line.count(b"^") >= width - 1 and line[:2] != b"--"):
+                if first:
+                    yield first, record
+                record, first = b"", number
+            record += line
+        if first:
+            yield first, record
+
+
+def _cells(records: dict[int, bytes], columns: Sequence[int], width: int) -> pa.Array:
+    """The wanted fields, of shape (records, columns), with no other field ever copied.
+
+    Fields are counted from a record's start. Free text comes last, so a separator typed within
+    it shifts no column that is read.
+    """
+    data = b"^".join([b"", *records.values(), b""])
+    carets = np.flatnonzero(np.frombuffer(data, np.uint8) == CARET).astype(np.int32)
+    bounds = np.cumsum([0, *(len(record) + 1 for record in records.values())], dtype=np.int32)
+    firsts = np.searchsorted(carets, bounds)
+    for number, count in zip(records, np.diff(firsts).tolist(), strict=True):
+        if count < width:
+            raise InputError(f"row {number}: cut short, at {count} of {width} fields")
+    fields = pa.StringArray.from_buffers(len(carets) - 1, pa.py_buffer(carets), pa.py_buffer(data))
+    return pc.ascii_trim(fields.take(np.add.outer(firsts[:-1], columns).ravel()), "^ \r\n")

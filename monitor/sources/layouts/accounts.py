@@ -18,8 +18,7 @@ from monitor.sources.cells.numbers import read_numbers
 from monitor.sources.cells.rows import named_total, read_table
 from monitor.sources.cells.table import Table, listed
 from monitor.sources.formats.sheet import Body, Sheet
-from monitor.sources.layouts import balance_sheets
-from monitor.sources.layouts.layout import Layout
+from monitor.sources.layouts import Layout, balance_sheets
 from monitor.sources.layouts.wide import period_columns, stacked
 from monitor.sources.options import ReadOptions
 

@@ -31,7 +31,7 @@ from monitor.sources.cells.numbers import (
 )
 from monitor.sources.cells.rows import named_total, read_table
 from monitor.sources.cells.table import Table, constant, listed, row_place, shown, without_repeats
-from monitor.sources.layouts.layout import Layout
+from monitor.sources.layouts import Layout
 
 Amounts = dict[str, Floats]
 

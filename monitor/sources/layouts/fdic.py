@@ -7,6 +7,7 @@ from monitor.core.arrays import Flags, Floats
 from monitor.sources.cells.dates import Dates, read_dates
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.rows import read_table
+from monitor.sources.layouts import Layout
 from monitor.sources.layouts.balance_sheets import (
     LOWEST_SHARE,
     Amounts,
@@ -16,7 +17,6 @@ from monitor.sources.layouts.balance_sheets import (
     remainder,
     total_of,
 )
-from monitor.sources.layouts.layout import Layout
 
 AS_FILED = {"total_assets": "ASSET", "equity": "EQ", "core_deposits": "COREDEP"}
 ZERO_IF_BLANK = {

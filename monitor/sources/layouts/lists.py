@@ -12,7 +12,7 @@ from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import spelt_alike
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, row_place, without_repeats
-from monitor.sources.layouts.layout import Layout
+from monitor.sources.layouts import Layout
 
 
 def _read_sectors(header: Header) -> pd.DataFrame:

@@ -42,12 +42,11 @@ from monitor.sources.cells.names import (
     similar_names,
     spelt_alike,
 )
-from monitor.sources.cells.numbers import read_numbers
+from monitor.sources.cells.numbers import read_numbers, unit_columns
 from monitor.sources.cells.rows import TOTAL, named_total, note_totals, read_table
 from monitor.sources.cells.table import Mask, Table, constant, listed, shown
-from monitor.sources.cells.units import unit_columns
+from monitor.sources.layouts import Layout
 from monitor.sources.layouts.accounts import evaluated, formula_columns
-from monitor.sources.layouts.layout import Layout
 from monitor.sources.layouts.wide import period_columns
 
 # A word such as "n/a" may hide a real exposure, so few spellings count as an empty amount.

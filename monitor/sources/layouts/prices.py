@@ -22,7 +22,7 @@ from monitor.sources.cells.names import encoded, tidy
 from monitor.sources.cells.numbers import MISSING, read_numbers
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, constant, listed, shown
-from monitor.sources.layouts.layout import Layout
+from monitor.sources.layouts import Layout
 from monitor.sources.layouts.returns import Quotes, returns_frame
 from monitor.sources.layouts.wide import (
     heads_dates,

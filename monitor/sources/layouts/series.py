@@ -11,11 +11,10 @@ from monitor.core.arrays import Floats, Integers
 from monitor.sources.cells.dates import MONTHS, is_date, parse_period
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import joined_names, renamed
-from monitor.sources.cells.numbers import read_numbers
+from monitor.sources.cells.numbers import read_numbers, unit_columns
 from monitor.sources.cells.rows import calendar_columns, part_of_year, read_table, without_numbers
 from monitor.sources.cells.table import Table, listed
-from monitor.sources.cells.units import unit_columns
-from monitor.sources.layouts.layout import Layout
+from monitor.sources.layouts import Layout
 from monitor.sources.layouts.observations import long_series, wide_series
 from monitor.sources.layouts.wide import (
     QUOTE_FIELDS,

@@ -12,6 +12,7 @@ from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import encoded
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, listed
+from monitor.sources.layouts import Layout
 from monitor.sources.layouts.balance_sheets import (
     Amounts,
     balance_sheets,
@@ -19,7 +20,6 @@ from monitor.sources.layouts.balance_sheets import (
     read_amounts,
     total_of,
 )
-from monitor.sources.layouts.layout import Layout
 
 TOTAL_ASSETS, EQUITY, NET_INCOME = "BHCK2170", "BHCK3210", "BHCK4340"
 REQUIRED = {"total_assets": f"total assets ({TOTAL_ASSETS})", "equity": f"equity ({EQUITY})"}

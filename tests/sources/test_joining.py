@@ -3,7 +3,7 @@ import pytest
 
 from monitor.errors import InputError
 from monitor.kinds import Kind
-from monitor.sources.alignment import aligned_book, aligned_series, book_frequency
+from monitor.sources.joining import aligned_book, aligned_series, book_frequency
 from tests.sources.helpers import LOANS_HEADER, rows, zipped
 
 
