@@ -121,7 +121,7 @@ def _charts(notice: Notice) -> Iterator[tuple[str, bytes]]:
 
 def _chart(item: NoticeAlert) -> bytes:
     from monitor.charts.alerts import beyond_threshold
-    from monitor.charts.rendering import as_png
+    from monitor.charts.figure import as_png
 
     span = item.first_period, item.period
     factor, _ = scale_of(item.indicator, item.measure)

@@ -21,7 +21,7 @@ from monitor.core.names import name_key
 from monitor.engine.bridge import Bridge, Mover
 from monitor.engine.diff import Explanation, Restatement, SettingChange
 from monitor.kinds import Kind
-from monitor.overview.alerts import OVERDUE
+from monitor.overview.messages import OVERDUE
 from monitor.store.alerts import Episode
 from monitor.store.published import Part
 

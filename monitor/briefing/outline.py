@@ -15,16 +15,15 @@ from markupsafe import Markup
 from monitor.analyses import registry
 from monitor.briefing.contents import Briefing, Exhibit, NameList, WatchList
 from monitor.briefing.masking import WITHHELD
-from monitor.charts.rendering import as_svg
+from monitor.charts.figure import as_svg
 from monitor.core.names import name_key
 from monitor.engine.bridge import Bridge, Cause
 from monitor.engine.diff import Explanation
 from monitor.errors import MonitorError
 from monitor.overview import board, changes
-from monitor.overview.alerts import OVERDUE, alert_groups, alert_line
 from monitor.overview.headlines import Worry, level_of
 from monitor.overview.markup import counted
-from monitor.overview.messages import KeyMessage, listed
+from monitor.overview.messages import OVERDUE, KeyMessage, alert_groups, alert_line, listed
 from monitor.store.runs import Run
 
 TITLE = "Systemic risk briefing"

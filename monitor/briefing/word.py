@@ -16,7 +16,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from monitor.briefing import outline
 from monitor.briefing.outline import TITLE, Block, TableBlock, TableColumn
-from monitor.charts.rendering import svg_as_png
+from monitor.charts.figure import svg_as_png
 from monitor.overview.messages import word_for
 
 PAGE_MM, MARGIN_MM = (210, 297), 20

@@ -7,9 +7,8 @@ import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.figure import Figure, dated, time_axis
+from monitor.charts.figure import HEIGHT, Figure, dated, time_axis
 from monitor.charts.history import history_lines
-from monitor.charts.rendering import HEIGHT
 from monitor.settings.events import Event
 
 ROW_STEP, MARGINS = 34, 70

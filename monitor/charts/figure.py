@@ -1,21 +1,27 @@
-"""What charts are drawn from, and a chart with all that a reader needs beside it."""
+"""What all charts share: their source, their axes, ranked bars, one look, and printing."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import altair as alt
 import pandas as pd
 
+from monitor.charts import palette
 from monitor.core import periods
 from monitor.settings.events import Event
 from monitor.store.database import Database
 from monitor.store.published import Published, StoredTables
 from monitor.store.runs import Run
 
+HEIGHT = 260
 MOST_TICKS = 8
+BAR_STEP = 24
+NAMED_BAR_STEP = 32  # with its name above it
+LONGEST_NAME = 48  # what a phone's width holds
 
 Chart: TypeAlias = (
     alt.Chart
@@ -94,3 +100,159 @@ def time_axis(field: str = "date", labels: Iterable[str] = ()) -> alt.X:
             axis.values = [alt.DateTime(year=day.year, month=day.month) for day in days]
             axis.format = "%Y" if by_year else "%YQ%q"
     return alt.X(f"{field}:T", title=None, axis=axis)
+
+
+def ranked_bars(
+    values: pd.DataFrame,
+    *,
+    name: str,
+    title: str,
+    unit: str,
+    how_to_read: str,
+    number_format: str = ".3f",
+    most: int = 12,
+    rise_is_worrying: bool | None = True,
+    changes: bool = False,
+) -> Figure:
+    """The `most` rows whose `value` is largest either way, each named by the column `name`.
+
+    Names stand above their bars, so that however long they are the bars keep the whole width.
+    Values of both signs, or that are `changes`, are red in the worrying direction, if there is one.
+    """
+    data = values[[name, "value"]].dropna().sort_values("value", key=abs, ascending=False)
+    top = data.head(most).set_axis(["name", "value"], axis=1).sort_values("value", ascending=False)
+    worrying = (top["value"] > 0) == bool(rise_is_worrying)
+    signed = rise_is_worrying is not None and (changes or bool((data["value"] < 0).any()))
+    top["colour"] = (worrying & signed).map({True: palette.RED, False: palette.BLUE})
+    top["label"] = short_names(top["name"])
+    top["row"] = range(len(top))  # two banks can share a name, and must not share a bar
+    rows = alt.Chart().encode(
+        alt.Y("row:O", axis=None),
+        tooltip=["name:N", alt.Tooltip("value:Q", format=number_format, title=unit)],
+    )
+    bars = rows.mark_bar(height=10, yOffset=7).encode(
+        alt.X("value:Q", title=unit, axis=amount_axis(number_format)),
+        alt.Color("colour:N", scale=None),
+    )
+    names = rows.mark_text(align="left", x=0, dy=-6).encode(text="label:N")
+    chart = alt.LayerChart(data=top, layer=[bars, names], height=alt.Step(NAMED_BAR_STEP))
+    if len(data) > most:
+        how_to_read += f" These are the {most} largest of {len(data):,}; the CSV has them all."
+    return Figure(title=title, chart=chart, how_to_read=how_to_read, data=data)
+
+
+def short_names(names: Iterable[str], longest: int = LONGEST_NAME) -> list[str]:
+    """Names of at most `longest` characters, which keep the place at which they differ."""
+    listed = [str(name) for name in names]
+    return [_shortened(name, set(listed) - {name}, longest) for name in listed]
+
+
+def _shortened(name: str, others: set[str], longest: int) -> str:
+    if len(name) <= longest:
+        return name
+    shared = max((_shared_start(name, other) for other in others), default=0)
+    if shared > longest // 2:
+        head = longest // 3
+        word = max(name.rfind(" ", 0, shared) + 1, shared - head)
+        start = min(word, len(name) - (longest - head - 1))
+        name = f"{name[:head]}…{name[start:]}"
+    return name if len(name) <= longest else f"{name[: longest - 1]}…"
+
+
+def _shared_start(name: str, other: str) -> int:
+    pairs = enumerate(zip_longest(name, other))
+    return next(at for at, (own, theirs) in pairs if own != theirs)
+
+
+def amount_axis(number_format: str) -> alt.Axis:
+    tick_format = "~%" if number_format.endswith("%") else alt.Undefined
+    return alt.Axis(grid=True, tickCount=5, format=tick_format)
+
+
+_LINE = palette.faded(palette.GREY, 0.55)
+_LETTERING = {
+    "labelColor": palette.INK,
+    "labelOpacity": 0.78,
+    "labelFontSize": 12,
+    "titleColor": palette.INK,
+    "titleOpacity": 0.78,
+    "titleFontSize": 12,
+    "titleFontWeight": "normal",
+}
+
+PRINT_FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
+PRINT_WIDTH = 640
+
+alt.data_transformers.disable_max_rows()
+
+
+def configuration(font: str) -> dict[str, Any]:
+    return {
+        "font": font,
+        "background": "transparent",
+        "view": {"stroke": None, "continuousHeight": HEIGHT},
+        "mark": {"color": palette.BLUE},
+        "line": {"strokeWidth": 2, "strokeJoin": "round"},
+        "rule": {"color": palette.GREY},
+        "text": {"color": palette.INK, "fontSize": 12},
+        "title": {"color": palette.INK, "fontSize": 13, "fontWeight": 600, "anchor": "start"},
+        "header": {"labelColor": palette.INK, "titleColor": palette.INK, "labelFontSize": 12},
+        "axis": _LETTERING
+        | {
+            "domainColor": _LINE,
+            "tickColor": _LINE,
+            "gridColor": palette.faded(palette.GREY, 0.2),
+            "labelPadding": 5,
+            "labelLimit": 260,
+            "titlePadding": 10,
+        },
+        "axisX": {"grid": False},
+        "axisY": {"domain": False, "ticks": False},
+        "axisYQuantitative": {"tickCount": 5},
+        "legend": _LETTERING | {"orient": "top", "labelLimit": 260, "gradientThickness": 10},
+        "range": {
+            "category": palette.CATEGORIES,
+            "ramp": palette.SEQUENTIAL,
+            "heatmap": palette.SEQUENTIAL,
+            "diverging": palette.DIVERGING,
+        },
+    }
+
+
+def specification(chart: Chart, font: str) -> dict[str, Any]:
+    # Checking against the schema takes longer than drawing; Vega-Lite reports what it rejects.
+    spec = chart.to_dict(validate=False) | {"config": configuration(font)}
+    # A height is that of the plot alone, so that a legend or long labels never squeeze it.
+    fit = "pad" if "width" in spec else "fit-x"
+    return {"autosize": {"type": fit, "contains": "padding"}} | spec if _is_one(spec) else spec
+
+
+def as_svg(chart: Chart, width: int = PRINT_WIDTH) -> str:
+    import vl_convert
+
+    return vl_convert.vegalite_to_svg(_printable(chart, width), allowed_base_urls=[])
+
+
+def as_png(chart: Chart, width: int = PRINT_WIDTH) -> bytes:
+    """On white, at twice the width for sharp screens."""
+    import vl_convert
+
+    on_white = _printable(chart, width) | {"background": "white"}
+    return vl_convert.vegalite_to_png(on_white, scale=2, allowed_base_urls=[])
+
+
+def svg_as_png(svg: str) -> bytes:
+    import vl_convert
+
+    return vl_convert.svg_to_png(svg, scale=2)
+
+
+def _printable(chart: Chart, width: int) -> dict[str, Any]:
+    spec = specification(chart, PRINT_FONT)
+    spec["config"]["view"]["continuousWidth"] = width
+    return {"width": width} | spec if _is_one(spec) else spec
+
+
+def _is_one(spec: dict[str, Any]) -> bool:
+    """Whether the chart is one plot, and not several side by side."""
+    return "mark" in spec or "layer" in spec

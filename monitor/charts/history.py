@@ -6,8 +6,7 @@ from itertools import accumulate, pairwise
 import altair as alt
 import pandas as pd
 
-from monitor.charts.figure import Figure, dated, time_axis
-from monitor.charts.rendering import HEIGHT
+from monitor.charts.figure import HEIGHT, Figure, dated, time_axis
 from monitor.core import periods
 
 MOST_MARKED_POINTS = 40

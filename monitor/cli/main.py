@@ -10,12 +10,12 @@ from monitor.cli import (
     alerts,
     backtest,
     backup,
+    briefing,
     demo,
     diff,
     export,
     load,
     refresh,
-    report,
     reproduce,
     serve,
     status,
@@ -32,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_IN_HELP_ORDER = (demo, refresh, load, status, export, diff, reproduce, backtest, stress, report)
+_IN_HELP_ORDER = (demo, refresh, load, status, export, diff, reproduce, backtest, stress, briefing)
 for commands in (*_IN_HELP_ORDER, serve, ui, backup):
     app.add_typer(commands.app)
 app.add_typer(alerts.app, name="alerts")

@@ -10,8 +10,7 @@ from markupsafe import Markup
 from monitor.analyses import registry
 from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
-from monitor.charts.bars import amount_axis, ranked_bars
-from monitor.charts.figure import Figure
+from monitor.charts.figure import Figure, amount_axis, ranked_bars
 from monitor.core.exporting import ExportTable
 from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement

@@ -64,9 +64,6 @@ class HeadlineStatus:
     @cached_property
     def sentence(self) -> str:
         """The latest value in plain words, which name no bank."""
-        if isinstance(self.headline.sentence, str):
-            points = 100 * (self.latest.value or 0)
-            return self.headline.sentence.format(**self.latest._asdict(), points=points)
         return self.headline.sentence(self._facts(self.latest))
 
     @cached_property

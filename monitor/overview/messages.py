@@ -1,17 +1,21 @@
-"""The key messages, made from the headlines by the fixed rules that docs/briefing.md lists."""
+"""The key messages, by the fixed rules that docs/briefing.md lists, and open alerts in words."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from monitor.analyses import registry
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
 from monitor.overview.headlines import Freshness, HeadlineStatus, Worry, freshness, readings
+from monitor.store.alerts import Episode
 from monitor.store.published import Part, Published
 
+OVERDUE = "monitor.days_overdue"
+MOST_OF_A_RULE = 5
 MOST_MESSAGES = 3
 MOST_NAMES = 3
 MOST_GAPS_LISTED = 3
@@ -293,3 +297,48 @@ def _gap_in_words(gap: Freshness) -> str:
     if gap.state == "too little data":
         return f"there is too little data for {place}"
     return f"new data on {place} is held as a possible slip"
+
+
+class ListedAlerts(NamedTuple):
+    """The alerts of one rule that share a record."""
+
+    shown: Sequence[Episode]
+    more: int  # how many are left off
+
+    @property
+    def first(self) -> Episode:
+        return self.shown[0]
+
+
+def alert_groups(episodes: Sequence[Episode], keep: Collection[int] = ()) -> list[ListedAlerts]:
+    """Warnings come first, then the newest. Overdue data is left to the key messages.
+
+    A long list is cut, but for the alerts whose ids are in `keep`.
+    """
+    by_rule = defaultdict(list)
+    for each in sorted(episodes, key=_importance, reverse=True):
+        if each.indicator != OVERDUE:
+            by_rule[each.title, each.record].append(each)
+    groups = []
+    for own in by_rule.values():
+        shown = [each for at, each in enumerate(own) if at < MOST_OF_A_RULE or each.id in keep]
+        groups.append(ListedAlerts(shown, len(own) - len(shown)))
+    return groups
+
+
+def alert_line(episode: Episode, *, masked: bool = False) -> str:
+    """What an alert says, with the first names behind it."""
+    return " ".join(_sentences(episode, masked))
+
+
+def _sentences(episode: Episode, masked: bool) -> Iterator[str]:
+    yield episode.reading
+    if episode.first_period != episode.period and episode.dataset:
+        yield f"Open since {episode.first_period}."
+    if names := most_involved(episode.behind, masked=masked):
+        yield names
+
+
+def _importance(episode: Episode) -> tuple[object, ...]:
+    last = periods.last_day(episode.period) if episode.dataset else episode.changed_at.date()
+    return episode.severity == "critical", episode.kind == "warns", last

@@ -10,8 +10,7 @@ import pyarrow as pa
 import streamlit as st
 from markupsafe import Markup
 
-from monitor.charts.figure import Figure, Results
-from monitor.charts.rendering import specification
+from monitor.charts.figure import Figure, Results, specification
 from monitor.core.exporting import ExportTable, as_csv
 from monitor.overview import messages
 from monitor.overview.headlines import Worry

@@ -49,11 +49,11 @@ def last_choices() -> dict[str, str]:
 
 
 def settings() -> Settings:
-    return _opened(default_home())[0]
+    return _opened(default_home().resolve())[0]
 
 
 def database() -> Database:
-    return _opened(default_home())[1]
+    return _opened(default_home().resolve())[1]
 
 
 def as_of() -> datetime | None:

@@ -120,7 +120,7 @@ class JobRunner:
     def _mail_briefing(self, job: Job, report: JobReport) -> None:
         if not self.settings.briefing_to:
             return
-        from monitor.briefing.mailing import mail_briefing
+        from monitor.briefing.editions import issue_scheduled as mail_briefing
 
         now = self.clock()
         if mail_briefing(self.database, self.settings, now, self._quarter_of_last_date(job, now)):

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 from monitor.analyses.markets import log_returns
-from monitor.charts.figure import Results
+from monitor.charts.figure import Results, as_svg
 from monitor.charts.markets import briefing_figures, structure, timeline, typical
-from monitor.charts.rendering import as_svg
 from monitor.core.periods import first_day
 from monitor.demo import markets as demo
 from monitor.demo.timeline import BOOM_START, BUST_END, BUST_START, DATASET, Timeline

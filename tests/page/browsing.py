@@ -1,13 +1,18 @@
 """The real server and a real Chromium, for the tests and the benchmark."""
 
+import atexit
 import os
 import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Thread
 
+import pytest
 from playwright.sync_api import sync_playwright
 
 MONITOR = [sys.executable, "-c", "from monitor.cli.main import main; main()"]
@@ -20,6 +25,8 @@ QUIET = [
     "--disable-quic",
 ]
 PATIENCE_MS = 60_000
+_UNTIL_EXIT = ExitStack()
+atexit.register(_UNTIL_EXIT.close)
 
 DRAWING = 'Number(document.querySelector(".ribbon")?.dataset.drawing)'
 IS_DRAWN = (
@@ -68,8 +75,48 @@ def served(home, port=0, **settings):
 
 @contextmanager
 def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+    yield browser()
+
+
+@cache
+def browser():
+    """One for the whole process."""
+    if not CHROMIUM:
+        pytest.skip("Chromium is not installed")
+    playwright = _UNTIL_EXIT.enter_context(sync_playwright())
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@contextmanager
+def reading(home, width=1440):
+    """A `Reader` of any home's page, for whom nothing may go wrong.
+
+    A server takes seconds to start and a tab seconds to compile the page's scripts, so all tests
+    share one of each. The server's home is a link, which is pointed at the home in question.
+    Settings come from its `monitor.toml`, read when it is first shown.
+    """
+    link, log, reader = _shared()
+    link.unlink()
+    link.symlink_to(home)
+    logged = len(log.read_text())
+    reader.faults.clear()
+    reader.requests.clear()
+    reader.tab.set_viewport_size({"width": width, "height": 900})
+    try:
+        yield reader
+    finally:
+        reader.tab.goto("about:blank")
+    assert reader.faults == [], log.read_text()[logged:]
+    assert "Traceback" not in log.read_text()[logged:]
+
+
+@cache
+def _shared():
+    launched, folder = browser(), Path(_UNTIL_EXIT.enter_context(TemporaryDirectory()))
+    (folder / "empty").mkdir()
+    (folder / "home").symlink_to(folder / "empty")
+    address = _UNTIL_EXIT.enter_context(served(folder / "home"))
+    return folder / "home", folder / "empty/ui.log", Reader(launched, address)
 
 
 class Reader:

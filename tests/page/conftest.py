@@ -6,10 +6,7 @@ from tests.page.helpers import trapped_demo
 
 @pytest.fixture(scope="module")
 def browser():
-    if not browsing.CHROMIUM:
-        pytest.skip("Chromium is not installed")
-    with browsing.chromium() as launched:
-        yield launched
+    return browsing.browser()
 
 
 @pytest.fixture(scope="module")

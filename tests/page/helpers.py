@@ -1,6 +1,7 @@
+import fcntl
+import os
 import shutil
 from datetime import timedelta
-from functools import cache
 
 import pandas as pd
 
@@ -16,10 +17,22 @@ TRAPPED_BOOK = "[a](injected) <img class=injected>"
 A_YEAR_AGO = (utc_now() - timedelta(days=365)).date()
 
 
-@cache
 def trapped_demo(folder):
-    """The demo's home, with a trap in each name of a bank, a borrower, a stock and a sector."""
-    home = folder / "trapped-demo"
+    """The demo's home, with a trap in each name of a bank, a borrower, a stock and a sector.
+
+    It is made once for all the workers of a test run, whose base `folder` this is.
+    """
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    home, done = folder / "trapped-demo", folder / "trapped-demo.done"
+    with (folder / "trapped-demo.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            _make_trapped_demo(home)
+            done.touch()
+    return home
+
+
+def _make_trapped_demo(home):
     write_demo(home, Timeline(utc_now().date()))
     write_vintage(home / "inbox", home / "earlier", A_YEAR_AGO)
     write(home / "inbox/loans" / TRAPPED_BOOK / "loans.csv", loan_book([2020]).to_csv(index=False))
@@ -30,7 +43,6 @@ def trapped_demo(folder):
             rows.to_csv(path, index=False)
     run_monitor(home, "refresh", home / "earlier", "--known-at", A_YEAR_AGO)
     run_monitor(home, "refresh")
-    return home
 
 
 def copy_into(home, other):

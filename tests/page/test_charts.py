@@ -8,9 +8,8 @@ from PIL import Image
 
 from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
-from monitor.charts.bars import ranked_bars, short_names
+from monitor.charts.figure import as_png, as_svg, ranked_bars, short_names
 from monitor.charts.history import history
-from monitor.charts.rendering import as_png, as_svg
 from monitor.engine.bridge import Bridge, Cause
 from monitor.overview.changes import moved, waterfall
 from monitor.overview.markup import ordinal

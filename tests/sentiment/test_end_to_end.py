@@ -8,8 +8,7 @@ import pytest
 
 from monitor.alerts.rules import rulebook
 from monitor.analyses import sentiment
-from monitor.charts.figure import Results
-from monitor.charts.rendering import as_svg
+from monitor.charts.figure import Results, as_svg
 from monitor.charts.sentiment import briefing_figures, forecasts, models, tables
 from monitor.core.clock import utc_now
 from monitor.demo import sentiment as demo

@@ -5,11 +5,10 @@ import streamlit as st
 from monitor import page
 from monitor.alerts.listing import firing_at
 from monitor.core.exporting import as_csv
-from monitor.overview.alerts import alert_groups, alert_line
 from monitor.overview.board import board, histories
 from monitor.overview.headlines import HeadlineStatus, freshness, in_order
 from monitor.overview.markup import render
-from monitor.overview.messages import Overview
+from monitor.overview.messages import Overview, alert_groups, alert_line
 from monitor.store.editions import list_editions
 
 TERMS = {

@@ -5,8 +5,7 @@ import pandas as pd
 
 from monitor.analyses.herding.portfolios import EVERYONE
 from monitor.charts import palette
-from monitor.charts.bars import ranked_bars
-from monitor.charts.figure import Figure, Results
+from monitor.charts.figure import Figure, Results, ranked_bars
 from monitor.charts.herding.parts import (
     WHOLESALE,
     bank_table,

@@ -9,9 +9,8 @@ import pandas as pd
 from monitor.analyses.herding.portfolios import EVERYONE, SIDES, Side
 from monitor.analyses.herding.tables import banks_table_name
 from monitor.charts import palette
-from monitor.charts.figure import Figure, Results, dated, period_ends, time_axis
+from monitor.charts.figure import HEIGHT, Figure, Results, dated, period_ends, time_axis
 from monitor.charts.history import MOST_MARKED_POINTS, value_axis
-from monitor.charts.rendering import HEIGHT
 from monitor.core.arrays import Floats
 
 CHAINED = "like_for_like_energy"  # its label names the quarter in which the chain last began

@@ -7,8 +7,7 @@ import pandas as pd
 from monitor.analyses.herding.energy import zeroed
 from monitor.analyses.herding.portfolios import Side, in_words
 from monitor.charts import palette
-from monitor.charts.bars import short_names
-from monitor.charts.figure import MOST_TICKS, Figure, Results
+from monitor.charts.figure import HEIGHT, MOST_TICKS, Figure, Results, short_names
 from monitor.charts.herding.parts import (
     SIDE,
     bank_table,
@@ -18,7 +17,6 @@ from monitor.charts.herding.parts import (
     in_order,
     model_portfolios,
 )
-from monitor.charts.rendering import HEIGHT
 from monitor.core.arrays import Floats
 
 MOST_ROWS = 80

@@ -4,8 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from monitor.charts.bars import short_names
-from monitor.charts.figure import Figure, Results
+from monitor.charts.figure import Figure, Results, short_names
 from monitor.charts.loans.selection import Selection
 
 MOST_LENDERS = 64  # more cells than 64² make the page slow, and their names illegible

@@ -6,9 +6,8 @@ import pandas as pd
 
 from monitor.analyses.loans.correlation import edges, marchenko_pastur
 from monitor.charts import palette
-from monitor.charts.figure import Figure, Results
+from monitor.charts.figure import HEIGHT, Figure, Results
 from monitor.charts.loans.selection import Selection
-from monitor.charts.rendering import HEIGHT
 
 MODES_SHOWN = 20
 BOUNDS = {"upper_edge": "edge", "largest_entry": "largest entry", "power_tail": "power tail"}

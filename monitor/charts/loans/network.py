@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.bars import short_names
-from monitor.charts.figure import Figure, Results
+from monitor.charts.figure import Figure, Results, short_names
 from monitor.charts.loans.selection import Selection
 
 MOST_LENDERS = 200

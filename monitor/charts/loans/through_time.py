@@ -7,11 +7,9 @@ import pandas as pd
 
 from monitor.analyses.loans.spec import CLEAR_ERRORS, RATIOS
 from monitor.charts import palette
-from monitor.charts.bars import ranked_bars
-from monitor.charts.figure import Figure, Results, dated, time_axis
+from monitor.charts.figure import HEIGHT, Figure, Results, dated, ranked_bars, time_axis
 from monitor.charts.history import history, history_lines, value_axis
 from monitor.charts.loans.selection import Selection
-from monitor.charts.rendering import HEIGHT
 
 SHARE, POINTS = "Share of variance", "Percentage points"
 GRAPH_NAMES = {"both": "Market and groups", "market": "Market", "group": "Groups"}

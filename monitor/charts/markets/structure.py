@@ -6,11 +6,9 @@ import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.bars import ranked_bars, short_names
-from monitor.charts.figure import Figure, Results
+from monitor.charts.figure import HEIGHT, Figure, Results, ranked_bars, short_names
 from monitor.charts.history import value_axis
 from monitor.charts.markets.names import capitalised, mean_name, state_names
-from monitor.charts.rendering import HEIGHT
 
 MAP_WIDTH, MAP_HEIGHT = 600, 380
 MOST_STATES = 15

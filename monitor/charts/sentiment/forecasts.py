@@ -4,8 +4,7 @@ import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.bars import ranked_bars
-from monitor.charts.figure import Figure, Results, dated, time_axis
+from monitor.charts.figure import Figure, Results, dated, ranked_bars, time_axis
 from monitor.charts.history import history
 from monitor.charts.sentiment import parts
 

@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.bars import BAR_STEP
-from monitor.charts.figure import Figure, Results, dated, time_axis
+from monitor.charts.figure import BAR_STEP, Figure, Results, dated, time_axis
 from monitor.charts.sentiment import parts
 
 _SAMPLES = {

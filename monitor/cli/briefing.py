@@ -1,8 +1,9 @@
-"""`monitor editions`: drafting, approving and exporting the briefing's editions."""
+"""`monitor report` and `monitor editions`: the briefing, written once or kept as an edition."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,12 +16,13 @@ from monitor.cli.common import (
     Listing,
     finish,
     opened,
+    parse_day,
     print_json,
     print_table,
     printable,
     warn_if_behind,
 )
-from monitor.core.clock import utc_now
+from monitor.core.clock import end_of, utc_now
 from monitor.core.exporting import write_private
 from monitor.core.jobs import JobReport, log
 from monitor.errors import InputError
@@ -29,7 +31,9 @@ if TYPE_CHECKING:
     from monitor.store.database import Database
     from monitor.store.editions import Edition
 
-app = typer.Typer(invoke_without_command=True)
+app = typer.Typer()
+editions_app = typer.Typer(invoke_without_command=True)
+app.add_typer(editions_app, name="editions")
 
 EditionId = Annotated[int, typer.Argument(metavar="ID")]
 Commentary = Annotated[
@@ -40,9 +44,60 @@ Commentary = Annotated[
     ),
 ]
 By = Annotated[str | None, Option(help="Your name, for the record. Default: your login.")]
+Since = Annotated[
+    datetime | None,
+    Option(
+        parser=lambda text: end_of(parse_day(text)),
+        metavar="DATE",
+        help="Explain changes since the end of this day. Default: 13 weeks before.",
+    ),
+]
 
 
-@app.callback()
+@app.command()
+def report(
+    output: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            dir_okay=False,
+            help="NAME.html, with NAME.xlsx written beside it; NAME.docx; or NAME.xlsx alone.",
+        ),
+    ],
+    as_of: AsOf = None,
+    since: Since = None,
+    commentary: Commentary = None,
+    mask_names: Annotated[
+        bool, Option("--mask-names", help="Replace the names of banks and borrowers.")
+    ] = False,
+) -> None:
+    """Write the committee's briefing, and a workbook of its numbers."""
+    moment, wanted = min(as_of or utc_now(), utc_now()), _file_format(output)
+    if since and since.date() > moment.date():
+        raise typer.BadParameter(f"--since is after {moment:%Y-%m-%d}, the day of the briefing")
+    words = _read_commentary(commentary) if commentary else ""
+    paths = {wanted: output} | ({"xlsx": output.with_suffix(".xlsx")} if wanted == "html" else {})
+
+    from monitor.briefing.contents import baseline_at, gather
+    from monitor.briefing.document import as_files, masked
+
+    with opened() as (settings, database):
+        if as_of is None:
+            warn_if_behind(settings, database)
+        baseline = baseline_at(database, since) if since else None
+        briefing = gather(database, settings, moment, baseline)
+        if mask_names:
+            briefing, warnings = masked(briefing, words)
+            for warning in warnings:
+                log.warning("%s", warning)
+        files = as_files(briefing, paths, words, typable=True)
+    for name, path in paths.items():
+        _write_file(path, files[name])
+
+
+@editions_app.callback()
 def editions(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None:
     """List the briefing's editions; draft, approve and export them."""
     if context.invoked_subcommand:
@@ -61,7 +116,7 @@ def editions(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None
         print("No editions yet. `monitor editions draft` prepares one.")
 
 
-@app.command()
+@editions_app.command()
 def draft(
     commentary: Commentary = None,
     sections: Annotated[
@@ -86,7 +141,7 @@ def draft(
 ) -> None:
     """Prepare an edition, and print its key messages. Nothing is sent."""
     given: dict[str, Any] = {
-        "commentary": read_commentary(commentary) if commentary else None,
+        "commentary": _read_commentary(commentary) if commentary else None,
         "sections": None if sections is None else sections.replace(",", " ").split(),
         "with_comments": alert_comments,
         "is_masked": mask_names,
@@ -116,7 +171,7 @@ def draft(
     )
 
 
-@app.command()
+@editions_app.command()
 def approve(edition_id: EditionId, by: By = None) -> None:
     """Freeze a draft as it was saved, and send it to its recipients."""
     from monitor.alerts.delivery import deliver
@@ -137,7 +192,7 @@ def approve(edition_id: EditionId, by: By = None) -> None:
     finish(report, "")
 
 
-@app.command()
+@editions_app.command()
 def export(
     edition_id: EditionId,
     output: Annotated[
@@ -148,13 +203,13 @@ def export(
     """Write one of an edition's files, byte for byte as it is stored."""
     from monitor.store.editions import edition_file, get_edition
 
-    wanted = file_format(output)
+    wanted = _file_format(output)
     with opened() as (_, database), database.reading() as connection:
         content = edition_file(connection, get_edition(connection, edition_id), wanted)
-    write_file(output, content)
+    _write_file(output, content)
 
 
-@app.command()
+@editions_app.command()
 def discard(edition_id: EditionId) -> None:
     """Give up a draft."""
     from monitor.briefing import editions
@@ -164,14 +219,14 @@ def discard(edition_id: EditionId) -> None:
     log.info("Edition %d is discarded.", edition_id)
 
 
-def file_format(output: Path) -> str:
+def _file_format(output: Path) -> str:
     suffix = output.suffix.lower().removeprefix(".")
     if suffix not in ("html", "htm", "docx", "xlsx"):
         raise typer.BadParameter("name a .docx, .html or .xlsx file; for a PDF, print the .html")
     return "html" if suffix == "htm" else suffix
 
 
-def read_commentary(path: Path) -> str:
+def _read_commentary(path: Path) -> str:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -181,7 +236,7 @@ def read_commentary(path: Path) -> str:
     return text
 
 
-def write_file(path: Path, content: bytes) -> None:
+def _write_file(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_private(path, content)
     log.info("Wrote %s", path)
