@@ -145,7 +145,8 @@ class Unit(Enum):
         is_share = self in (Unit.PERCENT, Unit.POINTS)
         rounded = round(100 * amount if is_share else amount, decimals)
         text = format(rounded, f"{'+' if rounded else ''}z,.{decimals}f").replace("-", "−")
-        return f"{text} points" if is_share else text
+        unit = "point" if text[1:] == "1" else "points"
+        return f"{text} {unit}" if is_share else text
 
 
 @dataclass(frozen=True, kw_only=True)
