@@ -44,7 +44,7 @@ Releases = Callable[[Kind, pd.DataFrame], "pd.Series[pd.Timestamp]"]
 VERSIONS_AT_ONCE = 16  # each holds a copy of the inputs
 
 
-class Arrivals:
+class InputHistory:
     """The rows in a scope, each with the day of its release.
 
     Args:
@@ -170,15 +170,15 @@ class Snapshot(NamedTuple):
 class Replay(ABC):
     """The snapshots of one dataset on the days covered so far, oldest first."""
 
-    def __init__(self, dataset: str, arrivals: Arrivals) -> None:
-        self.dataset, self.arrivals = dataset, arrivals
+    def __init__(self, dataset: str, inputs: InputHistory) -> None:
+        self.dataset, self.inputs = dataset, inputs
         self.snapshots: dict[date, Snapshot] = {}
         self._series: dict[tuple[str, date], RuleSeries] = {}
 
     def cover(self, days: Sequence[date]) -> None:
         """Add these days' snapshots."""
         wanted = sorted(set(days) - self.snapshots.keys())
-        versions = [list(own) for _, own in groupby(wanted, self.arrivals.version)]
+        versions = [list(own) for _, own in groupby(wanted, self.inputs.version)]
         for start in range(0, len(versions), VERSIONS_AT_ONCE):
             self.snapshots |= self._made(versions[start : start + VERSIONS_AT_ONCE])
         self.snapshots = dict(sorted(self.snapshots.items()))
@@ -214,13 +214,13 @@ class SeriesReplay(Replay):
                 pd.to_datetime([periods.first_day(periods.shift(each, 1)) for each in labels])
             )
 
-        super().__init__(SERIES_POOL, Arrivals(database, scope, releases))
+        super().__init__(SERIES_POOL, InputHistory(database, scope, releases))
         self._indicator, [self._name] = indicator, scope.series
 
     def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
         found = {}
         for days in versions:
-            frame = self.arrivals.frames(days[0])[Kind.SERIES]
+            frame = self.inputs.frames(days[0])[Kind.SERIES]
             labels = period_labels(frame["period"].dt.date.tolist())
             dated = [
                 (released, Value(self._indicator, SERIES_POOL, self._name, label, value, ""))
@@ -248,7 +248,7 @@ class AnalysisReplay(Replay):
         def releases(kind: Kind, frame: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
             return pd.Series(release_dates(kind, frame, settings, spec.dataset))
 
-        super().__init__(spec.dataset, Arrivals(database, scope_of(spec), releases))
+        super().__init__(spec.dataset, InputHistory(database, scope_of(spec), releases))
         self.spec, self.indicators, self.executor = spec, indicators, executor
 
     def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
@@ -260,7 +260,7 @@ class AnalysisReplay(Replay):
 
     def _tasks(self, days: list[date]) -> Iterator[tuple[Any, ...]]:
         """A year's days are one task with no later row, so it stays cached as data arrives."""
-        frames = self.arrivals.frames(days[0]).values()
+        frames = self.inputs.frames(days[0]).values()
         hashes = [pd.util.hash_pandas_object(frame, index=False) for frame in frames]
         described = self.spec.analysis, self.spec.dataset, self.spec.settings
         for _, own in groupby(days, lambda day: day.year):
@@ -289,15 +289,15 @@ class PastOnlyReplay(AnalysisReplay):
     def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
         ends, found = super()._made([days[-1:] for days in versions]), {}
         for days in versions:
-            whole, version = ends[days[-1]], self.arrivals.version(days[0])
+            whole, version = ends[days[-1]], self.inputs.version(days[0])
             releases = [
                 day
-                for day in self.arrivals.days
-                if self.arrivals.version(day) == version and day <= days[-1]
+                for day in self.inputs.days
+                if self.inputs.version(day) == version and day <= days[-1]
             ]
             signalled = sorted({row.period for rows in whole.rows.values() for row in rows})
             asked, shown = set(days), 0
-            for day, through in zip(releases, self.arrivals.data_through(releases), strict=True):
+            for day, through in zip(releases, self.inputs.data_through(releases), strict=True):
                 count = bisect_right(signalled, through or "")
                 if day in asked or count != shown:
                     found[day], shown = _cut(whole, through), count

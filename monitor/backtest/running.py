@@ -103,8 +103,8 @@ class Backtest:
 
     def _cover(self, replay: Replay, rules: Sequence[Rule]) -> None:
         """Each month's last release, and enough others to pin the rules' firings to their days."""
-        monthly = {(day.year, day.month): day for day in replay.arrivals.days}
-        days = replay.arrivals.days if self.every_release else list(monthly.values())
+        monthly = {(day.year, day.month): day for day in replay.inputs.days}
+        days = replay.inputs.days if self.every_release else list(monthly.values())
         while days:
             replay.cover(days)
             days = [day for rule in rules for day in _halfway_before_firings(rule, replay)]
@@ -158,7 +158,7 @@ class Backtest:
             watched_from=covered[0],
             watched_until=covered[-1],
             days_replayed=len(replayed),
-            days_rebuilt=len(replay.arrivals.rebuilt(replayed)),
+            days_rebuilt=len(replay.inputs.rebuilt(replayed)),
             notes=list(_failures(replay)),
             alarms=alarms,
             score=score,
@@ -223,7 +223,7 @@ def _concerns(rule: Rule, spec: RunSpec) -> bool:
 
 def _halfway_before_firings(rule: Rule, replay: Replay) -> Iterator[date]:
     """For each firing, the middle one of the releases skipped just before it, if any were."""
-    releases, replayed = replay.arrivals.days, list(replay.snapshots)
+    releases, replayed = replay.inputs.days, list(replay.snapshots)
     for alarm in alarms_of(rule, replay.dataset, replay.series_by_day(rule)):
         at = bisect_left(replayed, alarm.fired_on)
         start = bisect_left(releases, replayed[at - 1]) + 1 if at else 0

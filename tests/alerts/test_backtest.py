@@ -231,7 +231,7 @@ def test_real_filings_cut_from_one_run_equal_those_recomputed_on_each_day_and_th
         sort(database, spec, signals, InProcess()) for sort in (AnalysisReplay, PastOnlyReplay)
     )
     for replay in (recomputed, cut):
-        replay.cover(replay.arrivals.days)
+        replay.cover(replay.inputs.days)
     published = Published.as_of(database)
     assert recomputed.snapshots.keys() == cut.snapshots.keys() and len(cut.snapshots) > 5
     for day, snapshot in recomputed.snapshots.items():
