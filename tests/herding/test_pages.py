@@ -10,8 +10,8 @@ from scipy.stats import percentileofscore
 from streamlit.testing.v1 import AppTest
 
 from monitor import page
+from monitor.charts import herding, herding_banks, herding_energies
 from monitor.charts.figure import Results
-from monitor.charts.herding import bank, briefing_figures, energies, moves, places
 from monitor.page.state import Drawing
 from monitor.store.published import Published
 from tests.herding.helpers import herd, shifted, system, write_template
@@ -36,28 +36,35 @@ def test_charts_show_the_analysis_and_the_briefing_names_no_bank(results_of):
     last = sheets.query("period == '2006Q4'").set_index("bank")
     repos = last["repos"] / last["total_assets"]
 
-    shown = bank.shares(results, "B07", "2006Q4", "funding", "asset").data.set_index("item")
+    shown = herding_banks.shares(results, "B07", "2006Q4", "funding", "asset").data.set_index(
+        "item"
+    )
     assert shown.loc["repos", "value"] == pytest.approx(repos["B07"])
     expected = percentileofscore(repos.drop("B07"), repos["B07"])
     assert shown.loc["repos", "percentile"] == pytest.approx(expected)
 
-    readings = energies.yearly_change(results, "commercial", "funding").data.set_index("period")
+    readings = herding_energies.yearly_change(results, "commercial", "funding").data.set_index(
+        "period"
+    )
     assert list(readings.loc[["2005Q1", "2006Q4"], "reading"]) == ["no signal", "build-up"]
-    assert moves.leaders(results, "commercial", "funding", "2006Q4").data.iloc[0, 0] == "Bank 7"
-    paths = energies.paths(results, "commercial", "energy/wholesale").data
+    assert herding.leaders(results, "commercial", "funding", "2006Q4").data.iloc[0, 0] == "Bank 7"
+    paths = herding_energies.paths(results, "commercial", "energy/wholesale").data
     mean = results.values("herding.portfolio_energy", "commercial/funding/wholesale")["value"]
     np.testing.assert_allclose(paths.query("name == 'mean'")["value"], mean)
     assert paths["bank"].nunique() == 21
-    totals = energies.total(results, "all").data.pivot(index="period", columns="series")["value"]
+    totals = herding_energies.total(results, "all").data.pivot(index="period", columns="series")[
+        "value"
+    ]
     np.testing.assert_allclose(2 * totals["total energy"], totals.sum(axis=1))
-    changes = moves.wholesale_change(results, "commercial").data.set_index("period")
-    shares = moves.wholesale_share(results, "commercial").data.set_index("period")["value"]
+    changes = herding.wholesale_change(results, "commercial").data.set_index("period")
+    shares = herding.wholesale_share(results, "commercial").data.set_index("period")["value"]
     assert changes.loc["2006Q4", "value"] == pytest.approx(100 * shares.diff(4)["2006Q4"])
-    mapped = places.bank_map(results, "funding", "2006Q4").data
+    mapped = herding_banks.bank_map(results, "funding", "2006Q4").data
     assert (mapped["x"] < mapped["x_before"]).all()  # away from core deposits
 
     printed = [
-        figure.chart.to_json() + figure.data.to_csv() for figure in briefing_figures(results)
+        figure.chart.to_json() + figure.data.to_csv()
+        for figure in herding.briefing_figures(results)
     ]
     assert len(printed) == 2
     assert not any("Bank 7" in text or "B07" in text for text in printed)

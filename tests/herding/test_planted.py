@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import permutation_test
 
-from monitor.analyses.herding.changes import alignment
+from monitor.analyses.herding.movements import alignment
 from monitor.analyses.herding.portfolios import ASSET, FUNDING
 from tests.herding.helpers import (
     RETAIL,

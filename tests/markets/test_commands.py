@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from monitor.analyses.markets import log_returns
+from monitor.charts import markets, markets_states
 from monitor.charts.figure import Results, as_svg
-from monitor.charts.markets import briefing_figures, structure, timeline, typical
 from monitor.core.periods import first_day
 from monitor.demo import markets as demo
 from monitor.demo.timeline import BOOM_START, BUST_END, BUST_START, DATASET, Timeline
@@ -134,21 +134,23 @@ def test_every_chart_draws_and_names_stay_text(monitor, folder, returns, databas
     results = Results(database, run, tuple(events))
     drawn = {
         "&lt;i&gt;Crash": [
-            *briefing_figures(results),
-            timeline.states_through_time(results, "dyad"),
-            timeline.mean_correlation(results, "covariance"),
-            timeline.unfamiliarity(results),
-            timeline.novelty(results, "correlation"),
+            *markets.briefing_figures(results),
+            markets.states_through_time(results, "dyad"),
+            markets.mean_correlation(results, "covariance"),
+            markets.unfamiliarity(results),
+            markets.novelty(results, "correlation"),
         ],
         "&lt;b&gt;'Banks'": [
-            typical.typical_states(results, "correlation"),
-            typical.whole_period(results),
+            markets_states.typical_states(results, "correlation"),
+            markets_states.whole_period(results),
         ],
-        "Crisis": [structure.correlation_by_state(results, "standard")],
-        "Change in mean": [structure.sector_moves(results, "standard", run.data_through)],
-        "Mean quotient": [structure.quotients(results, "standard")],
-        "latest": [structure.epoch_map(results, "standard")],
-        "Next epoch": [structure.transitions(results, "standard", live) for live in (False, True)],
+        "Crisis": [markets_states.correlation_by_state(results, "standard")],
+        "Change in mean": [markets_states.sector_moves(results, "standard", run.data_through)],
+        "Mean quotient": [markets_states.quotients(results, "standard")],
+        "latest": [markets_states.epoch_map(results, "standard")],
+        "Next epoch": [
+            markets_states.transitions(results, "standard", live) for live in (False, True)
+        ],
     }
     for words, figures in drawn.items():
         for figure in figures:

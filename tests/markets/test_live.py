@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from monitor.analyses.markets import MarketSettings, live_states, signals
+from monitor.analyses.markets import MarketSettings, live_states
+from monitor.analyses.markets.live import correlation_excess, shared_shift
 from monitor.analyses.markets.spec import ANALYSIS
 from tests.markets.helpers import DAYS, QUICK, CountingExecutor, compute, episodes, series, simulate
 
@@ -156,7 +157,7 @@ def test_the_correlation_excess_has_unit_spread_at_any_size_and_level(stocks, sh
     common, own = rng.normal(size=(400, 1, DAYS)), rng.normal(size=(400, stocks, DAYS))
     samples = share**0.5 * common + (1 - share) ** 0.5 * own
     means = [np.corrcoef(sample)[np.triu_indices(stocks, 1)].mean() for sample in samples]
-    scores = [signals.correlation_excess(np.roll(means, i)[:12], stocks, DAYS) for i in range(400)]
+    scores = [correlation_excess(np.roll(means, i)[:12], stocks, DAYS) for i in range(400)]
     assert np.std(scores) == pytest.approx(1, abs=0.1)
 
 
@@ -165,7 +166,7 @@ def test_the_shared_shift_errs_on_the_quiet_side_even_beside_one_odd_epoch(lone_
     points = np.random.default_rng(0).normal(size=(300, 40, 1, 200))
     points[:, :, :, 0] *= 6  # like a sector, one direction is noisier than the rest
     points[:, -1, :, 0] += lone_move
-    scores = [signals.shared_shift(np.square(p - p[:, 0]).sum(axis=2)) for p in points]
+    scores = [shared_shift(np.square(p - p[:, 0]).sum(axis=2)) for p in points]
     assert np.mean(scores) == pytest.approx(0, abs=0.3)
     assert 0.6 < np.std(scores) < 1.2
 

@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from monitor.analyses.markets import MarketSettings, analyse, distances, market_states, sectors
-from monitor.analyses.markets.distances import StockSubsets
-from monitor.analyses.markets.epochs import cut_epochs
-from monitor.analyses.markets.matrices import factors
-from monitor.analyses.markets.panel import panel_from_wide
+from monitor.analyses.markets import MarketSettings, analyse, market_states, matrices, sectors
+from monitor.analyses.markets.epochs import cut_epochs, panel_from_wide
+from monitor.analyses.markets.matrices import StockSubsets, factors
 from monitor.analyses.markets.settings import APPROACHES, WITH_DYAD
 from tests.markets.helpers import DAYS, QUICK, dense_matrix, epoch, sectors_of, simulate
 
@@ -56,7 +54,7 @@ def test_on_a_complete_panel_distances_are_those_of_the_flattened_matrices():
 def test_distances_take_only_the_pairs_that_both_epochs_and_the_subset_hold(approach):
     _, epochs = changing_market(50, seed=1)
     stack, subsets = factors(epochs, approach), StockSubsets.halves(epochs.panel.tickers, 3, seed=0)
-    found = distances.rows_from(0, stack, epochs.used, subsets)
+    found = matrices.rows_from(0, stack, epochs.used, subsets)
     for subset, holds in enumerate(subsets.holds):
         for a, b in combinations(range(len(epochs)), 2):
             common = epochs.used[a] & epochs.used[b] & (holds[subsets.group] > 0)
@@ -70,8 +68,8 @@ def test_distances_take_only_the_pairs_that_both_epochs_and_the_subset_hold(appr
 def test_one_new_epoch_gets_the_same_bits_as_a_whole_history(approach, stocks, seed):
     _, epochs = changing_market(stocks, seed)
     stack, subsets = factors(epochs, approach), StockSubsets.halves(epochs.panel.tickers, 5, seed)
-    whole = distances.rows_from(0, stack, epochs.used, subsets)
-    np.testing.assert_array_equal(distances.rows_from(6, stack, epochs.used, subsets), whole[:, 6:])
+    whole = matrices.rows_from(0, stack, epochs.used, subsets)
+    np.testing.assert_array_equal(matrices.rows_from(6, stack, epochs.used, subsets), whole[:, 6:])
 
 
 @pytest.mark.parametrize("approach", ["correlation", "dyad"])
@@ -83,7 +81,7 @@ def test_sums_over_days_are_those_over_stocks(approach, first):
     panel = panel_from_wide(returns.mask(absent.repeat(DAYS, axis=0)), MarketSettings())
     epochs = cut_epochs(panel, MarketSettings())
     given = first, factors(epochs, approach), epochs.used, StockSubsets.halves(panel.tickers, 3, 0)
-    by_days, by_stocks = distances.sums_over_days(*given), distances.sums_over_stocks(*given)
+    by_days, by_stocks = matrices.sums_over_days(*given), matrices.sums_over_stocks(*given)
     np.testing.assert_allclose(np.tril(by_days, first - 1), np.tril(by_stocks, first - 1))
 
 

@@ -7,8 +7,8 @@ import streamlit as st
 
 from monitor import page
 from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, GROUPS
+from monitor.charts import herding, herding_banks, herding_energies
 from monitor.charts.figure import Figure
-from monitor.charts.herding import energies, lists, moves, parts, places
 
 MOST_ROWS = 500
 TERMS = {
@@ -36,7 +36,7 @@ def choose_side(key: str = "side") -> str:
 def choose_group(offered: tuple[str, ...], default: str, key: str = "group") -> str:
     present = set(results.values("herding.group_size")["subject"])
     options = [group for group in offered if group in present]
-    return page.choose("Group", options, key=key, default=default, names=parts.banks_of)
+    return page.choose("Group", options, key=key, default=default, names=herding.banks_of)
 
 
 def choose_energy() -> tuple[str, str]:
@@ -56,7 +56,7 @@ def has(indicator: str, subject: str, period: str | None = None) -> bool:
 
 
 def show_list(table: pd.DataFrame, title: str, how_to_read: str) -> None:
-    formats = {name: each for name, each in lists.FORMATS.items() if name in table}
+    formats = {name: each for name, each in herding_banks.FORMATS.items() if name in table}
     page.show_table(table, title=title, how_to_read=how_to_read, formats=formats, most=MOST_ROWS)
 
 
@@ -67,15 +67,15 @@ def wholesale_funding() -> None:
     with page.controls():
         group = choose_group((EVERYONE, *ASSET.groups), EVERYONE, "banks")
         shown = results.values("herding.wholesale_share", group)["period"]
-        period = page.choose_period(list(shown) or parts.periods_of(results))
+        period = page.choose_period(list(shown) or herding.periods_of(results))
     if has("wholesale_change", group):
-        side_by_side((moves.wholesale_share, group), (moves.wholesale_change, group))
+        side_by_side((herding.wholesale_share, group), (herding.wholesale_change, group))
     else:
-        page.draw(moves.wholesale_share, results, group)
+        page.draw(herding.wholesale_share, results, group)
     if group == EVERYONE and has("wholesale_contribution", f"{EVERYONE}/*", period):
-        page.draw(moves.behind_wholesale, results, period)
+        page.draw(herding.behind_wholesale, results, period)
     show_list(
-        lists.wholesale(results, group, period),
+        herding_banks.wholesale(results, group, period),
         f"Each bank in {period}",
         "Those that rely most on wholesale funding come first.",
     )
@@ -90,35 +90,35 @@ def moving_together() -> None:
     if period is None:
         page.note("This group has too few banks with filings a year apart to be tested.")
         return
-    page.draw(moves.alignment, results, group, side)
-    side_by_side((moves.what_moved, group, side, period), (moves.leaders, group, side, period))
+    page.draw(herding.alignment, results, group, side)
+    side_by_side((herding.what_moved, group, side, period), (herding.leaders, group, side, period))
 
 
 def groups() -> None:
     with page.controls():
         side = choose_side()
-    page.draw(places.sizes, results, side)
-    page.draw(places.membership, results, side)
+    page.draw(herding_banks.sizes, results, side)
+    page.draw(herding_banks.membership, results, side)
 
 
 def switches() -> None:
     show_list(
-        lists.switches(results, "lasting_switches"),
+        herding_banks.switches(results, "lasting_switches"),
         "Switches that lasted",
         "Each has held since it began and is clear of the boundary. These go to the briefing.",
     )
     show_list(
-        lists.switches(results, "switches"),
+        herding_banks.switches(results, "switches"),
         "Every change of group",
         "From one filing to the next. Banks near a boundary cross it often.",
     )
     show_list(
-        lists.new_groups(results),
+        herding_banks.new_groups(results),
         "Signs of a new group",
         "Lasting clusters of banks that are far from all five groups.",
     )
     show_list(
-        lists.newest_first(results.table("possible_mergers")),
+        herding_banks.newest_first(results.table("possible_mergers")),
         "Leaps in size that no listed merger explains",
         "If one was a merger, add it to mergers.csv so that it does not count as a move.",
     )
@@ -127,45 +127,50 @@ def switches() -> None:
 def group_energies() -> None:
     side, group = choose_energy()
     if has("year_energy_change", f"{group}/{side}"):
-        side_by_side((energies.like_for_like, group, side), (energies.yearly_change, group, side))
+        side_by_side(
+            (herding_energies.like_for_like, group, side),
+            (herding_energies.yearly_change, group, side),
+        )
     else:
-        page.draw(energies.like_for_like, results, group, side)
-    side_by_side((energies.components, group, side), (energies.towards, group, side))
+        page.draw(herding_energies.like_for_like, results, group, side)
+    side_by_side(
+        (herding_energies.components, group, side), (herding_energies.towards, group, side)
+    )
     grouping = FUNDING.name if group in FUNDING.groups else ASSET.name
-    side_by_side((energies.dispersion, group, side), (energies.by_group, side, grouping))
-    page.draw(energies.total, results, group)
+    side_by_side((herding_energies.dispersion, group, side), (herding.by_group, side, grouping))
+    page.draw(herding_energies.total, results, group)
 
 
 def paths() -> None:
     with page.controls():
         group = choose_group(GROUPS, "commercial", "energy_group")
-        words = {column: name for column, (name, _) in energies.PATHS.items()}
+        words = {column: name for column, (name, _) in herding_energies.PATHS.items()}
         column = page.choose(
             "Energy", list(words), key="energy", names=words.__getitem__, width=360
         )
         banks = results.table("directory")
         names = {"": "None"} | dict(zip(banks["bank"], banks["name"], strict=True))
         marked = page.choose("Mark", list(names), key="mark", names=names.__getitem__, width=360)
-    page.draw(energies.paths, results, group, column, marked)
+    page.draw(herding_energies.paths, results, group, column, marked)
 
 
 def bank_map() -> None:
     with page.controls():
         side = choose_side("energy_side")
-        period = page.choose_period(parts.periods_of(results), key="map_period")
-    page.draw(places.bank_map, results, side, period)
-    show_list(lists.banks(results, period), f"Banks in {period}", "The largest first.")
+        period = page.choose_period(herding.periods_of(results), key="map_period")
+    page.draw(herding_banks.bank_map, results, side, period)
+    show_list(herding_banks.banks(results, period), f"Banks in {period}", "The largest first.")
 
 
 def extended() -> None:
     side, group = choose_energy()
-    side_by_side((energies.entropy, group, side), (energies.diversify,))
+    side_by_side((herding_energies.entropy, group, side), (herding_energies.diversify,))
     if has("return_on_assets", group):
-        side_by_side((energies.kinetic, group, side), (energies.income, group))
+        side_by_side((herding_energies.kinetic, group, side), (herding_energies.income, group))
     else:
-        page.draw(energies.kinetic, results, group, side)
+        page.draw(herding_energies.kinetic, results, group, side)
     page.show_table(
-        lists.co_movement(results, group, side),
+        herding_banks.co_movement(results, group, side),
         title="Co-movement with the economy",
         how_to_read="Correlation of changes in energy with changes in the economy, over the "
         "whole sample. Yearly changes overlap, so they get no p-value.",
@@ -176,18 +181,22 @@ def extended() -> None:
 
 def checks() -> None:
     side, group = choose_energy()
-    side_by_side((energies.variants, group, side), (energies.sensitivity, group, side))
+    side_by_side(
+        (herding_energies.variants, group, side), (herding_energies.sensitivity, group, side)
+    )
     if "calibration" in results.table_names:
         show_list(
-            lists.calibration(results),
+            herding_banks.calibration(results),
             "Calibration",
             "The sum of the groups' mean distances. Fitted on the whole sample, so with hindsight.",
         )
-        page.draw(places.membership, results, side, True)
+        page.draw(herding_banks.membership, results, side, True)
     else:
         page.note("Run “monitor calibrate herding” to set fitted portfolios beside the paper's.")
     show_list(
-        lists.portfolios(results, parts.SIDE[side]), "The portfolios", "Shares of total assets."
+        herding_banks.portfolios(results, herding.SIDE[side]),
+        "The portfolios",
+        "Shares of total assets.",
     )
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from monitor import page
-from monitor.charts.markets import structure, timeline, typical
-from monitor.charts.markets.names import capitalised
+from monitor.charts import markets, markets_states
+from monitor.charts.markets import capitalised
 
 APPROACHES = {
     "standard": "Standard",
@@ -73,9 +73,9 @@ def confidence(approach: str) -> page.Stat:
 
 
 def show_history() -> None:
-    page.draw(timeline.moving_together, results)
+    page.draw(markets.moving_together, results)
     if not results.values("markets.unfamiliarity").empty:
-        page.draw(timeline.unfamiliarity, results)
+        page.draw(markets.unfamiliarity, results)
 
 
 def show_moves(approach: str = "standard") -> None:
@@ -84,7 +84,7 @@ def show_moves(approach: str = "standard") -> None:
     elif results.values("markets.sector_move", f"{approach}/*", end).empty:
         page.text("To see which sectors moved, put sectors.csv beside the prices.", quiet=True)
     else:
-        page.draw(structure.sector_moves, results, approach, end)
+        page.draw(markets_states.sector_moves, results, approach, end)
 
 
 def show_suspects() -> None:
@@ -139,34 +139,34 @@ def show_live_state(approach: str) -> None:
 
 
 def show_timeline(approach: str) -> None:
-    page.draw(timeline.states_through_time, results, approach)
-    page.draw(timeline.mean_correlation, results, approach)
+    page.draw(markets.states_through_time, results, approach)
+    page.draw(markets.mean_correlation, results, approach)
 
 
 def show_novelty(approach: str) -> None:
     if ends and approach != "dyad":
-        page.draw(timeline.novelty, results, approach)
+        page.draw(markets.novelty, results, approach)
     show_moves(approach)
 
 
 def show_typical_states(approach: str) -> None:
-    page.draw(structure.correlation_by_state, results, approach)
-    page.draw(typical.typical_states, results, approach)
+    page.draw(markets_states.correlation_by_state, results, approach)
+    page.draw(markets_states.typical_states, results, approach)
     if "standard/whole_period" in results.table_names:
-        page.draw(typical.whole_period, results)
+        page.draw(markets_states.whole_period, results)
 
 
 def show_map(approach: str) -> None:
-    page.draw(structure.epoch_map, results, approach)
-    page.draw(structure.transitions, results, approach, False)
+    page.draw(markets_states.epoch_map, results, approach)
+    page.draw(markets_states.transitions, results, approach, False)
     if len(ends) > 1 and approach != "dyad":
-        page.draw(structure.transitions, results, approach, True)
+        page.draw(markets_states.transitions, results, approach, True)
 
 
 def show_fit(approach: str) -> None:
-    page.draw(structure.quotients, results, approach)
+    page.draw(markets_states.quotients, results, approach)
     if not results.values("markets.subset_agreement", f"{approach}/*").empty:
-        page.draw(structure.subset_agreement, results, approach)
+        page.draw(markets_states.subset_agreement, results, approach)
     elif approach != "dyad":
         page.note("To test the states on random draws of stocks, run “monitor calibrate”.")
 

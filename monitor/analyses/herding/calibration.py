@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import Executor, Tables
-from monitor.analyses.herding.energy import Distances, zeroed
+from monitor.analyses.herding.indicators import portfolio_table
 from monitor.analyses.herding.panel import Panel
-from monitor.analyses.herding.portfolios import SIDES, Portfolios, Side
+from monitor.analyses.herding.portfolios import SIDES, Distances, Portfolios, Side, zeroed
 from monitor.analyses.herding.settings import Annealing
-from monitor.analyses.herding.tables import portfolio_table
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Floats, Integers
 

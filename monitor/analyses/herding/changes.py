@@ -1,4 +1,4 @@
-"""Like-for-like changes, and the test of herding.
+"""Like-for-like changes.
 
 A bank is compared only if its balance sheet means the same thing at both dates. It stays in the
 group in which it began, wherever it has moved since.
@@ -6,26 +6,21 @@ group in which it began, wherever it has moved since.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from monitor.analyses.herding.breaks import redefined
-from monitor.analyses.herding.energy import Groups, Placement, lengths, zeroed
 from monitor.analyses.herding.filings import QUARTER, YEAR, Filings, deals_between, pro_forma
+from monitor.analyses.herding.groups import Groups, Placement
 from monitor.analyses.herding.panel import Panel
-from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES, TOTAL, Side
+from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES, TOTAL, Side, lengths, zeroed
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.kinds import BALANCE_SHEET_AMOUNTS
 
 NOT_WHOLESALE = ("core_deposits", "equity")
 LEAP = 0.25  # growth from one filing to the next that a large bank rarely makes on its own
 ROUNDING = 1e-12
-
-DRAWS = 1999
-MOST_ENUMERATED = 11  # banks whose 2^(n - 1) choices of sign are fewer than the draws
-MOST_FLIPPED = 200  # beyond this the signed sum is as good as normal
 
 
 def wholesale_funding(amounts: Floats) -> Floats:
@@ -234,59 +229,3 @@ def _change(
     return Change(
         rows=rows, groups=groups, before=start, after=end, bank_before=before, bank_after=after
     )
-
-
-class Alignment(NamedTuple):
-    cosine: float  # the mean over pairs of banks: 1 if all go one way, about 0 by chance
-    p_value: float
-
-
-def alignment(shifts: Floats, seed: int = 0) -> Alignment:
-    """Test whether banks move in the same direction more than chance allows.
-
-    Under the null each bank was as likely to make the opposite move, independently of the rest.
-    That holds however much more some categories vary than others.
-
-    Args:
-        shifts: Changes of shares, of shape (banks, categories). Their sizes do not count.
-        seed: Of the draws that stand for the null, where there are too many banks to enumerate.
-
-    Returns:
-        NaN in both fields if under two banks moved.
-    """
-    size = lengths(shifts)
-    directions = shifts[size > ROUNDING] / size[size > ROUNDING, None]
-    count = len(directions)
-    if count < 2:
-        return Alignment(np.nan, np.nan)
-    observed = np.square(directions.sum(axis=0)).sum()
-    null = _null(directions, seed)
-    reached = np.count_nonzero(null >= observed - 1e-9)
-    p_value = reached / len(null) if count <= MOST_ENUMERATED else (reached + 1) / (DRAWS + 1)
-    return Alignment((observed - count) / (count * (count - 1)), p_value)
-
-
-def _null(directions: Floats, seed: int) -> Floats:
-    """The squared length of the directions' sum under changes of sign."""
-    count, categories = directions.shape
-    if count > MOST_FLIPPED:
-        variances = np.linalg.eigvalsh(directions.T @ directions)
-        return _squared_normals(categories, seed) @ variances
-    signs = _all_signs(count) if count <= MOST_ENUMERATED else _random_signs(seed)[:count]
-    sums = directions.T @ signs
-    return np.asarray(np.einsum("kd,kd->d", sums, sums))
-
-
-@cache
-def _all_signs(count: int) -> Floats:
-    return np.asarray(1.0 - 2 * (np.arange(2 ** (count - 1)) >> np.arange(count)[:, None] & 1))
-
-
-@cache
-def _random_signs(seed: int) -> Floats:
-    return np.random.default_rng(seed).choice([-1.0, 1.0], size=(MOST_FLIPPED, DRAWS))
-
-
-@cache
-def _squared_normals(categories: int, seed: int) -> Floats:
-    return np.square(np.random.default_rng(seed).standard_normal((DRAWS, categories)))

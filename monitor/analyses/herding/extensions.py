@@ -8,19 +8,22 @@ import pandas as pd
 from scipy.special import betainc
 
 from monitor.analyses.herding.changes import Comparison
-from monitor.analyses.herding.energy import (
-    ALL_BANKS,
+from monitor.analyses.herding.filings import QUARTER, YEAR, Filings, deals_between, pro_forma
+from monitor.analyses.herding.groups import ALL_BANKS, Placement
+from monitor.analyses.herding.indicators import HerdingRows, add_group_energies, subjects_of, texts
+from monitor.analyses.herding.panel import Panel
+from monitor.analyses.herding.portfolios import (
+    ASSET,
+    INCOME,
+    SIDES,
     Distances,
-    Placement,
+    Portfolios,
     Position,
+    Side,
     lengths,
     ratio,
     zeroed,
 )
-from monitor.analyses.herding.filings import QUARTER, YEAR, Filings, deals_between, pro_forma
-from monitor.analyses.herding.indicators import HerdingRows, add_group_energies, subjects_of, texts
-from monitor.analyses.herding.panel import Panel
-from monitor.analyses.herding.portfolios import ASSET, INCOME, SIDES, Portfolios, Side
 from monitor.core.arrays import Floats, Integers
 
 FEWEST_BANKS = 3  # that a portfolio follows, and that make a new group

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import EntryPoints, Request, Result, Tables
-from monitor.analyses.herding import calibration, extensions, indicators, signals, tables
+from monitor.analyses.herding import calibration, extensions, indicators, signals
 from monitor.analyses.herding.changes import Comparison, compare
-from monitor.analyses.herding.energy import Placement
 from monitor.analyses.herding.filings import QUARTER, YEAR
+from monitor.analyses.herding.groups import Placement
 from monitor.analyses.herding.indicators import HerdingRows
+from monitor.analyses.herding.movements import lasting_switches
 from monitor.analyses.herding.panel import Panel, panel_of
 from monitor.analyses.herding.portfolios import SIDES
 from monitor.analyses.herding.settings import HerdingSettings
-from monitor.analyses.herding.switches import lasting_switches
 from monitor.core import periods
 from monitor.kinds import Kind
 
@@ -43,14 +43,14 @@ def compute(request: Request[HerdingSettings]) -> Result:
     extensions.add_pro_forma_energies(rows, panel)
     moving = extensions.add_moving_energies(rows, placed)
     new = {side: extensions.new_groups(placed, side) for side in SIDES}
-    found = tables.event_tables(step, lasting, new) | dict(request.calibration)
+    found = indicators.event_tables(step, lasting, new) | dict(request.calibration)
     for side in SIDES:
         sizes = np.bincount(placed.filings.period[new[side]], minlength=len(panel.periods))
         rows.add_many("new_group_size", side.name, panel.periods, sizes)
-        found[f"model/{side.name}"] = tables.portfolio_table(side, panel.portfolios[side.name])
-        found[f"moving/{side.name}"] = tables.portfolio_table(side, moving[side.name])
+        found[f"model/{side.name}"] = indicators.portfolio_table(side, panel.portfolios[side.name])
+        found[f"moving/{side.name}"] = indicators.portfolio_table(side, moving[side.name])
     found["co_movement"], missing = _co_movement(rows, quarter, year, request)
-    found |= tables.bank_tables(step, quarter, year, _bank_figures(rows, placed, request))
+    found |= indicators.bank_tables(step, quarter, year, _bank_figures(rows, placed, request))
     return _result(panel, rows, found, (*panel.notes, *missing))
 
 
@@ -80,9 +80,9 @@ def release_dates(
 
 def _bank_figures(
     rows: HerdingRows, placed: Placement, request: Request[HerdingSettings]
-) -> tables.Columns:
+) -> indicators.Columns:
     """Figures that are published as groups' means, and kept for each bank in its table."""
-    columns: tables.Columns = {
+    columns: indicators.Columns = {
         "diversify_energy": extensions.diversify_energy(placed),
         "return_on_assets": extensions.return_on_assets(placed.panel),
     }
@@ -93,7 +93,7 @@ def _bank_figures(
         calibrated = Placement.of(placed.panel, portfolios=portfolios)
         indicators.add_group_energies(rows, "calibrated_energy", calibrated)
         calibration.add_summary(rows, request.calibration)
-        columns |= tables.places(calibrated, "calibrated_")
+        columns |= indicators.places(calibrated, "calibrated_")
     return columns
 
 

@@ -13,24 +13,27 @@ from monitor.analyses.herding.changes import (
     Moves,
     wholesale_funding,
 )
-from monitor.analyses.herding.energy import (
-    ALL_BANKS,
-    BY_ASSETS,
-    lengths,
-    ratio,
-    zeroed,
-)
 from monitor.analyses.herding.filings import YEAR
+from monitor.analyses.herding.groups import ALL_BANKS, BY_ASSETS
 from monitor.analyses.herding.indicators import (
     HerdingRows,
     add_group_energies,
     subjects_of,
     texts,
 )
-from monitor.analyses.herding.leaders import headings, leads
-from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, GROUPS, SIDES, Side
+from monitor.analyses.herding.movements import LastingSwitches, headings, leads
+from monitor.analyses.herding.portfolios import (
+    ASSET,
+    EVERYONE,
+    FUNDING,
+    GROUPS,
+    SIDES,
+    Side,
+    lengths,
+    ratio,
+    zeroed,
+)
 from monitor.analyses.herding.spec import ENERGY_HEADLINE
-from monitor.analyses.herding.switches import LastingSwitches
 from monitor.core.arrays import Flags, Floats, Integers
 
 MOST_NAMED = 5

@@ -11,12 +11,12 @@ import pandas as pd
 from monitor.analyses.contract import Inputs
 from monitor.analyses.entities import Entities
 from monitor.analyses.herding.changes import compare
-from monitor.analyses.herding.energy import Placement, Position, lengths, zeroed
 from monitor.analyses.herding.filings import QUARTER, FilingIndex, faults_of, identified
+from monitor.analyses.herding.groups import Placement
+from monitor.analyses.herding.indicators import largest_changes
 from monitor.analyses.herding.panel import panel_of
-from monitor.analyses.herding.portfolios import SIDES, Portfolios, Side
+from monitor.analyses.herding.portfolios import SIDES, Portfolios, Position, Side, lengths, zeroed
 from monitor.analyses.herding.settings import HerdingSettings
-from monitor.analyses.herding.tables import largest_changes
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.errors import InputError
 from monitor.kinds import Kind

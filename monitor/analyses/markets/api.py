@@ -12,14 +12,12 @@ import pandas as pd
 
 from monitor.analyses.contract import InProcess, Request, Result
 from monitor.analyses.inputs import Frames
-from monitor.analyses.markets import distances, run
-from monitor.analyses.markets.epochs import cut_epochs
+from monitor.analyses.markets import run
+from monitor.analyses.markets.epochs import cut_epochs, is_thin, panel_from_wide
 from monitor.analyses.markets.hindsight import MarketStates, find_states, subset_agreement
 from monitor.analyses.markets.live import LiveMarket, track_market
-from monitor.analyses.markets.matrices import factors, mean_correlations
-from monitor.analyses.markets.naming import StateNamer
-from monitor.analyses.markets.panel import is_thin, panel_from_wide
-from monitor.analyses.markets.sectors import sectors_of
+from monitor.analyses.markets.matrices import factors, mean_correlations, on_whole_market
+from monitor.analyses.markets.sectors import StateNamer, sectors_of
 from monitor.analyses.markets.settings import WITH_DYAD, Approach, MarketSettings
 from monitor.errors import InputError, SettingsError
 from monitor.kinds import Kind
@@ -93,7 +91,7 @@ def market_states(
         raise SettingsError(f"The approach is one of {', '.join(WITH_DYAD)}, not {approach!r}.")
     epochs = cut_epochs(panel_from_wide(returns, settings), settings)
     stack = factors(epochs, approach)
-    apart = distances.on_whole_market(stack, epochs.used)
+    apart = on_whole_market(stack, epochs.used)
     sector = sectors_of(epochs.panel.tickers, _listing(sectors))
     namer = StateNamer.of(approach, epochs, stack, mean_correlations(stack, epochs.used), sector)
     return find_states(approach, apart, namer, settings)

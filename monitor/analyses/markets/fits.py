@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 
 from monitor.analyses.contract import Executor, Tables
 from monitor.analyses.markets import clustering
-from monitor.analyses.markets.distances import completed
 from monitor.analyses.markets.epochs import blocks
+from monitor.analyses.markets.matrices import completed
 from monitor.analyses.markets.settings import Approach, Cut, MarketSettings
 from monitor.core.arrays import Floats, Integers
 
@@ -52,7 +52,7 @@ def fit_histories(
     """For each approach, the fit that ends at each epoch from the warm-up on.
 
     Args:
-        distances: Subsets × epochs × epochs, from `distances.rows_from`.
+        distances: Subsets × epochs × epochs, from `matrices.rows_from`.
         settings: The cuts, the search and the length of the memory.
         executor: Fits are its tasks, a block of epochs to each.
     """

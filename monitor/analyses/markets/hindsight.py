@@ -8,12 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.contract import Executor, Tables
-from monitor.analyses.markets import clustering, distances
+from monitor.analyses.markets import clustering
 from monitor.analyses.markets.clustering import Level
-from monitor.analyses.markets.epochs import Epochs, by_centre, cut_epochs
-from monitor.analyses.markets.matrices import factor, factors
-from monitor.analyses.markets.naming import StateNamer
-from monitor.analyses.markets.panel import ReturnPanel
+from monitor.analyses.markets.epochs import Epochs, ReturnPanel, by_centre, cut_epochs
+from monitor.analyses.markets.matrices import factor, factors, on_whole_market
+from monitor.analyses.markets.sectors import StateNamer
 from monitor.analyses.markets.settings import APPROACHES, Approach, MarketSettings
 from monitor.core.arrays import Floats, Integers
 from monitor.errors import TooLittleDataError
@@ -159,7 +158,7 @@ def _states(epochs: Epochs, settings: MarketSettings) -> dict[str, Integers]:
     draws = clustering.starts(settings.restarts, settings.seed)
     found: dict[str, Integers] = {}
     for approach in APPROACHES:
-        apart = distances.on_whole_market(factors(epochs, approach), epochs.used)
+        apart = on_whole_market(factors(epochs, approach), epochs.used)
         found[approach] = np.zeros(len(epochs.panel.days) // epochs.length, dtype=int)
         fit = clustering.fit(apart, settings.cut(approach), draws, settings.max_states)
         found[approach][epochs.starts // epochs.length] = fit

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.analyses.markets.epochs import Epochs
+from monitor.analyses.markets.epochs import GAP, Epochs
 from monitor.analyses.markets.hindsight import MarketStates
 from monitor.analyses.markets.live import LiveMarket
-from monitor.analyses.markets.panel import GAP
 from monitor.analyses.markets.sectors import UNCLASSIFIED
 from monitor.analyses.markets.settings import Approach, MarketSettings
 from monitor.analyses.values import IndicatorRows

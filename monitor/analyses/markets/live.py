@@ -1,30 +1,46 @@
-"""Live states: each epoch's state from a fit on the epochs up to it, and all else known by then."""
+"""Live states: each epoch's state from a fit on the epochs up to it, and all else known by then.
+
+A fixed number of states splits even a market in which nothing changes, so a label alone is no
+evidence. Each signal therefore says how far the epoch lies from its past, in units of the noise.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
+from statistics import mode
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.contract import Executor
-from monitor.analyses.markets import signals, ticks
-from monitor.analyses.markets.distances import StockSubsets, cached_distances, completed, rows_from
+from monitor.analyses.markets import ticks
 from monitor.analyses.markets.epochs import Epochs, latest_window
 from monitor.analyses.markets.fits import WARM_UP, LiveFit, StateNumbering, fit_histories
-from monitor.analyses.markets.matrices import factor, factors, mean_correlations
-from monitor.analyses.markets.naming import StateNamer
-from monitor.analyses.markets.sectors import SectorSums
+from monitor.analyses.markets.matrices import (
+    StockSubsets,
+    cached_distances,
+    completed,
+    factor,
+    factors,
+    fisher_scores,
+    mean_correlations,
+    rows_from,
+)
+from monitor.analyses.markets.sectors import BASELINE_EPOCHS, SectorSums, StateNamer
 from monitor.analyses.markets.settings import APPROACHES, Approach, MarketSettings
 from monitor.analyses.markets.spec import CORRELATION_BANDS, LEVEL_NAMES, UNFAMILIARITY_BANDS
-from monitor.core.arrays import Flags, Floats
+from monitor.core.arrays import Flags, Floats, Integers
 from monitor.core.percentiles import past_only_percentiles
 
 DAYS_A_MONTH = 21
 # Of an unfamiliar epoch, its days of the largest moves are each left out in turn. Those are
 # named without which at least this share of the unfamiliarity goes.
 DAYS_TRIED, DOMINANT_SHARE = 3, 0.1
+
+# Distances among many stocks barely vary, and a few per cent more is then still no news.
+SMALLEST_SPREAD = 0.05
+HALF_YEAR_DAYS = 126
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +78,7 @@ class LiveMarket:
 
     Attributes:
         suspects: The columns ticker, date, log_return and reason.
-        index_falls: By the epoch's last day; see `signals.index_falls`.
+        index_falls: By the epoch's last day; see `index_falls`.
         readings: By the epoch's last day, in the columns of `LiveReading`.
         provisional: Of the last days loaded.
         sector_moves: The columns end, pair and change.
@@ -111,7 +127,7 @@ def track_market(
     screening = ticks.screen(unscreened, settings.ticks)
     windows = screening.epochs
     epochs = epochs if windows is unscreened else windows.only(slice(count))
-    falls = pd.Series(signals.index_falls(epochs), pd.DatetimeIndex(epochs.ends, name="end"))
+    falls = pd.Series(index_falls(epochs), pd.DatetimeIndex(epochs.ends, name="end"))
     market = LiveMarket(suspects=screening.suspects, index_falls=falls)
     if count < settings.first_live_epoch:
         return market
@@ -212,7 +228,7 @@ class _Track:
         fit, means = self.fits[epoch], self.namer.means
         span, rank = fit.span, fit.rank_of_last(means)
         stocks = self.epochs.used[epoch].sum()
-        excess = signals.correlation_excess(means[span], stocks, self.epochs.length)
+        excess = correlation_excess(means[span], stocks, self.epochs.length)
         # The most correlated state may hold a quarter of all epochs, and so be merely elevated.
         is_crisis = self.approach == "standard" and rank == 1 and excess >= CORRELATION_BANDS[-1]
         return LiveReading(
@@ -238,14 +254,13 @@ class _Track:
 
     def _novelty_excess(self, epoch: int, distance: float) -> float:
         past = self.strays[: epoch - len(self.epochs)]
-        return np.nan if self.breaks[epoch] else signals.novelty_excess(distance, past)
+        return np.nan if self.breaks[epoch] else novelty_excess(distance, past)
 
     def _confirmed_change(self, span: slice) -> float:
         # A change compares two epochs with those before, most of which must lie on the same side.
-        if self.breaks[span][-2 - signals.BASELINE_EPOCHS // 2 :].any():
+        if self.breaks[span][-2 - BASELINE_EPOCHS // 2 :].any():
             return np.nan
-        has_left = signals.has_left(self.states[span])
-        return signals.shared_shift(self.distances[span, span]) if has_left else 0.0
+        return shared_shift(self.distances[span, span]) if has_left(self.states[span]) else 0.0
 
 
 def _to_epochs(count: int, stack: Floats, used: Flags) -> Floats:
@@ -286,3 +301,68 @@ def _as_provisional(readings: pd.DataFrame) -> ProvisionalReading:
         mean_correlation=last["mean_correlation"],
         novelty=last["novelty"],
     )
+
+
+def correlation_excess(means: Floats, stocks: int, days: int) -> float:
+    """The last of the mean correlations above the median of the others, in standard errors."""
+    usual, now = fisher_scores([float(np.median(means[:-1])), means[-1]], stocks, days)
+    return float((now - usual) / np.sqrt(1 + np.pi / 2 / (len(means) - 1)))
+
+
+def novelty_excess(distance: float, past: Floats) -> float:
+    """The distance above the median of past ones, in robust standard deviations."""
+    usual = float(np.median(past))
+    spread = max(_deviation(past - usual), SMALLEST_SPREAD * usual)
+    return (distance - usual) / spread if spread else np.nan
+
+
+def has_left(states: Integers) -> bool:
+    """Whether the last two live states both differ from the commonest of the year before."""
+    return mode(states[-2 - BASELINE_EPOCHS : -2].tolist()) not in states[-2:]
+
+
+def shared_shift(distances: Floats) -> float:
+    """How far the last two epochs have moved one way from the year before, in standard errors.
+
+    With x and y the two, ⟨x − a, y − b⟩ averaged over distinct earlier a and b estimates the
+    squared shift without bias: noise in a single epoch, however large, adds nothing to it.
+
+    Args:
+        distances: Epochs × epochs, squared.
+    """
+    count = BASELINE_EPOCHS
+    before = slice(-2 - count, -2)
+    among = distances[before, before].sum() / (count * (count - 1))
+    each = distances[-2:, before].mean(axis=1) - among  # each epoch's own squared shift
+    shift = (each.sum() + among - distances[-1, -2]) / 2
+    noise = _product_noise(distances[:-2, :-2])
+    # One epoch's lone move multiplies the other's noise, whose variance in any direction is at
+    # most `noise`. Without this term a single odd epoch could confirm itself.
+    lone = max(each.max() - shift, 0) * noise * (1 + 1 / count)
+    error = np.sqrt(noise**2 * (1 + 2 / count + 2 / (count * (count - 1))) + lone)
+    return float(shift / error) if error else np.nan
+
+
+def index_falls(epochs: Epochs) -> Floats:
+    """Each epoch's deepest fall of the equal-weighted index from its high of the last half year.
+
+    A fall of 15% is -0.15. The rules' records are scored against it.
+    """
+    gains = [np.nan_to_num(np.expm1(epochs.returns(e))).mean(axis=0) for e in range(len(epochs))]
+    index = pd.Series(np.log1p(np.concatenate([[0], *gains])).cumsum())
+    falls = (index - index.rolling(HALF_YEAR_DAYS + 1, min_periods=1).max()).to_numpy()
+    return np.asarray(np.expm1(falls[1:].reshape(len(epochs), -1).min(axis=1)))
+
+
+def _product_noise(distances: Floats) -> float:
+    """The spread of the inner product of two epochs' noise.
+
+    It is read from steps between neighbours that share no epoch, in which the states cancel.
+    """
+    steps = np.diff(np.diff(distances, axis=0), axis=1) / -2
+    return _deviation(steps[np.tri(len(steps), k=-2, dtype=bool)]) / 2
+
+
+def _deviation(residuals: Floats) -> float:
+    """The standard deviation of normal residuals with this median size."""
+    return ticks.MAD_TO_DEVIATION * float(np.median(np.abs(residuals)))

@@ -1,20 +1,41 @@
-"""Correlation matrices, each held as a thin factor Z with C = Z Zᵀ.
+"""Each epoch's correlation matrix, and the squared distances between them.
 
-Heckens, Krause and Guhr (2020), equations 6, 55 and 57.
+Heckens, Krause and Guhr (2020), equations 6, 55 and 57. A matrix is held as a thin factor Z with
+C = Z Zᵀ. Throughout, `stack` is epochs × stocks × days, from `factors`, and `used` is epochs ×
+stocks.
+
+A distance is the mean squared difference over the pairs of stocks that both epochs hold. On a
+complete panel that is the paper's Euclidean distance, squared, over a constant. It depends on
+its two epochs alone, so neither later prices nor later listings change it. The same sums can be
+taken over pairs of stocks or over pairs of days. The first is quicker for hundreds of stocks,
+and the second for thousands or for one new epoch.
 """
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, combinations_with_replacement
+from zlib import crc32
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dsyevr
 from scipy.sparse.linalg import svds
 
-from monitor.analyses.markets.epochs import Epochs
+from monitor.analyses.contract import Deferred, Executor, Tables
+from monitor.analyses.markets.epochs import Epochs, blocks
 from monitor.analyses.markets.settings import Approach
-from monitor.core.arrays import Flags, Floats
+from monitor.core.arrays import Flags, Floats, Integers
 
 # What is left of a row that lay wholly along the removed dyad is rounding, not a direction.
 VANISHED = 1e-10
 # Past this, iteration finds the leading direction sooner than the days × days product does.
 MOST_DAYS_SQUARED = 300
+
+GROUPS = 8
+FEWEST_COMMON = 3
+# Stocks and days multiplied at a time: enough for BLAS's full speed, and few enough for the cache.
+TILE_STOCKS, TILE_DAYS = 96, 512
 
 
 def factor(returns: Floats, approach: Approach) -> Floats:
@@ -68,6 +89,16 @@ def mean_correlations(stack: Floats, used: Flags) -> Floats:
     )
 
 
+def fisher_scores(means: Sequence[float], stocks: int, days: int) -> Floats:
+    """Mean correlations on a scale on which an epoch's standard error is 1 at any level.
+
+    That is Fisher's transformation of an intraclass correlation, over its standard error.
+    """
+    bounded = np.clip(means, -0.99 / (stocks - 1), 0.99)
+    variance = 2 * stocks / ((stocks - 1) * (days - 2))
+    return np.asarray(np.log((1 + (stocks - 1) * bounded) / (1 - bounded)) / np.sqrt(variance))
+
+
 def _mean_off_diagonal(rows: Floats) -> float:
     totals = np.ones(len(rows)) @ rows
     return float((totals @ totals - np.vdot(rows, rows)) / (len(rows) * (len(rows) - 1)))
@@ -97,3 +128,202 @@ def _leading_direction(rows: Floats) -> Floats:
         return np.asarray(svds(rows, k=1, v0=start)[2][0])
     vectors: Floats = dsyevr(rows.T @ rows, range="I", il=days, iu=days)[1]
     return vectors[:, 0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StockSubsets:
+    """The whole market, then halves of it, each a union of the same few groups of stocks."""
+
+    group: Integers  # of each stock
+    holds: Floats  # subsets × groups, 1 or 0
+    seed: int = 0
+
+    @classmethod
+    def whole(cls, stocks: int) -> "StockSubsets":
+        return cls(group=np.zeros(stocks, dtype=int), holds=np.ones((1, 1)))
+
+    @classmethod
+    def halves(cls, tickers: NDArray[np.str_], count: int, seed: int) -> "StockSubsets":
+        """A stock's group follows from its ticker, so other stocks' listings never move it."""
+        if not count:
+            return cls.whole(len(tickers))
+        draws = [np.random.default_rng([seed, crc32(name.encode())]) for name in tickers]
+        group = np.array([draw.integers(GROUPS) for draw in draws])
+        every_half = list(combinations(range(GROUPS), GROUPS // 2))
+        chosen = np.random.default_rng(seed).permutation(every_half)[:count]
+        holds = [np.isin(range(GROUPS), groups) for groups in (range(GROUPS), *chosen)]
+        return cls(group=group, holds=np.array(holds, dtype=float), seed=seed)
+
+    def members(self) -> list[Integers]:
+        """The stocks of each group."""
+        return [np.flatnonzero(self.group == group) for group in range(self.holds.shape[1])]
+
+
+def on_whole_market(stack: Floats, used: Flags) -> Floats:
+    """Epochs × epochs, symmetric and without gaps."""
+    return completed(rows_from(0, stack, used, StockSubsets.whole(used.shape[1]))[0])
+
+
+def rows_from(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
+    """Subsets × epochs from `first` on × all epochs: each one's distance to the earlier ones.
+
+    It is 0 to itself and to later ones, and NaN where two share under `FEWEST_COMMON` stocks.
+    """
+    epochs, stocks, days = stack.shape
+    by_stocks = stocks**2 * epochs * (days + epochs)
+    by_days = (epochs**2 - first**2) * days**2 * (stocks + 100 * subsets.holds.shape[1])
+    summed = sums_over_days if by_days < by_stocks else sums_over_stocks
+    held = [used[:, stocks].astype(float) for stocks in subsets.members()]
+    common = np.tensordot(subsets.holds, [each[first:] @ each.T for each in held], axes=1)
+    pairs = np.where(common >= FEWEST_COMMON, common * (common - 1), np.nan)
+    distances = np.maximum(summed(first, stack, used, subsets), 0) / pairs
+    # Single precision drops the last bits, in which the two ways of summing differ.
+    return np.asarray(np.tril(distances.astype(np.float32), first - 1))
+
+
+def completed(distances: Floats) -> Floats:
+    """The symmetric matrix from its part below the diagonal, with zeros elsewhere.
+
+    Where two epochs share too few stocks, the later one's usual distance to its past stands in.
+    """
+    lower = distances.astype(float)
+    for epoch in np.flatnonzero(np.isnan(lower.sum(axis=1))).tolist():
+        row = lower[epoch, :epoch]
+        usual = row if np.isfinite(row).any() else lower[np.tril_indices(epoch, -1)]
+        row[np.isnan(row)] = np.nanmean(usual) if usual.size else 0
+    return np.asarray(lower + lower.T)
+
+
+def sums_over_stocks(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
+    """The summed squared differences of `rows_from`, forming the matrices a tile at a time."""
+    sums = np.zeros((len(subsets.holds), len(stack) - first, len(stack)))
+    for (g, rows), (h, columns) in combinations_with_replacement(_tiles(subsets), 2):
+        tile = _tile_sums(stack, used, rows, columns)[first:]
+        for subset in np.flatnonzero(subsets.holds[:, g] * subsets.holds[:, h]):
+            sums[subset] += tile
+    return sums
+
+
+def sums_over_days(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
+    """The same through days × days products, forming no matrix.
+
+    With P_g = A_gᵀ B_g, the blocks (g, h) of A Aᵀ and B Bᵀ have the inner product ⟨P_g, P_h⟩.
+    """
+    new = slice(first, None)
+    own_new = _own_sums(stack[new], used[new], used, subsets)
+    own_all = _own_sums(stack, used, used[new], subsets) if first else own_new
+    sums = own_new + own_all.transpose(0, 2, 1) - 2 * _cross_sums(first, stack, used, subsets)
+    lengths = np.einsum("eit,eit->ei", stack, stack)
+    for holds, stocks in zip(subsets.holds.T, subsets.members(), strict=True):
+        each, held = lengths[:, stocks], used[:, stocks].astype(float)
+        diagonal = each[new] ** 2 @ held.T + held[new] @ each.T**2 - 2 * each[new] @ each.T
+        sums[holds > 0] -= diagonal
+    return np.asarray(sums)
+
+
+def cached_distances(
+    epochs: Epochs, approach: Approach, stack: Floats, subsets: StockSubsets, executor: Executor
+) -> Floats:
+    """`rows_from` the first epoch, computed only for the blocks of epochs that are not cached."""
+    rows = _RowsOnDemand(stack, epochs.used, subsets)
+    parts, kind = blocks(0, len(epochs)), f"{approach} {subsets.holds.tolist()} {subsets.seed}"
+    tasks = [
+        (Deferred(f"{kind} {epochs.digests[part[-1]]}", partial(rows.of, part)),) for part in parts
+    ]
+    found = np.zeros((len(subsets.holds), len(epochs), len(epochs)), np.float32)
+    for part, tables in zip(parts, executor.map(distances_to_past, tasks), strict=True):
+        found[:, part.start : part.stop, : part.stop] = tables["rows"]
+    return np.asarray(found)
+
+
+def distances_to_past(rows: Floats) -> Tables:
+    """The task that caches one block's rows.
+
+    The sums are made while `rows` is fetched, where the returns already are: sending the whole
+    past to a worker for each block would cost more than they do.
+    """
+    return {"rows": rows}
+
+
+@dataclass
+class _RowsOnDemand:
+    """If one block is not cached, as a rule none after it is, so all are computed together."""
+
+    stack: Floats
+    used: Flags
+    subsets: StockSubsets
+    last_rows: Floats | None = None
+
+    def of(self, part: range) -> Floats:
+        if self.last_rows is None or self.last_rows.shape[1] < len(self.stack) - part.start:
+            self.last_rows = rows_from(part.start, self.stack, self.used, self.subsets)
+        rows = self.last_rows[:, part.start - len(self.stack) :][:, : len(part), : part.stop]
+        return np.ascontiguousarray(rows)
+
+
+def _tiles(subsets: StockSubsets) -> Iterator[tuple[int, Integers]]:
+    for group, stocks in enumerate(subsets.members()):
+        for start in range(0, len(stocks), TILE_STOCKS):
+            yield group, stocks[start : start + TILE_STOCKS]
+
+
+def _tile_sums(stack: Floats, used: Flags, rows: Integers, columns: Integers) -> Floats:
+    """Epochs × epochs: squared differences summed over one tile and its mirror image."""
+    tile = np.take(stack, rows, axis=1) @ np.take(stack, columns, axis=1).transpose(0, 2, 1)
+    flat = tile.reshape(len(tile), -1)
+    if rows is columns:
+        flat[:, :: len(rows) + 1] = 0
+    products = flat @ flat.T
+    down, across = used[:, rows], used[:, columns]
+    if down.all() and across.all():
+        own = np.diag(products)[:, None]
+    else:  # own[a, b] sums the squares of a over the stocks that b holds, which seldom change
+        changes = np.r_[True, np.diff(np.c_[down, across], axis=0).any(axis=1)]
+        masks = (down[changes, :, None] & across[changes, None, :]).reshape(changes.sum(), -1)
+        own = (np.square(flat, out=flat) @ masks.astype(float).T)[:, np.cumsum(changes) - 1]
+    return np.asarray((1 if rows is columns else 2) * (own + own.T - 2 * products))
+
+
+def _cross_sums(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
+    """Subsets × new epochs × epochs up to them: the inner products of their matrices."""
+    epochs, _, days = stack.shape
+    sums, step = np.zeros((len(subsets.holds), epochs - first, epochs)), TILE_DAYS // days
+    groups, by_stock = subsets.members(), stack.swapaxes(0, 1)
+    for start in range(first, epochs, step):
+        new = slice(start, min(start + step, epochs))
+        for early in range(0, new.stop, step):
+            old = slice(early, min(early + step, new.stop))
+            shared = np.asarray(used[new].any(axis=0) & used[old].any(axis=0))
+            products = np.empty((new.stop - start, old.stop - early, len(groups), days, days))
+            for g, group in enumerate(groups):
+                # Many pairs of epochs take one product, over the stocks that both sides have.
+                stocks = group[shared[group]]
+                product = np.tensordot(by_stock[stocks, new], by_stock[stocks, old], axes=(0, 0))
+                products[:, :, g] = product.swapaxes(1, 2)
+            sums[:, start - first : new.stop - first, old] = _squares(products, subsets)
+    return sums
+
+
+def _own_sums(stack: Floats, used: Flags, masks: Flags, subsets: StockSubsets) -> Floats:
+    """Subsets × epochs × masks: each matrix's squared entries, over the stocks of each mask.
+
+    From one mask to the next, only the stocks that come and go are added and taken away.
+    """
+    epochs, _, days = stack.shape
+    members, ever = subsets.members(), used.any(axis=0)
+    products = np.zeros((epochs, len(members), days, days))
+    sums = np.zeros((len(subsets.holds), epochs, len(masks)))
+    for at, steps in enumerate(np.diff((masks & ever).astype(int), axis=0, prepend=0)):
+        for g, stocks in enumerate(members):
+            if (moved := stocks[steps[stocks] != 0]).size:
+                rows = stack.take(moved, axis=1)
+                products[:, g] += rows.transpose(0, 2, 1) @ (rows * steps[moved, None])
+        sums[:, :, at] = _squares(products, subsets) if steps.any() else sums[:, :, at - 1]
+    return sums
+
+
+def _squares(products: Floats, subsets: StockSubsets) -> Floats:
+    """From … × groups × days × days to subsets × …: the squared norm of each subset's sum."""
+    flat = products.reshape(*products.shape[:-2], -1)
+    inner = flat @ flat.swapaxes(-1, -2)
+    return np.asarray(np.moveaxis((subsets.holds @ inner * subsets.holds).sum(axis=-1), -1, 0))

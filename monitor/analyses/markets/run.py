@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from monitor.analyses.contract import EntryPoints, Request, Result, Table
 from monitor.analyses.markets import indicators, sectors
-from monitor.analyses.markets.distances import StockSubsets, cached_distances, completed
 from monitor.analyses.markets.epochs import (
     Epochs,
+    ReturnPanel,
     around_published,
     calendar_table,
     cut_epochs,
     latest_window,
+    panel_from_long,
     published_days,
 )
 from monitor.analyses.markets.hindsight import (
@@ -25,9 +26,15 @@ from monitor.analyses.markets.hindsight import (
     transitions,
 )
 from monitor.analyses.markets.live import LiveMarket, track_market
-from monitor.analyses.markets.matrices import factors, mean_correlations, whole_period
-from monitor.analyses.markets.naming import StateNamer
-from monitor.analyses.markets.panel import ReturnPanel, panel_from_long
+from monitor.analyses.markets.matrices import (
+    StockSubsets,
+    cached_distances,
+    completed,
+    factors,
+    mean_correlations,
+    whole_period,
+)
+from monitor.analyses.markets.sectors import StateNamer
 from monitor.analyses.markets.settings import APPROACHES, WITH_DYAD, MarketSettings
 from monitor.analyses.values import IndicatorRows
 from monitor.kinds import Kind

@@ -1,4 +1,4 @@
-"""Mean correlations between groups of stocks: typical states, what marks them, and what moved.
+"""Mean correlations between groups of stocks: typical states, their names, and what moved.
 
 `stack` is epochs × stocks × days, from `matrices.factors`, and `used` is epochs × stocks.
 """
@@ -11,7 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.markets.epochs import Epochs
-from monitor.analyses.markets.signals import BASELINE_EPOCHS
+from monitor.analyses.markets.matrices import fisher_scores
+from monitor.analyses.markets.settings import Approach
+from monitor.analyses.markets.spec import LEVEL_NAMES
 from monitor.core.arrays import Flags, Floats, Integers
 
 UNCLASSIFIED = "No sector"
@@ -21,9 +23,14 @@ BANDS = 26
 MOST_SECTORS = 200
 # So few tickers without sectors are likely industries, or else each large enough to name.
 MOST_TICKERS_AS_SECTORS = 60
-MOVES_KEPT = 8
+# A change is measured from the epochs of the year before.
+BASELINE_EPOCHS, MOVES_KEPT = 6, 8
 # Later listings add zeros to the sums, which may alter their last bits.
 DIGITS = 9
+
+# Where each next name begins, in standard errors of one epoch from the median epoch. The outer
+# quarters of pure noise lie 1.3 from it, and are therefore still ordinary.
+LEVEL_LIMITS = (-1.5, 1.5, 3.0)
 
 
 def sectors_of(tickers: NDArray[np.str_], listing: pd.DataFrame) -> NDArray[np.str_]:
@@ -190,3 +197,35 @@ def _block_sums(stack: Floats, used: Flags, groups: Flags) -> tuple[Floats, Floa
 
 def _ratio(sums: Floats, pairs: Floats) -> Floats:
     return np.asarray(sums / np.where(pairs > 0, pairs, np.nan))
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateNamer:
+    """Names one approach's states by what they are, since numbers differ from fit to fit."""
+
+    epochs: Epochs
+    means: Floats  # each epoch's mean correlation
+    sectors: SectorSums | None  # None for the standard approach, which is named by its level
+
+    @classmethod
+    def of(
+        cls,
+        approach: Approach,
+        epochs: Epochs,
+        stack: Floats,
+        means: Floats,
+        sectors: NDArray[np.str_],
+    ) -> "StateNamer":
+        sums = None if approach == "standard" else SectorSums.for_naming(stack, epochs, sectors)
+        return cls(epochs=epochs, means=means, sectors=sums)
+
+    def name(self, span: slice, inside: Flags) -> str:
+        """The name of the state whose epochs are marked `inside`, among those of `span`."""
+        if self.sectors:
+            first = self.epochs.ends[span][inside][0]
+            return self.sectors.mark(span, inside) or f"the pattern of {first[:7]}"
+        means, stocks = self.means[span], self.epochs.used[span.stop - 1].sum()
+        usual, own = fisher_scores(
+            [np.median(means), means[inside].mean()], stocks, self.epochs.length
+        )
+        return LEVEL_NAMES[int(np.searchsorted(LEVEL_LIMITS, own - usual))]

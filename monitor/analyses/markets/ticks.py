@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.markets.distances import FEWEST_COMMON
 from monitor.analyses.markets.epochs import Epochs
+from monitor.analyses.markets.matrices import FEWEST_COMMON
 from monitor.analyses.markets.settings import TickSettings
-from monitor.analyses.markets.signals import MAD_TO_DEVIATION
 from monitor.core.arrays import Flags, Floats
 
+MAD_TO_DEVIATION = 1.4826
 # A move that this share of the market joins, such as a run on the banks, is an event.
 LONE_SHARE = 0.02
 FEWEST_ALONE = 2  # stocks that may move at once, and each still count as alone

@@ -1,4 +1,4 @@
-"""Energies, weights and groups: Definitions 1 and 2 of Ergashev (2015).
+"""Banks placed among the portfolios, and summed up by group.
 
 Every period is worked on at once. A table of groups has the shape (periods, GROUPS), with NaN
 where a group is empty.
@@ -13,104 +13,22 @@ import numpy as np
 
 from monitor.analyses.herding.filings import Filings
 from monitor.analyses.herding.panel import Panel
-from monitor.analyses.herding.portfolios import ASSET, FUNDING, GROUPS, SIDES, Portfolios, Side
+from monitor.analyses.herding.portfolios import (
+    ASSET,
+    FUNDING,
+    GROUPS,
+    SIDES,
+    Portfolios,
+    Position,
+    Side,
+    lengths,
+    ratio,
+    zeroed,
+)
 from monitor.core.arrays import Floats, Integers
 
 # Each bank is in three groups: that of all banks, an asset group and a funding group.
 ALL_BANKS, BY_ASSETS, BY_FUNDING = range(3)
-
-
-class Distances:
-    """Squared distances from fixed banks to any portfolios.
-
-    Where a bank does not report a category apart, the portfolio's entry joins its remainder.
-
-    Args:
-        side: The side of the balance sheet.
-        shares: Of shape (banks, categories).
-    """
-
-    def __init__(self, side: Side, shares: Floats) -> None:
-        apart = ~np.isnan(shares)
-        apart[:, side.other] = False
-        self._shares = np.where(apart, shares, 0)
-        self._apart = apart.astype(np.float64)
-        self._squares = np.einsum("bk,bk->b", self._shares, self._shares)
-        self._sums = np.einsum("bk->b", self._shares)
-
-    def to(self, portfolios: Floats) -> Floats:
-        """(portfolios, banks) for portfolios (portfolios, categories); (banks,) for one."""
-        # A matrix product may round a bank's distance differently once more banks are loaded.
-        dot = np.inner if portfolios.ndim == 1 else _row_products
-        apart = self._squares - 2 * dot(portfolios, self._shares) + dot(portfolios**2, self._apart)
-        remainder = self._sums - dot(portfolios, self._apart)
-        squared: Floats = np.maximum(apart + remainder**2, 0)
-        return squared
-
-
-def _row_products(portfolios: Floats, banks: Floats) -> Floats:
-    return np.asarray(np.einsum("pk,bk->pb", portfolios, banks))
-
-
-def weights(towards: Floats, interaction: float) -> Floats:
-    """Each bank's weights on the portfolios, in proportion to exp(−λE).
-
-    Args:
-        towards: The energies E, which are squared distances, of shape (portfolios, banks).
-        interaction: The paper's λ.
-    """
-    pull: Floats = np.exp(interaction * (towards.min(axis=0) - towards))
-    pull /= pull.sum(axis=0)
-    return pull
-
-
-def mixed_energy(towards: Floats, interaction: float) -> Floats:
-    """Each bank's asset or funding energy: the mean of `towards` under its `weights`."""
-    return np.asarray((towards * weights(towards, interaction)).sum(axis=0))
-
-
-def entropy(weight: Floats) -> Floats:
-    """Each bank's Shannon entropy in nats, from weights of shape (portfolios, banks)."""
-    return np.asarray(-(weight * np.log(np.where(weight > 0, weight, 1))).sum(axis=0))
-
-
-def lengths(vectors: Floats) -> Floats:
-    """Euclidean lengths along the last axis."""
-    return np.asarray(np.sqrt(np.einsum("...k,...k->...", vectors, vectors)))
-
-
-def zeroed(values: Floats) -> Floats:
-    """With zero for NaN."""
-    missing = np.isnan(values)
-    return np.where(missing, 0, values) if missing.any() else values
-
-
-def ratio(above: Floats, below: Floats | Integers) -> Floats:
-    """A quotient that is NaN where there is nothing to divide by."""
-    return np.asarray(above / np.where(below > 0, below, np.nan))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Position:
-    """Where banks stand on one side of the balance sheet.
-
-    Attributes:
-        shares: Of total assets, of shape (banks, categories).
-        towards: The energy towards each portfolio, of shape (portfolios, banks).
-        group: The place of each bank's nearest portfolio.
-        energy: Each bank's `mixed_energy`.
-    """
-
-    shares: Floats
-    towards: Floats
-    group: Integers
-    energy: Floats
-
-    @classmethod
-    def of(cls, side: Side, shares: Floats, portfolios: Floats, interaction: float) -> Self:
-        towards = Distances(side, shares).to(portfolios)
-        energy = mixed_energy(towards, interaction)
-        return cls(shares=shares, towards=towards, group=towards.argmin(axis=0), energy=energy)
 
 
 class Groups:

@@ -1,4 +1,4 @@
-"""Market states, mean correlation and novelty through time, over the stress events."""
+"""A market through time: its correlation, its states and its novelty, over the stress events."""
 
 import altair as alt
 import pandas as pd
@@ -6,7 +6,6 @@ import pandas as pd
 from monitor.analyses.markets.spec import LEVEL_NAMES, UNFAMILIARITY_BANDS
 from monitor.charts import palette
 from monitor.charts.figure import Figure, Results, time_axis
-from monitor.charts.markets.names import capitalised, mean_name, state_names
 
 LEAST_ROOM = 45  # pixels for an event's name
 LANE = 32  # pixels, with the state's name above its blocks
@@ -15,6 +14,13 @@ MOST_LIVE_LANES = 8
 GUTTER = 56
 LIVE, HINDSIGHT = "Live", "Hindsight"
 LEVEL_COLOURS = (palette.BLUE, palette.GREY, palette.ORANGE, palette.RED)
+
+
+def briefing_figures(results: Results) -> list[Figure]:
+    """The committee's chart, and then the specialists'."""
+    if not results.table_names:
+        return []
+    return [moving_together(results), states_through_time(results, "correlation")]
 
 
 def moving_together(results: Results) -> Figure:
@@ -233,3 +239,33 @@ def _over_events(results: Results, marks: list[alt.Chart], height: int) -> alt.L
     extent = alt.Chart(pd.DataFrame({"date": [first, last]})).mark_rule(opacity=0)
     shading = [bands, names] if len(spans) else []
     return alt.LayerChart(layer=[extent.encode(time_axis()), *shading, *marks], height=height)
+
+
+def state_names(results: Results, approach: str, *, live: bool = False) -> dict[int, str]:
+    """Each state's name by its number.
+
+    A live state's name can change as it grows. The present one goes by its present name, and the
+    others by their commonest.
+    """
+    indicator = "live_state" if live else "dyad_state" if approach == "dyad" else "state"
+    rows = results.values(f"markets.{indicator}", approach)
+    states = rows.groupby(rows["value"].astype(int)).agg(
+        name=("label", lambda labels: labels.mode()[0]), first=("period", "first")
+    )
+    if len(rows):
+        states.loc[int(rows["value"].iloc[-1]), "name"] = rows["label"].iloc[-1]
+    # Runs stored before states had names have only the numbers.
+    numbered = pd.Series([f"state {number}" for number in states.index], states.index)
+    names = states["name"].where(states["name"] != "", numbered)
+    names = names.mask(names.duplicated(keep=False), names + ", from " + states["first"].str[:7])
+    return {
+        int(number): capitalised(name) for number, name in zip(states.index, names, strict=True)
+    }
+
+
+def capitalised(name: str) -> str:
+    return name[:1].upper() + name[1:]
+
+
+def mean_name(approach: str) -> str:
+    return "Mean of the scaled dyad" if approach == "dyad" else "Mean correlation"

@@ -1,4 +1,4 @@
-"""The paper's figures: energies of groups and banks through time, its checks and extensions."""
+"""The herding paper's figures: energies of groups and banks, its checks and its extensions."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ import pandas as pd
 from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, SIDES
 from monitor.charts import palette
 from monitor.charts.figure import Figure, Results
-from monitor.charts.herding.parts import (
+from monitor.charts.herding import (
     ENERGY,
     SIDE,
     banks_of,
@@ -41,19 +41,6 @@ VARIANTS = {
     "calibrated_energy": "calibrated (hindsight)",
     "pro_forma_energy": "mergers made (hindsight)",
 }
-
-
-def by_group(results: Results, side: str, grouping: str = ASSET.name) -> Figure:
-    values = in_order(by_part(results, "group_energy", f"*/{side}", 0), SIDE[grouping].groups)
-    return lines(
-        results,
-        side,
-        values,
-        title=f"{side.capitalize()} energy of each {grouping} group",
-        unit=ENERGY,
-        how_to_read="The mean of the banks then in each group. Lines stop at a gap or a break.",
-        colour=group_colour("series", grouping, list(values["series"].unique())),
-    )
 
 
 def like_for_like(results: Results, group: str, side: str) -> Figure:

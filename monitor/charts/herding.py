@@ -1,17 +1,31 @@
-"""What the herding charts share: names, colours, and lines that stop at gaps and breaks."""
+"""What banks are doing together, and the lines and bars from which all herding charts are made."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.herding.portfolios import EVERYONE, SIDES, Side
-from monitor.analyses.herding.tables import banks_table_name
+from monitor.analyses.herding.indicators import banks_table_name
+from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, SIDES, Side
 from monitor.charts import palette
-from monitor.charts.figure import HEIGHT, Figure, Results, dated, period_ends, time_axis
+from monitor.charts.figure import (
+    HEIGHT,
+    Figure,
+    Results,
+    dated,
+    period_ends,
+    ranked_bars,
+    time_axis,
+)
 from monitor.charts.history import MOST_MARKED_POINTS, value_axis
 from monitor.core.arrays import Floats
+
+BRIEFING_HEIGHT = 220
+
+POINTS = "points of total assets"
+SIGNIFICANT = 0.05
 
 CHAINED = "like_for_like_energy"  # its label names the quarter in which the chain last began
 WHOLESALE = "wholesale"  # in place of a side, for lines that stop only at its own breaks
@@ -19,6 +33,122 @@ ENERGY = "energy (squared shares)"
 SIDE: dict[str, Side] = {side.name: side for side in SIDES}
 # On each side the deposit-funded lenders are blue and the dealers red.
 _GROUP_COLOURS = (palette.ORANGE, palette.BLUE, palette.GREEN, palette.RED, palette.PURPLE)
+
+
+def briefing_figures(results: Results) -> list[Figure]:
+    """The committee's chart, then the specialists'. None names a bank."""
+    drawn = [wholesale_share(results, EVERYONE), by_group(results, FUNDING.name)]
+    return [
+        replace(figure, chart=figure.chart.properties(height=BRIEFING_HEIGHT))
+        for figure in drawn
+        if figure.data["period"].nunique() > 1
+    ]
+
+
+def wholesale_share(results: Results, group: str) -> Figure:
+    return lines(
+        results,
+        WHOLESALE,
+        series(results, "wholesale_share", group, banks_of(group)),
+        title=f"Wholesale funding of {banks_of(group)}",
+        unit="share of total assets",
+        how_to_read="All funding other than core deposits and equity, of the banks covered at "
+        "the time. The line stops at a gap, and where the definition changes.",
+        number_format=".1%",
+    )
+
+
+def wholesale_change(results: Results, group: str) -> Figure:
+    data = _in_points(results.values("herding.wholesale_change", group))[["period", "value"]]
+    kinds = {"rise": palette.RED, "fall": palette.BLUE}
+    data["reading"] = np.where(data["value"] > 0, *kinds)
+    how = "Banks that joined, left or changed their definitions do not count."
+    signal = values_at(results, "wholesale_move", f"{group}/funding", data["period"])
+    if signal.notna().any():
+        kinds["not broad, or not sustained"] = palette.GREY
+        data["reading"] = data["reading"].where(signal.abs() > 0, [*kinds][-1])
+        how += " Coloured where most of the banks took part, over more than one filing."
+    return Figure(
+        title="Change over a year, same banks",
+        chart=period_bars(data, kinds, POINTS, "+.1f"),
+        how_to_read=how,
+        data=data,
+    )
+
+
+def behind_wholesale(results: Results, period: str) -> Figure:
+    values = results.values("herding.wholesale_contribution", f"{EVERYONE}/*", period)
+    way = "rise" if (values["value"] > 0).any() else "fall"
+    return ranked_bars(
+        _in_points(values).rename(columns={"label": "bank"}),
+        name="bank",
+        title=f"Who added most to the {way} in the year to {period}",
+        unit=f"points of all banks' {way}",
+        how_to_read=f"Leave out any one of these banks, and the {way} is smaller. A bank counts by "
+        "changing its own funding, or by growing at another pace than the rest.",
+        number_format="+.2f",
+        rise_is_worrying=None,
+    )
+
+
+def what_moved(results: Results, group: str, side: str, period: str) -> Figure:
+    values = results.values("herding.share_change", f"{group}/{side}/*", period)
+    return ranked_bars(
+        _in_points(values).rename(columns={"label": "category"}),
+        name="category",
+        title=f"What {banks_of(group)} changed in the year to {period}",
+        unit=POINTS,
+        how_to_read="The mean change on the same banks.",
+        number_format="+.1f",
+        rise_is_worrying=None,
+    )
+
+
+def leaders(results: Results, group: str, side: str, period: str) -> Figure:
+    banks = bank_table(results, period)
+    values = banks[banks["lead_group"] == group].rename(columns={f"{side}_lead": "value"})
+    return ranked_bars(
+        _in_points(values),
+        name="name",
+        title="Leaders and followers",
+        unit=f"lead over the group, in {POINTS}",
+        how_to_read="Banks to the right set off earlier, or went further, along the way that "
+        "the group took in the last year.",
+        number_format="+.1f",
+        rise_is_worrying=None,
+    )
+
+
+def alignment(results: Results, group: str, side: str) -> Figure:
+    subject = f"{group}/{side}"
+    data = results.values("herding.year_alignment", subject)[["period", "value"]]
+    data["p_value"] = values_at(results, "year_herding_p", subject, data["period"])
+    kinds = {"beyond chance": palette.RED, "within chance": palette.GREY}
+    data["reading"] = np.where(data["p_value"] <= SIGNIFICANT, *kinds)
+    return Figure(
+        title=f"Do {banks_of(group)} move the same way?",
+        chart=period_bars(data, kinds, "likeness of their moves", ".2f"),
+        how_to_read="Over a year: 1 if all banks move in one direction, about 0 if they are "
+        "independent. Coloured where chance would do as much at most one time in twenty.",
+        data=data,
+    )
+
+
+def _in_points(values: pd.DataFrame) -> pd.DataFrame:
+    return values.assign(value=100 * values["value"])
+
+
+def by_group(results: Results, side: str, grouping: str = ASSET.name) -> Figure:
+    values = in_order(by_part(results, "group_energy", f"*/{side}", 0), SIDE[grouping].groups)
+    return lines(
+        results,
+        side,
+        values,
+        title=f"{side.capitalize()} energy of each {grouping} group",
+        unit=ENERGY,
+        how_to_read="The mean of the banks then in each group. Lines stop at a gap or a break.",
+        colour=group_colour("series", grouping, list(values["series"].unique())),
+    )
 
 
 def group_colour(field: str, side: str, shown: Sequence[str] | None = None) -> alt.Color:
