@@ -164,6 +164,7 @@ class Indicator:
             `<that subject>/<part>` and with the part's name as label. Only parts of the same sign
             as that value are then named as being behind it.
         shown_as: How its values are written beside a name.
+        named_as: What those named from it did, such as "Most exposed for their capital".
     """
 
     name: str
@@ -174,6 +175,7 @@ class Indicator:
     signal: bool = False
     part_of: str | None = None
     shown_as: Unit = Unit.NUMBER
+    named_as: str = "Most involved"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -237,7 +239,8 @@ class Headline:
         behind: Indicators of the banks or drivers to name, under `<subject>/<part>`. Rules that
             tell of this headline name the same ones.
         parts: An indicator, with such subjects, that sums to the value. `diff` names from it.
-        weights: The weights of those parts, where the value is not a plain mean or sum.
+        weights: The weights of those parts, where the value is a weighted mean.
+        is_total: The value is no mean: a joiner adds all of its part, and a leaver takes it away.
         specialist: One of the papers' own measures: shown after the rest, and no key message.
     """
 
@@ -253,6 +256,7 @@ class Headline:
     behind: tuple[str, ...] = ()
     parts: str | None = None
     weights: str | None = None
+    is_total: bool = False
     specialist: bool = False
 
 

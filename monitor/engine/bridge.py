@@ -29,8 +29,8 @@ class Mover(NamedTuple):
         name: Its name.
         before: Its part of the earlier value; None if it joined.
         after: Its part of the later value; None if it left.
-        change: Its part of the change. Weight that it gained or lost counts only as far as it
-            differs from the rest, so a bank like all others moves nothing by joining.
+        change: Its part of the change. In a mean, weight that it gained or lost counts only as
+            far as it differs from the rest, so a bank like all others moves nothing by joining.
     """
 
     part: str
@@ -77,6 +77,7 @@ def bridge(headline: Headline, start: Sequence[Value], steps: Sequence[Step]) ->
             _Parts.of(headline, start, before),
             _Parts.of(headline, end, after),
             _difference(before, after),
+            is_total=headline.is_total,
         ),
     )
 
@@ -149,12 +150,30 @@ class _Parts(NamedTuple):
         return (self.value(part) or 0.0) - self.weights[part] * level
 
 
-def _movers(before: _Parts, after: _Parts, change: float) -> list[Mover]:
+def _movers(before: _Parts, after: _Parts, change: float, *, is_total: bool) -> list[Mover]:
+    pushes = (_pushes_on_total if is_total else _pushes_on_mean)(before, after)
+    named = {**before.rows, **after.rows}
+    pushed = [
+        Mover(part, named[part].label or part, before.value(part), after.value(part), push)
+        for part, push in sorted(pushes.items())
+        if abs(change) >= ROUNDING and push * copysign(1, change) > ROUNDING
+    ]
+    pushed.sort(key=lambda mover: -abs(mover.change))
+    by_role = ([each for each in pushed if each.role == role] for role in ROLES)
+    return [mover for movers in by_role for mover in movers[:MOST_NAMED]]
+
+
+def _pushes_on_total(before: _Parts, after: _Parts) -> dict[str, float]:
+    parts = before.rows.keys() | after.rows.keys()
+    return {part: (after.value(part) or 0.0) - (before.value(part) or 0.0) for part in parts}
+
+
+def _pushes_on_mean(before: _Parts, after: _Parts) -> dict[str, float]:
     """The split of Melitz and Polanec (2015): joiners and leavers are set against the stayers."""
     stayed = sorted(before.rows.keys() & after.rows.keys())
     held_before, held_after = before.weight(stayed), after.weight(stayed)
-    if not held_before or not held_after or abs(change) < ROUNDING:
-        return []
+    if not held_before or not held_after:
+        return {}
     was, now = before.mean(stayed), after.mean(stayed)
     middle = (was + now) / 2
 
@@ -165,11 +184,4 @@ def _movers(before: _Parts, after: _Parts, change: float) -> list[Mover]:
             return -before.pull(part, was)
         return after.pull(part, middle) / held_after - before.pull(part, middle) / held_before
 
-    movers = [
-        Mover(part, row.label or part, before.value(part), after.value(part), push(part))
-        for part, row in sorted({**before.rows, **after.rows}.items())
-    ]
-    pushed = [each for each in movers if each.change * copysign(1, change) > ROUNDING]
-    pushed.sort(key=lambda mover: -abs(mover.change))
-    by_role = ([each for each in pushed if each.role == role] for role in ROLES)
-    return [mover for movers in by_role for mover in movers[:MOST_NAMED]]
+    return {part: push(part) for part in before.rows.keys() | after.rows.keys()}

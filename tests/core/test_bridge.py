@@ -1,5 +1,7 @@
 """Who is named behind a change, on a headline that is a weighted mean of banks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -47,3 +49,14 @@ def test_undoing_a_named_banks_move_takes_back_some_of_the_change(seed):
     for mover in named:
         undone = mean(after) - mean(after | {mover.part: before[mover.part]})
         assert mover.change == pytest.approx(undone) and undone * change > 0
+
+
+def test_any_joiner_raises_a_total_and_no_leaver_does():
+    def of(banks):
+        parts = [Value("part", "d", bank, "2020", x, bank) for bank, x in banks.items()]
+        return [Value("mean", "d", "", "2020", sum(banks.values()), ""), *parts]
+
+    total = replace(HEADLINE, weights=None, is_total=True)
+    steps = [Step(Cause.NEW_DATA, of({"A": 6, "Small": 1, "Large": 9}))]
+    named = bridge(total, of({"A": 5, "Gone": 0.5}), steps).movers
+    assert [(each.name, each.change) for each in named] == [("A", 1), ("Large", 9), ("Small", 1)]
