@@ -9,9 +9,8 @@ import streamlit as st
 
 from monitor import page
 from monitor.analyses.vulnerability.ratios import BETWEEN_REASONS, capitalised
+from monitor.charts import herding_banks as herding_charts
 from monitor.charts.figure import Figure, Results
-from monitor.charts.herding import bank as herding_charts
-from monitor.charts.herding import lists, parts
 from monitor.charts.vulnerability import directory, ratios, watch
 from monitor.core.money import money
 
@@ -145,7 +144,7 @@ def stats(own: pd.Series, period: str) -> list[page.Stat]:
 
 def show_herding(herding: Results, bank: str, period: str) -> None:
     grouping = page.switch("Compared with its", GROUPS, key="grouping")
-    banks = parts.bank_table(herding, period)
+    banks = herding_charts.bank_table(herding, period)
     row = banks[banks["bank"] == bank].iloc[0]
 
     def group_stat(side: str) -> page.Stat:
@@ -169,7 +168,7 @@ def show_herding(herding: Results, bank: str, period: str) -> None:
         on_both_sides(herding_charts.moved, grouping)
         on_both_sides(herding_charts.energy, grouping)
         page.show_table(
-            lists.switches(herding, "switches", bank),
+            herding_charts.switches(herding, "switches", bank),
             title="Its changes of group",
             formats={"gain": "percent", "loss": "percent"},
         )
