@@ -1,7 +1,7 @@
 """Who is who: the names, aliases, parents and countries in a dataset's `entities.csv`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class Entities:
         self._ids = {key: min(ids) for key, ids in meanings.items() if len(ids) == 1}
         parents = {each: self._id_of(parent) for each, parent in _by_id(frame, "parent").items()}
         self._parents = {each: parent for each, parent in parents.items() if each != parent}
-        self._groups = {each: self._top_parent(each) for each in self._parents}
+        self._groups = {each: self._ancestors(each)[-1] for each in self._parents}
 
     def __bool__(self) -> bool:
         return bool(self._listed)
@@ -48,6 +48,11 @@ class Entities:
     def group(self, spellings: Iterable[str]) -> NDArray[np.object_]:
         """For each id, name or alias, the id of its entity's topmost parent, or else its own."""
         return _mapped(spellings, lambda each: self._groups.get(own := self._id_of(each), own))
+
+    def outermost(self, ids: Sequence[str]) -> NDArray[np.bool_]:
+        """For each id, whether none of its ancestors is among them. Only those may be added up."""
+        among = set(ids)
+        return np.array([among.isdisjoint(self._ancestors(each)) for each in ids], bool)
 
     def name(self, entity: str, default: str | None = None) -> str:
         """The listed name of an id; otherwise `default`, or the id itself."""
@@ -66,13 +71,14 @@ class Entities:
             return spelling
         return self._ids.get(name_key(spelling), spelling)
 
-    def _top_parent(self, entity: str) -> str:
-        passed = {entity}
+    def _ancestors(self, entity: str) -> list[str]:
+        """From its parent to the top."""
+        line = {entity: None}
         while entity in self._parents:
-            if (entity := self._parents[entity]) in passed:
+            if (entity := self._parents[entity]) in line:
                 raise InputError("entities.csv: the parents form a circle, so no group has a top")
-            passed.add(entity)
-        return entity
+            line[entity] = None
+        return list(line)[1:]
 
 
 def _by_id(frame: pd.DataFrame, column: str) -> dict[str, str]:

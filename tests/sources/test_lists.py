@@ -2,6 +2,7 @@
 
 import pytest
 
+from monitor.analyses.entities import Entities
 from monitor.kinds import COLUMNS, Kind
 from tests.sources.helpers import rows
 
@@ -37,6 +38,12 @@ def test_further_rows_of_an_entity_add_aliases(load):
         ("A1", "Alder", "Alder AG", "9", "NA"),
         ("Total", "", "", "", ""),
     ]
+
+
+def test_a_holding_that_files_covers_its_subsidiaries_at_any_depth(load):
+    entities = Entities(load("id,parent\nB,M\nM,H\nH,T\nC,T\n", Kind.ENTITIES).frame)
+    assert entities.group(["B", "C", "X"]).tolist() == ["T", "T", "X"]
+    assert entities.outermost(["B", "H", "C", "X"]).tolist() == [False, True, True, True]
 
 
 def test_only_an_id_is_needed(load):
