@@ -106,17 +106,22 @@ def _without_copies(parts: dict[Place, ReadResult], notes: list[str]) -> dict[Pl
     for member in {place.member for place in kept if place.sheet}:
         _refuse_shared_loans({p: part.frame for p, part in kept.items() if p.member == member})
     refuse_copied_loans({str(place): part.frame for place, part in kept.items()})
+    if place := _first_to_repeat({place: part.frame for place, part in kept.items()}):
+        notes.append(f"{place} has loans that an earlier file has too: their amounts are added up")
     return kept
 
 
 def _refuse_shared_loans(sheets: dict[Place, pd.DataFrame]) -> None:
     """In one workbook, a loan on a second sheet is a draft or a summary, whatever its amount."""
-    loans = [frame.drop(columns="amount").drop_duplicates() for frame in sheets.values()]
-    if (again := concatenated(loans).duplicated()).any():
-        place = list(sheets)[
-            np.searchsorted(np.cumsum([*map(len, loans)]), again.argmax(), "right")
-        ]
+    if place := _first_to_repeat(sheets):
         raise InputError(f"{place} repeats loans of an earlier sheet: choose one with --sheet")
+
+
+def _first_to_repeat(frames: dict[Place, pd.DataFrame]) -> Place | None:
+    loans = [frame.drop(columns="amount").drop_duplicates() for frame in frames.values()]
+    if not (again := concatenated(loans).duplicated()).any():
+        return None
+    return list(frames)[np.searchsorted(np.cumsum([*map(len, loans)]), again.argmax(), "right")]
 
 
 def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

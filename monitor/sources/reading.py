@@ -86,7 +86,7 @@ def read(
     Raises:
         InputError: Naming the file, the place and the cause.
     """
-    with naming(str(path)):
+    with naming(str(path), confidential=confidential):
         _refuse_unknown_names(kind, options)
         parts: dict[Place, ReadResult] = {}
         skipped: list[str] = []
@@ -94,13 +94,13 @@ def read(
             if member.place and _is_other_content(member, kind):
                 skipped.append(f"left out {member.place}, which does not hold {kind}")
             else:
-                with naming(member.place):
+                with naming(member.place, confidential=confidential):
                     parts |= _read_member(member, kind, options, confidential, skipped)
         return joined(parts, kind, skipped)
 
 
 @contextmanager
-def naming(place: str) -> Iterator[None]:
+def naming(place: str, *, confidential: bool = False) -> Iterator[None]:
     """Put the place before any fault of the input, whichever library meets it."""
     prefix = f"{place}: " if place else ""
     try:
@@ -110,6 +110,8 @@ def naming(place: str) -> Iterator[None]:
     except MemoryError:
         raise InputError(f"{prefix}too large for this machine's memory: split it") from None
     except (OSError, UnicodeError, NotImplementedError, csv.Error, pa.ArrowException) as error:
+        if confidential and not isinstance(error, OSError):  # A parser may quote the row.
+            raise InputError(f"{prefix}cannot be read; --dry-run shows why") from None
         cause = getattr(error, "strerror", None) or str(error).strip()
         raise InputError(f"{prefix}cannot be read ({cause})") from error
 
@@ -133,7 +135,7 @@ def _read_member(
             for row in _possible_headers(sheet)
         ]
         place = Place(member.place, sheets[0].name)
-        with naming(str(Place("", place.sheet))):
+        with naming(str(Place("", place.sheet)), confidential=confidential):
             if found := _recognised(headers, kind):
                 parts[place] = _read_sheet(*found)
             elif headers:
@@ -218,8 +220,12 @@ def _advice(header: Header, needs: list[str], missing: list[str]) -> str:
     # What may be a row of data is never quoted: with its amount, it could be a whole loan.
     if found < 2 and any(is_number(name) or is_date(name) for name in names):
         return f"there is no header: put a row of names above the data, such as {','.join(needs)}"
+    if len(names) == 1 and len(needs) > 1 and re.search(r"[\s,;^]", names[0]):
+        return "the row is one cell: separate the columns by commas, semicolons, tabs or bars"
+    if missing == list(series.TEMPLATE.needs):  # Any other column would be a series.
+        missing = ["period"]
     wanted = ", ".join(repr("+".join(header.given(name)) or name) for name in missing)
     among = f" among {listed([shown(name) for name in names[:12]], len(names))}"
-    if header.confidential and found < len(needs) - 1:
+    if header.confidential and found < max(len(needs) - 1, 1):
         among = ""
     return f"no column {wanted}{among}; if it has another name, give --column {missing[0]}=NAME"

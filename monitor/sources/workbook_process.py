@@ -26,7 +26,7 @@ def main(memory_cap: str, decimal_mark: str, wanted: str) -> dict[str, object]:
             return {"error": f"no sheet {wanted!r}; there are: {', '.join(book.sheet_names)}"}
         return {"sheets": {name: _rows(book, name, decimal_mark) for name in names}}
     except CalamineError as error:
-        return {"error": f"the workbook cannot be read ({error}): save the table as CSV"}
+        return {"error": f"the workbook is damaged or has a password ({error}): save it as CSV"}
 
 
 def _cap_memory(size: int) -> None:

@@ -24,6 +24,8 @@ def book(*loans):
         ("currency", ("EUR", "USD"), "--ignore currency"),
         ("denominated", ("EUR", "JPY"), "--ignore denominated"),
         ("unit", ("EUR m", "EUR bn"), "--only unit=VALUE"),
+        ("cur", ("Euro", "Yen"), "--ignore cur"),
+        ("measure", ("drawn", "committed"), "--only measure=VALUE"),
         ("scenario", ("base", "adverse"), "--only scenario=VALUE"),
         ("as_of", ("2020-03-31", "2020-06-30"), "--column period=as_of"),
         ("when", ("H1", "H2"), "--add-up when"),
@@ -45,6 +47,46 @@ def test_facilities_add_up_with_a_note_and_one_unit_may_have_two_spellings(load)
     result = load(text, Kind.LOANS)
     assert result.frame["amount"].sum() == 3
     assert "'facility'" in result.notes[0]
+
+
+def test_a_column_under_whose_values_the_whole_book_recurs_is_not_added_over(load, refusal):
+    text = f"{HEADER},x\n" + "".join(f"2020,{loan},{x}\n" for x in "ab" for loan in PLAIN)
+    assert "--add-up x" in refusal(text, Kind.LOANS)
+    assert len(load(text.replace(",x\n", ",facility\n"), Kind.LOANS).frame) == 12
+
+
+@pytest.mark.parametrize("options", [{}, {"add_up": "type"}])
+def test_a_total_in_a_column_that_is_added_over_is_left_out(load, options):
+    text = f"{HEADER},type\n2020,A,F,1,loan\n2020,A,F,2,bond\n2020,A,F,3,Total\n2020,A,G,4,Total\n"
+    assert load(text, Kind.LOANS, **options).frame["amount"].tolist() == [1, 2, 4]
+
+
+def test_a_book_pasted_twice_is_refused(refusal):
+    assert "every row stands twice, first at row 8" in refusal(book(*PLAIN, *PLAIN), Kind.LOANS)
+
+
+def test_what_is_no_single_borrower_is_not_taken_for_one_unseen(load, refusal):
+    assert rows(load(book(*PLAIN, "A,of which: secured,3"), Kind.LOANS)) == rows(
+        load(book(*PLAIN), Kind.LOANS)
+    )
+    assert "stand for many" in load(book(*PLAIN, "A,Other,3"), Kind.LOANS).notes[0]
+    assert "spreadsheet's error" in refusal(book(*PLAIN, "A,#N/A,3"), Kind.LOANS)
+
+
+def test_a_bank_that_is_the_sum_of_the_others_is_left_out(load):
+    banks = {"A": 10, "B": 25, "C": 40, "D": 45, "Germany": 120}
+    text = "period,bank,total_assets,equity,cash\n"
+    text += "".join(f"2020Q1,{bank},{size},1,2\n" for bank, size in banks.items())
+    assert load(text, Kind.BALANCE_SHEETS).frame["bank"].tolist() == list("ABCD")
+
+
+@pytest.mark.parametrize(
+    ("above", "below"), [("Amounts in EUR millions\n", ""), ("", ",,€ m,€ m,€ m\n")]
+)
+def test_a_scale_stated_beside_the_header_must_be_the_options(load, refusal, above, below):
+    text = f"{above}period,bank,total_assets,equity,cash\n{below}2020Q1,A,100,10,5\n"
+    assert "--amounts-in millions" in refusal(text, Kind.BALANCE_SHEETS)
+    assert load(text, Kind.BALANCE_SHEETS, amounts_in="millions").frame["cash"][0] == 5000
 
 
 def test_series_that_differ_in_an_unread_column_are_refused(refusal):
@@ -79,6 +121,8 @@ PLAIN = ("A,F,1", "A,G,2", "A,H,4", "B,F,10", "B,G,20", "B,H,40")
         ("A,Gesamt,7", "B,Gesamt,70", "Gesamt,Gesamt,77"),
         ("All banks,F,11",),
         ("A Total,,7",),
+        ("ALL,ALL,77",),
+        ("A,Total,6.8", "B,Total,69"),  # of amounts before they were rounded
     ],
 )
 def test_totals_are_left_out_with_a_note(load, totals):
@@ -115,6 +159,12 @@ def test_spellings_are_merged_and_nearer_guesses_only_listed(load):
     assert "similar names: 'Quill Inc' and 'Quill Ltd'" in result.notes[1]
 
 
+@pytest.mark.parametrize("names", [("ACME", "Acme"), ("Acme Corp", "AcmeCorp")])
+def test_case_and_spaces_make_no_other_borrower(load, names):
+    frame = load(book(f"A,{names[0]},1", f"B,{names[1]},1"), Kind.LOANS).frame
+    assert set(frame["borrower"]) == {names[0]}
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -129,14 +179,18 @@ def test_spellings_are_merged_and_nearer_guesses_only_listed(load):
         book("A,Secret Inc,1", "B,Secret Inc.,1", "C,Secret Ltd,4711"),
         book("A,Secret Société Générale,4711").encode("cp1252"),
         zipped({"a.csv": book("A,Secret,4711"), "b.csv": book("A,Secret,4711", "A,G,1")}),
+        "Secret Bank,Secret Firm\nSecret AG,Secret Co\n",
+        "Secret Bank Secret Firm 4711\n",
+        book("Secret Bank,Other,4711", "Secret Bank,Total,3"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
-def test_no_message_quotes_a_confidential_cell(tmp_path, content):
+@pytest.mark.parametrize("kind", [Kind.LOANS, Kind.ENTITIES])
+def test_no_message_quotes_a_confidential_cell(tmp_path, content, kind):
     path = tmp_path / "loans.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     try:
-        said = " ".join(read(path, Kind.LOANS, confidential=True).notes)
+        said = " ".join(read(path, kind, confidential=True).notes)
     except InputError as error:
         said = str(error).removeprefix(str(path))
     assert said

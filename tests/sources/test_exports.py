@@ -10,6 +10,19 @@ BODY = "2020Q1,1,\n2020Q2,2,3\n"
 # Each holds two series, whose names are given.
 EXPORTS = {
     "BIS": ("FREQ,Series,2020-Q1,2020-Q2\nQ,Q:A,1,2\nQ,Q:B,,3\n", "Q:A", "Q:B"),
+    "BIS, in full": (
+        "FREQ,Frequency,Time Period,2020-Q1,2020-Q2\nQ,Quarterly,Q:A,1,2\nQ,Quarterly,Q:B,,3\n",
+        *("Q:A", "Q:B"),
+    ),
+    "R's names": ("name,X2020.Q1,X2020.Q2\nA,1,2\nB,,3\n", "A", "B"),
+    "years over quarters": (",2020,\n,Q1,Q2\nA,1,2\nB,,3\n", "A", "B"),
+    "BEA": ("Line,,2020,2020\nLine,,Q1,Q2\n1,A,1,2\n2,B,,3\n", "A", "B"),
+    "side by side": ("Date,A,Date,B\n2020Q1,1,2020Q2,3\n2020Q2,2,,\n", "A", "B"),
+    "Bloomberg, side by side": (
+        "A,,,B,\nDate,PX_LAST,,Date,PX_LAST\n2020Q1,1,,2020Q2,3\n2020Q2,2,,,\n",
+        *("A", "B"),
+    ),
+    "flags": ("date,A,B\n2020Q1,1 e,:\n2020Q2,2(P),3*\n", "A", "B"),
     "bare periods across": (",2020Q1,2020Q2\nA,1,2\nB,,3\n", "A", "B"),
     "with units": ("name,unit,2020-03-31,2020-06-30\nA,%,1,2\nB,EUR,..,3\n", "A", "B"),
     "Eurostat": (
@@ -100,6 +113,10 @@ def test_the_world_banks_names_do_not_depend_on_the_other_rows(load):
         ("date", "1871.09 1871.1 1871.11", ["1871-09", "1871-10", "1871-11"]),
         ("month", "2023.1 2023.2", ["2023-01", "2023-02"]),
         ("year", "2010/11 2011/12", ["2011-01", "2012-01"]),
+        ("quarter", "1/2023 2/2023", ["2023-01", "2023-04"]),
+        ("date", "2023-III IV/2023", ["2023-07", "2023-10"]),
+        ("date", "23Q1 Q2'23 3T2023 2023K4", ["2023-01", "2023-04", "2023-07", "2023-10"]),
+        ("date", "31MAR2023:00:00:00 30JUN2023:00:00:00", ["2023-01", "2023-04"]),
         ("date", "2023T2 2023T3", ["2023-04", "2023-07"]),
         ("date", "Dez-2023 März-2024", ["2023-12", "2024-03"]),
     ],
@@ -111,7 +128,13 @@ def test_a_column_tells_what_its_numbered_periods_are(load, title, written, mont
 
 @pytest.mark.parametrize(
     ("written", "advice"),
-    [("2023.1 2023.2", "--frequency"), ("2023.9 2023.1 2023.11", "January or October")],
+    [
+        ("2023.1 2023.2", "--frequency"),
+        ("2023-1 2023-2", "--frequency"),
+        ("20231 20232", "--frequency quarterly"),
+        ("252 253", "as Stata does"),
+        ("2023.9 2023.1 2023.11", "January or October"),
+    ],
 )
 def test_numbered_periods_that_read_two_ways_are_refused(refusal, written, advice):
     text = "date,X\n" + "".join(f"{period},1\n" for period in written.split())
@@ -122,8 +145,9 @@ def test_numbered_periods_that_read_two_ways_are_refused(refusal, written, advic
     ("origin", "start"),
     [("sas", "1960-01-01"), ("unix", "1970-01-01"), ("spreadsheet", "1899-12-30")],
 )
-def test_counts_of_days_need_their_origin(load, refusal, origin, start):
-    text = "date,X\n19737,1\n19738,2\n"
+@pytest.mark.parametrize("ticks", [1, 86_400, 86_400_000])
+def test_counts_of_days_or_seconds_need_their_origin(load, refusal, origin, start, ticks):
+    text = f"date,X\n{19737 * ticks},1\n{19738 * ticks},2\n"
     assert "--date-origin" in refusal(text, Kind.SERIES)
     first = load(text, Kind.SERIES, date_origin=origin).frame["period"][0]
     assert first == pd.Timestamp(start) + pd.Timedelta(days=19737)
@@ -144,6 +168,39 @@ def test_months_across_are_one_series_but_measures_of_money_are_three(load):
     money = load("Year,M1,M2,M3\n2022,1,2,3\n", Kind.SERIES)
     assert money.frame["series"].tolist() == ["M1", "M2", "M3"]
     assert not money.named_after_file
+
+
+@pytest.mark.parametrize(
+    ("text", "step"),
+    [
+        ("Year,Qtr1,Qtr2,Qtr3,Qtr4\n2022,1,2,3,4\n", 3),
+        ("Year,I,II,III,IV\n2022,1,2,3,4\n", 3),
+        ("Quarter,2022,2023\nQ1,1,\nQ2,2,\nQ3,3,\nQ4,4,\n", 3),
+        ("Month,2022\nJan,1\nFeb,2\nMar,3\nApr,4\n", 1),
+        ("Anno,Gen,Feb,Mar,Apr,Mag,Giu,Lug,Ago,Set,Ott,Nov,Dic\n2022,1,2,3,4,,,,,,,,\n", 1),
+    ],
+)
+def test_a_table_of_years_by_their_parts_is_one_series(load, text, step):
+    expected = [("X", f"2022-{1 + at * step:02}-01", at + 1) for at in range(4)]
+    assert rows(load(text, Kind.SERIES, "X.csv")) == expected
+
+
+def test_months_of_a_financial_year_are_not_put_in_the_wrong_year(refusal):
+    assert "another year" in refusal("Year,Nov,Dec,Jan\n2022,1,2,3\n", Kind.SERIES)
+
+
+def test_the_option_chooses_among_frequencies_in_one_column(load, refusal):
+    text = "CDID,X\n2022,9\n2022 Q1,1\n2022 Q2,2\n2022 JAN,7\n"
+    assert "--frequency" in refusal(text, Kind.SERIES)
+    assert load(text, Kind.SERIES, frequency="quarterly").frame["value"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("names", ["GDP (Jan 2024),GDP (Apr 2024)", "v2024-01,v2024-04"])
+def test_vintages_may_be_named_by_month(load, names):
+    assert rows(load(f"date,{names}\n2023Q3,1,2\n", Kind.SERIES, "GDP.csv")) == [
+        ("GDP", "2023-07-01", 1, "2024-01-16"),
+        ("GDP", "2023-07-01", 2, "2024-04-16"),
+    ]
 
 
 def test_an_index_from_a_price_vendor_is_one_series(load):
@@ -185,6 +242,8 @@ def test_punctuation_tells_series_apart(load):
         (b"SQLite format 3\0", "a database"),
         (b"7z\xbc\xaf\x27\x1c", "7-Zip"),
         (b'[{"date": "2020"}]', "a JSON list"),
+        (b'{"date": "2020"}\n{"date": "2021"}', "JSON Lines"),
+        (b'<xbrli:xbrl xmlns="x">', "XBRL"),
     ],
 )
 def test_other_formats_are_named(refusal, start, name):

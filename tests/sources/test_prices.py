@@ -45,6 +45,23 @@ def returns(reading):
         table("Code,NA(VO),NA(UP),NA(P)", "5,20,10", "5,11,11"),
         table("Ticker,NA\nDate,", "10", "11"),
         table(",Close,Volume\n,NA,NA\nDate,,", "10,5", "11,5"),
+        table("Date,Close (USD),Adj Close (USD),Volume (shares)", "20,10,5", "11,11,5"),
+        table("Date,TRDPRC_1,OPEN_PRC,HIGH_1,ACVOL_UNS", "10,9,12,5", "11,9,12,7"),
+        table("Date,TR.PriceClose,TR.Volume", "10,5", "11,7"),
+        table("Date,NAOpen,NAClose,NAVolume", "9,10,5", "9,11,7"),
+        table("Data,Otwarcie,Najwyzszy,Najnizszy,Zamkniecie,Wolumen", "9,12,9,10,5", "9,12,9,11,7"),
+        table("日付,始値,終値,出来高,調整後終値", "9,20,5,10", "9,11,7,11"),
+        table("date,ticker,price,tri", "NA,20,100", "NA,11,110"),
+        table("date,ticker,close,close_split_adjusted", "NA,20,10", "NA,11,11"),
+        table("datadate,tic,prccd,ajexdi", "NA,20,2", "NA,11,1"),
+        table("date,ticker,close,adj_factor", "NA,20,0.5", "NA,11,1"),
+        table("Date,Close,Stock Splits", "20,0", "11,2"),
+        table("Date,Close,Stock Splits", "10,0", "11,2"),  # adjusted already
+        table("date,ticker,prc", "NA,10", "NA,-11"),
+        table("Date,NA\nName,National\nCurrency,EUR", "10", "11"),
+        table("Name,NATIONAL,#ERROR\nCode,NA(P),", '10,"$$ER: E100,INVALID CODE"', "11,"),
+        table(",NA\nTimestamp,Trade Close", "10", "11"),
+        "year,month,day,weekday,NA\n2020,1,2,4,10\n2020,1,3,5,11\n",
         "Date,Close/Last\n01/03/2020,$11.00\n01/02/2020,$10.00\n",
     ],
 )
@@ -61,6 +78,7 @@ def test_layouts_of_prices_agree(load, text):
         "A,B,C,D,E,LOW,OPEN,BID,RET",
         "LOW US EQUITY,BRK.B,OPEN.O",
         "T ROWE PRICE,3M,BOEING",
+        "RI,MC",
     ],
 )
 def test_tickers_named_like_fields_are_tickers(load, tickers):
@@ -85,6 +103,37 @@ def test_each_of_several_tickers_gets_its_close_and_no_volume(load, headings):
     assert frame["log_return"].tolist() == pytest.approx([log(1.1), log(1.2)])
 
 
+@pytest.mark.parametrize(
+    "headings", ["A,,,B,\nDate,PX_LAST,,Date,PX_LAST", "Date,A,,Date,B", "date,A,,date.1,B"]
+)
+def test_each_ticker_may_have_its_own_dates(load, refusal, headings):
+    text = f"{headings}\n{DAYS[0]},10,,{DAYS[1]},20\n{DAYS[1]},11,,{DAYS[2]},24\n{DAYS[2]},11,,,\n"
+    found = [row[:3] for row in rows(load(text, Kind.PRICES)) if not np.isnan(row[2])]
+    expected = [("A", DAYS[1], log(1.1)), ("A", DAYS[2], 0), ("B", DAYS[2], log(1.2))]
+    assert found == [(*row[:2], pytest.approx(row[2])) for row in expected]
+    last = headings.count("\n") + 3
+    assert f"row {last}: B has a price of -24" in refusal(text.replace(",24", ",-24"), Kind.PRICES)
+
+
+@pytest.mark.parametrize("mark", ["k.A.", "#N/B", "n.s.", "NaT", "Unable to collect data", "-999"])
+def test_vendors_marks_before_a_listing_are_no_prices(load, mark):
+    frame = load(table("Date,A,B", f"1.5,{mark}", "2,10", "3,11"), Kind.PRICES).frame
+    assert frame.loc[frame["ticker"] == "B", "close"].tolist() == [10, 11]
+
+
+def test_a_column_that_counts_the_rows_is_no_stock(load):
+    text = "id,date,A\n" + "".join(f"{at},{day},5\n" for at, day in enumerate(DAYS))
+    assert set(load(text, Kind.PRICES).frame["ticker"]) == {"A"}
+
+
+def test_columns_that_may_matter_are_named_and_the_advice_helps(load):
+    better = table("date,ticker,close,adj_px_eod", "A,20,10", "A,11,11")
+    assert "not 'adj_px_eod'" in load(better, Kind.PRICES).notes[0]
+    stocks = table("date,A,B,Price", "1,2,3")
+    assert "left out 'A', 'B'" in load(stocks, Kind.PRICES).notes[0]
+    assert load(stocks, Kind.PRICES, ignore="Price").frame["ticker"].tolist() == ["A", "B"]
+
+
 def daily_prices(stocks, days=40):
     walks = np.random.default_rng(0).normal(0, 0.02, (days, stocks)).cumsum(axis=0)
     index = pd.bdate_range("2020-01-06", periods=days, name="date")
@@ -98,6 +147,10 @@ def test_one_stocks_fields_in_an_unknown_language_are_not_taken_for_stocks(load,
     assert "--column close=NAME" in refusal(text, Kind.PRICES)
     frame = load(text, Kind.PRICES, columns={"close": "Päätös"}).frame
     assert frame["close"].tolist() == pytest.approx(close.tolist())
+    traded = np.random.default_rng(0).integers(1000, 9000, len(close))
+    assert "'Vaihto' holds no stock's price" in refusal(
+        pd.DataFrame({"Päätös": close, "Vaihto": traded}).to_csv(), Kind.PRICES
+    )
     assert load(daily_prices(12, 10).to_csv(), Kind.PRICES).frame["ticker"].nunique() == 12
 
 
@@ -167,7 +220,9 @@ def test_no_return_spans_a_long_halt(load):
         ),
         (table("Date,A", "0.1", "0", "0.1", "-0.1"), "row 5: A has a price of -0.1 on 2020-01-07"),
         (table("Date,A.Open,A.Volume", "1,2"), "no column holds a closing price"),
-        ("date,id,close\n2020-01-02,1,5\n2020-01-02,2,6\n", "give --column ticker=NAME"),
+        ("date,id,close\n2020-01-02,1,5\n2020-01-02,2,6\n", "give --column ticker=id"),
+        (table("Date,A,Volume", "1,2"), "give --ignore Volume"),
+        (table("t,o,h,l,c,v", "2,3,1,2,9"), "look like one stock's open, high"),
         ("Date,A\n2020-01-06,1\n2020-01-13,2\n2020-01-21,2\n2020-01-22,2\n", "must be daily"),
         (table("date,ticker,close", "A,-1"), "row 2: A has a price of -1 on 2020-01-02"),
         (table("Date,A", "1", end="2020-01-02,2"), "rows 2 and 3: A has two prices for 2020-01-02"),
@@ -187,6 +242,8 @@ def test_bad_prices_are_named(refusal, text, message):
     [
         (table("date,ticker,return", "A,0.1"), {}),
         (table("date,ticker,log_return", f"A,{log(1.1)}"), {}),
+        (table("date,ticker,price,Return (%)", "A,7,10"), {}),
+        (table("date,ticker,ret", "A,-99", "A,0.1"), {}),
         (table("date,A", "10"), {"quoted_as": "percent-returns"}),
         (
             "  Average Value Weighted Returns -- Daily\n,A,B\n20200102, 10.00,-99.99\n"

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from monitor.core.periods import containing
-from monitor.sources.cells.header import MONTH_NAMES, QUARTER_NAMES, YEAR_NAMES, plain
+from monitor.sources.cells.header import MONTH_NAMES, YEAR_NAMES, plain
 from monitor.sources.cells.names import categorical, renamed
 from monitor.sources.cells.table import Table
 from monitor.sources.options import DateOrder
@@ -55,12 +55,21 @@ ORIGINS = {"spreadsheet": date(1899, 12, 30), "sas": date(1960, 1, 1), "unix": d
 LEAST_SURE_SERIAL = 30_000
 
 TIME = re.compile(
-    r"(?<=\d)(t|,? +)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-][\d:]{2,5})?$"
+    r"(?<=\d)(t|,? +|(?<=[a-z]\d{4}):)\d\d?:\d\d(:\d\d([.,]\d+)?)?"
+    r" ?([ap]m)? ?(z|utc|[+-][\d:]{2,5})?$"
 )
 GROUPED_YEAR = re.compile(r"^([12])[,. ](\d{3})$")
+WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?,? ")
+QUARTER_WORD = re.compile(r"(?<![a-z])(quarter|quartal|qtr|trim(estre)?|kw|kv|k|t)(?![a-z])\.? ?")
+ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
+ROMAN_QUARTER = re.compile(r"(?<![a-z])(iv|i{1,3})(?![a-z])")
 DAY_COUNT = re.compile(r"-?\d{1,5}")
+# By a count's digits: seconds, milliseconds, microseconds or nanoseconds.
+TICKS_A_DAY = {digits + 3 * n: 86_400 * 1000**n for n in range(4) for digits in (9, 10)}
+NUMBER_AND_YEAR = re.compile(r"^(\d\d?)[-./ ](\d{4})$")
 YEAR_AND_NUMBER = re.compile(r"(?P<year>1[7-9]\d\d|2[01]\d\d)(?P<mark>[-./:, ]?)(?P<number>\d\d?)")
 YEAR_AND_FRACTION = re.compile(r"(1[7-9]\d\d|2[01]\d\d)(?:[.,](\d+))?")
+QUARTER_TITLE = re.compile("quart|qtr|trim|四半期|^(y|year)?q(date)?$")
 FISCAL_YEAR = re.compile(r"(?:fy ?)?(\d{4})[-/](?:19|20)?(\d\d)")
 BRACKETED_YEAR = re.compile(r"^(?:yr)?(\w+) \[yr\1\]$|^yr(\d{4})$")  # the World Bank's
 EITHER_ORDER = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)")
@@ -71,14 +80,14 @@ _PARTS = {
     "N": r"(?P<name>[a-zäçéû]{3,10})\.?",
     "D": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
     "K": r"(?P<quarter>[1-4])",
-    "_": r"[-/.,:_ ]{0,2}",
+    "_": r"[-/.,:_'’ ]{0,2}",
     "~": r"[-/. ]",
 }
 SPELLINGS = [
     re.compile("".join(_PARTS.get(sign, sign) for sign in spelling))
     for spelling in (
         *("Y~M~D", r"Y(?=\d{4}$)MD", "Y年M月(?:D日)?", r"D\. ?M\. ?Z", "D_N_Z", "N_D,?~Z", "Y_N_D"),
-        *("Y_[qt]0?K", "qK_Z", "Kq_Z"),
+        *("Z_q0?K", "qK_Z", "K_q_Z"),
         *("Y~M", "Y_mM", r"Y(?=\d\d$)M", "M~Y", "N_Z", "Y_N"),
         "(?:fy ?)?Y年?",
     )
@@ -88,6 +97,8 @@ SPELLINGS = [
 def _normal(text: str) -> str:
     """In lower case and plain digits, without a time of day or a spreadsheet's number format."""
     text = TIME.sub("", unicodedata.normalize("NFKC", text).strip().lower())
+    text = ROMAN_QUARTER.sub(lambda found: f"q{ROMAN[found[1]]}", WEEKDAY.sub("", text))
+    text = QUARTER_WORD.sub("q", text)
     return GROUPED_YEAR.sub(r"\1\2", BRACKETED_YEAR.sub(r"\1\2", text.removesuffix(".0")))
 
 
@@ -181,7 +192,8 @@ def stated_months(table: Table, dates: Dates, codes: NDArray[np.integer]) -> int
     first, other = stated[0], np.zeros(len(dates.months), bool)
     other[stated] = dates.months[stated] != dates.months[first]
     label = containing(dates.days[first].item(), int(dates.months[first]))
-    table.refuse_names("period", other, f"is not as long a period as {label}")
+    advice = "" if "lender" in table.keys else ": choose one length with --frequency"
+    table.refuse_names("period", other, f"is not as long a period as {label}{advice}")
     return int(dates.months[first])
 
 
@@ -227,6 +239,7 @@ def _numbered_periods(table: Table, key: str, texts: list[str]) -> list[str]:
     """`2023.1` and `20231` with a Q or an M, since only the whole column tells which they are."""
     if settled := _fractions_of_years(texts) or _fiscal_years(table, key, texts):
         return settled
+    texts = [NUMBER_AND_YEAR.sub(r"\2-\1", text) for text in texts]
     found = [match for text in texts if (match := YEAR_AND_NUMBER.fullmatch(text))]
     if not found or (len(found) < len(texts) and not all(each["mark"] for each in found)):
         return texts
@@ -273,29 +286,36 @@ def _are_quarters(table: Table, key: str, found: list[re.Match[str]]) -> bool:
     options, title = table.header.options, plain(table.titles[key])
     if not numbers <= {1, 2, 3, 4} or options.frequency == "monthly" or options.date_origin:
         return False
-    stated = options.frequency == "quarterly" or any(n in title for n in QUARTER_NAMES if n != "q")
+    stated = options.frequency == "quarterly" or bool(QUARTER_TITLE.search(title))
     # No monthly data runs from January to April only, year after year.
     recurring = len({each["year"] for each in found}) > 1 and {1, 4} < numbers
     if any(len(each["number"]) > 1 for each in found):
         # Months such as 2023-01 and 2023-04 may stand for their quarters, but 2023-02 does not.
         hyphened = any(each["mark"] in ("-", "/") for each in found)
         return 2 in numbers and (stated or (recurring and not hyphened))
-    if not (stated or recurring or title in MONTH_NAMES) and found[0]["mark"] in (".", ",", ":"):
+    if not (stated or recurring or title in MONTH_NAMES) and found[0]["mark"]:
         cause = "may be a month or a quarter: give --frequency monthly or --frequency quarterly"
         raise table.fault(key, 0, cause)
     return stated or recurring
 
 
 def _day_counts_as_dates(table: Table, key: str, texts: list[str]) -> list[str]:
-    origin = table.header.options.date_origin
+    """Programs count days or seconds from different years, and a count does not show which."""
     counts = {text: int(text) for text in texts if DAY_COUNT.fullmatch(text)}
-    if origin:
+    if counts and len(counts) == len(texts) and max(map(abs, counts.values())) < 1000:
+        cause = "is no date: if it counts months or quarters, as Stata does, write it as 2007Q4"
+        raise table.fault(key, 0, cause)
+    timed = [text for text in texts if text.isdecimal() and len(text) in TICKS_A_DAY]
+    counts |= {text: int(text) // TICKS_A_DAY[len(text)] for text in timed}
+    if origin := table.header.options.date_origin:
         return [str(ORIGINS[origin] + timedelta(counts[t])) if t in counts else t for t in texts]
     days = [count for text, count in counts.items() if len(text) == 5]
-    if days and max(days) < LEAST_SURE_SERIAL:
-        advice = "give --date-origin sas (also for Stata), unix (also for R) or spreadsheet"
-        doubtful = [text in counts for text in texts]
-        table.refuse_names(key, doubtful, f"is a count of days from an unknown start: {advice}")
+    if timed or (days and max(days) < LEAST_SURE_SERIAL):
+        cause = f"is a count of {'seconds' if timed else 'days'} from an unknown start: "
+        cause += "give --date-origin sas (also for Stata), unix (also for R) or spreadsheet"
+        if all(YEAR_AND_NUMBER.fullmatch(text) and text[-1] in "1234" for text in texts):
+            cause += "; or, if it is a year and its quarter, --frequency quarterly"
+        table.refuse_names(key, [text in counts for text in texts], cause)
     return texts
 
 

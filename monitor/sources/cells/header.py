@@ -7,20 +7,28 @@ from datetime import date
 from functools import cached_property, lru_cache
 from typing import Self, SupportsInt
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from monitor.errors import InputError
 from monitor.sources.cells.names import tidy
-from monitor.sources.formats.sheet import Sheet
+from monitor.sources.formats.sheet import RearrangedSheet, Sheet
 from monitor.sources.options import ReadOptions
 
-DATE_NAMES = ("date", "observation_date", "time_period", "report_date", "reference_date")
-YEAR_NAMES = ("year", "yr", "fyear", "fiscal_year", "jahr", "année", "año", "ano", "anno", "年")
-QUARTER_NAMES = ("quarter", "qtr", "fqtr", "q", "quartal", "trimestre", "四半期")
-MONTH_NAMES = ("month", "mth", "monat", "mois", "mes", "mês", "mese", "月")
+
+def _qualified(word: str) -> list[str]:
+    return [word, *(f"{which}_{word}" for which in ("report", "reporting", "reference", "fiscal"))]
+
+
+DATE_NAMES = ("date", "observation_date", "time_period", *_qualified("date")[1:], "as_of_date")
+YEAR_NAMES = (*_qualified("year"), "yr", "fyear", "fy", "jahr", "année", "año", "ano", "anno", "年")
+QUARTER_NAMES = (*_qualified("quarter"), "qtr", "fqtr", "q", "quartal", "trimestre", "四半期")
+MONTH_NAMES = (*_qualified("month"), "mth", "monat", "mois", "mes", "mês", "mese", "月")
 # Other names that a column often has, the most telling first.
 SYNONYMS = {
-    "period": (*DATE_NAMES, "quarter", "month", *YEAR_NAMES, "qtr"),
+    "period": (*DATE_NAMES, "quarter", "month", *YEAR_NAMES, "qtr", "time"),
     "date": (*DATE_NAMES, "period", "datetime", "timestamp", "dates", "datadate", "trade_date"),
     "year": YEAR_NAMES,
     "quarter": QUARTER_NAMES,
@@ -32,7 +40,10 @@ SYNONYMS = {
     "value": ("obs_value",),
     "lender": ("lender_id", "bank", "creditor"),
     "borrower": ("borrower_id", "company", "firm", "debtor", "obligor"),
-    "ticker": ("symbol", "permno", "tic", "ric", "isin", "instrument", "security", "name"),
+    "ticker": (
+        *("symbol", "ticker_symbol", "stock_code", "ts_code", "permno", "tic", "ric", "isin"),
+        *("instrument", "security", "name"),
+    ),
     "adjusted_close": ("adj_close", "close_adj"),
     "close": ("close_last", "price"),
     "return": ("ret", "returns"),
@@ -73,6 +84,12 @@ class Header:
     @cached_property
     def named(self) -> list[int]:
         return [column for column, name in enumerate(self.names) if name]
+
+    @cached_property
+    def width(self) -> int:
+        """How many columns have a heading, in this row or in one above it."""
+        rows = (row[: len(self.names)] for row in self.sheet.head[: self.row + 1])
+        return max(at for row in rows for at, cell in enumerate(row) if cell.strip()) + 1
 
     @cached_property
     def _plain_names(self) -> list[str]:
@@ -120,6 +137,14 @@ class Header:
     def with_options(self, **changes: object) -> Self:
         return replace(self, options=self.options.model_copy(update=changes))
 
+    def over(self, columns: dict[str, pa.Array], row_numbers: NDArray[np.int32]) -> Self:
+        """A header of those names over rearranged cells, so that a simpler layout can read them."""
+        kept = {"amounts_in", "frequency", "date_order", "date_origin", "decimal", "quoted_as"}
+        sheet = RearrangedSheet(self.sheet, self.row, columns, row_numbers)
+        return replace(
+            self, sheet=sheet, options=ReadOptions(**self.options.model_dump(include=kept))
+        )
+
     def name_of_file(self) -> str:
         """For a series that has no other name, less a browser's mark of a second download."""
         self.account.named_after_file = True
@@ -141,6 +166,11 @@ class Header:
     def cell_below(self, column: int, rows_down: int = 1) -> str:
         row = self.rows_below[rows_down - 1] if rows_down <= len(self.rows_below) else []
         return tidy(row[column]) if column < len(row) else ""
+
+    def first_cells(self, column: int) -> list[str]:
+        """Those that are filled among the first rows below."""
+        cells = (row[column] for row in self.rows_below if column < len(row))
+        return list(filter(None, map(tidy, cells)))
 
     def text_above(self) -> str:
         return " ".join(cell for row in self.sheet.head[: self.row] for cell in row)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from monitor.core.names import name_key
 
@@ -22,7 +22,7 @@ LEGAL_FORMS = (
     "inc|incorporated|corp|corporation|co|company|ltd|limited|llc|lp|llp|plc|"
     "ag|gmbh|kg|se|sa|sas|sarl|spa|srl|nv|bv|ab|as|asa|oy|oyj|ltda|pty|kk"
 )
-FILLER_WORDS = rf"^the | and |[, ]+({LEGAL_FORMS})\b|株式会社"
+FILLER_WORDS = rf"^the |\band\b|[, ]+({LEGAL_FORMS})\b|株式会社"
 
 
 def tidy(name: str) -> str:
@@ -96,7 +96,7 @@ def unformatted(column: pa.DictionaryArray) -> pa.DictionaryArray:
     return column
 
 
-def by_row(column: pa.DictionaryArray, by_name: pa.Array | list[bool]) -> NDArray[np.bool_]:
+def by_row(column: pa.DictionaryArray, by_name: ArrayLike) -> NDArray[np.bool_]:
     """A test of each distinct name, spread over the rows."""
     passed = np.asarray(by_name, bool)
     return passed[np.asarray(column.indices)] if passed.any() else np.zeros(len(column), bool)
@@ -133,13 +133,17 @@ def series_key(name: str) -> str:
     return " ".join(name.casefold().split()).rstrip(".")
 
 
-def similar_names(names: pa.Array) -> list[list[int]]:
-    """Groups of places whose names differ only in case, punctuation, accents or legal form."""
-    if pc.all(pc.ascii_is_alnum(names)).as_py():
+def similar_names(names: pa.Array, *, loosely: bool) -> list[list[int]]:
+    """Groups of places whose names differ only in case, spaces, punctuation or accents.
+
+    If `loosely`, they may differ in legal form too. A column of plain codes has no groups.
+    """
+    if pc.all(pc.and_not(pc.ascii_is_alnum(names), pc.ascii_is_alpha(names))).as_py():
         return []
     bare = pc.utf8_lower(pc.utf8_normalize(names, "NFKD"))
     bare = pc.replace_substring_regex(bare, r"[.\x{300}-\x{36f}]", "")
-    bare = pc.replace_substring_regex(bare, rf"{FILLER_WORDS}|[\pP\pZ]", "")
+    bare = pc.replace_substring_regex(bare, FILLER_WORDS, "") if loosely else bare
+    bare = pc.replace_substring_regex(bare, r"[\pP\pZ]", "")
     codes = np.asarray(bare.dictionary_encode().indices)
     groups: dict[int, list[int]] = {}
     shared = (np.bincount(codes)[codes] > 1) & np.asarray(pc.not_equal(bare, ""))

@@ -4,6 +4,7 @@ One decimal mark holds for a whole table, and amounts in different units do not 
 """
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -22,17 +23,25 @@ from monitor.sources.options import Decimal
 MISSING = (
     *("", ".", "..", "...", "…", ":", "-", "--", "---", "–", "—", "/", "x", "\\n"),
     *("na", "n/a", "n.a.", "n.a", "#n/a", "#na", "#nv", "<na>", "nan", "null", "none"),
-    *("nd", "n.d.", "n/d", "nc", "nm", "n.m.", "n.v.", "(na)"),
+    *("nd", "nc", "nm", "nr", "ns", "nv", "nat", "(na)", "(null)", "@na", "#null!", "*"),
+    *("k.a.", "k. a.", "s/d", "s.o.", "missing", "no data", "not available"),
 )
-# Marks that go on to give a reason: Bloomberg's, Datastream's, and those of Stata and SAS.
-MISSING_WITH_REASON = r"^(#n/a .*|\$\$er:.*|\.[a-z])$"
+# Such marks in other languages (`n.d.`, `#N/B`), and those that go on to give a reason:
+# Bloomberg's, Datastream's, Refinitiv's, and those of Stata and SAS.
+MISSING_FORMS = (
+    r"^(#?n[./] ?[a-z]\.?|#n[a-z]|#n/a .*|\$\$er:.*|unable to (collect|resolve) .*|\.[a-z])$"
+)
+FLAG = r"(\d)( ?\([a-z]\)| [epr]|\*+)$"  # for an estimated, provisional or revised value
+CODES_FOR_NO_VALUE = (-99.99, -999, -999.9, -999.99, -9999, -99999, -999999)
 MARKS: dict[Decimal, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 GROUPING = " '’"  # between thousands, under either decimal mark
 CURRENCIES = "$€£¥"
 LARGEST = 1e30
 BLOCK_CELLS = 2**16
 
-CURRENCY_TITLE = re.compile(r"\b(currency|crrncy|curcd|ccy|währung|devise|moeda|moneda|valuta)\b")
+CURRENCY_TITLE = re.compile(
+    r"\b(currency|crrncy|curcd|ccy|^curr?|währung|devise|divisa|moeda|moneda|valuta)\b"
+)
 SCALE_TITLE = re.compile(r"unit mult(iplier)?|multiplier|scale|scaling")
 UNIT_TITLE = re.compile(r"units?( of measure| measure)?|uom|einheit|unité|unidad|unidade")
 # The codes in most use, less those that are also ordinary words or abbreviations.
@@ -44,6 +53,7 @@ SCALES = {
     "millions": re.compile(r"\b(millions?|m|mn|mm|mio|mln)\b"),
     "billions": re.compile(r"\b(billions?|bn|mrd)\b"),
 }
+STATED_SCALE = re.compile(rf"(?:\bin\b|[$€£¥]|{CURRENCY.pattern})(?= ?(?P<word>\w+))")
 SUBJECT_KEYS = ("series", "ticker", "item")  # each of which may have a unit of its own
 
 
@@ -201,6 +211,8 @@ def _bare(block: pa.Array) -> pa.Array:
         )
         text = pc.replace_substring_regex(text, r"^\s*\((.+)\)\s*$", r"-\1")
     text = pc.ascii_lower(pc.utf8_trim_whitespace(text))
+    if holds_any(text, b")*epr"):
+        text = pc.replace_substring_regex(text, FLAG, r"\1")
     if pc.any(pc.ends_with(text, "-")).as_py():  # as accounting systems write negatives
         text = pc.replace_substring_regex(text, r"^(.*\d)-$", r"-\1")
     return text
@@ -210,7 +222,7 @@ def _has_no_value(cells: pa.Array, bare: pa.Array, marks: Sequence[str]) -> NDAr
     written = pc.ascii_lower(pc.utf8_trim_whitespace(cells.fill_null("")))
     known = pc.or_(*(pc.is_in(text, pa.array(marks)) for text in (written, bare)))
     if marks is MISSING:
-        known = pc.or_(known, pa.array(_matches(written, MISSING_WITH_REASON)))
+        known = pc.or_(known, pa.array(_matches(written, MISSING_FORMS)))
     return np.asarray(known)
 
 
@@ -227,7 +239,7 @@ def _why_no_number(text: str, style: Decimal) -> str:
 
 
 def unit_columns(header: Header, taken: set[int]) -> list[int]:
-    """The columns, other than those taken, whose title or first cell speaks of a unit."""
+    """The columns, other than those taken, whose title or first cells speak of a unit."""
     first = header.rows_below[0] if header.rows_below else []
     return [
         column
@@ -243,7 +255,8 @@ def _gives_unit(header: Header, column: int, cell: str) -> bool:
         return False
     title = _words(header.names[column])
     is_named = CURRENCY_TITLE.search(title) or UNIT_TITLE.fullmatch(title)
-    if is_named or CURRENCY.fullmatch(_words(cell)):
+    first = (row[column] for row in header.rows_below[:20] if column < len(row))
+    if is_named or any(CURRENCY.fullmatch(_words(text)) for text in first if text[:1].isalpha()):
         # `Currency in circulation` is a series, and may have a row of units.
         return not any(is_number(row[column]) for row in header.rows_below if column < len(row))
     return bool(SCALE_TITLE.fullmatch(title))
@@ -263,18 +276,30 @@ def refuse_mixed_units(table: Table, rows: Mask, title: str, column: pa.Dictiona
     groups = np.zeros(len(rows), np.int8) if subject is None else np.asarray(subject.indices)
     other = stated != stated.groupby(groups[stated.index]).transform("first")
     if other.any():
+        name = shlex.quote(title)
         raise table.header.fault_at(
             table.row_numbers[int(other.index[other][0])],
             title,
             "gives another unit than earlier rows do, so the amounts cannot be combined: "
-            f"convert them, choose with --only {title}=VALUE or, if they are converted already, "
-            f"give --ignore {title}",
+            f"convert them, choose with --only {name}=VALUE or, if they are converted already, "
+            f"give --ignore {name}",
         )
     if "bank" in table.keys and len(stated):
         scale = _scale(texts[column.indices[stated.index[0]].as_py()])
         if scale not in ("", table.header.options.amounts_in):
             cause = f"says that amounts are in {scale}: give --amounts-in {scale}"
             raise table.header.fault_at(table.row_numbers[stated.index[0]], title, cause)
+
+
+def refuse_other_scale(table: Table) -> None:
+    """Raise if a title or a row of units says that amounts are not as `amounts_in` has them."""
+    header = table.header
+    for number, row in enumerate(header.sheet.head[: header.row + 1 + table.skip], start=1):
+        for cell in row if number != header.row + 1 else ():
+            scales = {_scale(found["word"]) for found in STATED_SCALE.finditer(_words(cell))} - {""}
+            if scales and header.options.amounts_in not in scales:
+                cause = f"says that amounts are in {min(scales)}: give --amounts-in {min(scales)}"
+                raise InputError(f"row {number} {cause}")
 
 
 def _words(text: str) -> str:

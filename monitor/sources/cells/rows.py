@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor.kinds import ATTRIBUTES
-from monitor.sources.cells.dates import MONTHS, is_date
+from monitor.sources.cells.dates import MONTHS, QUARTER_WORD, ROMAN, is_date
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import by_row, encoded, joined_names, renamed, tidy
 from monitor.sources.cells.numbers import is_number, refuse_mixed_units, unit_columns
@@ -16,6 +16,7 @@ from monitor.sources.cells.table import Mask, Table, left_out_note, listed, show
 
 TOTAL_WORDS = (
     *("total", "totals", "grand total", "subtotal", "sub-total", "sum", "system total"),
+    *("all", "aggregate", "total banks", "banking sector", "banking system", "summa", "totalt"),
     *("all banks", "all lenders", "all borrowers", "all countries", "total all banks"),
     *("summe", "gesamt", "insgesamt", "gesamtergebnis", "total général", "total general"),
     *("total geral", "totale", "totaal", "razem", "итого", "всего", "合計", "総計", "合计", "합계"),
@@ -25,9 +26,8 @@ FIGURE = re.compile(r"\W{0,2}(?!000)\d|.*[12]\d{3}")  # but not `'000s`, or `EUR
 NUMBER_LIKE = r"^\PL*\d"
 YEAR = re.compile(r"(?:fy ?)?([12])[,. ]?(\d{3})(?:\.0+)?年?", re.IGNORECASE)
 PART_OF_YEAR = re.compile(
-    r"(?P<mark>[qtm]?) ?(?P<number>0?[1-9]|1[0-2])(?:\.0+)?(?P<after>[qt月]?)"
+    r"(?P<mark>[qm]?) ?(?P<number>0?[1-9]|1[0-2])(?:\.0*|st|nd|rd|th|º)? ?(?P<after>[q月]?)"
 )
-ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 DATE_KEYS = ("period", "date")
 OPTIONAL_KEYS = ("maturity", "name", "alias", "parent", "country", *ATTRIBUTES)
 MOST_COLUMNS_SHOWN = 25
@@ -69,7 +69,7 @@ def read_table(
     coded = [*in_keys, *units, *(column for column, *_ in filters)]
     read = list(dict.fromkeys([*coded, *values.values()]))
     skip += _description_rows(header, keys, values, skip)
-    start, width = header.row + 1 + skip, max(header.named[-1], *read) + 1
+    start, width = header.row + 1 + skip, max(header.width, max(read) + 1)
     numbers = {*values.values()} - {*coded} if numeric and header.options.decimal != "comma" else ()
     body = header.sheet.numeric_body(start, read, width, numbers)
     cells = dict(zip(read, body.columns, strict=True))
@@ -105,7 +105,7 @@ def read_table(
 
 def named_total(table: Table, key: str) -> Mask:
     """The rows whose key is a word for a total, and nothing more."""
-    return _is_total(table.keys[key])
+    return is_total(table.keys[key])
 
 
 def without_numbers(table: Table) -> Mask:
@@ -116,9 +116,10 @@ def without_numbers(table: Table) -> Mask:
 def calendar_columns(header: Header) -> list[int]:
     """The columns that give a row's year, quarter or month, whether or not they date it."""
     year, *parts = map(header.find, ("year", "quarter", "month"))
-    found = [at for at in parts if at is not None and _holds_parts_of_year(header, at)]
+    found = [at for at in parts if at is not None and holds_parts_of_year(header, at)]
     if year is not None and _most_are(header, year, YEAR):
         found.append(year)
+    found += [at for at in map(header.find, ("weekday", "day_of_week")) if at is not None]
     return [*found, *_period_parts(header)]
 
 
@@ -129,7 +130,7 @@ def _period_parts(header: Header) -> list[int]:
         return []
     years = [at for at in (period, year) if at is not None and _most_are(header, at, YEAR)]
     within = [header.find("month"), header.find("quarter"), period]
-    parts = [at for at in within if at is not None and _holds_parts_of_year(header, at)]
+    parts = [at for at in within if at is not None and holds_parts_of_year(header, at)]
     if not years or not parts or period not in (*years, *parts):
         return []
     day = header.find("day") if parts[0] == header.find("month") else None
@@ -137,17 +138,14 @@ def _period_parts(header: Header) -> list[int]:
 
 
 def _most_are(header: Header, column: int, pattern: re.Pattern[str]) -> bool:
-    cells = _first_cells(header, column)
+    cells = header.first_cells(column)[:9]
     return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) >= max(len(cells), 1)
 
 
-def _holds_parts_of_year(header: Header, column: int) -> bool:
-    cells = _first_cells(header, column)
+def holds_parts_of_year(header: Header, column: int) -> bool:
+    """Whether the column's cells are quarters or months without their year."""
+    cells = header.first_cells(column)[:9]
     return 2 * sum(part_of_year(cell, "q") != cell for cell in cells) >= max(len(cells), 1)
-
-
-def _first_cells(header: Header, column: int) -> list[str]:
-    return list(filter(None, (header.cell_below(column, down) for down in range(1, 10))))
 
 
 def part_of_year(text: str, usual_mark: str) -> str:
@@ -157,10 +155,10 @@ def part_of_year(text: str, usual_mark: str) -> str:
         return f"-Q{ROMAN[lower]}"
     if lower.rstrip(".") in MONTHS:
         return f"-M{MONTHS[lower.rstrip('.')]}"
-    if not (found := PART_OF_YEAR.fullmatch(lower)):
+    if not (found := PART_OF_YEAR.fullmatch(QUARTER_WORD.sub("q", lower))):
         return text
     mark = found["mark"] or found["after"] or usual_mark
-    return f"-{'Q' if mark in 'qt' else 'M'}{int(found['number'])}"
+    return f"-{'Q' if mark == 'q' else 'M'}{int(found['number'])}"
 
 
 def _key_parts(header: Header, keys: Mapping[str, int]) -> dict[str, list[int]]:
@@ -168,8 +166,8 @@ def _key_parts(header: Header, keys: Mapping[str, int]) -> dict[str, list[int]]:
     for name, column in keys.items():
         if len(given := header.given(name)) > 1:
             parts[name] = [header.column_named(theirs, "columns") for theirs in given]
-        elif name == "period" and column == header.find("period"):
-            parts[name] = _period_parts(header) or [column]
+        elif name in DATE_KEYS and column in (split := _period_parts(header)):
+            parts[name] = split
     return parts
 
 
@@ -289,7 +287,8 @@ def _filler(table: Table) -> Mask:
     return totals | bare
 
 
-def _is_total(column: pa.DictionaryArray) -> Mask:
+def is_total(column: pa.DictionaryArray) -> Mask:
+    """For each row, whether its cell is a word for a total."""
     return by_row(column, pc.is_in(pc.utf8_lower(column.dictionary), pa.array(TOTAL_WORDS)))
 
 
@@ -297,7 +296,7 @@ def _total_among_parts(table: Table, among: Mask, columns: list[pa.DictionaryArr
     """In a name made of a country and a sector, `Total` sums the other countries."""
     totals = np.zeros(len(table), bool)
     for column in columns:
-        named = among & _is_total(column)
+        named = among & is_total(column)
         if (among & ~named).any():
             totals |= named
     note_totals(table, totals, among)

@@ -1,5 +1,6 @@
 """The cells under a header, with the row numbers and titles that messages need."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -26,6 +27,7 @@ from monitor.sources.formats.sheet import MAX_NAME_BYTES
 Mask = NDArray[np.bool_]
 
 DAMAGED_ID = r"^\d[.,]\d+[eE]\+\d+$"
+SPREADSHEET_ERRORS = ("#N/A", "#NV", "#REF!", "#NAME?", "#VALUE!")
 MOST_LISTED = 10
 MOST_COLUMNS_COMPARED = 40
 
@@ -62,6 +64,8 @@ class Table:
         self.refuse_names(key, too_long, f"is over {MAX_NAME_BYTES} bytes long")
         if required:
             self.refuse_names(key, pc.equal(distinct, ""), "is empty")
+            errors = pc.is_in(distinct, pa.array(SPREADSHEET_ERRORS))
+            self.refuse_names(key, errors, "is a spreadsheet's error, and no name")
         if required and _has_exponents(distinct):
             spelt_out = pa.array(map(in_digits, distinct.to_pylist()), pa.string())
             damaged = pc.match_substring_regex(spelt_out, DAMAGED_ID)
@@ -108,7 +112,7 @@ class Table:
         if not columns:
             return {}
         header = self.header
-        body = header.sheet.body(header.row + 1 + self.skip, columns, header.named[-1] + 1)
+        body = header.sheet.body(header.row + 1 + self.skip, columns, header.width)
         rows = np.searchsorted(body.row_numbers, self.row_numbers)
         pairs = zip(columns, body.columns, strict=True)
         return {header.names[at]: encoded(cells.take(rows)) for at, cells in pairs}
@@ -171,8 +175,11 @@ def without_repeats(
             what = ", ".join(str(second[name]).removesuffix(" 00:00:00") for name in key)
             cause = f"{' and '.join(map(place, rows))} give different values for {what}"
             if table and (column := table.differing_column(*rows)):
-                cause += f": they differ in {column!r}, so choose with --only {column}=VALUE"
-                cause += f", or give --add-up {column}" if "bank" in table.keys else ""
+                name = shlex.quote(column)
+                cause += f": they differ in {column!r}, so choose with --only {name}=VALUE"
+                cause += f", or give --add-up {name}" if "bank" in table.keys else ""
+            elif table and "period" in key and table.cell("period", 0).isdecimal():
+                cause += "; if a column gives the quarter or month, give --column period=YEAR+NAME"
             raise InputError(cause)
     return frame.reset_index(drop=True)
 

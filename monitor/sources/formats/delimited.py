@@ -228,7 +228,10 @@ def _encoding_of(content: bytes) -> str:
         telling, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False
     )
     if found["encoding"] is None:
-        raise InputError("not text in a known encoding: if it is text, name it with --encoding")
+        raise InputError(
+            "this is no workbook, Parquet file or text: save the table as CSV or, if it is text "
+            "in a rare encoding, name that with --encoding"
+        )
     return found["encoding"]
 
 

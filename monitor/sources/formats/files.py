@@ -46,6 +46,11 @@ from monitor.sources.options import ReadOptions
 GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGIC = b"PK\x03\x04"
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # Office Open XML, OpenDocument
+OTHER_DOCUMENTS = {
+    "word/document.xml": "a Word document",
+    "ppt/presentation.xml": "a PowerPoint file",
+    "Index/Document.iwa": "an Apple Numbers file",
+}
 COPY_BYTES = 2**20
 SPOOL_BYTES = 32 * 2**20
 DAMAGE = (
@@ -67,7 +72,10 @@ UNSUPPORTED = {
         f"a web page, not data: download the file again or, if it shows the data, {SAVE}"
     ),
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00": f"a Stata file: {SAVE}",
-    rb"\s*<\?xml": f"XML: {SAVE}",
+    rb"\s*<(\?xml|[\w:]+\s+xmlns)": f"XML or XBRL: {SAVE}",
+    rb"\s*\{.*\}\r?\n\{": f"JSON Lines: {SAVE}",
+    rb"version https://git-lfs": "a Git LFS pointer, not the data: fetch it with `git lfs pull`",
+    rb"(?s)[\x03\x30\x83].[\x01-\x0c][\x01-\x1f].{8}\0\0": f"a dBase file: {SAVE}",
     rb"\s*\[\s*[\[{]": f"a JSON list: {SAVE}",
     rb"%PDF": f"a PDF: {SAVE}",
     rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": f"a SAS file: {SAVE}",
@@ -138,6 +146,9 @@ def _zipped(path: Path, stream: IO[bytes], limit: int) -> Iterator[Member]:
     entries = archive.infolist()
     refuse_past(MAX_MEMBERS, len(entries), "files in one archive")
     refuse_past(limit, sum(entry.file_size for entry in entries), EXPANDED)
+    for part, what in OTHER_DOCUMENTS.items():
+        if part in archive.namelist():
+            raise InputError(f"this is {what}: {SAVE}")
     if WORKBOOK_PARTS.intersection(archive.namelist()):
         yield Member(name=path.name, stream=stream)
         return

@@ -65,6 +65,25 @@ class Sheet(ABC):
         return self.body(start, columns, width)
 
 
+class RearrangedSheet(Sheet):
+    """New columns made from another sheet's cells, whose rows keep their numbers for messages."""
+
+    def __init__(
+        self,
+        source: Sheet,
+        header_row: int,
+        columns: dict[str, pa.Array],
+        row_numbers: NDArray[np.int32],
+    ) -> None:
+        self._columns, self._row_numbers = list(columns.values()), row_numbers
+        self.head = [*([] for _ in range(header_row)), list(columns)]
+        self.description, self.usual_decimal = source.description, source.usual_decimal
+
+    def body(self, start: int, columns: Sequence[int], width: int) -> Body:
+        cells = [pa.chunked_array([self._columns[column]]) for column in columns]
+        return Body(cells, self._row_numbers)
+
+
 def body_of_cells(cells: pa.ChunkedArray, count: int, row_numbers: Sequence[int]) -> Body:
     """From the cells of rows that each hold `count`, row after row."""
     height, flat = len(row_numbers), cells.combine_chunks()

@@ -1,7 +1,7 @@
 """A user's own chart of accounts: formulas that turn a file's columns or items into ours."""
 
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,11 @@ from monitor.errors import InputError
 from monitor.kinds import ATTRIBUTES, BALANCE_SHEET_AMOUNTS, ITEMS
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import combined_codes
-from monitor.sources.cells.numbers import read_numbers
-from monitor.sources.cells.rows import named_total, read_table
+from monitor.sources.cells.numbers import read_numbers, refuse_other_scale
+from monitor.sources.cells.rows import is_total, read_table
 from monitor.sources.cells.table import Table, listed
-from monitor.sources.formats.sheet import Body, Sheet
 from monitor.sources.layouts import Layout, balance_sheets
-from monitor.sources.layouts.wide import period_columns, stacked
-from monitor.sources.options import ReadOptions
+from monitor.sources.layouts.wide import period_columns, period_label, stacked
 
 OUR_AMOUNTS = (*BALANCE_SHEET_AMOUNTS, *ITEMS)
 FILING_KEYS = ("scenario", "bank", "period")
@@ -67,13 +65,7 @@ def _read(header: Header) -> pd.DataFrame:
     keys = [key for key in (*FILING_KEYS, *DESCRIPTIONS) if key in table.keys]
     columns = {key: table.keys[key].take(first_rows) for key in keys}
     columns |= {name: pa.array(values, from_pandas=True) for name, values in ours.items()}
-    kept = {"amounts_in", "frequency", "date_order", "date_origin"}
-    template = replace(
-        header,
-        sheet=_MappedSheet(columns, table.row_numbers[first_rows].tolist(), header.row),
-        options=ReadOptions(**header.options.model_dump(include=kept)),
-    )
-    return balance_sheets.TEMPLATE.read(template)
+    return balance_sheets.TEMPLATE.read(header.over(columns, table.row_numbers[first_rows]))
 
 
 def _from_columns(
@@ -133,7 +125,7 @@ def _item_table(header: Header, columns: set[str]) -> tuple[Table, dict[str, Flo
     if not header.has("period"):
         periods = period_columns(header)
         table = _table(header, periods, "item")
-        labels = [header.names[column] for column in periods.values()]
+        labels = [period_label(header, column) for column in periods.values()]
         return stacked(table, "period", labels), {"value": read_numbers(table).reshape(-1)}
     values = {name: header.column_named(name, "accounts") for name in sorted(columns - {"value"})}
     if (value := header.find("value" if header.has("value") else "amount")) is not None:
@@ -146,7 +138,9 @@ def _item_table(header: Header, columns: set[str]) -> tuple[Table, dict[str, Flo
 
 def _table(header: Header, values: Mapping[str, int], *more_keys: str) -> Table:
     keys = header.columns(*FILING_KEYS, *DESCRIPTIONS, *more_keys)
-    return read_table(header, keys, values)
+    table = read_table(header, keys, values)
+    refuse_other_scale(table)
+    return table
 
 
 def _without_repeats(table: Table, numbers: Floats) -> tuple[Table, Floats]:
@@ -156,7 +150,7 @@ def _without_repeats(table: Table, numbers: Floats) -> tuple[Table, Floats]:
     cells = _codes(table, (*FILING_KEYS, "item"))
     totals = np.zeros(len(table), bool)
     for branch in branches.values():
-        totals |= named_total(replace(table, keys={"branch": branch}), "branch")
+        totals |= is_total(branch)
     totals &= np.isin(cells, cells[~totals])
     table.note_left_out(totals, "of totals")
     places = combined_codes([cells, *(np.asarray(each.indices) for each in branches.values())])
@@ -165,9 +159,8 @@ def _without_repeats(table: Table, numbers: Floats) -> tuple[Table, Floats]:
         cause = f"row {first} and row {second} are for the same bank and period"
         cause += ", and the same item" if "item" in table.keys else ""
         if column := table.differing_column(first, second):
-            cause += (
-                f": they differ in {column!r}, so give --only {column}=VALUE or --add-up {column}"
-            )
+            name = shlex.quote(column)
+            cause += f": they differ in {column!r}, so give --only {name}=VALUE or --add-up {name}"
         raise InputError(cause)
     return table.where(~totals), numbers[:, ~totals]
 
@@ -188,18 +181,6 @@ def _report_absent(header: Header, items: list[str], filings: Integers) -> None:
         if not len(filings) or filings.max() + 1 >= FILINGS_TO_DOUBT_A_CODE:
             raise InputError(cause)
         header.account.notes.append(f"{cause}; they count as zero")
-
-
-class _MappedSheet(Sheet):
-    description = "a chart of accounts"
-
-    def __init__(self, columns: dict[str, pa.Array], row_numbers: list[int], header_row: int):
-        self._columns, self._row_numbers = list(columns.values()), row_numbers
-        self.head = [*([] for _ in range(header_row)), list(columns)]
-
-    def body(self, start: int, columns: Sequence[int], width: int) -> Body:
-        cells = [pa.chunked_array([self._columns[column]]) for column in columns]
-        return Body(cells, np.array(self._row_numbers, np.int32))
 
 
 BALANCE_SHEETS = Layout(

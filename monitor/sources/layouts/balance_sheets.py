@@ -25,9 +25,10 @@ from monitor.sources.cells.numbers import (
     CURRENCIES,
     GRAMMARS,
     MISSING,
-    MISSING_WITH_REASON,
+    MISSING_FORMS,
     is_numeric,
     read_numbers,
+    refuse_other_scale,
 )
 from monitor.sources.cells.rows import named_total, read_table
 from monitor.sources.cells.table import Table, constant, listed, row_place, shown, without_repeats
@@ -41,6 +42,7 @@ THOUSANDS_IN = {"units": 1e-3, "thousands": 1.0, "millions": 1e3, "billions": 1e
 KEYS = ("period", "bank", "name", "scenario")
 NOT_ITEMS = (*KEYS, "source", "known_from", "date", "year", "quarter", "month")
 MOST_BANKS_NAMED = 5
+FEWEST_TO_SUM = 4  # Among fewer banks, one may equal the rest by chance.
 
 
 def read_amounts(table: Table) -> Amounts:
@@ -189,14 +191,26 @@ def _read_template(header: Header) -> pd.DataFrame:
     known = header.columns(*BALANCE_SHEET_AMOUNTS, *ITEMS)
     own = _own_columns(header, {*keys.values(), *known.values()})
     table = read_table(header, keys, known | own)
+    refuse_other_scale(table)
     table.note_left_out(totals := named_total(table, "bank"), "of totals")
     table = _without_text(table.where(~totals), list(own))
     amounts = read_amounts(table)
+    if (totals := _sums_of_others(table, amounts["total_assets"])).any():
+        table.note_left_out(totals, "of totals")
+        table, amounts = table.where(~totals), {n: each[~totals] for n, each in amounts.items()}
     _check_sides(table, amounts)
     unit = header.options.amounts_in
     header.account.understood.append(f"amounts: in {unit}")
     scaled = {name: values * THOUSANDS_IN[unit] for name, values in amounts.items()}
     return balance_sheets(table, scaled, "template", {n: n for n in ("total_assets", "equity")})
+
+
+def _sums_of_others(table: Table, assets: Floats) -> Flags:
+    """The rows of a "bank" that, in every period, has just the assets of all the others."""
+    periods, banks = (np.asarray(table.keys[key].indices) for key in ("period", "bank"))
+    halves = np.bincount(periods, np.nan_to_num(assets))[periods] / 2
+    is_half = np.isclose(assets, halves, 1e-5) & (np.bincount(periods)[periods] > FEWEST_TO_SUM)
+    return np.asarray((np.bincount(banks, ~is_half) == 0)[banks])
 
 
 def _own_columns(header: Header, taken: set[int]) -> dict[str, int]:
@@ -215,7 +229,7 @@ def _without_text(table: Table, own: list[str]) -> Table:
     values = dict(table.values)
     for name in [name for name in values if name in own and not is_numeric(values[name])]:
         cells = pc.utf8_lower(pc.utf8_trim_whitespace(values[name].cast(pa.string()).fill_null("")))
-        marked = pc.match_substring_regex(cells, MISSING_WITH_REASON)
+        marked = pc.match_substring_regex(cells, MISSING_FORMS)
         blank = np.asarray(pc.or_(pc.is_in(cells, pa.array(MISSING)), marked))
         digits = pc.utf8_trim(cells, f" ()-−{CURRENCIES}")
         text = ~blank & ~np.asarray(pc.match_substring_regex(digits, "|".join(GRAMMARS.values())))

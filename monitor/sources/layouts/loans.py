@@ -1,6 +1,7 @@
 """The loans template: a row a loan and period, or a row a loan with one column a period."""
 
 import re
+import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -43,24 +44,30 @@ from monitor.sources.cells.names import (
     spelt_alike,
 )
 from monitor.sources.cells.numbers import read_numbers, unit_columns
-from monitor.sources.cells.rows import TOTAL, named_total, note_totals, read_table
+from monitor.sources.cells.rows import TOTAL, is_total, named_total, note_totals, read_table
 from monitor.sources.cells.table import Mask, Table, constant, listed, shown
 from monitor.sources.layouts import Layout
 from monitor.sources.layouts.accounts import evaluated, formula_columns
-from monitor.sources.layouts.wide import period_columns
+from monitor.sources.layouts.wide import period_columns, period_label
 
 # A word such as "n/a" may hide a real exposure, so few spellings count as an empty amount.
 EMPTY_AMOUNTS = ("", "-", "na", "null")
 MATURITIES = {"": "", "short": "short", "shortterm": "short", "long": "long", "longterm": "long"}
 LONGEST_SHORT_TERM_MONTHS = 12
 MAY_BE_TOTAL = rf"{TOTAL}|^all\b|\btotals?\b"
+PART_OF_ROW_ABOVE = r"(?i)^\W*(of which|o/w|thereof|davon|darunter|dont)[: ]"
+MANY_AS_ONE = r"(?i)^(others?|other (borrower|counterpart)\w+|various|unknown|misc\.?|n/a)$"
 ROUNDING = 1e-3  # of a total, against the sum of its rounded parts
-# Rows that differ in such a column show one loan at several times, or in several versions.
+# Rows that differ in such a column show one loan at several times, or measured in several ways.
 TIME_OR_VERSION = re.compile(
     "|".join(map(plain, (*DATE_NAMES, *YEAR_NAMES, *QUARTER_NAMES, *MONTH_NAMES)))
     + r"|period|day|week|half|semester|fiscalquarter|stichtag|knownfrom|revision"
     + r"|.*(asof|snapshot|vintage|version|scenario|rfrnc|report(ing)?(date|period|quarter|month)).*"
+    + r"|measure|metric|variable|indicator|basis|consolidation.*|wave|round|cutoff(date)?"
 )
+PART_OF_LOAN = re.compile("facility|instrument|contract|tranche|product|account|branch|loan|id$")
+MOST_VERSIONS = 24
+FEWEST_LOANS_TO_DOUBT = 3
 QUARTER_OR_HALF = re.compile(r"(\d{4}.?)?[QH][1-4]")
 CASED_CODE = re.compile(r"\w*\d\w*")
 MOST_GUESSES_LISTED = 10
@@ -74,8 +81,9 @@ def _read_long(header: Header) -> pd.DataFrame:
     table, numbers = _without(empty, table, numbers)
     table, numbers = _without(_subtotals(table, numbers[:1]), table, numbers)
     columns = {"period": _periods(table), **_parties(table, numbers)}
-    _account_for_sums(table, list(columns.values()))
-    return pd.DataFrame({**columns, "amount": numbers[0]}, copy=False)
+    totals = _check_sums(table, list(columns.values()), numbers[:1])
+    frame = pd.DataFrame({**columns, "amount": numbers[0]}, copy=False)
+    return frame[~totals].reset_index(drop=True) if totals.any() else frame
 
 
 def _amounts(header: Header, keys: dict[str, int]) -> tuple[Table, Floats]:
@@ -104,8 +112,8 @@ def _read_wide(header: Header) -> pd.DataFrame:
     if empty := int((~filled).sum()):
         header.account.notes.append(f"left out {empty:,} empty amounts")
     parties = _parties(table, numbers)
-    _account_for_sums(table, list(parties.values()))
-    column, row = np.nonzero(filled)
+    totals = _check_sums(table, list(parties.values()), numbers[: len(dated)])
+    column, row = np.nonzero(filled & ~totals)
     parties = {name: values[row] for name, values in parties.items()}
     return pd.DataFrame({"period": periods[column], **parties, "amount": numbers[column, row]})
 
@@ -116,11 +124,12 @@ def _without(rows: Mask, table: Table, numbers: Floats) -> tuple[Table, Floats]:
 
 def _subtotals(table: Table, amounts: Floats) -> Mask:
     """The rows of a lender or borrower that is really the sum of the others."""
-    found = named_total(table, "lender").copy()
+    parts = _named(table, "borrower", PART_OF_ROW_ABOVE)
+    table.note_left_out(parts, "headed 'of which', as part of another row")
+    found = named_total(table, "lender") | parts
     sizes = np.nansum(amounts, axis=0) if len(amounts) > 1 else amounts[0]
     for party, other in (("borrower", "lender"), ("lender", "borrower")):
-        names = table.keys[party]
-        named = by_row(names, pc.match_substring_regex(names.dictionary, MAY_BE_TOTAL))
+        names, named = table.keys[party], _named(table, party, MAY_BE_TOTAL)
         if party == "lender" and not named.any():
             continue
         keys = [np.asarray(table.keys[k].indices) for k in (other, "period") if k in table.keys]
@@ -130,13 +139,27 @@ def _subtotals(table: Table, amounts: Floats) -> Mask:
             found |= _named_totals(np.asarray(names.indices), named, books, sizes, rest)
         elif len(table):
             found |= _unnamed_totals(np.asarray(names.indices), books, sizes, rest)
-    note_totals(table, found, ~found)
+    note_totals(table, found & ~parts, ~found)
     if (kept := named_total(table, "borrower") & ~found).any():
         table.header.account.notes.append(
             f"row {table.row_numbers[kept][0]} is named like a total but does not add up the "
             "others, so it is kept as a loan; --without COLUMN=VALUE leaves such rows out"
         )
+    if (pooled := _named(table, "borrower", MANY_AS_ONE)).any():
+        table.header.account.notes.append(
+            f"the borrower in row {table.row_numbers[pooled][0]} seems to stand for many, but "
+            "counts as one that lenders share; --without COLUMN=VALUE leaves such rows out"
+        )
     return found
+
+
+def _named(table: Table, party: str, pattern: str) -> Mask:
+    """The rows whose party has such a name. None of these patterns is for a code with digits."""
+    names = table.keys[party].dictionary
+    worded = np.asarray(pc.or_(pc.ascii_is_alpha(names), pc.invert(pc.ascii_is_alnum(names))))
+    found = np.zeros(len(names), bool)
+    found[worded] = pc.match_substring_regex(names.filter(worded), pattern)
+    return by_row(table.keys[party], found)
 
 
 def _named_totals(
@@ -151,13 +174,12 @@ def _named_totals(
     others = rest[own["book"]]
     own = own.assign(
         equals=np.isclose(own["size"], others, ROUNDING),
-        covers=own["size"] > (1 - ROUNDING) * others,
+        covers=own["size"] > 0.95 * others,
     )
     votes = own[others > 0].groupby("name")[["equals", "covers"]]
-    is_total = (votes.mean()["equals"] > 0.5) | (
-        (votes.mean()["covers"] > 0.9) & (votes.size() > 1)
-    )
-    return np.isin(names, is_total.index[is_total])
+    shares = votes.mean()
+    adds_up = (shares["equals"] > 0.5) | ((shares["covers"] > 0.9) & (votes.size() > 1))
+    return np.isin(names, adds_up.index[adds_up])
 
 
 def _unnamed_totals(names: Integers, books: Integers, sizes: Floats, sums: Floats) -> Mask:
@@ -169,42 +191,86 @@ def _unnamed_totals(names: Integers, books: Integers, sizes: Floats, sums: Float
     return np.isin(names, candidates[everywhere])
 
 
-def _account_for_sums(table: Table, keys: "list[pd.Categorical[Any]]") -> None:
-    """Rows for one loan add up, unless a column that is not read shows that they must not."""
-    loans = np.zeros(len(table), np.int64)
+def _check_sums(table: Table, keys: "list[pd.Categorical[Any]]", amounts: Floats) -> Mask:
+    """Rows for one loan add up, unless a column that is not read shows that they must not.
+
+    Returns:
+        The rows that such a column calls the total of their loan, which are to be left out.
+    """
+    loans, totals = np.zeros(len(table), np.int64), np.zeros(len(table), bool)
     for key in keys:
         loans *= len(key.categories)
         loans += key.codes
     ordered = np.sort(loans)
     if not (repeats := int((ordered[1:] == ordered[:-1]).sum())):
-        return
-    header = table.header
+        return totals
+    header, count = table.header, len(table) - repeats
     unread = sorted({*table.unread_columns()} - {*unit_columns(header, set())})
-    doubtful = [
-        column
-        for column in unread
-        if TIME_OR_VERSION.fullmatch(plain(header.names[column]))
-        or QUARTER_OR_HALF.fullmatch(header.cell_below(column))
-    ]
-    for title, cells in table.further(doubtful).items():
-        values = pd.Series(np.asarray(cells.indices))
-        if (other := values != values.groupby(loans).transform("first")).any():
-            second = int(other.argmax())
-            first = int((loans == loans[second]).argmax())
-            raise InputError(
-                f"rows {table.row_numbers[first]} and {table.row_numbers[second]} are one loan "
-                f"but for the column {title!r}, and would be added up: give --column "
-                f"period={title} if it dates them, or else --only {title}=VALUE or --add-up {title}"
-            )
-    note = f"added {repeats:,} of its rows to others with the same lender, borrower and period"
-    if titles := [repr(header.names[column]) for column in unread]:
-        header.account.notes.append(f"{note}, whatever their {listed(titles[:10], len(titles))}")
-    else:
-        (header.account.understood if header.options.add_up else header.account.notes).append(note)
+    for title, cells in table.further([at for at in unread if _may_divide(header, at)]).items():
+        totals |= is_total(cells)
+        if _divides_book(title, cells, loans, count):
+            _refuse_adding(table, title, np.asarray(cells.indices), loans)
+    added_over = [header.column_named(name, "add_up") for name in header.options.add_up]
+    for cells in table.further(added_over).values():
+        totals |= is_total(cells)
+    if totals.any():
+        totals &= np.isin(loans, loans[~totals])
+        table.note_left_out(totals, "of totals")
+    if not unread and not header.set_aside and repeats >= max(count, FEWEST_LOANS_TO_DOUBT):
+        _refuse_pasted_twice(table, loans, amounts)
+    if repeats := repeats - int(totals.sum()):
+        note = f"added {repeats:,} of its rows to others with the same lender, borrower and period"
+        if titles := [repr(header.names[column]) for column in unread]:
+            note += f", whatever their {listed(titles[:10], len(titles))}"
+        is_asked_for = header.options.add_up and not titles
+        (header.account.understood if is_asked_for else header.account.notes).append(note)
+    return totals
+
+
+def _may_divide(header: Header, column: int) -> bool:
+    """Only a column of a few recurring values is worth reading a large file again for."""
+    is_named = TIME_OR_VERSION.fullmatch(plain(header.names[column]))
+    return bool(is_named) or len({*header.first_cells(column)}) <= MOST_VERSIONS
+
+
+def _divides_book(title: str, cells: pa.DictionaryArray, loans: Integers, count: int) -> bool:
+    """Whether a column tells times or versions of the book apart, rather than parts of a loan.
+
+    Its title or its cells may say so. Or nearly all `count` loans recur under each of its values.
+    """
+    values = cells.dictionary
+    if TIME_OR_VERSION.fullmatch(plain(title)) or QUARTER_OR_HALF.fullmatch(values[0].as_py()):
+        return True
+    if PART_OF_LOAN.search(plain(title)) or count < FEWEST_LOANS_TO_DOUBT or is_total(cells).any():
+        return False
+    pairs = len(np.unique(loans * len(values) + np.asarray(cells.indices)))
+    return pairs >= 0.8 * count * len(values)
+
+
+def _refuse_adding(table: Table, title: str, codes: Integers, loans: Integers) -> None:
+    values = pd.Series(codes)
+    if (other := values != values.groupby(loans).transform("first")).any():
+        second, name = int(other.argmax()), shlex.quote(title)
+        first = int((loans == loans[second]).argmax())
+        raise InputError(
+            f"rows {table.row_numbers[first]} and {table.row_numbers[second]} are one loan "
+            f"but for the column {title!r}, and would be added up: give --column "
+            f"period={name} if it dates them, or else --only {name}=VALUE or --add-up {name}"
+        )
+
+
+def _refuse_pasted_twice(table: Table, loans: Integers, amounts: Floats) -> None:
+    rows = pd.DataFrame({"loan": loans, "amount": np.nansum(amounts, axis=0)})
+    if (rows.value_counts() == 2).all():
+        again = table.row_numbers[int(rows.duplicated().argmax())]
+        raise InputError(
+            f"every row stands twice, first at row {again}, which would double the book: "
+            "delete the copies"
+        )
 
 
 def _header_periods(header: Header) -> "pd.Categorical[Any]":
-    names = [header.names[column] for column in period_columns(header).values()]
+    names = [period_label(header, column) for column in period_columns(header).values()]
     table = Table(
         header=header,
         keys={"period": encoded(pa.chunked_array([names]))},
@@ -235,31 +301,28 @@ def _parties(table: Table, numbers: Floats) -> "dict[str, pd.Categorical[Any]]":
 
 def _one_spelling(table: Table, party: str) -> "pd.Categorical[Any]":
     """Merge what differs only in case, spaces or punctuation, and list nearer guesses."""
-    names = table.names(party)
+    names, notes = table.names(party), table.header.account.notes
     key = name_key if party == "lender" else _borrower_key
-    groups = similar_names(pa.array(names.categories, pa.string()))
-    if not groups:
-        return spelt_alike(names) if party == "lender" else names
-    uses = np.bincount(names.codes)
-    spelling, guesses, merged = np.arange(len(uses)), [], []
+    distinct = pa.array(names.categories, pa.string())
+    groups = similar_names(distinct, loosely=False)
+    spelling, merged = np.arange(len(distinct)), []
+    uses = np.bincount(names.codes) if groups else spelling
     for group in groups:
         by_key: dict[str, int] = {}
         for code in sorted(group, key=lambda code: -uses[code]):
             spelling[code] = by_key.setdefault(key(names.categories[code]), code)
             if spelling[code] != code:
                 merged.append([spelling[code], code])
-        if len(by_key) > 1:
-            guesses.append(list(by_key.values())[:4])
-    notes = table.header.account.notes
     if merged:
         notes.append(f"took as one {party}: {_examples(table, names, merged)}")
-    if guesses:
+        names = categorical(renamed(names.codes, distinct.take(spelling)))
+        distinct = pa.array(names.categories, pa.string())
+    if guesses := [group[:4] for group in similar_names(distinct, loosely=True)]:
         notes.append(
             f"kept apart {party}s with similar names: {_examples(table, names, guesses)}. "
             "If they are one, give one as the other's alias in entities.csv"
         )
-    usual = pa.array(names.categories.take(spelling), pa.string())
-    return categorical(renamed(names.codes, usual)) if merged else names
+    return spelt_alike(names) if party == "lender" else names
 
 
 def _borrower_key(name: str) -> str:
@@ -287,7 +350,8 @@ def _maturities(table: Table, numbers: Floats) -> "pd.Categorical[Any]":
         return constant("", len(table))
     column = table.keys["maturity"]
     layers = [MATURITIES.get(plain(name)) for name in column.dictionary.to_pylist()]
-    advice = f"for months, give --column term_months={table.titles['maturity']}"
+    title = shlex.quote(table.titles["maturity"])
+    advice = f"for months, give --column term_months={title}; for totals, --without {title}=VALUE"
     wrong = [layer is None for layer in layers]
     table.refuse_names("maturity", wrong, f"is neither short nor long ({advice})")
     return categorical(renamed(column.indices, pa.array(layers, pa.string())))

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.registry import analyses
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Flags, Floats
 from monitor.sources.cells.dates import (
     CENTURY_PIVOT,
     ENOUGH_DATES,
@@ -27,15 +27,15 @@ from monitor.sources.cells.dates import (
     stated_months,
 )
 from monitor.sources.cells.names import series_key, spelt_alike
-from monitor.sources.cells.numbers import read_numbers
+from monitor.sources.cells.numbers import CODES_FOR_NO_VALUE, read_numbers
 from monitor.sources.cells.table import Table, constant, row_place, without_repeats
 from monitor.sources.layouts.wide import stacked
 
 # A series' name and the time of its vintage: ALFRED's GDP_20240125, or ROUTPUT65Q4.
 VINTAGE = re.compile(
-    r"(?P<series>.*?)[_ ]?(?P<time>(19|20)\d\d-?\d\d-?\d\d|(19|20)?\d\d[:-]?(Q[1-4]|M\d\d?))"
+    r"(?P<series>.*?)[_ (]*((?i:(?<![a-z])(v|vintage|as of))[_ ]?)?(?P<time>"
+    r"(19|20)\d\d-?\d\d(-?\d\d)?|(19|20)?\d\d[:-]?(Q[1-4]|M\d\d?)|[A-Z][a-z]+ (19|20)\d\d)\)?"
 )
-CODES_FOR_NO_VALUE = (-99.99, -999, -999.9, -999.99, -9999, -99999, -999999)
 
 
 def long_series(table: Table, values: Floats) -> pd.DataFrame:
@@ -74,7 +74,7 @@ def _vintages(table: Table) -> list[tuple[str, date]]:
 
 
 def _with_century(time: str) -> str:
-    if time[:4].isdigit():
+    if time[:4].isdigit() or time[0].isalpha():
         return time
     return f"{20 if int(time[:2]) < CENTURY_PIVOT else 19}{time}"
 
@@ -101,6 +101,7 @@ def _series_frame(table: Table, names: "pd.Categorical[Any]", values: Floats) ->
         np.resize(dates.days[dates.codes], len(values)),
     )
     names, values = spelt_alike(names, _default_series(), series_key), values.copy()
+    values[_other_lengths(table, dates)[codes]] = np.nan
     for name, rows in pd.DataFrame({"name": names}).groupby("name").indices.items():
         values[rows] = _without_codes(table, str(name), values[rows])
         months = _months(table, str(name), dates, codes[rows], values[rows])
@@ -113,6 +114,15 @@ def _series_frame(table: Table, names: "pd.Categorical[Any]", values: Floats) ->
         frame["known_from"] = np.resize(_known_from(table), len(values))
         return without_repeats(frame, ["series", "period", "known_from"], row_place, table)
     return without_repeats(frame[~np.isnan(values)], ["series", "period"], row_place, table)
+
+
+def _other_lengths(table: Table, dates: Dates) -> Flags:
+    """Where years, quarters and months share a column, the dates that `frequency` leaves out."""
+    wanted = MONTHS_IN.get(table.header.options.frequency or "daily", 0)
+    is_there = bool(wanted) and wanted in dates.months
+    other: Flags = is_there & (dates.months > 0) & (dates.months != wanted)
+    table.note_left_out(other[dates.codes], "of another frequency")
+    return other
 
 
 def _without_codes(table: Table, name: str, values: Floats) -> Floats:

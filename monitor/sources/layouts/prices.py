@@ -5,6 +5,7 @@ or in several rows. Of a ticker's fields, the one that best gives its return is 
 """
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -19,14 +20,17 @@ from monitor.core.arrays import Floats
 from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import encoded, tidy
-from monitor.sources.cells.numbers import MISSING, read_numbers
+from monitor.sources.cells.numbers import CURRENCY, MISSING, is_number, read_numbers
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, constant, listed, shown
 from monitor.sources.layouts import Layout
-from monitor.sources.layouts.returns import Quotes, returns_frame
+from monitor.sources.layouts.returns import Quotes, returns_frame, undo_splits
 from monitor.sources.layouts.wide import (
+    blocks_in_turn,
+    blocks_of,
     heads_dates,
     heads_unnamed_dates,
+    name_above,
     refuse_repeated_names,
     wide_table,
 )
@@ -34,24 +38,39 @@ from monitor.sources.options import Quotation
 
 # Fields by their names without case or punctuation. Those that can give a return come first, the
 # best at the top: a raw close jumps at each split and dividend.
+_CLOSE = (
+    "(px|price|trade|official|daily)?(close|closing|last)(last|price|prc)?|price(index)?|nav"
+    "|(dly|trd)?prc(cd)?|(schluss)?kurs|schluss|slot(koers)?|zamkni[eę]cie|cierre|último|clôture"
+    "|dernier|chiusura|fechamento|終値|收盘价?|종가"
+)
+_ADJUSTED = "(split|div(idend)?)*(adj(usted)?|bereinigt(er)?|ajust(ado|é|ée)|調整後|复权)"
 FIELDS = {
-    "adjusted_close": "adj(usted)?(close|closing)?(price|prc)?|(close|price|prc)adj(usted)?"
-    r"|tot(al)?ret(urn)?ind\w*",
+    "adjusted_close": f"{_ADJUSTED}({_CLOSE})?|({_CLOSE}){_ADJUSTED}"
+    r"|(tot(al)?)?ret(urn)?ind\w*|t?ri",
     "log_return": "logret(urns?)?",
-    "return": "(daily|dly|simple|total)?ret(urns?)?",
-    "close": "(px|price)?(close|closing|last)(last|price)?|price(index)?|(dly)?prc(cd)?"
-    "|(schluss)?kurs|schluss|cierre|último|clôture|dernier|chiusura|fechamento|終値|收盘价?",
-    "other": "(adj(usted)?|px|price)?(open|high|low|bid|ask|mid|vwap|vol(ume)?)(price)?"
-    r"|turnover|(ex)?div(idend\w*)?|(stock)?split\w*|change\w*|capitalgains|marketcap|openint\w*",
+    "return": r"(daily|dly|simple|total)?ret(urns?)?(pct|percent)?|daytodaytotreturn\w*",
+    "close": _CLOSE,
+    "factor": r"(cum|price)?(adj(ust(ment)?)?|split)(fac(tor)?|ratio|coefficient)|cfacpr|ajexdi"
+    "|(stock)?splits?",
+    "other": f"({_ADJUSTED}|px|price|trade|ac)?(open|high|low|bid|ask|mid|vwap|vol(ume|umen|uns)?)"
+    r"(price|prc)?|turnover|(ex)?div(idend\w*|cash)?|(pct)?(change|chg)(pct|percent)?|capitalgains"
+    r"|marketcap|openint\w*|pre(v|vious)?close|sharesoutstanding|(total)?netassets|wolumen"
+    "|始値|高値|安値|出来高|成交量",
 }
-FIELD = re.compile("|".join(rf"\d*(?P<{field}>{names})" for field, names in FIELDS.items()))
-QUOTE_FIELDS = tuple(FIELDS)[:-1]
+FIELD = re.compile("|".join(rf"\d*(?P<{field}>{names})1?" for field, names in FIELDS.items()))
+UNIT = re.compile(rf"(?i)[ _(\[]+(in )?({CURRENCY.pattern}|[$€£¥%]|shares)[)\]]?$")
+PER_CENT = re.compile("(?i)%|pct|percent|day_to_day")
+MAY_BE_ADJUSTED = re.compile("(?<!un)adj|ret(?!x)")
+VENDOR_PREFIXES = ("TR", "IQ", "P", "FG", "CF")  # Refinitiv's, Capital IQ's and FactSet's
+QUOTE_FIELDS = tuple(FIELDS)[:-2]
 # Datastream's, which count only in brackets, since they are tickers too.
 FIELD_CODES = {"RI": "adjusted_close", "P": "adjusted_close", "PI": "close", "UP": "close"}
 LONGEST_TICKER_LIKE = 4  # RET and LAST could be tickers, and CLOSE hardly
 # What the first cell of a row of tickers says, the most telling first.
 TICKER_LABELS = ("ticker", "tickers", "symbol", "symbols", "code", "ric", "security", "name")
 DAY_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)(?!\d)")
+PRICE = re.compile(r"\d+[.,]\d*[1-9]\d*")
+MOST_FIELDS = 12  # of one stock, in a table that does not name them all
 FRENCH_MISSING = (-99.99, -999)
 CRSP_MISSING = ("b", "c")
 FEWEST_TO_COMPARE = 10
@@ -62,7 +81,7 @@ Heading = tuple[str, str]  # a column's ticker and field
 @lru_cache(2**12)
 def field_of(name: str) -> str:
     """The key in `FIELDS` of a column's name, or empty text."""
-    found = FIELD.fullmatch(plain(name))
+    found = FIELD.fullmatch(plain(UNIT.sub("", name)))
     return next(field for field in FIELDS if found[field]) if found else ""
 
 
@@ -74,12 +93,19 @@ def _are_fields(fields: list[str]) -> bool:
 # A row a day: of one stock, or of each stock in turn.
 
 
+def _has_tickers(header: Header) -> bool:
+    """RIC and NAME may head a column of tickers, or be tickers with prices below them."""
+    column = header.find("ticker")
+    return column is not None and not PRICE.fullmatch(header.cell_below(column))
+
+
 def _quote_columns(header: Header) -> dict[str, int]:
     """The columns that can give a return, by field and the best first. The options' come alone."""
     if given := [field for field in QUOTE_FIELDS if field in header.options.columns]:
         return header.columns(given[0])
-    fields = {at: field_of(header.names[at]) for at in header.named}
-    mostly_fields = 2 * sum(map(bool, fields.values())) >= len(fields) - 1 or header.has("ticker")
+    fields = {at: field_of(header.names[at]) for at in header.named if at not in header.set_aside}
+    known, beside_date = sum(map(bool, fields.values())), len(fields) - 1
+    mostly_fields = known >= min(beside_date, max(beside_date / 2, 2)) or _has_tickers(header)
     columns: dict[str, int] = {}
     for at in sorted(fields, key=lambda at: "close" not in plain(header.names[at])):
         if mostly_fields or len(header.names[at]) > LONGEST_TICKER_LIKE:
@@ -93,6 +119,9 @@ def _read_long(header: Header) -> pd.DataFrame:
     read = {best: columns[best]}
     if best == "return" and "close" in columns:
         read["close"] = columns["close"]
+    factors = [at for at in header.named if field_of(header.names[at]) == "factor"]
+    if best == "close" and (factors := [at for at in factors if at not in header.set_aside]):
+        read["factor"] = factors[0]
     refuse_repeated_names(header, [n for n in header.names if n == header.names[columns[best]]])
     keys = header.columns("date", "ticker")
     if not header.has("date") and _first_dated_row(header):
@@ -104,26 +133,55 @@ def _read_long(header: Header) -> pd.DataFrame:
         table.tickers() if "ticker" in table.keys else constant(_ticker_of_file(header), len(table))
     )
     numbers = read_numbers(table, (*MISSING, *CRSP_MISSING) if best == "return" else MISSING)
-    quotes, quoted_as = Quotes.by_row(table, tickers, numbers[0]), _quoted_as(header, best)
-    if len(numbers) > 1 and header.options.quoted_as == "prices":
+    if "close" in read and plain(table.titles["close"]) in ("prc", "dlyprc"):
         # CRSP marks a price that is the middle of bid and ask with a minus sign.
-        quoted_as = _unit_of_returns(table, quotes, Quotes.by_row(table, tickers, abs(numbers[1])))
-    return returns_frame(quotes, quoted_as, header.account.notes)
+        numbers[[*read].index("close")] = abs(numbers[[*read].index("close")])
+    quotes, *beside = (Quotes.by_row(table, tickers, row) for row in numbers)
+    quoted_as = _quoted_as(header, best, table.titles[best])
+    if best == "return" and beside and header.options.quoted_as == "prices":
+        quoted_as = _unit_of_returns(table, quotes, beside[0]) or quoted_as
+    _note_unread(table, best)
+    frame = returns_frame(quotes, quoted_as, header.account.notes)
+    if "factor" in read and (count := undo_splits(frame, beside[0])):
+        header.account.notes.append(
+            f"adjusted {count:,} of the returns by {table.titles['factor']!r}"
+        )
+    return frame
 
 
-def _quoted_as(header: Header, field: str) -> Quotation:
+def _note_unread(table: Table, field: str) -> None:
+    """Columns that are no known field may be better prices or, beside one stock, other stocks."""
+    header, title = table.header, table.titles[field]
+    if header.options.columns.keys() & QUOTE_FIELDS:
+        return
+    numeric = [at for at in table.unread_columns() if any(map(is_number, header.first_cells(at)))]
+    unknown = [header.names[at] for at in numeric if not field_of(header.names[at])]
+    better = [name for name in unknown if MAY_BE_ADJUSTED.search(plain(name))]
+    if better and field == "close":
+        header.account.notes.append(
+            f"read {title!r}, and not {better[0]!r}: if that allows for splits and dividends, "
+            "choose it with --column adjusted_close=NAME or --column return=NAME"
+        )
+    elif len(unknown) == len(numeric) > 0 and "ticker" not in table.keys:
+        header.account.notes.append(
+            f"read one stock from {title!r}, and left out "
+            f"{listed([*map(shown, unknown[:10])], len(unknown))}: if those are stocks, give "
+            f"--ignore {shlex.quote(title)}"
+        )
+
+
+def _quoted_as(header: Header, field: str, title: str = "") -> Quotation:
     stated = header.options.quoted_as
     if field == "log_return":
         return "log-returns"
-    return "returns" if field == "return" and stated == "prices" else stated
+    if field == "return" and stated == "prices":
+        return "percent-returns" if PER_CENT.search(title) else "returns"
+    return stated
 
 
-def _unit_of_returns(table: Table, returns: Quotes, prices: Quotes) -> Quotation:
+def _unit_of_returns(table: Table, returns: Quotes, prices: Quotes) -> Quotation | None:
     """Fractions or per cent, whichever agrees with the prices beside them on most days."""
-    returned, priced = (
-        pd.Series(each.values, [np.repeat(each.tickers, each.counts), each.days]).iloc[:10_000]
-        for each in (returns, prices)
-    )
+    returned, priced = (each.series().iloc[:10_000] for each in (returns, prices))
     moves = priced.groupby(level=0).pct_change()
     ratios = (returned / moves[moves.abs().between(0.002, 0.2)]).dropna()
     fractions, percents = (ratios.between(0.7 * unit, 1.3 * unit).sum() for unit in (1, 100))
@@ -133,6 +191,8 @@ def _unit_of_returns(table: Table, returns: Quotes, prices: Quotes) -> Quotation
             f"the columns {names[0]!r} and {names[1]!r} disagree on most days: choose one with "
             f"--column return={names[0]} or --column close={names[1]}"
         )
+    if percents == fractions:
+        return None
     return "percent-returns" if percents > fractions else "returns"
 
 
@@ -170,10 +230,12 @@ def _read_by_names(table: Table) -> pd.DataFrame:
     header, names = table.header, list(table.values)
     if headings := _split_names(names):
         chosen, field = _best_columns(header, headings)
+        if len(chosen) == 1 and next(iter(chosen)) in VENDOR_PREFIXES:
+            chosen = {_ticker_of_file(header): chosen.popitem()[1]}
         values = {ticker: table.values[names[at]] for ticker, at in chosen.items()}
         titles = table.titles | {ticker: names[at] for ticker, at in chosen.items()}
         table = replace(table, values=values, titles=titles)
-        quotes, quoted_as = _column_quotes(table), _quoted_as(header, field)
+        quotes, quoted_as = _column_quotes(table), _quoted_as(header, field, titles[min(chosen)])
     else:
         quotes, quoted_as = _column_quotes(table), header.options.quoted_as
     del table
@@ -186,19 +248,37 @@ def _column_quotes(table: Table, missing: Iterable[float] = ()) -> Quotes:
     refuse_repeated_names(table.header, tickers)
     for mark in missing:
         values[values == mark] = np.nan
-    if _is_one_stock(values):
-        names = listed([shown(name) for name in table.values], len(tickers))
-        raise table.header.fault(
-            f"the columns {names} look like one stock's open, high, low and close: "
-            "name its closing price with --column close=NAME"
-        )
+    if 1 < len(tickers) <= MOST_FIELDS:
+        _refuse_one_stock(table, values)
     return Quotes.by_column(table, tickers, values)
 
 
-def _is_one_stock(values: Floats) -> bool:
-    """Whether, in any language, two columns cross each other between a high and a low."""
-    if not 4 <= len(values) <= 12:
+def _refuse_one_stock(table: Table, values: Floats) -> None:
+    """A few columns may be one stock's fields, under names that are not all known."""
+    names, advice = list(table.values), "name its closing price with --column close=NAME"
+    for name, column in zip(names, values, strict=True):
+        if (len(name) > LONGEST_TICKER_LIKE and field_of(name)) or _is_volume(column):
+            raise table.header.fault(
+                f"the column {name!r} holds no stock's price. If the table is of one stock, "
+                f"{advice}; if of several, give --ignore {shlex.quote(name)}"
+            )
+    if {*"OHLC"} <= {*map(str.upper, names)} <= {*"OHLCVTN", "VW"} or _has_high_and_low(values):
+        raise table.header.fault(
+            f"the columns {', '.join(map(shown, names))} look like one stock's open, high, low "
+            f"and close: {advice}"
+        )
+
+
+def _is_volume(column: Floats) -> bool:
+    """Large whole numbers that move by over a tenth on most days."""
+    counts = column[column > 0]
+    if len(counts) < FEWEST_TO_COMPARE or (counts % 1).any() or np.median(counts) < 1000:
         return False
+    return bool(np.median(np.abs(np.diff(np.log(counts)))) > 0.1)
+
+
+def _has_high_and_low(values: Floats) -> bool:
+    """Whether, in any language, two columns cross each other between a high and a low."""
     rows = values[:, ~np.isnan(values).any(axis=0)]
     if rows.shape[1] < FEWEST_TO_COMPARE:
         return False
@@ -229,11 +309,11 @@ def _split_names(names: list[str]) -> dict[int, Heading]:
 
 def _split_name(name: str, *, field_last: bool) -> Heading | None:
     """The longest field at that end of the name, and the rest."""
-    if name.isalnum():
+    if name.isalnum() and name.isupper():
         return None
     if code := re.fullmatch(r"(.+)\(([A-Z]{1,4})\)(~\w+)?", name):
         return code[1].strip(), FIELD_CODES.get(code[2], "other")
-    marks = list(re.finditer(r"[\W_]+", name))
+    marks = list(re.finditer(r"[\W_]+|(?<=[A-Z\d]{2})(?=[A-Z][a-z])", name))
     for mark in marks if field_last else marks[::-1]:
         before, after = name[: mark.start()], name[mark.end() :]
         ticker, field = (before, field_of(after)) if field_last else (after, field_of(before))
@@ -323,7 +403,10 @@ def _is_labelled(header: Header) -> bool:
     if _label_rank(header) == len(TICKER_LABELS) or header.has("date"):
         return False
     rows = _rows_of_headings(header)
-    if any(row.row > header.row and row.has("date") for row in rows):
+    # A row of names describes the tickers above it, where a row of codes would replace them.
+    first = 0 if plain(header.title(0)) == "name" else header.row
+    full = (row for row in rows if row.row > header.row or len(row.named) >= len(header.named))
+    if any(row.row >= first and row.has("date") for row in full):
         return False
     return bool(rows) and min(rows, key=_label_rank).row == header.row
 
@@ -331,6 +414,21 @@ def _is_labelled(header: Header) -> bool:
 def _read_labelled(header: Header) -> pd.DataFrame:
     skip = _first_dated_row(header) - header.row - 1
     return _read_by_names(wide_table(header, "date", date_column=0, skip=skip))
+
+
+def _read_blocks(header: Header) -> pd.DataFrame:
+    """Bloomberg's and Refinitiv's spreadsheet functions give each stock its own dates."""
+    headings, dates = {}, {}
+    for block in blocks_of(header):
+        for at in (at for at in block[1:] if header.names[at]):
+            field, dates[at] = field_of(header.names[at]), block.start
+            is_field = field and name_above(header, block)
+            headings[at] = (
+                (name_above(header, block), field) if is_field else (header.names[at], "close")
+            )
+    columns, field = _best_columns(header, headings)
+    chosen = [(ticker, dates[at], at) for ticker, at in columns.items()]
+    return _read_long(blocks_in_turn(header, chosen, "ticker", "date", field))
 
 
 def _read_french(header: Header) -> pd.DataFrame:
@@ -352,7 +450,8 @@ def _wide_if(heads: Callable[[Header], bool]) -> Callable[[Header], bool]:
     def recognises(header: Header) -> bool:
         fields = sum(bool(field_of(header.names[at])) for at in header.named)
         is_one_stock = fields >= 3 and 2 * fields >= len(header.named)
-        return not is_one_stock and not header.has("ticker") and heads(header)
+        is_one_stock |= fields == len(header.named) - 1 > 1
+        return not is_one_stock and not _has_tickers(header) and heads(header)
 
     return recognises
 
@@ -372,6 +471,11 @@ WIDE = Layout(
 )
 # The first that fits is taken.
 LAYOUTS = (
+    Layout(
+        name="tables side by side",
+        recognises=lambda header: bool(blocks_of(header)),
+        read=_read_blocks,
+    ),
     Layout(
         name="rows of tickers and fields",
         recognises=lambda header: bool(_stacked_headings(header)),

@@ -1,5 +1,6 @@
 """From quotations to the frame of daily log returns, all taken within one file."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.errors import InputError
 from monitor.sources.cells.dates import read_dates
+from monitor.sources.cells.numbers import CODES_FOR_NO_VALUE
 from monitor.sources.cells.table import Table, listed
 from monitor.sources.options import Quotation
 
@@ -21,6 +23,7 @@ LONGEST_CLOSURE_DAYS = 14  # Exchanges shut for up to 11 days at a festival.
 WEEKLY_DAYS = 5  # Daily prices lie so far apart only over a holiday.
 # What a worthless stock is quoted as. No real quotation is as low.
 FLOORS = {"prices": 0, "returns": -1, "percent-returns": -100, "log-returns": -np.inf}
+CRSP_CODES = (-66, -77, -88, -99)  # for why a return is missing
 MOST_DIGITS = 7  # Vendors compute in single precision, whatever they print.
 SINGLE_PRECISION = float(np.finfo(np.float32).eps)
 PRECISION_SAMPLE = 50
@@ -44,9 +47,7 @@ class Quotes:
         days, rows = _day_numbers(table), table.row_numbers
         if len(np.unique(days)) < len(days):
             codes, width = np.arange(len(tickers)).repeat(len(days)), len(tickers)
-            return _sorted(
-                tickers, codes, np.tile(days, width), values.ravel(), np.tile(rows, width)
-            )
+            return _sorted(table, tickers, codes, np.tile(days, width), values.ravel())
         if (np.diff(days) < 0).any():
             order = np.argsort(days)
             days, rows, values = days[order], rows[order], values.take(order, axis=1)
@@ -63,12 +64,16 @@ class Quotes:
     def by_row(cls, table: Table, tickers: "pd.Categorical[str]", values: Floats) -> "Quotes":
         """From a ticker and a number for each of the table's rows, with NaN for no number."""
         names, codes = list(tickers.categories), tickers.codes.astype(np.intp)
-        return _sorted(names, codes, _day_numbers(table), values, table.row_numbers)
+        return _sorted(table, names, codes, _day_numbers(table), values)
 
     @property
     def bounds(self) -> Integers:
         """Where each ticker's numbers start, and where the last one's end."""
         return np.concatenate([[0], np.cumsum(self.counts)])
+
+    def series(self) -> "pd.Series[float]":
+        """The numbers by ticker and day."""
+        return pd.Series(self.values, [np.repeat(self.tickers, self.counts), self.days])
 
     def ticker_at(self, position: int) -> str:
         return self.tickers[np.searchsorted(self.bounds, position, side="right") - 1]
@@ -116,6 +121,29 @@ def returns_frame(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> pd.
     return pd.DataFrame(columns, copy=False)
 
 
+def undo_splits(frame: pd.DataFrame, factors: Quotes) -> int:
+    """Take out of raw returns the jumps that a column of split factors explains.
+
+    Vendors multiply or divide by a factor that is cumulative, or given on the day of a split
+    alone. And some give it beside prices that are adjusted already. So each way is tried, and
+    the best is taken if it removes most of the movement on the days that it touches.
+
+    Returns:
+        How many of the frame's returns were changed.
+    """
+    keys = [frame["ticker"].astype("str"), frame["date"].to_numpy("datetime64[D]").astype(np.int32)]
+    found = factors.series().reindex(pd.MultiIndex.from_arrays(keys)).to_numpy()
+    logs, returns = np.log(np.where(found > 0, found, np.nan)), frame["log_return"].to_numpy()
+    ways = [np.diff(logs, prepend=np.nan), logs]
+    steps = [np.nan_to_num(sign * way) * ~np.isnan(returns) for way in ways for sign in (1, -1)]
+    best = min(steps, key=lambda step: np.nansum((returns + step) ** 2))
+    touched = best != 0
+    if 2 * ((returns + best)[touched] ** 2).sum() >= (returns[touched] ** 2).sum():
+        return 0
+    frame["log_return"] = returns + best
+    return int(touched.sum())
+
+
 def _day_numbers(table: Table) -> DayNumbers:
     dates = read_dates(table, "date")
     table.refuse_names("date", list(dates.months > 0), "is not a day, and prices must be daily")
@@ -128,18 +156,23 @@ def _date(day: int) -> np.datetime64:
 
 
 def _sorted(
-    tickers: list[str], codes: Integers, days: DayNumbers, values: Floats, rows: NDArray[np.int32]
+    table: Table, tickers: list[str], codes: Integers, days: DayNumbers, values: Floats
 ) -> Quotes:
     """With each ticker's day once. One that is repeated must repeat its number."""
+    rows = np.resize(table.row_numbers, len(values))
     order = np.flatnonzero(~np.isnan(values))
     keys = (codes[order] << 32) + days[order]
     by_key = np.argsort(keys, kind="stable")
     order, repeated = order[by_key], np.diff(keys[by_key]) == 0
     for one, other in zip(order[:-1][repeated], order[1:][repeated], strict=True):
         if values[one] != values[other]:
+            advice = "keep one price a day"
+            if column := table.differing_column(rows[one], rows[other]):
+                name = shlex.quote(column)
+                advice = f"give --column ticker={name} for two stocks, or else --only {name}=VALUE"
             raise InputError(
                 f"rows {rows[one]} and {rows[other]}: {tickers[codes[one]]} has two prices for "
-                f"{_date(days[one])}; if a column tells stocks apart, give --column ticker=NAME"
+                f"{_date(days[one])}: {advice}"
             )
     order = np.delete(order, np.flatnonzero(repeated))
     quotes = Quotes(
@@ -157,6 +190,12 @@ def _while_listed(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> Quo
     floor, what = FLOORS[quoted_as], "price" if quoted_as == "prices" else "return"
     if quotes.values.min(initial=np.inf) > floor:
         return quotes
+    codes = (*CODES_FOR_NO_VALUE, *CRSP_CODES)
+    if (coded := np.isin(quotes.values, codes) & (quotes.values < floor)).any():
+        notes.append(
+            f"took {quotes.values[coded][0]:g} for no value in {coded.sum():,} of the cells"
+        )
+        return _while_listed(quotes.without(coded), quoted_as, notes)
     low = quotes.values <= floor
     wrong, tickers = quotes.values < floor, []
     for ticker, (start, stop) in zip(quotes.tickers, pairwise(quotes.bounds), strict=True):

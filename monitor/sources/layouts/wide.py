@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +13,20 @@ from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import renamed, tidy
 from monitor.sources.cells.numbers import is_number, is_numeric
-from monitor.sources.cells.rows import FIGURE, NUMBER_LIKE, calendar_columns, read_table
+from monitor.sources.cells.rows import (
+    FIGURE,
+    NUMBER_LIKE,
+    YEAR,
+    calendar_columns,
+    part_of_year,
+    read_table,
+)
 from monitor.sources.cells.table import Table, listed, shown
 
-ROW_COUNTER = re.compile(r"Unnamed: \d+")  # what pandas calls an index that it saved and reread
+# What pandas calls an index that it saved and reread, and Datastream a request that failed.
+NO_NAME = re.compile(r"Unnamed: \d+|#ERROR")
+# R, Stata and databases allow no name to start with a digit, and put something before it.
+BEFORE_PERIOD = re.compile(r"(?i)^([xyf_]|(amount|value)[_ ]?)(?=\d{4})")
 # The first cell of a row above the dates tells what the row holds.
 CODE_ROW = re.compile(r"(series|data)?(code|id|key)|mnemonic|ticker|symbol|security|データコード")
 DATE_ROW = re.compile(r".*(date|datum|stichtag|fecha|data|zeit|time|index|obs)")
@@ -92,10 +103,11 @@ def wide_table(header: Header, key: str, *, date_column: int, skip: int = 0, **k
     """The date column as `key`, any further `keys`, and every column of numbers by its name."""
     keys = {key: date_column, **keys}
     taken = {*keys.values(), *calendar_columns(header), *header.set_aside}
+    taken |= {column for column in range(date_column) if _counts_rows(header, column)}
     columns = [
         column
         for column in header.named
-        if column not in taken and not ROW_COUNTER.fullmatch(header.names[column])
+        if column not in taken and not NO_NAME.fullmatch(header.names[column])
     ]
     if not columns:
         raise header.fault("there is no column of values beside the dates")
@@ -114,8 +126,63 @@ def refuse_repeated_names(header: Header, names: list[str]) -> None:
 
 def period_columns(header: Header) -> dict[str, int]:
     """The columns that a period heads, under keys that keep repeated ones apart."""
-    dated = (column for column in header.named if is_date(header.names[column]))
+    dated = (column for column in header.named if is_date(period_label(header, column)))
     return {f"{header.names[column]} ({column + 1})": column for column in dated}
+
+
+def period_label(header: Header, column: int) -> str:
+    """A column's name as a period. A bare quarter or month takes its year from the row above."""
+    name = header.names[column]
+    if header.row and (part := part_of_year(name, "m")) != name:
+        years = [tidy(cell) for cell in header.sheet.head[header.row - 1][1 : column + 1] if cell]
+        if years and YEAR.fullmatch(years[-1]):
+            return years[-1] + part
+    return BEFORE_PERIOD.sub("", name)
+
+
+def blocks_of(header: Header) -> list[range]:
+    """The columns of each table, if several stand side by side with dates of their own."""
+    title = plain(header.title(0))
+    if not DATE_ROW.fullmatch(title.removesuffix("s")) or header.options.columns:
+        return []
+    firsts = [at for at in header.named if plain(re.sub(r"\.\d+$", "", header.names[at])) == title]
+    if len(firsts) < 2 or not any(is_date(header.cell_below(at)) for at in firsts[1:]):
+        return []
+    return [range(start, stop) for start, stop in pairwise([*firsts, len(header.names)])]
+
+
+def blocks_in_turn(header: Header, chosen: list[tuple[str, int, int]], *names: str) -> Header:
+    """Tables that stand side by side, one below the other.
+
+    Args:
+        header: Their row of names.
+        chosen: For each series or ticker, its name, its column of dates and its column of values.
+        names: What to call those three columns.
+    """
+    subjects, dates, values = zip(*chosen, strict=True)
+    refuse_repeated_names(header, list(subjects))
+    read = sorted({*dates, *values})
+    body = header.sheet.body(header.row + 1, read, header.width)
+    cells = dict(zip(read, body.columns, strict=True))
+    columns = [pa.array(subjects).take(np.arange(len(chosen)).repeat(len(body.row_numbers)))]
+    dated = np.zeros(len(columns[0]), bool)  # A shorter table leaves rows that hold nothing.
+    for side in (dates, values):
+        columns.append(pa.concat_arrays([chunk for at in side for chunk in cells[at].chunks]))
+        dated |= np.asarray(pc.match_substring_regex(columns[-1].fill_null(""), NUMBER_LIKE))
+    kept = {name: column.filter(dated) for name, column in zip(names, columns, strict=True)}
+    return header.over(kept, np.tile(body.row_numbers, len(chosen))[dated])
+
+
+def name_above(header: Header, block: range) -> str:
+    """The nearest title over one of several tables that stand side by side."""
+    rows = reversed(header.sheet.head[: header.row])
+    return next((tidy(cell) for row in rows for cell in row[block.start : block.stop] if cell), "")
+
+
+def _counts_rows(header: Header, column: int) -> bool:
+    cells = header.first_cells(column)
+    counts = ([str(first + at) for at in range(len(cells))] for first in (0, 1))
+    return len(cells) > 2 and cells in counts
 
 
 def stacked(table: Table, key: str, labels: list[str]) -> Table:
@@ -139,7 +206,7 @@ def stacked(table: Table, key: str, labels: list[str]) -> Table:
 
 def _refuse_unnamed_values(header: Header, date_column: int) -> None:
     for column in range(date_column + 1, len(header.names)):
-        if not header.names[column] and header.cell_below(column):
+        if not header.names[column] and is_number(header.cell_below(column)):
             raise header.fault(f"column {column + 1} has values but no name")
 
 
