@@ -10,6 +10,7 @@ from monitor.alerts.evaluation import evaluate
 from monitor.alerts.listing import waiting
 from monitor.alerts.notices import Notice, NotificationPlanner, audience
 from monitor.alerts.rules import rulebook
+from monitor.analyses import registry
 from monitor.core.jobs import JobReport
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
@@ -34,6 +35,7 @@ def raise_and_deliver(
     """Call this under the refresh lock. `backing_off` is for a caller that comes every minute."""
     of_rules, of_all = JobReport(), JobReport()
     with of_all.catch(TOTAL_CRASH):
+        _close_mended(database, report, now)
         unaddressed = _raise(database, settings, now, report, of_rules)
         if unaddressed and (report.done or not backing_off):
             report.note(
@@ -44,6 +46,26 @@ def raise_and_deliver(
     with report.catch("Alerts"):
         _record_crashes(database, settings, now, of_rules.problems, of_all.problems)
     deliver(database, settings, now, report, backing_off=backing_off)
+
+
+def _close_mended(database: Database, report: JobReport, now: datetime) -> None:
+    """Each refresh tries every analysis, so it ends another job's failure of one that now works."""
+    failing = set(map(jobs.place_of, report.problems))
+
+    def is_mended(problem: str) -> bool:
+        analysis, _, dataset = (place := jobs.place_of(problem)).partition(" ")
+        return analysis in registry.NAMES and bool(dataset) and place not in failing
+
+    with database.reading() as connection:
+        stale = [
+            each for each in jobs.last_finished(connection) if any(map(is_mended, each.problems))
+        ]
+    for last in stale:
+        left = [problem for problem in last.problems if not is_mended(problem)]
+        with database.writing() as connection:
+            # With the same start, so that the job misses no date.
+            attempt = jobs.start_attempt(connection, last.job, last.started_at)
+            jobs.finish_attempt(connection, attempt, now, "Mended by another refresh.", left)
 
 
 def _raise(

@@ -25,8 +25,7 @@ from monitor.alerts.episodes import (
     loaded_series,
     series_scope,
 )
-from monitor.alerts.records import worth_of
-from monitor.alerts.rules import FAILURES, HELD, OVERDUE, OWN, REVISION, Rule, Rulebook
+from monitor.alerts.rules import FAILURES, HELD, OVERDUE, OWN, REVISION, Rule, Rulebook, worth_of
 from monitor.core.jobs import JobReport
 from monitor.engine.bridge import Cause
 from monitor.engine.planning import scope_of
@@ -101,6 +100,7 @@ class _Evaluator:
         self.holds = loads.holds(connection)
         self.open = alerts.open_episodes(connection)
         self.changes = AlertChanges()
+        self._gains: dict[tuple[int, int], bool] = {}  # by the ids of two runs
         defaults = {each.defaults_digest for each in self.checkpoints.values()}
         self.has_new_defaults = bool(defaults) and book.defaults_digest not in defaults
 
@@ -268,19 +268,26 @@ class _Evaluator:
             return Cause.SETTINGS_OR_CODE
         if before.calibration_id != run.calibration_id:
             return Cause.RE_ESTIMATION
-        return Cause.NEW_DATA if self._only_gained_series(before, run) else Cause.REVISED_DATA
+        if (before.id, run.id) not in self._gains:
+            self._gains[before.id, run.id] = self._only_gained(before, run)
+        return Cause.NEW_DATA if self._gains[before.id, run.id] else Cause.REVISED_DATA
 
-    def _only_gained_series(self, before: Run, run: Run) -> bool:
-        """A driver that arrives later moves a forecast, and revises nothing."""
-        if input_of(run)[0] is not Kind.SERIES:
-            return False
+    def _only_gained(self, before: Run, run: Run) -> bool:
+        """A driver or a list of failures that arrives later moves the past, and revises nothing."""
+        scopes = scope_of(before), scope_of(run)
+        kinds = scopes[1].kinds
+        if kinds[0] is not Kind.SERIES:  # too large to compare row by row
+            leading = {replace(each, kinds=kinds[:1]).version(self.connection) for each in scopes}
+            if len(leading) > 1:
+                return False
+            kinds = kinds[1:]
         from monitor.store.inputs import StoredInputs
 
         old, new = (
-            StoredInputs(self.database, scope_of(each)).digests(Kind.SERIES)
-            for each in (before, run)
+            {(kind, *row) for kind in kinds for row in inputs.digests(kind).items()}
+            for inputs in (StoredInputs(self.database, each) for each in scopes)
         )
-        return old.items() < new.items()
+        return old < new
 
     # Rules on a loaded series
 

@@ -2,6 +2,7 @@
 
 import getpass
 import glob
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -9,10 +10,19 @@ from datetime import datetime
 from itertools import groupby
 from math import floor, log10
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from monitor.alerts.rules import OVERDUE, OWN, SEVERITIES, declared, matching, rulebook
+from monitor.alerts.rules import (
+    OVERDUE,
+    OWN,
+    OWN_INDICATORS,
+    SEVERITIES,
+    declared,
+    matching,
+    rulebook,
+)
 from monitor.analyses.contract import Indicator, Unit
+from monitor.core import periods
 from monitor.core.clock import utc_now
 from monitor.core.models import Frozen
 from monitor.errors import MonitorError
@@ -21,6 +31,9 @@ from monitor.store import alerts, outbox
 from monitor.store.alerts import Episode, Remark, Silence, add_remark
 from monitor.store.database import Database
 from monitor.store.outbox import Delivery
+
+if TYPE_CHECKING:
+    from monitor.alerts.notices import NoticeAlert
 
 STATES = ("firing", "pending", "resolved")
 LONGEST_REMARK = 10_000
@@ -96,21 +109,32 @@ def silence_of(episode: Episode, silences: list[Silence]) -> Silence | None:
 
 
 def by_urgency(episode: Episode) -> tuple[object, ...]:
-    """A sorting key that keeps a rule's alerts on one dataset together, the furthest out first.
-
-    Overdue data comes last whatever its severity, since there is often much of it.
-    """
-    gravity, own = SEVERITIES.index(episode.severity), episode.analysis == OWN
+    """A sorting key that keeps a rule's alerts on one dataset together, the furthest out first."""
     excess = abs(episode.value - episode.threshold)
-    return (
-        episode.indicator == OVERDUE,
-        gravity,
-        own,
-        episode.rule,
-        episode.dataset,
-        -excess,
-        episode.subject,
+    return *_gravity(episode), episode.rule, episode.dataset, -excess, episode.subject
+
+
+def by_importance(episodes: Sequence[Episode]) -> list[Episode]:
+    """The order in which people are told: of equal alerts, those on the newest data first."""
+    newest: dict[tuple[str, str], int] = defaultdict(int)
+    for each in (each for each in episodes if each.analysis != OWN):
+        key = each.rule, each.dataset
+        newest[key] = max(newest[key], periods.last_day(each.period).toordinal())
+    return sorted(
+        episodes,
+        key=lambda each: (
+            _gravity(each),
+            each.briefing_only,
+            -newest[each.rule, each.dataset],
+            by_urgency(each),
+        ),
     )
+
+
+def _gravity(episode: Episode) -> tuple[bool, int, bool, bool]:
+    """Overdue data comes last whatever its severity, since there is often much of it."""
+    severity, is_own = SEVERITIES.index(episode.severity), episode.analysis == OWN
+    return episode.indicator == OVERDUE, severity, is_own, episode.kind != "warns"
 
 
 def scale_of(indicator: str, measure: str) -> tuple[int, str]:
@@ -128,10 +152,23 @@ def against_threshold(indicator: str, measure: str, value: float, threshold: flo
     value, threshold = factor * value, factor * threshold
     digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{threshold:.{n}g}"), 17)
     shown = float(f"{value:.{max(digits, len(f'{abs(value):.0f}'))}g}")
-    return (
-        f"{measure.capitalize()} {shown:,.15g}{unit}, "
-        f"{side} the threshold of {threshold:,.15g}{unit}"
-    )
+    written = (f"{each:,.15g}{unit}".replace("-", "−") for each in (shown, threshold))
+    level, limit = (re.sub(r"^(−?1 point)s$", r"\1", each) for each in written)
+    return f"{measure.capitalize()} {level}, {side} the threshold of {limit}"
+
+
+def circumstances(alert: "Episode | NoticeAlert") -> str:
+    """How far beyond its threshold an alert is, since when, and what set it off.
+
+    A level's threshold of zero is left out. It marks a signal that is zero when all is quiet, and
+    whose size the reading gives in better words.
+    """
+    said = []
+    if (alert.measure, alert.threshold) != ("level", 0):
+        said.append(against_threshold(alert.indicator, alert.measure, alert.value, alert.threshold))
+    if alert.first_period != alert.period and alert.indicator not in OWN_INDICATORS:
+        said.append(f"It has held since {alert.first_period}")
+    return ". ".join([*said, f"Set off by {alert.cause}."])
 
 
 def open_alerts(database: Database, now: datetime) -> list[dict[str, Any]]:
@@ -177,11 +214,11 @@ class Parts(Frozen):
         """Each name and value. Plain numbers all get three digits of the largest."""
         if (unit := _described(self.indicator).shown_as) in (Unit.PERCENT, Unit.POINTS):
             largest = 100 * max(abs(value) for _, value in self.largest)
-            decimals = max(1, 1 - floor(log10(largest)))
+            decimals = max(1, 1 - floor(log10(largest))) if largest < 100 else 0
             return [(name, unit.level(value, decimals)) for name, value in self.largest]
         largest = max(abs(value) for _, value in self.largest)
         decimals = max(0, 2 - floor(log10(largest)))
-        return [(name, f"{value:+,.{decimals}f}") for name, value in self.largest]
+        return [(name, Unit.NUMBER.change(value, decimals)) for name, value in self.largest]
 
 
 def parts_of(episode: Episode) -> list[Parts]:

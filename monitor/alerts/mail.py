@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from email import policy
 from email.message import EmailMessage
 from itertools import groupby
@@ -11,12 +10,9 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from monitor.alerts.listing import against_threshold, scale_of
-from monitor.alerts.notices import Notice, NoticeAlert, distinct
+from monitor.alerts.listing import circumstances, scale_of
+from monitor.alerts.notices import Notice, NoticeAlert
 from monitor.core.jobs import log
-from monitor.store import outbox
-from monitor.store.database import Database
-from monitor.store.outbox import Message
 
 POLICY = policy.SMTP.clone(cte_type="7bit")  # what every mail server takes
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
@@ -57,33 +53,9 @@ def letter(
     return message.as_bytes()
 
 
-def was_queued(database: Database, key: str) -> bool:
-    with database.reading() as connection:
-        return outbox.was_queued(connection, key)
+class RuleSection(NamedTuple):
+    """One rule's alerts in a message: some in full, some a line each, and the rest counted."""
 
-
-def queue_once(
-    database: Database,
-    *,
-    key: str,
-    recipients: tuple[str, ...],
-    title: str,
-    content: bytes,
-    now: datetime,
-) -> bool:
-    """Put a `letter` in the outbox, unless one with this key has ever been put there."""
-    with database.writing() as connection:
-        if outbox.was_queued(connection, key):
-            return False
-        for each in distinct(recipients):
-            message = Message(
-                recipient=each, title=title, form="letter", content=content, once_key=key
-            )
-            outbox.queue(connection, message, now)
-    return True
-
-
-class AlertGroup(NamedTuple):
     in_full: list[NoticeAlert]
     listed: list[NoticeAlert]
     more: int
@@ -98,13 +70,13 @@ def as_letter(notice: Notice) -> bytes:
     return letter(text, html, charts)
 
 
-def _sections(notice: Notice) -> dict[str, list[AlertGroup]]:
-    sections: dict[str, list[AlertGroup]] = {}
+def _sections(notice: Notice) -> dict[str, list[RuleSection]]:
+    sections: dict[str, list[RuleSection]] = {}
     for (news, _, _), own in groupby(notice.alerts, attrgetter("group")):
         items = list(own)
         full = 0 if items[0].is_own_check else MOST_IN_FULL
         end = full + MOST_IN_A_LIST
-        group = AlertGroup(items[:full], items[full:end], len(items[end:]))
+        group = RuleSection(items[:full], items[full:end], len(items[end:]))
         sections.setdefault(HEADINGS[news], []).append(group)
     return sections
 
@@ -138,5 +110,5 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["against_threshold"] = against_threshold
+    environment.globals["circumstances"] = circumstances
     return environment

@@ -9,8 +9,8 @@ from functools import cached_property
 import sqlalchemy as sa
 
 from monitor.alerts.episodes import measured_series
-from monitor.alerts.listing import Parts, by_urgency, parts_of, silence_of, unit_of
-from monitor.alerts.rules import OWN_INDICATORS, Rule, Rulebook
+from monitor.alerts.listing import Parts, by_importance, parts_of, silence_of, unit_of
+from monitor.alerts.rules import OVERDUE, OWN_INDICATORS, Rule, Rulebook
 from monitor.core.jobs import log
 from monitor.core.models import Frozen
 from monitor.overview.headlines import readings
@@ -57,6 +57,12 @@ class NoticeAlert(Frozen):
     @property
     def is_own_check(self) -> bool:
         return self.indicator in OWN_INDICATORS
+
+    @property
+    def place(self) -> str:
+        """Its dataset and period."""
+        known = self.dataset or self.subject, self.period
+        return ", ".join([*known, "when last measured"] if self.overdue else known)
 
     @property
     def group(self) -> tuple[str, str, str]:
@@ -134,8 +140,10 @@ class NoticeBuilder:
     def _items(self, news: Sequence[tuple[Episode, News]]) -> Iterator[NoticeAlert]:
         """The first of each rule's new alerts on a dataset carries a chart, while charts last."""
         charted: set[tuple[str, str]] = set()
-        ordered = sorted(news, key=lambda pair: (NEWS_ORDER.index(pair[1]), by_urgency(pair[0])))
-        for episode, what in ordered:
+        news_of = {episode.id: what for episode, what in news}
+        ordered = by_importance([episode for episode, _ in news])
+        for episode in sorted(ordered, key=lambda each: NEWS_ORDER.index(news_of[each.id])):
+            what = news_of[episode.id]
             group, points = (episode.rule, episode.dataset), []
             wanted = what == "fired" and group not in charted and len(charted) < MOST_CHARTS
             if wanted and (rule := self.rules.get(episode.rule)):
@@ -174,12 +182,13 @@ class NoticeBuilder:
 
 
 def _gist(items: Sequence[NoticeAlert]) -> str:
+    """The first alert and a count of the others. Overdue data counts only if it is all the news."""
     if not items:
         return "No alert is open"
-    first, others = items[0], len(items) - 1
+    first, *others = [each for each in items if each.indicator != OVERDUE] or items
     lead = {"fired": f"[{first.severity}]", "passed": "[came and went]"}.get(first.news, "[ended]")
     where = f" ({first.dataset})" if first.dataset else ""
-    return f"{lead} {first.title}{where}" + (f", and {others:,} more" if others else "")
+    return f"{lead} {first.title}{where}" + (f", and {len(others):,} more" if others else "")
 
 
 @dataclass

@@ -6,8 +6,14 @@ from datetime import date, datetime
 from hashlib import sha256
 from typing import Any, Literal
 
-from monitor.alerts.records import SIGNIFICANCE, STRESS_EVENT, TrackRecord, p_in_words, verdict
-from monitor.alerts.rules import Rulebook
+from monitor.alerts.rules import (
+    SIGNIFICANCE,
+    STRESS_EVENT,
+    Rulebook,
+    TrackRecord,
+    p_in_words,
+    verdict,
+)
 from monitor.backtest.scoring import Alarm, Score
 from monitor.core.models import Frozen
 from monitor.settings.events import Event
@@ -99,9 +105,10 @@ def total(records: Sequence[RuleRecord]) -> str:
     )
     better = sum(each.p_value is not None and each.p_value < SIGNIFICANCE for each in scores)
     return (
-        f"In all, the rules came before {hits} of {cases} events, against "
-        f"{sum(each.hits_by_chance for each in scores):.1f} by chance. Records that are "
-        f"significantly better than chance: {better} of {len(scores)}."
+        f"In all, the rules had {hits} hit{'s' * (hits != 1)} in {cases} "
+        f"case{'s' * (cases != 1)}, against {sum(each.hits_by_chance for each in scores):.1f} by "
+        f"chance. Records that are significantly better than chance: {better} of {len(scores)}, "
+        "where luck alone gives up to one in twenty."
     )
 
 

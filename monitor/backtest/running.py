@@ -13,8 +13,7 @@ from typing import Literal
 import numpy as np
 
 from monitor.alerts.episodes import Point, RuleEvaluation, RuleSeries, series_scope
-from monitor.alerts.records import STRESS_EVENT, TrackRecord
-from monitor.alerts.rules import OWN, Rule, Rulebook, declared
+from monitor.alerts.rules import OWN, STRESS_EVENT, Rule, Rulebook, TrackRecord, declared
 from monitor.analyses import registry
 from monitor.backtest.records import RuleRecord, ThresholdScore, method_of
 from monitor.backtest.replay import AnalysisReplay, PastOnlyReplay, Replay, SeriesReplay, Snapshot

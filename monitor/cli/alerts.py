@@ -1,17 +1,33 @@
-"""`monitor alerts`: listing, acknowledging and silencing alerts, and checking their delivery."""
+"""`monitor alerts`, to list, handle and deliver alerts, and `monitor backtest`, to score rules."""
 
 import re
 from dataclasses import asdict
 from datetime import timedelta
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import AsOf, ListFormat, Listing, finish, opened, print_json, print_table
+from monitor.cli.common import (
+    AsOf,
+    ListFormat,
+    Listing,
+    finish,
+    opened,
+    print_json,
+    print_table,
+    printable,
+)
 from monitor.core.clock import utc_now
-from monitor.core.jobs import log
+from monitor.core.jobs import JobReport, log
 
-app = typer.Typer(help="List, acknowledge and silence alerts; test delivery.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from monitor.backtest.records import RuleRecord
+
+app = typer.Typer()
+group = typer.Typer(
+    help="List, acknowledge and silence alerts; test delivery.", no_args_is_help=True
+)
+app.add_typer(group, name="alerts")
 
 LONGEST_SILENCE = timedelta(days=366)
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -37,7 +53,7 @@ def _parse_address(text: str) -> str:
         raise typer.BadParameter(str(error)) from None
 
 
-@app.command("list")
+@group.command("list")
 def list_alerts(
     everything: Annotated[bool, typer.Option("--all", help="Resolved ones too.")] = False,
     as_of: AsOf = None,
@@ -73,7 +89,7 @@ def list_alerts(
         _print([asdict(each) for each in silences], shown_of_silences)
 
 
-@app.command()
+@group.command()
 def show(alert: int) -> None:
     """Show one alert in full, with its comments and deliveries."""
     from monitor.alerts.listing import described, get_alerts
@@ -83,7 +99,7 @@ def show(alert: int) -> None:
     print_table(("alert", str(alert)), described(found))
 
 
-@app.command()
+@group.command()
 def ack(
     alerts: Annotated[list[int], typer.Argument(metavar="ID...")],
     comment: Annotated[str, typer.Option(help="What was found or done.")] = "",
@@ -97,7 +113,7 @@ def ack(
     log.info("Acknowledged: %s.", ", ".join(map(str, alerts)))
 
 
-@app.command()
+@group.command()
 def comment(alert: int, words: str, by: By = None) -> None:
     """Add a comment to an alert."""
     from monitor.alerts.listing import login, remark
@@ -107,7 +123,7 @@ def comment(alert: int, words: str, by: By = None) -> None:
     log.info("Added the comment to alert %d.", alert)
 
 
-@app.command()
+@group.command()
 def silence(
     target: Annotated[str, typer.Argument(help="An alert's id, or a rule's name or glob.")],
     length: Annotated[
@@ -142,7 +158,7 @@ def silence(
     )
 
 
-@app.command()
+@group.command()
 def unsilence(silence: int) -> None:
     """End a silence early."""
     from monitor.store.alerts import lift_silence
@@ -152,7 +168,7 @@ def unsilence(silence: int) -> None:
     log.info("Silence %d has ended. The next refresh sends what still fires.", silence)
 
 
-@app.command()
+@group.command()
 def rules(listing: Listing = ListFormat.TEXT) -> None:
     """List the rules in force; exit 1 if one of yours is faulty."""
     from monitor.alerts.rules import OWN, rulebook
@@ -174,7 +190,7 @@ def rules(listing: Listing = ListFormat.TEXT) -> None:
     raise typer.Exit(1 if book.faults else 0)
 
 
-@app.command()
+@group.command()
 def test(
     to: Annotated[
         list[str] | None,
@@ -188,7 +204,7 @@ def test(
     finish(send_test(load_settings(), to or [], utc_now()), "")
 
 
-@app.command()
+@group.command()
 def outbox(listing: Listing = ListFormat.TEXT) -> None:
     """List every message to every recipient, with what became of it."""
     from monitor.store.outbox import all_deliveries
@@ -202,7 +218,7 @@ def outbox(listing: Listing = ListFormat.TEXT) -> None:
     _print(records, shown, "Nothing has been queued.")
 
 
-@app.command()
+@group.command()
 def cancel(
     recipient: str,
     instead: Annotated[
@@ -225,3 +241,67 @@ def _print(records: list[dict[str, object]], shown: tuple[str, ...], if_none: st
         print_table(names, [[record[name] for name in shown] for record in records])
     else:
         print(if_none)
+
+
+@app.command()
+def backtest(
+    rule: Annotated[str, typer.Argument(help="A rule's name, or a glob.")] = "*",
+    dataset: Annotated[str, typer.Option(help="A dataset's name, or a glob.")] = "*",
+    events: Annotated[
+        bool, typer.Option("--events", help="Show the result for each event.")
+    ] = False,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Show other thresholds.")] = False,
+    every_release: Annotated[
+        bool, typer.Option("--every-release", help="Replay every day with new data. Slow.")
+    ] = False,
+    listing: Listing = ListFormat.TEXT,
+) -> None:
+    """Score the rules on history, against stress events or their own outcomes."""
+    from monitor.alerts.rules import matching, rulebook
+    from monitor.backtest.records import tally
+    from monitor.backtest.running import Backtest
+
+    report = JobReport()
+    with opened() as (settings, database):
+        book = rulebook(settings)
+        for fault in book.faults.values():
+            report.fail(fault)
+        test = Backtest(
+            database=database,
+            settings=settings,
+            book=book,
+            now=utc_now(),
+            every_release=every_release,
+        )
+        records = test.run(matching(book.rules, rule), dataset, report)
+    if listing is ListFormat.JSON:
+        print_json(
+            [
+                {"basis": each.basis, **tally(each.score), **each.model_dump(mode="json")}
+                | {"simulated": settings.simulated}
+                for each in records
+            ]
+        )
+    elif records:
+        print("All of this data is simulated.\n\n" * settings.simulated, end="")
+        _print_records(records, events, sweep)
+    finish(report, "Nothing to replay: none of these rules has any data.")
+
+
+def _print_records(records: "list[RuleRecord]", events: bool, sweep: bool) -> None:
+    from monitor.backtest.records import LEGEND, by_dataset, by_event, by_rule, by_threshold, total
+
+    tables = {
+        "RULES": by_rule(records),
+        "EVENTS": by_event(records) if events else [],
+        "THRESHOLDS": by_threshold(records) if sweep else [],
+        "DATASETS": by_dataset(records),
+    }
+    for title, lines in tables.items():
+        if lines:
+            print(title)
+            print_table(list(lines[0]), [list(line.values()) for line in lines])
+            print()
+    for note in dict.fromkeys(f"{each.dataset}: {note}" for each in records for note in each.notes):
+        print(printable(note))
+    print(f"{total(records)}\n{LEGEND}")

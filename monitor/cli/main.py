@@ -8,7 +8,6 @@ import typer
 
 from monitor.cli import (
     alerts,
-    backtest,
     backup,
     briefing,
     demo,
@@ -32,10 +31,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_IN_HELP_ORDER = (demo, refresh, load, status, export, diff, reproduce, backtest, stress, briefing)
+_IN_HELP_ORDER = (demo, refresh, load, status, export, diff, reproduce, alerts, stress, briefing)
 for commands in (*_IN_HELP_ORDER, serve, ui, backup):
     app.add_typer(commands.app)
-app.add_typer(alerts.app, name="alerts")
 
 
 class _StandardError(logging.Handler):

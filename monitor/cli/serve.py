@@ -43,7 +43,7 @@ def jobs(download: Download = True, listing: Listing = ListFormat.TEXT) -> None:
 
 
 def _check_health() -> None:
-    from monitor.scheduler.health import is_alive
+    from monitor.scheduler import is_alive
     from monitor.settings import default_home
 
     if not is_alive(default_home()):

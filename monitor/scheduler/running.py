@@ -90,7 +90,7 @@ class JobRunner:
         elif job.send == "briefing" and due.is_first:
             self._recorded(job.name, lambda report: None)  # the record that later dates count from
         elif job.send == "briefing":
-            self._recorded(job.name, partial(self._mail_briefing, job))
+            self._recorded(job.name, partial(self._issue_edition, job))
         else:
             refresher = Refresher(self.database, self.settings, self.clock, backing_off=True)
             sources = [
@@ -117,14 +117,15 @@ class JobRunner:
         deliver(self.database, self.settings, self.clock(), delivery, backing_off=True)
         report.done += [*delivery.done, *delivery.problems]
 
-    def _mail_briefing(self, job: Job, report: JobReport) -> None:
+    def _issue_edition(self, job: Job, report: JobReport) -> None:
         if not self.settings.briefing_to:
             return
-        from monitor.briefing.editions import issue_scheduled as mail_briefing
+        from monitor.briefing.editions import issue_scheduled
 
         now = self.clock()
-        if mail_briefing(self.database, self.settings, now, self._quarter_of_last_date(job, now)):
-            report.did("Put the briefing in the outbox.")
+        quarter = self._quarter_of_last_date(job, now)
+        if done := issue_scheduled(self.database, self.settings, now, quarter):
+            report.did(done)
             self._retry_mail(report)
 
     def _quarter_of_last_date(self, job: Job, now: datetime) -> str:

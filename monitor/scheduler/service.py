@@ -22,7 +22,7 @@ from monitor.core.clock import Clock, utc_now
 from monitor.core.jobs import JobReport, log
 from monitor.errors import MonitorError
 from monitor.ingest.publishers.client import Client
-from monitor.scheduler.health import BEAT_SECONDS, FILE_NAME
+from monitor.scheduler import ALIVE_FILE, BEAT_SECONDS
 from monitor.scheduler.job import Job, jobs_of
 from monitor.scheduler.running import JobRunner
 from monitor.settings import Settings, load_settings
@@ -188,7 +188,7 @@ class Heartbeat:
 
     @contextmanager
     def beating(self) -> Iterator[None]:
-        stopped, path = threading.Event(), self._settings.home / FILE_NAME
+        stopped, path = threading.Event(), self._settings.home / ALIVE_FILE
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         beats: list[tuple[Callable[[], None], float]] = [(path.touch, BEAT_SECONDS)]
         if self._settings.heartbeat_url:

@@ -1,7 +1,9 @@
 """Backtests of a planted survey, through the real store, refresh and rules."""
 
 import json
+import random
 from datetime import UTC, date, datetime, timedelta
+from statistics import fmean
 
 import pandas as pd
 import pytest
@@ -11,14 +13,17 @@ from monitor.alerts.listing import alerts_at
 from monitor.alerts.rules import Rule, rulebook
 from monitor.analyses import registry
 from monitor.analyses.contract import InProcess
-from monitor.backtest.records import stored_records
+from monitor.backtest.records import in_words, stored_records
 from monitor.backtest.replay import AnalysisReplay, PastOnlyReplay, Snapshot
 from monitor.backtest.running import outcome_events
+from monitor.backtest.scoring import Alarm, Scorer
 from monitor.core import periods
 from monitor.core.clock import start_of, utc_now
 from monitor.engine import planning
+from monitor.errors import SettingsError
 from monitor.refresh import Refresher
 from monitor.settings import load_settings
+from monitor.settings.events import Event, events_of
 from monitor.store.published import Published
 from monitor.store.runs import list_runs
 from tests.alerts.helpers import (
@@ -168,7 +173,7 @@ def test_a_rule_is_scored_on_its_own_outcome_and_its_next_alert_states_that_reco
     found = record(monitor)
     assert (found["hits"], found["events_scored"], found["verdict"]) == (5, 6, "better than chance")
     assert [found["events"][2][end] for end in ("start", "end")] == ["2004-04-01", "2004-09-30"]
-    assert "came before 5 of 6 events" in monitor("backtest", "high").stdout
+    assert "had 5 hits in 6 cases" in monitor("backtest", "high").stdout
     write_survey(home, [*values, 2])
     monitor("refresh")
     said = text_of(mail.take()[-1])
@@ -244,3 +249,113 @@ def test_real_filings_cut_from_one_run_equal_those_recomputed_on_each_day_and_th
                 row for row in rows if row.period <= snapshot.data_through and row.value is not None
             ]
             assert snapshot.rows.get(name, []) == other.rows.get(name, []) == then
+
+
+# Scoring alone, on planted alarms and events.
+
+FIRST = date(2000, 1, 1)
+
+
+def nth_day(number):
+    return FIRST + timedelta(days=number)
+
+
+COVERED = [nth_day(number) for number in range(1001)]
+
+
+def event(start, end):
+    return Event(name=str(start), start=nth_day(start), end=nth_day(end))
+
+
+def score(events, *spans, window=100):
+    """A rule that had data from day 0 to day 1000, which is today."""
+    scorer = Scorer(
+        events=events, window=timedelta(days=window), covered=COVERED, today=nth_day(1000)
+    )
+    alarms = [
+        Alarm(subject="", period="", fired_on=nth_day(a), ended_on=nth_day(b)) for a, b in spans
+    ]
+    return scorer.score(alarms)
+
+
+@pytest.mark.parametrize(
+    ("span", "outcome", "lead", "verdict"),
+    [
+        ((300, 399), "missed", None, "false alarm"),
+        ((300, 400), "hit", 200, "warning"),
+        ((499, 510), "hit", 1, "warning"),
+        ((500, 510), "late", 0, "during an event"),
+        ((550, 560), "late", -50, "during an event"),
+        ((551, 560), "missed", None, "false alarm"),
+        ((890, 901), "missed", None, "too early to say"),
+    ],
+)
+def test_an_alarm_is_judged_by_when_it_was_firing(span, outcome, lead, verdict):
+    scored = score([event(500, 550)], span)
+    [result] = scored.results
+    assert (result.outcome, result.lead_days, scored.verdicts) == (outcome, lead, [verdict])
+
+
+def test_events_that_the_rule_could_not_have_warned_of_are_not_misses():
+    scored = score([event(-50, 20), event(500, 550), event(1050, 1100)], (10, 30), (980, 990))
+    assert [result.event.name for result in scored.results] == ["500"]
+    assert scored.verdicts == ["during an event", "warning"]
+
+
+def test_an_alarm_raised_inside_an_event_warns_of_no_later_one_and_adds_no_chance():
+    events = [event(400, 450), event(500, 550)]
+    inside, before = score(events, (410, 460)), score(events, (399, 460))
+    assert [each.outcome for each in inside.results] == ["late", "missed"]
+    assert (inside.verdicts, inside.chance, inside.p_value) == (["during an event"], 0, 1)
+    assert [each.outcome for each in before.results] == ["hit", "hit"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_chance_and_its_p_value_agree_with_a_plain_count_over_every_shift(seed):
+    draw = random.Random(seed)
+    starts = sorted(draw.sample(range(20, 960, 40), 5))
+    spans = [(at, at + draw.randrange(30)) for at in draw.sample(range(1000), 4)]
+    scored = score([event(at, at + 30) for at in starts], *spans)
+
+    free = [n for n in range(1001) if not any(at < n <= at + 30 for at in starts)]
+    counted = [(a, b) for a, b in spans if not any(at <= a <= at + 30 for at in starts)]
+    warned = [any(a < n <= b + 100 for a, b in counted) for n in free]
+    hits = [
+        sum(warned[(free.index(at) + shift) % len(free)] for at in starts)
+        for shift in range(len(free))
+    ]
+    assert scored.count("hit") == hits[0]
+    assert scored.hits_by_chance == pytest.approx(fmean(hits))
+    assert scored.p_value == pytest.approx(fmean(each >= hits[0] for each in hits))
+
+
+def test_foresight_is_significant_and_random_alarms_seldom_are_though_events_come_in_bunches():
+    draw, significant = random.Random(0), []
+    for _ in range(300):
+        bunches = draw.sample(range(10, 950, 50), 2)
+        events = [event(at + later, at + later + 2) for at in bunches for later in (0, 10, 20)]
+        alarm = draw.randrange(1000)
+        significant.append(score(events, (alarm, alarm), window=30).p_value < 0.05)
+    assert fmean(significant) <= 0.05
+
+    starts = (130, 290, 560, 620, 910)
+    seer = score(
+        [event(at, at + 5) for at in starts], *((at - 9, at - 9) for at in starts), window=30
+    )
+    assert seer.p_value < 0.05 and in_words(seer)["verdict"] == "better than chance"
+
+
+def test_counts_stand_beside_rates():
+    words = in_words(score([event(500, 550), event(700, 710)], (450, 460), (10, 20), (30, 40)))
+    assert (words["hits"], words["false alarms"]) == ("1 of 2 (50%)", "2 of 3 (67%)")
+
+
+def test_users_events_replace_the_built_in_ones_and_can_name_datasets(home):
+    assert "Japan's banking crisis" not in [e.name for e in events_of(load_settings().events, "us")]
+    own = '[[events]]\nname = "Run"\nstart = 2001-02-03\nend = 2001-03-04\ndatasets = ["us*"]'
+    (home / "monitor.toml").write_text(own)
+    events = load_settings().events
+    assert [len(events_of(events, name)) for name in ("us-banks", "japan")] == [1, 0]
+    (home / "monitor.toml").write_text(own.replace("2001-03", "2000-03"))
+    with pytest.raises(SettingsError, match="'Run' ends before it starts"):
+        load_settings()

@@ -9,12 +9,15 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 import sqlalchemy as sa
 
+from monitor.alerts import rules
 from monitor.alerts.episodes import RuleSeries
 from monitor.alerts.listing import alerts_at
 from monitor.analyses import registry
 from monitor.kinds import Kind
+from monitor.refresh import Refresher
+from monitor.settings import load_settings
 from monitor.store import jobs, outbox
-from tests.alerts.helpers import DRIVER, PARTS, RULE, quarters, text_of, write_survey
+from tests.alerts.helpers import DRIVER, PARTS, RULE, SIGNAL, quarters, text_of, write_survey
 
 BOOMS = [0, 0, 2, 2, 0] * 24  # thirty years, with an episode in every fifth quarter
 
@@ -228,6 +231,63 @@ def test_overdue_datasets_share_one_short_list_after_the_risks(desk, mail):
     assert said.index("Crowded lending") < said.index("Data is overdue") < said.index("2 more")
 
 
+def test_overdue_data_neither_leads_the_subject_nor_is_repeated_in_each_alert(desk, mail):
+    desk.publish([0, 2], dataset="a-stale", due=date(2019, 1, 1))
+    desk.publish([0, 0, 2], dataset="newer", due=date(2019, 1, 1))
+    desk.refresh()
+    [message] = mail.take()
+    assert message["Subject"].endswith("Crowded lending (newer), and 1 more")
+    assert "Crowded lending (a-stale, 2000Q2, when last measured)" in text_of(message)
+    assert text_of(message).count("overdue") == 1
+
+
+def test_a_loads_held_rows_are_one_alert_which_ends_when_they_are_accepted(
+    computed, home, monitor, mail
+):
+    answers = [(-1) ** at * (0.1 + at % 7 / 10) for at in range(40)]
+    write_survey(home, answers)
+    monitor("refresh")
+    mail.take()
+    write_survey(home, [-each for each in answers])
+    for _ in range(2):
+        monitor("refresh")
+    [message] = mail.take()
+    assert "held as a possible slip" in message["Subject"] and "more" not in message["Subject"]
+    assert "40 rows" in text_of(message) and "monitor loads accept 2" in text_of(message)
+    monitor("loads", "accept", 2)
+    monitor("refresh")
+    assert "These rows are no longer held." in text_of(*mail.take())
+
+
+def test_a_failed_files_alert_ends_with_that_file_and_not_with_another_folders_refresh(
+    computed, home, monitor, mail, tmp_path
+):
+    broken = home / "inbox/series/ours.csv"
+    broken.write_text("series,period,value\nOURS,soon,1\n")
+    monitor("refresh", exits=1)
+    assert "ours.csv" in text_of(*mail.take())
+    (tmp_path / "other/series").mkdir(parents=True)
+    monitor("refresh", tmp_path / "other")
+    assert mail.take() == [] and "ours.csv" in monitor("status", exits=1).stdout
+    broken.write_text("series,period,value\nOURS,2020Q1,1\n")
+    monitor("refresh")
+    assert "This no longer fails." in text_of(*mail.take())
+    monitor("status")
+
+
+def test_an_analysis_that_failed_in_the_scheduler_is_mended_by_a_refresh_by_hand(
+    computed, database, home, monitor
+):
+    write_survey(home, [0, -99])
+    refresher = Refresher(database, load_settings())
+    assert refresher.refresh([refresher.inbox()], job="inbox").problems
+    monitor("refresh", exits=1)
+    assert "In the job inbox: sentiment us" in monitor("status", exits=1).stdout
+    write_survey(home, [0, 0.5])
+    monitor("refresh")
+    monitor("status")
+
+
 def attempt(desk, *problems):
     with desk.database.writing() as connection:
         started = jobs.start_attempt(connection, "inbox", desk.now)
@@ -364,3 +424,90 @@ print(sorted({"pandas", "numpy", "altair", "jinja2", "smtplib", "httpx"} & sys.m
 """
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert ran.stdout.strip() == "[]"
+
+
+# What new software alone causes is stored and shown, but not sent.
+
+LONG_AGO = date(2019, 1, 1)
+
+
+@pytest.fixture
+def upgrade(monkeypatch):
+    """Adds default rules, as a new release would."""
+    shipped = list(rules._defaults())
+    return lambda *added: monkeypatch.setattr(rules, "_defaults", lambda: [*shipped, *added])
+
+
+def states(desk):
+    return [(each.subject, each.state) for each in desk.episodes()]
+
+
+def test_new_code_that_changes_old_periods_mails_nothing(each_database, desk, mail):
+    desk.arrive({"ends": [0, 2], "starts": [0, 0], "stays": [0, 2], "goes": [0, 2]})
+    mail.take()
+    desk.arrive({"ends": [0, 0], "starts": [0, 2], "stays": [0, 3]}, code_version="2")
+    assert mail.take() == []
+    assert dict(states(desk)) == {
+        "ends": "resolved",
+        "goes": "resolved",
+        "starts": "firing",
+        "stays": "firing",
+    }
+
+
+def test_a_new_period_that_arrives_with_an_upgrade_is_still_mailed(desk, hook):
+    desk.arrive({"over": [0, 2], "recomputed": [0, 2], "new": [0, 0], "old": [0, 0]})
+    later = {"over": [0, 2, 0], "recomputed": [0, 0, 0], "new": [0, 0, 2], "old": [0, 2, 2]}
+    desk.arrive(later, code_version="2")
+    sent = [(each["subject"], each["news"]) for each in hook.posts[-1][1]["alerts"]]
+    assert sent == [("new", "fired"), ("over", "ended")]
+
+
+def test_an_alert_that_waited_for_mail_to_be_set_up_still_goes_out(desk, request):
+    desk.arrive([2])
+    mail = request.getfixturevalue("mail")
+    desk.arrive([3], code_version="2")
+    assert "It stood at 3.0" in text_of(*mail.take())
+
+
+def test_a_new_or_changed_default_rule_mails_only_from_the_next_period_on(desk, mail, upgrade):
+    rule = {"name": "shipped", "indicator": SIGNAL, "above": 0.5}
+    desk.arrive([0, 0.7])
+    mail.take()
+    for defaults in ([rule], [rule | {"above": 0.8}], [rule], []):
+        upgrade(*defaults)
+        desk.refresh()
+    assert mail.take() == [] and states(desk) == [("total", "resolved")] * 2
+    upgrade(rule)
+    desk.arrive([0, 0.7, 0, 0.6])
+    assert "shipped" in text_of(*mail.take())
+
+
+def test_a_new_analysis_of_old_data_sends_no_summary_and_no_second_overdue_alert(
+    desk, mail, upgrade
+):
+    def publish(analysis, values):
+        signal = next(iter(registry.analysis(analysis).indicators)).name
+        rows = [(signal, "", period, value, "") for period, value in quarters(values).items()]
+        desk.publish(rows=rows, analysis=analysis, due=LONG_AGO)
+        return signal
+
+    publish("herding", [0, 0])
+    desk.refresh()
+    mail.take()
+    upgrade({"name": "shipped", "indicator": publish("vulnerability", [0, 2]), "above": 1})
+    desk.refresh()
+    assert mail.take() == []
+    assert [each.rule for each in desk.episodes("firing")] == ["data-overdue", "shipped"]
+    publish("vulnerability", [0, 2, 0])
+    desk.refresh()
+    assert "summary" not in mail.take()[0]["Subject"]
+
+
+def test_new_code_that_moves_a_deadline_mails_nothing(desk, mail):
+    desk.arrive([0], due=date(2030, 1, 1))
+    mail.take()
+    desk.arrive([0], due=LONG_AGO, code_version="2")
+    assert states(desk) == [("loans", "firing")]
+    desk.arrive([0], due=date(2030, 1, 1), code_version="3")
+    assert states(desk) == [("loans", "resolved")] and mail.take() == []

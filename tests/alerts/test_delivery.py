@@ -284,16 +284,14 @@ def test_a_webhook_that_cannot_be_reached_holds_up_no_mail_and_stays_secret(
     assert "s3cret" not in said + everything_stored(desk.database)
 
 
-def test_a_letter_with_an_attachment_is_queued_once_for_its_key(each_database, desk, mail):
+def test_a_letter_arrives_with_its_attachment_intact(each_database, desk, mail):
     workbook = letters.Attachment("Überblick.bin", "application/octet-stream", bytes(range(256)))
-    letter = {
-        "key": "briefing-2020Q1",
-        "recipients": ("chair@example.org",),
-        "title": "Briefing für Q1",
-        "content": letters.letter("Attached.", attachments=[workbook]),
-        "now": desk.now,
-    }
-    assert [letters.queue_once(desk.database, **letter) for _ in range(2)] == [True, False]
+    content = letters.letter("Attached.", attachments=[workbook])
+    letter = alert_outbox.Message(
+        recipient="chair@example.org", title="Briefing für Q1", form="letter", content=content
+    )
+    with desk.database.writing() as connection:
+        alert_outbox.queue(connection, letter, desk.now)
     desk.refresh()
     [message] = mail.take()
     [attached] = message.iter_attachments()

@@ -1,16 +1,18 @@
 """What a message looks like when it arrives."""
 
-from datetime import date
+import re
+from datetime import date, timedelta
 from html.parser import HTMLParser
 from io import BytesIO
 
 import pytest
 from PIL import Image
 
-from monitor.alerts import mail as layout
+from monitor.alerts import mail as letters
 from monitor.alerts.listing import against_threshold
 from monitor.analyses import registry
 from monitor.analyses.contract import Unit
+from monitor.core.clock import utc_now
 from monitor.overview.messages import key_messages
 from monitor.store.published import Published
 from tests.alerts.helpers import PARTS, RULE, text_of
@@ -86,6 +88,29 @@ def test_mail_opens_with_the_key_messages_for_those_who_hear_of_everything(desk,
     assert "This rule describes the present, and has no record yet" in text_of(narrow)
 
 
+def test_the_alert_its_mail_and_the_briefing_name_the_same_banks_in_the_same_order(
+    desk, mail, monitor, tmp_path
+):
+    desk.now = utc_now() - timedelta(minutes=1)
+    banks = {"Alder": 0.2, "Birch": 0.5, "Cedar": 0.3}
+    desk.arrive([0, 2], rows=[(PARTS, f"total/{n}", "2000Q2", x, n) for n, x in banks.items()])
+    monitor("report", "-o", tmp_path / "briefing.html")
+    briefing = Page((tmp_path / "briefing.html").read_text("utf-8")).text
+    for said in (monitor("alerts", "show", 1).stdout, text_of(*mail.take()), briefing):
+        assert re.findall("|".join(banks), said.partition("It stood at")[2])[:3] == [
+            "Birch",
+            "Cedar",
+            "Alder",
+        ]
+
+
+def test_a_signal_that_is_zero_when_quiet_is_not_compared_with_its_threshold(desk, mail):
+    desk.configure(RULE.replace("above = 1", "above = 0"))
+    desk.arrive([0, 2, 2])
+    said = text_of(*mail.take())
+    assert "It has held since 2000Q2. Set off by a first load." in said and "threshold" not in said
+
+
 def test_a_share_is_compared_with_its_threshold_in_the_unit_of_its_headline():
     [share, *_] = (
         each.name for each in registry.indicators().values() if each.shown_as is Unit.PERCENT
@@ -93,13 +118,13 @@ def test_a_share_is_compared_with_its_threshold_in_the_unit_of_its_headline():
     assert (
         against_threshold(share, "level", 0.312, 0.25) == "Level 31.2%, above the threshold of 25%"
     )
-    assert "2.9 points, above the threshold of 1 points" in against_threshold(
-        share, "change", 0.029, 0.01
+    assert against_threshold(share, "change", 0.029, 0.01).endswith(
+        "2.9 points, above the threshold of 1 point"
     )
 
 
 def test_an_alert_goes_out_though_its_chart_cannot_be_drawn(desk, mail, monkeypatch):
-    monkeypatch.setattr(layout, "_chart", lambda item: 1 / 0)
+    monkeypatch.setattr(letters, "_chart", lambda item: 1 / 0)
     desk.arrive([0, 2])
     html = text_of(*mail.take(), "html")
     assert "It stood at 2.0" in html and "<img" not in html
@@ -119,7 +144,7 @@ def test_simulated_data_is_called_simulated(desk, mail):
     ("value", "threshold", "words"),
     [
         (0.250004, 0.25, "Level 0.250004, above the threshold of 0.25"),
-        (-0.123456, -0.05, "Level -0.123, below the threshold of -0.05"),
+        (-0.123456, -0.05, "Level −0.123, below the threshold of −0.05"),
         (6234, 0, "Level 6,234, above the threshold of 0"),
     ],
 )

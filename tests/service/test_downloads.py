@@ -230,6 +230,23 @@ def test_every_bank_comes_with_its_borrowing_and_further_items_where_filed(datab
     assert filings.query("period == '2020Q1'")["trading_liabilities"].isna().all()
 
 
+def test_filings_that_were_stored_with_fewer_items_are_completed_and_raise_no_alert(
+    monitor, database, publishers, home, mail, monkeypatch
+):
+    (home / "monitor.toml").write_text(f"[downloads]\nskip = {[*PUBLISHERS.keys() - {'fdic'}]}")
+    for filing in publishers.filings:
+        filing |= {"OTHBOR": filing["ASSET"] // 20, "TRADEL": filing["ASSET"] // 50, "BRO": 700}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("monitor.sources.layouts.fdic.OPTIONAL_FIELDS", ())
+        monitor("refresh", "--download")
+    mail.take()
+
+    assert "revised" not in monitor("refresh", "--download").stderr
+    filings = frame_of(database, Kind.BALANCE_SHEETS, "fdic-banks")
+    assert len(filings) == 9 and (filings["trading_liabilities"] > 0).all()
+    assert mail.take() == []
+
+
 def test_closed_banks_are_failures_and_assisted_ones_are_not(database, publishers):
     publishers.failures = [
         {"CERT": 1, "FAILDATE": "2/5/2021", "RESTYPE": "FAILURE"},

@@ -1,16 +1,19 @@
-"""Real processes: two at once, signals, the health check and the heartbeat."""
+"""Real processes: two at once, signals, the health check, the heartbeat, and their deployment."""
 
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from monitor.scheduler import health
+from monitor.scheduler import ALIVE_FILE, is_alive
 from monitor.scheduler.service import Heartbeat
 from monitor.settings import load_settings
 from monitor.store.database import REFRESH_LOCK
@@ -120,7 +123,7 @@ def test_on_sigterm_the_running_job_finishes_and_no_other_starts(
 
     process = start("serve")
     wait_until(lambda: publishers.asked("bond-premium") and publishers.asked("watcher"))
-    wait_until(lambda: health.is_alive(home))
+    wait_until(lambda: is_alive(home))
     monitor("serve", "--check")
     process.terminate()
     release.set()
@@ -146,7 +149,7 @@ def test_a_job_that_outlasts_the_grace_is_cut_short_and_runs_at_the_next_start(
 
     with database.lock(REFRESH_LOCK if stuck_at == "a lock" else "another"):
         process = start("serve")
-        wait_until(lambda: health.is_alive(home) if stuck_at == "a lock" else publishers.requests)
+        wait_until(lambda: is_alive(home) if stuck_at == "a lock" else publishers.requests)
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0
     assert "cut short" in process.said() and "Traceback" not in process.said()
@@ -157,17 +160,17 @@ def test_a_job_that_outlasts_the_grace_is_cut_short_and_runs_at_the_next_start(
     assert known(database, "ebp") == publishers.bond_premium
 
 
-def test_the_pulse_stops_while_a_job_is_overdue(database, settings, home, monkeypatch):
+def test_the_heartbeat_stops_while_a_job_is_overdue(database, settings, home, monkeypatch):
     monkeypatch.setattr("monitor.scheduler.service.BEAT_SECONDS", 0.01)
     heartbeat = Heartbeat(database, settings)
     with heartbeat.beating():
         heartbeat.stay_healthy_for(60)
-        wait_until(lambda: health.is_alive(home))
+        wait_until(lambda: is_alive(home))
         heartbeat.stay_healthy_for(0)
         time.sleep(0.2)
-        os.utime(home / health.FILE_NAME, (0, 0))
+        os.utime(home / ALIVE_FILE, (0, 0))
         time.sleep(0.2)
-        assert not health.is_alive(home)
+        assert not is_alive(home)
 
 
 def test_the_heartbeat_is_withheld_while_mail_cannot_leave(
@@ -185,3 +188,48 @@ def test_the_heartbeat_is_withheld_while_mail_cannot_leave(
     monitor("refresh", exits=1)
     heartbeat.call_watcher()
     assert publishers.requests == ["/watcher"]
+
+
+# What Compose makes of docker-compose.yml. No container is started.
+
+ROOT = Path(__file__).parents[2]
+
+needs_compose = pytest.mark.skipif(
+    not shutil.which("docker-compose"), reason="docker-compose is not on the PATH"
+)
+
+
+def configured(folder, password):
+    shutil.copy(ROOT / "docker-compose.yml", folder)
+    example = (ROOT / ".env.example").read_text()
+    (folder / ".env").write_text(example.replace("PASSWORD=", f"PASSWORD={password}"))
+    command, path = ["docker-compose", "config", "--format", "json"], {"PATH": os.environ["PATH"]}
+    return subprocess.run(command, cwd=folder, env=path, capture_output=True, text=True)
+
+
+@needs_compose
+def test_there_is_no_default_password(tmp_path):
+    result = configured(tmp_path, "")
+    assert result.returncode and "set POSTGRES_PASSWORD" in result.stderr
+
+
+@needs_compose
+def test_every_service_is_checked_runs_without_root_and_stays_on_loopback(tmp_path):
+    services = json.loads(configured(tmp_path, "p@ss/word").stdout)["services"]
+    assert set(services) == {"database", "scheduler", "page", "mail"}
+    for service in services.values():
+        assert service["healthcheck"]["test"]
+        assert service["user"].partition(":")[0] not in ("", "0", "root")
+        assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
+
+
+@needs_compose
+def test_every_variable_of_the_monitor_is_one_of_its_settings(tmp_path, monkeypatch):
+    given = json.loads(configured(tmp_path, "p@ss/word").stdout)["services"]["page"]["environment"]
+    chosen = {name: value for name, value in given.items() if name.startswith("MONITOR_")}
+    defaults = load_settings()
+    for name, value in chosen.items():
+        monkeypatch.setenv(name, value or "given")
+    settings = load_settings()
+    for name in (name.removeprefix("MONITOR_").lower() for name in chosen):
+        assert getattr(settings, name) != getattr(defaults, name)

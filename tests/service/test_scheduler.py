@@ -3,12 +3,14 @@
 import json
 import logging
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from monitor.alerts.listing import firing_at
 from monitor.core.jobs import log
 from monitor.ingest.inbox import make_inbox
+from monitor.scheduler.job import Timetable
 from monitor.scheduler.service import RepeatLogFilter
 from monitor.store import jobs
 from tests.alerts.helpers import text_of
@@ -237,9 +239,24 @@ def test_the_briefing_goes_on_its_date_or_after_an_outage_but_not_at_a_first_sta
         return [each["Subject"] for each in mail.take() if "committee" in each["To"]]
 
     assert briefings() == briefings(days=17) == []
-    assert briefings(days=30) == ["Systemic risk briefing, 2021Q1"]  # made up for in April
+    assert briefings(days=30) == ["Edition 1: Systemic risk briefing, 2021Q1"]  # made in April
     assert briefings(days=-35) == briefings(days=35) == []
-    assert briefings(days=64) == ["Systemic risk briefing, 2021Q2"]
+    assert briefings(days=64) == ["Edition 2: Systemic risk briefing, 2021Q2"]
+
+
+def test_a_scheduled_edition_can_be_made_to_wait_for_approval(database, configure, mail, monitor):
+    more = 'briefing_to = "committee@example.org"\nbriefing_needs_approval = true'
+    configure("briefing", "prices", more=more)
+    timeline = Timeline(database)
+    timeline.round()
+    mail.take()
+    timeline.round(days=19)
+    [request] = [each for each in mail.take() if "briefing" in each["Subject"]]
+    assert request["To"] == "desk@example.org" and "To approve" in request["Subject"]
+    assert attempts(database, "briefing")[-1].summary.startswith("Edition 1 of the briefing waits")
+
+    monitor("editions", "approve", 1)
+    assert [each["To"] for each in mail.take()] == ["committee@example.org"]
 
 
 def test_failing_publishers_stop_no_other_and_alert_and_then_the_stale_data_does(
@@ -271,7 +288,7 @@ def test_failing_publishers_stop_no_other_and_alert_and_then_the_stale_data_does
         ("data-overdue", "us"),
     }
     told = "".join(map(text_of, mail.take()))
-    assert "a web page, not data" in told and "fdic-banks ends in 2020Q3" in told
+    assert "a web page, not data" in told and "fdic-banks has data up to 2020Q3" in told
 
     publishers.faults.clear()
     timeline.round(days=1)
@@ -297,6 +314,7 @@ def test_jobs_are_listed_with_what_they_wait_for(database, monitor, configure):
         ("[jobs.prices]\nwhen = '0 25 * * *'", "Bad hour"),
         ("[jobs.prices]\nwhen = '0 9 30 feb *'", "Bad day-of-month"),
         ("[jobs.prices]\nwhen = '0 9 * * 8'", "Bad day-of-week"),
+        ("[jobs.prices]\nwhen = '0 9 * * fri-mon'", "Bad day-of-week"),
         ("[jobs.prices]\nfetch = ['yahoo']", "'world-bank'"),
         ("[jobs.prices]\nsend = 'mail'", "either `fetch` or `send`"),
         ("[jobs.surveys]\nawaits = 'quarter'", "can await"),
@@ -308,3 +326,66 @@ def test_jobs_are_listed_with_what_they_wait_for(database, monitor, configure):
 def test_a_mistake_in_a_job_is_explained(monitor, home, written, cause):
     (home / "monitor.toml").write_text(written)
     assert cause in monitor("jobs", exits=1).stderr
+
+
+# Crontab lines, against a plain reading of the clock's face.
+
+SUNDAY = datetime(2021, 1, 3, tzinfo=UTC)
+
+
+def firings(line, start, end, zone="UTC"):
+    timetable, found = Timetable(line, ZoneInfo(zone)), []
+    while (start := timetable.after(start)) < end:
+        found.append(start)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("weekdays", "meant"),
+    [
+        ("1", "Mon"),
+        ("0", "Sun"),
+        ("7", "Sun"),
+        ("1-5", "Mon Tue Wed Thu Fri"),
+        ("0-2,6", "Sun Mon Tue Sat"),
+        ("5-7", "Sun Fri Sat"),
+        ("Fri,sat,sun-mon", "Sun Mon Fri Sat"),
+    ],
+)
+def test_weekdays_are_counted_as_cron_counts_them(weekdays, meant):
+    week = firings(f"0 9 * * {weekdays}", SUNDAY, SUNDAY + timedelta(days=7))
+    assert " ".join(f"{moment:%a}" for moment in week) == meant
+
+
+def test_a_day_and_a_weekday_together_mean_either():
+    found = firings("0 9 15 * mon", SUNDAY, SUNDAY + timedelta(days=14))
+    assert [moment.day for moment in found] == [4, 11, 15]
+
+
+def test_a_time_that_is_skipped_in_spring_comes_at_the_end_of_the_gap():
+    berlin = ZoneInfo("Europe/Berlin")
+    found = Timetable("30 2 * * *", berlin).after(datetime(2021, 3, 27, 12, tzinfo=UTC))
+    assert f"{found.astimezone(berlin):%d %H:%M}" == "28 03:00"
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York", "Australia/Lord_Howe"])
+@pytest.mark.parametrize("hour", [1, 2, 3])
+def test_a_time_of_day_comes_once_a_day_through_both_clock_changes(zone, hour):
+    start = datetime(2021, 1, 1, tzinfo=ZoneInfo(zone))
+    year = firings(f"15 {hour} * * *", start, start.replace(year=2022), zone)
+    local = [moment.astimezone(ZoneInfo(zone)) for moment in year]
+    assert len({moment.date() for moment in local}) == len(local) == 365
+    assert sum((moment.hour, moment.minute) != (hour, 15) for moment in local) <= 1
+
+
+def test_a_start_within_the_repeated_hour_does_not_repeat_its_job():
+    second_passing = datetime(2021, 10, 31, 2, 10, fold=1, tzinfo=ZoneInfo("Europe/Berlin"))
+    following = Timetable("30 2 * * *", second_passing.tzinfo).after(second_passing.astimezone(UTC))
+    assert following == datetime(2021, 11, 1, 1, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("night", [(2021, 3, 27), (2021, 10, 30)])
+def test_a_poll_neither_pauses_nor_hurries_when_the_clocks_change(night):
+    start = datetime(*night, 22, tzinfo=UTC)
+    polls = firings("*/20 * * * *", start, start + timedelta(hours=6), "Europe/Berlin")
+    assert polls == [start + timedelta(minutes=20 * count) for count in range(1, 18)]

@@ -11,8 +11,9 @@ from monitor.alerts.listing import (
     LONGEST_REMARK,
     STATES,
     Alert,
-    against_threshold,
     alerts_at,
+    by_importance,
+    circumstances,
     delivery_problems,
     parts_of,
     remark,
@@ -20,7 +21,7 @@ from monitor.alerts.listing import (
     trail,
     unit_of,
 )
-from monitor.alerts.rules import HELD, OVERDUE, OWN, rulebook
+from monitor.alerts.rules import HELD, OVERDUE, rulebook
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now
 from monitor.overview.markup import counted
@@ -78,14 +79,9 @@ def show_alert(alert: Alert) -> None:
     episode = alert.episode
     page.heading(episode.title)
     page.text(f"{episode.reading} {episode.ending}")
-    compared = against_threshold(
-        episode.indicator, episode.measure, episode.value, episode.threshold
-    )
-    if episode.first_period != episode.period and episode.analysis != OWN:
-        compared += f"; beyond it since {episode.first_period}"
     page.text(
-        f"{episode.severity.capitalize()}, {episode.state}. {compared}. "
-        f"Set off by {episode.cause}, under the rule {episode.rule}.",
+        f"{episode.severity.capitalize()}, {episode.state}, under the rule {episode.rule}. "
+        f"{circumstances(episode)}",
         quiet=True,
     )
     if episode.record:
@@ -158,7 +154,10 @@ def show_silences() -> None:
 
 page.title("Alerts", "What is beyond its threshold, who is behind it, and who has seen it.")
 moment, book = page.as_of() or utc_now(), rulebook(page.settings())
-everything = alerts_at(page.database(), page.as_of())
+by_id = {alert.episode.id: alert for alert in alerts_at(page.database(), page.as_of())}
+in_order = by_importance([alert.episode for alert in by_id.values()])
+in_order.sort(key=lambda episode: STATES.index(episode.state))
+everything = [by_id[episode.id] for episode in in_order]
 if not (everything or page.published().runs):
     page.stop_empty()
 for problem in [] if page.as_of() else [*book.faults.values(), *delivery_problems(page.database())]:
@@ -181,10 +180,9 @@ page.show_stats(
 if not everything and "alert" in st.query_params:
     page.note("The address asks for an alert, but none had been raised by this date.", "warning")
 if everything:  # one alert comes first, since a link in a message leads here
-    by_id = {alert.episode.id: alert for alert in everything}
     chosen = page.choose(
         "Alert",
-        list(by_id),
+        [episode.id for episode in in_order],
         key="alert",
         names=lambda key: name_of(by_id[key].episode),
         width=640,
@@ -195,7 +193,7 @@ if everything:  # one alert comes first, since a link in a message leads here
         show_alert(by_id[chosen])
     with right:
         show_trail(by_id[chosen])
-show_list(firing, "Firing", "The gravest first.")
+show_list(firing, "Firing", "The gravest first, and then those on the newest data.")
 show_list(pending, "Pending", "Beyond a threshold, but not yet for as long as the rule asks.")
 show_overdue(overdue)
 show_silences()

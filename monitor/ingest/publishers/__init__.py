@@ -14,7 +14,6 @@ from monitor.ingest.publishers import (
     bank_of_japan,
     ecb,
     fdic,
-    federal_reserve,
     fred,
     french,
     world_bank,
@@ -26,7 +25,7 @@ from monitor.settings.service import Publisher
 
 PUBLISHERS: dict[Publisher, tuple[str, Callable[[DownloadSession], list[Batch]]]] = {
     "fred": ("FRED", fred.fetch),
-    "bond-premium": ("the Federal Reserve", federal_reserve.fetch),
+    "bond-premium": ("the Federal Reserve", fred.fetch_bond_premium),
     "ecb": ("the ECB", ecb.fetch),
     "boj": ("the Bank of Japan", bank_of_japan.fetch),
     "fdic": ("the FDIC", fdic.fetch),

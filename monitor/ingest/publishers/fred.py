@@ -1,4 +1,4 @@
-"""FRED: each series as it is today, or with a key, what it was on every past day."""
+"""The Federal Reserve: FRED's series, as they are today or with every vintage, and one file."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -209,3 +209,11 @@ def _latest_values(history: Iterable[VintageChange]) -> dict[str, str]:
 def _classified(error: DownloadError) -> DownloadError:
     said = str(error)
     return next((failure(said) for words, failure in MEANINGS.items() if words in said), error)
+
+
+def fetch_bond_premium(session: DownloadSession) -> list[Batch]:
+    """The Board's own file of the excess bond premium, which FRED does not carry."""
+    url = session.settings.downloads.bond_premium_url
+    copy = session.copy("ebp", url)
+    session.update(copy, url, {}, as_full_as(copy, Kind.SERIES, "ebp"))
+    return batch_of([copy.path], Kind.SERIES)

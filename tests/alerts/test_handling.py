@@ -1,17 +1,20 @@
-"""`monitor alerts`, and what `monitor status` says of alerts."""
+"""How people handle alerts: by `monitor alerts`, in `monitor status` and on the page."""
 
 import json
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
+from playwright.sync_api import expect
 
+from monitor.alerts.listing import alerts_at
 from monitor.core.clock import utc_now
-from tests.alerts.helpers import RULE, text_of
+from tests.alerts.helpers import PARTS, RULE, SETTINGS, VALUES, text_of, write_survey
+from tests.page import browsing
 
 
 @pytest.fixture
 def desk(desk):
-    """On the commands' clock, and just behind it."""
+    """On the clock of the commands and the page, and just behind it."""
     desk.now = utc_now() - timedelta(minutes=1)
     return desk
 
@@ -101,3 +104,90 @@ def test_status_gives_one_line_to_a_rule_with_many_subjects(desk, monitor):
     desk.arrive({f"bank{number}": [2 + number] for number in range(9)})
     [line] = json.loads(monitor("status", "--format", "json").stdout)["alerts"]
     assert (line["subject"], line["more_subjects"], line["handling"]) == ("bank8", 8, "not sent")
+
+
+# The views of alerts and records, in a real browser.
+
+TRAP = '<img class="injected" src="injected"> ![](injected) **Bank**'
+RULES = RULE.replace("It stood", "{subject} stood") + 'severity = "info"'
+BANKS = {"first": [0, 4], "second": [0, 3], TRAP: [0, 2]}
+
+
+@pytest.fixture
+def reader(desk, home):
+    """Three alerts of the lowest severity, and four datasets that are overdue."""
+    desk.configure(RULES)
+    for number in range(4):
+        desk.publish([0], dataset=f"stale{number}", due=date(2019, 1, 1))
+    desk.arrive(BANKS, rows=[(PARTS, f"{TRAP}/1", "2000Q2", 1, TRAP)])
+    with browsing.reading(home) as shared:
+        yield shared
+
+
+@pytest.fixture
+def colleague(reader):
+    other = browsing.Reader(browsing.browser(), reader.address)
+    yield other
+    other.tab.context.close()
+    assert other.faults == []
+
+
+def alert_of(desk, subject):
+    [found] = [each for each in alerts_at(desk.database, None) if each.episode.subject == subject]
+    return found
+
+
+def write(reader, name, words):
+    reader.tab.get_by_label("Your name").fill(name)
+    reader.tab.get_by_label("Comment", exact=True).fill(words)
+
+
+def acknowledge(reader, then):
+    reader.tab.get_by_role("button", name="Acknowledge").click()
+    reader.tab.get_by_text(then).wait_for()
+
+
+def test_a_links_alert_keeps_the_comments_of_two_who_write_at_once(desk, reader, colleague):
+    path = f"alerts?alert={alert_of(desk, TRAP).episode.id}"
+    ann, bo = reader.open(path), colleague.open(path)
+    assert f"{TRAP} stood at 2.0 in 2000Q2." in ann.text and "describes the present" in ann.text
+    acknowledge(ann, then="Give your name")
+    write(bo, "Bo", "It is a merger.")
+    write(ann, "Ann", TRAP)
+    acknowledge(ann, then=f"Ann acknowledged it: {TRAP}")
+    acknowledge(bo, then="Bo acknowledged it: It is a merger.")
+
+    assert [each.words for each in alert_of(desk, TRAP).remarks] == [TRAP, "It is a merger."]
+    expect(bo.tab.get_by_label("Comment", exact=True)).to_be_empty()
+    assert ann.tab.locator(".injected").count() == 0
+    assert not [url for url in ann.requests if "injected" in url]
+
+
+def test_overdue_data_does_not_lead_and_a_graver_alert_takes_no_ones_comment(desk, reader):
+    reader.open("alerts")
+    assert "3 alerts are firing, and the first is “Crowded lending” (book)." in reader.text
+    assert "Data is overdue for 4 datasets." in reader.text and "first stood" in reader.text
+    write(reader, "Ann", "Called them.")
+    desk.arrive(BANKS | {"graver": [0, 9]})
+    acknowledge(reader, then="Ann acknowledged it: Called them.")
+
+    assert [len(alert_of(desk, each).remarks) for each in ("first", "graver")] == [1, 0]
+
+
+def test_an_unknown_alert_in_the_address_gives_a_message_and_no_other_alert(reader):
+    said = reader.open("alerts?alert=999").text
+    assert "“999”, which is not on offer" in said and "stood at" not in said
+
+
+def test_the_page_shows_the_stored_record_and_says_when_it_is_out_of_date(computed, home, monitor):
+    write_survey(home, VALUES)
+    monitor("refresh")
+    monitor("backtest", "high")
+    (home / "monitor.toml").write_text(SETTINGS.replace("above = 1", "above = 2"))
+
+    with browsing.reading(home) as reader:
+        said = reader.open("records").text
+        assert "the rules had 1 hit in 1 case," in said
+        assert "16 days replayed · rebuilt from later vintages" in said
+        assert "Changed since this backtest: the rules." in said
+        expect(reader.tab.locator("td", has_text="235 days").first).to_be_attached()
