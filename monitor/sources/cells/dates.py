@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ FREQUENCIES = {months: name for name, months in MONTHS_IN.items()}
 ENOUGH_DATES = 4  # to show a frequency by their spacing alone
 LONE_DATE = "has one date"  # marks a note that `alignment` can settle
 NO_DATE = "is not a date or period (2007-12-31, 2007Q4)"
-ISO_DAY = r"^(1[7-9]|2[01])\d\d-\d\d-\d\d$"
+ISO_DAY = r"^((?:1[7-9]|2[01])\d\d)(?:-(\d\d)-(\d\d)|(\d\d)(\d\d))$"
 
 
 class WrittenPeriod(NamedTuple):
@@ -94,6 +95,7 @@ SPELLINGS = [
 ]
 
 
+@lru_cache(2**14)
 def _normal(text: str) -> str:
     """In lower case and plain digits, without a time of day or a spreadsheet's number format."""
     text = TIME.sub("", unicodedata.normalize("NFKC", text).strip().lower())
@@ -102,6 +104,7 @@ def _normal(text: str) -> str:
     return GROUPED_YEAR.sub(r"\1\2", BRACKETED_YEAR.sub(r"\1\2", text.removesuffix(".0")))
 
 
+@lru_cache(2**14)
 def parse_period(text: str, order: DateOrder) -> WrittenPeriod | None:
     text = _normal(text)
     if re.fullmatch(r"[1-6]\d{4}", text):
@@ -230,7 +233,8 @@ def _iso_days(texts: pa.Array) -> Days | None:
     if not pc.all(pc.match_substring_regex(texts, ISO_DAY)).as_py():
         return None
     try:
-        return np.asarray(texts.cast(pa.date32()))
+        hyphened = pc.replace_substring_regex(texts, ISO_DAY, r"\1-\2\4-\3\5")
+        return np.asarray(hyphened.cast(pa.date32()))
     except pa.ArrowInvalid:
         return None
 

@@ -17,6 +17,7 @@ from monitor.errors import InputError
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import holds_any
 from monitor.sources.cells.table import Mask, Table
+from monitor.sources.formats.sheet import on_all_cores
 from monitor.sources.options import Decimal
 
 # How publishers, databases and statistics packages write "no value", in lower case.
@@ -70,19 +71,23 @@ def read_numbers(table: Table, missing: Sequence[str] = MISSING) -> NDArray[np.f
     """The table's value columns, of shape (columns, rows), with NaN where there is no value."""
     texts = {name: cells for name, cells in table.values.items() if not is_numeric(cells)}
     numbers = _NumberParser(table, texts, missing).numbers()
+    parsed = dict(zip(texts, numbers, strict=True))
     if len(texts) < len(table.values):
-        parsed = iter(numbers)
         numbers = np.empty((len(table.values), len(table)))
-        for at, (name, cells) in enumerate(table.values.items()):
-            if name in texts:
-                numbers[at] = next(parsed)
-            elif len(cells):
-                chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks]
-                np.concatenate(chunks, out=numbers[at])
-    flat = numbers.reshape(-1)
-    if max(np.fmax.reduce(flat, initial=0), -np.fmin.reduce(flat, initial=0)) > LARGEST:
-        for name, column in zip(table.values, numbers, strict=True):
-            table.refuse(name, np.abs(column) > LARGEST, "is too large to be true")
+
+    def fill(rows: NDArray[np.intp]) -> None:
+        for at in rows.tolist():
+            name, row = names[at], numbers[at]
+            if name in parsed:
+                row[:] = parsed[name]
+            elif len(row):
+                chunks = table.values[name].chunks
+                np.concatenate([each.to_numpy(zero_copy_only=False) for each in chunks], out=row)
+            if max(np.fmax.reduce(row, initial=0), -np.fmin.reduce(row, initial=0)) > LARGEST:
+                table.refuse(name, np.abs(row) > LARGEST, "is too large to be true")
+
+    names = list(table.values)
+    on_all_cores(fill, np.array_split(np.arange(len(names)), pa.cpu_count()), numbers.size)
     return numbers
 
 
@@ -194,6 +199,8 @@ def _as_plain_numbers(block: pa.Array, style: Decimal) -> NDArray[np.float64] | 
         if holds_any(block, b"."):
             return None
         block = pc.replace_substring(block, ",", ".")
+    if (block[0].as_py() or "").startswith(" "):  # in columns of a fixed width
+        block = pc.ascii_ltrim(block, " ")
     try:
         numbers: NDArray[np.float64] = np.asarray(block.cast(pa.float64()))
     except pa.ArrowInvalid:

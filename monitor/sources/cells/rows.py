@@ -13,6 +13,7 @@ from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import by_row, encoded, joined_names, renamed, tidy
 from monitor.sources.cells.numbers import is_number, refuse_mixed_units, unit_columns
 from monitor.sources.cells.table import Mask, Table, left_out_note, listed, shown
+from monitor.sources.formats.sheet import on_all_cores
 
 TOTAL_WORDS = (
     *("total", "totals", "grand total", "subtotal", "sub-total", "sum", "system total"),
@@ -66,14 +67,15 @@ def read_table(
     }
     units = unit_columns(header, in_keys | header.set_aside)
     filters = _filters(header)
-    coded = [*in_keys, *units, *(column for column, *_ in filters)]
+    coded = list({*in_keys, *units, *(column for column, *_ in filters)})
     read = list(dict.fromkeys([*coded, *values.values()]))
     skip += _description_rows(header, keys, values, skip)
     start, width = header.row + 1 + skip, max(header.width, max(read) + 1)
     numbers = {*values.values()} - {*coded} if numeric and header.options.decimal != "comma" else ()
     body = header.sheet.numeric_body(start, read, width, numbers)
     cells = dict(zip(read, body.columns, strict=True))
-    names = {column: encoded(cells[column]) for column in coded}
+    encodings = on_all_cores(encoded, [cells[column] for column in coded], len(body.row_numbers))
+    names = dict(zip(coded, encodings, strict=True))
     titles = {name: header.title(column) or name for name, column in {**keys, **values}.items()}
     table = Table(
         header=header,

@@ -1,8 +1,10 @@
 """What every file format offers to the layouts, and the largest input that is read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,11 @@ from numpy.typing import NDArray
 
 from monitor.errors import InputError
 from monitor.sources.options import Decimal
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+FEWEST_CELLS_FOR_THREADS = 500_000
 
 # The limits all lie above a national credit register's needs.
 MAX_BYTES = 8 * 2**30  # a file, or all that an archive expands to
@@ -98,6 +105,14 @@ def body_of_rows(
 ) -> Body:
     cells = [row[column] if column < len(row) else "" for row in rows for column in columns]
     return body_of_cells(pa.chunked_array([cells], pa.string()), len(columns), numbers)
+
+
+def on_all_cores(work: Callable[[T], R], parts: Iterable[T], cells: int) -> list[R]:
+    """`work` on each part, in threads if so many `cells` repay it. NumPy and Arrow allow that."""
+    if cells < FEWEST_CELLS_FOR_THREADS:
+        return list(map(work, parts))
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return list(threads.map(work, parts))
 
 
 def refuse_past(limit: int, count: int, what: str) -> None:

@@ -14,6 +14,7 @@ from monitor.errors import InputError
 from monitor.sources.cells.dates import read_dates
 from monitor.sources.cells.numbers import CODES_FOR_NO_VALUE
 from monitor.sources.cells.table import Table, listed
+from monitor.sources.formats.sheet import on_all_cores
 from monitor.sources.options import Quotation
 
 DayNumbers = NDArray[np.int32]  # since 1970
@@ -28,7 +29,7 @@ MOST_DIGITS = 7  # Vendors compute in single precision, whatever they print.
 SINGLE_PRECISION = float(np.finfo(np.float32).eps)
 PRECISION_SAMPLE = 50
 POWERS_OF_TEN = 10.0 ** np.arange(-9, 16)
-CHUNK = 2**15  # quotations worked on at a time, which stay in the processor's cache
+CHUNK = 2**16  # quotations worked on at a time, which stay in the processor's cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,17 +104,23 @@ def returns_frame(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> pd.
     days, values = quotes.days, quotes.values
     first_day, earliest = _earliest_closes(days)
     returns, rounding = np.empty(len(days)), np.empty(len(days), np.float32)
-    for span, counts in _chunks(quotes):
+    seconds = np.empty(len(days), np.int64)
+
+    def fill(chunk: tuple[slice, Integers]) -> None:
+        span, counts = chunk
+        np.multiply(days[span], SECONDS_A_DAY, out=seconds[span], dtype=np.int64)
         if quoted_as == "prices":
             follows = days[span][:-1] >= earliest.take(days[span][1:] - first_day)
             _from_prices(values[span], counts, follows, returns[span], rounding[span])
         else:
             returns[span], rounding[span] = _restated(values[span], counts, quoted_as)
+
+    on_all_cores(fill, _chunks(quotes), len(days))
     names = pd.Index(quotes.tickers, dtype="str")
     codes = pd.Categorical(names, categories=names).codes.repeat(quotes.counts)
     columns = {
         "ticker": pd.Categorical.from_codes(codes, names, validate=False),
-        "date": np.multiply(days, SECONDS_A_DAY, dtype=np.int64).view("datetime64[s]"),
+        "date": seconds.view("datetime64[s]"),
         "log_return": returns,
         "rounding": rounding,
         "close": values if quoted_as == "prices" else np.full(len(days), np.nan),
