@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import uuid
@@ -61,10 +62,23 @@ def settings(home):
     return load_settings()
 
 
+@pytest.fixture(scope="session")
+def empty_sqlite(tmp_path_factory):
+    """Migrated once, since a copy is much quicker."""
+    from monitor.store.database import SQLITE_FILE, Database
+
+    file = tmp_path_factory.mktemp("empty") / SQLITE_FILE
+    with Database(sa.URL.create("sqlite", database=str(file))) as database:
+        database.migrate()
+    return file
+
+
 @pytest.fixture
-def database(settings):
+def database(settings, empty_sqlite):
     from monitor.store.database import open_database
 
+    if settings.database_url is None and not (settings.home / empty_sqlite.name).exists():
+        shutil.copy(empty_sqlite, settings.home)
     with open_database(settings) as opened:
         yield opened
 

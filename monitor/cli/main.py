@@ -1,6 +1,7 @@
 """The entry point: the commands, logging, and what becomes of a failure."""
 
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -55,6 +56,8 @@ def options(
 
 
 def main() -> None:
+    # Work is shared among processes. A library that is loaded late would start threads too.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
         app()
     except (MonitorError, OSError) as error:

@@ -1,10 +1,10 @@
 """Settings, from `MONITOR_*` variables and then `monitor.toml` in `MONITOR_HOME`."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -116,7 +116,12 @@ def recorded_settings(name: str, recorded: Mapping[str, Any]) -> AnalysisSetting
 
     A renamed setting keeps its value if its field has the old name among its `AliasChoices`.
     """
-    kept = deepcopy(dict(recorded))
+    return _recorded_settings(name, json.dumps(recorded))
+
+
+@lru_cache
+def _recorded_settings(name: str, written: str) -> AnalysisSettings:
+    kept = json.loads(written)
     while True:
         try:
             settings: AnalysisSettings = registry.analysis(name).settings.model_validate(kept)

@@ -77,7 +77,7 @@ def test_a_run_reproduces_after_revisions_and_back_dated_loads(monitor, home, bo
     monitor("load", "loans", old, "--name", "d", "--known-at", "2018-01-01")
     monitor("refresh")
     runs = listed(monitor, "runs")
-    assert len(runs) == 3
+    assert len(runs) == 4  # 2018, the first date without and with the old file, and today
     assert all(listed(monitor, "reproduce", run["id"])["agrees"] for run in runs)
 
 

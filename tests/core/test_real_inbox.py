@@ -85,7 +85,7 @@ def test_market_states_match_the_reference(real, shared_data, approach, name):
 
 @pytest.mark.parametrize("side", ["asset", "funding"])
 def test_groups_and_energies_match_the_reference(real, shared_data, side):
-    expected = reference(shared_data, "herding-us")
+    expected = reference(shared_data, "herding-us-gross-loans")
     keys = "us", expected["bank"], expected["period"]
     energies = at(real, f"herding.{side}_energy", *keys)
     assert energies == pytest.approx(expected[f"{side}_energy"].tolist(), abs=1e-6)
@@ -113,7 +113,7 @@ def test_postgresql_gives_the_same_values_one_summary_and_then_silence(
     )
     for _ in range(2):
         other("refresh", shared_data / "inbox")
-        assert (len(mail.received), len(other.listed("runs"))) == (1, 8)
+        assert (len(mail.received), len(other.listed("runs"))) == (1, 10)
     pd.testing.assert_frame_equal(other.export(), real.values, check_exact=True)
 
 
