@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import tomllib
 from datetime import date
 
@@ -29,7 +30,11 @@ def test_planted_herding_raises_the_build_up_alert_and_names_its_leader(monitor,
     (alert,) = (each for each in alerts if each["rule"].startswith("herding"))
     assert (alert["rule"], alert["subject"]) == ("herding-build-up", "commercial/funding")
     shown = monitor("alerts", "show", alert["id"]).stdout
-    assert shown.index("Bank 7") == shown.index("Bank ")
+    leaders = exported(monitor, "herding.leader").query("period == '2006Q4'")
+    assert leaders.loc[leaders["value"].idxmax(), "label"] == "Bank 7"
+    assert "Bank 7" in shown
+    movers = exported(monitor, "herding.wholesale_mover").query("period == '2006Q4'")
+    assert re.search(r"Bank \d+", shown)[0] == movers.loc[movers["value"].idxmax(), "label"]
     assert "core deposits" in shown
     assert exported(monitor, "herding.asset_group")["subject"].nunique() == 19
     assert len(exported(monitor, "herding.pro_forma_energy"))

@@ -94,15 +94,16 @@ def test_every_section_draws_for_one_bank_in_one_quarter(results_of, monkeypatch
 
 
 @pytest.mark.skipif(not browsing.CHROMIUM, reason="Chromium is not installed")
-def test_the_view_says_its_finding_plainly_and_keeps_long_names_apart(results_of, home):
+def test_the_view_is_plain_and_keeps_long_names_apart_and_the_chosen_system(results_of, home):
     sheets = herd(system(6))
     long = "THE FIRST CONSOLIDATED NATIONAL SAVINGS AND TRUST COMPANY OF NORTH " + sheets["bank"]
     jump = 0.08 * (sheets["period"] >= "2004Q3")
     sheets = shifted(sheets, {"core_deposits": 1, "non_core_deposits": -1}, jump)
+    fresher = system(2, 1, first="2010Q1")  # on which the view opens
+    write_template(fresher, home / "inbox" / "balance-sheets" / "theirs" / "filings.csv")
     results_of(sheets.assign(name=long))
-    with browsing.served(home) as address, browsing.chromium() as browser:
-        reader = browsing.Reader(browser, address, viewport={"width": 1024, "height": 900})
-        reader.open("herding")
+    with browsing.reading(home, width=1024) as reader:
+        reader.open("herding").choose("Banking system", "ours")
         assert reader.tab.locator(".finding").inner_text().startswith("The 6 banks covered funded")
         share = reader.tab.get_by_test_id("stVegaLiteChart").first
         assert share.locator(".mark-line path").count() == 2  # it stops at the break
@@ -115,4 +116,6 @@ def test_the_view_says_its_finding_plainly_and_keeps_long_names_apart(results_of
                 assert len(set(names)) == 6
                 assert chart.locator(".role-mark").first.bounding_box()["width"] > 200
         assert not [word for word in ("energy", "squared", "cosine", "nats") if word in seen]
-        assert reader.faults == []
+        reader.go_to("Overview")
+        reader.go_to("Balance sheets")
+        assert reader.tab.locator(".finding").inner_text().startswith("The 6 banks covered funded")

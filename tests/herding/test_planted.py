@@ -97,6 +97,7 @@ def test_a_switch_that_lasts_a_year_is_raised_once_with_its_bank_and_categories(
     assert moved[["core deposits", "non-core deposits"]].tolist() == pytest.approx([-0.3, 0.3])
     (switch,) = result.tables["lasting_switches"].itertuples()
     assert (switch.left, switch.since, switch.lost) == ("retail-core", "2005Q1", "core_deposits")
+    assert fired(signals(switched("2006Q4"), exclude=("B04",))) == []
 
 
 def test_a_switch_that_reverts_is_listed_but_not_raised():

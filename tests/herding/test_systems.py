@@ -1,15 +1,19 @@
 """Systems outside the United States: defaults, settings, entities and monthly filings."""
 
 import io
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from monitor.analyses.contract import Result
-from monitor.analyses.herding import HerdingSettings, analyse, assess_projections
+from monitor.analyses.contract import Deferred, Request, Result
+from monitor.analyses.herding import HerdingSettings, analyse, assess_projections, run
 from monitor.analyses.herding.portfolios import FUNDING
+from monitor.analyses.inputs import Frames
+from monitor.engine.tasks import TaskCache, TaskExecutor
 from tests.herding.helpers import (
     AMOUNTS,
     compute,
@@ -164,3 +168,39 @@ def test_each_system_has_its_own_settings_through_a_refresh(monitor, home):
     labels = values.groupby("dataset")["label"].agg(set)
     assert {"NOK"} <= labels["north"] - labels["south"]
     assert {"Banco Sul"} <= labels["south"] - labels["north"]
+
+
+def test_a_new_quarter_fetches_only_its_own_year_and_gives_the_same_results(tmp_path):
+    sheets, fetched = system(6, 10), []
+    sheets.loc[sheets["period"] > "2005", "bank_class"] = "thrift"  # a column that starts late
+    settings = HerdingSettings(exclude=("B01", "mistyped"))
+
+    def fetch(period):
+        fetched.append(period)
+        return (
+            sheets[sheets["period"] == period]
+            .dropna(axis="columns", how="all")
+            .assign(net_income=np.nan)
+        )
+
+    def computed(count):
+        stored = {p: Deferred(p, partial(fetch, p)) for p in sheets["period"].unique()[:count]}
+        inputs = SimpleNamespace(frame=Frames({}).frame, by_period=lambda kind: stored)
+        cache = TaskCache(tmp_path, "", TaskExecutor(workers=1))
+        return run.compute(Request(dataset="", inputs=inputs, settings=settings, executor=cache))
+
+    computed(9)
+    fetched.clear()
+    result, expected = computed(10), analyse(sheets, settings=settings)
+    assert fetched == ["2006Q1", "2006Q2"]
+    pd.testing.assert_frame_equal(result.values, expected.values)
+    assert result.notes == expected.notes == ("In `exclude`, but with no balance sheet: mistyped.",)
+
+
+def test_consolidation_counts_a_bank_once_when_a_holding_between_it_and_the_top_files():
+    sheets = system(3, 1)
+    entities = pd.DataFrame({"id": ["B00", "B01", "B02"], "parent": ["B01", "H", "H"]})
+    result = analyse(sheets, entities=entities, settings=HerdingSettings(consolidate=True))
+    assert result.banks["total_assets"].tolist() == pytest.approx(
+        [sheets["total_assets"][1:].sum()]
+    )

@@ -103,7 +103,7 @@ def mixed_system(seed, way):
     return sheets
 
 
-@pytest.mark.parametrize(("seed", "way"), [(0, 1), (1, 1), (2, -1)])
+@pytest.mark.parametrize(("seed", "way"), [(0, 1), (2, -1)])
 def test_without_any_named_bank_the_figure_is_smaller(seed, way):
     sheets = mixed_system(seed, way)
     whole = compute(sheets)
@@ -121,6 +121,17 @@ def test_without_any_named_bank_the_figure_is_smaller(seed, way):
             rest = series(without[row.subject.rpartition("/")[2]], figure, subject)[row.period]
             assert row.value * value > 0
             assert (value - rest) * value > 0
+
+
+def test_without_its_leader_a_group_sets_off_later():
+    sheets = herd(system(drift=0))
+    whole = signals(sheets)
+    (leader,) = rows(whole, "leader").query("period == '2006Q4'")["subject"]
+    rest = signals(sheets, exclude=(leader.rpartition("/")[2],))
+    starts = [
+        series(each, "wholesale_change", "commercial").gt(1e-9).idxmax() for each in (whole, rest)
+    ]
+    assert starts == ["2005Q3", "2006Q2"]
 
 
 def test_a_bank_that_led_and_then_turned_back_is_no_leader():

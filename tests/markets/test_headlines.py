@@ -8,7 +8,9 @@ import pytest
 
 from monitor.analyses.markets import MarketSettings, analyse, live_states, market_states
 from monitor.analyses.markets.spec import ANALYSIS
+from monitor.engine.bridge import Cause, Step, bridge
 from monitor.overview.headlines import Worry
+from monitor.store.publishing import as_values
 from tests.markets.helpers import (
     DAYS,
     QUICK,
@@ -80,15 +82,36 @@ def test_without_a_named_sector_the_mean_correlation_falls_by_what_is_said():
     assert np.average(parts, weights=weights) == pytest.approx(level(result, TOGETHER))
 
 
+@pytest.mark.parametrize("epoch", [-1, -2], ids=["a rise", "a fall"])
+def test_the_sectors_named_for_a_change_sum_to_it_and_without_the_first_it_is_smaller(epoch):
+    days = slice(len(CALM) + epoch * DAYS, len(CALM) + (epoch + 1) * DAYS)
+    returns = with_factor(np.tile([2, 1, 1, 1], 10), days)
+    sectors = pd.Series(sectors_of(returns))
+    start, end = (
+        as_values(compute(each, signals_only=True), "test") for each in (returns[:-DAYS], returns)
+    )
+    found = bridge(TOGETHER, start, [Step(Cause.NEW_DATA, end)])
+    assert sum(each.change for each in found.movers) == pytest.approx(found.change)
+    others = returns.loc[:, sectors != found.movers[0].name]
+    before, after = (
+        others[span].corr().to_numpy()[np.triu_indices(30, 1)].mean()
+        for span in (slice(-2 * DAYS, -DAYS), slice(-DAYS, None))
+    )
+    assert 0 < (after - before) / found.change < 1
+
+
 def test_the_day_that_makes_an_epoch_unfamiliar_is_named_and_without_it_that_goes():
     returns, day = CALM.copy(), CALM.index[-20]
     returns.loc[day] += np.tile([0.09, 0.09, -0.09, -0.09], 10)
     result = compute(returns, LEAN)
     assert list(last_rows(result, "unfamiliar_day").index) == [str(day.date())]
     assert level(result, UNFAMILIAR) > 4
+    assert list(last_rows(result, "unfamiliarity").index) == ["unfamiliar"]
     returns.loc[day] = returns.iloc[-DAYS:].drop(day).mean()
     assert level(compute(returns, signals_only=True), UNFAMILIAR) < 3
-    assert last_rows(compute(CALM, LEAN), "unfamiliar_day").empty
+    calm = compute(CALM, LEAN)
+    assert last_rows(calm, "unfamiliar_day").empty
+    assert list(last_rows(calm, "unfamiliarity").index) == ["familiar"]
 
 
 def test_the_sector_moves_kept_are_the_largest_however_small_the_sectors():
@@ -118,7 +141,9 @@ def test_states_are_named_by_their_level_or_by_the_sectors_that_mark_them():
     assert labels["markets.live_state", "standard"][:2] == ["crisis", "ordinary"]
     paired = ("Banks closer to Energy", "Retail closer to Software")
     assert labels["markets.state", "correlation"][-1] in paired
-    assert labels["markets.live_state_age", "correlation"][-1] in paired
+    name = labels["markets.live_state", "correlation"][-1]
+    assert name in paired
+    assert labels["markets.live_state_age", "correlation"][-1] == f"{name}, for 6 months"
     assert series(result, "live_state_age", "correlation").tolist()[-3:] == [2, 4, 6]
     means = series(result, "mean_correlation", "standard")
     crisis = series(result, "state_mean_correlation", "standard/2")

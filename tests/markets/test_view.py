@@ -17,11 +17,12 @@ def test_the_view_opens_with_its_finding_and_its_tiles_follow_the_chosen_epoch(m
     listing = "".join(f"{ticker},{sector}\n" for ticker, sector in sectors_of(RETURNS).items())
     (folder / "sectors.csv").write_text(f"ticker,sector\n{listing}")
     monitor("refresh")
-    with browsing.served(home) as address, browsing.chromium() as browser:
-        reader = browsing.Reader(browser, address).open("markets")
+    with browsing.reading(home, width=1024) as reader:
+        reader.open("markets")
         tiles = reader.tab.locator("dl.stats").first
         assert "had a correlation of" in reader.tab.locator(".finding").inner_text()
-        assert "epoch" not in reader.text.lower()
+        plain = " ".join(reader.text.lower() for _ in reader.sections())
+        assert not [word for word in ("epoch", "novelty", "deviation", "dyad") if word in plain]
         assert "Crisis" not in tiles.inner_text()
         reader.choose("Weeks to", CRISIS)
         assert "Crisis" in tiles.inner_text() and CRISIS in tiles.inner_text()
@@ -32,4 +33,3 @@ def test_the_view_opens_with_its_finding_and_its_tiles_follow_the_chosen_epoch(m
         assert bars == [palette.RED] * 8  # every pair rose
         reader.act(reader.tab.get_by_text("For specialists").click)
         assert f"Live state of the epoch to {CRISIS}: Crisis" in reader.text
-        assert reader.faults == []

@@ -49,7 +49,7 @@ def at_end(indicator: str, subject: str, form: str, missing: str = "unknown") ->
 
 def show_tiles() -> None:
     days = results.values("markets.unfamiliar_day", "*", end).sort_values("value", ascending=False)
-    odd = f"led by {', '.join(days['subject'])}" if len(days) else "0 is usual, 4 unfamiliar"
+    odd = at_end("unfamiliarity", "", "scores {value:z.1f}, where 0 is usual", "")
     usual = at_end("usual_correlation", "standard", "{value:.2f} is usual", "")
     page.show_stats(
         [
@@ -60,11 +60,12 @@ def show_tiles() -> None:
                 at_end("live_mean_correlation", "standard", "{value:.2f}"),
                 usual,
             ),
-            page.Stat("Unfamiliarity", at_end("unfamiliarity", "", "{value:z.1f}"), odd),
+            page.Stat("Structure", at_end("unfamiliarity", "", "{name}"), odd),
         ]
     )
-    pattern = "Among sectors, the pattern is “{name}”, and has lasted {value:.0f} months."
-    page.text(at_end("live_state_age", "correlation", pattern, ""))
+    if len(days):
+        page.text(f"The days that add most to that score: {', '.join(days['subject'])}.")
+    page.text(at_end("live_state_age", "correlation", "The pattern among sectors: {name}.", ""))
 
 
 def confidence(approach: str) -> page.Stat:

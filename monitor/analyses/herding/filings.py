@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from monitor.analyses.contract import Deferred, Executor, InProcess, Inputs, Tables
 from monitor.analyses.entities import Entities
 from monitor.analyses.herding.portfolios import SIDES, TOTAL, Portfolios, Side
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.core import periods
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.errors import InputError
-from monitor.kinds import BALANCE_SHEET_AMOUNTS
+from monitor.kinds import BALANCE_SHEET_AMOUNTS, Kind
 
 Texts = NDArray[np.object_]
 
 QUARTER, YEAR = 3, 12  # in months, the unit of all spans here
+DESCRIPTIONS = ("name", "source", "bank_class")
 LOWEST_SHARE = -0.001 - 1e-12  # filings hold tiny negative amounts
 
 
@@ -100,7 +102,7 @@ class FilingIndex:
     """
 
     def __init__(self, sheets: pd.DataFrame, more_ids: Sequence[str] = ()) -> None:
-        self._sheets = sheets
+        self._sheets, self._texts = sheets, dict[str, tuple[Integers, Texts]]()
         bank, banks = coded(sheets["bank"])
         self.ids: Texts = np.array(sorted({*banks, *more_ids}), dtype=object)
         self._bank = np.searchsorted(self.ids, banks)[bank]
@@ -126,13 +128,15 @@ class FilingIndex:
         """One column as `coded` gives it. An absent one is empty text."""
         if name not in self._sheets:
             return np.zeros(len(self._sheets), np.intp), np.array([""], dtype=object)
-        return coded(self._sheets[name])
+        if name not in self._texts:
+            self._texts[name] = coded(self._sheets[name])
+        return self._texts[name]
 
     def filings(self, wanted: Flags) -> Filings:
         """Those that exist among `wanted`, which is of shape (periods, banks)."""
         period, bank = np.nonzero(wanted & (self.rows >= 0))
         rows = self.rows[period, bank]
-        texts = {name: self.texts(name) for name in ("name", "source", "bank_class")}
+        texts = {name: self.texts(name) for name in DESCRIPTIONS}
         return Filings(
             period=period,
             bank=bank,
@@ -146,6 +150,42 @@ def coded(column: pd.Series) -> tuple[Integers, Texts]:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     texts = ["" if pd.isna(each) else str(each) for each in distinct.tolist()]
     return codes, np.array(texts, dtype=object)
+
+
+def read_sheets(
+    inputs: Inputs, settings: HerdingSettings, executor: Executor
+) -> tuple[pd.DataFrame, Texts]:
+    """All balance sheets as `identified` gives them, and the ids under which any was filed.
+
+    Fetching a million stored filings takes far longer than analysing them. So each year is a
+    task, and a new quarter fetches only its own year.
+    """
+    years: dict[str, list[pd.DataFrame | Deferred]] = {}
+    if not isinstance(executor, InProcess):  # which caches nothing
+        for period, sheets in inputs.by_period(Kind.BALANCE_SHEETS).items():
+            years.setdefault(period[:4], []).append(sheets)
+    listed = inputs.frame(Kind.ENTITIES)
+    if not years:
+        filed = inputs.frame(Kind.BALANCE_SHEETS)
+        return identified(filed, Entities(listed), settings), coded(filed["bank"])[1]
+    found = executor.map(read_year, [(settings, listed, *year) for year in years.values()])
+    texts, ids = (
+        pd.concat([each[n] for each in found], ignore_index=True) for n in ("texts", "ids")
+    )
+    amounts = np.hstack([each["amounts"] for each in found])
+    columns = dict(texts.items()) | dict(zip(BALANCE_SHEET_AMOUNTS, amounts, strict=True))
+    return pd.DataFrame(columns, copy=False), coded(ids["bank"])[1]
+
+
+def read_year(settings: HerdingSettings, listed: pd.DataFrame, *parts: pd.DataFrame) -> Tables:
+    """The task of one year's periods: `texts`, `amounts` (amounts, filings) and the `ids` filed."""
+    filed = pd.concat(parts, ignore_index=True)
+    sheets = identified(filed, Entities(listed), settings).reset_index(drop=True)
+    return {
+        "texts": sheets.reindex(columns=["bank", "period", *DESCRIPTIONS]).astype("str"),
+        "amounts": sheets[list(BALANCE_SHEET_AMOUNTS)].to_numpy(np.float64).T,
+        "ids": filed[["bank"]].drop_duplicates().astype("str"),
+    }
 
 
 def identified(sheets: pd.DataFrame, entities: Entities, settings: HerdingSettings) -> pd.DataFrame:
@@ -167,12 +207,12 @@ def identified(sheets: pd.DataFrame, entities: Entities, settings: HerdingSettin
 def _consolidated(sheets: pd.DataFrame, entities: Entities) -> pd.DataFrame:
     """A parent's own filing already holds its subsidiaries. Without one, they are added up."""
     key = ["bank", "period"]
-    is_top = pd.Series(entities.group(sheets["bank"]) == sheets["bank"], sheets.index)
-    members = sheets.assign(bank=entities.group(sheets["bank"]), is_top=is_top)
+    members = sheets.assign(bank=entities.group(sheets["bank"]))
+    is_top = members["bank"] == sheets["bank"]
     members["name"] = sheets["name"].astype("str").where(is_top, members["bank"])
-    has_top = members.groupby(key, observed=True)["is_top"].transform("any")
-    by_group = members[is_top | ~has_top].groupby(key, observed=True)
-    described = by_group[[name for name in ("name", "source", "bank_class") if name in sheets]]
+    counted = sheets.groupby("period", observed=True)["bank"].transform(entities.outermost)
+    by_group = members[counted.astype(bool)].groupby(key, observed=True)
+    described = by_group[[name for name in DESCRIPTIONS if name in sheets]]
     totals = by_group[list(BALANCE_SHEET_AMOUNTS)].sum(skipna=False)
     return described.first().join(totals).reset_index()
 

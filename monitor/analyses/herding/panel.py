@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.contract import Inputs
+from monitor.analyses.contract import Executor, Inputs
 from monitor.analyses.entities import Entities
 from monitor.analyses.herding.breaks import Break, breaks_in
 from monitor.analyses.herding.filings import (
@@ -19,11 +19,10 @@ from monitor.analyses.herding.filings import (
     FilingIndex,
     Filings,
     Texts,
-    coded,
     deals_between,
     faults_of,
-    identified,
     month_of,
+    read_sheets,
 )
 from monitor.analyses.herding.portfolios import SIDES, Portfolios, in_words, portfolios_of
 from monitor.analyses.herding.settings import (
@@ -112,21 +111,23 @@ class Panel:
         return np.where(self.months[places] == self.months - months, places, -1)
 
 
-def panel_of(inputs: Inputs, settings: HerdingSettings) -> Panel:
+def panel_of(inputs: Inputs, settings: HerdingSettings, executor: Executor) -> Panel:
     """The panel of one system.
 
     Args:
         inputs: Its balance sheets, and any mergers and entities.
         settings: Those of that system.
+        executor: Caches the reading of each year.
 
     Raises:
         TooLittleDataError: If no usable balance sheet is above the size threshold.
         InputError: If a bank has two balance sheets for one period.
     """
-    filed, entities = inputs.frame(Kind.BALANCE_SHEETS), Entities(inputs.frame(Kind.ENTITIES))
+    sheets, filed = read_sheets(inputs, settings, executor)
+    entities = Entities(inputs.frame(Kind.ENTITIES))
     mergers = _mergers(inputs.frame(Kind.MERGERS), entities, settings)
     parties = sorted({bank for _, *banks in mergers for bank in banks})
-    index = FilingIndex(identified(filed, entities, settings), parties)
+    index = FilingIndex(sheets, parties)
     is_us = any(source in US_SOURCES for source in index.texts("source")[1])
     threshold = settings.minimum_assets
     if threshold is None:
@@ -268,12 +269,11 @@ def _coverage(panel: Panel, assets: Floats, filed: int) -> Iterator[str]:
 
 
 def _unknown_ids(
-    sheets: pd.DataFrame, parties: list[str], entities: Entities, settings: HerdingSettings
+    filed: Texts, parties: list[str], entities: Entities, settings: HerdingSettings
 ) -> Iterator[str]:
     """A mistyped id would otherwise do nothing, unnoticed."""
     lists = {"`exclude`": settings.exclude, "the list of mergers": parties}
     if any(lists.values()):
-        filed = coded(sheets["bank"])[1]
         known = {*entities.canonical(filed), *entities.group(filed)}
         for place, banks in lists.items():
             if unknown := sorted(set(entities.canonical(banks)) - known):

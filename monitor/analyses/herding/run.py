@@ -23,7 +23,7 @@ GRACE_DAYS = 30
 
 def compute(request: Request[HerdingSettings]) -> Result:
     """The indicators and tables of one banking system."""
-    panel = panel_of(request.inputs, request.settings)
+    panel = panel_of(request.inputs, request.settings, request.executor)
     placed, rows = Placement.of(panel), HerdingRows(panel)
     step = compare(placed, np.arange(len(panel.periods)) - 1)
     year = compare(placed, panel.periods_before(YEAR))
@@ -56,7 +56,7 @@ def compute(request: Request[HerdingSettings]) -> Result:
 
 def calibrate(request: Request[HerdingSettings]) -> Result:
     """The calibrated portfolios of one banking system, with their summary."""
-    panel = panel_of(request.inputs, request.settings)
+    panel = panel_of(request.inputs, request.settings, request.executor)
     rows, found = HerdingRows(panel), calibration.calibrated_tables(panel, request.executor)
     calibration.add_summary(rows, found)
     return _result(panel, rows, found, calibration.summary_notes(found))

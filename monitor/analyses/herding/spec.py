@@ -126,6 +126,17 @@ _PART_OF = {
     "change_contribution": "herding.year_energy_change",
     "mover": "herding.year_energy_change",
 }
+_NAMED_AS = {
+    **dict.fromkeys(
+        ("wholesale_contribution", "wholesale_mover", "mover", "change_contribution"),
+        "Added most to the change",
+    ),
+    "leader": "Set off first or went furthest",
+    "converging_bank": "Closed most on the others",
+    "converging_category": "Narrowed most",
+    "switching_bank": "Changed group",
+    **dict.fromkeys(("share_change", "switch_category"), "Changed most"),
+}
 _SHOWN_AS = {
     **dict.fromkeys(("wholesale_share", "wholesale_part", "wholesale_weight"), Unit.PERCENT),
     **dict.fromkeys(("change_contribution", "mover"), Unit.PERCENT),
@@ -174,6 +185,7 @@ ANALYSIS = Analysis(
             confidential=subject.endswith(BANK),
             signal=listed in (_WHOLESALE, _SIGNALS),
             part_of=_PART_OF.get(name),
+            named_as=_NAMED_AS.get(name, Indicator.named_as),
             shown_as=_SHOWN_AS.get(name, Unit.NUMBER),
         )
         for listed in (_WHOLESALE, _SIGNALS, _LEVELS, _CHANGES, _EXTENSIONS)

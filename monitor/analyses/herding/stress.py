@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.contract import Inputs
+from monitor.analyses.contract import InProcess, Inputs
 from monitor.analyses.entities import Entities
 from monitor.analyses.herding.changes import compare
 from monitor.analyses.herding.filings import QUARTER, FilingIndex, faults_of, identified
@@ -86,7 +86,7 @@ def assess(inputs: Inputs, projected: pd.DataFrame, settings: HerdingSettings) -
     every = {"minimum_assets": 0, "completeness": 0, "exclude": ()}
     settings = settings.model_copy(update=every)
     entities = Entities(inputs.frame(Kind.ENTITIES))
-    panel = panel_of(inputs, settings)
+    panel = panel_of(inputs, settings, InProcess())
     paths = dict(_paths(projected, entities, settings, panel.portfolios))
     panel = panel.only({bank for _, bank in paths})
     placed, covered = Placement.of(panel), panel.covered

@@ -11,12 +11,12 @@ from monitor.analyses.markets.hindsight import MarketStates
 from monitor.analyses.markets.live import LiveMarket
 from monitor.analyses.markets.sectors import UNCLASSIFIED
 from monitor.analyses.markets.settings import Approach, MarketSettings
+from monitor.analyses.markets.spec import UNFAMILIARITY_BANDS, UNFAMILIARITY_NAMES, in_months
 from monitor.analyses.values import IndicatorRows
 
 # Indicators, and the fields of `LiveReading` that they hold.
 LIVE_FIELDS = {
     "live_state": "state",
-    "live_state_age": "age",
     "live_confidence": "confidence",
     "live_mean_correlation": "mean_correlation",
     "novelty_distance": "distance",
@@ -32,14 +32,7 @@ STANDARD_FIELDS = {
 }
 REDUCED_RANK_FIELDS = {"confirmed_change": "confirmed_change"}
 # Their label is the live state's name.
-NAMED = (
-    "state",
-    "age",
-    "mean_correlation",
-    "novelty_excess",
-    "high_correlation",
-    "confirmed_change",
-)
+NAMED = ("state", "mean_correlation", "novelty_excess", "high_correlation", "confirmed_change")
 
 
 def add_hindsight(rows: IndicatorRows, found: MarketStates) -> None:
@@ -62,20 +55,20 @@ def add_live(rows: IndicatorRows, market: LiveMarket, last_day: str) -> None:
     """All that is known without hindsight, dated by the epochs' last days."""
     for approach, readings in market.readings.items():
         _add_readings(rows, approach, readings)
-    for name, series in (
-        ("unfamiliarity", market.unfamiliarity),
-        ("index_fall", market.index_falls),
-    ):
-        rows.add_many(name, "", series.index.astype(str), series)
+    scores, falls = market.unfamiliarity, market.index_falls
+    words = np.take(UNFAMILIARITY_NAMES, np.digitize(scores, UNFAMILIARITY_BANDS[1:]))
+    rows.add_many("unfamiliarity", "", scores.index.astype(str), scores, words.tolist())
+    rows.add_many("index_fall", "", falls.index.astype(str), falls)
     for end, day, effect in market.unfamiliar_days.itertuples(index=False):
         rows.add("unfamiliar_day", day, end, effect, day)
     for approach, moves in market.sector_moves.items():
         for end, pair, change in moves.itertuples(index=False):
             rows.add("sector_move", f"{approach}/{pair}", end, change, pair)
     for approach, levels in market.sector_levels.items():
-        for end, sector, stocks, correlation, effect in levels.itertuples(index=False):
+        for end, sector, stocks, correlation, part, effect in levels.itertuples(index=False):
             rows.add("sector_stocks", f"{approach}/{sector}", end, stocks, sector)
             rows.add("sector_correlation", f"{approach}/{sector}", end, correlation, sector)
+            rows.add("sector_part", f"{approach}/{sector}", end, part, sector)
             if sector != UNCLASSIFIED and not np.isnan(effect):
                 rows.add("sector_effect", f"{approach}/{sector}", end, effect, sector)
     for approach, reading in market.provisional.items():
@@ -131,6 +124,9 @@ def notes(
 def _add_readings(rows: IndicatorRows, approach: Approach, readings: pd.DataFrame) -> None:
     own = STANDARD_FIELDS if approach == "standard" else REDUCED_RANK_FIELDS
     ends, names = np.array(readings.index.astype(str)), readings["name"].to_numpy()
+    ages = readings["age"].to_numpy(float)
+    aged = [f"{name}, for {in_months(age)}" for name, age in zip(names, ages, strict=True)]
+    rows.add_many("live_state_age", approach, ends, ages, aged)
     for indicator, field in (LIVE_FIELDS | own).items():
         values = readings[field].to_numpy(float)
         known = ~np.isnan(values)

@@ -298,8 +298,9 @@ def _cross_sums(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -
             for g, group in enumerate(groups):
                 # Many pairs of epochs take one product, over the stocks that both sides have.
                 stocks = group[shared[group]]
-                product = np.tensordot(by_stock[stocks, new], by_stock[stocks, old], axes=(0, 0))
-                products[:, :, g] = product.swapaxes(1, 2)
+                left = by_stock[stocks, new]
+                right = left if old == new else by_stock[stocks, old]  # symmetry halves the work
+                products[:, :, g] = np.tensordot(left, right, axes=(0, 0)).swapaxes(1, 2)
             sums[:, start - first : new.stop - first, old] = _squares(products, subsets)
     return sums
 

@@ -68,7 +68,8 @@ class SectorSums:
 
         Returns:
             The columns epoch, sector, stocks, correlation (the mean of its stocks with all other
-            stocks) and effect (the market's mean correlation less that of the other sectors).
+            stocks), part (of the market's mean correlation) and effect (that mean less the mean
+            of the other sectors).
         """
         own, own_pairs = self.sums.sum(axis=2), self.pairs.sum(axis=2)
         total, pairs = own.sum(axis=1, keepdims=True), own_pairs.sum(axis=1, keepdims=True)
@@ -82,6 +83,7 @@ class SectorSums:
             "sector": self.names[sector],
             "stocks": (used @ self.members.T.astype(float)).ravel(),
             "correlation": _ratio(own, own_pairs).round(DIGITS).ravel(),
+            "part": (own / pairs).round(DIGITS).ravel(),
             "effect": (total / pairs - others).round(DIGITS).ravel(),
         }
         levels = pd.DataFrame(columns).dropna(subset="correlation")

@@ -6,9 +6,11 @@ from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit
 from monitor.analyses.markets.settings import MarketSettings
 from monitor.kinds import Kind
 
-# Where usual, raised and high begin. High is where the alert rule on the same measure fires.
+# Where usual, raised and high begin. High is the threshold of the alert rule on the same measure.
 CORRELATION_BANDS = (-1.0, 2.0, 3.0)
 UNFAMILIARITY_BANDS = (-1.0, 3.0, 4.0)
+# The unfamiliarity in words: below raised, raised, and high.
+UNFAMILIARITY_NAMES = ("familiar", "somewhat unfamiliar", "unfamiliar")
 # The names of the standard approach's states, by rising mean correlation.
 LEVEL_NAMES = ("calm", "ordinary", "elevated", "crisis")
 
@@ -19,6 +21,10 @@ def _indicator(name: str, unit: str, meaning: str, subject: str = "<approach>") 
 
 def _signal(name: str, unit: str, meaning: str, subject: str = "<approach>") -> Indicator:
     return replace(_indicator(name, unit, meaning, subject), signal=True)
+
+
+def in_months(age: float) -> str:
+    return "a month" if age < 1.5 else f"{age:.0f} months"
 
 
 _HINDSIGHT = (
@@ -69,7 +75,7 @@ _LIVE = (
     _signal(
         "live_state_age",
         "months",
-        "How long that live state has lasted, at 21 trading days a month.",
+        "How long that live state has lasted, at 21 trading days a month. The label says both.",
     ),
     _signal(
         "live_rank", "rank", "The live state's place by mean correlation; 1 is highest.", "standard"
@@ -101,6 +107,12 @@ _LIVE = (
         "standard/<sector>",
     ),
     _signal(
+        "sector_part",
+        "correlation",
+        "That mean times the sector's share of the stocks. The parts sum to the market's mean.",
+        "standard/<sector>",
+    ),
+    _signal(
         "sector_stocks", "stocks", "A sector's stocks in the live reading.", "standard/<sector>"
     ),
     replace(
@@ -111,12 +123,16 @@ _LIVE = (
             "standard/<sector>",
         ),
         part_of="markets.live_mean_correlation",
+        named_as="Sectors that add most to it",
     ),
-    _indicator(
-        "sector_move",
-        "change in correlation",
-        "Sector pairs whose correlation moved most from the six epochs before.",
-        "<approach>/<sector pair>",
+    replace(
+        _indicator(
+            "sector_move",
+            "change in correlation",
+            "Sector pairs whose correlation moved most from the six epochs before.",
+            "<approach>/<sector pair>",
+        ),
+        named_as="Correlations that moved most",
     ),
     _signal("provisional_state", "state", "The known state nearest to the last 42 days."),
     _signal("provisional_mean_correlation", "correlation", "Mean of the last 42 days' matrix."),
@@ -158,14 +174,17 @@ _SIGNALS = (
     _signal(
         "unfamiliarity",
         "standard deviations",
-        "The largest `novelty_excess` of the three approaches.",
+        "The largest `novelty_excess` of the three approaches, and in the label in words.",
         "",
     ),
-    _indicator(
-        "unfamiliar_day",
-        "standard deviations",
-        "How much less unfamiliar the market would be without the day.",
-        "<day>",
+    replace(
+        _indicator(
+            "unfamiliar_day",
+            "standard deviations",
+            "How much less unfamiliar the market would be without the day.",
+            "<day>",
+        ),
+        named_as="Days that count most",
     ),
 )
 
@@ -195,9 +214,10 @@ def _unfamiliar(facts: Facts) -> str:
 
 
 def _sector_pattern(facts: Facts) -> str:
+    state = facts.beside("markets.live_state") or facts
     return (
-        f"Apart from the market's common motion, the pattern of the {facts.value:.0f} months to "
-        f"{facts.period} is “{facts.label}”."
+        f"Apart from the market's common motion, the pattern in the weeks to {facts.period} was "
+        f"“{state.label}”. It had then lasted {in_months(facts.value)}."
     )
 
 
@@ -216,7 +236,7 @@ ANALYSIS = Analysis(
             decimals=2,
             worry=WorryScale(indicator="markets.correlation_excess", bands=CORRELATION_BANDS),
             behind=("markets.sector_effect",),
-            parts="markets.sector_correlation",
+            parts="markets.sector_part",
             weights="markets.sector_stocks",
         ),
         Headline(
@@ -224,6 +244,7 @@ ANALYSIS = Analysis(
             subject="",
             title="Unfamiliar market structure",
             sentence=_unfamiliar,
+            unit=Unit.LABEL,  # from one epoch to the next the score moves mostly by chance
             worry=WorryScale(bands=UNFAMILIARITY_BANDS),
             behind=("markets.unfamiliar_day",),
         ),
