@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.harness import Case, Contest
 from monitor.analyses import sentiment
-from monitor.analyses.sentiment import estimation, master
+from monitor.analyses.sentiment import estimation, opinion
 from monitor.analyses.sentiment.opinion import QUARTER, PeerTerms, Steps, steps_of
 from monitor.demo import sentiment as demo
 from monitor.demo.timeline import DATASET, Timeline
@@ -23,24 +23,24 @@ BANKS = 70
 
 
 def survey(count: int, drivers: int) -> tuple[pd.Series, pd.DataFrame]:
-    random, states = np.random.default_rng(count), master.grid(BANKS)
+    random, states = np.random.default_rng(count), opinion.grid(BANKS)
     quarters = pd.period_range("1700Q1", periods=count + 1, freq="Q")
     columns = pd.DataFrame(random.normal(size=(count + 1, drivers)), quarters).add_prefix("z")
     opinions = [0.0]
     for outside in 0.15 * columns.iloc[:-1, :3].sum(axis=1):
-        start = master.on_grid(np.array(opinions[-1:]), BANKS)
-        masses = master.propagate(start, outside + 0.9 * states[None], 1.5)[0]
+        start = opinion.on_grid(np.array(opinions[-1:]), BANKS)
+        masses = opinion.propagate(start, outside + 0.9 * states[None], 1.5)[0]
         opinions.append(random.choice(states, p=masses / masses.sum()))
     return pd.Series(opinions, quarters), columns
 
 
 def scipy_fit(steps: Steps) -> float:
     """From the same quasi-likelihood start, and spared the standard errors that ours gives."""
-    states = master.grid(BANKS)
-    start, end = master.on_grid(steps.start, BANKS), master.on_grid(steps.end, BANKS)
+    states = opinion.grid(BANKS)
+    start, end = opinion.on_grid(steps.start, BANKS), opinion.on_grid(steps.end, BANKS)
 
     def minus_log_likelihood(parameters: np.ndarray) -> float:
-        pull = np.exp(master.pressures(steps, parameters[1:]))
+        pull = np.exp(opinion.pressures(steps, parameters[1:]))
         scale = np.exp(parameters[0]) * QUARTER * BANKS / 2
         ups, downs = scale * (1 - states) * pull, scale * (1 + states) / pull
         if len(steps.names) == 2:

@@ -1,6 +1,6 @@
-"""The forecast's record beyond the next quarter, from every origin and not only those kept.
+"""The forecast's record, as docs/methods/sentiment.md gives it.
 
-python -m benchmarks.sentiment_record FOLDER_OF_SERIES [FIRST_SURVEY [LAST_SURVEY]]
+python -m benchmarks.sentiment_record FILE_OR_FOLDER_OF_SERIES ...
 """
 
 import sys
@@ -8,33 +8,37 @@ from pathlib import Path
 
 import pandas as pd
 
-from monitor.analyses.sentiment import SentimentSettings, outlook, record, run
-from monitor.analyses.sentiment.forecast import Distribution
-from monitor.analyses.sentiment.information import RegionData, RegionResults
+from monitor.analyses.sentiment import SentimentSettings
+from monitor.analyses.sentiment.record import summarise_scores
 from monitor.kinds import Kind
-from tests.sentiment.helpers import CountingExecutor, read_folder, request_for
+from monitor.sources.options import ReadOptions
+from monitor.sources.reading import read
+from tests.sentiment.helpers import longer_forecasts, past_forecasts, request_for
+
+FIRST, LAST = "2005Q3", "2024Q2"
+# The region whose drivers are read, the survey, and the first and last surveys scored.
+SURVEYS = (
+    ("us", "DRISCFLM", FIRST, LAST),
+    ("us", "DRISCFLM", "1995Q3", "2005Q2"),
+    ("us", "DRISCFS", FIRST, LAST),
+    ("us", "DRTSCILM", FIRST, LAST),
+    ("euro-area", "BLS.Q.U2.ALL.MAL.E.Z.B3.TC.S.BWFNET", "2008Q2", "2017Q1"),
+    ("euro-area", "BLS.Q.U2.ALL.O.E.Z.B3.ST.S.WFNET", "2008Q2", "2026Q2"),
+    ("japan", "JP_SPREAD_HIGH", FIRST, "2017Q1"),
+)
 
 
-def main(folder: str, first: str = "2005Q3", last: str = "2024Q2") -> None:
-    series, settings, cache = read_folder(Path(folder)), SentimentSettings(), CountingExecutor()
-    series = series[series["series"].isin(settings.region("us").series_names())]
-    released = run.release_dates(Kind.SERIES, series, settings, "us")
-    index, lines = RegionData.of(request_for(series, settings, "us")).index, []
-    for origin in pd.period_range(pd.Period(first) - 4, pd.Period(last) - 2):
-        known = series[released <= origin.end_time]
-        data, results = (
-            RegionData.of(request_for(known, settings, "us", executor=cache)),
-            RegionResults(),
-        )
-        outlook.add_outlook(results, data, record.add_record(results, data))
-        for horizon in record.HORIZONS[1:]:
-            if first <= (period := str(origin + horizon)) <= last:
-                made = Distribution(results.tables["forecast/quantiles"][period].to_numpy())
-                unchanged, outcome = record.no_change(data.index.to_numpy(), horizon), index[period]
-                covered = made.widening_to_cover(outcome) <= 1
-                lines.append((horizon, made.crps(outcome), unchanged.crps(outcome), covered))
-    scores = pd.DataFrame(lines, columns=["quarters ahead", "CRPS", "no change", "in 90% band"])
-    print(scores.groupby("quarters ahead").mean().round(3))
+def main(*paths: str) -> None:
+    files = [file for path in map(Path, paths) for file in sorted(path.glob("*")) or [path]]
+    series = pd.concat(read(file, Kind.SERIES, ReadOptions()).frame for file in files)
+    for region, survey, first, last in SURVEYS:
+        if survey in set(series["series"]):
+            settings = SentimentSettings(regions={region: {"series": survey}})
+            record = past_forecasts(request_for(series, settings, region))
+            scores = summarise_scores(record[record["period"].between(first, last)])
+            print(survey, first, "to", last, scores.round(4), sep="\n")
+    longer = longer_forecasts(request_for(series, SentimentSettings(), "us"), FIRST, LAST)
+    print(longer.groupby("quarters ahead").mean().round(3))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.sentiment import master
+from monitor.analyses.sentiment import opinion
 from monitor.core.arrays import Floats
 from monitor.demo.timeline import DATASET, Timeline
 
@@ -35,6 +35,7 @@ series = "SIMULATED_PREMIUM"
 title = "Bond premium"
 release_days = 10
 window_days = 28
+unit = "percentage points"
 rise = "tightens"
 
 [sentiment.regions.{DATASET}.forecast_drivers.volatility]
@@ -42,6 +43,7 @@ series = "SIMULATED_VOLATILITY"
 title = "Volatility"
 release_days = 0
 log = true
+unit = "index"
 rise = "tightens"
 
 [sentiment.regions.{DATASET}.forecast_drivers.equities]
@@ -50,6 +52,7 @@ title = "Share prices, change"
 release_days = 0
 window_days = 21
 log = true
+unit = "index"
 change = true
 rise = "eases"
 
@@ -108,10 +111,10 @@ def _survey(
         economy[name].resample("QS").mean().reindex(quarters[:-1].to_timestamp())
         for name in ("SIMULATED_PREMIUM", "SIMULATED_VOLATILITY")
     )
-    states, opinions = master.grid(BANKS), [0.0]
+    states, opinions = opinion.grid(BANKS), [0.0]
     for outside in -0.45 * premium - 0.35 * np.log(volatility / 18):
-        start = master.on_grid(np.array(opinions[-1:]), BANKS)
-        masses = master.propagate(start, outside + PEER * states[None], NU)[0]
+        start = opinion.on_grid(np.array(opinions[-1:]), BANKS)
+        masses = opinion.propagate(start, outside + PEER * states[None], NU)[0]
         opinions.append(random.choice(states, p=masses / masses.sum()))
     index = pd.Series(opinions, quarters.to_timestamp())
     series = {"SIMULATED_SPREADS": 0 - 100 * index}

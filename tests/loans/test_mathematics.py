@@ -5,13 +5,15 @@ import pandas as pd
 import pytest
 from scipy import integrate, stats
 
-from monitor.analyses.loans import LoanSettings, analyse_period, similar_borrowers, weighted
+from monitor.analyses.loans import LoanSettings, analyse_period, similar_borrowers
 from monitor.analyses.loans.correlation import (
     decompose,
     edges,
     marchenko_pastur,
     read,
+    removal_effects,
     tail_exponent,
+    weighted_correlation,
 )
 from monitor.analyses.loans.period import entry_statistics
 from monitor.analyses.loans.spec import READINGS
@@ -199,9 +201,9 @@ def test_the_weighted_correlation_and_what_it_would_be_without_each_lender():
     amounts[0] *= 1e4
     reading = read(book_of(amounts), "all-borrowers", 2e4)
     whole = weighted_mean(amounts, 2e4)
-    assert weighted.weighted_correlation(reading) == pytest.approx(whole)
+    assert weighted_correlation(reading) == pytest.approx(whole)
     without = [weighted_mean(np.delete(amounts, each, 0), 2e4) for each in range(9)]
-    np.testing.assert_allclose(weighted.removal_effects(reading), whole - np.array(without))
+    np.testing.assert_allclose(removal_effects(reading), whole - np.array(without))
 
 
 def test_the_ratio_without_one_lender_is_near_that_of_the_smaller_matrix(amounts):

@@ -1,14 +1,20 @@
 """Planted surveys and a dense master equation, both written apart from the product's own."""
 
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from scipy.linalg import expm
 
-from monitor.analyses.contract import InProcess, Request
+from monitor.analyses.contract import Facts, InProcess, Request
 from monitor.analyses.inputs import Frames
 from monitor.analyses.sentiment import SentimentSettings, run
-from monitor.analyses.sentiment.information import RegionData, RegionResults
-from monitor.analyses.sentiment.record import add_record
+from monitor.analyses.sentiment.information import RegionData, RegionResults, forecast_from
+from monitor.analyses.sentiment.record import add_record, no_change
+from monitor.analyses.sentiment.spec import ANALYSIS
+from monitor.analyses.sentiment.survey import last_days
 from monitor.engine.tasks import fingerprint
 from monitor.kinds import Kind
 from monitor.sources.options import ReadOptions
@@ -126,3 +132,44 @@ def past_forecasts(request):
     results = RegionResults()
     add_record(results, RegionData.of(request))
     return results.tables["past-forecasts"]
+
+
+def longer_forecasts(request, first, last):
+    """The scores of the forecasts two to four quarters ahead of some surveys, from every origin."""
+    data = RegionData.of(request)
+    results, lines = RegionResults(), []
+    errors = add_record(results, data)
+    rows = results.rows.frame().query("indicator == 'sentiment.model_weight'")
+    weights = rows.set_index("period")["value"]
+    known = data.information_on(last_days(data.quarters))
+    for period, horizon in product(pd.period_range(first, last, freq="Q"), (2, 3, 4)):
+        position, outcome = data.quarters.get_loc(period - horizon), data.index[period]
+        then = known.through(position)
+        made = replace(
+            forecast_from(*then.arrays, data.region.banks, horizon),
+            model_weight=weights[str(period - horizon + 1)],
+            widening=errors.widening(horizon, position),
+        ).distribution()
+        covered = made.quantile(0.05) <= outcome <= made.quantile(0.95)
+        unchanged = no_change(then.opinion, horizon)
+        lines.append((horizon, made.crps(outcome), unchanged.crps(outcome), covered))
+    return pd.DataFrame(lines, columns=["quarters ahead", "CRPS", "no change", "in 90% band"])
+
+
+def headline(name):
+    return next(each for each in ANALYSIS.headlines if each.indicator == f"sentiment.{name}")
+
+
+def worries(result, name):
+    """A headline's worry (0 to 3) by period, as the overview derives it."""
+    scale = headline(name).worry
+    scores = picked(result, name, "") * (-1 if scale.worse == "low" else 1)
+    return {period: bisect_right(scale.bands, score) for period, score in scores.items()}
+
+
+def sentence(result, name, period):
+    def facts(indicator, subject=None):
+        value = picked(result, indicator.removeprefix("sentiment."), "")[period]
+        return Facts(period, value, "", facts)
+
+    return headline(name).sentence(facts(name))

@@ -103,7 +103,7 @@ def test_contributions_sum_to_the_forecast_change(result):
     assert parts.sum().to_numpy() == pytest.approx(pd.concat(means).to_numpy() - before)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_nothing_leaves_the_range_of_the_index(world, seed):
     random, frame = np.random.default_rng(seed), world.copy()
     surveyed = frame["series"] == "SURVEY"

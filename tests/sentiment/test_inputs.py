@@ -96,6 +96,15 @@ def test_a_short_survey_gives_its_index_and_says_what_is_missing(world, count):
     assert ("model1/nu" in picked(found, "coefficient")) == (count > 12)
 
 
+def test_the_ecb_survey_that_reaches_further_is_read_and_not_spliced():
+    named, other = SentimentSettings().region("euro-area").surveys
+    found = analyse(
+        long(**{named: quarterly([10, 20]), other: quarterly([12, 24, 36])}), "euro-area"
+    )
+    assert picked(found, "dics", "").tolist() == pytest.approx([-0.12, -0.24, -0.36])
+    assert any(note.startswith(f"The survey is read from {other}") for note in found.notes)
+
+
 def test_no_survey_is_too_little_data(world):
     with pytest.raises(TooLittleDataError, match="SURVEY"):
         compute(world[world["series"] != "SURVEY"])

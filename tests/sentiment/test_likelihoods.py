@@ -5,7 +5,7 @@ from scipy.stats import norm
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 from benchmarks.sentiment import scipy_fit
-from monitor.analyses.sentiment import FitError, estimation, fit_model, master, opinion
+from monitor.analyses.sentiment import FitError, estimation, fit_model, opinion
 from monitor.analyses.sentiment.opinion import BASIC_MODELS, PeerTerms, steps_of
 from monitor.errors import InputError
 from tests.sentiment.helpers import jumping_survey, quarterly, transitions
@@ -24,7 +24,7 @@ def test_propagation_agrees_with_the_matrix_exponential(banks):
     for _ in range(4):
         nu, constant, peer = random.uniform([0.05, -1.5, -2], [4, 1.5, 2])
         pressure = constant + peer * np.linspace(-1, 1, banks + 1)
-        ours = master.propagate(np.eye(banks + 1), np.tile(pressure, (banks + 1, 1)), nu)
+        ours = opinion.propagate(np.eye(banks + 1), np.tile(pressure, (banks + 1, 1)), nu)
         assert np.abs(ours - transitions(pressure, nu)).max() < 1e-11
 
 
@@ -46,7 +46,7 @@ def test_the_exact_likelihood_agrees_with_the_matrix_exponential(model):
         chances = transitions(sum(weight * values[name] for name, weight in weights.items()), 1.7)
         arrived = [np.interp(start, states, column) for column in chances.T]
         expected += np.log(35 * np.interp(end, states, arrived))
-    found = master.log_likelihood(np.array([np.log(1.7), *weights.values()]), steps)[0]
+    found = opinion.exact_log_likelihood(np.array([np.log(1.7), *weights.values()]), steps)[0]
     assert found == pytest.approx(expected, abs=1e-8)
 
 
@@ -62,7 +62,7 @@ def test_the_quasi_likelihood_is_the_papers_normal_density():
 
 @pytest.mark.parametrize(
     ("likelihood", "function"),
-    [("quasi", opinion.quasi_log_likelihood), ("exact", master.log_likelihood)],
+    [("quasi", opinion.quasi_log_likelihood), ("exact", opinion.exact_log_likelihood)],
 )
 def test_standard_errors_match_a_numerical_hessian(likelihood, function):
     index, driver = planted(60)

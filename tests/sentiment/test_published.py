@@ -1,11 +1,27 @@
 """The paper's tables and the forecast's record, on the real data."""
 
+import pandas as pd
 import pytest
 
 from monitor.analyses import sentiment
-from monitor.analyses.sentiment import survey
+from monitor.analyses.sentiment import run, survey
+from monitor.analyses.sentiment.information import RegionData
+from monitor.analyses.sentiment.models import candidates
 from monitor.analyses.sentiment.record import summarise_scores
-from tests.sentiment.helpers import paper_inputs, past_forecasts, picked, read_folder, request_for
+from monitor.kinds import Kind
+from monitor.overview.headlines import Worry
+from monitor.sources.options import ReadOptions
+from monitor.sources.reading import read
+from tests.sentiment.helpers import (
+    longer_forecasts,
+    paper_inputs,
+    past_forecasts,
+    picked,
+    read_folder,
+    request_for,
+    sentence,
+    worries,
+)
 
 DEFAULTS = sentiment.SentimentSettings()
 SELECTED = [
@@ -16,7 +32,8 @@ SELECTED = [
 
 @pytest.fixture(scope="module")
 def vintage(shared_data):
-    return sentiment.analyse(read_folder(shared_data / "vintage-2017" / "series"))
+    unscored = sentiment.SentimentSettings(fewest_training_steps=200)
+    return sentiment.analyse(read_folder(shared_data / "vintage-2017" / "series"), "us", unscored)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +84,8 @@ def test_the_euro_area_equals_the_published_table(real_series):
 
 
 def test_japan_has_a_negative_peer_term_and_a_model_without_bad_loans(real_series):
-    found = picked(sentiment.analyse(real_series, "japan"), "coefficient")
+    unscored = sentiment.SentimentSettings(fewest_training_steps=200)
+    found = picked(sentiment.analyse(real_series, "japan", unscored), "coefficient")
     assert found["model1/peer"] < 0
     assert "all-drivers/bad-loans-negative" in found
     without = found.filter(like="all-drivers-without-bad-loans/")
@@ -109,6 +127,35 @@ def test_the_forecast_also_beats_no_change_on_lending_standards(real_series):
     assert (summary.query("forecast == 'no-change'")["gain"] > 0.1).tolist() == [True, True]
 
 
-def test_a_real_driver_that_stopped_is_dropped_with_a_note(us):
-    assert "NPCMCM stopped on 2016-12-31, so the driver models drop it." in us.notes
-    assert picked(us, "fitted_steps")["all-drivers"] == 130
+def test_the_forecast_beats_no_change_on_euro_area_standards(shared_data, real_series):
+    path = shared_data / "layouts/replies/ecb-bls-standards.csv"
+    standards = read(path, Kind.SERIES, ReadOptions()).frame
+    region = {"series": str(standards["series"][0])}
+    settings = sentiment.SentimentSettings(regions={"euro-area": region})
+    record = past_forecasts(request_for(pd.concat([real_series, standards]), settings, "euro-area"))
+    summary = summarise_scores(record).query("forecast == 'no-change'")
+    assert summary["surveys"].tolist() == [73, 73] and (summary["gain"] > 0).all()
+
+
+def test_longer_us_bands_cover_about_nine_outcomes_in_ten(real_series):
+    scores = longer_forecasts(request_for(real_series, DEFAULTS, "us"), "2005Q3", "2024Q2")
+    means = scores.groupby("quarters ahead").mean()
+    assert means["in 90% band"].between(0.86, 0.96).all()
+    assert (means["CRPS"] < means["no change"]).all()
+
+
+def test_the_crises_are_coloured_and_a_quiet_japan_is_not(us, real_series):
+    index, chance = (worries(us, name) for name in ("dics", "stress_chance"))
+    assert min(index[each] for each in ("2007Q4", "2008Q1", "2020Q2")) == Worry.RAISED
+    for period in ("2008Q4", "2009Q1", "2009Q2"):
+        assert index[period] == chance[period] == Worry.HIGH
+    assert sentence(us, "stress_chance", "2009Q1").startswith("Lending is already tight")
+    japan = run.compute(request_for(real_series, DEFAULTS, "japan", signals_only=True))
+    assert list(worries(japan, "stress_chance").values())[-1] == Worry.LOW
+
+
+def test_a_real_driver_that_stopped_is_dropped_with_a_note(real_series):
+    region = {"drivers": {"bad-loans": {"enabled": True}}}
+    settings = sentiment.SentimentSettings(regions={"us": region})
+    found = candidates(RegionData.of(request_for(real_series, settings, "us")))
+    assert found.notes == ["NPCMCM stopped on 2016-12-31, so the driver models drop it."]

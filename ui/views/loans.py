@@ -11,7 +11,7 @@ from monitor import page
 from monitor.analyses.contract import Unit
 from monitor.analyses.loans.spec import CLEAR_ERRORS, LEADING, MAIN, READINGS
 from monitor.charts.figure import Figure
-from monitor.charts.loans import heat_maps, lender_names, modes, network, through_time
+from monitor.charts.loans import heat_maps, modes, network, through_time
 from monitor.charts.loans.selection import Selection
 
 LAYERS = {"total": "All", "short": "Short", "long": "Long"}
@@ -145,14 +145,12 @@ def show_ties(ties: pd.DataFrame) -> None:
 
 
 def show_network(chosen: Selection) -> None:
-    names = page.remembered(results.run, "lenders", lambda: lender_names(results))
-    offered = {"": "None"} | dict(sorted(names.items(), key=lambda each: each[1].casefold()))
-    picked = names.get(
-        page.choose(
-            "Find a lender", list(offered), key="lender", names=offered.__getitem__, width=340
-        ),
-        "",
+    lenders = page.remembered(results.run, "lenders", lambda: network.lender_names(results))
+    offered = {"": "None"} | dict(zip(lenders.index, lenders["found"], strict=True))
+    asked = page.choose(
+        "Find a lender", list(offered), key="lender", names=offered.__getitem__, width=340
     )
+    picked = str(lenders["name"][asked]) if asked else ""
     if picked and picked not in set(chosen.table(results, "lenders")["lender"]):
         page.note(f"{picked} is not among the lenders compared in {chosen.period}.")
         picked = ""

@@ -1,22 +1,44 @@
-"""Lending sentiment: the survey's index, its forecast, and the models behind them."""
+"""Lending sentiment: the survey, its forecast, and the models behind them."""
 
 import re
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
 from monitor import page
+from monitor.analyses.contract import Unit
 from monitor.analyses.sentiment import outlook
-from monitor.charts.sentiment import forecasts, models, parts, tables
+from monitor.analyses.sentiment.spec import chance_in_words
+from monitor.charts.sentiment import forecasts, models
 
 YEARS = {"250": "All", "10": "Ten", "4": "Four"}
 ORIGINS = {"quarter-end": "At the quarter's end", "release": "At the previous survey"}
+LEVER = "move-"  # how a lever's name in the address begins
+TERMS = {
+    "DICS, or the index": "The share of banks that eased their loan spreads less the share that "
+    "tightened them. Its sign is opposite to that of the Fed's figure.",
+    "CRPS": "The distance between a forecast's whole distribution and the survey. Lower is better.",
+    "AR(1)": "A straight-line forecast from the last survey alone.",
+    "Models 1 to 3": "The paper's models, in which banks follow their peers. Model 2 treats easing "
+    "and tightening apart, and Model 3 adds the survey before.",
+    "Exact": "Fitted by following every bank's change of mind, and not by one normal step.",
+    "AIC, BIC": "Measures of misfit that penalise each further term. Lower is better.",
+    "Potential": "A landscape in whose wells the index comes to rest. A ridge between two wells "
+    "is a tipping point.",
+    "Boruta": "A test of each driver against shuffled copies, in random forests.",
+}
 
 results = page.open_analysis(
     "sentiment",
     lead="Are loan officers easing or tightening together, and what will the next survey say?",
     dataset="Region",
 )
+page.finding(results)
+
+
+def percent(share: float) -> str:
+    return Unit.PERCENT.level(share, 0)
 
 
 def forecast() -> None:
@@ -26,29 +48,27 @@ def forecast() -> None:
         return
     left, right = st.columns(2, gap="large")
     with left:
-        page.draw(forecasts.contributions, results)
-    with right:
         page.draw(forecasts.chance, results)
+        if drivers := forecasts.chance_drivers(results):
+            page.show(drivers)
         page.draw(forecasts.updates, results)
+    with right:
+        page.draw(forecasts.contributions, results)
 
 
 def _key_numbers() -> list[page.Stat]:
     latest = results.values("sentiment.dics").iloc[-1]
+    stats = [page.Stat("Net share easing", percent(latest["value"]), f"{latest['period']} survey")]
+    if len(quantiles := results.values("sentiment.forecast", "h1/*")):
+        ahead = forecasts.by_statistic(quantiles).iloc[0]
+        band = f"90% band {percent(ahead['q05'])} to {percent(ahead['q95'])}"
+        stats.append(page.Stat(f"Forecast for {ahead['period']}", percent(ahead["mean"]), band))
+        stats += [
+            page.Stat("Sharp or severe tightening", chance_in_words(chance), "its chance then")
+            for chance in results.values("sentiment.stress_chance", "", ahead["period"])["value"]
+        ]
     run = results.values("sentiment.easing_run")["value"].iloc[-1]
-    stats = [page.Stat("Net share easing", f"{latest['value']:+.2f}", f"{latest['period']} survey")]
-    ahead = results.values("sentiment.forecast", "h1/*")
-    if not ahead.empty:
-        chance = results.values("sentiment.tightening_outlook", "h1")["value"].iloc[0]
-        stats += _forecast_numbers(parts.by_statistic(ahead).iloc[0], chance)
     return [*stats, page.Stat("Run of easing", f"{run:.0f}", "surveys in a row")]
-
-
-def _forecast_numbers(ahead: pd.Series, chance: float) -> list[page.Stat]:
-    band = f"90% band {ahead['q05']:+.2f} to {ahead['q95']:+.2f}"
-    return [
-        page.Stat(f"Forecast for {ahead['period']}", f"{ahead['mean']:+.2f}", band),
-        page.Stat("Chance of a sharp tightening", f"{chance:.0%}", f"in {ahead['period']}"),
-    ]
 
 
 def what_if() -> None:
@@ -62,69 +82,110 @@ def what_if() -> None:
     if levers.empty:
         page.note("The forecast reads no driver: load some, and they can be varied here.")
         return
-    left, right = st.columns([1, 3], gap="large")
-    with left:
+    with page.controls():
         moves = {str(series): _move(str(series), lever) for series, lever in levers.iterrows()}
+        st.button("Reset", on_click=_reset, disabled=not any(moves.values()))
     moved = outlook.what_if(stored, moves)
-    with right:
-        page.show_stats(_forecast_numbers(moved.iloc[0], moved["tightening_chance"].iloc[0]))
-        page.show(forecasts.scenario(results, moved))
+    ahead, published = moved.iloc[0], outlook.what_if(stored, {}).iloc[0]
+    shown = {
+        "mean": (f"Net share easing in {ahead['period']}", percent),
+        "stress_chance": ("Chance of a sharp or severe tightening", chance_in_words),
+    }
+    page.show_stats(
+        [
+            page.Stat(name, written(ahead[key]), f"published: {written(published[key])}")
+            for key, (name, written) in shown.items()
+        ]
+    )
+    page.show(forecasts.scenario(results, moved))
 
 
 def _move(series: str, lever: pd.Series) -> float:
-    form = "+.0%" if lever["relative"] else "+g"
-    return page.choose(
-        _plain(lever["title"]),
-        outlook.moves_on_offer(lever),
-        key=f"move-{series}",
-        default=0.0,
-        names=lambda move: f"{move:{form}}" if move else "As it is",
-        width=300,
-    )
+    levels = outlook.moves_on_offer(lever)
+
+    def name(move: float) -> str:
+        size = f"{abs(move):.0%}" if lever["relative"] else f"{abs(move):g}"
+        change = f"{'up' if move > 0 else 'down'} {size}" if move else "as it is"
+        if np.isnan(level := levels[move]):  # a run of an earlier release
+            return change
+        written = Unit.NUMBER.level(level, 0 if abs(level) >= 100 else 1 if abs(level) >= 3 else 2)
+        unit = lever["unit"] if lever["unit"] in ("", "%") else f" {lever['unit']}"
+        return f"{written}{unit}, {change}"
+
+    # A label renders Markdown, so only a title's words and numbers may stand in it.
+    label = " ".join(re.findall(r"[^\W_]+", lever["title"]))
+    return page.choose(label, list(levels), key=LEVER + series, default=0.0, names=name, width=320)
 
 
-def _plain(title: str) -> str:
-    """A label renders Markdown, so only a title's words and numbers may stand in it."""
-    return " ".join(re.findall(r"[^\W_]+", title))
+def _reset() -> None:
+    for key in [key for key in st.query_params if key.startswith(LEVER)]:
+        del st.query_params[key]
 
 
 def record() -> None:
-    if "past-forecasts" not in results.table_names:
-        page.note("There are too few surveys for a past forecast to be scored.")
+    if not _has_record():
+        return
+    origin = page.switch("Forecast made", ORIGINS, key="origin")
+    found = models.by_part(results, "forecast_record", origin)
+    if "no-change/gain" in found:
+        gain, is_clear = found["no-change/gain"], found.get("no-change/p_value", 1) < 0.05
+        page.text(
+            f"Over {found['default/surveys']:.0f} surveys, the forecast's error was "
+            f"{abs(gain):.0%} {'below' if gain > 0 else 'above'} that of assuming no change, which "
+            f"is {'beyond' if is_clear else 'within'} chance. Its 90% band held "
+            f"{found['default/coverage']:.0%} of them."
+        )
+    if len(weights := results.values("sentiment.model_weight")):
+        weight = weights["value"].iloc[-1]
+        page.text(
+            f"By their past scores, the model now has a weight of {weight:.0%} in the forecast, "
+            f"and no change has {1 - weight:.0%}."
+        )
+    page.draw(forecasts.record, results, origin)
+
+
+def scores() -> None:
+    if not _has_record():
         return
     scored = sorted(set(results.table("past-forecasts")["period"]))
     with page.controls():
-        origin = page.switch("Forecast made", ORIGINS, key="origin")
+        origin = page.switch("Scored as made", ORIGINS, key="scored")
         since = page.choose("Table from", scored, key="since", width=150)
+    formats = {"Surveys": "%d", "CRPS": "%.4f", "Inside 90% band": "percent"}
     page.show_table(
-        tables.record(results, origin, since),
+        forecasts.scores(results, origin, since),
         title="The record beside three plain forecasts",
-        how_to_read="CRPS is the distance between a forecast's distribution and the survey: lower"
-        " is better. A p-value under 0.05 says that the gain or loss is unlikely to be luck.",
-        formats={
-            "CRPS": "%.4f",
-            "Inside 90% band": "percent",
-            "This forecast's gain": "percent",
-            "p-value": "%.3f",
-        },
+        how_to_read="A p-value under 0.05 says that the gain or loss is unlikely to be luck.",
+        formats=formats | {"This forecast's gain": "percent", "p-value": "%.3f"},
     )
-    page.draw(forecasts.record, results, origin)
     page.draw(forecasts.lead, results, origin)
+    page.show_table(
+        forecasts.outlook_scores(results),
+        title="The record further ahead",
+        how_to_read="Of forecasts made at a quarter's end, and taken so that they do not overlap.",
+        formats=formats,
+    )
+
+
+def _has_record() -> bool:
+    if "past-forecasts" not in results.table_names:
+        page.note("There are too few surveys for a past forecast to be scored.")
+    return "past-forecasts" in results.table_names
 
 
 def estimates() -> None:
     page.show_table(
-        tables.comparison(results),
+        models.comparison(results),
         title="The models, on the whole sample",
         how_to_read="Lower AIC and BIC are better, among models with the same number of steps.",
         formats={"Steps": "%d", "Log-likelihood": "%.3f", "AIC": "%.1f", "BIC": "%.1f"},
         if_empty="No model has an estimate.",
     )
-    if not (names := tables.estimated(results)):
+    if not (names := models.estimated(results)):
         return
     model, (left, right) = _choose_model(names), st.columns(2, gap="large")
     with left:
-        terms = tables.coefficients(results, model)
+        terms = models.coefficients(results, model)
         page.show_table(
             terms,
             title="Coefficients",
@@ -133,7 +194,7 @@ def estimates() -> None:
             formats=dict.fromkeys(terms.columns[1:], "%.4f"),
         )
     with right:
-        titles = tables.term_titles(results, model)
+        titles = models.term_titles(results, model)
         term = page.choose("Term", list(titles), key="term", names=titles.__getitem__, width=300)
         page.draw(models.stability, results, model, term)
 
@@ -151,7 +212,7 @@ def validation() -> None:
                 page.draw(models.simulation, results, model, sample)
             else:
                 page.note(f"The steps kept for {sample} validation give no usable estimate.")
-    errors = tables.validation(results, model)
+    errors = models.validation(results, model)
     page.show_table(
         errors,
         title="Error on the surveys left out",
@@ -160,23 +221,25 @@ def validation() -> None:
     )
 
 
-def potential() -> None:
+def tipping() -> None:
     if not (names := _models_with("potential")):
         return
     model = _choose_model(names)
-    tipping = tables.by_part(results, "tipping", model)
-    stats = [page.Stat("Recovery rate", f"{tipping['recovery_rate']:.2f}", "a year; slow near 0")]
-    if "distance" in tipping:
-        stats.append(
-            page.Stat("Distance to the ridge", f"{tipping['distance']:.2f}", "of the index")
-        )
-        stats.append(
-            page.Stat("Pressure that tips it", f"{tipping['pressure']:+.3f}", "added to U")
-        )
+    found = models.by_part(results, "tipping", model)
+    stats = [page.Stat("Recovery rate", f"{found['recovery_rate']:.2f}", "a year; slow near 0")]
+    if not models.can_tip(results, model):
+        stats.append(page.Stat("Tipping point", "none", "no peer weight is significantly above 1"))
+    elif "distance" in found:
+        distance = f"{100 * found['distance']:.0f} points"
+        stats.append(page.Stat("Tipping point", distance, "from the latest survey"))
+        stats.append(page.Stat("Pressure that tips it", f"{found['pressure']:+.3f}", "added to U"))
     else:
-        stats.append(page.Stat("Wells", "1", "no ridge to tip over"))
+        stats.append(page.Stat("Tipping point", "none now", "the latest drivers leave one well"))
     page.show_stats(stats)
     page.draw(models.potential, results, model)
+    if f"{model}/tipping" in results.table_names:
+        page.draw(models.tipping, results, model)
+        page.draw(models.recovery, results, model)
 
 
 def selection() -> None:
@@ -195,11 +258,11 @@ def reasons() -> None:
     columns = st.columns(2, gap="large")
     for place, subject in enumerate(order.index):
         with columns[place % 2]:
-            page.draw(models.reason, results, subject)
+            page.draw(forecasts.reason, results, subject)
 
 
 def _models_with(table: str) -> list[str]:
-    names = [m for m in tables.estimated(results) if f"{m}/{table}" in results.table_names]
+    names = [m for m in models.estimated(results) if f"{m}/{table}" in results.table_names]
     if not names:
         page.note("No model has an estimate.")
     return names
@@ -207,19 +270,12 @@ def _models_with(table: str) -> list[str]:
 
 def _choose_model(names: list[str]) -> str:
     return page.choose(
-        "Model", names, key="model", default="selected-drivers", names=parts.model_title, width=300
+        "Model", names, key="model", default="selected-drivers", names=models.model_title, width=300
     )
 
 
-page.sections(
-    {
-        "Forecast": forecast,
-        "What if": what_if,
-        "Record": record,
-        "Models": estimates,
-        "Validation": validation,
-        "Potential": potential,
-        "Selection": selection,
-        "Reasons": reasons,
-    }
-)
+page.sections({"Forecast": forecast, "What if": what_if, "Record": record, "Reasons": reasons})
+with page.for_specialists(TERMS) as is_open:
+    if is_open:
+        views = {"Scores": scores, "Models": estimates, "Validation": validation}
+        page.sections(views | {"Tipping": tipping, "Selection": selection}, key="detail")

@@ -15,9 +15,16 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.loans.book import SAME_AMOUNT, LoanBook, LoanRows, largest
-from monitor.analyses.loans.correlation import LoanReading, LoanSpectrum, decompose, read, varying
+from monitor.analyses.loans.correlation import (
+    LoanReading,
+    LoanSpectrum,
+    decompose,
+    read,
+    varying,
+    weighted_correlation,
+    weighted_influence,
+)
 from monitor.analyses.loans.spec import CLEAR_ERRORS, LEADING, LEAST_CHANGE, NAMED_LENDERS
-from monitor.analyses.loans.weighted import weighted_correlation, weighted_influence
 from monitor.core.arrays import Flags, Floats, Integers
 
 # Ten rows below the other date's least would come by chance once in a thousand times.

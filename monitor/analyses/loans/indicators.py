@@ -7,10 +7,18 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import Tables
-from monitor.analyses.loans import change, weighted
+from monitor.analyses.loans import change
 from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, largest, numbered
 from monitor.analyses.loans.change import AbsorptionChange
-from monitor.analyses.loans.correlation import LoanReading, LoanSpectrum, decompose, read
+from monitor.analyses.loans.correlation import (
+    LoanReading,
+    LoanSpectrum,
+    decompose,
+    read,
+    removal_effects,
+    weighted_correlation,
+    weighted_parts,
+)
 from monitor.analyses.loans.spec import LEADING, MAIN, NAMED_LENDERS, RATIOS, READINGS
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Floats, Integers
@@ -61,9 +69,9 @@ def add_levels(rows: LayerRows, reading: LoanReading, spectrum: LoanSpectrum) ->
     rows.add_parts("contribution", lenders, spectrum.contributions(LEADING))
     if rows.reading != MAIN:
         return
-    rows.add("weighted_correlation", weighted.weighted_correlation(reading))
-    rows.add_parts("weighted_contribution", lenders, weighted.weighted_parts(reading))
-    effects = weighted.removal_effects(reading).round(12)
+    rows.add("weighted_correlation", weighted_correlation(reading))
+    rows.add_parts("weighted_contribution", lenders, weighted_parts(reading))
+    effects = removal_effects(reading).round(12)
     named = largest(effects, min(NAMED_LENDERS, int((effects > 0).sum())))
     rows.add_parts("weighted_lenders_behind", lenders[named], effects[named])
 

@@ -62,14 +62,16 @@ def compute(request: Request[LoanSettings]) -> Result:
     if not request.signals_only:
         _add_entry_exit_effects(rows, bases)
         _add_hub_turnover(rows, by_period, bases)
+    values = rows.frame()
     return Result(
-        values=rows.frame(),
+        values=values,
         tables={
             f"{period}/{name}": passed_on(tables, name)
             for period, tables in by_period.items()
             for name in tables
             if name.partition("/")[0] in LAYERS
-        },
+        }
+        | _aliases(request.inputs.frame(Kind.ENTITIES), values),
         notes=() if request.signals_only else _notes(by_period),
         data_through=usable[-1],
         overdue_after=_release_day(periods.shift(usable[-1], 1), settings),
@@ -81,6 +83,16 @@ def _directory(request: Request[LoanSettings]) -> Deferred:
     frame, consolidate = request.inputs.frame(Kind.ENTITIES), request.settings.consolidate
     digest = sha256(repr((frame.to_numpy().tolist(), consolidate)).encode()).hexdigest()
     return Deferred(digest, cache(lambda: Directory.of(frame, consolidate)))
+
+
+def _aliases(entities: pd.DataFrame, values: pd.DataFrame) -> Tables:
+    """The table "aliases": the lenders' other names, under which the page finds them too."""
+    if entities.empty:
+        return {}
+    lenders = values.loc[values["indicator"] == "loans.contribution", "subject"]
+    listed = entities[["id", "alias"]].astype("str").drop_duplicates()
+    is_wanted = (listed["alias"] != "") & ("total/" + listed["id"]).isin(lenders)
+    return {"aliases": listed[is_wanted].reset_index(drop=True)}
 
 
 def _each_period(

@@ -78,6 +78,11 @@ _OF_THE_BOOK = (
     ("mean_similarity", _LAYER, "index", "Mean generalised Jaccard similarity of two lenders"),
     ("overlapping_pairs", _LAYER, "share", "Pairs of lenders that share a borrower"),
 )
+_NAMED_AS = {
+    "lenders_behind": "Did most for the change",
+    "borrowers_behind": "Through these borrowers",
+    "weighted_lenders_behind": "Adding most to the overlap",
+}
 _SIGNALS = {
     *(f"absorption_{k}" for k in RATIOS),
     *("contribution", "clear_change", "lenders_behind", "borrowers_behind"),
@@ -109,6 +114,7 @@ def _indicator(name: str, subject: str, unit: str, meaning: str) -> Indicator:
         signal=name in _SIGNALS,
         part_of="loans.clear_change" if is_behind_change else None,
         shown_as=_shown_as(name, unit),
+        named_as=_NAMED_AS.get(name, Indicator.named_as),
     )
 
 
@@ -122,7 +128,9 @@ def _shown_as(name: str, unit: str) -> Unit:
 def _likeness(facts: Facts) -> str:
     """The change comes first, since the level depends on how many lenders and borrowers report."""
     patterns, share = "Five common patterns explain", facts.value
-    if share > 1 - 1e-9 and (first := facts.beside("loans.absorption_1")):
+    modes = facts.beside("loans.compared_modes")
+    is_small = modes.value < LEADING if modes else share > 1 - 1e-9
+    if is_small and (first := facts.beside("loans.absorption_1")):
         patterns, share = "In this small book one common pattern explains", first.value
     level = f"{patterns} {Unit.PERCENT.level(share)} of how lenders spread their loans"
     change, clear = facts.beside("loans.like_for_like_change"), facts.beside("loans.clear_change")
@@ -136,16 +144,21 @@ def _likeness(facts: Facts) -> str:
     else:
         verdict, chance = "did not become clearly more or less", "within"
     return (
-        f"Loan books {verdict} alike in {facts.period}. {level}; like for like, that is "
-        f"{Unit.POINTS.change(change.value)} {change.label}, which is {chance} chance."
+        f"Loan books {verdict} alike in {facts.period}. {level}; like for like, that is a change "
+        f"of {Unit.POINTS.change(change.value)} {change.label}, which is {chance} chance."
     )
 
 
 def _overlap(facts: Facts) -> str:
-    return (
+    level = (
         f"In {facts.period} two lenders' books overlapped by {Unit.NUMBER.level(facts.value, 2)} "
         "on average, counting each lender by its size. Unrelated books give 0 and equal ones 1."
     )
+    change = facts.beside("loans.weighted_clear_change")
+    if not (change and round(change.value, 2)):
+        return level
+    verb = "rose" if change.value > 0 else "fell"
+    return f"{level} Like for like, it {verb} by {abs(change.value):.2f} {change.label}."
 
 
 ANALYSIS = Analysis(

@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.sentiment import master, opinion
+from monitor.analyses.sentiment import opinion
 from monitor.analyses.sentiment.opinion import QUARTER, FitError, Steps
 from monitor.core.arrays import Floats
 
@@ -36,7 +36,7 @@ TOLERANCE = 1e-10
 
 _LIKELIHOODS: dict[Likelihood, Callable[[Floats, Steps], tuple[float, Floats]]] = {
     "quasi": opinion.quasi_log_likelihood,
-    "exact": master.log_likelihood,
+    "exact": opinion.exact_log_likelihood,
 }
 
 
@@ -95,7 +95,7 @@ def maximise(steps: Steps, likelihood: Likelihood = "quasi") -> Floats:
         return rough
     curvature = _information(rough, steps, "quasi")[1]
     return find_maximum(
-        lambda at: master.log_likelihood(at, steps), rough, lambda _: curvature, 1e-8
+        lambda at: opinion.exact_log_likelihood(at, steps), rough, lambda _: curvature, 1e-8
     )
 
 

@@ -10,7 +10,8 @@ strength of shrinkage included, is estimated from the rows that it is given.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import eigh
@@ -101,6 +102,7 @@ def grid_quantiles(masses: Floats, levels: Floats) -> Floats:
     return np.asarray(np.interp(levels * below[-1], below, _cell_edges(len(masses) - 1)))
 
 
+@cache
 def _cell_edges(banks: int) -> Floats:
     return np.clip((2 * np.arange(banks + 2) - 1) / banks - 1, -1, 1)
 
@@ -165,13 +167,13 @@ class Forecaster:
         masses = SHOCK_CHANCES @ held_step(self.opinion, pressure, self.turnover, self.banks)
         return Distribution.on_grid(masses)
 
-    def chances_below(self, terms: Floats, value: float) -> Floats:
-        """The chance of an index below `value`, for each row of `terms` (n_rows, n_terms)."""
+    def chances_below(self, terms: Floats, limits: Floats) -> Floats:
+        """The chance of an index below each limit, by row of `terms`: (n_limits, n_rows)."""
         pressures = np.concatenate([self._pressures(row @ self.weights, row) for row in terms])
         edges = _cell_edges(self.banks)
-        below = np.clip((value - edges[:-1]) / np.diff(edges), 0, 1)
-        chances = held_step(self.opinion, pressures, self.turnover, self.banks) @ below
-        return np.asarray(chances.reshape(len(terms), -1) @ SHOCK_CHANCES)
+        below = np.clip((limits[:, None] - edges[:-1]) / np.diff(edges), 0, 1)
+        chances = below @ held_step(self.opinion, pressures, self.turnover, self.banks).T
+        return np.asarray(chances.reshape(len(limits), len(terms), -1) @ SHOCK_CHANCES)
 
     def contributions(self, terms: Floats) -> Floats:
         """The drivers' joint effect on the mean, shared in proportion to their pushes."""
@@ -231,12 +233,16 @@ def train(
     best = find_maximum(
         posterior, first, lambda curvature: horizon * curvature + precision, tolerance=1e-5
     )
+    weights = best[2:]
+    # Opinion's weight is unshrunk and moves grow exponentially in U, so an index beyond all that
+    # was fitted pushes only as hard as the furthest one did.
+    weights[0] += weights[1] * (np.clip(opinion, start.min(), start.max()) - opinion)
     return Forecaster(
         banks=banks,
         opinion=opinion,
         turnover=float(np.exp(best[0])),
         news=float(np.exp(best[1])),
-        weights=best[2:],
+        weights=weights,
         covariance=ridge.covariance,
     )
 
@@ -282,8 +288,16 @@ def held_step(opinion: float, pressure: Floats, turnover: float, banks: int) -> 
     whole = min(int(position), banks - 1)
     # An opinion between two grid points is one bank that may be on either side.
     undecided = tightening + (position - whole) * (easing - tightening)
-    product = easing**whole * undecided * tightening ** (banks - 1 - whole)
+    product = _power(easing, whole) * undecided * _power(tightening, banks - 1 - whole)
     return np.maximum(np.fft.irfft(product, banks + 1), 0)
+
+
+def _power(base: Any, exponent: int) -> Any:
+    """By squaring whole arrays, in a third of the time of NumPy's power of complex numbers."""
+    if exponent < 2:
+        return base if exponent else 1
+    half = _power(base * base, exponent // 2)
+    return half * base if exponent % 2 else half
 
 
 def _pressure(opinion: Floats | float, push: Floats, turnover: float) -> Floats:

@@ -13,6 +13,7 @@ from monitor.analyses.sentiment.drivers import DriverSeries
 from monitor.analyses.sentiment.forecast import Distribution, Forecaster, train
 from monitor.analyses.sentiment.opinion import FitError
 from monitor.analyses.sentiment.settings import Region, SentimentSettings
+from monitor.analyses.sentiment.spec import SEVERE
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Floats, Integers
 from monitor.kinds import Kind
@@ -88,21 +89,21 @@ class Forecast:
         return self.model.contributions(self._terms(self.scores))
 
     def chance_effects(self, sources: Sequence[str], sharp_fall: float) -> Floats:
-        """What each source adds to the model's own chance of a sharp tightening.
+        """What each source adds to the model's own `CHANCES`.
 
         Args:
             sources: For each driver, the series that it is read from.
             sharp_fall: The setting.
 
         Returns:
-            For each distinct source in order, the chance less that with it at its average.
+            (n_chances, n_sources): each chance less that with one source at its average.
         """
         kept = [
             [each != left_out for each in sources] for left_out in (None, *dict.fromkeys(sources))
         ]
         terms = self._terms(self.scores * np.array(kept, dtype=float))
-        chances = self.model.chances_below(terms, sharp_limit(self.model.opinion, sharp_fall))
-        return np.asarray(chances[0] - chances[1:])
+        chances = self.model.chances_below(terms, chance_limits(self.model.opinion, sharp_fall))
+        return np.asarray(chances[:, :1] - chances[:, 1:])
 
     def _terms(self, scores: Floats) -> Floats:
         return _terms(np.full(scores.shape[:-1], self.model.opinion), scores)
@@ -179,6 +180,12 @@ def usual_move(opinion: Floats, horizon: int = 1) -> float:
 def sharp_limit(opinion: float, sharp_fall: float) -> float:
     """The index below which the survey after `opinion` is a sharp tightening."""
     return min(opinion - sharp_fall, 0)
+
+
+def chance_limits(opinion: float, sharp_fall: float) -> Floats:
+    """For each of `CHANCES`, the index below which the survey after `opinion` must lie."""
+    sharp = sharp_limit(opinion, sharp_fall)
+    return np.array([sharp, max(sharp, SEVERE)])
 
 
 def _terms(opinion: Floats, scores: Floats) -> Floats:

@@ -20,6 +20,7 @@ from monitor.analyses.sentiment.information import (
 )
 from monitor.analyses.sentiment.opinion import FitError
 from monitor.analyses.sentiment.record import HORIZONS, PastErrors
+from monitor.analyses.sentiment.spec import CHANCES
 from monitor.analyses.values import IndicatorRows
 from monitor.errors import InputError
 
@@ -64,7 +65,7 @@ def _forecast(
     data: RegionData, known: InformationSet, errors: PastErrors, horizon: int = 1
 ) -> Forecast:
     own = information.forecast_from(*known.arrays, data.region.banks, horizon)
-    widening = errors.widening(len(data.quarters) - 1) if horizon > 1 else 1.0
+    widening = errors.widening(horizon, len(data.quarters) - 1)
     return replace(own, model_weight=errors.model_weight, widening=widening)
 
 
@@ -124,7 +125,8 @@ def _add_updates(
     for day in sorted({*pd.date_range(first, latest, freq=timedelta(weeks=1)), latest}):
         with suppress(FitError):
             distribution = _forecast(data, _known_on(data, day), errors).distribution()
-            stated = {name: distribution.summary()[name] for name in ("mean", "q05", "q95")}
+            summary = distribution.summary()
+            stated = {name: summary[name] for name in ("mean", "q05", "q95")}
             stated["tightening_chance"] = _chance(data, distribution)
             rows.add_many("forecast_update", list(stated), f"{day:%Y-%m-%d}", stated.values())
 
@@ -206,8 +208,9 @@ def what_if(tables: Tables, moves: Mapping[str, float]) -> pd.DataFrame:
             forecast reads its logarithm.
 
     Returns:
-        A row for each quarter ahead: `period`, `mean`, the quantiles `q05` to `q95`, and
-        `tightening_chance`.
+        A row for each quarter ahead: `period`, `mean`, the quantiles `q05` to `q95`, and the
+        chances of a sharp tightening (`tightening_chance`) and of a sharp or severe one
+        (`stress_chance`).
 
     Raises:
         InputError: For a series that the forecast does not read.
@@ -225,10 +228,9 @@ def what_if(tables: Tables, moves: Mapping[str, float]) -> pd.DataFrame:
     lines = []
     for position, horizon in enumerate(tables["forecast/horizons"].to_dict("records")):
         made = _restored(tables, position).distribution(shifts * read["response"].to_numpy(float))
-        chance = made.chance_below(
-            information.sharp_limit(horizon["opinion"], horizon["sharp_fall"])
-        )
-        lines.append({"period": horizon["period"], **made.summary(), "tightening_chance": chance})
+        limits = information.chance_limits(horizon["opinion"], horizon["sharp_fall"])
+        chances = dict(zip(CHANCES, map(made.chance_below, limits), strict=True))
+        lines.append({"period": horizon["period"], **made.summary(), **chances})
     return pd.DataFrame(lines)
 
 
@@ -243,10 +245,7 @@ def _described(data: RegionData, name: str, day: pd.Timestamp) -> tuple[Any, ...
 
 
 def _restored(tables: Tables, position: int) -> Forecast:
-    read, horizon = (
-        tables["forecast/drivers"],
-        tables["forecast/horizons"].iloc[position],
-    )
+    read, horizon = tables["forecast/drivers"], tables["forecast/horizons"].iloc[position]
     model = Forecaster(
         banks=int(horizon["banks"]),
         opinion=horizon["opinion"],

@@ -15,20 +15,21 @@ import pandas as pd
 from scipy.special import stdtr
 
 from monitor.analyses.contract import Tables
-from monitor.analyses.sentiment import drivers, estimation, master, survey
+from monitor.analyses.sentiment import drivers, estimation, survey
 from monitor.analyses.sentiment.forecast import Distribution
 from monitor.analyses.sentiment.information import (
     Forecast,
     InformationSet,
     RegionData,
     RegionResults,
+    chance_limits,
     complete_pairs,
     forecast_from,
     sharp_limit,
     usual_move,
 )
-from monitor.analyses.sentiment.opinion import FitError, PeerTerms, Steps
-from monitor.analyses.sentiment.spec import SEVERE
+from monitor.analyses.sentiment.opinion import FitError, PeerTerms, Steps, grid, on_grid, propagate
+from monitor.analyses.sentiment.spec import CHANCES
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Floats
 
@@ -61,9 +62,9 @@ class PastErrors:
     gain: float = 0.0  # Σ(B − A), discounted
     distance: float = 0.0  # ΣD, discounted
     distances: list[float] = field(default_factory=list)
-    # For each forecast beyond the next quarter: the position of its survey, and the widening that
-    # would have covered it.
-    misses: list[tuple[int, float]] = field(default_factory=list)
+    # For each forecast beyond the next quarter: its horizon, the position of its survey, and the
+    # widening that would have covered it.
+    misses: list[tuple[int, int, float]] = field(default_factory=list)
 
     @property
     def model_weight(self) -> float:
@@ -72,9 +73,12 @@ class PastErrors:
         prior = PRIOR_SURVEYS * sum(self.distances) / len(self.distances)
         return min(max(0.5 + self.gain / (2 * (self.distance + prior)), 0.0), 1.0)
 
-    def widening(self, position: int) -> float:
-        """For longer forecasts made in that quarter, from the outcomes known by then."""
-        needed = sorted(factor for at, factor in self.misses if at <= position)
+    def widening(self, horizon: int, position: int) -> float:
+        """For a forecast made in that quarter, from the errors at its horizon known by then.
+
+        Those do not overlap, so their rank gives the coverage, as in conformal prediction.
+        """
+        needed = sorted(by for ahead, at, by in self.misses if ahead == horizon and at <= position)
         if len(needed) < FEWEST_FOR_WIDENING:
             return 1.0
         return max(needed[ceil(round(COVERAGE * (len(needed) + 1), 9)) - 1], 1.0)
@@ -121,9 +125,9 @@ def add_record(results: RegionResults, data: RegionData) -> PastErrors:
                 later := _at(opinion, position + horizon)
             ):
                 mixed = model.pooled(no_change(past, horizon), weight)
-                widened = mixed.widened(errors.widening(position))
+                widened = mixed.widened(errors.widening(horizon, position))
                 longer.append((horizon, widened.crps(later), widened.widening_to_cover(later) <= 1))
-                errors.misses.append((position + horizon, mixed.widening_to_cover(later)))
+                errors.misses.append((horizon, position + horizon, mixed.widening_to_cover(later)))
         if latest := pooled.get("quarter-end"):
             effects = weight * answer["effects"]
             add_signals(results.rows, data, position, then["quarter-end"].names, latest, effects)
@@ -185,7 +189,7 @@ def past_forecast(
 
 
 def driver_effects(forecast: Forecast, sources: tuple[str, ...], sharp_fall: float) -> Floats:
-    """Each driver's effect on the model's own mean, and then each source's on its chance."""
+    """Each driver's effect on the model's own mean, and then each source's on each chance."""
     return np.append(forecast.mean_effects(), forecast.chance_effects(sources, sharp_fall))
 
 
@@ -208,11 +212,8 @@ def add_signals(
         effects: Its `driver_effects`, times the model's weight.
     """
     period, start = str(data.quarters[position] + 1), float(data.index.iloc[position])
-    limit = sharp_limit(start, data.settings.sharp_fall)
     rows.add("expected_dics", "", period, forecast.mean)
-    rows.add("tightening_chance", "", period, forecast.chance_below(limit))
-    rows.add("stress_chance", "", period, forecast.chance_below(max(limit, SEVERE)))
-    on_mean, on_chance = effects[: len(names)].tolist(), effects[len(names) :].tolist()
+    on_mean, on_chances = effects[: len(names)].tolist(), effects[len(names) :]
     for name, effect in zip(names, on_mean, strict=True):
         rows.add("contribution", name, period, effect, data.titles[name])
     rows.add("contribution", OPINION[0], period, forecast.mean - start - sum(on_mean), OPINION[1])
@@ -220,9 +221,14 @@ def add_signals(
         source: drivers.series_title(data.titles[name])
         for source, name in zip(data.sources(names), names, strict=True)
     }
-    for (source, title), effect in zip(titles.items(), on_chance, strict=True):
-        if abs(effect) >= LEAST_EFFECT:
-            rows.add("chance_contribution", source, period, effect, title)
+    limits = chance_limits(start, data.settings.sharp_fall)
+    for (chance, parts), limit, own in zip(
+        CHANCES.items(), limits, np.split(on_chances, len(CHANCES)), strict=True
+    ):
+        rows.add(chance, "", period, forecast.chance_below(limit))
+        for (source, title), effect in zip(titles.items(), own.tolist(), strict=True):
+            if abs(effect) >= LEAST_EFFECT:
+                rows.add(parts, source, period, effect, title)
 
 
 def _origin_days(data: RegionData, origin: str) -> pd.DatetimeIndex:
@@ -285,8 +291,8 @@ def autoregression(opinion: Floats, banks: int) -> Distribution:
 def model1(opinion: Floats, banks: int) -> Distribution:
     """The paper's Model 1 by quasi likelihood, run through the master equation."""
     log_nu, constant, peer = estimation.maximise(_steps(opinion, banks))
-    pressure = constant + peer * master.grid(banks)[None, :]
-    masses = master.propagate(master.on_grid(opinion[-1:], banks), pressure, np.exp(log_nu))
+    pressure = constant + peer * grid(banks)[None, :]
+    masses = propagate(on_grid(opinion[-1:], banks), pressure, np.exp(log_nu))
     return Distribution.on_grid(masses[0])
 
 

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 # Of the index: a net fifth of banks tightening is about two standard errors of a survey of 70,
 # and at a net half three banks tighten for each that eases, if all do one or the other.
 MARKED, SEVERE = -0.2, -0.5
+# Of the chance: under one in twenty is low, one in four is raised, and more likely than not high.
+CHANCE_BANDS = (0.05, 0.25, 0.5)
+# Each chance that is forecast, with the indicator of its drivers' effects.
+CHANCES = {"tightening_chance": "chance_contribution", "stress_chance": "stress_contribution"}
 
 _INDEX = "net share of banks"
 _INDICATORS = (
@@ -36,7 +40,7 @@ _INDICATORS = (
         "stress_chance",
         "",
         "probability",
-        "The chance, forecast likewise, of a sharp tightening or of an index below -0.5.",
+        "The chance, forecast likewise, of a sharp or a severe tightening (an index below -0.5).",
     ),
     ("expected_dics", "", _INDEX, "The mean of that forecast."),
     ("model_weight", "", "share", "The model's weight in that forecast; no change has the rest."),
@@ -46,6 +50,12 @@ _INDICATORS = (
         "probability",
         "What each driver adds to the chance of a sharp tightening. It is the chance less that with"
         " the driver at its average.",
+    ),
+    (
+        "stress_contribution",
+        "<series>",
+        "probability",
+        "The same for the chance of a sharp or severe tightening.",
     ),
     ("sharp_tightening", "", "1 or 0", "Whether this survey was a sharp tightening."),
     (
@@ -139,7 +149,7 @@ _INDICATORS = (
 )
 _SIGNALS = {
     *("dics", "easing_run", "tightening_chance", "stress_chance", "expected_dics"),
-    *("model_weight", "surprise", "contribution", "chance_contribution"),
+    *("model_weight", "surprise", "contribution", *CHANCES.values()),
 }
 
 
@@ -150,19 +160,18 @@ def _check_series(frame: pd.DataFrame, settings: SentimentSettings, dataset: str
 
 
 def _indicator(name: str, subject: str, unit: str, meaning: str) -> Indicator:
-    is_effect = name == "chance_contribution"
+    whole = next((chance for chance, parts in CHANCES.items() if parts == name), None)
+    is_share = unit in ("probability", "share", _INDEX)
+    is_effect = name.endswith("contribution")
     return Indicator(
         name=f"sentiment.{name}",
         subject=subject,
         unit=unit,
         meaning=meaning,
         signal=name in _SIGNALS,
-        part_of="sentiment.tightening_chance" if is_effect else None,
-        shown_as=Unit.POINTS
-        if is_effect
-        else Unit.PERCENT
-        if unit == "probability"
-        else Unit.NUMBER,
+        part_of=whole and f"sentiment.{whole}",
+        shown_as=Unit.POINTS if is_effect else Unit.PERCENT if is_share else Unit.NUMBER,
+        named_as="Raising the chance most" if whole else Indicator.named_as,
     )
 
 
@@ -173,25 +182,30 @@ def net_share(index: float) -> str:
     return f"a net {abs(index):.0%} of banks {'easing' if index > 0 else 'tightening'}"
 
 
+def chance_in_words(chance: float) -> str:
+    """A forecast's chance, which is never called certain or impossible."""
+    return "under 1%" if chance < 0.005 else "over 99%" if chance >= 0.995 else f"{chance:.0%}"
+
+
 def _survey(facts: Facts) -> str:
     return f"The {facts.period} survey shows {net_share(facts.value)} their loan spreads."
 
 
-def _forecast(facts: Facts) -> str:
-    chance = "under 1%" if facts.value < 0.005 else f"{facts.value:.0%}"
-    sharp = f"The chance of a sharp tightening in the {facts.period} survey is {chance}"
-    level, stress = (
-        facts.beside(f"sentiment.{name}") for name in ("expected_dics", "stress_chance")
-    )
-    if not (level and stress):
-        return f"{sharp}."
-    expected = f"The forecast is {net_share(level.value)} their loan spreads"
-    if stress.value - facts.value < 0.05:
-        return f"{sharp}. {expected}."
+def _sharp(facts: Facts) -> str:
+    chance = chance_in_words(facts.value)
+    return f"The chance of a sharp tightening in the {facts.period} survey is {chance}."
+
+
+def _stress(facts: Facts) -> str:
+    """Where lending is tight already, a severe reading is nearer than a sharp fall."""
+    sharp, level = (facts.beside(f"sentiment.{n}") for n in ("tightening_chance", "expected_dics"))
+    assert sharp and level
+    expected = f"The forecast is {net_share(level.value)} their loan spreads."
+    if facts.value <= sharp.value:
+        return f"{_sharp(facts)} {expected}"
     return (
-        f"Lending is already tight. {expected} in the {facts.period} survey. The chance that a net"
-        f" half or more tighten is {min(stress.value, 0.99):.0%}, and that of a further sharp"
-        f" tightening {chance}."
+        f"Lending is already tight, and the chance that a net half or more of banks tighten in the "
+        f"{facts.period} survey is {chance_in_words(facts.value)}. {expected}"
     )
 
 
@@ -205,7 +219,7 @@ ANALYSIS = Analysis(
         Headline(
             indicator="sentiment.dics",
             subject="",
-            title="Net easing of loan spreads",
+            title="Loan spreads, net easing or tightening",
             sentence=_survey,
             unit=Unit.PERCENT,
             decimals=0,
@@ -213,15 +227,25 @@ ANALYSIS = Analysis(
             worry=WorryScale(worse="low", bands=(-1.0, -MARKED, -SEVERE)),
         ),
         Headline(
+            indicator="sentiment.stress_chance",
+            subject="",
+            title="Chance of a sharp or severe tightening",
+            sentence=_stress,
+            unit=Unit.PERCENT,
+            decimals=0,
+            worry=WorryScale(bands=CHANCE_BANDS),
+            behind=("sentiment.stress_contribution",),
+        ),
+        # No colour: an index near -1 cannot fall sharply, which is no comfort.
+        Headline(
             indicator="sentiment.tightening_chance",
             subject="",
             title="Chance of a sharp tightening",
-            sentence=_forecast,
+            sentence=_sharp,
             unit=Unit.PERCENT,
             decimals=0,
-            # An index near -1 cannot fall sharply, which is no comfort.
-            worry=WorryScale(indicator="sentiment.stress_chance", bands=(0.05, 0.25, 0.5)),
             behind=("sentiment.chance_contribution",),
+            specialist=True,
         ),
     ),
     calibrates=True,

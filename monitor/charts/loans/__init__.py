@@ -18,9 +18,3 @@ def briefing_figures(results: Results) -> list[Figure]:
         ratio_with_null(results, latest, 5),
         against_null(results, latest),
     ]
-
-
-def lender_names(results: Results) -> dict[str, str]:
-    """The name of each lender of any period, by id."""
-    rows = results.values("loans.contribution", "total/*").sort_values("period")
-    return dict(zip(rows["subject"].str.removeprefix("total/"), rows["label"], strict=True))

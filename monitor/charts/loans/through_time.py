@@ -19,7 +19,8 @@ _RANKINGS = {
     "lenders_behind": (
         "The lenders behind the change",
         POINTS,
-        "Each pushed the way that the whole went, and without it the change would be smaller.",
+        "Each pushed the way that the whole went, and without it the change would be smaller. "
+        "Small and large lenders count alike here.",
     ),
     "borrowers_behind": (
         "Through these borrowers",
@@ -204,8 +205,13 @@ def ranking(results: Results, chosen: Selection, indicator: str) -> Figure:
     """The lenders or borrowers of one of `_RANKINGS` in the chosen period."""
     title, unit, how_to_read = _RANKINGS[indicator]
     parts, scale = chosen.parts(results, indicator), 100 if unit == POINTS else 1
+    names = parts["label"]
+    if indicator == "lenders_behind":
+        lending = chosen.table(results, "lenders").set_index("lender")["lending"]
+        shares = names.map(lending / lending.sum())
+        names = names + shares.map(lambda share: f" ({share:.2%} of lending)", "ignore").fillna("")
     return ranked_bars(
-        parts.assign(name=parts["label"], value=scale * parts["value"]),
+        parts.assign(name=names, value=scale * parts["value"]),
         name="name",
         title=f"{title}, {chosen.period}",
         unit=unit,

@@ -9,4 +9,5 @@ BRIEFING_YEARS = 20
 def briefing_figures(results: Results) -> list[Figure]:
     if results.values("sentiment.forecast").empty:
         return []
-    return [forecasts.fan(results, BRIEFING_YEARS), forecasts.contributions(results)]
+    drivers = forecasts.chance_drivers(results) or forecasts.contributions(results)
+    return [forecasts.fan(results, BRIEFING_YEARS), drivers]

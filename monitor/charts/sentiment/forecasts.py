@@ -1,13 +1,24 @@
 """The index, its forecast, and the forecast's record."""
 
+from collections.abc import Sequence
+
 import altair as alt
 import pandas as pd
 
+from monitor.analyses.sentiment.record import HORIZONS, summarise_scores
+from monitor.analyses.sentiment.spec import CHANCE_BANDS, CHANCES, MARKED, SEVERE
 from monitor.charts import palette
 from monitor.charts.figure import Figure, Results, dated, ranked_bars, time_axis
 from monitor.charts.history import history
-from monitor.charts.sentiment import parts
 
+UNIT, POINTS = "Net share of banks easing", "Percentage points"
+SHARE = "+.0%"
+FORECASTS = {
+    "default": "This forecast",
+    "no-change": "No change",
+    "ar1": "AR(1)",
+    "model1": "Model 1",
+}
 BANDS = (("q05", "q95"), ("q15", "q85"), ("q25", "q75"))
 SURVEY = {"survey": ("Survey", palette.INK)}
 WHAT_IF_QUARTERS = 16
@@ -15,76 +26,112 @@ WHAT_IF_QUARTERS = 16
 
 def fan(results: Results, years: int) -> Figure:
     ahead = results.values("sentiment.forecast")
-    data = _joined(parts.survey(results).tail(4 * years), parts.by_statistic(ahead))
-    shade = parts.recessions(results, data["date"].min(), data["date"].max())
-    forecast = {} if ahead.empty else {"mean": ("Forecast", palette.BLUE)}
-    lines = parts.lines(data, SURVEY | forecast)
+    data = _joined(survey(results).tail(4 * years), by_statistic(ahead))
+    shade = recessions(results, data["date"].min(), data["date"].max())
+    drawn = SURVEY if ahead.empty else SURVEY | {"mean": ("Forecast", palette.BLUE)}
+    limits = alt.Chart(pd.DataFrame({"value": [MARKED, SEVERE]})).mark_rule(strokeDash=[4, 4])
+    layers = [*shade, zero(), limits.encode(y="value:Q"), *_bands(data), lines(data, drawn)]
+    guide = [
+        "Above zero, more banks narrowed their loan spreads than widened them: the sign is opposite"
+        " to the Fed's. Worry is raised below the first dashes, and high below the second.",
+        "" if ahead.empty else "The fan holds the middle 50, 70 and 90% of outcomes.",
+        "Grey marks recessions." if shade else "",
+    ]
     return Figure(
-        title="The index and its forecast" if forecast else "The index",
-        chart=alt.layer(*shade, parts.zero(), *_bands(data), lines, height=320),
-        how_to_read="Above zero, more banks narrowed their loan spreads than widened them."
-        + " The fan holds the middle 50, 70 and 90% of outcomes." * bool(forecast)
-        + " Grey marks recessions." * bool(shade),
+        title="Banks easing or tightening" + ("" if ahead.empty else ", and the forecast"),
+        chart=alt.layer(*layers, height=320),
+        how_to_read=" ".join(filter(None, guide)),
         data=data.drop(columns="date"),
     )
 
 
 def scenario(results: Results, moved: pd.DataFrame) -> Figure:
     """`moved` is what `what_if` returns."""
-    recent = parts.survey(results).tail(WHAT_IF_QUARTERS)
-    actual = _joined(recent, parts.by_statistic(results.values("sentiment.forecast")))
-    data = _joined(recent, moved.drop(columns="tightening_chance")).assign(actual=actual["mean"])
+    recent = survey(results).tail(WHAT_IF_QUARTERS)
+    actual = _joined(recent, by_statistic(results.values("sentiment.forecast")))
+    data = _joined(recent, moved.drop(columns=list(CHANCES))).assign(actual=actual["mean"])
     drawn = {"actual": ("Published forecast", palette.ORANGE), "mean": ("What if", palette.BLUE)}
     return Figure(
         title="The forecast under these moves",
-        chart=alt.layer(parts.zero(), *_bands(data), parts.lines(data, SURVEY | drawn), height=320),
+        chart=alt.layer(zero(), *_bands(data), lines(data, SURVEY | drawn), height=320),
         how_to_read="The fan holds the middle 50, 70 and 90% of outcomes. It shows what has gone"
-        " with such moves in the past, not what they cause. No driver counts for more than three"
-        " standard deviations.",
+        " with such moves in the past, not what they cause. A level far beyond a series' usual"
+        " range counts as if it were at its edge.",
         data=data.drop(columns="date").rename(columns={"actual": "published_mean"}),
     )
 
 
 def contributions(results: Results) -> Figure:
-    every = results.values("sentiment.contribution")
-    period = every["period"].max()
+    period = results.values("sentiment.contribution")["period"].max()
     return ranked_bars(
-        every[every["period"] == period].rename(columns={"label": "driver"}),
+        _effects(results, "contribution", period),
         name="driver",
-        title=f"What each driver adds to the forecast for {period}",
-        unit="Change of the index",
-        how_to_read="Bars to the left push towards tightening. Each compares a driver with its own"
-        " average, and together they are the forecast change.",
-        number_format="+.3f",
+        title=f"What moves the forecast for {period}",
+        unit=POINTS,
+        how_to_read="Red pushes towards tightening. Each bar compares a driver with its own"
+        " average, and together they are the change that is forecast.",
+        number_format="+.1f",
         most=20,
         rise_is_worrying=False,
+        changes=True,
     )
 
 
+def chance_drivers(results: Results) -> Figure | None:
+    """What raises and lowers the latest chance; None if no driver has an effect worth naming."""
+    period = results.values("sentiment.contribution")["period"].max()
+    if (effects := _effects(results, "stress_contribution", period)).empty:
+        return None
+    return ranked_bars(
+        effects,
+        name="driver",
+        title=f"What moves the chance for {period}",
+        unit=POINTS,
+        how_to_read="Red raises the chance of a sharp or severe tightening. Each bar is the chance"
+        " less what it would be with that driver at its average.",
+        number_format="+.1f",
+        changes=True,
+    )
+
+
+def _effects(results: Results, indicator: str, period: str) -> pd.DataFrame:
+    rows = results.values(f"sentiment.{indicator}", period=period)
+    return pd.DataFrame({"driver": rows["label"], "value": 100 * rows["value"]})
+
+
 def chance(results: Results) -> Figure:
-    fall = results.run.settings["sharp_fall"]
+    names = {"stress_chance": "Sharp or severe", "tightening_chance": "Sharp"}
+    found = [results.values(f"sentiment.{key}").assign(tightening=names[key]) for key in names]
+    fall = 100 * results.run.settings["sharp_fall"]
     return history(
-        results.values("sentiment.tightening_chance"),
-        title="Chance of a sharp tightening",
+        pd.concat(found, ignore_index=True),
+        by="tightening",
+        title="Chance of a tightening",
         unit="Chance",
-        how_to_read=f"The chance that the index falls by {fall:g} or more, to below zero, as"
-        " forecast before each survey from earlier data only.",
+        how_to_read=f"Sharp is a fall of {fall:g} points to below zero, and severe is a net half"
+        " of banks tightening. Worry is raised above the first dashes, and high above the second."
+        " Past chances are on today's revised data.",
         number_format=".0%",
-        height=200,
+        thresholds=CHANCE_BANDS[1:],
+        height=220,
     )
 
 
 def updates(results: Results) -> Figure:
-    data = dated(parts.by_statistic(results.values("sentiment.forecast_update")))
-    tips = [alt.Tooltip(f"{name}:Q", format="+.2f") for name in ("mean", "q05", "q95")]
+    data = dated(by_statistic(results.values("sentiment.forecast_update")))
+    tips = [alt.Tooltip(f"{name}:Q", format=SHARE) for name in ("mean", "q05", "q95")]
     base = alt.Chart(data).encode(
-        alt.X("date:T", title=None, axis=alt.Axis(format="%d %b", values=list(data["date"]))),
+        alt.X(
+            "date:T",
+            title=None,
+            axis=alt.Axis(format="%d %b", values=list(data["date"]), labelOverlap=True),
+        ),
         tooltip=[alt.Tooltip("period:N", title="day"), *tips],
     )
     ranges = base.mark_rule(color=palette.BLUE, opacity=0.3, strokeWidth=8)
     layers = [
-        ranges.encode(parts.index_axis("q05"), y2="q95:Q"),
-        base.mark_line(point=True).encode(parts.index_axis("mean")),
+        ranges.encode(index_axis("q05"), y2="q95:Q"),
+        base.mark_line(point=True).encode(index_axis("mean")),
     ]
     return Figure(
         title="The next survey's forecast, week by week",
@@ -95,38 +142,82 @@ def updates(results: Results) -> Figure:
 
 
 def record(results: Results, origin: str) -> Figure:
-    made = parts.by_statistic(results.values("sentiment.past_forecast", f"{origin}/*"))
-    data = parts.unbroken(made.merge(parts.survey(results)))
+    made = by_statistic(results.values("sentiment.past_forecast", f"{origin}/*"))
+    data = unbroken(made.merge(survey(results)))
     missed = data[(data["survey"] < data["q05"]) | (data["survey"] > data["q95"])]
     rings = alt.Chart(missed[["date", "survey"]]).mark_point(color=palette.RED, size=70, opacity=1)
     chart = alt.layer(
-        parts.band(data, "q05", "q95"),
-        parts.lines(data, SURVEY | {"mean": ("Forecast", palette.BLUE)}),
-        rings.encode(time_axis(), parts.index_axis("survey")),
+        band(data, "q05", "q95"),
+        lines(data, SURVEY | {"mean": ("Forecast", palette.BLUE)}),
+        rings.encode(time_axis(), index_axis("survey")),
         height=300,
     )
     return Figure(
         title="Each survey beside its forecast",
         chart=chart,
-        how_to_read="Every forecast was made from earlier data only, in today's vintage. Rings"
+        how_to_read="Every forecast was made from earlier data only, as revised since. Rings"
         " mark surveys outside the 90% band: one in ten should be.",
         data=data.drop(columns="date"),
     )
 
 
 def lead(results: Results, origin: str) -> Figure:
-    scores = results.table("past-forecasts").query("origin == @origin")
-    wide = scores.pivot(index="period", columns="forecast", values="crps")
-    rivals = [name for name in parts.FORECASTS if name != "default"]
-    saved = wide[rivals].sub(wide["default"], axis=0).cumsum().rename(columns=parts.FORECASTS)
+    found = results.table("past-forecasts").query("origin == @origin")
+    wide = found.pivot(index="period", columns="forecast", values="crps")
+    others = [name for name in FORECASTS if name != "default" and name in wide]
+    saved = wide[others].sub(wide["default"], axis=0).cumsum().rename(columns=FORECASTS)
     return history(
-        saved.reset_index().melt("period", var_name="rival"),
-        by="rival",
-        title="The forecast's lead over each rival",
+        saved.reset_index().melt("period", var_name="benchmark"),
+        by="benchmark",
+        title="The forecast's lead over each benchmark",
         unit="CRPS saved, cumulative",
-        how_to_read="A line rises where this forecast was nearer the survey than the rival was.",
+        how_to_read="A line rises where this forecast was nearer the survey than the benchmark.",
         number_format="+.2f",
         thresholds=[0],
+    )
+
+
+def scores(results: Results, origin: str, since: str) -> pd.DataFrame:
+    found = results.table("past-forecasts").query("origin == @origin and period >= @since")
+    summary = summarise_scores(found)
+    titles = ["Forecast", "Surveys", "CRPS", "Inside 90% band", "This forecast's gain", "p-value"]
+    summary["forecast"] = summary["forecast"].map(FORECASTS)
+    return summary.drop(columns="origin").set_axis(titles, axis=1)
+
+
+def outlook_scores(results: Results) -> pd.DataFrame:
+    """The record of the forecasts further ahead, a row a horizon."""
+    found = results.values("sentiment.outlook_record").set_index("subject")["value"]
+    titles = {"surveys": "Surveys", "crps": "CRPS", "coverage": "Inside 90% band"}
+    return pd.DataFrame(
+        {"Quarters ahead": ahead} | {titles[name]: found[f"h{ahead}/{name}"] for name in titles}
+        for ahead in HORIZONS
+        if f"h{ahead}/crps" in found
+    )
+
+
+def reason(results: Results, subject: str) -> Figure:
+    given = results.values("sentiment.reason").query("subject == @subject")
+    both = given[["period", "value"]].rename(columns={"value": "reason"})
+    data = unbroken(both.merge(survey(results), how="left"))
+    # The same scale in every panel, so that a reason that matters little looks it.
+    reach = max(results.values("sentiment.reason")["value"].abs().max(), data["survey"].abs().max())
+    colours = {"survey": ("Survey", palette.GREY), "reason": ("This reason", palette.BLUE)}
+    drawn = lines(
+        data,
+        colours,
+        alt.Y(
+            "value:Q",
+            title="Easing positive",
+            axis=alt.Axis(format="~%"),
+            scale=alt.Scale(domain=[-reach, reach]),
+        ),
+    )
+    return Figure(
+        title=subject,
+        chart=alt.layer(zero(), drawn, height=170),
+        how_to_read="Above zero, banks cite it for easing; below, for tightening.",
+        data=data.drop(columns="date"),
     )
 
 
@@ -135,9 +226,70 @@ def _joined(surveys: pd.DataFrame, ahead: pd.DataFrame) -> pd.DataFrame:
     last = surveys.iloc[-1]
     opening = {name: [last["survey"]] for name in ahead} | {"period": [last["period"]]}
     fanned = pd.concat([pd.DataFrame(opening), ahead])
-    return parts.unbroken(surveys.merge(fanned, how="outer"))
+    return unbroken(surveys.merge(fanned, how="outer"))
 
 
 def _bands(data: pd.DataFrame) -> list[alt.Chart]:
     drawn = [pair for pair in BANDS if pair[0] in data]
-    return [parts.band(data.dropna(subset="mean"), low, high, 0.18) for low, high in drawn]
+    return [band(data.dropna(subset="mean"), low, high, 0.18) for low, high in drawn]
+
+
+def by_statistic(values: pd.DataFrame) -> pd.DataFrame:
+    """One row a period, and one column for each last part of the subjects."""
+    statistic = values["subject"].str.rsplit("/", n=1).str[-1].rename(None)
+    wide = values.assign(statistic=statistic).pivot(
+        index="period", columns="statistic", values="value"
+    )
+    return wide.rename_axis(columns=None).reset_index()
+
+
+def unbroken(frame: pd.DataFrame) -> pd.DataFrame:
+    """Dated, with an empty row for each missing quarter, at which lines and bands then break."""
+    quarters = pd.period_range(frame["period"].min(), frame["period"].max(), freq="Q")
+    every = pd.Index(quarters.astype(str), name="period")
+    return dated(frame.set_index("period").reindex(every).reset_index())
+
+
+def survey(results: Results) -> pd.DataFrame:
+    return results.values("sentiment.dics")[["period", "value"]].rename(columns={"value": "survey"})
+
+
+def index_axis(field: str) -> alt.Y:
+    return alt.Y(f"{field}:Q", title=UNIT, axis=alt.Axis(format="~%"), scale=alt.Scale(zero=False))
+
+
+def band(frame: pd.DataFrame, low: str, high: str, opacity: float = 0.2) -> alt.Chart:
+    area = alt.Chart(frame[["date", low, high]]).mark_area(color=palette.BLUE, opacity=opacity)
+    drawn: alt.Chart = area.encode(time_axis(), index_axis(low), y2=f"{high}:Q")
+    return drawn
+
+
+def lines(
+    frame: pd.DataFrame, colours: dict[str, tuple[str, str]], y: alt.Y | None = None
+) -> alt.LayerChart:
+    """A line for each column in `colours`, given as {column: (name, colour)}, with a legend."""
+    names = {column: name for column, (name, _) in colours.items()}
+    long = frame.rename(columns=names).melt(["period", "date"], list(names.values()), "line")
+    scale = alt.Scale(domain=list(names.values()), range=[hue for _, hue in colours.values()])
+    base = alt.Chart().encode(
+        time_axis(),
+        index_axis("value") if y is None else y,
+        alt.Color("line:N", title=None, scale=scale, legend=alt.Legend(symbolOpacity=1)),
+    )
+    tips = ["period:N", "line:N", alt.Tooltip("value:Q", format=SHARE)]
+    marks = [base.mark_line(), base.mark_circle(size=60, opacity=0).encode(tooltip=tips)]
+    layered: alt.LayerChart = alt.LayerChart(data=long, layer=marks)
+    return layered
+
+
+def zero() -> alt.Chart:
+    rule: alt.Chart = alt.Chart(pd.DataFrame({"value": [0]})).mark_rule(opacity=0.6)
+    return rule.encode(y="value:Q")
+
+
+def recessions(results: Results, since: pd.Timestamp, until: pd.Timestamp) -> Sequence[alt.Chart]:
+    if "recessions" not in results.table_names:
+        return []
+    spans = results.table("recessions").clip(since, until).query("start < end")
+    shade = alt.Chart(spans).mark_rect(color=palette.GREY, opacity=0.18)
+    return [shade.encode(time_axis("start"), x2="end:T")]

@@ -1,13 +1,25 @@
-"""The paper's models, all on the whole sample: simulations, stability, potential, selection."""
+"""The paper's models, all on the whole sample: estimates, simulations, tipping, selection."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
+from monitor.analyses.sentiment.opinion import herding_can_tip
 from monitor.charts import palette
 from monitor.charts.figure import BAR_STEP, Figure, Results, dated, time_axis
-from monitor.charts.sentiment import parts
+from monitor.charts.history import history
+from monitor.charts.sentiment import forecasts
 
+_OVERALL = {"fitted_steps": "Steps", "log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
+_TERMS = {
+    "nu": "Speed of switching, ν",
+    "constant": "Own leaning, α₀",
+    "peer": "Peers",
+    "peer-positive": "Peers, easing",
+    "peer-negative": "Peers, tightening",
+    "lag-positive": "Peers a quarter before, easing",
+    "lag-negative": "Peers a quarter before, tightening",
+}
 _SAMPLES = {
     "whole": ("The model run over history", "Fitted to these same surveys."),
     "forward": ("Forward validation", "Fitted to the earlier surveys only."),
@@ -19,7 +31,7 @@ def simulation(results: Results, model: str, sample: str) -> Figure:
     runs = results.table(f"{model}/simulation").query("sample == @sample")
     free, stepped = (runs[runs["run"] == run] for run in ("free-running", "one-step"))
     both = free[["period", "outcome", "mean", "q05", "q95"]].assign(one_step=stepped["mean"].array)
-    data, (title, fitted) = parts.unbroken(both), _SAMPLES[sample]
+    data, (title, fitted) = forecasts.unbroken(both), _SAMPLES[sample]
     colours = {
         "outcome": ("Survey", palette.INK),
         "one_step": ("One step ahead", palette.ORANGE),
@@ -28,7 +40,7 @@ def simulation(results: Results, model: str, sample: str) -> Figure:
     return Figure(
         title=title,
         chart=alt.layer(
-            parts.band(data, "q05", "q95", 0.14), parts.lines(data, colours), height=260
+            forecasts.band(data, "q05", "q95", 0.14), forecasts.lines(data, colours), height=260
         ),
         how_to_read=f"{fitted} Running free, the model sees the drivers but no survey after the"
         " first; the band is its 90% range.",
@@ -63,7 +75,7 @@ def stability(results: Results, model: str, term: str) -> Figure:
 def potential(results: Results, model: str) -> Figure:
     data = results.table(f"{model}/potential")
     rests = results.values("sentiment.equilibrium", f"{model}/*")
-    places = np.array([*rests["value"], parts.survey(results)["survey"].iloc[-1]])
+    places = np.array([*rests["value"], forecasts.survey(results)["survey"].iloc[-1]])
     marks = pd.DataFrame(
         {
             "opinion": places,
@@ -71,9 +83,15 @@ def potential(results: Results, model: str) -> Figure:
             "point": [*rests["label"].str.capitalize(), "Latest survey"],
         }
     )
-    kinds = ["Stable", "Unstable", "Latest survey"]
+    styles = {
+        "Stable": (palette.BLUE, "square"),
+        "Unstable": (palette.RED, "triangle"),
+        "Latest survey": (palette.ORANGE, "circle"),
+    }
+    kinds = [kind for kind in styles if kind in set(marks["point"])]
+    colours, shapes = zip(*(styles[kind] for kind in kinds), strict=True)
     axes = [
-        alt.X("opinion:Q", title=parts.UNIT, axis=alt.Axis(tickCount=10)),
+        alt.X("opinion:Q", title=forecasts.UNIT, axis=alt.Axis(tickCount=5, format="~%")),
         alt.Y("potential:Q", title="Potential V"),
     ]
     points = (
@@ -84,14 +102,14 @@ def potential(results: Results, model: str) -> Figure:
             alt.Color(
                 "point:N",
                 title=None,
-                scale=alt.Scale(domain=kinds, range=[palette.BLUE, palette.RED, palette.ORANGE]),
+                scale=alt.Scale(domain=kinds, range=list(colours)),
             ),
             alt.Shape(
                 "point:N",
                 title=None,
-                scale=alt.Scale(domain=kinds, range=["square", "triangle", "circle"]),
+                scale=alt.Scale(domain=kinds, range=list(shapes)),
             ),
-            tooltip=["point:N", alt.Tooltip("opinion:Q", format="+.2f")],
+            tooltip=["point:N", alt.Tooltip("opinion:Q", format=forecasts.SHARE)],
         )
     )
     return Figure(
@@ -99,9 +117,47 @@ def potential(results: Results, model: str) -> Figure:
         chart=alt.layer(
             alt.Chart(data).mark_line(color=palette.GREY).encode(*axes), points, height=320
         ),
-        how_to_read="Opinion rolls downhill, and news shakes it. With two wells, a shock that"
-        " carries it over the ridge lasts; a flat floor lets it wander.",
+        how_to_read="Opinion rolls downhill, and news shakes it. "
+        + (
+            "With two wells, a shock that carries it over the ridge lasts."
+            if can_tip(results, model)
+            else "A flat floor lets it wander. Any ridge here is within the estimate's error."
+        ),
         data=data,
+    )
+
+
+def can_tip(results: Results, model: str) -> bool:
+    """Whether the model's herding is significantly strong enough for a tipping point."""
+    return herding_can_tip(*(by_part(results, n, model) for n in ("coefficient", "standard_error")))
+
+
+def tipping(results: Results, model: str) -> Figure:
+    """Each survey beside the level at which it would rest, and beside any tipping point."""
+    data = forecasts.unbroken(results.table(f"{model}/tipping"))
+    colours = forecasts.SURVEY | {"rest": ("Resting level", palette.BLUE)}
+    guide = "The resting level is where the survey would settle if that quarter's drivers lasted."
+    if "ridge" in data:
+        colours["ridge"] = ("Tipping point", palette.RED)
+        guide += " The nearer it is to the tipping point, the smaller the shock that would move it"
+        guide += " to the other well for good."
+    return Figure(
+        title="Nearness to a tipping point" if "ridge" in data else "Where the survey would rest",
+        chart=alt.layer(forecasts.zero(), forecasts.lines(data, colours), height=260),
+        how_to_read=guide,
+        data=data.drop(columns="date"),
+    )
+
+
+def recovery(results: Results, model: str) -> Figure:
+    return history(
+        results.table(f"{model}/tipping").rename(columns={"recovery_rate": "value"}),
+        title="How fast opinion recovers from a shock",
+        unit="Recovery rate, a year",
+        how_to_read="The rate falls to zero as a tipping point comes near, and shocks then linger.",
+        number_format=".2f",
+        thresholds=[0],
+        height=200,
     )
 
 
@@ -138,21 +194,66 @@ def selection(results: Results) -> Figure:
     )
 
 
-def reason(results: Results, subject: str) -> Figure:
-    given = results.values("sentiment.reason").query("subject == @subject")
-    both = given[["period", "value"]].rename(columns={"value": "reason"})
-    data = parts.unbroken(both.merge(parts.survey(results), how="left"))
-    # The same scale in every panel, so that a reason that matters little looks it.
-    reach = max(results.values("sentiment.reason")["value"].abs().max(), data["survey"].abs().max())
-    colours = {"survey": ("The index", palette.GREY), "reason": ("This reason", palette.BLUE)}
-    lines = parts.lines(
-        data,
-        colours,
-        alt.Y("value:Q", title="Easing positive", scale=alt.Scale(domain=[-reach, reach])),
+def estimated(results: Results) -> list[str]:
+    """The models that have a quasi-likelihood estimate, simplest first."""
+    names = results.values("sentiment.log_likelihood")["subject"]
+    return sorted((name for name in names if not name.endswith("-exact")), key=_place)
+
+
+def comparison(results: Results) -> pd.DataFrame:
+    columns = {
+        title: results.values(f"sentiment.{name}").set_index("subject")["value"]
+        for name, title in _OVERALL.items()
+    }
+    table = pd.DataFrame(columns)
+    table = table.loc[sorted(table.index, key=_place)]
+    return table.rename(index=model_title).reset_index(names="Model")
+
+
+def term_titles(results: Results, model: str) -> dict[str, str]:
+    rows = results.values("sentiment.coefficient", f"{model}/*")
+    own = dict(zip(rows["subject"].str.removeprefix(f"{model}/"), rows["label"], strict=True))
+    return {term: title for term, title in _TERMS.items() if term in own} | {
+        term: title for term, title in own.items() if term not in _TERMS
+    }
+
+
+def coefficients(results: Results, model: str) -> pd.DataFrame:
+    sources = {
+        "Estimate": ("coefficient", model),
+        "Standard error": ("standard_error", model),
+        "Exact estimate": ("coefficient", f"{model}-exact"),
+        "Its standard error": ("standard_error", f"{model}-exact"),
+    }
+    columns = {title: by_part(results, *source) for title, source in sources.items()}
+    titles = term_titles(results, model)
+    return pd.DataFrame(columns).loc[list(titles)].rename(index=titles).reset_index(names="Term")
+
+
+def validation(results: Results, model: str) -> pd.DataFrame:
+    errors = by_part(results, "validation_error", model)
+    runs = {"one-step": "One step ahead", "no-change": "No change", "free-running": "Running free"}
+    return pd.DataFrame(
+        {
+            "Validation": way.capitalize(),
+            **{name: errors[f"{way}/{run}"] for run, name in runs.items()},
+        }
+        for way in ("forward", "backward")
+        if f"{way}/one-step" in errors
     )
-    return Figure(
-        title=subject,
-        chart=alt.layer(parts.zero(), lines, height=170),
-        how_to_read="Above zero, banks cite it for easing; below, for tightening.",
-        data=data.drop(columns="date"),
+
+
+def by_part(results: Results, indicator: str, model: str) -> "pd.Series[float]":
+    """A model's values of one indicator, by the rest of their subjects."""
+    rows = results.values(f"sentiment.{indicator}", f"{model}/*")
+    return rows["value"].set_axis(rows["subject"].str.removeprefix(f"{model}/"))
+
+
+def _place(name: str) -> tuple[bool, bool, str]:
+    return not name.startswith("model"), name.startswith("all"), name.replace("-exact", " ")
+
+
+def model_title(name: str) -> str:
+    return (
+        name.replace("-exact", ", exact").replace("-", " ").replace("model", "Model ").capitalize()
     )
