@@ -1,30 +1,170 @@
-"""`monitor loads`: the record of loads, and accepting or retracting one."""
+"""`monitor load`, `monitor loads` and `monitor datasets`."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from monitor.cli.common import ListFormat, Listing, opened, print_json, print_table, printable
+from monitor.cli import common
+from monitor.cli.common import (
+    KnownAt,
+    ListFormat,
+    Listing,
+    finish,
+    opened,
+    pairs,
+    print_json,
+    print_table,
+    printable,
+)
 from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport, log
+from monitor.errors import SettingsError
+from monitor.kinds import COMPANIONS, SERIES_POOL, Kind
 
 if TYPE_CHECKING:
+    from monitor.ingest.inbox import Batch
     from monitor.ingest.loading import Loader
+    from monitor.sources.options import ReadOptions
     from monitor.store.loads import Load
 
-app = typer.Typer()
+app, loads_app, datasets_app = typer.Typer(), typer.Typer(), typer.Typer()
+app.add_typer(loads_app, name="loads")
+app.add_typer(datasets_app, name="datasets")
 
 LoadId = Annotated[int, typer.Argument(metavar="ID")]
+KindAndName = Annotated[list[str], typer.Argument(metavar="[KIND] NAME")]
 
+DEFAULT_NAME = "default"
 MOST_ROWS_SHOWN = 50
 COUNTS = ("added", "revised", "withdrawn", "completed")
 
 
-@app.callback(invoke_without_command=True)
+@app.command()
+def load(
+    kind: Annotated[Kind, typer.Argument(case_sensitive=False)],
+    files: list[Path],
+    name: Annotated[str, typer.Option(help="The book, market or system.")] = DEFAULT_NAME,
+    column: common.Columns = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Read only such rows.")
+    ] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Leave out such rows.")
+    ] = None,
+    add_up: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Add up rows that differ in it.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Take no notice of it.")
+    ] = None,
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="Start from the settings of this inbox folder."),
+    ] = None,
+    date_origin: Annotated[
+        Literal["spreadsheet", "sas", "unix"] | None,
+        typer.Option(help="Where dates that are counts of days start."),
+    ] = None,
+    date_order: common.DateOrder = None,
+    decimal: common.Decimal = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
+    amounts_in: Annotated[
+        Literal["units", "thousands", "millions", "billions"] | None,
+        typer.Option(help="The unit of a balance-sheet template. Default: thousands."),
+    ] = None,
+    frequency: Annotated[
+        Literal["daily", "monthly", "quarterly", "yearly"] | None,
+        typer.Option(help="What a date stands for, where the spacing does not show it."),
+    ] = None,
+    quoted_as: Annotated[
+        Literal["prices", "returns", "percent-returns", "log-returns"] | None,
+        typer.Option(help="What the numbers of a price file are."),
+    ] = None,
+    known_at: KnownAt = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Restate files that were loaded before.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how files are understood, and store nothing.")
+    ] = False,
+) -> None:
+    """Load files from anywhere. The next refresh computes from them."""
+    from monitor.ingest.loading import Loader
+    from monitor.sources.options import ReadOptions
+    from monitor.store.database import REFRESH_LOCK
+
+    chosen = {
+        "columns": pairs(column, "--column"),
+        "only": _values_by_column(only, "--only"),
+        "without": _values_by_column(without, "--without"),
+        "add_up": add_up,
+        "ignore": ignore,
+        "date_origin": date_origin,
+        "date_order": date_order,
+        "decimal": decimal,
+        "encoding": encoding,
+        "sheet": sheet,
+        "amounts_in": amounts_in,
+        "frequency": frequency,
+        "quoted_as": quoted_as,
+    }
+    given = {key: value for key, value in chosen.items() if value}
+    report = JobReport()
+    with opened() as (settings, database), database.lock(REFRESH_LOCK):
+        if like is not None and like not in settings.files:
+            raise SettingsError(f'--like {like}: the settings have no [files."{like}"].')
+        options = ReadOptions.model_validate((dict(settings.files[like]) if like else {}) | given)
+        loader = Loader(
+            database=database,
+            settings=settings,
+            report=report,
+            now=utc_now(),
+            known_at=known_at,
+            again=again,
+            dry_run=dry_run,
+            quoting=dry_run or sys.stderr.isatty(),
+        )
+        for batch in _batches(kind, name, files, options):
+            loader.load(batch)
+    if report.done and not dry_run:
+        log.info("`monitor refresh` computes from what is loaded.")
+    finish(
+        report, "Nothing new: this content was loaded before, or retracted. --again restates it."
+    )
+
+
+def _values_by_column(texts: list[str] | None, option: str) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for text in texts or []:
+        for column, value in pairs([text], option).items():
+            values.setdefault(column, []).append(value)
+    return values
+
+
+def _batches(kind: Kind, name: str, files: list[Path], options: ReadOptions) -> list[Batch]:
+    from monitor.ingest.inbox import Batch, kind_of
+
+    by_kind: dict[Kind, dict[Path, ReadOptions]] = {}
+    for path in files:
+        own = kind_of(path.name, kind)
+        by_kind.setdefault(own, {})[path.resolve()] = (
+            options if own is kind else options.for_kind(own)
+        )
+    dataset = SERIES_POOL if kind is Kind.SERIES else name
+    return [
+        Batch(kind=each, dataset=dataset, files=paths, is_by_hand=True)
+        for each, paths in by_kind.items()
+    ]
+
+
+@loads_app.callback(invoke_without_command=True)
 def loads(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None:
     """List the loads, oldest first. Show, accept or retract one."""
     if context.invoked_subcommand:
@@ -38,22 +178,12 @@ def loads(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None:
     elif not found:
         print("Nothing has been loaded.")
     else:
-        print_table(
-            ("id", "kind", "dataset", "known at", "loaded at", "state", "changes", "files"),
-            (
-                (
-                    *_record(
-                        load, "id", "kind", "dataset", "known_at", "loaded_at", "state"
-                    ).values(),
-                    load.changes,
-                    load.file_names,
-                )
-                for load in found
-            ),
-        )
+        columns = ("id", "kind", "dataset", "known_at", "loaded_at", "state", "changes")
+        rows = ([*(getattr(load, name) for name in columns), load.file_names] for load in found)
+        print_table([*(name.replace("_", " ") for name in columns), "files"], rows)
 
 
-@app.command()
+@loads_app.command()
 def show(load_id: LoadId, listing: Listing = ListFormat.TEXT) -> None:
     """Show what a load stated, and what it holds."""
     from monitor.store.loads import get_load, held_rows, title
@@ -82,14 +212,15 @@ def show(load_id: LoadId, listing: Listing = ListFormat.TEXT) -> None:
     print(printable("\n".join(lines)))
 
 
-@app.command()
+@loads_app.command()
 def accept(load_id: LoadId) -> None:
     """Put a load's held rows in force, from now."""
     with _loader() as loader:
         loader.accept(load_id)
+    log.info("`monitor refresh` recomputes.")
 
 
-@app.command()
+@loads_app.command()
 def retract(
     load_ids: Annotated[list[int], typer.Argument(metavar="ID...")],
     file: Annotated[
@@ -99,6 +230,7 @@ def retract(
     """Undo a load: from now on, things stand as if it had never come."""
     with _loader() as loader:
         loader.retract(load_ids, file or ())
+    log.info("`monitor refresh` recomputes.")
 
 
 @contextmanager
@@ -108,13 +240,12 @@ def _loader() -> Iterator[Loader]:
 
     with opened() as (settings, database), database.lock(REFRESH_LOCK):
         yield Loader(database=database, settings=settings, report=JobReport(), now=utc_now())
-    log.info("`monitor refresh` recomputes.")
 
 
-def _record(load: Load, *only: str) -> dict[str, Any]:
-    names = only or ("id", "kind", "dataset", "known_at", "loaded_at", "state", *COUNTS, "notes")
+def _record(load: Load) -> dict[str, Any]:
+    names = ("id", "kind", "dataset", "known_at", "loaded_at", "state", *COUNTS, "notes")
     record = {name: getattr(load, name) for name in names}
-    return record if only else record | {"files": load.paths, "held": load.rows_held}
+    return record | {"files": load.paths, "held": load.rows_held}
 
 
 def _section(heading: str, lines: list[str]) -> list[str]:
@@ -122,3 +253,59 @@ def _section(heading: str, lines: list[str]) -> list[str]:
     if (more := len(lines) - MOST_ROWS_SHOWN) > 0:
         shown.append(f"  and {more:,} more, which --format json lists.")
     return [f"\n{heading}:", *shown] if lines else []
+
+
+@datasets_app.callback(invoke_without_command=True)
+def datasets(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None:
+    """List the loan books, markets and banking systems. Retire, resume or rename one."""
+    if context.invoked_subcommand:
+        return
+    from monitor.store.datasets import list_datasets
+
+    with opened() as (_, database), database.reading() as connection:
+        found = list_datasets(connection)
+    columns = ("kind", "dataset", "state", "last_known_at", "retired_at")
+    rows = [
+        (each.kind, each.name, each.state, each.last_known_at, each.retired_at) for each in found
+    ]
+    if listing is ListFormat.JSON:
+        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+    elif rows:
+        print_table([name.replace("_", " ") for name in columns], rows)
+    else:
+        print("No loan book, market or banking system has been loaded.")
+
+
+@datasets_app.command()
+def retire(words: KindAndName) -> None:
+    """Take a dataset out of status, alerts and the page. --as-of still shows its past."""
+    kind, (name,) = _kind_and_names(words, 1)
+    with _loader() as loader:
+        loader.retire(kind, name)
+
+
+@datasets_app.command()
+def resume(words: KindAndName) -> None:
+    """Make a retired dataset active again."""
+    kind, (name,) = _kind_and_names(words, 1)
+    with _loader() as loader:
+        loader.resume(kind, name)
+
+
+@datasets_app.command()
+def rename(words: Annotated[list[str], typer.Argument(metavar="[KIND] OLD NEW")]) -> None:
+    """Give a dataset another name, in its past too."""
+    kind, (old, new) = _kind_and_names(words, 2)
+    with _loader() as loader:
+        loader.rename(kind, old, new)
+
+
+def _kind_and_names(words: list[str], count: int) -> tuple[Kind | None, list[str]]:
+    if len(words) == count:
+        return None, words
+    if len(words) == count + 1 and words[0].lower() in COMPANIONS:
+        return Kind(words[0].lower()), words[1:]
+    names = "a name" if count == 1 else "the old and the new name"
+    raise typer.BadParameter(
+        f"give {names}, and before that at most one of {', '.join(COMPANIONS)}"
+    )

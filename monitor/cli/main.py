@@ -14,7 +14,7 @@ from monitor.cli import (
     demo,
     diff,
     export,
-    load,
+    loads,
     refresh,
     reproduce,
     serve,
@@ -32,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_IN_HELP_ORDER = (demo, refresh, load, status, export, diff, reproduce, alerts, stress, briefing)
+_IN_HELP_ORDER = (demo, refresh, loads, status, export, diff, reproduce, alerts, stress, briefing)
 for commands in (*_IN_HELP_ORDER, serve, ui, backup):
     app.add_typer(commands.app)
 

@@ -97,7 +97,8 @@ def due(
     """The runs that are missing, oldest first. Publish each before asking for the next.
 
     A back-dated load is owed a run as of its date, and one for each later day whose run lacks it,
-    so that `--as-of` finds what was known on any day.
+    so that `--as-of` finds what was known on any day. A calibration is redone if it used a load
+    that has since been retracted.
     """
     with database.reading() as connection:
         if (present := spec_at(connection, settings, name, dataset, now)) is None:
@@ -106,8 +107,24 @@ def due(
             past = spec_at(connection, settings, name, dataset, moment)
             if past and _has_other_inputs(database, past, runs.run_at(connection, past)):
                 yield past
+        if calibration := _calibration_to_redo(connection, settings, present):
+            yield calibration
+            present = spec_at(connection, settings, name, dataset, now) or present
         if not is_published(connection, present):
             yield present
+
+
+def _calibration_to_redo(
+    connection: sa.Connection, settings: Settings, present: RunSpec
+) -> RunSpec | None:
+    if present.calibration_id is None:
+        return None
+    name, dataset = present.analysis, present.dataset
+    seen = runs.get_run(connection, present.calibration_id).last_load_id
+    if not loads.retracted_since(connection, registry.analysis(name).kinds, dataset, seen):
+        return None
+    spec = spec_at(connection, settings, name, dataset, present.known_at, Purpose.CALIBRATION)
+    return spec if spec and not is_published(connection, spec) else None
 
 
 def _days_rewritten(connection: sa.Connection, present: RunSpec) -> list[datetime]:

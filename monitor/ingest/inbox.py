@@ -16,8 +16,7 @@ from monitor.core.jobs import JobReport
 from monitor.errors import InputError
 from monitor.kinds import COMPANIONS, SERIES_POOL, Kind
 from monitor.sources.options import ReadOptions
-from monitor.store.files import LoadedFile, SourceFile
-from monitor.store.loads import title
+from monitor.store.loads import LoadedFile, SourceFile, title
 
 FOLDERS = (Kind.SERIES, Kind.LOANS, Kind.PRICES, Kind.BALANCE_SHEETS)
 LAYOUT = "series/, loans/<book>/, prices/<market>/ or balance-sheets/<system>/"
@@ -37,7 +36,6 @@ class Batch:
     is_folder: bool = False  # these are all the files of an inbox's folder
     is_by_hand: bool = False  # named by a user, who may give unrelated extracts one name
     is_reread: bool = False  # periods that are stored already, fetched again for further items
-    standing: bool = False  # unused
 
     def __str__(self) -> str:
         return title(self.kind, self.dataset)

@@ -32,9 +32,10 @@ from monitor.ingest.inbox import (
 )
 from monitor.kinds import Kind
 from monitor.settings import Settings
-from monitor.store import datasets, files, loads
+from monitor.store import datasets, jobs, loads
 from monitor.store.database import Database
-from monitor.store.files import FailedFile, LoadedFile, SourceFile
+from monitor.store.jobs import FailedFile
+from monitor.store.loads import LoadedFile, SourceFile
 from monitor.store.observations import in_bulk
 
 if TYPE_CHECKING:
@@ -47,7 +48,10 @@ FIRST_RETRY, LONGEST_RETRY = timedelta(minutes=5), timedelta(hours=4)
 
 @dataclass(kw_only=True)
 class Loader:
-    """Use it under `database.lock(REFRESH_LOCK)`, so that nothing else loads the same files."""
+    """Makes every change to the inputs, and says in its report what it did.
+
+    Use it under `database.lock(REFRESH_LOCK)`, so that nothing else loads the same files.
+    """
 
     database: Database
     settings: Settings
@@ -59,6 +63,7 @@ class Loader:
     backing_off: bool = False  # leave a failed file alone until it is due for another attempt
     before_reading: Callable[[], None] = lambda: None  # called for each batch with new files
     quoting: bool = False  # messages go to a person at a terminal, and may quote any cell
+    user: str | None = None  # who is signed in, for the record of a decision
     problems: dict[str, str] = field(default_factory=dict)  # of the files that failed, by path
     _postponed: set[str] = field(default_factory=set)
 
@@ -66,7 +71,7 @@ class Loader:
         """Load what is new in each folder, and keep the record of failed and removed files."""
         batches, misplaced = inbox.walk(self._names, self.report)
         with self.database.reading() as connection:
-            failed = {each.path: each for each in files.failed_files(connection)}
+            failed = {each.path: each for each in jobs.failed_files(connection)}
         for path in misplaced:
             with self._blame(str(path)):
                 raise InputError(f"{path} was not loaded: data files belong in {LAYOUT}.")
@@ -108,10 +113,12 @@ class Loader:
                     self._store(batch, arrivals)
 
     def accept(self, load_id: int) -> None:
+        """Put a load's held rows in force."""
         from monitor.store import recording
 
-        with self.database.writing() as connection:
+        with in_bulk(), self.database.writing() as connection:
             tally = recording.accept(connection, load_id, loads.present(connection, self.now))
+            self._sign(connection, load_id, "Accepted")
         self.report.did(f"Accepted load {load_id}: {tally}.")
 
     def retract(self, load_ids: Sequence[int], names: Collection[str] = ()) -> None:
@@ -122,16 +129,40 @@ class Loader:
             chosen = [loads.get_load(connection, each) for each in sorted(set(load_ids))]
         for load in chosen:
             self._adopt(Kind(load.kind), load.dataset)
-        with in_bulk(), self.database.writing() as connection:
-            now = loads.present(connection, self.now)
-            tallies = [recording.retract(connection, load.id, now, names) for load in chosen]
+        with step("Retracting"), in_bulk(), self.database.writing() as connection:
+            now, tallies = loads.present(connection, self.now), []
+            for load in chosen:
+                tallies.append(recording.retract(connection, load.id, now, names))
+                self._sign(connection, load.id, "Retracted")
+            holds = loads.holds(connection)
+        part = f"{', '.join(names)} of " if names else ""
         for load, tally in zip(chosen, tallies, strict=True):
-            part = f"{', '.join(names)} of " if names else ""
-            changes = (
-                tally if tally.added or tally.revised_subjects else "no value in force changes"
-            )
+            changed = tally.added or tally.completed or tally.revised_subjects
             what = f"{part}load {load.id} ({loads.title(load.kind, load.dataset)})"
-            self.report.did(f"Retracted {what}: {changes}.")
+            self.report.did(f"Retracted {what}: {tally if changed else 'no value changes'}.")
+        # Rows are not screened again, and may have been held only for differing from the mistake.
+        touched = {(load.kind, load.dataset) for load in chosen}
+        for hold in (each for each in holds if (each.kind, each.dataset) in touched):
+            self.report.did(f"Load {hold.load_id} still {loads.advice(hold.load_id, hold.rows)}")
+
+    def retire(self, kind: Kind | None, name: str) -> None:
+        with self.database.writing() as connection:
+            done = datasets.retire(connection, kind, name, self.now)
+        self.report.did(done)
+
+    def resume(self, kind: Kind | None, name: str) -> None:
+        with self.database.writing() as connection:
+            done = datasets.resume(connection, kind, name, self.now)
+        self.report.did(done)
+
+    def rename(self, kind: Kind | None, old: str, new: str) -> None:
+        with self.database.writing() as connection:
+            done = datasets.rename(connection, self.settings, kind, old, new)
+        self.report.did(done)
+
+    def _sign(self, connection: sa.Connection, load_id: int, deed: str) -> None:
+        if self.user:
+            loads.add_note(connection, load_id, f"{deed} by {self.user} on {self.now:%Y-%m-%d}.")
 
     @cached_property
     def _names(self) -> dict[tuple[str, str], str]:
@@ -141,13 +172,13 @@ class Loader:
     @cached_property
     def _loaded(self) -> dict[tuple[str, str], list[LoadedFile]]:
         with self.database.reading() as connection:
-            return files.loaded_files(connection)
+            return loads.loaded_files(connection)
 
     @contextmanager
     def _changing(self, kind: Kind, dataset: str) -> Iterator[sa.Connection]:
         with self.database.writing() as connection:
             yield connection
-            loaded = files.loaded_files(connection, (kind, dataset))
+            loaded = loads.loaded_files(connection, (kind, dataset))
         self._loaded.update(loaded)
 
     @contextmanager
@@ -172,7 +203,7 @@ class Loader:
         if arrivals.moved:
             with self._changing(batch.kind, batch.dataset) as connection:
                 for loaded, source in arrivals.moved:
-                    files.seen_at(connection, loaded, source)
+                    loads.seen_at(connection, loaded, source)
 
     def _store(self, batch: Batch, arrivals: Arrivals) -> None:
         from monitor.ingest.parsing import parse
@@ -309,7 +340,7 @@ class Loader:
             )
         if failed != before:
             with self.database.writing() as connection:
-                files.replace_failed_files(connection, failed.values())
+                jobs.replace_failed_files(connection, failed.values())
 
     def _note_removals(self, inbox: Inbox, seen: set[str]) -> None:
         gone: dict[int, list[LoadedFile]] = defaultdict(list)
@@ -320,7 +351,7 @@ class Loader:
         if not gone:
             return
         with self.database.writing() as connection:
-            files.mark_removed(connection, gone)
+            loads.mark_removed(connection, gone)
         counting = (
             [each for each in versions if not each.is_retracted] for versions in gone.values()
         )

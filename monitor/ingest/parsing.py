@@ -19,9 +19,14 @@ from monitor.errors import InputError, SettingsError
 from monitor.ingest.inbox import NewVersion, StillCopyingError, is_being_written
 from monitor.kinds import COMPANIONS, Kind
 from monitor.settings import Settings
-from monitor.sources import alignment
 from monitor.sources.cells.names import series_key, spelt_alike
-from monitor.sources.joining import concatenated, refuse_copied_loans
+from monitor.sources.joining import (
+    aligned_book,
+    aligned_series,
+    book_frequency,
+    concatenated,
+    refuse_copied_loans,
+)
 from monitor.sources.options import ReadOptions
 from monitor.sources.reading import ReadResult, naming, read
 from monitor.store.coverage import Coverage
@@ -69,6 +74,7 @@ def parse(
     Unless `quoting`, no message quotes a cell of a confidential file, since it may be mailed.
     """
     parsed: dict[object, ParsedFile] = {}
+    checks = list(_series_checks(settings)) if kind is Kind.SERIES else []
     for done, version in enumerate(sorted(versions, key=_original_first)):
         advance(done, len(versions))
         source, copied = version.source, parsed.get(version.source.content)
@@ -85,7 +91,13 @@ def parse(
                         f"{source.path} is still being written, and was not loaded yet."
                     )
             with naming(source.path):
-                _refuse_unusable(kind, reading.frame, settings)
+                if "scenario" in reading.frame:
+                    raise InputError(
+                        "it has a scenario column. Projections go to `monitor stress`."
+                    )
+                for check, chosen, dataset in checks:
+                    with suppress(SettingsError):  # computing reports that
+                        check(reading.frame, chosen, dataset)
             parsed[source.path if copied else source.content] = ParsedFile(version, reading)
     return sorted(parsed.values(), key=lambda each: each.path)
 
@@ -94,15 +106,17 @@ def _original_first(version: NewVersion) -> tuple[bool, int]:
     return version.earlier is None, len(version.source.path)
 
 
-def _refuse_unusable(kind: Kind, frame: pd.DataFrame, settings: Settings) -> None:
-    if "scenario" in frame:
-        raise InputError("it has a scenario column. Projections go to `monitor stress`.")
-    for analysis in registry.analyses() if kind is Kind.SERIES else ():
+def _series_checks(settings: Settings) -> Iterator[tuple[Callable[..., None], object, str]]:
+    """What analyses ask of a file of series, each with the settings and name of a dataset."""
+    for analysis in registry.analyses():
         if analysis.check_series and analysis.datasets:
-            with suppress(SettingsError):  # computing reports that
+            with suppress(SettingsError):
                 for dataset in analysis.datasets(settings.of_analysis(analysis.name)):
-                    chosen = settings.of_analysis(analysis.name, dataset)
-                    analysis.check_series(frame, chosen, dataset)
+                    yield (
+                        analysis.check_series,
+                        settings.of_analysis(analysis.name, dataset),
+                        dataset,
+                    )
 
 
 class DatasetConventions:
@@ -115,7 +129,7 @@ class DatasetConventions:
         self._names = sorted(set[str]().union(*(each.runs for each in stored)))
         labels = set[str]().union(*(each.periods for each in stored))
         if kind is Kind.LOANS:
-            self._frequency = alignment.book_frequency(self._readings, labels)
+            self._frequency = book_frequency(self._readings, labels)
         if kind is Kind.SERIES:
             self._dates = self._dates_of_series()
         if kind is Kind.BALANCE_SHEETS:
@@ -130,9 +144,9 @@ class DatasetConventions:
         self._names += names.categories.difference(self._names).tolist()
         reading = replace(reading, frame=reading.frame.assign(**{column: names}))
         if self._kind is Kind.LOANS:
-            return alignment.aligned_book(reading, self._frequency)
+            return aligned_book(reading, self._frequency)
         if self._kind is Kind.SERIES:
-            return alignment.aligned_series(reading, self._dates)
+            return aligned_series(reading, self._dates)
         return replace(reading, frame=_in_months(reading.frame)) if self._is_monthly else reading
 
     def _dates_of_series(self) -> pd.DataFrame:

@@ -1,33 +1,46 @@
 """Telling a slip from news: a lost digit, a wrong unit, a flipped sign, swapped columns.
 
 Each check looks for the mark that one such mistake leaves, and not for a large change as such,
-since large changes are what the monitor is for. docs/loads.md gives the rates on real data.
+since large changes are what the monitor is for. It is given an update and what is in force, and
+returns the rows to hold, each with its reason. docs/loads.md gives the rates on real data.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import attrgetter
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from monitor.core import periods
-from monitor.core.arrays import Flags, Floats, Integers
-from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, ITEMS, Kind
+from monitor.core.arrays import Floats
+from monitor.ingest.filing_slips import (
+    ANOTHER_UNIT,
+    FEWEST_BANKS,
+    MOST_NOTED,
+    SURELY_ANOTHER_UNIT,
+    Reasons,
+    check_filings,
+    check_left_out,
+    factor,
+    times,
+)
+from monitor.kinds import Kind
 from monitor.sources.joining import concatenated
-from monitor.store.observations import Key, Observation
+from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS, loans, prices
 from monitor.store.recording import Screening, Update
 from monitor.store.statements import InForce
 
-Reasons = dict[Key, str]
-Names = NDArray[np.object_]
+ByName = Mapping[str, Observation]  # one series by period, or one period's books by lender
 
-ANOTHER_UNIT = 100  # a factor: thousands for millions, give or take real growth
+LEAP = 8  # a factor, in a series or in returns
+FEWEST_OVERLAPPING = 3  # periods of a series
+STEADY_VALUES, STEADY_RANGE = 12, 1.5  # so many values in a row, within this factor
+FEWEST_LOANS = 5  # that show one lender's unit
+FEWEST_DAYS = 20  # of returns
+LEAST_AGREEMENT = 0.3  # the share of days on which two returns have one sign, less the others'
 
 
 @dataclass
@@ -40,9 +53,9 @@ class Screen:
     _impossible: Reasons = field(default_factory=dict)
 
     def __call__(self, update: Update) -> Screening:
-        kind = update.load.kind
-        held, notes = _CHECKS[kind](update, self.known) if kind in _CHECKS else Screening()
-        comparison = list(_coverage(update, self.known)) if self.comparing else []
+        check = _CHECKS.get(update.load.kind)
+        held, notes = check(update, self.known) if check else Screening()
+        comparison = _compare_coverage(update, self.known) if self.comparing else ()
         return Screening(
             {**held, **self._impossible} if self.holding else {}, [*notes, *comparison]
         )
@@ -52,417 +65,168 @@ class Screen:
 
         Left out, such a bank would vanish from the figures with no more than a note.
         """
-        if left_out is None or not self.holding or not self.known.periods:
+        if left_out is None or left_out.empty or not self.holding or not self.known.periods:
             return frame
-        left_out = left_out.astype({"bank": "str", "period": "str"})
-        last = self.known.periods[-1]
-        left_out = left_out.assign(
-            against=left_out["period"].where(left_out["period"] < last, last)
-        )
-        if left_out.empty:
-            return frame
-        span = left_out["against"].min(), left_out["against"].max()
-        stored = _filings(self.known.during(span, set(left_out["bank"])))
-        rows, before = _paired(left_out, stored, "against")
-        reasons = _described(rows, before, _slipped(rows, before))
+        rows, reasons = check_left_out(left_out, self.known)
         self._impossible |= reasons
-        is_slip = [key in reasons for key in zip(rows["bank"], rows["period"], strict=True)]
-        return concatenated([frame, rows[is_slip].drop(columns="against")])
+        return concatenated([frame, rows])
 
 
-def _changed(update: Update) -> list[Observation]:
-    known = update.known
-    return [
-        each
-        for key, each in update.stated.items()
-        if each.digest is not None and (key not in known or known[key].digest != each.digest)
-    ]
+def _grouped(rows: Iterable[Observation], *, by_period: bool) -> dict[str, dict[str, Observation]]:
+    """By period and then subject, or by subject and then period."""
+    groups: dict[str, dict[str, Observation]] = defaultdict(dict)
+    for each in rows:
+        outer, inner = each.key[::-1] if by_period else each.key
+        groups[outer][inner] = each
+    return groups
 
 
-def _factor(new: Floats, old: Floats) -> Floats:
-    """How many times the larger is the smaller; NaN unless both are positive."""
-    low, high = np.minimum(new, old), np.maximum(new, old)
-    return high / np.where(low > 0, low, np.nan)
-
-
-def _times(ratio: float) -> str:
-    return f"{ratio:,.0f} times" if ratio >= 1 else f"1/{1 / ratio:,.0f} of"
-
-
-# Filings
-
-# A lost or doubled digit is a factor of ten, give or take the quarter's real change.
-DIGIT_FACTORS = 6.5, 16
-ASSET_FACTORS = 3, 30  # since liquid assets change much, and "other assets" hardly at all
-LEAST_SHARE = 0.07  # of assets
-MOST_OF_IT, NEARLY_ALL = 0.5, 0.85  # of a change
-STEADY_SIZE = 1.5  # a factor. A bank that changes more has merged or sold a business
-STEADY_SHARES = 0.3  # the sum of the changes in the categories' shares
-BEYOND_ASSETS = 1.2  # a share that no amount reaches
-MOST_MONTHS_APART = 12
-MOST_NOTED = 3
-
-# A remainder is worked out from a total, so it takes up whatever a mistyped category loses.
-# Real money that leaves a category turns up in another, or leaves the total.
-REMAINDERS = {
-    **dict.fromkeys(ASSET_CATEGORIES, ("other_assets",)),
-    **dict.fromkeys(FUNDING_CATEGORIES, ("other_liabilities",)),
-    "real_estate_and_business_loans": ("other_assets", "other_loans"),
-    "consumer_loans": ("other_assets", "other_loans"),
-    "core_deposits": ("other_liabilities", "non_core_deposits"),
-}
-_WORKED_OUT = {name for names in REMAINDERS.values() for name in names}
-_FUNDING = {
-    *FUNDING_CATEGORIES,
-    *(name for name in ITEMS if name.endswith(("deposits", "capital"))),
-}
-# These do leap at a failing bank, which must not drop off the watch list for it.
-_BAD_NEWS = (
-    "noncurrent_loans",
-    "past_due_loans",
-    "repossessed_property",
-    "loan_loss_allowance",
-    "brokered_deposits",
-)
-_CAPITAL = {"equity", "tier_1_capital", "net_income"}  # a real loss shows in more than one
-_INCOME = ("net_income", "provisions", "interest_income", "interest_expense", "other_expense")
-
-
-def _filings(stored: Sequence[Observation]) -> pd.DataFrame:
-    return PACKINGS[Kind.BALANCE_SHEETS].unpack(stored)
-
-
-def _paired(new: pd.DataFrame, old: pd.DataFrame, period: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The new filings whose bank has an old one for the period in a column, and those."""
-    wanted = pd.MultiIndex.from_frame(new[["bank", period]])
-    places = pd.MultiIndex.from_frame(old[["bank", "period"]]).get_indexer(wanted)
-    return new[places >= 0], old.iloc[places[places >= 0]]
-
-
-def _slipped(new: pd.DataFrame, old: pd.DataFrame) -> Names:
-    """For each filing, the amount that looks mistyped beside the same row of `old`, or ""."""
-    amounts = new.select_dtypes("float").columns
-    names = [name for name in amounts if name in old and name not in _INCOME]
-    now, was = ({name: frame[name].to_numpy() for name in names} for frame in (new, old))
-    change = {name: now[name] - was[name] for name in names}
-    change["net_income"] = new["net_income"].to_numpy()
-    assets, growth = now["total_assets"], _factor(now["total_assets"], was["total_assets"])
-    least = LEAST_SHARE * assets
-    # In the FR Y-9C a category is the sum of several items, of which only one is mistyped.
-    is_summed = (new["source"] == "fr-y9c").to_numpy()
-    is_revision = _month_numbers(new["period"]) == _month_numbers(old["period"])
-    found = np.full(len(new), "", object)
-    for name in reversed(names):
-        most, factor = MOST_OF_IT * np.abs(change[name]), _factor(now[name], was[name])
-        low, high = ASSET_FACTORS if name in ASSET_CATEGORIES else DIGIT_FACTORS
-        is_slip = (low < factor) & (factor < high) & (was[name] > least)
-        if name in REMAINDERS:
-            taken = [-np.sign(change[name]) * change[each] > most for each in REMAINDERS[name]]
-            # Between periods, holding companies often move loans from one class to another.
-            loosely = ~is_summed | (is_revision & (change[name] < 0))
-            is_slip |= is_summed & (np.abs(change[name]) > least)
-            is_slip &= taken[0] | (loosely & taken[-1])
-        else:
-            side = [each for each in names if (each in _FUNDING) == (name in _FUNDING)]
-            is_slip &= ~_moved(change, name, -1, set(side) - _WORKED_OUT, is_slip)
-            # Honest amendments of memorandum items are large, but seldom by just a digit.
-            is_slip &= ~is_revision | (np.abs(factor - 10) < 1)
-            if name in _BAD_NEWS:
-                is_slip &= (change[name] < 0) | (now[name] > assets)
-            is_slip |= (now[name] > BEYOND_ASSETS * assets) & (was[name] < assets)
-        if name in _CAPITAL:
-            is_slip &= ~_moved(change, name, 1, _CAPITAL, is_slip)
-        found[is_slip & (growth < STEADY_SIZE)] = name
-    shares = (now[name] / assets - was[name] / was["total_assets"] for name in REMAINDERS)
-    is_rescaled = (np.nansum(np.abs(list(shares)), axis=0) < STEADY_SHARES) | (
-        growth > ANOTHER_UNIT
-    )
-    is_absorbed = np.abs(change["other_assets"]) > MOST_OF_IT * np.abs(change["total_assets"])
-    found[(growth > DIGIT_FACTORS[0]) & (is_rescaled | is_absorbed)] = "total_assets"
-    return found
-
-
-def _moved(
-    change: Mapping[str, Floats], name: str, sign: int, others: set[str], rows: Flags
-) -> Flags:
-    """In which of some rows another amount moved as much as one, in its direction or against."""
-    found = np.zeros(len(rows), bool)
-    for other in others.intersection(change) - {name, "total_assets"}:
-        found[rows] |= sign * change[other][rows] / change[name][rows] > NEARLY_ALL
-    return found
-
-
-def _described(new: pd.DataFrame, old: pd.DataFrame, amounts: Names) -> Reasons:
-    flagged, reasons = np.flatnonzero(amounts), {}
-    rows = (each.iloc[flagged].to_dict("records") for each in (new, old))
-    for name, now, was in zip(amounts[flagged], *rows, strict=True):
-        bank = now["bank"] if now["name"] in ("", now["bank"]) else f"{now['name']} ({now['bank']})"
-        when = "as stored" if was["period"] == now["period"] else f"in {was['period']}"
-        reasons[now["bank"], now["period"]] = (
-            f"{bank}, {now['period']}: {name.replace('_', ' ')} of {now[name]:,.0f}, "
-            f"against {was[name]:,.0f} {when}."
-        )
-    return reasons
-
-
-def _check_filings(update: Update, known: InForce) -> Screening:
-    if not known.periods:
-        frames = [file.frame for file in update.load.files]
-        return Screening(notes=_noted(_jumps_within(concatenated(frames))))
-    if not (changed := _changed(update)):
-        return Screening()
-    new = _filings(changed)
-    is_revision = np.array([each.key in update.known for each in changed])
-    revised = _filings([update.known[each.key] for each in changed if each.key in update.known])
-    held = _revised_filings(new[is_revision], revised, known)
-    return Screening(held | _added_filings(new[~is_revision], known))
-
-
-def _noted(reasons: Sequence[str]) -> list[str]:
-    if not reasons:
+def _note_on_history(doubts: Sequence[str]) -> list[str]:
+    if not doubts:
         return []
-    count = "1 filing differs" if len(reasons) == 1 else f"{len(reasons):,} filings differ"
-    return [
-        f"{count} from the one before as a slip would. A first load holds nothing, so check the "
-        f"largest: {' '.join(reasons[:MOST_NOTED])}"
-    ]
-
-
-def _jumps_within(filings: pd.DataFrame) -> list[str]:
-    """Among consecutive filings of one bank, the largest bank's first."""
-    banks = pd.Categorical(filings["bank"]).codes
-    order = np.lexsort((_month_numbers(filings["period"]), banks))
-    follows = banks[order[1:]] == banks[order[:-1]]
-    later, earlier = order[1:][follows], order[:-1][follows]
-    amounts = np.empty(len(later), object)
-    for start in range(
-        0, len(later), step := 20_000
-    ):  # few enough to stay in the processor's cache
-        some = slice(start, start + step)
-        amounts[some] = _slipped(filings.iloc[later[some]], filings.iloc[earlier[some]])
-    flagged = np.flatnonzero(amounts.astype(bool))
-    flagged = flagged[np.argsort(-filings["total_assets"].to_numpy()[earlier[flagged]])]
-    shown = flagged[:MOST_NOTED]
-    named = _described(filings.iloc[later[shown]], filings.iloc[earlier[shown]], amounts[shown])
-    return [*named.values(), *[""] * (len(flagged) - len(shown))]
-
-
-def _month_numbers(labels: pd.Series) -> Integers:
-    coded = pd.Categorical(labels)
-    days = [periods.last_day(each) for each in coded.categories]
-    return np.array([12 * day.year + day.month for day in days], np.int64).take(coded.codes)
-
-
-def _revised_filings(new: pd.DataFrame, old: pd.DataFrame, known: InForce) -> Reasons:
-    """A revision that brings a filing into line with its neighbour is the mending of a slip."""
-    amounts = _slipped(new, old)
-    if not (flagged := np.array(amounts, bool)).any():
-        return {}
-    reasons, new, old = _described(new, old, amounts), new[flagged], old[flagged]
-    first = bisect_left(known.periods, new["period"].min())
-    last = bisect_right(known.periods, new["period"].max())
-    around = known.periods[max(first - 1, 0) : last + 1]
-    stored = _filings(known.during((around[0], around[-1]), set(new["bank"])))
-    for step in (-1, 1):
-        neighbour = dict(zip(around[max(-step, 0) :], around[max(step, 0) :], strict=False))
-        (rows, beside), (were, _) = (
-            _paired(each.assign(against=each["period"].map(neighbour)), stored, "against")
-            for each in (new, old)
-        )
-        mends = np.array(_slipped(were, beside), bool) & ~np.array(_slipped(rows, beside), bool)
-        for key in zip(rows["bank"][mends], rows["period"][mends], strict=True):
-            reasons.pop(key, None)
-    return reasons
-
-
-def _added_filings(new: pd.DataFrame, known: InForce) -> Reasons:
-    """Each new period against the last filing of each bank that is not held."""
-    if new.empty:
-        return {}
-    first = bisect_left(known.periods, new["period"].min())
-    last = bisect_right(known.periods, new["period"].max())
-    around = known.periods[max(first - 4, 0) : last + 1]
-    stored = _filings(known.during((around[0], around[-1]), set(new["bank"])))
-    # Before a dataset's first period, the period after is all there is to compare with.
-    latest = stored[stored["period"] == around[0]]
-    held: Reasons = {}
-    previous = ""
-    batches = concatenated([stored.assign(is_new=False), new.assign(is_new=True)])
-    for period, filings in batches.groupby("period", sort=True):
-        places = pd.Index(latest["bank"]).get_indexer(filings["bank"])
-        compared = (places >= 0) & filings["is_new"].to_numpy()
-        rows, before = filings[compared], latest.iloc[places[compared]]
-        found = _period_in_another_unit(filings[filings["is_new"]], rows, before)
-        if not found and str(period) > known.periods[0]:
-            near = (
-                _month_numbers(rows["period"]) - _month_numbers(before["period"])
-                <= MOST_MONTHS_APART
-            )
-            # After a held filing only the unit is checked, or a real merger would be held for ever.
-            follows: Flags = (before["period"] == previous).to_numpy()
-            growth = _factor(rows["total_assets"].to_numpy(), before["total_assets"].to_numpy())
-            amounts = np.where(
-                near & (follows | (growth > 5 * ANOTHER_UNIT)), _slipped(rows, before), ""
-            )
-            found = _described(rows, before, amounts)
-        held |= found
-        kept = filings[[(bank, period) not in found for bank in filings["bank"].tolist()]]
-        if len(kept):
-            latest = concatenated([latest[~latest["bank"].isin(kept["bank"])], kept])
-            previous = str(period)
-    return held
-
-
-def _period_in_another_unit(new: pd.DataFrame, rows: pd.DataFrame, before: pd.DataFrame) -> Reasons:
-    """If most banks say so, those that are new to the dataset are in that unit too."""
-    ratios = rows["total_assets"].to_numpy() / before["total_assets"].to_numpy()
-    if len(ratios) < 3 or 1 / ANOTHER_UNIT < (ratio := float(np.median(ratios))) < ANOTHER_UNIT:
-        return {}
-    period = new["period"].iloc[0]
-    reason = (
-        f"{period}: banks' total assets are typically {_times(ratio)} what they were in "
-        f"{before['period'].max()}. If the file is in another unit, give --amounts-in."
-    )
-    return {(bank, period): reason for bank in new["bank"]}
+    more = [f"And {len(doubts) - MOST_NOTED:,} more."] if len(doubts) > MOST_NOTED else []
+    return [" ".join(["A first load holds nothing, so check:", *doubts[:MOST_NOTED], *more])]
 
 
 # Series
 
-FEWEST_OVERLAPPING = 3
-SERIES_FACTOR = 8
-STEADY_VALUES, STEADY_RANGE = 12, 1.5
-
 
 def _check_series(update: Update, known: InForce) -> Screening:
-    held: Reasons = {}
-    changed = {each.subject for each in _changed(update)}
-    if not changed or not known.periods:
-        return Screening()
-    stored = _by_subject(known.during((known.periods[0], known.periods[-1]), changed))
-    stated = _by_subject(sorted(each for each in update.stated.values() if each.subject in changed))
-    for name in sorted(changed & stored.keys()):
-        old, new = (
-            pd.Series({each.period: each.value for each in rows[name]}, dtype=float)
-            for rows in (stored, stated)
-        )
-        if reason := _other_series(new, old):
-            held |= {(name, period): f"{name}: {reason}" for period in new.index}
+    """Hold a series whose sign or unit is not the stored one's, and values that leap."""
+    names = {each.subject for each in update.changed}
+    stated = _grouped(update.stated.values(), by_period=False)
+    stored = _grouped(known.during(("0", "9999-12-31"), names), by_period=False)
+    held, doubts = Reasons(), list[str]()
+    for name in sorted(names):
+        new, old = stated[name], stored[name]
+        if reason := _other_convention(new, old):
+            held |= {(name, period): f"{name}: {reason}" for period in new}
+            continue
+        leaps = {(name, period): f"{name}, {period}: {why}" for period, why in _leaps(new, old)}
+        if old:
+            held |= leaps
         else:
-            held |= {(name, period): f"{name}, {period}: {why}" for period, why in _leaps(new, old)}
-    return Screening(held)
+            doubts += list(leaps.values())[:1]
+    return Screening(held, _note_on_history(doubts))
 
 
-def _by_subject(rows: Sequence[Observation]) -> dict[str, list[Observation]]:
-    return {name: list(own) for name, own in groupby(rows, attrgetter("subject"))}
-
-
-def _other_series(new: pd.Series, old: pd.Series) -> str | None:
-    """Why the periods that both have show the new values to be in another convention."""
-    both = pd.concat([new, old], axis="columns", join="inner").dropna().to_numpy()
-    now, was = both[both.all(axis=1)].T
-    if len(now) < FEWEST_OVERLAPPING:
+def _other_convention(new: ByName, old: ByName) -> str | None:
+    """Why the periods that both have show the new values to have another sign or unit."""
+    pairs = [(new[period].value, old[period].value) for period in sorted(new.keys() & old.keys())]
+    if not (pairs := [pair for pair in pairs if all(pair)]):
         return None
-    ratio, where = float(np.median(np.abs(now / was))), f"in {len(now):,} periods already stored"
+    now, was = np.array(pairs, float).T
+    where = f"in {len(now):,} period{'s' if len(now) > 1 else ''} already stored"
+    if len(now) < FEWEST_OVERLAPPING and (now != -was).any():
+        return None
+    ratio = float(np.median(np.abs(now / was)))
     if np.abs(now / ratio + was).sum() < 0.5 * np.abs(now / ratio - was).sum():
         return f"{where}, its values have the opposite sign."
-    if not 1 / SERIES_FACTOR < ratio < SERIES_FACTOR:
-        return f"{where}, its values are typically {_times(ratio)} those in force."
+    if not 1 / LEAP < ratio < LEAP:
+        return f"{where}, its values are typically {times(ratio)} those in force."
     return None
 
 
-def _leaps(new: pd.Series, old: pd.Series) -> Iterator[tuple[str, str]]:
+def _leaps(new: ByName, old: ByName) -> Iterator[tuple[str, str]]:
     """The changed values that lie a digit or more from a level at which the series was steady."""
-    whole = new.combine_first(old).sort_index()
-    recent = whole.rolling(STEADY_VALUES)
-    low, high = recent.min().shift(), recent.max().shift()
-    level = high.where((low > 0) & (high < STEADY_RANGE * low))
-    leaps = pd.Series(_factor(whole.to_numpy(), level.to_numpy()) > SERIES_FACTOR, whole.index)
-    changed = whole != old.reindex(whole.index)
-    for start in whole.index[leaps & changed]:
-        away = changed & (_factor(whole.to_numpy(), level[start]) > SERIES_FACTOR)
-        for period, value in whole.loc[start:][away.loc[start:].cummin()].items():
-            yield str(period), f"{value:,g}, after values of about {level[start]:,g}."
+    whole = sorted({**old, **new}.values(), key=lambda each: each.period)
+    if len(whole) <= STEADY_VALUES:
+        return
+    values = np.array([each.value for each in whole], float)
+    recent = np.lib.stride_tricks.sliding_window_view(values[:-1], STEADY_VALUES)
+    low, high = recent.min(axis=1), recent.max(axis=1)
+    levels = np.where((low > 0) & (high < STEADY_RANGE * low), high, np.nan)
+    for place in np.flatnonzero(factor(values[STEADY_VALUES:], levels) > LEAP):
+        away = factor(values, levels[place]) > LEAP
+        for later in range(place + STEADY_VALUES, len(whole)):
+            if not away[later] or old.get(period := whole[later].period) == whole[later]:
+                break
+            yield period, f"{values[later]:,g}, after values of about {levels[place]:,g}."
 
 
 # Loans
 
-FEWEST_LOANS = 5
-
 
 def _check_loans(update: Update, known: InForce) -> Screening:
-    by_period = defaultdict(list)
-    for book in _changed(update) if known.periods else ():
-        by_period[book.period].append(book)
-    held: Reasons = {}
+    """Hold the books that have lender and borrower swapped, or are in another unit."""
+    by_period = _grouped(update.changed, by_period=True)
+    if not known.periods:
+        pairs = pairwise(by_period[period] for period in sorted(by_period))
+        doubts = (reason for old, new in pairs for reason in _book_slips(new, old).values())
+        return Screening(notes=_note_on_history(list(dict.fromkeys(doubts))))
+
+    def books_of(period: str) -> ByName:
+        return {each.subject: each for each in known.during((period, period))}
+
+    held, revised = Reasons(), _grouped(update.stored.values(), by_period=True)
     for period, books in by_period.items():
-        nearest = known.periods[max(bisect_right(known.periods, period) - 1, 0)]
-        if nearest == period:
-            stored = {key[0]: each for key, each in update.known.items() if key[1] == period}
-        if nearest != period or len(stored) < len(books):
-            stored = {each.subject: each for each in known.during((nearest, nearest))}
-        if reason := _swapped(books, stored) or _books_in_another_unit(books, stored):
-            held |= {book.key: f"{period}: {reason} in {nearest}." for book in books}
+        place, others = bisect_left(known.periods, period), set(known.periods) - {period}
+        neighbour = known.periods[place - 1] if place else min(others, default=None)
+        if period not in known.periods:
+            held |= _book_slips(books, books_of(neighbour or period))
             continue
-        for book in books:
-            ratio = _size_ratio(book, stored.get(book.subject))
-            if ratio and not 0.2 / ANOTHER_UNIT < ratio < 5 * ANOTHER_UNIT:
-                held[book.key] = (
-                    f"{book.subject}, {period}: its loans are on average {_times(ratio)} their "
-                    f"size in {nearest}."
-                )
+        old = revised[period] if books.keys() <= revised[period].keys() else books_of(period)
+        if (found := _book_slips(books, old)) and neighbour:
+            # A revision that brings books into line with their neighbours mends a slip.
+            beside = books_of(neighbour)
+            if _book_slips(old, beside) and not _book_slips(books, beside):
+                continue
+        held |= found
     return Screening(held)
 
 
-def _swapped(books: Sequence[Observation], stored: Mapping[str, Observation]) -> str | None:
-    strangers = {book.subject for book in books} - stored.keys()
-    if 2 * len(strangers) <= len(books):
-        return None
-    borrowers = set(loans.unpack(books)["borrower"].cat.categories)
-    if 2 * len(borrowers & stored.keys()) <= len(borrowers):
-        return None
-    return "lender and borrower seem swapped, since most of its borrowers were the lenders"
+def _book_slips(new: ByName, old: ByName) -> Reasons:
+    """One period's books against another's, or against those that they revise."""
+    if not new or not old:
+        return {}
+    period, then = (next(iter(books.values())).period for books in (new, old))
+    when = "as stored" if then == period else f"in {then}"
+    if _are_swapped(new, old):
+        reason = f"lender and borrower seem swapped, since most borrowers were lenders {when}"
+        return {book.key: f"{period}: {reason}." for book in new.values()}
+    # The mean loan, and not the total, since a file may hold only part of a book.
+    ratios = {name: _mean_loan(new[name]) / _mean_loan(old[name]) for name in new if name in old}
+    if len(ratios) >= FEWEST_BANKS:
+        ratio = float(np.median(list(ratios.values())))
+        if not 1 / ANOTHER_UNIT < ratio < ANOTHER_UNIT:
+            reason = f"the unit seems wrong, since loans are typically {times(ratio)} their size"
+            return {book.key: f"{period}: {reason} {when}." for book in new.values()}
+    return {
+        (name, period): f"{name}, {period}: its loans average {times(ratio)} their size {when}."
+        for name, ratio in ratios.items()
+        if max(ratio, 1 / ratio) > SURELY_ANOTHER_UNIT
+        and min(loans.count_of(new[name]), loans.count_of(old[name])) >= FEWEST_LOANS
+    }
 
 
-def _books_in_another_unit(
-    books: Sequence[Observation], stored: Mapping[str, Observation]
-) -> str | None:
-    ratios = list(filter(None, (_size_ratio(book, stored.get(book.subject), 1) for book in books)))
-    if len(ratios) < 3 or 1 / ANOTHER_UNIT < (ratio := float(np.median(ratios))) < ANOTHER_UNIT:
-        return None
-    return f"the unit seems wrong, since loans are typically {_times(ratio)} their size"
+def _are_swapped(new: ByName, old: ByName) -> bool:
+    """Most of the lenders are strangers, and most of the borrowers were lenders."""
+    if 2 * len(new.keys() - old.keys()) <= len(new):
+        return False
+    borrowers = set(loans.unpack(list(new.values()))["borrower"].cat.categories)
+    return 2 * len(borrowers & old.keys()) > len(borrowers)
 
 
-def _size_ratio(
-    book: Observation, old: Observation | None, fewest: int = FEWEST_LOANS
-) -> float | None:
-    """Of the mean loan, and not the total, since a file may hold only part of a book."""
-    if not old or not old.value or not book.value:
-        return None
-    counts = loans.count_of(book), loans.count_of(old)
-    return book.value / counts[0] / (old.value / counts[1]) if min(counts) >= fewest else None
+def _mean_loan(book: Observation) -> float:
+    return (book.value or 0.0) / loans.count_of(book)
 
 
 # Prices
 
-FEWEST_DAYS = 20
-LEAST_CORRELATION = 0.3
-
 
 def _check_prices(update: Update, known: InForce) -> Screening:
+    """Hold a ticker whose returns are not the stored ones, on the days that both have."""
     if not known.statements.all:
         return Screening()
-    changed, reasons = _changed(update), {}
-    for ticker, blocks in _by_subject(
-        [each for each in changed if each.key in update.known]
-    ).items():
-        pairs = [prices.common_days(update.known[each.key], each) for each in blocks]
+    revising, reasons = (each for each in update.changed if each.key in update.stored), {}
+    for ticker, years in _grouped(revising, by_period=False).items():
+        pairs = [prices.common_days(update.stored[each.key], each) for each in years.values()]
         old, new = (np.concatenate([pair[side]["log_return"] for pair in pairs]) for side in (0, 1))
         if reason := _other_returns(new, old):
             reasons[ticker] = f"{ticker}: on days already stored, its returns {reason}."
     held = {key: reasons[key[0]] for key in update.stated if key[0] in reasons}
-    return Screening(
-        held, list(_missing_returns([b for b in changed if b.key not in held], update, known))
-    )
+    loaded = [each for each in update.changed if each.key not in held]
+    return Screening(held, _note_on_missing_returns(loaded, update, known))
 
 
 def _other_returns(new: Floats, old: Floats) -> str | None:
@@ -471,84 +235,84 @@ def _other_returns(new: Floats, old: Floats) -> str | None:
     if moved.sum() < FEWEST_DAYS:
         return None
     new, old = new[moved], old[moved]
-    if np.mean(np.sign(new) * np.sign(old)) < LEAST_CORRELATION:
+    if np.mean(np.sign(new) * np.sign(old)) < LEAST_AGREEMENT:
         return "are unrelated to those in force, as another ticker's would be"
-    if not 1 / SERIES_FACTOR < (ratio := float(np.median(np.abs(new / old)))) < SERIES_FACTOR:
-        return f"are typically {_times(ratio)} those in force"
+    if not 1 / LEAP < (ratio := float(np.median(np.abs(new / old)))) < LEAP:
+        return f"are typically {times(ratio)} those in force"
     return None
 
 
-def _missing_returns(
-    changed: Sequence[Observation], update: Update, known: InForce
-) -> Iterator[str]:
-    """A note on the days of an update that get no return, though their ticker had prices before."""
+def _note_on_missing_returns(
+    loaded: Sequence[Observation], update: Update, known: InForce
+) -> list[str]:
+    """On the days of an update that get no return, though their ticker had prices before."""
     packing = PACKINGS[Kind.PRICES]
-    blocks = [each for each in changed if np.isnan(prices.days_of(each)["log_return"]).any()]
-    if not blocks:
-        return
-    stated = packing.unpack(blocks)
-    first = stated["date"].min()
-    eve = str(first.year - 1)
-    whole = {
-        each.key: each for each in (known.during((eve, eve)) if first.day_of_year < 15 else ())
-    }
-    whole |= update.known
-    had = {ticker for ticker, _ in whole}
-    whole |= {
-        b.key: packing.combined([*filter(None, [update.known.get(b.key)]), b]) for b in blocks
-    }
-    days = packing.unpack([whole[key] for key in sorted(whole) if key[0] in had])
+    lacking = [each for each in loaded if np.isnan(prices.days_of(each)["log_return"]).any()]
+    if not lacking:
+        return []
+    first = packing.unpack(lacking)["date"].min()
+    whole = dict(update.stored)
+    if first.day_of_year < 15:  # the close before may be last year's
+        last_year = str(first.year - 1)
+        whole |= {each.key: each for each in known.during((last_year, last_year))}
+    priced_before = {ticker for ticker, _ in whole}
+    for each in lacking:
+        whole[each.key] = packing.combined([whole.get(each.key, each), each])
+    days = packing.unpack([whole[key] for key in sorted(whole) if key[0] in priced_before])
     gaps = days[days["log_return"].isna() & days.duplicated("ticker") & (days["date"] >= first)]
-    if len(gaps):
-        last = gaps.loc[gaps["date"].idxmax()]
-        yield (
-            f"{len(gaps):,} returns are missing (the latest: {last['ticker']} on "
-            f"{last['date']:%Y-%m-%d}), since no price is loaded for the trading day before."
-        )
+    if gaps.empty:
+        return []
+    last = gaps.loc[gaps["date"].idxmax()]
+    count = "1 return is" if len(gaps) == 1 else f"{len(gaps):,} returns are"
+    return [
+        f"{count} missing (the latest: {last['ticker']} on {last['date']:%Y-%m-%d}), since no "
+        "price is loaded for the trading day before."
+    ]
 
 
 _CHECKS: dict[Kind, Callable[[Update, InForce], Screening]] = {
-    Kind.BALANCE_SHEETS: _check_filings,
+    Kind.BALANCE_SHEETS: check_filings,
     Kind.SERIES: _check_series,
     Kind.LOANS: _check_loans,
     Kind.PRICES: _check_prices,
 }
 
-_COUNTED = {
-    Kind.BALANCE_SHEETS: ("banks", "total assets of"),
-    Kind.LOANS: ("lenders", "loans of"),
-    Kind.PRICES: ("tickers", ""),
+# Coverage
+
+_SIZES = {
+    Kind.BALANCE_SHEETS: "{count:,} banks with total assets of {total:,.0f} thousand",
+    Kind.LOANS: "{count:,} lenders with loans of {total:,.0f}",
+    Kind.PRICES: "{count:,} tickers",
 }
 
 
-def _coverage(update: Update, known: InForce) -> Iterator[str]:
+def _compare_coverage(update: Update, known: InForce) -> list[str]:
     """How the load's last period would compare with the period before it."""
-    kind = update.load.kind
-    stated = sorted({period[:10] for file in update.load.files for period in file.stated.periods})
-    if kind not in _COUNTED or not stated:
-        return
-    last, packing = stated[-1], PACKINGS[kind]
-    earlier = [period[:10] for period in (*stated, *known.periods) if period[:10] < last]
-    span = max(earlier, default=last), last
-    rows = {each.key: each for each in known.during(span)}
+    kind, packing = update.load.kind, PACKINGS[update.load.kind]
+    stated = {
+        each.removesuffix(prices.CLOSE) for f in update.load.files for each in f.stated.periods
+    }
+    if kind not in _SIZES or not stated:
+        return []
+    last, stored = max(stated), (each.removesuffix(prices.CLOSE) for each in known.periods)
+    before = max((each for each in (*stated, *stored) if each < last), default=last)
+    rows = {each.key: each for each in known.during((before, last))}
     for key, each in update.stated.items():
-        if packing.period_of(span[0]) <= key[1]:
-            rows[key] = (
-                packing.combined([rows[key], each]) if packing.layered and key in rows else each
-            )
-    (subjects, amount), covered = _COUNTED[kind], packing.coverage(None, rows.values())
-    present = [{name for name, period in covered if period[:10] == each} for each in span]
-    sizes = []
-    for period, names in zip(span, present, strict=True):
-        total = sum(rows[name, period].value or 0.0 for name in names) if amount else 0.0
-        sizes.append(
-            f"{len(names):,} {subjects}" + (f" with {amount} {total:,.0f}" if amount else "")
-        )
-    if not earlier:
-        yield f"{last} would have {sizes[1]}."
-        return
-    gone, come = len(present[0] - present[1]), len(present[1] - present[0])
-    yield (
-        f"Coverage: {last} would have {sizes[1]}, against {sizes[0]} in {span[0]} "
+        if key[1] >= packing.period_of(before):
+            rows[key] = packing.combined([rows.get(key, each), each]) if packing.layered else each
+    covered = packing.coverage(None, [each for each in rows.values() if each.digest is not None])
+    names: dict[str, set[str]] = defaultdict(set)
+    for name, period in covered:
+        names[period.removesuffix(prices.CLOSE)].add(name)
+
+    def size(period: str) -> str:
+        values = (rows[name, packing.period_of(period)].value for name in names[period])
+        return _SIZES[kind].format(count=len(names[period]), total=sum(filter(None, values)))
+
+    if before == last:
+        return [f"Coverage: {last} would have {size(last)}."]
+    gone, come = len(names[before] - names[last]), len(names[last] - names[before])
+    return [
+        f"Coverage: {last} would have {size(last)}, against {size(before)} in {before} "
         f"({gone:,} missing, {come:,} new)."
-    )
+    ]

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from monitor.kinds import Kind
 from monitor.store.alert_schema import records
-from monitor.store.loads import Event, counted
+from monitor.store.loads import LoadEvent, counted
 from monitor.store.observations import Key, Observation, Scope
 from monitor.store.schema import loads, observations
 
@@ -36,7 +36,7 @@ def vintages(connection: sa.Connection, scope: Scope, kind: Kind) -> dict[Key, l
     for known_from, load_known_at, event, *fields in connection.execute(query):
         vintage = Vintage(known_from.date(), known_from < load_known_at, Observation(*fields))
         own = found.setdefault(vintage.observation.key, [])
-        if own and event == Event.REREAD and kind is Kind.BALANCE_SHEETS:
+        if own and event == LoadEvent.REREAD and kind is Kind.BALANCE_SHEETS:
             own[-1] = own[-1]._replace(observation=vintage.observation)
         else:
             own.append(vintage)

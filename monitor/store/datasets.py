@@ -14,6 +14,8 @@ from monitor.store.schema import former_names, loads, retirements, whole_schema
 
 
 class Dataset(NamedTuple):
+    """A loan book, a market or a banking system."""
+
     kind: Kind
     name: str
     last_known_at: datetime
@@ -62,16 +64,29 @@ def _analyses_led_by(kind: Kind) -> list[str]:
 
 def retire(connection: sa.Connection, kind: Kind | None, name: str, now: datetime) -> str:
     """Leave a dataset without a run in force until a new file is loaded into it, and say so."""
-    if not (active := [each for each in named(connection, name, kind) if not each.retired_at]):
-        raise MonitorError(f"The dataset {name} is retired already.")
-    if len(active) > 1:
-        choices = " or ".join(f"`monitor datasets retire {each}`" for each in active)
-        raise MonitorError(f"Several datasets are named {name}. Run {choices}.")
-    retire_if_active(connection, active[0].kind, name, present(connection, now))
+    chosen = _one_that_is(connection, "active", kind, name)
+    retire_if_active(connection, chosen.kind, name, present(connection, now))
     return (
-        f"Retired {active[0]}. The next refresh ends its alerts. A new or changed file, or a "
-        "download, makes it active again."
+        f"Retired {chosen}. The next refresh ends its alerts. A new or changed file, a download "
+        "or `monitor datasets resume` makes it active again."
     )
+
+
+def resume(connection: sa.Connection, kind: Kind | None, name: str, now: datetime) -> str:
+    """End a dataset's retirement, and say so."""
+    chosen = _one_that_is(connection, "retired", kind, name)
+    resume_if_retired(connection, chosen.kind, name, present(connection, now))
+    return f"Resumed {chosen}. The next refresh judges its rules again."
+
+
+def _one_that_is(connection: sa.Connection, state: str, kind: Kind | None, name: str) -> Dataset:
+    alike = named(connection, name, kind)
+    if not (found := [each for each in alike if each.state == state]):
+        raise MonitorError(f"The dataset {name} is {alike[0].state} already.")
+    if len(found) > 1:
+        choices = " or ".join(f"`{each}`" for each in found)
+        raise MonitorError(f"Several datasets are named {name}. Give the kind too: {choices}.")
+    return found[0]
 
 
 def retire_if_active(connection: sa.Connection, kind: Kind, name: str, now: datetime) -> None:
@@ -81,7 +96,7 @@ def retire_if_active(connection: sa.Connection, kind: Kind, name: str, now: date
             connection.execute(retirements.insert(), row | {"analysis": analysis})
 
 
-def resume(connection: sa.Connection, kind: Kind, name: str, now: datetime) -> bool:
+def resume_if_retired(connection: sa.Connection, kind: Kind, name: str, now: datetime) -> bool:
     """End a dataset's retirement, and say whether it had one."""
     retired = retirements.update().filter_by(kind=kind.value, dataset=name, resumed_at=None)
     return connection.execute(retired.values(resumed_at=now)).rowcount > 0

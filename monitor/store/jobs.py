@@ -1,6 +1,6 @@
-"""The record of every attempt at a job."""
+"""The record of every attempt at a job, and of the inbox files that could not be loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from monitor.kinds import Kind
-from monitor.store.files import failed_files
+from monitor.store import schema
 from monitor.store.schema import job_attempts, observations
 
 MOST_ATTEMPTS_COUNTED = 100
@@ -48,6 +48,28 @@ def last_finished(connection: sa.Connection) -> list[Attempt]:
     latest = sa.select(sa.func.max(job_attempts.c.id)).where(ended).group_by(job_attempts.c.job)
     query = sa.select(job_attempts).where(job_attempts.c.id.in_(latest))
     return [Attempt(**row) for row in connection.execute(query.order_by("job")).mappings()]
+
+
+class FailedFile(NamedTuple):
+    """The columns of `failed_files` explain the fields."""
+
+    path: str
+    problem: str
+    since: datetime
+    tried_at: datetime
+    attempts: int
+    folder_stamp: str
+
+
+def failed_files(connection: sa.Connection) -> list[FailedFile]:
+    rows = connection.execute(sa.select(*schema.failed_files.c[FailedFile._fields]))
+    return sorted(map(FailedFile._make, rows))
+
+
+def replace_failed_files(connection: sa.Connection, failed: Collection[FailedFile]) -> None:
+    connection.execute(schema.failed_files.delete())
+    if failed:
+        connection.execute(schema.failed_files.insert(), [each._asdict() for each in failed])
 
 
 class Failure(NamedTuple):

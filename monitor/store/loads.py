@@ -1,4 +1,4 @@
-"""Reading the record of loads: what each did, what is held, and what was entered late."""
+"""The record of loads and their files: what each did, what is held, what was entered late."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -12,19 +12,90 @@ import sqlalchemy as sa
 
 from monitor.errors import MonitorError
 from monitor.kinds import SERIES_POOL, Kind
-from monitor.store.schema import files, loads, observations, runs, set_aside
+from monitor.store.schema import files, loads, observations, retirements, runs, set_aside
 
 MOST_REASONS = 5
 
+# The rows of `loads` that a file's `accepted_by` and `retracted_by` point to.
+acceptances, retractions = loads.alias("acceptances"), loads.alias("retractions")
 
-class Event(StrEnum):
+
+class LoadEvent(StrEnum):
     LOAD = "load"
     REREAD = "reread"  # a load of known files or periods, for the sake of further items
     ACCEPT = "accept"
     RETRACT = "retract"
 
 
+@dataclass(frozen=True, kw_only=True)
+class SourceFile:
+    """A file as it lies on the disk. The columns of `files` explain the fields."""
+
+    path: str
+    sha256: str
+    stamp: str
+    options: str  # how it is read, as JSON
+
+    @property
+    def content(self) -> tuple[str, str]:
+        return self.sha256, self.options
+
+
+class LoadedFile(NamedTuple):
+    """One version of a file. The columns of `files` explain the fields."""
+
+    id: int
+    load_id: int
+    lineage: int
+    place: str
+    sha256: str
+    stamp: str
+    options: str
+    is_named: bool
+    is_removed: bool
+    is_retracted: bool
+    is_of_first_release: bool  # which did not record what each file stated
+    known_at: datetime
+
+    @property
+    def content(self) -> tuple[str, str]:
+        return self.sha256, self.options
+
+
+def loaded_files(
+    connection: sa.Connection, only: tuple[str, str] | None = None
+) -> dict[tuple[str, str], list[LoadedFile]]:
+    """By kind and dataset, or of only one, every version of every file in the order of loading."""
+    query = sa.select(
+        *loads.c["kind", "dataset"],
+        *files.c[LoadedFile._fields[:-3]],
+        files.c.retracted_by.is_not(None),
+        files.c.stated.is_(None),
+        loads.c.known_at,
+    ).join_from(files, loads)
+    if only:
+        query = query.where(loads.c.kind == only[0], loads.c.dataset == only[1])
+    found = defaultdict(list)
+    for row in connection.execute(query.order_by(files.c.id)):
+        found[row[0], row[1]].append(LoadedFile._make(row[2:]))
+    return found
+
+
+def seen_at(connection: sa.Connection, loaded: LoadedFile, source: SourceFile) -> None:
+    """Note that a file, and so its earlier versions, now has another place or stamp."""
+    versions = files.update().filter_by(lineage=loaded.lineage)
+    connection.execute(versions.values(place=source.path, is_removed=False))
+    connection.execute(files.update().filter_by(id=loaded.id).values(stamp=source.stamp))
+
+
+def mark_removed(connection: sa.Connection, lineages: Iterable[int]) -> None:
+    change = files.update().where(files.c.lineage == sa.bindparam("removed"))
+    connection.execute(change.values(is_removed=True), [{"removed": each} for each in lineages])
+
+
 class FileOfLoad(NamedTuple):
+    """A file as the list of loads shows it."""
+
     id: int
     path: str
     place: str  # where it was last seen
@@ -35,6 +106,8 @@ class FileOfLoad(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Load:
+    """One arrival of files, with the counts of the observations that it changed."""
+
     id: int
     event: str
     kind: str
@@ -54,7 +127,7 @@ class Load:
 
     @property
     def is_reread(self) -> bool:
-        return self.event == Event.REREAD
+        return self.event == LoadEvent.REREAD
 
     @property
     def rows_held(self) -> int:
@@ -117,20 +190,19 @@ def get_load(connection: sa.Connection, load_id: int) -> Load:
 def _select(
     connection: sa.Connection, condition: sa.ColumnElement[bool], moment: datetime | None
 ) -> list[Load]:
-    condition &= loads.c.event.in_([Event.LOAD.value, Event.REREAD.value])
+    condition &= loads.c.event.in_([LoadEvent.LOAD.value, LoadEvent.REREAD.value])
     if moment:
         condition &= loads.c.known_at <= moment
-    accepted, retracted = loads.alias(), loads.alias()
     query = (
         sa.select(
             *files.c["load_id", "id", "path", "place"],
             sa.case((_is_held(moment), files.c.rows_held), else_=0),
-            accepted.c.known_at,
-            retracted.c.known_at,
+            acceptances.c.known_at,
+            retractions.c.known_at,
         )
         .join_from(files, loads, files.c.load_id == loads.c.id)
-        .outerjoin(accepted, (files.c.accepted_by == accepted.c.id) & _by(accepted, moment))
-        .outerjoin(retracted, (files.c.retracted_by == retracted.c.id) & _by(retracted, moment))
+        .outerjoin(acceptances, _is_event(acceptances, files.c.accepted_by, moment))
+        .outerjoin(retractions, _is_event(retractions, files.c.retracted_by, moment))
     )
     of_load = defaultdict(list)
     for row in connection.execute(query.where(condition).order_by(files.c.id)):
@@ -140,8 +212,10 @@ def _select(
     return [Load(**row, files=of_load[row["id"]]) for row in rows.mappings()]
 
 
-def _by(events: sa.FromClause, moment: datetime | None) -> sa.ColumnElement[bool]:
-    return events.c.known_at <= moment if moment else sa.true()
+def _is_event(
+    events: sa.FromClause, event_id: sa.Column[int], moment: datetime | None
+) -> sa.ColumnElement[bool]:
+    return (events.c.id == event_id) & (events.c.known_at <= moment if moment else sa.true())
 
 
 def _is_held(moment: datetime | None) -> sa.ColumnElement[bool]:
@@ -170,9 +244,14 @@ class Hold(NamedTuple):
 
 
 def holds(connection: sa.Connection, moment: datetime | None = None) -> list[Hold]:
-    """The loads with rows that await a decision, at a moment or now."""
-    holding = sa.select(files.c.load_id).where(_is_held(moment)).correlate(None)
-    if not (load_ids := list(connection.scalars(holding.distinct()))):
+    """The loads with rows that await a decision, at a moment or now. Not a retired dataset's."""
+    ended = retirements.c
+    retired: sa.ColumnElement[bool] = ended.resumed_at.is_(None)
+    if moment:
+        retired = (ended.retired_at <= moment) & (retired | (ended.resumed_at > moment))
+    own = (ended.kind == loads.c.kind) & (ended.dataset == loads.c.dataset)
+    holding = sa.select(loads.c.id).join(files).where(_is_held(moment))
+    if not (load_ids := set(connection.scalars(holding.where(~sa.exists().where(own, retired))))):
         return []
     return [
         Hold(
@@ -191,10 +270,12 @@ def holds(connection: sa.Connection, moment: datetime | None = None) -> list[Hol
 
 
 def title(kind: str, dataset: str) -> str:
+    """Such as "loans corporate", or just "series"."""
     return f"{kind} {dataset}".strip()
 
 
 def advice(load_id: int, rows: int) -> str:
+    """The end of a sentence on a load that holds rows, with what to do about them."""
     what = "1 row that looks like a slip" if rows == 1 else f"{rows:,} rows that look like slips"
     return (
         f"holds {what}. See `monitor loads show {load_id}`, then correct the file or run "
@@ -203,6 +284,7 @@ def advice(load_id: int, rows: int) -> str:
 
 
 def reasons_of(reasons: Iterable[str]) -> list[str]:
+    """The first few that differ, and a count of the rest."""
     distinct = list(dict.fromkeys(reasons))
     more = [f"And {len(distinct) - MOST_REASONS:,} more."] if len(distinct) > MOST_REASONS else []
     return [*distinct[:MOST_REASONS], *more]
@@ -217,6 +299,11 @@ def held_rows(connection: sa.Connection, load: Load) -> list[HeldRow]:
         .where(set_aside.c.reason != "")
     )
     return list(map(HeldRow._make, connection.execute(query.order_by(set_aside.c.id))))
+
+
+def add_note(connection: sa.Connection, load_id: int, note: str) -> None:
+    notes = [*get_load(connection, load_id).notes, note]
+    connection.execute(loads.update().filter_by(id=load_id).values(notes=notes))
 
 
 def entered_later(connection: sa.Connection, moment: datetime) -> str | None:
@@ -237,7 +324,7 @@ def only_completed(connection: sa.Connection, dataset: str, after: int, last: in
         loads.c.dataset == dataset, loads.c.id > after, loads.c.id <= last
     )
     rows = connection.execute(query).all()
-    others = [row for row in rows if row.event != Event.REREAD]
+    others = [row for row in rows if row.event != LoadEvent.REREAD]
     completes = len(others) < len(rows) or any(row.completed for row in others)
     return completes and not any(row.revised or row.withdrawn for row in others)
 
@@ -246,6 +333,20 @@ def counted() -> sa.ColumnElement[bool]:
     """A condition on `loads` that leaves out those that are wholly retracted."""
     own = sa.exists().where(files.c.load_id == loads.c.id)
     return ~own | own.where(files.c.retracted_by.is_(None))
+
+
+def retracted_since(
+    connection: sa.Connection, kinds: Collection[Kind], dataset: str, last_load_id: int
+) -> bool:
+    """Whether a dataset's load that a run could see has been retracted after it."""
+    since = (files.c.load_id <= last_load_id) & (files.c.retracted_by > last_load_id)
+    retracted = sa.exists().where(files.c.load_id == loads.c.id, _read_by(kinds, dataset), since)
+    return bool(connection.scalar(sa.select(retracted)))
+
+
+def _read_by(kinds: Collection[Kind], dataset: str) -> sa.ColumnElement[bool]:
+    own = loads.c.dataset.in_([dataset, SERIES_POOL])
+    return own & loads.c.kind.in_([kind.value for kind in kinds])
 
 
 def last_load_id(connection: sa.Connection) -> int:
@@ -271,9 +372,7 @@ def back_dates(
     connection: sa.Connection, kinds: Collection[Kind], dataset: str, after: int
 ) -> list[datetime]:
     """The earlier moments at which a dataset's loads with an id above `after` were known."""
-    own = loads.c.kind.in_([kind.value for kind in kinds]) & loads.c.dataset.in_(
-        [dataset, SERIES_POOL]
-    )
+    own = _read_by(kinds, dataset)
     back_dated = own & (loads.c.id > after) & (loads.c.known_at < loads.c.loaded_at)
     return sorted(connection.scalars(sa.select(loads.c.known_at).where(back_dated).distinct()))
 

@@ -1,4 +1,8 @@
-"""The events that change the inputs: a load, and the accepting or retracting of one."""
+"""The events that change the inputs: a load, and the accepting or retracting of one.
+
+Each adds a row to `loads`, marks the files concerned, and has `Statements.settle` append the
+versions of observations that follow. Each needs a writing transaction, and the refresh's lock.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -16,18 +20,12 @@ from monitor.kinds import Kind
 from monitor.sources.joining import concatenated
 from monitor.store import database, datasets
 from monitor.store.coverage import NOTHING, Coverage
-from monitor.store.files import SourceFile
-from monitor.store.loads import Event, Load, get_load
+from monitor.store.inputs import StoredVersions, Version
+from monitor.store.loads import Load, LoadEvent, SourceFile, get_load
 from monitor.store.observations import Key, Observation, Tally
 from monitor.store.packing import PACKINGS, prices
-from monitor.store.schema import files, loads, set_aside
-from monitor.store.statements import (
-    Statement,
-    Statements,
-    StoredVersions,
-    Version,
-    vintage_subject,
-)
+from monitor.store.schema import files, loads, retirements, set_aside
+from monitor.store.statements import Statement, Statements, vintage_subject
 
 
 class Replaces(Enum):
@@ -40,6 +38,8 @@ class Replaces(Enum):
 
 @dataclass(eq=False, kw_only=True)
 class NewFile:
+    """A file that has been read, and is to be stored."""
+
     kind: Kind
     source: SourceFile
     frame: pd.DataFrame
@@ -47,7 +47,7 @@ class NewFile:
     lineage: int | None = None  # of the file that it is a new version of
     is_version_if_alike: bool = False  # only if it restates most of that file
     replaces: Replaces = Replaces.FROM_ITS_FIRST_PERIOD
-    is_named: bool = False
+    is_named: bool = False  # its name gave its series or ticker
 
     def __post_init__(self) -> None:
         if PACKINGS[self.kind].layered:
@@ -94,6 +94,8 @@ def stated_columns(stated: Coverage) -> dict[str, Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class NewLoad:
+    """Files of one dataset that are stored together, or not at all."""
+
     kind: Kind
     dataset: str
     known_at: datetime
@@ -103,21 +105,32 @@ class NewLoad:
     is_reread: bool = False
 
 
-class Update(NamedTuple):
+@dataclass(frozen=True)
+class Update:
     """A load, as the checks for slips see it."""
 
     load: NewLoad
     stated: Mapping[Key, Observation]
-    known: Mapping[Key, Observation]  # what is in force of the same keys
+    stored: Mapping[Key, Observation]  # what is in force of the same keys
+
+    @cached_property
+    def changed(self) -> list[Observation]:
+        """What it adds or revises."""
+        stated = (each for each in self.stated.values() if each.digest is not None)
+        return [each for each in stated if self.stored.get(each.key) != each]
 
 
 class Screening(NamedTuple):
+    """What the checks for slips found."""
+
     held: Mapping[Key, str] = {}  # with the reason for each
     notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """What a load did."""
+
     load_id: int
     tally: Tally
     notes: Sequence[str] = ()
@@ -130,57 +143,78 @@ def record(
     now: datetime,
     screen: Callable[[Update], Screening] = lambda update: Screening(),
 ) -> Receipt:
-    """Store a load, and put in force what is new in it, but for the rows that `screen` holds."""
-    kind, dataset, packing = load.kind, load.dataset, PACKINGS[load.kind]
-    later = sa.exists().where(_of_dataset(kind, dataset), loads.c.known_at > load.known_at)
+    """Store a load, and put in force what is new in it, but for the rows that `screen` holds.
+
+    Args:
+        connection: In a writing transaction.
+        load: Its `known_at` may be earlier than other loads', which then stay in force from theirs.
+        now: The time of loading.
+        screen: Says which rows look like slips.
+    """
+    kind, dataset, known_at = load.kind, load.dataset, load.known_at
+    later = sa.exists().where(_of_dataset(kind, dataset), loads.c.known_at > known_at)
     is_latest = not connection.scalar(sa.select(later))
-    before = Statements(connection, kind, dataset).counting_since(load.known_at)
-    for file in load.files:
-        if file.is_version_if_alike and not _restates_most(file, before):
-            file.lineage = None
-    event = Event.REREAD if load.is_reread else Event.LOAD
-    load_id = _begin(connection, event, kind, dataset, load.known_at, now)
+    before = Statements(connection, kind, dataset).counting_since(known_at)
+    notes = [*load.notes, *_part_from_namesakes(load, before)]
+
+    # What each file states, and what it drops of its earlier versions.
+    event = LoadEvent.REREAD if load.is_reread else LoadEvent.LOAD
+    load_id = _begin(connection, event, kind, dataset, known_at, now)
     _insert_files(connection, load, load_id)
-    statements = Statements(connection, kind, dataset)
+    statements, stated = Statements(connection, kind, dataset), _stated(load)
     own = [each for each in reversed(statements.all) if each.load_id == load_id]
     new = dict(zip(own, load.files, strict=True))
-    stated = _stated(load)
     for statement, file in new.items():
         statement.stated, statement.arriving = file.stated, _values_of(file, stated)
     dropped = {each: statements.replaced_by(each, before) for each in new}
     gone = [coverage for each in dropped.values() for coverage in each]
-    versions = statements.versions([*(file.stated for file in load.files), *gone])
-    known = versions.in_force(load.known_at, stated)
-    held, notes = screen(Update(load, stated, known))
-    shared = _link_parts(statements, new, load.beside) if packing.adds_up else {}
+    affected = [*(file.stated for file in load.files), *gone]
+    versions = statements.versions(affected)
+    stored = versions.in_force(known_at, stated)
+
+    # What will not be in force as it is stated: held rows, and parts of shared loan books.
+    held, doubts = screen(Update(load, stated, stored))
+    shared = _link_parts(statements, new, load.beside) if PACKINGS[kind].adds_up else {}
     for statement, file in new.items():
         _set_aside(statement, file, stated, held, shared.get(statement, NOTHING))
 
     if is_latest and not any(file.is_dated for file in load.files):
-        # Nothing is known later, so each row is simply in force from now.
-        apart = {*held, *(key for each in shared.values() for key in each)}
-        plain = (item for item in stated.items() if not apart or item[0] not in apart)
-        affected = [*gone, *shared.values()]
-        tally = _put_in_force(load, load_id, plain, known, versions, remember=any(affected))
-        tally.add_changes(statements.settle(affected, versions, load_id, load.known_at))
+        # The usual case, and the large one: nothing is known later, so the rest needs no settling.
+        apart, affected = set(held).union(*shared.values()), [*gone, *shared.values()]
+        plain = {key: stated[key] for key in stated if key not in apart} if apart else stated
+        tally = _put_in_force(load, load_id, plain, stored, versions, remember=any(affected))
+        tally.add_changes(statements.settle(affected, versions, load_id, known_at))
     else:
-        affected = [*(file.stated for file in load.files), *gone]
         earlier = _new_vintages(new, before if is_latest else [], versions)
-        tally = statements.settle(affected, versions, load_id, load.known_at, earlier)
-    notes = [*load.notes, *notes, *_withdrawals(dropped, tally)]
-    if not load.is_reread and datasets.resume(connection, kind, dataset, now):
+        tally = statements.settle(affected, versions, load_id, known_at, earlier)
+
+    notes += [*doubts, *_withdrawals(dropped, tally)]
+    if not load.is_reread and datasets.resume_if_retired(connection, kind, dataset, now):
         notes.append("The dataset was retired, and is active again with this load.")
     _finish(statements, versions, load_id, tally, notes, now)
     return Receipt(load_id, tally, notes, held)
 
 
-def _restates_most(file: NewFile, before: Sequence[Statement]) -> bool:
-    """Whether it states most of what its namesake did, from its own first period on."""
-    last = next((each for each in before if each.lineage == file.lineage), None)
+def _part_from_namesakes(load: NewLoad, before: Sequence[Statement]) -> list[str]:
+    """Make a file of its own of each that shares only its name with an earlier one, and say so."""
+    notes = []
+    for file in (file for file in load.files if file.is_version_if_alike):
+        last = next((each for each in before if each.lineage == file.lineage), None)
+        if last is None:
+            file.lineage = None
+        elif not _restates_most(file, last):
+            file.lineage = None
+            notes.append(
+                f"{file.source.path} states mostly other rows than it did in load {last.load_id}, "
+                f"so those stay. If they were wrong, run `monitor loads retract {last.load_id}`."
+            )
+    return notes
+
+
+def _restates_most(file: NewFile, earlier: Statement) -> bool:
+    """Whether it states most of what the earlier one did, from its own first period on."""
     first = file.stated.span[0]
-    if last is None:
-        return False
-    window = last.stated.narrowed(lambda _, periods: [each for each in periods if each >= first])
+    window = earlier.stated.narrowed(lambda _, periods: [p for p in periods if p >= first])
     return 2 * len(window - file.stated) < len(window) or not window
 
 
@@ -206,6 +240,7 @@ def _stated(load: NewLoad) -> dict[Key, Observation]:
 def _values_of(
     file: NewFile, stated: Mapping[Key, Observation]
 ) -> Callable[[Key, datetime], Observation]:
+    """A file's values by key and moment. Of a shared loan book, that is only its own part."""
     if file.is_dated:
         return lambda key, moment: file.vintages[key, moment]
     return lambda key, _: (file.observations if PACKINGS[file.kind].adds_up else stated)[key]
@@ -289,15 +324,16 @@ def keep_aside(statement: Statement, rows: Sequence[tuple[str, Observation]]) ->
 def _put_in_force(
     load: NewLoad,
     load_id: int,
-    stated: Iterable[tuple[Key, Observation]],
-    known: Mapping[Key, Observation],
+    stated: Mapping[Key, Observation],
+    stored: Mapping[Key, Observation],
     versions: StoredVersions,
     *,
     remember: bool,
 ) -> Tally:
-    tally, news = Tally(), PACKINGS[load.kind].news
-    nothing = Observation.withdrawal("", "")
-    changes = filter(None, (news(each, known.get(key, nothing), tally) for key, each in stated))
+    """Store what differs from the `stored`. `remember` it if `versions` will be asked again."""
+    tally, news, nothing = Tally(), PACKINGS[load.kind].news, Observation.withdrawal("", "")
+    found = (news(each, stored.get(key, nothing), tally) for key, each in stated.items())
+    changes = filter(None, found)
     if remember:
         for change in changes:
             versions.append(Version(load.known_at, load_id, change))
@@ -322,6 +358,7 @@ def _new_vintages(
 
 
 def _withdrawals(dropped: Mapping[Statement, Sequence[Coverage]], tally: Tally) -> list[str]:
+    """A note on each file that dropped rows of its earlier version."""
     if not tally.withdrawn:
         return []
     return [
@@ -337,7 +374,7 @@ def accept(connection: sa.Connection, load_id: int, now: datetime) -> Tally:
     if not (chosen := [file.id for file in load.files if file.rows_held]):
         raise MonitorError(f"Load {load_id} holds nothing: it is {load.state}.")
     before = Statements(connection, Kind(load.kind), load.dataset).counting(now)
-    event_id = _begin(connection, Event.ACCEPT, Kind(load.kind), load.dataset, now, now)
+    event_id = _begin(connection, LoadEvent.ACCEPT, Kind(load.kind), load.dataset, now, now)
     update_files(connection, chosen, accepted_by=event_id)
     statements = Statements(connection, Kind(load.kind), load.dataset)
     own = [each for each in statements.all if each.id in chosen]
@@ -355,22 +392,30 @@ def retract(
         raise MonitorError(
             f"{'That file of load' if names else 'Load'} {load_id} is retracted already."
         )
-    event_id = _begin(connection, Event.RETRACT, Kind(load.kind), load.dataset, now, now)
+    event_id = _begin(connection, LoadEvent.RETRACT, Kind(load.kind), load.dataset, now, now)
     update_files(connection, chosen, retracted_by=event_id)
     statements = Statements(connection, Kind(load.kind), load.dataset)
     own, counting = [each for each in statements.all if each.id in chosen], statements.counting(now)
     revived = [coverage for each in own for coverage in statements.replaced_by(each, counting)]
     tally = _settled(statements, [*(each.stated for each in own), *revived], event_id, now)
-    if not counting:
+    if not counting or _resumed_alone(connection, load, counting):
         datasets.retire_if_active(connection, Kind(load.kind), load.dataset, now)
     return tally
+
+
+def _resumed_alone(connection: sa.Connection, load: Load, counting: Iterable[Statement]) -> bool:
+    """Whether a load ended its dataset's retirement, and nothing counts that came with or since."""
+    resumed = sa.select(retirements.c.id).filter_by(
+        kind=load.kind, dataset=load.dataset, resumed_at=load.loaded_at
+    )
+    return all(each.load_id < load.id for each in counting) and bool(connection.scalar(resumed))
 
 
 def _with_rereads(connection: sa.Connection, load: Load, file_ids: list[int]) -> list[int]:
     """The files that are not yet retracted, and the later readings of the same bytes."""
     original = files.alias()
     same = (original.c.lineage == files.c.lineage) & (original.c.sha256 == files.c.sha256)
-    reread = (loads.c.event == Event.REREAD.value) & (loads.c.id > load.id)
+    reread = (loads.c.event == LoadEvent.REREAD.value) & (loads.c.id > load.id)
     query = (
         sa.select(files.c.id)
         .join_from(files, loads, files.c.load_id == loads.c.id)
@@ -383,6 +428,7 @@ def _with_rereads(connection: sa.Connection, load: Load, file_ids: list[int]) ->
 def _settled(
     statements: Statements, affected: Sequence[Coverage], event_id: int, now: datetime
 ) -> Tally:
+    """Store what follows from an acceptance or a retraction."""
     versions = statements.versions(affected)
     tally = statements.settle(affected, versions, event_id, now)
     tally.unchanged = 0
@@ -392,23 +438,17 @@ def _settled(
 
 def _begin(
     connection: sa.Connection,
-    event: Event,
+    event: LoadEvent,
     kind: Kind,
     dataset: str,
     known_at: datetime,
     now: datetime,
 ) -> int:
-    row = loads.insert().values(
-        event=event.value,
-        kind=kind.value,
-        dataset=dataset,
-        loaded_at=now,
-        known_at=known_at,
-        **_counts(Tally()),
-        notes=[],
-        coverage=b"",
-    )
-    event_id: int = connection.execute(row.returning(loads.c.id)).scalar_one()
+    """Add an event to `loads`, and return its id."""
+    row = {"event": event.value, "kind": kind.value, "dataset": dataset, "known_at": known_at}
+    empty = {"loaded_at": now, "notes": [], "coverage": b"", **_counts(Tally())}
+    added = connection.execute(loads.insert().returning(loads.c.id), row | empty)
+    event_id: int = added.scalar_one()
     return event_id
 
 
@@ -420,6 +460,7 @@ def _finish(
     notes: list[str],
     now: datetime,
 ) -> None:
+    """Store an event's versions and counts, and how many held rows still await a decision."""
     versions.save()
     connection = statements.connection
     connection.execute(loads.update().filter_by(id=event_id).values(**_counts(tally), notes=notes))

@@ -3,6 +3,7 @@
 Of the statements on one subject and period that count at a moment, the last known is in force.
 A statement counts from when it is known until it is retracted, or a later version of its file
 replaces it. Its held rows count once they are accepted, and until then they replace nothing.
+tests/store/model.py is the same rule in twenty lines.
 
 The table of observations holds the outcome of that rule, so that readers need know nothing of
 it. After each event, `Statements.settle` appends the versions that make it true again.
@@ -11,100 +12,46 @@ A statement stores no values of its own: they are what was in force just after i
 exceptions, held rows and parts of shared loan books, are set aside.
 """
 
-from bisect import bisect_right, insort
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import groupby
-from operator import attrgetter, itemgetter
-from typing import NamedTuple, Self
+from operator import attrgetter
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from monitor.kinds import Kind
-from monitor.store import database
 from monitor.store.coverage import Coverage, Span
-from monitor.store.loads import Load
+from monitor.store.inputs import StoredVersions, Version
+from monitor.store.loads import Load, acceptances, retractions
 from monitor.store.observations import Key, Observation, Tally
 from monitor.store.packing import PACKINGS
 from monitor.store.packing.base import Claim
-from monitor.store.schema import files, loads, observations, set_aside
+from monitor.store.schema import files, loads, set_aside
 
-MOST_SUBJECTS_NAMED = 500  # in a query; more are found by their periods alone
-
-
-class Version(NamedTuple):
-    known_from: datetime
-    load_id: int
-    observation: Observation
-
-
-_known_from = attrgetter("known_from")
-
-
-class StoredVersions:
-    """The versions of some observations of one dataset, and those about to be appended."""
-
-    def __init__(self, connection: sa.Connection, kind: Kind, dataset: str) -> None:
-        self._connection, self._kind, self._dataset = connection, kind, dataset
-        self._versions: dict[Key, list[Version]] = defaultdict(list)
-        self._appended: list[Version] = []
-        self._packing = PACKINGS[kind]
-
-    def fetch(self, span: Span, subjects: Collection[str] | None = None) -> Self:
-        first, last = map(self._packing.period_of, span)
-        query = (
-            sa.select(*observations.c[("known_from", "load_id", *Observation._fields)])
-            .filter_by(kind=self._kind.value, dataset=self._dataset)
-            .where(observations.c.period.between(first, last))
-        )
-        if subjects is not None and len(subjects) <= MOST_SUBJECTS_NAMED:
-            query = query.where(observations.c.subject.in_(subjects))
-        ordered = query.order_by(*observations.c["period", "subject", "known_from", "id"])
-        for row in self._connection.execute(ordered):
-            self._versions[row[2:4]].append(Version(row[0], row[1], Observation._make(row[2:])))
-        return self
-
-    def in_force(
-        self, moment: datetime, keys: Iterable[Key] | None = None
-    ) -> dict[Key, Observation]:
-        wanted = self._versions.keys() if keys is None else self._versions.keys() & keys
-        found = ((key, self.known(key, moment)) for key in wanted)
-        return {key: each for key, each in found if each.digest is not None}
-
-    def known(self, key: Key, moment: datetime, last_load_id: int | None = None) -> Observation:
-        """What was in force at a moment, by all loads or by those up to one."""
-        versions = self._versions.get(key, [])
-        seen = [
-            each.observation
-            for each in versions[: bisect_right(versions, moment, key=_known_from)]
-            if last_load_id is None or each.load_id <= last_load_id
-        ]
-        return self._packing.overlaid(seen) if seen else Observation.withdrawal(*key)
-
-    def moments(self, key: Key) -> Iterator[datetime]:
-        return map(_known_from, self._versions.get(key, ()))
-
-    def append(self, version: Version) -> None:
-        insort(self._versions[version.observation.key], version, key=_known_from)
-        self._appended.append(version)
-
-    def save(self) -> None:
-        # A stable sort, since ids order the versions of one moment.
-        for (known_from, load_id), versions in groupby(
-            sorted(self._appended, key=_known_from), itemgetter(0, 1)
-        ):
-            self.write(known_from, load_id, (each.observation for each in versions))
-        self._appended = []
-
-    def write(self, known_from: datetime, load_id: int, rows: Iterable[Observation]) -> None:
-        """Store versions that nothing here will ask for again."""
-        moment = database.moment(self._connection, observations.c.known_from, known_from)
-        columns = ("kind", "dataset", "known_from", "load_id", *Observation._fields)
-        alike = self._kind.value, self._dataset, moment, load_id
-        database.insert(self._connection, observations, columns, rows, alike)
+_STATEMENTS = (
+    sa.select(
+        *files.c["id", "load_id", "lineage", "path", "first_period", "last_period"],
+        *files.c["replaces_from", "adds_to", "rows_held"],
+        loads.c.known_at,
+        files.c.vintages.is_not(None).label("is_dated"),
+        acceptances.c.known_at.label("accepted_at"),
+        retractions.c.known_at.label("retracted_at"),
+    )
+    .join_from(files, loads, files.c.load_id == loads.c.id)
+    .outerjoin(acceptances, files.c.accepted_by == acceptances.c.id)
+    .outerjoin(retractions, files.c.retracted_by == retractions.c.id)
+    .where(loads.c.kind == sa.bindparam("kind"), loads.c.dataset == sa.bindparam("dataset"))
+    .order_by(loads.c.known_at.desc(), files.c.id.desc())
+)
+_COVERAGES = {
+    name: sa.select(files.c[name]).where(files.c.id == sa.bindparam("id"))
+    for name in ("stated", "held", "vintages")
+}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -130,6 +77,7 @@ class Statement:
 
     @cached_property
     def stated(self) -> Coverage:
+        """Every subject and period of the file, held or not."""
         return self._coverage("stated")
 
     @cached_property
@@ -146,16 +94,18 @@ class Statement:
         return {row.key: row for row in map(Observation._make, self.connection.execute(query))}
 
     def _coverage(self, column: str) -> Coverage:
-        query = sa.select(files.c[column]).filter_by(id=self.id)
-        return Coverage.decoded(self.connection.scalar(query))
+        return Coverage.decoded(self.connection.scalar(_COVERAGES[column], {"id": self.id}))
 
     def is_holding(self, moment: datetime) -> bool:
+        """Whether it has held rows that had not been accepted by a moment."""
         return self.rows_held > 0 and not (self.accepted_at and self.accepted_at <= moment)
 
     def spared(self, subject: str, periods: set[str]) -> set[str]:
         """Of some periods that an earlier version stated, those that it leaves while it holds rows.
 
-        A file with the wrong unit or columns must not withdraw what the right one stated.
+        A file with the wrong unit or columns must not withdraw what the right one stated. So it
+        leaves the rows that it holds, and those that it drops of a subject with a held row, or of
+        a period that is wholly held.
         """
         dropped = periods.difference(self.stated.of_subject(subject))
         if subject not in self.held.runs:
@@ -202,6 +152,7 @@ class Replacement(NamedTuple):
     holding: tuple[Statement, ...] = ()  # and all that these replace, but for what they hold
 
     def followed(self, version: Statement, moment: datetime) -> "Replacement":
+        """This, with what one more later version has ended by a moment."""
         if (first := version.replaces_from) is None:
             return self
         if version.is_holding(moment):
@@ -209,6 +160,7 @@ class Replacement(NamedTuple):
         return self._replace(first=first if self.first is None else min(first, self.first))
 
     def left(self, subject: str, periods: set[str]) -> set[str]:
+        """Of the periods that the earlier version stated of a subject, those not ended."""
         if self.first is not None:
             periods = {period for period in periods if period < self.first}
         for version in self.holding:
@@ -231,30 +183,15 @@ class Statements:
     def __init__(self, connection: sa.Connection, kind: Kind, dataset: str) -> None:
         self.connection, self.kind, self.dataset = connection, kind, dataset
         self.packing = PACKINGS[kind]
-        accepted, retracted = loads.alias(), loads.alias()
-        names = ("id", "load_id", "lineage", "path", "first_period", "last_period", "replaces_from")
-        query = (
-            sa.select(
-                *files.c[(*names, "adds_to", "rows_held")],
-                loads.c.known_at,
-                files.c.vintages.is_not(None).label("is_dated"),
-                accepted.c.known_at.label("accepted_at"),
-                retracted.c.known_at.label("retracted_at"),
-            )
-            .join_from(files, loads, files.c.load_id == loads.c.id)
-            .outerjoin(accepted, files.c.accepted_by == accepted.c.id)
-            .outerjoin(retracted, files.c.retracted_by == retracted.c.id)
-            .where(loads.c.kind == kind.value, loads.c.dataset == dataset)
-            .order_by(loads.c.known_at.desc(), files.c.id.desc())
-        )
-        rows = connection.execute(query).mappings()
+        rows = connection.execute(_STATEMENTS, {"kind": kind.value, "dataset": dataset}).mappings()
         self.all = [Statement(connection=connection, **row) for row in rows]
+        # By file, the moments at which a version of it began or ceased to count.
         self._events: dict[int, set[datetime]] = defaultdict(set)
         for each in self.all:
             moments = each.known_at, each.accepted_at, each.retracted_at
             self._events[self._file_of(each)].update(filter(None, moments))
         self._moments = sorted(set().union(*self._events.values()))
-        self._counting: dict[int, dict[Statement, Replacement]] = {}
+        self._counting: dict[int, dict[Statement, Replacement]] = {}  # by place in `_moments`
 
     def _file_of(self, statement: Statement) -> int:
         # The user keeps one list of mergers, so each version of it is the whole, by any name.
@@ -269,6 +206,7 @@ class Statements:
         kept = (each for each in self.all if not each.is_retracted(moment))
         for _, group in groupby(kept, attrgetter("load_id")):
             loaded = [each for each in group if each.known_at <= moment or each.is_dated]
+            # Newest first, so `replaced` has all later loads. The files of one end no other.
             for each in loaded:
                 ended = replaced[self._file_of(each)]
                 if ended.first is None or each.first_period < ended.first:
@@ -278,6 +216,7 @@ class Statements:
         return found
 
     def counting_since(self, moment: datetime) -> list[Statement]:
+        """The statements of which anything may count at a moment or at any later one."""
         moments = [moment, *self._moments[bisect_right(self._moments, moment) :]]
         found = set[Statement]().union(*map(self.counting, moments))
         return [each for each in self.all if each in found]
@@ -302,6 +241,7 @@ class Statements:
         ]
 
     def versions(self, wanted: Sequence[Coverage]) -> StoredVersions:
+        """The stored versions of at least these subjects and periods."""
         versions = StoredVersions(self.connection, self.kind, self.dataset)
         if not (wanted := [each for each in wanted if each]):
             return versions
@@ -339,6 +279,7 @@ class Statements:
         ]
         for key, periods, said in self._said_of(affected, near):
             own = {since, *earlier.get(key, ())}
+            # What is in force can change only at these moments.
             moments = own.union(versions.moments(key))
             for each in said:
                 moments.update(each.moments, self._events[self._file_of(each.statement)])
@@ -355,6 +296,7 @@ class Statements:
     def _said_of(
         self, affected: Sequence[Coverage], near: Sequence[Statement]
     ) -> Iterator[tuple[Key, set[str], list[_Said]]]:
+        """Each affected observation, its affected periods, and the statements on those."""
         for subject in sorted(set().union(*(each.runs for each in affected))):
             periods = self.packing.related(p for each in affected for p in each.of_subject(subject))
             said = defaultdict(list)
@@ -366,6 +308,7 @@ class Statements:
                 yield key, within, said[key]
 
     def _by_key(self, subject: str, periods: set[str]) -> Iterator[tuple[Key, set[str]]]:
+        """Periods by the observation that holds them: a ticker's days by year, any other alone."""
         for period, within in groupby(sorted(periods), self.packing.period_of):
             yield (subject, period), set(within)
 
@@ -443,6 +386,8 @@ class InForce:
 
     def during(self, span: Span, subjects: Collection[str] | None = None) -> list[Observation]:
         """In the order of subject and period. Other subjects may come too."""
+        if subjects is not None and not subjects:
+            return []
         found = self.statements.versions([]).fetch(span, subjects).in_force(self.moment)
         return [found[key] for key in sorted(found)]
 
@@ -461,12 +406,13 @@ def describe_files(connection: sa.Connection, load: Load) -> list[str]:
         names, (first, last) = sorted(each.stated.runs), each.stated.span
         more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
         periods = " to ".join(dict.fromkeys((first[:10], last[:10])))
-        said = [
-            ", ".join(filter(None, (", ".join(names[:3]) + more, periods))),
-            f"accepted on {each.accepted_at:%Y-%m-%d}" if each.accepted_at else "",
-            f"retracted on {each.retracted_at:%Y-%m-%d}" if each.retracted_at else "",
-            "replaced since" if names and each not in counting and not each.retracted_at else "",
-        ]
+        said = [", ".join(filter(None, (", ".join(names[:3]) + more, periods)))]
+        if each.accepted_at:
+            said.append(f"accepted on {each.accepted_at:%Y-%m-%d}")
+        if each.retracted_at:
+            said.append(f"retracted on {each.retracted_at:%Y-%m-%d}")
+        elif names and each not in counting:
+            said.append("replaced since")
         lines.append(": ".join(filter(None, (each.path, "; ".join(filter(None, said))))))
     return lines
 

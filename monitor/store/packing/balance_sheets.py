@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from monitor.core.arrays import Floats
 from monitor.kinds import ATTRIBUTES, BALANCE_SHEET_AMOUNTS, COLUMNS, ITEMS, Kind
 from monitor.store.observations import Observation, Tally
-from monitor.store.packing.base import ChangedFigure, Packing, sorted_codes, text_frame
+from monitor.store.packing.base import ChangedFigure, Packing, sorted_codes
 
 # Stored by position. An item that is built in later is stored by name, like a user's own.
 POSITIONAL_ITEMS = ITEMS[:23]
@@ -54,23 +54,19 @@ def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
         if not np.isnan(filed := np.where(has_items, column, np.nan)).all():
             amounts[name] = filed
     texts = _from_texts([each[end:] for each, end in zip(details, ends, strict=True)])
-    described = text_frame(
-        bank=[row.subject for row in stored],
-        period=[row.period for row in stored],
-        name=[row.label for row in stored],
-    ).assign(source=texts.pop("source"))
-    return pd.concat([described, pd.DataFrame(amounts), texts], axis="columns")
-
-
-def amounts_of(filing: Observation) -> Floats:
-    """The categories, in the order of `BALANCE_SHEET_AMOUNTS`."""
-    return np.frombuffer(filing.detail[:_CATEGORIES_END], "<f8")
+    described = {
+        "bank": pd.array([row.subject for row in stored], "str"),
+        "period": pd.array([row.period for row in stored], "str"),
+        "name": pd.array([row.label for row in stored], "str"),
+    }
+    return pd.DataFrame({**described, "source": texts.pop("source"), **amounts, **texts})
 
 
 def fields_of(filing: Observation) -> dict[str, Any]:
     """Every amount and text that a filing gives, by its column."""
     detail, end = filing.detail, _CATEGORIES_END
-    amounts = dict(zip(BALANCE_SHEET_AMOUNTS, amounts_of(filing).tolist(), strict=True))
+    categories = np.frombuffer(detail[:end], "<f8")
+    amounts = dict(zip(BALANCE_SHEET_AMOUNTS, categories.tolist(), strict=True))
     if detail[end : end + 1] == HAS_ITEMS:
         items = np.frombuffer(detail[end + 1 : (end := _ITEMS_END)], "<f8")
         amounts |= zip(POSITIONAL_ITEMS, items.tolist(), strict=True)
@@ -80,12 +76,16 @@ def fields_of(filing: Observation) -> dict[str, Any]:
 
 def _details(frame: pd.DataFrame) -> list[bytes]:
     categories, items = _doubles(frame, BALANCE_SHEET_AMOUNTS), _doubles(frame, POSITIONAL_ITEMS)
-    marker = np.full((len(frame), 1), HAS_ITEMS[0], np.uint8)
-    numbers = np.hstack([categories.view(np.uint8), marker, items.view(np.uint8)]).tobytes()
-    starts = np.arange(len(frame)) * _ITEMS_END
-    ends = starts + np.where(np.isnan(items).all(axis=1), _CATEGORIES_END, _ITEMS_END)
-    parts = zip(starts.tolist(), ends.tolist(), _as_texts(frame), strict=True)
-    return [numbers[start:end] + text for start, end, text in parts]
+    marked = pc.binary_join_element_wise(HAS_ITEMS, _as_bytes(items), b"")
+    filed = pc.if_else(np.isnan(items).all(axis=1), b"", marked)
+    details = pc.binary_join_element_wise(_as_bytes(categories), filed, _as_texts(frame), b"")
+    found: list[bytes] = details.to_numpy(zero_copy_only=False).tolist()
+    return found
+
+
+def _as_bytes(rows: Floats) -> pa.BinaryArray:
+    layout, buffers = pa.binary(rows[0].nbytes), [None, pa.py_buffer(rows)]
+    return pa.Array.from_buffers(layout, len(rows), buffers).cast(pa.binary())
 
 
 def _doubles(frame: pd.DataFrame, columns: Sequence[str]) -> Floats:
@@ -96,27 +96,32 @@ def _doubles(frame: pd.DataFrame, columns: Sequence[str]) -> Floats:
     return amounts
 
 
-def _as_texts(frame: pd.DataFrame) -> list[bytes]:
-    fields = [
-        pa.array(frame[name].astype("str")).cast(pa.string()).fill_null("") if name in frame else ""
-        for name in ("source", *ATTRIBUTES)
-    ]
+def _as_texts(frame: pd.DataFrame) -> pa.BinaryArray:
+    fields = [_words(frame[name]) if name in frame else "" for name in ("source", *ATTRIBUTES)]
     known = {*COLUMNS[Kind.BALANCE_SHEETS], *POSITIONAL_ITEMS}
     for name in sorted(set(frame.select_dtypes("float").columns) - known):
         values = pa.array(frame[name] + 0.0, from_pandas=True).cast(pa.string())
         fields.append(pc.binary_join_element_wise(name, values, SEPARATOR))
     texts = pc.binary_join_element_wise(*fields, SEPARATOR, null_handling="skip")
-    encoded: list[bytes] = pc.ascii_rtrim(texts, SEPARATOR).cast(pa.binary()).to_pylist()
-    return encoded
+    return pc.ascii_rtrim(texts, SEPARATOR).cast(pa.binary())
 
 
-def _from_texts(texts: list[bytes]) -> pd.DataFrame:
+def _words(column: pd.Series) -> pa.StringArray:
+    return pa.table([column.astype("str")], ["text"])[0].combine_chunks().cast("utf8").fill_null("")
+
+
+def _from_texts(texts: list[bytes]) -> dict[str, Any]:
+    """The columns of the user's own items, the source and the attributes."""
     codes, distinct = pd.factorize(np.array(texts, object))
-    fields = pd.DataFrame([_parsed(text) for text in distinct])
-    words = ["source", *(name for name in ATTRIBUTES if name in fields)]
-    own = fields[sorted(set(fields.columns) - set(words))]
-    table = own.join(fields.reindex(columns=words).fillna("").astype("str"))
-    return table.take(codes).reset_index(drop=True)
+    fields = [_parsed(text) for text in distinct]
+    filed = {"source"}.union(*fields)
+    words = [name for name in ("source", *ATTRIBUTES) if name in filed]
+    own = sorted(filed.difference(words))
+    columns: dict[str, Any] = {
+        **{name: np.array([each.get(name, np.nan) for each in fields]) for name in own},
+        **{name: pd.array([each.get(name, "") for each in fields], "str") for name in words},
+    }
+    return {name: column.take(codes) for name, column in columns.items()}
 
 
 def _parsed(text: bytes) -> dict[str, Any]:
