@@ -169,6 +169,8 @@ class _FilingPairs:
         """A sum need not be a digit away. Its remainder must then have moved by a large item."""
         taken = -np.sign(self.change[name]) * self.change[remainder]
         is_large = np.minimum(taken, np.abs(self.change[name])) > LEAST_SHARE * self.assets
+        # Between periods, a rise is taken for a slip only if the filing no longer adds up.
+        is_large &= self.is_revision | (self.change[name] < 0) | (self.now[remainder] < 0)
         is_most: Flags = taken > MOST_OF_IT * np.abs(self.change[name])
         return is_most & (is_digit | (self.is_summed & is_large))
 
