@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from monitor.kinds import Kind
 from monitor.store import loads
-from monitor.store.files import SourceFile
 from monitor.store.inputs import StoredInputs
+from monitor.store.loads import SourceFile
 from monitor.store.observations import Scope
 from monitor.store.recording import NewFile, NewLoad, record
 from monitor.store.schema import metadata

@@ -1,3 +1,0 @@
-"""Moved to `monitor.store.loads`."""
-
-from monitor.store.loads import SourceFile as SourceFile
