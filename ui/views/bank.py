@@ -10,9 +10,13 @@ import streamlit as st
 from monitor import page
 from monitor.analyses.vulnerability.ratios import BETWEEN_REASONS, capitalised
 from monitor.charts import herding_banks as herding_charts
+from monitor.charts import vulnerability_banks as ratios
 from monitor.charts.figure import Figure, Results
-from monitor.charts.vulnerability import directory, ratios, watch
+from monitor.charts.loans import lender_names
+from monitor.charts.vulnerability import ranked_banks
 from monitor.core.money import money
+from monitor.page.state import AS_OF
+from monitor.store.runs import Run
 
 MOST_UNUSUAL = 3
 GROUPS = {"asset": "Asset group", "funding": "Funding group"}
@@ -53,28 +57,34 @@ results = page.open_analysis(
 
 
 def choose_bank() -> str:
-    """A bank of this system. One that is chosen from another system opens that system."""
-    offered: dict[str, tuple[str, str, str]] = {}
-    systems = (dataset for name, dataset in runs if name == leading and dataset != results.dataset)
-    for dataset in (results.dataset, *systems):
-        run = runs[leading, dataset]
-        listed = partial(entries_of, page.results(run))
-        for bank, entry in page.remembered(run, "bank entries", listed).items():
-            option = bank if dataset == results.dataset else f"{dataset}/{bank}"
-            offered.setdefault(option, (dataset, bank, entry))
+    """A bank of this system. Choosing another system's opens that, and a lender its loan book."""
+    offered: dict[str, tuple[Run, str, str]] = {}
+    banks = (run for run in runs.values() if run.analysis == leading and run != results.run)
+    lenders = (run for run in runs.values() if run.analysis == "loans")
+    for run in (results.run, *banks, *lenders):
+        for bank, entry in page.remembered(run, "bank entries", partial(entries_of, run)).items():
+            option = bank if run is results.run else f"{run.analysis}/{run.dataset}/{bank}"
+            offered.setdefault(option, (run, bank, entry))
     chosen = page.choose(
         "Bank", list(offered), key="bank", names=lambda each: offered[each][2], width=560
     )
-    dataset, bank, _ = offered[chosen]
-    if dataset != results.dataset:
-        st.query_params.update(dataset=dataset, bank=bank)
+    run, bank, _ = offered[chosen]
+    if run.analysis == "loans":
+        kept = {name: day for name, day in st.query_params.items() if name == AS_OF}
+        wanted = {"dataset": run.dataset, "section": "Network", "lender": bank}
+        st.switch_page("views/loans.py", query_params=kept | wanted)
+    if run is not results.run:
+        st.query_params.update(dataset=run.dataset, bank=bank)
         st.query_params.pop("period", None)
         st.rerun()
     return bank
 
 
-def entries_of(system: Results) -> dict[str, str]:
-    return directory.entries(system.table("directory"), system.dataset)
+def entries_of(run: Run) -> dict[str, str]:
+    if run.analysis != "loans":
+        return ratios.entries(page.results(run).table("directory"), run.dataset)
+    names = lender_names(page.results(run)).items()
+    return {each: ratios.searchable(name, (), f"lender in {run.dataset}") for each, name in names}
 
 
 def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) -> None:
@@ -83,11 +93,11 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
         results.run, ("bank", bank, period, peers), lambda: standing(bank, period, peers)
     )
     unusual = [
-        filed[str(name)].against_peers(row["value"], row["median"])
-        for name, row in table[table["unusual"]].head(MOST_UNUSUAL).iterrows()
+        filed[name].against_peers(table["value"][name], table["median"][name])
+        for name in ratios.most_unusual(table)[:MOST_UNUSUAL]
     ]
     page.finding(
-        f"{own['name']} stands out in {period} for {BETWEEN_REASONS.join(unusual)}."
+        f"What is unusual about {own['name']} in {period}: {BETWEEN_REASONS.join(unusual)}."
         if unusual
         else f"Nothing about {own['name']} stands out among its peers in {period}."
     )
@@ -104,9 +114,10 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
     )
     left, right = st.columns(2, gap="large")
     with left:
-        page.draw(ratios.bank_through_time, results, bank, name, peers)
+        years = tuple(ranks["period"].str[:4].unique())
+        page.draw(ratios.bank_through_time, results, bank, name, peers, years)
     with right:
-        page.show(ratios.rank_through_time(results, ranks))
+        page.draw(ratios.rank_through_time, results, bank)
     shown = {
         "ratio": [filed[each].heading for each in names],
         "this bank": [filed[each].written(table["value"][each]) for each in names],
@@ -123,7 +134,7 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
 
 
 def standing(bank: str, period: str, peers: str) -> tuple[pd.Series, pd.DataFrame]:
-    banks = watch.ranked_banks(results, period).assign(out_of=lambda table: len(table))
+    banks = ranked_banks(results, period).assign(out_of=lambda table: len(table))
     return banks[banks["bank"] == bank].iloc[0], ratios.against_peers(results, bank, period, peers)
 
 
