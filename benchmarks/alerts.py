@@ -1,4 +1,4 @@
-"""The default rules' record on public data: the table in docs/alerts.md, and records.toml.
+"""Score the default rules on public data, and write records.toml and the tables in docs/alerts.md.
 
     python benchmarks/alerts.py ../shared/data HOMES
 
@@ -7,8 +7,11 @@ ships with its record on the dataset that has the most events, however well it d
 """
 
 import json
+import re
 import sys
+from itertools import chain
 from pathlib import Path
+from textwrap import fill
 
 from monitor.alerts.rules import rulebook
 from monitor.backtest.records import RuleRecord, by_dataset, in_words, total
@@ -19,7 +22,9 @@ from monitor.refresh import Refresher
 from monitor.settings import load_settings
 from monitor.store.database import open_database
 
-SHIPPED = Path(__file__).parents[1] / "monitor/alerts/records.toml"
+ROOT = Path(__file__).parents[1]
+SHIPPED, MANUAL = ROOT / "monitor/alerts/records.toml", ROOT / "docs/alerts.md"
+TABLES = re.compile(r"(?<=<!-- Written by benchmarks/alerts.py -->\n).*(?=<!-- End -->)", re.DOTALL)
 INBOXES = {"inbox": "inbox", "long-history": "long-history/inbox"}
 DESCRIPTIONS = {
     ("loans", "fossil-finance"): "banks' fossil-fuel finance",
@@ -30,7 +35,6 @@ DESCRIPTIONS = {
     ("sentiment", "euro-area"): "the euro-area survey",
     ("sentiment", "japan"): "Japan's survey",
 }
-COLUMNS = ("hits", "by chance", "p", "verdict", "late", "false alarms", "episodes a year")
 
 
 def backtest(inbox: Path, home: Path) -> list[RuleRecord]:
@@ -46,45 +50,66 @@ def backtest(inbox: Path, home: Path) -> list[RuleRecord]:
     return records
 
 
+def with_most_events(records: list[RuleRecord]) -> list[RuleRecord]:
+    """One record for each rule."""
+    by_events = sorted(records, key=lambda record: (len(record.score.results), record.score.years))
+    best = {record.rule: record for record in by_events}
+    return [record for record in records if record is best[record.rule]]
+
+
 def as_toml(records: list[RuleRecord]) -> str:
     lines = ["# The default rules' records on public data. benchmarks/alerts.py writes this file."]
-    for rule in dict.fromkeys(record.rule for record in records):
-        own = (record for record in records if record.rule == rule)
-        best = max(own, key=lambda record: (len(record.score.results), record.score.years))
-        assert best.summary is not None
-        described = DESCRIPTIONS.get((best.analysis, best.dataset), "US banks' filings")
-        fields = best.summary.model_dump() | {
-            "data": best.summary.data.replace(best.dataset, described, 1),
-            "by_chance": round(best.summary.by_chance, 2),
-            "p_value": round(best.summary.p_value, 4),
+    for record in records:
+        assert record.summary is not None
+        described = DESCRIPTIONS.get((record.analysis, record.dataset), "US banks' filings")
+        fields = record.summary.model_dump() | {
+            "data": record.summary.data.replace(record.dataset, described, 1),
+            "by_chance": round(record.summary.by_chance, 2),
+            "p_value": round(record.summary.p_value, 4),
         }
-        lines += ["", f"[{rule}]", *(f"{key} = {json.dumps(each)}" for key, each in fields.items())]
+        lines += ["", f"[{record.rule}]"]
+        lines += [f"{key} = {json.dumps(each)}" for key, each in fields.items()]
     return "\n".join([*lines, ""])
 
 
-def print_table(lines: list[dict[str, str]]) -> None:
-    rows = [[name.capitalize() for name in lines[0]], ["---"] * len(lines[0])]
-    for cells in [*rows, *(line.values() for line in lines)]:
-        print(f"| {' | '.join(cells)} |")
-    print()
+def as_row(record: RuleRecord, is_shipped: bool) -> dict[str, str]:
+    score, words = record.score, in_words(record.score)
+    return {
+        "rule": f"`{record.rule}`",
+        "dataset": f"**{record.dataset}**" if is_shipped else record.dataset,
+        "hits": f"{score.count('hit')} of {len(score.results)}",
+        "by chance": f"{score.hits_by_chance:.1f}",
+        "p": words["p"],
+        "verdict": words["verdict"],
+        "false alarms": f"{score.false_alarms} of {score.decided}",
+        "alerts a year": words["alerts a year"],
+    }
+
+
+def as_table(lines: list[dict[str, str]]) -> str:
+    header = [name if name == "p" else name.capitalize() for name in lines[0]]
+    rows = [header, ["---"] * len(header), *(line.values() for line in lines)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
 
 
 def main(data: Path, homes: Path) -> None:
-    records = [
-        record for name, inbox in INBOXES.items() for record in backtest(data / inbox, homes / name)
-    ]
+    by_inbox = {name: backtest(data / inbox, homes / name) for name, inbox in INBOXES.items()}
     order = list(rulebook(load_settings(homes / "inbox")).rules)
-    records.sort(key=lambda record: order.index(record.rule))
-    SHIPPED.write_text(as_toml(records), encoding="utf-8")
-    print_table(
-        [
-            {"rule": f"`{each.rule}`", "dataset": each.dataset}
-            | {name: in_words(each.score)[name] for name in COLUMNS}
-            for each in records
-        ]
-    )
-    print_table(by_dataset(records))
-    print(total(records))
+    records = sorted(chain(*by_inbox.values()), key=lambda record: order.index(record.rule))
+    shipped = with_most_events(records)
+    SHIPPED.write_text(as_toml(shipped), encoding="utf-8")
+    columns = "analysis", "dataset", "covered", "a year"
+    parts = [
+        fill(total(records), 100),
+        as_table([as_row(each, each in shipped) for each in records]),
+        "How often all of a dataset's rules together raised an alert:",
+        as_table([{name: line[name] for name in columns} for line in by_dataset(records)]),
+    ]
+    written = "".join(f"\n{part}\n" for part in parts) + "\n"
+    MANUAL.write_text(TABLES.sub(lambda _: written, MANUAL.read_text("utf-8")), encoding="utf-8")
+    print(written)
+    for name, own in (by_inbox | {"shipped": shipped}).items():
+        print(f"{name}: {total(own)}")
 
 
 if __name__ == "__main__":

@@ -147,7 +147,7 @@ def in_words(score: Score) -> dict[str, str]:
         "missed": str(counts["missed"]),
         "median lead": "" if lead is None else f"{lead} days",
         "false alarms": _share(score.false_alarms, score.decided),
-        "episodes a year": f"{counts['episodes_a_year']:.2f}",
+        "alerts a year": f"{counts['episodes_a_year']:.2f}",
     }
 
 
@@ -207,7 +207,7 @@ def by_dataset(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
                 "analysis": longest.analysis,
                 "dataset": longest.dataset,
                 "covered": f"{longest.watched_from} to {longest.watched_until}",
-                "episodes": str(len(alarms)),
+                "alerts": str(len(alarms)),
                 "a year": f"{len(alarms) / years:.2f}",
                 "days with a new alert": str(len({alarm.fired_on for alarm in alarms})),
                 "history": longest.basis,

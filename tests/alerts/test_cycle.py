@@ -244,7 +244,8 @@ def test_overdue_data_neither_leads_the_subject_nor_is_repeated_in_each_alert(de
 def test_a_loads_held_rows_are_one_alert_which_ends_when_they_are_accepted(
     computed, home, monitor, mail
 ):
-    answers = [(-1) ** at * (0.1 + at % 7 / 10) for at in range(40)]
+    (home / "monitor.toml").write_text("")
+    answers = [(-1) ** at * (2 + at % 7) for at in range(40)]
     write_survey(home, answers)
     monitor("refresh")
     mail.take()

@@ -46,7 +46,7 @@ def test_a_message_has_all_that_a_supervisor_needs_in_text_and_html(desk, mail, 
     page = Page(text_of(message, "html"))
     for said in (text_of(message), page.text):
         assert "It stood at 2.5 in 2000Q4." in said and "Alder Bank" in said
-        assert "Level 2.5, above the threshold of 1" in said and "since 2000Q3" in said
+        assert "Level 250%, above the threshold of 100%" in said and "since 2000Q3" in said
     link = "https://risk.example.org/alerts?alert=1"
     assert link in text_of(message) and link in [found.get("href") for _, found in page.tags]
     [picture] = [part for part in message.walk() if part.get_content_type() == "image/png"]
@@ -68,7 +68,7 @@ def test_a_name_stays_text_wherever_it_stands(desk, mail, name):
     words = " ".join(name.split())
     assert awkward.keys() == plain.keys() and awkward.delivered_to == ["desk@example.org"]
     assert words.replace("=?", "= ?") in awkward["Subject"]
-    assert f"    - {words}: +0.250" in text_of(awkward)
+    assert f"    - {words}: 25.0%" in text_of(awkward)
     assert len(text_of(awkward).splitlines()) == len(text_of(plain).splitlines())
     pages = [Page(text_of(each, "html")) for each in (plain, awkward)]
     assert [tag for tag, _ in pages[0].tags] == [tag for tag, _ in pages[1].tags]

@@ -41,8 +41,9 @@ def test_a_default_has_a_record_and_warns_only_if_that_beats_chance(book):
     """After a change to a default rule, benchmarks/alerts.py writes its record anew."""
     for rule in (rule for rule in book("").rules.values() if rule.analysis != "monitor"):
         record = best_record(rule)
-        assert record, rule.name
-        if not record.beats_chance:
+        # No public loan book has maturities.
+        assert bool(record) == (rule.name != "loans-more-alike-at-one-maturity"), rule.name
+        if not (record and record.beats_chance):
             assert (rule.kind, rule.severity) == ("describes", "info"), rule.name
 
 
