@@ -137,7 +137,6 @@ def tally(score: Score) -> dict[str, Any]:
 def in_words(score: Score) -> dict[str, str]:
     """`tally` as the columns of a table for people."""
     counts = tally(score)
-    lead = counts["median_lead_days"]
     return {
         "hits": _share(counts["hits"], counts["events_scored"]),
         "by chance": f"{score.chance:.0%}",
@@ -145,7 +144,7 @@ def in_words(score: Score) -> dict[str, str]:
         "verdict": counts["verdict"],
         "late": str(counts["late"]),
         "missed": str(counts["missed"]),
-        "median lead": "" if lead is None else f"{lead} days",
+        "median lead": _days(score.median_lead_days),
         "false alarms": _share(score.false_alarms, score.decided),
         "alerts a year": f"{counts['episodes_a_year']:.2f}",
     }
@@ -169,7 +168,7 @@ def by_event(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
             "began": str(result.event.start),
             "outcome": result.outcome,
             "fired on": str(result.fired_on or ""),
-            "lead": "" if result.lead_days is None else f"{result.lead_days} days",
+            "lead": _days(result.lead_days),
         }
         for record in records
         for result in record.score.results
@@ -214,6 +213,10 @@ def by_dataset(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
             }
         )
     return lines
+
+
+def _days(count: int | None) -> str:
+    return "" if count is None else f"{count} day{'s' * (abs(count) != 1)}".replace("-", "−")
 
 
 def _share(count: int, whole: int) -> str:

@@ -11,7 +11,7 @@ from monitor.charts.figure import HEIGHT, Figure, dated, time_axis
 from monitor.charts.history import history_lines
 from monitor.settings.events import Event
 
-ROW_STEP, MARGINS = 34, 70
+ROW_STEP = 44
 VERDICTS = {
     "warning": (palette.BLUE, "triangle-up"),
     "during an event": (palette.GREEN, "square"),
@@ -44,7 +44,7 @@ def beyond_threshold(
     return Figure(
         title="What the rule measures",
         chart=chart.properties(height=height),
-        how_to_read="The dashed line is the threshold. The red dots are this alert's periods.",
+        how_to_read="The dashed line is the threshold. The large dots are this alert's periods.",
         data=values.assign(threshold=threshold),
     )
 
@@ -61,13 +61,22 @@ def alarms_and_events(
     # An unseen mark over the whole time covered, so that quiet years show.
     whole = alt.Chart(pd.DataFrame({"day": pd.to_datetime(list(span))})).mark_tick(opacity=0)
     colours, shapes = map(list, zip(*VERDICTS.values(), strict=True))
+    # Beside the plot, long titles would leave it no room on a phone.
+    above_its_row = alt.Axis(
+        grid=True, labelAlign="left", labelPadding=-2, labelOffset=-14, labelLimit=340, zindex=1
+    )
+    legend = alt.Legend(title=None, columns=2)
     marks = alt.Chart(days).encode(
         time_axis("fired_on"),
-        alt.Y("rule:N", title=None, scale=alt.Scale(domain=list(rules)), axis=alt.Axis(grid=True)),
-        alt.Color("verdict:N", title=None, scale=alt.Scale(domain=list(VERDICTS), range=colours)),
+        alt.Y("rule:N", title=None, scale=alt.Scale(domain=list(rules)), axis=above_its_row),
+        alt.Color(
+            "verdict:N", scale=alt.Scale(domain=list(VERDICTS), range=colours), legend=legend
+        ),
         tooltip=["subject:N", "fired_on:T", "ended_on:T", "verdict:N"],
     )
-    shape = alt.Shape("verdict:N", title=None, scale=alt.Scale(domain=list(VERDICTS), range=shapes))
+    shape = alt.Shape(
+        "verdict:N", scale=alt.Scale(domain=list(VERDICTS), range=shapes), legend=legend
+    )
     chart = alt.layer(
         whole.encode(x="day:T"),
         _bands(events, span, timedelta(days=warning_days)),
@@ -76,7 +85,7 @@ def alarms_and_events(
     )
     return Figure(
         title="When each rule fired",
-        chart=chart.properties(height=ROW_STEP * len(rules) + MARGINS),
+        chart=chart.properties(height=ROW_STEP * len(rules)),
         how_to_read="A mark is the day an alert fired, and its tail how long it lasted. "
         "Dark bands are events, and light bands the time in which a warning counts.",
         data=alarms,

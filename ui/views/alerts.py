@@ -1,6 +1,8 @@
 """Alerts: what fires, what is behind it, and who has seen it."""
 
+from collections import Counter
 from dataclasses import asdict
+from textwrap import shorten
 
 import pandas as pd
 import streamlit as st
@@ -28,11 +30,19 @@ from monitor.overview.markup import counted
 from monitor.store.alerts import Episode, silences_at
 
 CHART_HEIGHT = 200
+OPENING_LENGTH = 36
 
 
-def name_of(episode: Episode) -> str:
-    where = ", ".join(filter(None, (episode.dataset, episode.subject, episode.period)))
-    return f"{episode.id} · {episode.title} · {where}"
+def names_of(episodes: list[Episode]) -> dict[int, str]:
+    """Like alerts are told apart by their readings, since a subject may be only a bank's id."""
+    alike = Counter((each.rule, each.dataset, each.period) for each in episodes)
+    names = {}
+    for each in episodes:
+        parts = [str(each.id), each.title, ", ".join(filter(None, (each.dataset, each.period)))]
+        if alike[each.rule, each.dataset, each.period] > 1:
+            parts.append(shorten(each.reading, OPENING_LENGTH, placeholder=" …"))
+        names[each.id] = " · ".join(parts)
+    return names
 
 
 def finding(firing: list[Alert], overdue: list[Alert]) -> str:
@@ -49,11 +59,10 @@ def finding(firing: list[Alert], overdue: list[Alert]) -> str:
 def show_list(alerts: list[Alert], title: str, how_to_read: str = "") -> None:
     rows = [
         {
-            "alert": name_of(alert.episode),
-            "kind": alert.episode.kind,
-            "severity": alert.episode.severity,
-            "set off by": alert.episode.cause,
+            "alert": names[alert.episode.id],
             "handling": alert.handling,
+            "severity": alert.episode.severity,
+            "kind": alert.episode.kind,
         }
         for alert in alerts
     ]
@@ -157,7 +166,7 @@ moment, book = page.as_of() or utc_now(), rulebook(page.settings())
 by_id = {alert.episode.id: alert for alert in alerts_at(page.database(), page.as_of())}
 in_order = by_importance([alert.episode for alert in by_id.values()])
 in_order.sort(key=lambda episode: STATES.index(episode.state))
-everything = [by_id[episode.id] for episode in in_order]
+everything, names = [by_id[episode.id] for episode in in_order], names_of(in_order)
 if not (everything or page.published().runs):
     page.stop_empty()
 for problem in [] if page.as_of() else [*book.faults.values(), *delivery_problems(page.database())]:
@@ -174,7 +183,6 @@ page.show_stats(
         page.Stat("Not acknowledged", str(sum(not alert.acknowledgement for alert in firing))),
         page.Stat("Overdue datasets", str(len(overdue))),
         page.Stat("Pending", str(len(pending))),
-        page.Stat("Resolved", str(len(resolved))),
     ]
 )
 if not everything and "alert" in st.query_params:
@@ -182,9 +190,9 @@ if not everything and "alert" in st.query_params:
 if everything:  # one alert comes first, since a link in a message leads here
     chosen = page.choose(
         "Alert",
-        [episode.id for episode in in_order],
+        list(names),
         key="alert",
-        names=lambda key: name_of(by_id[key].episode),
+        names=names.__getitem__,
         width=640,
         pin=True,
     )
