@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from itertools import groupby
 from operator import attrgetter
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -19,6 +20,7 @@ from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.overview.board import data_dates as data_dates
 from monitor.overview.headlines import HeadlineStatus, in_order, readings
+from monitor.overview.markup import counted
 from monitor.overview.messages import KeyMessage, Overview
 from monitor.settings import Settings
 from monitor.settings.events import events_of
@@ -28,7 +30,14 @@ from monitor.store.published import Part, Published
 from monitor.store.runs import Purpose, Run, list_runs
 
 QUARTER = timedelta(days=91)
-_LEFT_OUT = re.compile(r"(?P<file>.*?)left out (?P<lost>[\d,]+) of (?P<read>[\d,]+) filings")
+# What is dropped is never stored, so only notes can tell of it. These ones name no bank.
+_UNREAD = re.compile(
+    r"(?P<file>.*?)left out (?P<lost>[\d,]+) of (?P<read>[\d,]+) filings"
+    r"(?:.* (?P<share>[\d.]+%) of the assets of (?P<period>[\w-]+))?"
+)
+_NOT_COVERED = re.compile(
+    r"[\w -]+ covers [\d,]+ of the [\d,]+ banks|\S+ is (incomplete and is left out|left out as inc)"
+)
 
 
 class Baseline(NamedTuple):
@@ -71,7 +80,7 @@ class Briefing:
     watch_lists: Sequence[WatchList]
     exhibits: Sequence[Exhibit]
     notes: Mapping[int, Sequence[str]]  # on the data, by run
-    left_out: Mapping[str, tuple[int, int]]  # by system, the unusable filings and those beside them
+    left_out: Sequence[str]  # how much of each banking system the figures do not cover
     entered_later: str | None
     is_simulated: bool
     is_masked: bool = False
@@ -119,12 +128,12 @@ def gather(
     alerts = firing_at(database, moment)
     results = [
         Results(database, run, events_of(settings.events, run.dataset))
-        for run in in_order(published)
+        for run in sorted(in_order(published), key=_year_of, reverse=True)
         if run.data_through
     ]
     with database.reading() as connection:
         entered_later = loads.entered_later(connection, moment)
-        left_out = _left_out(loads.list_loads(connection), moment)
+        known = [each for each in loads.list_loads(connection) if each.known_at <= moment]
     return Briefing(
         published=published,
         moment=moment,
@@ -138,7 +147,7 @@ def gather(
         watch_lists=list(_watch_lists(results)),
         exhibits=list(_exhibits(results)),
         notes={run.id: run.notes for run in published.runs.values()},
-        left_out=left_out,
+        left_out=list(_left_out(published, known)),
         entered_later=entered_later,
         is_simulated=settings.simulated,
     )
@@ -205,18 +214,36 @@ def _from_charts(results: Results, function: str) -> Any:
     return offered(results) if offered else None
 
 
-def _left_out(every: Sequence[loads.Load], moment: datetime) -> dict[str, tuple[int, int]]:
-    """Filings that a reader drops are never stored, so only the notes of loads can count them."""
-    by_file = {
-        (load.dataset, found["file"]): [int(found[n].replace(",", "")) for n in ("lost", "read")]
-        for load in every
-        if load.kind == Kind.BALANCE_SHEETS
-        and load.known_at <= moment
-        and load.state != "retracted"
-        for found in filter(None, map(_LEFT_OUT.match, load.notes))
-    }
-    totals: dict[str, tuple[int, int]] = {}
-    for (dataset, _), (lost, read) in by_file.items():
-        before = totals.get(dataset, (0, 0))
-        totals[dataset] = before[0] + lost, before[1] + read
-    return totals
+def _year_of(run: Run) -> str:
+    return (run.data_through or "")[:4]
+
+
+def _left_out(published: Published, known: Sequence[loads.Load]) -> Iterator[str]:
+    runs = list(in_order(published))
+    for dataset in dict.fromkeys(run.dataset for run in runs):
+        own = [
+            each for each in known if (each.kind, each.dataset) == (Kind.BALANCE_SHEETS, dataset)
+        ]
+        notes = [note for run in runs if run.dataset == dataset for note in run.notes]
+        for sentence in (*_unread(own), *filter(_NOT_COVERED.match, notes)):
+            yield f"{dataset}: {sentence}"
+
+
+def _unread(own: Sequence[loads.Load]) -> Iterator[str]:
+    """The filings that the readers dropped, by the latest version of each file."""
+    by_file: dict[str, re.Match[str]] = {}
+    for load in (each for each in own if each.state != "retracted"):
+        replaced = tuple(PurePath(path).name for path in load.paths)
+        by_file = {file: found for file, found in by_file.items() if not file.startswith(replaced)}
+        by_file |= {found["file"]: found for found in filter(None, map(_UNREAD.match, load.notes))}
+    if by_file:
+        lost, read = (
+            sum(int(found[name].replace(",", "")) for found in by_file.values())
+            for name in ("lost", "read")
+        )
+        sentence = f"{lost:,} of the {read:,} filings in {counted(len(by_file), 'file')}"
+        last = max(by_file.values(), key=lambda found: found["period"] or "")
+        assets = (
+            f", with {last['share']} of the assets of {last['period']}" if last["share"] else ""
+        )
+        yield f"{sentence} could not be used{assets}."

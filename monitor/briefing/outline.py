@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import groupby, pairwise
-from math import isnan
+from math import floor, isnan, log10
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -13,24 +13,24 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from monitor.analyses import registry
+from monitor.analyses.contract import Unit
 from monitor.briefing.contents import Briefing, Exhibit, NameList, WatchList
 from monitor.briefing.masking import WITHHELD
 from monitor.charts.figure import as_svg
 from monitor.core.names import name_key
-from monitor.engine.bridge import Bridge, Cause
 from monitor.engine.diff import Explanation
 from monitor.errors import MonitorError
 from monitor.overview import board, changes
-from monitor.overview.headlines import Worry, level_of
+from monitor.overview.headlines import Worry
 from monitor.overview.markup import counted
 from monitor.overview.messages import OVERDUE, KeyMessage, alert_groups, alert_line, listed
 from monitor.store.runs import Run
 
 TITLE = "Systemic risk briefing"
 CHART_WIDTH = 820
-MOST_MOVERS = 3
 MOST_RESTATED = 4
 MOST_NOTES = 4
+MOST_DECIMALS = 4
 
 # Commentary holds no HTML and fetches no picture. A line break stays one.
 MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
@@ -176,15 +176,15 @@ def _watch_lists(briefing: Briefing) -> Iterator[Block]:
     for watched in briefing.watch_lists:
         yield HeadingBlock(watched.run.dataset, _through(briefing, watched.run))
         if briefing.is_masked:
-            count = counted(len(watched.banks), "bank")
-            yield TextBlock(f"The list of {count} is {WITHHELD}, since names are masked.")
+            yield TextBlock(f"Names, ranks and reasons are {WITHHELD}, since names are masked.")
         else:
             yield _watch_table(watched)
     if briefing.watch_lists and not briefing.is_masked:
         yield TextBlock(
-            "Rank 1 is the weakest bank. A rank says where to look first, and not that a bank will "
-            "fail. The Texas ratio is bad loans and repossessed property, over tangible equity and "
-            "the allowance for losses.",
+            "These are the weakest banks on the watch list, and the large ones on it; the page has "
+            "the whole list. Rank 1 is the weakest. A rank says where to look first, and not that "
+            "a bank will fail. The Texas ratio is bad loans and repossessed property, over "
+            "tangible equity and the allowance for losses.",
             quiet=True,
         )
 
@@ -229,9 +229,9 @@ def _names(briefing: Briefing) -> Iterator[Block]:
 def _name_table(named: NameList) -> TableBlock:
     declared = registry.indicators()[named.parts[0].indicator]
     unit, noun = declared.shown_as, registry.part_name_of(declared.name).capitalize()
-    # As many decimals as it takes for the smallest to show.
-    smallest = abs(named.parts[-1].value)
-    decimals = next((n for n in range(1, 5) if unit.level(smallest / 5, n) != unit.level(0, n)), 5)
+    # Two digits of the smallest.
+    smallest = abs(named.parts[-1].value) * (1 if unit is Unit.NUMBER else 100)
+    decimals = min(max(0, 1 - floor(log10(smallest))), MOST_DECIMALS)
     caption = declared.meaning.partition(". ")[0].partition(" (")[0].rstrip(".")
     rows = [(part.name, unit.level(part.value, decimals)) for part in named.parts]
     return TableBlock(_columns([(noun, 1), (caption, 1, True)]), rows)
@@ -242,8 +242,7 @@ def _alerts(briefing: Briefing) -> Iterator[Block]:
     remarks = {alert.episode.id: alert.remarks for alert in briefing.alerts}
     groups = alert_groups(episodes, keep=[key for key, said in remarks.items() if said])
     for group in groups:
-        marks = [group.first.kind, "critical" if group.first.severity == "critical" else ""]
-        yield HeadingBlock(group.first.title, ", ".join(filter(None, marks)))
+        yield HeadingBlock(group.first.title, ", ".join(group.marks))
         items = []
         for each in group.shown:
             line = alert_line(each, masked=briefing.is_masked)
@@ -279,11 +278,7 @@ def _changes(briefing: Briefing) -> Iterator[Block]:
         if table.rows:
             yield from (HeadingBlock(words), table)
     if any(table.rows for _, table in tables):
-        yield TextBlock(
-            "These are changes in the figures as published, so they count banks that joined or "
-            "left. The arrows under “Where things stand” compare like with like where they can.",
-            quiet=True,
-        )
+        yield TextBlock(changes.HOW_TO_READ, quiet=True)
     if revisions := [line for each in compared for line in _revisions(each)]:
         yield from (HeadingBlock("Revisions and settings"), ListBlock(revisions))
     for words, runs in (
@@ -297,46 +292,18 @@ def _changes(briefing: Briefing) -> Iterator[Block]:
 def _change_table(
     briefing: Briefing, explanations: Sequence[Explanation], *, specialist: bool
 ) -> TableBlock:
-    bridges = {
-        (each.after.id, bridge.headline): (bridge, each.before is not None)
-        for each in explanations
-        for bridge in each.bridges
-    }
-    rows = []
-    for reading in briefing.overview.by_importance(specialist=specialist):
-        headline = reading.headline
-        bridge, by_cause = bridges.get((reading.run.id, headline), (None, False))
-        if bridge and bridge.before and bridge.after and bridge.before != bridge.after:
-            sides = (bridge.before, bridge.after)
-            breaks = [each for each in reading.breaks if sides[0].period < each <= sides[1].period]
-            why = f"The definition changed in {listed(breaks)}." if breaks else ""
-            rows.append(
-                (
-                    f"{headline.title}\n{reading.run.dataset}",
-                    *(f"{level_of(headline, side)}\n{side.period}" for side in sides),
-                    why or " ".join(_why(bridge, by_cause)),
-                )
-            )
+    shown = briefing.overview.by_importance(specialist=specialist)
+    rows = [
+        (
+            f"{row.reading.headline.title}\n{row.reading.run.dataset}",
+            f"{row.levels[0]}\n{row.before.period}",
+            f"{row.levels[1]}\n{row.after.period}",
+            row.why,
+        )
+        for row in changes.change_rows(shown, explanations)
+    ]
     columns = [("Headline", 3.2), ("Before", 1.7, True), ("Now", 1.7, True), ("Why, and who", 5.4)]
     return TableBlock(_columns(columns), rows)
-
-
-def _why(bridge: Bridge, by_cause: bool) -> Iterator[str]:
-    headline = bridge.headline
-    if bridge.change is None:
-        return
-    nothing = changes.moved(0, headline)
-    amounts = {cause: changes.moved(amount, headline) for cause, amount in bridge.causes.items()}
-    causes = [f"{amount} from {cause}" for cause, amount in amounts.items() if amount != nothing]
-    if not causes:
-        yield "No change."
-        return
-    yield f"{listed(causes) if by_cause else amounts[Cause.NEW_DATA]}."
-    verbs = {"stayed": f"Pushed {'up' if bridge.change > 0 else 'down'} most by"}
-    verbs |= {"joined": "By joining:", "left": "By leaving:"}
-    for role, movers in groupby(bridge.movers, attrgetter("role")):
-        names = listed([mover.name for mover in movers][:MOST_MOVERS])
-        yield f"{verbs[role]} {names.removesuffix('.')}."
 
 
 def _revisions(explanation: Explanation) -> Iterator[str]:
@@ -381,18 +348,15 @@ def _data(briefing: Briefing) -> Iterator[Block]:
     ]
     columns = [("Dataset", 3), ("State", 2), ("Data through", 2), ("More due by", 2)]
     yield TableBlock(_columns([*columns, ("Run, and its day", 2, True)]), rows)
-    covered = {dataset for _, dataset in briefing.published.runs}
-    left_out = [
-        f"{dataset}: {counted(lost, 'filing')} could not be used, of {read:,} in those files."
-        for dataset, (lost, read) in briefing.left_out.items()
-        if dataset in covered
-    ]
-    if left_out:
-        yield from (HeadingBlock("What is left out"), ListBlock(left_out))
+    if briefing.left_out:
+        yield from (HeadingBlock("What is left out"), ListBlock(briefing.left_out))
+
+
+def _notes(briefing: Briefing) -> Iterator[Block]:
     for run in briefing.published.runs.values():
         if notes := list(briefing.notes.get(run.id, ())):
             rest = len(notes[MOST_NOTES:])
-            yield HeadingBlock("Notes", changes.named(run))
+            yield HeadingBlock("Notes on the data", changes.named(run))
             yield ListBlock(
                 [*notes[:MOST_NOTES], f"The page has {rest:,} more."] if rest else notes
             )
@@ -403,7 +367,7 @@ def _specialists(briefing: Briefing) -> Iterator[Block]:
     blocks = list(_readings(briefing, specialist=True))
     if table.rows:
         blocks += [HeadingBlock("How they changed"), table]
-    if blocks := [*blocks, *_charts(briefing, specialist=True)]:
+    if blocks := [*blocks, *_charts(briefing, specialist=True), *_notes(briefing)]:
         yield TextBlock(
             "These are the research papers' own measures. The key messages do not rest on them. "
             "“monitor reproduce RUN” computes any run again from its recorded inputs.",

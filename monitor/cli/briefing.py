@@ -183,6 +183,8 @@ def approve(edition_id: EditionId, by: By = None) -> None:
         seen = _get_draft(database, edition_id)
         edition = editions.approve(database, seen, by or login(), utc_now())
         report.did(f"Edition {edition.id} is approved and frozen.")
+        for warning in edition.warnings:
+            log.warning("%s", warning)
         if editions.is_outdated(database, edition):
             log.warning("It holds the results of when it was drafted. Newer ones now exist.")
         if edition.recipients:

@@ -20,6 +20,9 @@ from monitor.cli.common import (
 from monitor.core.clock import utc_now
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from monitor.alerts.listing import Alert
     from monitor.overview.messages import Overview
     from monitor.settings import Settings
     from monitor.store.database import Database
@@ -58,7 +61,7 @@ def runs(listing: Listing = ListFormat.TEXT) -> None:
 
 def show_status(settings: Settings, database: Database, listing: ListFormat) -> list[str]:
     """Print it all, and return what is broken."""
-    from monitor.alerts.listing import delivery_problems, open_alerts
+    from monitor.alerts.listing import delivery_problems, firing_at, open_alerts
     from monitor.alerts.rules import rulebook
     from monitor.overview.messages import Overview
     from monitor.store.editions import list_editions
@@ -70,28 +73,28 @@ def show_status(settings: Settings, database: Database, listing: ListFormat) -> 
     with database.reading() as connection:
         attempts, failures = last_finished(connection), open_failures(connection)
         drafts = [each.id for each in list_editions(connection) if each.state == "draft"]
-    sections = {
-        "alerts": open_alerts(database, now),
-        "jobs": [
-            {"job": each.job, "finished_at": each.finished_at, "problems": len(each.problems)}
-            for each in attempts
-        ],
-    }
+    jobs = [
+        {"job": each.job, "finished_at": each.finished_at, "problems": len(each.problems)}
+        for each in attempts
+    ]
     problems = [each.message for each in failures]
     problems += [*rulebook(settings).faults.values(), *delivery_problems(database)]
     problems = list(dict.fromkeys(problems))
     behind = warn_if_behind(settings, database)
     if listing is ListFormat.JSON:
+        sections = {"alerts": open_alerts(database, now), "jobs": jobs}
         troubles = {"drafts": drafts, "awaiting_refresh": behind, "problems": problems}
         print_json(
             {"simulated": settings.simulated, **_for_programs(overview), **sections, **troubles}
         )
         return problems
     _print_messages(settings, overview)
-    for title, records in (_for_people(overview) | sections).items():
-        print(title.upper())
-        _print_records(records, "None.")
-        print()
+    _print_table("Readings", _for_people(overview, specialist=False))
+    _print_alerts(firing_at(database, None, now))
+    if specialists := _for_people(overview, specialist=True):
+        _print_table("For specialists", specialists)
+    _print_table("Freshness", [each._asdict() for each in overview.freshness if each.run])
+    _print_table("Jobs", jobs)
     for each in drafts:
         print(f"Edition {each} of the briefing waits for approval.")
     for problem in problems:
@@ -129,41 +132,61 @@ def _for_programs(overview: Overview) -> dict[str, Any]:
     }
 
 
-def _for_people(overview: Overview) -> dict[str, Records]:
+def _for_people(overview: Overview, *, specialist: bool) -> Records:
     from monitor.overview.board import board_rows
 
-    plain, specialists = (
-        [
-            {
-                "worry": row.worry,
-                "reading": row.reading.headline.title,
-                "dataset": row.reading.run.dataset,
-                "period": row.reading.latest.period,
-                "level": row.reading.level,
-                # In words, since not every terminal has arrows.
-                "change": row.move.replace("▲", "up").replace("▼", "down"),
-            }
-            for row in board_rows(overview, specialist=specialist)
-        ]
-        for specialist in (False, True)
-    )
-    return {
-        "readings": plain,
-        **({"for specialists": specialists} if specialists else {}),
-        "freshness": [each._asdict() for each in overview.freshness if each.run],
-    }
+    return [
+        {
+            "worry": row.worry,
+            "reading": row.reading.headline.title,
+            "dataset": row.reading.run.dataset,
+            "period": row.reading.latest.period,
+            "level": row.reading.level,
+            # The sign stands for the arrow, which not every terminal has.
+            "change": row.move.lstrip("▲▼ "),
+        }
+        for row in board_rows(overview, specialist=specialist)
+    ]
+
+
+def _print_alerts(alerts: Sequence[Alert]) -> None:
+    from monitor.overview.messages import alert_groups, alert_line
+
+    handling = {alert.episode.id: alert.handling for alert in alerts}
+    groups = alert_groups([alert.episode for alert in alerts])
+    print("ALERTS")
+    for group in groups:
+        print(printable(" ".join([group.first.title, *(f"({each})" for each in group.marks)])))
+        for each in group.shown:
+            line = f"{each.dataset}: {alert_line(each)}".removeprefix(": ")
+            _print_wrapped(f"{line} [{handling[each.id]}]", f"{each.id:>5}  ")
+    if rest := len(alerts) - sum(len(group.shown) for group in groups):
+        print(f"`monitor alerts list` has {rest} more, on overdue data or of the rules above.")
+    print("" if alerts else "None.\n")
+
+
+def _print_wrapped(text: str, label: str = "") -> None:
+    indents: dict[str, Any] = {"initial_indent": label, "subsequent_indent": " " * len(label)}
+    print(fill(printable(text), LINE_LENGTH, break_on_hyphens=False, **indents))
 
 
 def _print_messages(settings: Settings, overview: Overview) -> None:
     if settings.simulated:
         print("All of this data is simulated.\n")
     for message in overview.key_messages():
-        print(fill(printable(str(message)), LINE_LENGTH, break_on_hyphens=False), end="\n\n")
+        _print_wrapped(str(message))
+        print()
     if not overview.readings:
         from monitor.ingest.inbox import LAYOUT
 
         print(f"No readings yet. In {settings.inbox}, put files under {LAYOUT}.")
         print("Then run `monitor refresh`, which makes the inbox if there is none.\n")
+
+
+def _print_table(title: str, records: Records) -> None:
+    print(title.upper())
+    _print_records(records, "None.")
+    print()
 
 
 def _print_records(records: Records, if_none: str) -> None:

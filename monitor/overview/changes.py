@@ -1,11 +1,13 @@
-"""Why headlines changed: the table of bridges, its numbers, and one bridge as a chart."""
+"""Why headlines changed: in words, as tables of numbers, and one change as a chart."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from functools import partial
+from itertools import accumulate, groupby, pairwise
+from operator import attrgetter
+from typing import NamedTuple
 
 import altair as alt
 import pandas as pd
-from markupsafe import Markup
 
 from monitor.analyses import registry
 from monitor.analyses.contract import Headline, Unit
@@ -14,15 +16,80 @@ from monitor.charts.figure import Figure, amount_axis, ranked_bars
 from monitor.core.exporting import ExportTable
 from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement
-from monitor.overview.headlines import level_of
-from monitor.overview.markup import render
+from monitor.overview.headlines import HeadlineStatus, level_of
+from monitor.overview.messages import MOST_LISTED, key_of, listed
+from monitor.store.published import Value
 from monitor.store.runs import Run
 
 HOW_TO_READ = (
-    "The four causes sum to the change. Re-estimation is what refitting a model does to a figure "
-    "whose own data did not change."
+    "These are changes in the figures as published, so they count those who joined or left. The "
+    "change beside a headline in “Where things stand” compares like with like where it can, and "
+    "may span a longer time."
 )
 STEP_HEIGHT = 34
+
+
+class ChangeRow(NamedTuple):
+    """A headline's change, in the words of the briefing and the page."""
+
+    reading: HeadlineStatus
+    before: Value
+    after: Value
+    why: str  # how much, from which causes, and who pushed it
+
+    @property
+    def levels(self) -> tuple[str, str]:
+        headline = self.reading.headline
+        return level_of(headline, self.before), level_of(headline, self.after)
+
+
+def change_rows(
+    readings: Sequence[HeadlineStatus], explanations: Sequence[Explanation]
+) -> list[ChangeRow]:
+    """A row for each of the readings, in their order, that is not what it was."""
+    found = {
+        (bridge.headline.indicator, bridge.headline.subject, each.after.dataset): (each, bridge)
+        for each, bridge in _bridges(explanations)
+    }
+    rows = []
+    for reading in readings:
+        explanation, bridge = found.get(key_of(reading), (None, None))
+        if explanation and bridge and bridge.before and bridge.after:
+            before, after = bridge.before, bridge.after
+            if breaks := [each for each in reading.breaks if before.period < each <= after.period]:
+                why = f"The definition changed in {listed(breaks)}."
+            else:
+                why = " ".join(_why(bridge, by_cause=explanation.before is not None))
+            rows += [ChangeRow(reading, before, after, why)] if before != after else []
+    return rows
+
+
+def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
+    if bridge.change is None or not (bridge.before and bridge.after):
+        return
+    written = partial(bridge.headline.unit.change, decimals=bridge.headline.decimals)
+    causes = [
+        f"{written(amount)} from {cause}"
+        for cause, amount in bridge.causes.items()
+        if written(amount) != written(0)
+    ]
+    is_visible = written(bridge.change) != written(0)
+    if by_cause and causes:
+        yield f"{listed(causes)}."
+    else:
+        yield f"{written(bridge.change)}." if is_visible else "No change to speak of."
+    was, now = (side.label.replace("_", " ") for side in (bridge.before, bridge.after))
+    if bridge.headline.unit is Unit.POINTS and was != now:  # the largest of several moves
+        yield f"The figure was for {was}, and is now for {now}."
+    way = "up" if bridge.change > 0 else "down"
+    openings = {
+        "stayed": f"Pushed {way} most by",
+        "joined": f"Pushed {way} by the entry of",
+        "left": f"Pushed {way} by the exit of",
+    }
+    for role, own in groupby(bridge.movers if is_visible else (), attrgetter("role")):
+        names = listed([mover.name for mover in own][:MOST_LISTED])
+        yield f"{openings[role]} {names.removesuffix('.')}."
 
 
 def named(run: Run) -> str:
@@ -37,16 +104,6 @@ def moved(amount: float, headline: Headline) -> str:
 def mover_name(mover: Mover) -> str:
     """A mover's name, marked if it was there on one side only."""
     return mover.name if mover.role == "stayed" else f"{mover.name} ({mover.role})"
-
-
-def bridge_table(explanations: Sequence[Explanation]) -> Markup:
-    return render(
-        "overview/bridges.html",
-        rows=list(_bridges(explanations)),
-        causes=Cause,
-        moved=moved,
-        level_of=level_of,
-    )
 
 
 def bridge_sheet(explanations: Sequence[Explanation]) -> ExportTable:
@@ -113,7 +170,8 @@ def waterfall(bridge: Bridge) -> Figure:
     return Figure(
         title="From before to after",
         chart=_steps_chart(rows, headline),
-        how_to_read="Each bar starts where the one above it ends.",
+        how_to_read="Each bar starts where the one above it ends. Re-estimation is what refitting "
+        "a model does to a figure whose own data did not change.",
         data=rows[["step", "from", "to"]],
     )
 

@@ -32,11 +32,6 @@ def ordinal(percentile: float) -> str:
     return f"{number}{endings.get(number % 10, 'th')}"
 
 
-def figure(value: float | None, number_format: str) -> str:
-    """A number with a true minus sign, or a dash for none."""
-    return "–" if value is None else format(value, number_format).replace("-", "−")
-
-
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -48,6 +43,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "figure": figure, "ordinal": ordinal}
+    environment.filters |= {"counted": counted, "ordinal": ordinal}
     environment.globals.update(analysis=registry.analysis)
     return environment

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from monitor.analyses import registry
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
+from monitor.kinds import Kind
 from monitor.overview.headlines import Freshness, HeadlineStatus, Worry, freshness, readings
 from monitor.store.alerts import Episode
 from monitor.store.published import Part, Published
@@ -17,10 +18,12 @@ from monitor.store.published import Part, Published
 OVERDUE = "monitor.days_overdue"
 MOST_OF_A_RULE = 5
 MOST_MESSAGES = 3
-MOST_NAMES = 3
-MOST_GAPS_LISTED = 3
+MOST_LISTED = 3  # names, headlines or datasets in one sentence
 UNUSUAL_MOVE = 90  # the percentile among a headline's earlier moves
 YEAR = timedelta(days=366)
+
+Earlier = Mapping[tuple[str, str, str], HeadlineStatus]  # by `key_of`
+Topic = Literal["worry", "change", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class KeyMessage:
         reading: The headline that it tells of, if it tells of one.
     """
 
-    topic: Literal["worry", "change", "unknown"]
+    topic: Topic
     lead: str
     text: str
     reading: HeadlineStatus | None = None
@@ -97,15 +100,19 @@ class Overview:
         first = self._worry(worrying[0], earlier, masked) if worrying else self._calm(recent)
         others = [each for each in recent if each is not first.reading]
         change = self._change(others, earlier, masked, first.reading)
-        # A place that is left over goes to the next worry.
-        told = [first.reading, change and change.reading]
-        more = [
-            self._worry(each, earlier, masked)
-            for each in worrying
-            if not any(each is one for one in told)
+        untold = [
+            each
+            for each in worrying[1:]
+            if each is not (change.reading if change else None)  # which that message tells of
         ]
-        last = [*([change] if change else []), *unknown]
-        return [first, *more[: MOST_MESSAGES - 1 - len(last)], *last]
+        # A worry is worth more than the news that little has changed.
+        last = [*([change] if change and (change.reading or not untold) else []), *unknown]
+        room = MOST_MESSAGES - 1 - len(last)
+        worries = [first, *(self._worry(each, earlier, masked) for each in untold[:room])]
+        if rest := [_subject(each) for each in untold[room:]]:
+            also = f"Also raised or high: {listed(_first_few(rest))}."
+            worries[-1] = replace(worries[-1], text=f"{worries[-1].text} {also}")
+        return [*worries, *last]
 
     def _recent(self, some: Sequence[HeadlineStatus]) -> list[HeadlineStatus]:
         """Those that are not overdue or, if all are, those within a year of the newest."""
@@ -113,15 +120,12 @@ class Overview:
         newest = max(map(_end, some), default=date.min)
         return timely or [each for each in some if newest - _end(each) <= YEAR]
 
-    def _worry(
-        self, reading: HeadlineStatus, earlier: Mapping[object, HeadlineStatus], masked: bool
-    ) -> KeyMessage:
+    def _worry(self, reading: HeadlineStatus, earlier: Earlier, masked: bool) -> KeyMessage:
         assert reading.worry is not None
-        lead = f"{word_for(reading.worry).capitalize()} worry{self._place(reading)}"
-        if (was := _worry_before(reading, earlier)) not in (None, reading.worry):
-            assert was is not None
+        lead, was = f"{word_for(reading.worry).capitalize()} worry", _worry_before(reading, earlier)
+        if was is not None and was != reading.worry:
             lead += f", {'up' if was < reading.worry else 'down'} from {word_for(was)}"
-        return KeyMessage("worry", f"{lead}.", finding(reading, masked=masked), reading)
+        return self._about(reading, "worry", lead, masked)
 
     def _calm(self, recent: Sequence[HeadlineStatus]) -> KeyMessage:
         judged = [each for each in recent if each.worry is not None]
@@ -141,7 +145,7 @@ class Overview:
     def _change(
         self,
         some: Sequence[HeadlineStatus],
-        earlier: Mapping[object, HeadlineStatus],
+        earlier: Earlier,
         masked: bool,
         told: HeadlineStatus | None,
     ) -> KeyMessage | None:
@@ -149,13 +153,12 @@ class Overview:
         if steps := list(_steps(some, earlier)):
             reading, was, now = max(steps, key=lambda each: (each[2] > each[1], max(each[1:])))
             verb = "rose" if now > was else "fell"
-            lead = f"Worry {verb} from {word_for(was)} to {word_for(now)}{self._place(reading)}."
-            return KeyMessage("change", lead, finding(reading, masked=masked), reading)
+            lead = f"Worry {verb} from {word_for(was)} to {word_for(now)}"
+            return self._about(reading, "change", lead, masked)
         new = [each for each in some if _is_new(each, earlier)]
         if moves := [(rank, each) for each in new if (rank := _move_rank(each)) >= UNUSUAL_MOVE]:
             _, reading = max(moves, key=lambda each: each[0])
-            lead = f"An unusual move of {reading.move}{self._place(reading)}."
-            return KeyMessage("change", lead, finding(reading, masked=masked), reading)
+            return self._about(reading, "change", f"An unusual move of {reading.move}", masked)
         if all(_worry_before(each, earlier) is None for each in some):
             return None
         return KeyMessage(
@@ -164,36 +167,36 @@ class Overview:
             f"No {'other ' if told else ''}headline has become raised or ceased to be.",
         )
 
-    def _place(self, reading: HeadlineStatus) -> str:
+    def _about(self, reading: HeadlineStatus, topic: Topic, lead: str, masked: bool) -> KeyMessage:
         state = self.state_of(reading)
-        caveat = {"current": "", "overdue": ", when last measured"}.get(
-            state, f", with data {state}"
-        )
-        return f" in {reading.run.dataset}{caveat}"
+        caveats = {"current": "", "overdue": ", when last measured"}
+        lead += f": {_subject(reading)}{caveats.get(state, f', with data {state}')}."
+        return KeyMessage(topic, lead, finding(reading, masked=masked), reading)
 
     def _unknown(self) -> KeyMessage:
         # Two analyses of the same filings share one gap.
-        gaps = list({_dataset_key(each): each for each in reversed(self.gaps)}.values())[::-1]
-        total = len({_dataset_key(each) for each in self.freshness if each.run})
+        gaps = list({_data_of(each): each for each in reversed(self.gaps)}.values())[::-1]
         gaps.sort(key=lambda each: (each.state != "overdue", _through(each)), reverse=True)
-        clauses = [_gap_in_words(each) for each in gaps[:MOST_GAPS_LISTED]]
-        text = "; ".join(clauses) + "."
-        if rest := gaps[MOST_GAPS_LISTED:]:
-            text += f" {len(rest)} more {'is' if len(rest) == 1 else 'are'} not current either."
+        sentences = list(_gaps_in_words(gaps[:MOST_LISTED]))
+        if rest := len(gaps[MOST_LISTED:]):
+            sentences.append(f"{rest} more {'is' if rest == 1 else 'are'} not current either.")
+        recent = self.recent()
         unseen = [
-            each
+            _subject(each)
             for each in self.by_importance()
-            if each.worry is Worry.HIGH and self.state_of(each) == "overdue"
+            if each.worry is Worry.HIGH and each not in recent
         ]
-        if unseen and any(map(self.is_current, self.readings)):
-            text += f" Worry was high in {unseen[0].run.dataset} when it was last measured."
-        if len(gaps) == total:
+        if unseen:
+            sentences.append(f"Worry was high when last measured: {listed(_first_few(unseen))}.")
+        total = len({_data_of(each) for each in self.freshness if each.run})
+        if all(each.state != "current" for each in self.freshness):
             lead = "None of the data is current."
+        elif len(gaps) < total:
+            verb = "is" if len(gaps) == 1 else "are"
+            lead = f"{len(gaps)} of {total} datasets {verb} not current."
         else:
-            lead = (
-                f"{len(gaps)} of {total} datasets {'is' if len(gaps) == 1 else 'are'} not current."
-            )
-        return KeyMessage("unknown", lead, text[0].upper() + text[1:])
+            lead = "Some results are not current."
+        return KeyMessage("unknown", lead, " ".join(sentences))
 
 
 def key_messages(published: Published, today: date, *, masked: bool = False) -> list[KeyMessage]:
@@ -203,32 +206,33 @@ def key_messages(published: Published, today: date, *, masked: bool = False) -> 
 
 def finding(reading: HeadlineStatus, *, masked: bool = False) -> str:
     """A headline's sentence, with the first names behind it."""
-    return f"{reading.sentence} {most_involved(reading.behind, masked=masked)}".strip()
+    return f"{reading.sentence} {names_behind(reading.behind, masked=masked)}".strip()
 
 
-def most_involved(parts: Sequence[Part], *, masked: bool = False) -> str:
+def names_behind(parts: Sequence[Part], *, masked: bool = False) -> str:
     """A sentence with the first names by the first indicator; empty if they are to be masked."""
     if not parts:
         return ""
     declared = registry.indicators().get(parts[0].indicator)
     if masked and (declared is None or declared.confidential):
         return ""
-    names = [part.name for part in parts if part.indicator == parts[0].indicator][:MOST_NAMES]
-    return f"Most involved: {listed(names).removesuffix('.')}."
+    names = [part.name for part in parts if part.indicator == parts[0].indicator][:MOST_LISTED]
+    opening = declared.named_as if declared else "Most involved"
+    return f"{opening}: {listed(names).removesuffix('.')}."
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], conjunction: str = "and") -> str:
     """Names as a sentence lists them. Semicolons part those that hold commas."""
     if any("," in name for name in names):
         return "; ".join(names)
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+    return f" {conjunction} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def word_for(worry: Worry) -> str:
     return worry.name.lower()
 
 
-def key_of(reading: HeadlineStatus) -> object:
+def key_of(reading: HeadlineStatus) -> tuple[str, str, str]:
     return reading.headline.indicator, reading.headline.subject, reading.run.dataset
 
 
@@ -243,9 +247,7 @@ def _gravity(reading: HeadlineStatus) -> tuple[int, bool, date]:
     return -1 if reading.worry is None else reading.worry, names_banks, _end(reading)
 
 
-def _worry_before(
-    reading: HeadlineStatus, earlier: Mapping[object, HeadlineStatus]
-) -> Worry | None:
+def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:
     if before := earlier.get(key_of(reading)):
         return before.worry
     history = reading.history
@@ -255,7 +257,7 @@ def _worry_before(
 
 
 def _steps(
-    some: Sequence[HeadlineStatus], earlier: Mapping[object, HeadlineStatus]
+    some: Sequence[HeadlineStatus], earlier: Earlier
 ) -> Iterator[tuple[HeadlineStatus, Worry, Worry]]:
     for reading in some:
         was, now = _worry_before(reading, earlier), reading.worry
@@ -263,7 +265,7 @@ def _steps(
             yield reading, was, now
 
 
-def _is_new(reading: HeadlineStatus, earlier: Mapping[object, HeadlineStatus]) -> bool:
+def _is_new(reading: HeadlineStatus, earlier: Earlier) -> bool:
     before = earlier.get(key_of(reading))
     return before is None or before.latest.period != reading.latest.period
 
@@ -282,21 +284,37 @@ def _move_rank(reading: HeadlineStatus) -> float:
     return past_only_percentiles([abs(each) for each in moves if each is not None])[-1] or 0
 
 
-def _dataset_key(state: Freshness) -> object:
-    return registry.analysis(state.analysis).kinds[0], state.dataset
+def _subject(reading: HeadlineStatus) -> str:
+    """In brackets, a dataset called "us" cannot be read as a word of the sentence."""
+    title = reading.headline.title
+    return f"{title[:1].lower()}{title[1:]} ({reading.run.dataset})"
+
+
+def _first_few(names: Sequence[str]) -> list[str]:
+    rest = len(names[MOST_LISTED:])
+    return [*names[:MOST_LISTED], *([f"{rest} more"] if rest else [])]
+
+
+def _data_of(state: Freshness) -> str:
+    analysis = registry.analysis(state.analysis)
+    kind = analysis.kinds[0]
+    noun = analysis.title.lower() if kind == Kind.SERIES else kind.replace("-", " ")
+    return f"{noun} ({state.dataset})"
 
 
 def _through(state: Freshness) -> date:
     return periods.last_day(state.data_through) if state.data_through else date.min
 
 
-def _gap_in_words(gap: Freshness) -> str:
-    place = f"{registry.analysis(gap.analysis).title.lower()} in {gap.dataset}"
-    if gap.state == "overdue":
-        return f"nothing is known of {place} after {gap.data_through}"
-    if gap.state == "too little data":
-        return f"there is too little data for {place}"
-    return f"new data on {place} is held as a possible slip"
+def _gaps_in_words(gaps: Sequence[Freshness]) -> Iterator[str]:
+    if held := [_data_of(each) for each in gaps if each.state == "held"]:
+        yield f"New data on {listed(held)} is held as a possible slip."
+    if short := [each for each in gaps if each.state == "too little data"]:
+        titles = [f"{registry.analysis(e.analysis).title.lower()} ({e.dataset})" for e in short]
+        yield f"There is too little data for {listed(titles)}."
+    if late := [each for each in gaps if each.state == "overdue"]:
+        ends = [f"of {_data_of(each)} after {each.data_through}" for each in late]
+        yield f"Nothing is known {listed(ends, 'or')}."
 
 
 class ListedAlerts(NamedTuple):
@@ -308,6 +326,12 @@ class ListedAlerts(NamedTuple):
     @property
     def first(self) -> Episode:
         return self.shown[0]
+
+    @property
+    def marks(self) -> list[str]:
+        """Whether the rule describes or warns, and whether it is critical."""
+        critical = "critical" if self.first.severity == "critical" else ""
+        return [each for each in (self.first.kind, critical) if each]
 
 
 def alert_groups(episodes: Sequence[Episode], keep: Collection[int] = ()) -> list[ListedAlerts]:
@@ -335,7 +359,7 @@ def _sentences(episode: Episode, masked: bool) -> Iterator[str]:
     yield episode.reading
     if episode.first_period != episode.period and episode.dataset:
         yield f"Open since {episode.first_period}."
-    if names := most_involved(episode.behind, masked=masked):
+    if names := names_behind(episode.behind, masked=masked):
         yield names
 
 

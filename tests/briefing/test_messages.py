@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from monitor.analyses import registry
 from monitor.analyses.contract import Headline, Unit, WorryScale
 from monitor.core import periods
 from monitor.overview import board
@@ -77,10 +78,22 @@ def test_they_tell_the_gravest_worry_then_the_change_then_the_gap():
         reading("grave", [HIGH, HIGH], names=["Ash", "Birch", "Cedar", "Date"]),
         reading("old", [HIGH, HIGH], last="2015Q1"),
     ) == [
-        "High worry in grave. It was 35% in 2020Q4. Most involved: Ash, Birch and Cedar.",
-        "Worry rose from usual to raised in rising. It was 25% in 2020Q4.",
-        "1 of 4 datasets is not current. Nothing is known of loan portfolios in old after 2015Q1. "
-        "Worry was high in old when it was last measured.",
+        "High worry: a share (grave). It was 35% in 2020Q4. "
+        f"{registry.indicators()['loans.contribution'].named_as}: Ash, Birch and Cedar.",
+        "Worry rose from usual to raised: a share (rising). It was 25% in 2020Q4.",
+        "1 of 4 datasets is not current. Nothing is known of loans (old) after 2015Q1. "
+        "Worry was high when last measured: a share (old).",
+    ]
+
+
+def test_old_data_still_tells_its_worries_and_none_goes_unmentioned():
+    old = [reading(name, [HIGH, HIGH], last="2006Q4") for name in "abc"]
+    assert said(*old, reading("d", [RAISED] * 2, last="2001Q1")) == [
+        "High worry: a share (a), when last measured. It was 35% in 2006Q4.",
+        "High worry: a share (b), when last measured. It was 35% in 2006Q4. "
+        "Also raised or high: a share (c).",
+        "None of the data is current. Nothing is known of loans (a) after 2006Q4, of loans (b) "
+        "after 2006Q4 or of loans (c) after 2006Q4. 1 more is not current either.",
     ]
 
 
@@ -107,20 +120,22 @@ def test_a_change_is_measured_from_the_last_briefing_if_there_was_one():
     assert said(*now)[-1].startswith("Little else has changed.")
     before = [reading("a", [USUAL], last="2020Q2"), reading("b", [RAISED], last="2020Q2")]
     first, second = said(*now, before=before)
-    assert first.startswith("High worry in a, up from usual.")
-    assert second.startswith("Worry fell from raised to usual in b.")
+    assert first.startswith("High worry, up from usual: a share (a).")
+    assert second.startswith("Worry fell from raised to usual: a share (b).")
 
 
 def test_an_unusual_move_is_told_even_at_a_usual_level():
     steady = [0.11, 0.112] * 6
-    assert said(reading("a", [*steady, 0.19]))[1].startswith("An unusual move of +7.8 points in a.")
+    assert said(reading("a", [*steady, 0.19]))[1].startswith(
+        "An unusual move of +7.8 points: a share (a)."
+    )
     assert said(reading("a", [*steady, 0.111]))[1].startswith("Little has changed.")
 
 
 def test_the_papers_own_measures_and_masked_names_are_left_out():
     plain = reading("a", [RAISED], names=["Ash"])
     assert said(plain, reading("b", [HIGH], specialist=True), masked=True) == [
-        "Raised worry in a. It was 25% in 2020Q4."
+        "Raised worry: a share (a). It was 25% in 2020Q4."
     ]
 
 
@@ -138,6 +153,8 @@ def test_whatever_the_headlines_the_gravest_current_one_and_any_gap_are_told():
         assert (messages[-1].topic == "unknown") == bool(whole.gaps)
         gravest = max((each.worry for each in readings if whole.is_current(each)), default=None)
         assert str(messages[0]).startswith("Nothing") == (gravest in (Worry.LOW, Worry.USUAL))
+        worrying = [each for each in whole.recent() if each.worry >= Worry.RAISED]
+        assert all(f"({each.run.dataset})" in str([*map(str, messages)]) for each in worrying[:4])
         if gravest in (Worry.RAISED, Worry.HIGH):
             assert messages[0].reading.worry == gravest and whole.is_current(messages[0].reading)
 

@@ -76,6 +76,7 @@ def test_it_needs_no_other_file_and_fits_the_width_of_a4(written, browser):
     assert len(widths) >= 4 and all(widths)
     assert tab.evaluate("document.documentElement.scrollWidth") == 688
     assert len(re.findall(rb"/Type /Page\b", tab.pdf(prefer_css_page_size=True))) > 2
+    tab.close()
 
 
 def test_an_earlier_date_gives_the_numbers_known_then(demo, monitor, home):

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
+from unittest.mock import patch
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -95,7 +96,8 @@ def reading(home, width=1440):
     share one of each. The server's home is a link, which is pointed at the home in question.
     Settings come from its `monitor.toml`, read when it is first shown.
     """
-    link, log, reader = _shared()
+    reader, (_, link, first_home) = _shared_reader(), shared_server()
+    log = first_home / "ui.log"
     link.unlink()
     link.symlink_to(home)
     logged = len(log.read_text())
@@ -111,12 +113,20 @@ def reading(home, width=1440):
 
 
 @cache
-def _shared():
-    launched, folder = browser(), Path(_UNTIL_EXIT.enter_context(TemporaryDirectory()))
-    (folder / "empty").mkdir()
-    (folder / "home").symlink_to(folder / "empty")
-    address = _UNTIL_EXIT.enter_context(served(folder / "home"))
-    return folder / "home", folder / "empty/ui.log", Reader(launched, address)
+def shared_server():
+    """Its address, the link that is its home, and the empty home in which it started."""
+    folder = Path(_UNTIL_EXIT.enter_context(TemporaryDirectory()))
+    (folder / "first").mkdir()
+    (folder / "home").symlink_to(folder / "first")
+    # A machine's own Streamlit settings must not make the page any less discreet.
+    with patch.dict(os.environ, STREAMLIT_CLIENT_SHOW_ERROR_DETAILS="full"):
+        address = _UNTIL_EXIT.enter_context(served(folder / "home"))
+    return address, folder / "home", folder / "first"
+
+
+@cache
+def _shared_reader():
+    return Reader(browser(), shared_server()[0])
 
 
 class Reader:

@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 from monitor.errors import SettingsError
 from monitor.page.server import HostFilter, check_exposure, listen
 from monitor.settings import load_settings
-from tests.page.browsing import served
+from tests.page.browsing import reading, shared_server
 
 BROKEN_RUN = """INSERT INTO runs (analysis, dataset, purpose, known_at, computed_at, last_load_id,
   input_version, input_digest, settings, code_version, notes)
@@ -30,9 +30,8 @@ def settings_of(home, written):
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with served(tmp_path_factory.mktemp("empty")) as address:
-        yield address
+def address():
+    return shared_server()[0]
 
 
 def get(url, **headers):
@@ -111,13 +110,13 @@ def test_another_local_site_cannot_open_the_socket(address):
         connect(stream, origin="http://localhost:1", proxy=None)
 
 
-def test_a_fault_shows_no_traceback_whatever_streamlit_is_set_to(reader_at, home, monkeypatch):
-    monkeypatch.setenv("STREAMLIT_CLIENT_SHOW_ERROR_DETAILS", "full")
-    with served(home) as address:
-        reader = reader_at(address).open()
-        with sqlite3.connect(home / "monitor.sqlite") as connection:
-            connection.execute(BROKEN_RUN)
-        reader.open()
-    assert reader.faults.pop().endswith("an exception")
-    assert "Traceback" in (home / "ui.log").read_text()
-    assert not any(detail in reader.text for detail in ("Traceback", ".py", "no date"))
+def test_the_server_makes_the_folders_that_the_empty_page_names():
+    assert (shared_server()[2] / "inbox/loans").is_dir()
+
+
+def test_a_fault_goes_to_the_log_and_not_to_the_reader(home, database):
+    with sqlite3.connect(home / "monitor.sqlite") as connection:
+        connection.execute(BROKEN_RUN)
+    with pytest.raises(AssertionError, match="Traceback"), reading(home) as reader:
+        shown = reader.open().text
+    assert shown and not any(detail in shown for detail in ("Traceback", ".py", "no date"))

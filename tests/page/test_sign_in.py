@@ -10,7 +10,7 @@ from monitor.settings.page import SignIn
 from tests.alerts.helpers import MailCatcher, free_port
 from tests.briefing.helpers import RULE, secret_book
 from tests.core.helpers import write, write_book
-from tests.page.browsing import run_monitor, served
+from tests.page.browsing import Reader, run_monitor, served
 from tests.page.provider import CLIENT, SECRET, Provider
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -67,6 +67,20 @@ def site(tmp_path_factory, provider):
         yield SimpleNamespace(address=address, home=home, mail=mailbox.take())
 
 
+@pytest.fixture(scope="module")
+def one_tab(browser, site):
+    shared = Reader(browser, site.address)
+    yield shared
+    shared.tab.context.close()
+
+
+@pytest.fixture
+def reader(one_tab):
+    one_tab.tab.context.clear_cookies()
+    yield one_tab
+    assert one_tab.faults == []
+
+
 def sign_in(reader, provider, email, path):
     provider.email = email
     reader.open(path).button("Sign in").click()
@@ -74,17 +88,16 @@ def sign_in(reader, provider, email, path):
     return reader
 
 
-def test_a_stranger_sees_nothing_on_any_view(reader_at, site):
-    reader = reader_at(site.address).open("loans")
+def test_a_stranger_sees_nothing_on_any_view(reader):
+    reader.open("loans")
     for view in reader.views():
         reader.go_to(view)
         assert reader.text.partition("confidential data.")[2].strip() == "Sign in", view
 
 
-def test_a_mailed_link_leads_through_sign_in_to_its_alert(reader_at, site, provider):
+def test_a_mailed_link_leads_through_sign_in_to_its_alert(reader, site, provider):
     text = site.mail[0].get_body(("plain",)).get_content()
     link = re.search(r"http\S+alert=\d+", text[text.index("Secret/3 stands out") :])[0]
-    reader = reader_at(site.address)
     sign_in(reader, provider, "karl@bank.example", link.removeprefix(f"{site.address}/"))
     reader.tab.get_by_role("heading", name="Secret/3 stands out").wait_for()
     assert reader.tab.url == link
@@ -99,7 +112,7 @@ def test_a_mailed_link_leads_through_sign_in_to_its_alert(reader_at, site, provi
     assert SECRET not in (site.home / "ui.log").read_text()
 
 
-def test_someone_signed_in_but_not_listed_is_refused(reader_at, site, provider):
-    reader = sign_in(reader_at(site.address), provider, "bea@bank.example", "alerts")
+def test_someone_signed_in_but_not_listed_is_refused(reader, provider):
+    sign_in(reader, provider, "bea@bank.example", "alerts")
     reader.tab.get_by_text("bea@bank.example is not on the list").wait_for()
     assert "Secret" not in reader.text

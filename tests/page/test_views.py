@@ -12,30 +12,24 @@ from monitor.settings import load_settings
 from monitor.store.database import open_database
 from monitor.store.published import Published
 from tests.core.helpers import listed, loan_book, write, write_book
-from tests.page.browsing import Reader, run_monitor, served
+from tests.page.browsing import reading, run_monitor
 from tests.page.helpers import A_YEAR_AGO, TRAP, TRAPPED_BOOK
 
 VIEWS = 12
+LONG_NAME = "Crédit Agricole Mutuel, Caisse Régionale de la Région Numéro "
+EVERY_LENDER = """[[rules]]
+name = "every-lender"
+indicator = "loans.contribution"
+subject = "total/*"
+above = 0
+"""
 INJECTED = ".injected, img[src*=injected], a[href=injected]"
 
 
-@pytest.fixture(scope="module")
-def address(demo_home):
-    with served(demo_home) as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def one_tab(browser, address):
-    """Shared, since a new tab spends seconds on compiling the page's scripts."""
-    return Reader(browser, address)
-
-
 @pytest.fixture
-def reader(one_tab):
-    one_tab.faults.clear()
-    yield one_tab
-    assert one_tab.faults == []
+def reader(demo_home):
+    with reading(demo_home) as shared:
+        yield shared
 
 
 def overview_of(home):
@@ -48,7 +42,7 @@ def shows(reader, words):
     return " ".join(words.split()) in " ".join(reader.text.split())
 
 
-def test_every_view_draws_says_simulated_and_keeps_names_as_text(reader, demo_home):
+def test_every_view_draws_says_simulated_and_keeps_names_as_text(reader):
     showing_names = set()
     for place in reader.open().tour():
         assert "All of this data is simulated" in reader.text, place
@@ -61,7 +55,6 @@ def test_every_view_draws_says_simulated_and_keeps_names_as_text(reader, demo_ho
     assert len(showing_names) >= 4
     own = (reader.address, "data:", "blob:")
     assert [url for url in reader.requests if "injected" in url or not url.startswith(own)] == []
-    assert "Traceback" not in (demo_home / "ui.log").read_text()
 
 
 def test_the_overview_opens_with_the_key_messages_and_links_to_its_alerts(reader, demo_home):
@@ -76,9 +69,9 @@ def test_the_overview_opens_with_the_key_messages_and_links_to_its_alerts(reader
     assert shows(reader, specialists)
     rule = reader.tab.locator(".alerts .rule").last
     title = rule.locator("b").inner_text()
-    reader.open(rule.locator("a").first.get_attribute("href"))
-    assert "alerts?alert=" in reader.tab.url
-    assert reader.tab.get_by_role("heading", name=title).count() == 1
+    rule.locator("a").first.click()
+    reader.tab.wait_for_url("**/alerts?alert=*")
+    reader.tab.get_by_role("heading", name=title).wait_for()
 
 
 def test_the_as_of_date_follows_the_reader_from_view_to_view(reader):
@@ -92,11 +85,13 @@ def test_the_as_of_date_follows_the_reader_from_view_to_view(reader):
     assert re.search(r"Data through (\S+)", reader.text)[1] <= str(A_YEAR_AGO)
 
 
-def test_an_address_brings_back_the_same_view_with_both_its_dates(reader, address):
+def test_an_address_brings_back_the_same_view_with_both_its_dates(reader):
     reader.open("changes").type("Since", "2020-06-30")
     reader.type("As of", "2017-06-30")
     sent = reader.text
-    assert reader.open(reader.tab.url.removeprefix(f"{address}/")).text == sent  # a new session
+    assert (
+        reader.open(reader.tab.url.removeprefix(f"{reader.address}/")).text == sent
+    )  # a new session
     assert "As it stood on 2017-06-30" in reader.text and "2020-06-30 is after" in reader.text
     reader.go_to("Overview")
     assert "Nothing had been computed by 2017-06-30" in reader.text
@@ -108,6 +103,7 @@ def test_an_address_brings_back_the_same_view_with_both_its_dates(reader, addres
         ("alerts?alert=9999", "asks for “9999”"),
         ("bank?bank=nobody", "asks for “nobody”"),
         ("loans?period=1066", "asks for “1066”"),
+        ("changes?since=2999-01-01", "2999-01-01 is after"),
         ("?as_of=2017-02-30", "“2017-02-30” is not a date"),
     ],
 )
@@ -133,12 +129,52 @@ def test_a_download_opens_in_excel_with_formulas_made_inert(reader):
     assert rows and all(row["name"].startswith(f"'{TRAP}") for row in rows if row["name"])
 
 
+def test_a_banking_system_holds_between_views_and_sentiment_opens_on_fresh_data(reader, demo_home):
+    runs = [each.run for each in overview_of(demo_home)[0].readings]
+    surveys = {run.dataset: run.data_through for run in runs if run.analysis == "sentiment"}
+    assert f"Data through {max(surveys.values())}" in reader.open("sentiment").text
+    system = next(run.dataset for run in runs if run.analysis == "herding")
+    reader.open(f"herding?dataset={system}").go_to("Vulnerability")
+    assert f"dataset={system}" in reader.tab.url
+
+
+def test_long_names_short_histories_long_lists_and_failed_files_at_1024_pixels(home, monitor):
+    book = loan_book([2019, 2020, 2021])
+    write_book(home, book.assign(lender=book["lender"].str.replace("Bank ", LONG_NAME)))
+    write(home / "monitor.toml", EVERY_LENDER)
+    write(home / "inbox/loans/other/broken.csv", "lender,borrower,period,amount\na,b,2020,x")
+    monitor("refresh", exits=1)
+    with reading(home, width=1024) as reader:
+        assert "broken.csv" in reader.open().text
+        assert re.search(r"\d+ more of this rule", reader.text)
+
+        drawn = reader.open("loans").tab.locator("svg.marks text").all_text_contents()
+        assert "2020" in drawn and not re.search(r"\b(Apr|Jul|Oct)", " ".join(drawn))
+
+        finding = reader.open("changes").tab.locator(".finding").inner_text()
+        assert re.search(r"\(d\) went from \S+ in 2020 to \S+ in 2021: .* most by Crédit", finding)
+        chart = reader.open("changes?section=One+headline").tab.locator("svg.marks").last
+        names = chart.locator("text", has_text="Crédit").all_text_contents()
+        assert len(set(names)) == len(names) > 1
+        assert chart.locator(".mark-rect.role-mark").bounding_box()["width"] > 200
+        name, content = reader.download(reader.button("CSV").last)
+        rows = list(csv.DictReader(content.decode("utf-8-sig").splitlines()))
+        assert name.startswith("who-or-what-pushed-it") and name.endswith("-d.csv")
+        assert len(rows) == len(names) and all(LONG_NAME in row["name"] for row in rows)
+
+
+@pytest.mark.parametrize("view", ["", "changes", "editions"])
+def test_a_view_fits_a_phone(demo_home, view):
+    with reading(demo_home, width=390) as reader:
+        main = reader.open(view).tab.get_by_test_id("stMain")
+        assert main.evaluate("main => main.scrollWidth") <= 390
+
+
 def test_from_an_empty_page_to_an_approved_briefing(reader_at, home, monitor):
-    with served(home) as address:
-        reader = reader_at(address)
+    with reading(home) as shared:
+        reader = reader_at(shared.address)  # in a tab of its own, whose clock is put forward
         reader.tab.clock.install()
         assert str(home / "inbox/loans/<book>") in reader.open().text
-        assert (home / "inbox/loans").is_dir()
         for view in reader.views():
             reader.go_to(view)
             assert re.search("“monitor (refresh|backtest)”", reader.text), view
@@ -173,15 +209,14 @@ def test_from_an_empty_page_to_an_approved_briefing(reader_at, home, monitor):
 
 
 @pytest.mark.skipif(not os.environ.get("MONITOR_TEST_THOROUGH"), reason="takes minutes")
-def test_every_view_draws_every_dataset_of_the_real_inbox(shared_data, reader_at, home):
+def test_every_view_draws_every_dataset_of_the_real_inbox(shared_data, home):
     run_monitor(home, "refresh", shared_data / "vintage-2017", "--known-at", "2017-04-15")
     run_monitor(home, "refresh", shared_data / "inbox")
-    with served(home) as address:
-        reader = reader_at(address).open()
+    with reading(home) as reader:
+        reader.open()
         assert "simulated" not in reader.text
         assert len(list(reader.tour())) > VIEWS
         for analysis, dataset in {
             (r.run.analysis, r.run.dataset) for r in overview_of(home)[0].readings
         }:
             assert list(reader.open(f"{analysis}?dataset={dataset}").sections())
-    assert "Traceback" not in (home / "ui.log").read_text()

@@ -1,49 +1,79 @@
 """What changed since an earlier run or date, and why."""
 
+from functools import partial
+
 import streamlit as st
 
 from monitor import page
 from monitor.core.clock import end_of
 from monitor.core.exporting import as_csv
 from monitor.engine.bridge import Bridge
-from monitor.engine.diff import Explanation, explain, previous
+from monitor.engine.diff import Explanation, explain, last_period, previous
 from monitor.errors import MonitorError
 from monitor.overview import changes
-from monitor.overview.headlines import in_order
+from monitor.overview.headlines import freshness, in_order
+from monitor.overview.markup import render
+from monitor.overview.messages import Overview, listed
 from monitor.store.database import DatabaseError
 from monitor.store.published import Published
 from monitor.store.runs import Run
 
 
-def explained(before: Run, after: Run) -> Explanation | None:
+def explained(before: Run | None, after: Run) -> Explanation | None:
+    """With no run before, the change over the last period."""
+
     def work() -> Explanation | str:
         try:
+            if before is None or before.data_through is None:
+                return last_period(page.database(), after)
             return explain(page.database(), page.settings(), before, after)
         except DatabaseError:
             raise  # which may pass, and so must not be remembered
         except MonitorError as error:
             return f"The change in {changes.named(after)} cannot be explained. {error}"
 
-    found = page.remembered(after, ("explanation", before.id), work)
+    found = page.remembered(after, ("explanation", before and before.id), work)
     if isinstance(found, str):
         page.note(found, "warning")
         return None
     return found
 
 
+def finding(rows: list[changes.ChangeRow]) -> str:
+    """The most worrying of the headlines whose level moved."""
+    row = next((each for each in rows if len({*each.levels}) > 1), None)
+    if row is None:
+        return "No headline has moved."
+    (before, after), reading = row.levels, row.reading
+    return (
+        f"{reading.headline.title} ({reading.run.dataset}) went from {before} in "
+        f"{row.before.period} to {after} in {row.after.period}: "
+        f"{row.why[:1].lower()}{row.why[1:]}"
+    )
+
+
 def show_all(explanations: list[Explanation]) -> None:
-    sheet = changes.bridge_sheet(explanations)
-    page.caption("Each headline's change, by cause", changes.HOW_TO_READ, lambda: as_csv(sheet))
-    st.html(changes.bridge_table(explanations))
+    parts = {
+        f"Since {since or 'the previous run'}": [each for each in explanations if each.before],
+        "Over the last period, where there is no earlier run": [
+            each for each in explanations if not each.before
+        ],
+    }
+    for title, own in parts.items():
+        if rows := changes.change_rows(overview.by_importance(), own):
+            page.caption(title, changes.HOW_TO_READ, partial(as_csv, changes.bridge_sheet(own)))
+            st.html(render("overview/changes.html", rows=rows))
+    if rows := changes.change_rows(overview.by_importance(specialist=True), explanations):
+        with page.for_specialists():
+            st.html(render("overview/changes.html", rows=rows))
 
 
 def show_one(explanations: list[Explanation]) -> None:
-    found: dict[str, tuple[Explanation, Bridge]] = {
-        f"{bridge.headline.indicator}:{each.after.dataset}": (each, bridge)
-        for each in explanations
-        for bridge in each.bridges
-        if bridge.causes
-    }
+    found: dict[str, tuple[Explanation, Bridge]] = {}
+    for each in explanations:
+        for bridge in (one for one in each.bridges if one.causes):
+            key = f"{bridge.headline.indicator}:{each.after.dataset}"
+            found[f"{key}:{bridge.headline.subject}" if key in found else key] = each, bridge
     if not found:
         page.text("No headline has a value on both sides.", quiet=True)
         return
@@ -78,11 +108,6 @@ def show_inputs(explanations: list[Explanation]) -> None:
             page.text(f"The code behind {each.after.dataset} changed {versions}.", quiet=True)
 
 
-def show_runs(words: str, runs: list[Run]) -> None:
-    if runs:
-        page.note(f"{words}: {', '.join(map(changes.named, runs))}.")
-
-
 now = page.published()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     page.title(
@@ -95,9 +120,12 @@ if not now.runs:
 
 then = Published.as_of(page.database(), end_of(since)) if since else previous(now)
 pairs = [(then.runs.get((run.analysis, run.dataset)), run) for run in in_order(now)]
-compared = [(before, after) for before, after in pairs if before and before != after]
+compared = [(before, after) for before, after in pairs if before != after]
 with st.spinner("Recomputing the steps between the runs. This is done once.", show_time=True):
     found = [each for pair in compared if (each := explained(*pair))]
+shown = [reading for run in in_order(now) for reading in page.readings_of(run)]
+overview = Overview(shown, freshness(now, page.today()))
+page.finding(finding(changes.change_rows(overview.by_importance(), found)))
 if found:
     page.sections(
         {
@@ -106,5 +134,5 @@ if found:
             "Inputs and settings": lambda: show_inputs(found),
         }
     )
-show_runs("Unchanged", [after for before, after in pairs if before == after])
-show_runs("New, with no earlier run to compare", [after for before, after in pairs if not before])
+if unchanged := [changes.named(after) for before, after in pairs if before == after]:
+    page.note(f"Unchanged: {listed(unchanged)}.")

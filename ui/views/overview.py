@@ -1,5 +1,7 @@
 """The key messages, and where each headline stands."""
 
+from textwrap import shorten
+
 import streamlit as st
 
 from monitor import page
@@ -11,6 +13,7 @@ from monitor.overview.markup import render
 from monitor.overview.messages import Overview, alert_groups, alert_line
 from monitor.store.editions import list_editions
 
+MOST_FAILURES, LONGEST_FAILURE = 2, 300  # the count above leads to all of them, whole
 TERMS = {
     "These measures": "They are the research papers' own. The key messages do not rest on them.",
     "Percentile": "The share of a measure's earlier values that lie below its latest one.",
@@ -36,14 +39,17 @@ overview = Overview(shown, freshness(published, today))
 groups = alert_groups([each.episode for each in firing_at(page.database(), page.as_of())])
 alerts = sum(len(each.shown) + each.more for each in groups)
 counts = [(alerts, "open alert", page.address("alerts"))]
+failures = [] if page.as_of() else page.failures()
 if not page.as_of():
-    counts += [(len(page.failures()), "failure", "data"), (count_drafts(), "draft", "editions")]
+    counts += [(len(failures), "failure", "data"), (count_drafts(), "draft", "editions")]
 
 with st.container(horizontal=True, vertical_alignment="center"):
     page.title("Where things stand")
     st.html(render("page/tally.html", counts=counts), width="content")
     page.download("CSV", lambda: as_csv(histories(shown)), "headlines")
 st.html(render("overview/messages.html", messages=overview.key_messages(), link=link))
+for failure in failures[:MOST_FAILURES]:
+    page.note(shorten(failure, LONGEST_FAILURE, placeholder=" …"), "warning")
 st.html(board(overview, today, link))
 if groups:
     page.heading("Open alerts")
