@@ -1,12 +1,20 @@
-"""The page in Chromium, from a click until every chart is drawn; and the briefing."""
+"""The page in Chromium, from a click until every chart is drawn; and the briefing.
 
+`python -m benchmarks.pages HOME` times each tab of each view of a computed home folder.
+"""
+
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import fields, replace
+from dataclasses import fields
+from functools import partial
+from itertools import count
+from math import inf
 from pathlib import Path
 
 from benchmarks.harness import Case, Contest
+from benchmarks.inbox import write_inbox
 from monitor.analyses.contract import VALUE_COLUMNS, Result
 from monitor.core.clock import utc_now
 from monitor.settings import load_settings
@@ -15,7 +23,7 @@ from monitor.store.published import Published
 from monitor.store.publishing import publish
 from monitor.store.runs import Run, RunSpec
 from tests.conftest import SHARED_DATA
-from tests.page.browsing import Reader, chromium, run_monitor, served
+from tests.page.browsing import Reader, reading, run_monitor
 
 STORED_RUNS = 100
 
@@ -27,6 +35,11 @@ def demo(scratch: Path) -> Path:
 
 def real_inbox(scratch: Path) -> Path:
     run_monitor(scratch, "refresh", SHARED_DATA / "inbox")
+    return scratch
+
+
+def long_history(scratch: Path) -> Path:
+    run_monitor(scratch, "refresh", SHARED_DATA / "long-history" / "inbox")
     return scratch
 
 
@@ -56,52 +69,38 @@ def republish(published: Published, run: Run, times: int) -> None:
             publish(connection, again, result, run.input_digest, utc_now())
 
 
-def slowest_view(build: Callable[[Path], Path]) -> Callable[[Path], Contest]:
-    def prepare(scratch: Path) -> Contest:
-        running = ExitStack()
-        address = running.enter_context(served(build(scratch)))
-        reader = Reader(running.enter_context(chromium()), address).open()
-        places = [(view, tab) for view in reader.views() for tab in tabs_of(reader, view)]
-        contests = [opening(reader, *place) for place in places]
-        slowest = max(contests, key=seconds)
-        if reader.faults:
-            running.close()
-            raise RuntimeError(reader.faults)
-        return replace(slowest, close=running.close)
-
-    return prepare
+def warm_seconds(reader: Reader, tours: int = 2) -> dict[str, float]:
+    """The least time that each tab of each view takes. A first tour warms them all."""
+    list(reader.open().tour())
+    seconds: dict[str, float] = {}
+    for _ in range(tours):
+        start = time.perf_counter()
+        for place in reader.tour():
+            seconds[place] = min(time.perf_counter() - start, seconds.get(place, inf))
+            start = time.perf_counter()
+    return seconds
 
 
-def tabs_of(reader: Reader, view: str) -> range:
-    """Opening each one is also what warms it."""
-    reader.go_to(view)
-    return range(len(list(reader.sections())))
+def slowest_view(build: Callable[[Path], Path], scratch: Path) -> Contest:
+    running = ExitStack()
+    reader = running.enter_context(reading(build(scratch)))
+    seconds = warm_seconds(reader, tours=1)
+    view, _, tab = max(seconds, key=seconds.__getitem__).partition(": ")
 
+    def leave() -> None:
+        reader.go_to("Alerts" if view == "Overview" else "Overview")
 
-def opening(reader: Reader, view: str, tab: int) -> Contest:
-    if tab:
-        choose = reader.tabs().nth(tab).click
-        return Contest(ours=lambda: reader.act(choose), before_each=lambda: arrive(reader, view))
-    return Contest(ours=lambda: reader.go_to(view), before_each=lambda: leave(reader, view))
+    def arrive() -> None:
+        leave()
+        reader.go_to(view)
 
-
-def leave(reader: Reader, view: str) -> None:
-    arrive(reader, view)
-    reader.go_to("Data and jobs" if view == "Overview" else "Overview")
-
-
-def arrive(reader: Reader, view: str) -> None:
-    """At the view's first tab. The page may remember another, and a click on that does nothing."""
-    reader.go_to("Alerts" if view == "Overview" else "Overview")
-    reader.go_to(view)
-    next(reader.sections())
-
-
-def seconds(contest: Contest) -> float:
-    contest.before_each()
-    start = time.perf_counter()
-    contest.ours()
-    return time.perf_counter() - start
+    arrive()
+    button = reader.tab.get_by_role("tab", name=tab, exact=True)
+    if tab and button.get_attribute("aria-selected") != "true":
+        return Contest(
+            ours=lambda: reader.act(button.click), before_each=arrive, close=running.close
+        )
+    return Contest(ours=lambda: reader.go_to(view), before_each=leave, close=running.close)
 
 
 def briefing(scratch: Path) -> Contest:
@@ -109,14 +108,42 @@ def briefing(scratch: Path) -> Contest:
     return Contest(ours=lambda: run_monitor(home, "report", "-o", scratch / "briefing.html"))
 
 
+def drafting(scale: float, scratch: Path) -> Contest:
+    run_monitor(scratch, "refresh", write_inbox(scratch / "inbox", scale))
+    return Contest(ours=lambda: run_monitor(scratch, "editions", "draft"))
+
+
+def approving(scale: float, scratch: Path) -> Contest:
+    numbers = count(1)
+    return Contest(
+        ours=lambda: run_monitor(scratch, "editions", "approve", next(numbers)),
+        before_each=drafting(scale, scratch).ours,
+    )
+
+
 SYSTEMS = {"the demo": demo, f"the demo and {STORED_RUNS} more runs": demo_with_many_runs}
 if SHARED_DATA.is_dir():
-    SYSTEMS["the real inbox"] = real_inbox
+    SYSTEMS |= {"the real inbox": real_inbox, "long-history": long_history}
 
 CASES = [
     *(
-        Case(name="Slowest view, warm", size=size, prepare=slowest_view(build), target_seconds=1)
+        Case(
+            name="Slowest view, warm",
+            size=size,
+            prepare=partial(slowest_view, build),
+            target_seconds=1,
+        )
         for size, build in SYSTEMS.items()
     ),
     Case(name="`monitor report`", size="the demo", prepare=briefing),
+    *(
+        Case(name=f"`monitor editions {verb}`", size=size, prepare=partial(prepare, scale))
+        for verb, prepare in (("draft", drafting), ("approve", approving))
+        for size, scale in (("small inbox", 1), ("10× inbox", 10))
+    ),
 ]
+
+if __name__ == "__main__":
+    with reading(Path(sys.argv[1]).resolve()) as at_the_page:
+        for name, taken in warm_seconds(at_the_page).items():
+            print(f"{taken:5.2f} s  {name}")

@@ -19,6 +19,7 @@ from monitor.engine.diff import Explanation, explain, last_period
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.overview.board import data_dates as data_dates
+from monitor.overview.changes import restated_once
 from monitor.overview.headlines import HeadlineStatus, in_order, readings
 from monitor.overview.markup import counted
 from monitor.overview.messages import KeyMessage, Overview
@@ -184,7 +185,7 @@ def _explained(
         except MonitorError:
             # Such as old settings that today's code refuses. The rest is still worth reading.
             unexplained.append(run)
-    return explanations, unexplained
+    return restated_once(explanations), unexplained
 
 
 def _name_lists(overview: Overview) -> Iterator[NameList]:

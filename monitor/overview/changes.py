@@ -1,6 +1,7 @@
 """Why headlines changed: in words, as tables of numbers, and one change as a chart."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, groupby, pairwise
 from operator import attrgetter
@@ -54,14 +55,30 @@ def change_rows(
     rows = []
     for reading in readings:
         explanation, bridge = found.get(key_of(reading), (None, None))
-        if explanation and bridge and bridge.before and bridge.after:
-            before, after = bridge.before, bridge.after
-            if breaks := [each for each in reading.breaks if before.period < each <= after.period]:
-                why = f"The definition changed in {listed(breaks)}."
-            else:
-                why = " ".join(_why(bridge, by_cause=explanation.before is not None))
-            rows += [ChangeRow(reading, before, after, why)] if before != after else []
+        if not (explanation and bridge and bridge.before and bridge.after):
+            continue
+        before, after, by_cause = bridge.before, bridge.after, explanation.before is not None
+        if breaks := [each for each in reading.breaks if before.period < each <= after.period]:
+            why = f"The definition changed in {listed(breaks)}."
+        elif by_cause or not reading.headline.change or reading.change is not None:
+            why = " ".join(_why(bridge, by_cause=by_cause))
+        else:
+            continue  # the analysis itself holds that its last two periods cannot be compared
+        if before != after:
+            rows.append(ChangeRow(reading, before, after, why))
     return rows
+
+
+def restated_once(explanations: Sequence[Explanation]) -> list[Explanation]:
+    """Of two analyses that read the same filings, only the first keeps their restatements."""
+    seen: set[tuple[str, ...]] = set()
+    kept = []
+    for each in explanations:
+        keys = [(each.after.dataset, row.kind, row.subject, row.period) for row in each.restated]
+        new = [row for row, key in zip(each.restated, keys, strict=True) if key not in seen]
+        kept.append(replace(each, restated=new))
+        seen.update(keys)
+    return kept
 
 
 def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:

@@ -1,12 +1,13 @@
 import re
 from datetime import timedelta
 
+import pandas as pd
 import pytest
 
 from monitor.core.clock import utc_now
 from monitor.engine.bridge import Cause
 from tests.briefing.helpers import Written, report
-from tests.core.helpers import exported, listed, loan_book, write_book
+from tests.core.helpers import exported, listed, loan_book, write, write_book
 from tests.page.browsing import run_monitor
 from tests.page.helpers import A_YEAR_AGO, TRAP
 
@@ -30,7 +31,7 @@ def test_it_states_what_status_states(written, demo, monitor):
         [row["value"] for row in status["readings"]], rel=1e-15
     )
     assert all(row["reading"] in written.text for row in rows)
-    assert status["key_messages"][0].partition(". ")[2] in written.text
+    assert status["key_messages"][0].split(". ")[1] in written.text
     named = [part["name"] for row in status["readings"] for part in row["behind"]]
     assert named and sorted(row["name"] for row in written.sheet("Drivers")) == sorted(named)
     assert {row["run"] for row in written.sheet("Data dates")} == {
@@ -106,6 +107,38 @@ def test_a_young_dataset_is_set_against_its_last_period_and_then_its_first_run(m
     assert "Market states" not in written.text and "overdue" in written.text
     assert "simulated" not in written.everything
     assert "Unchanged since" in report(monitor, home, "--since", utc_now().date()).text
+
+
+def test_periods_that_cannot_be_compared_get_no_account_of_their_change(monitor, home):
+    later = loan_book([2021], seed=1)
+    write_book(home, pd.concat([loan_book([2020]), later.assign(lender="New " + later["lender"])]))
+    monitor("refresh")
+    assert "Over the last period" not in report(monitor, home).text
+
+
+def test_it_says_how_much_of_a_system_is_left_out_masked_or_not(monitor, home, demo_home):
+    files = map(pd.read_csv, (demo_home / "inbox/balance-sheets").glob("*/*.csv"))
+    sheets = next(each for each in files if "total_assets" in each)
+    sheets = sheets[sheets["period"].isin(sorted(set(sheets["period"]))[-2:])].copy()
+    last = sheets[sheets["period"] == sheets["period"].max()].sort_values("total_assets")
+    spoilt, assets = last.index[-3], last["total_assets"]
+    write(home / "monitor.toml", f"[herding]\nminimum_assets = {assets.iloc[1] + 1}")
+    path = home / "inbox/balance-sheets/s/filings.csv"
+    write(
+        path,
+        sheets.assign(repos=sheets["repos"].mask(sheets.index == spoilt, -1e9)).to_csv(index=False),
+    )
+    monitor("refresh")
+    unread = (
+        f"s: 1 of the {len(sheets)} filings in 1 file could not be used, with "
+        f"{assets[spoilt] / assets.sum():.1%} of the assets of {sheets['period'].max()}."
+    )
+    for options in ((), ("--mask-names",)):
+        text = report(monitor, home, *options).text
+        assert unread in text and f"covers {len(last) - 3} of the {len(last) - 1} banks" in text
+    write(path, sheets.to_csv(index=False))
+    monitor("refresh")
+    assert "could not be used" not in report(monitor, home).text
 
 
 def test_with_nothing_computed_it_says_what_to_do_and_writes_nothing(monitor, home):

@@ -194,7 +194,7 @@ class Reader:
         """Opens each tab of each view in turn."""
         for view in self.views():
             self.go_to(view)
-            yield from (f"{view} {section}".strip() for section in self.sections())
+            yield from (f"{view}: {section}".removesuffix(": ") for section in self.sections())
 
     def _menu(self):
         return self.tab.get_by_test_id("stSidebarNavLink")

@@ -90,7 +90,7 @@ def show_one(explanations: list[Explanation]) -> None:
 
 def show_inputs(explanations: list[Explanation]) -> None:
     page.show_table(
-        page.frame_of(changes.restated_sheet(explanations)),
+        page.frame_of(changes.restated_sheet(changes.restated_once(explanations))),
         title="Restated inputs",
         how_to_read="Figures that both runs had and that differ. A balance sheet shows the item "
         "that moved most, and a loan book its total. An empty “after” was withdrawn.",
