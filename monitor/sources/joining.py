@@ -106,8 +106,8 @@ def _without_copies(parts: dict[Place, ReadResult], notes: list[str]) -> dict[Pl
     for member in {place.member for place in kept if place.sheet}:
         _refuse_shared_loans({p: part.frame for p, part in kept.items() if p.member == member})
     refuse_copied_loans({str(place): part.frame for place, part in kept.items()})
-    if place := _first_to_repeat({place: part.frame for place, part in kept.items()}):
-        notes.append(f"{place} has loans that an earlier file has too: their amounts are added up")
+    if later := _first_to_repeat({place: part.frame for place, part in kept.items()}):
+        notes.append(f"{later} has loans that an earlier file has too: their amounts are added up")
     return kept
 
 

@@ -77,6 +77,10 @@ def test_a_bad_balance_sheet_is_listed_and_the_rest_load(load, change, cause):
     assert f"left out bank B (Beta) in 2020Q1: {cause}" in reading.notes
 
 
+def test_a_header_alone_is_refused(refusal):
+    assert "no values" in refusal("period,bank,total_assets,equity,cash\n", KIND)
+
+
 def test_a_tiny_negative_amount_is_kept_as_filed(load):
     assert load(sheets_csv({"cash": -0.9}), KIND).frame["cash"][0] == -0.9
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from monitor.kinds import Kind
+from monitor.sources.formats import sheet
 from tests.sources.helpers import rows, zipped
 
 DAYS = ["2020-01-02", "2020-01-03", "2020-01-06", "2020-01-07"]
@@ -188,8 +189,10 @@ def test_one_days_closes_may_take_their_date_from_the_files_name(load):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_any_order_and_any_gaps_give_the_returns_of_plain_pandas_wide_or_long(load, seed):
-    prices = daily_prices(40, 900).round(4) + 1  # more than one chunk
+def test_any_order_and_any_gaps_give_the_returns_of_plain_pandas(load, monkeypatch, seed):
+    monkeypatch.setattr(sheet, "FEWEST_CELLS_FOR_THREADS", 0)
+    monkeypatch.setattr("monitor.sources.layouts.returns.CHUNK", 2**10)
+    prices = daily_prices(20, 300).round(4) + 1
     prices = prices.mask(np.random.default_rng(seed).random(prices.shape) < 0.02)
     expected = np.log(prices).diff().unstack()[prices.unstack().notna()]
     long = prices.rename_axis(columns="ticker").stack().rename("close")

@@ -152,8 +152,8 @@ class Dates:
     def last_days(self) -> Days:
         """For each row, the day on which its period ends."""
         after = (month_numbers(self.days) + self.months).astype("datetime64[M]")
-        ends: Days = np.where(self.months, after - np.timedelta64(1, "D"), self.days)
-        return ends[self.codes]
+        ends = np.where(self.months, after - np.timedelta64(1, "D"), self.days)
+        return np.asarray(ends[self.codes])
 
     def labels(self, months: int) -> "pd.Categorical[Any]":
         """For each row, the label of the period of that length in which its own period ends."""

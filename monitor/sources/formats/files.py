@@ -273,7 +273,7 @@ class ParquetSheet(Sheet):
         counts = np.asarray(cells.cast(pa.int64()).fill_null(np.iinfo(np.int64).min))
         codes, periods = pd.PeriodIndex.from_ordinals(counts, freq=kind[7:-1]).factorize()
         if kind not in CALENDAR_PERIODS:  # Fiscal years and weeks go by their last day.
-            periods = pd.PeriodIndex(periods).asfreq("D", "end")
+            periods = pd.PeriodIndex(periods).asfreq("D", "END")
         labels = pa.array(periods.astype(str).tolist(), pa.string())
         return pa.chunked_array([labels.take(pa.array(codes, mask=codes < 0))])
 

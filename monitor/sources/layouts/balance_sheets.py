@@ -191,6 +191,8 @@ def _read_template(header: Header) -> pd.DataFrame:
     known = header.columns(*BALANCE_SHEET_AMOUNTS, *ITEMS)
     own = _own_columns(header, {*keys.values(), *known.values()})
     table = read_table(header, keys, known | own)
+    if not len(table):
+        raise header.fault("there are no values under this header")
     refuse_other_scale(table)
     table.note_left_out(totals := named_total(table, "bank"), "of totals")
     table = _without_text(table.where(~totals), list(own))

@@ -1,29 +1,35 @@
 """Prices: a column a ticker, a row a ticker and day, or a file a ticker as vendors give it.
 
-Vendors head a column with its ticker, its field (close, volume and so on) or both, in one cell
-or in several rows. Of a ticker's fields, the one that best gives its return is read.
+Vendors head a column with its ticker, its field or both, in one cell or in several rows.
 """
 
 import re
 import shlex
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import lru_cache
-from itertools import permutations
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from monitor.core.arrays import Floats
 from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import encoded, tidy
-from monitor.sources.cells.numbers import CURRENCY, MISSING, is_number, read_numbers
+from monitor.sources.cells.numbers import MISSING, is_number, read_numbers
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, constant, listed, shown
 from monitor.sources.layouts import Layout
+from monitor.sources.layouts.fields import (
+    FEWEST_TO_COMPARE,
+    LONGEST_TICKER_LIKE,
+    QUOTE_FIELDS,
+    Heading,
+    are_fields,
+    best_columns,
+    field_of,
+    refuse_one_stock,
+    split_names,
+)
 from monitor.sources.layouts.returns import Quotes, returns_frame, undo_splits
 from monitor.sources.layouts.wide import (
     blocks_in_turn,
@@ -36,36 +42,9 @@ from monitor.sources.layouts.wide import (
 )
 from monitor.sources.options import Quotation
 
-# Fields by their names without case or punctuation. Those that can give a return come first, the
-# best at the top: a raw close jumps at each split and dividend.
-_CLOSE = (
-    "(px|price|trade|official|daily)?(close|closing|last)(last|price|prc)?|price(index)?|nav"
-    "|(dly|trd)?prc(cd)?|(schluss)?kurs|schluss|slot(koers)?|zamkni[eę]cie|cierre|último|clôture"
-    "|dernier|chiusura|fechamento|終値|收盘价?|종가"
-)
-_ADJUSTED = "(split|div(idend)?)*(adj(usted)?|bereinigt(er)?|ajust(ado|é|ée)|調整後|复权)"
-FIELDS = {
-    "adjusted_close": f"{_ADJUSTED}({_CLOSE})?|({_CLOSE}){_ADJUSTED}"
-    r"|(tot(al)?)?ret(urn)?ind\w*|t?ri",
-    "log_return": "logret(urns?)?",
-    "return": r"(daily|dly|simple|total)?ret(urns?)?(pct|percent)?|daytodaytotreturn\w*",
-    "close": _CLOSE,
-    "factor": r"(cum|price)?(adj(ust(ment)?)?|split)(fac(tor)?|ratio|coefficient)|cfacpr|ajexdi"
-    "|(stock)?splits?",
-    "other": f"({_ADJUSTED}|px|price|trade|ac)?(open|high|low|bid|ask|mid|vwap|vol(ume|umen|uns)?)"
-    r"(price|prc)?|turnover|(ex)?div(idend\w*|cash)?|(pct)?(change|chg)(pct|percent)?|capitalgains"
-    r"|marketcap|openint\w*|pre(v|vious)?close|sharesoutstanding|(total)?netassets|wolumen"
-    "|始値|高値|安値|出来高|成交量",
-}
-FIELD = re.compile("|".join(rf"\d*(?P<{field}>{names})1?" for field, names in FIELDS.items()))
-UNIT = re.compile(rf"(?i)[ _(\[]+(in )?({CURRENCY.pattern}|[$€£¥%]|shares)[)\]]?$")
 PER_CENT = re.compile("(?i)%|pct|percent|day_to_day")
 MAY_BE_ADJUSTED = re.compile("(?<!un)adj|ret(?!x)")
 VENDOR_PREFIXES = ("TR", "IQ", "P", "FG", "CF")  # Refinitiv's, Capital IQ's and FactSet's
-QUOTE_FIELDS = tuple(FIELDS)[:-2]
-# Datastream's, which count only in brackets, since they are tickers too.
-FIELD_CODES = {"RI": "adjusted_close", "P": "adjusted_close", "PI": "close", "UP": "close"}
-LONGEST_TICKER_LIKE = 4  # RET and LAST could be tickers, and CLOSE hardly
 # What the first cell of a row of tickers says, the most telling first.
 TICKER_LABELS = ("ticker", "tickers", "symbol", "symbols", "code", "ric", "security", "name")
 DAY_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)(?!\d)")
@@ -73,21 +52,6 @@ PRICE = re.compile(r"\d+[.,]\d*[1-9]\d*")
 MOST_FIELDS = 12  # of one stock, in a table that does not name them all
 FRENCH_MISSING = (-99.99, -999)
 CRSP_MISSING = ("b", "c")
-FEWEST_TO_COMPARE = 10
-
-Heading = tuple[str, str]  # a column's ticker and field
-
-
-@lru_cache(2**12)
-def field_of(name: str) -> str:
-    """The key in `FIELDS` of a column's name, or empty text."""
-    found = FIELD.fullmatch(plain(UNIT.sub("", name)))
-    return next(field for field in FIELDS if found[field]) if found else ""
-
-
-def _are_fields(fields: list[str]) -> bool:
-    """Whether most columns' names are fields, and one of them can give a return."""
-    return 2 * sum(map(bool, fields)) >= len(fields) and not {*fields}.isdisjoint(QUOTE_FIELDS)
 
 
 # A row a day: of one stock, or of each stock in turn.
@@ -228,8 +192,8 @@ def _read_wide(header: Header) -> pd.DataFrame:
 
 def _read_by_names(table: Table) -> pd.DataFrame:
     header, names = table.header, list(table.values)
-    if headings := _split_names(names):
-        chosen, field = _best_columns(header, headings)
+    if headings := split_names(names):
+        chosen, field = best_columns(header, headings)
         if len(chosen) == 1 and next(iter(chosen)) in VENDOR_PREFIXES:
             chosen = {_ticker_of_file(header): chosen.popitem()[1]}
         values = {ticker: table.values[names[at]] for ticker, at in chosen.items()}
@@ -249,100 +213,8 @@ def _column_quotes(table: Table, missing: Iterable[float] = ()) -> Quotes:
     for mark in missing:
         values[values == mark] = np.nan
     if 1 < len(tickers) <= MOST_FIELDS:
-        _refuse_one_stock(table, values)
+        refuse_one_stock(table, values)
     return Quotes.by_column(table, tickers, values)
-
-
-def _refuse_one_stock(table: Table, values: Floats) -> None:
-    """A few columns may be one stock's fields, under names that are not all known."""
-    names, advice = list(table.values), "name its closing price with --column close=NAME"
-    for name, column in zip(names, values, strict=True):
-        if (len(name) > LONGEST_TICKER_LIKE and field_of(name)) or _is_volume(column):
-            raise table.header.fault(
-                f"the column {name!r} holds no stock's price. If the table is of one stock, "
-                f"{advice}; if of several, give --ignore {shlex.quote(name)}"
-            )
-    if {*"OHLC"} <= {*map(str.upper, names)} <= {*"OHLCVTN", "VW"} or _has_high_and_low(values):
-        raise table.header.fault(
-            f"the columns {', '.join(map(shown, names))} look like one stock's open, high, low "
-            f"and close: {advice}"
-        )
-
-
-def _is_volume(column: Floats) -> bool:
-    """Large whole numbers that move by over a tenth on most days."""
-    counts = column[column > 0]
-    if len(counts) < FEWEST_TO_COMPARE or (counts % 1).any() or np.median(counts) < 1000:
-        return False
-    return bool(np.median(np.abs(np.diff(np.log(counts)))) > 0.1)
-
-
-def _has_high_and_low(values: Floats) -> bool:
-    """Whether, in any language, two columns cross each other between a high and a low."""
-    rows = values[:, ~np.isnan(values).any(axis=0)]
-    if rows.shape[1] < FEWEST_TO_COMPARE:
-        return False
-    above = np.asarray((rows[:, None] >= rows).all(axis=2))
-    for high, low in permutations(range(len(rows)), 2):
-        inside = above[high] & above[:, low]
-        wanders = rows[high].min() < rows[low].max()
-        if wanders and not (above | above.T)[np.ix_(inside, inside)].all():
-            return True
-    return False
-
-
-def _split_names(names: list[str]) -> dict[int, Heading]:
-    """Each column's heading, if most names hold a ticker and a field, as `JPM.Close` does."""
-    last, first = ([_split_name(name, field_last=way) for name in names] for way in (True, False))
-    for found in (last, first):
-        fields = [heading[1] if heading else "" for heading in found]
-        if _are_fields(fields) or (len(fields) > 1 and all(fields)):
-            # What else is given of those tickers, such as JPM.RSI, is no ticker of its own.
-            tickers = {heading[0] for heading in found if heading}
-            return {
-                at: heading
-                or (name, "other" if tickers & {*re.split(r"[\W_]", name)} - {name} else "close")
-                for at, (name, heading) in enumerate(zip(names, found, strict=True))
-            }
-    return {}
-
-
-def _split_name(name: str, *, field_last: bool) -> Heading | None:
-    """The longest field at that end of the name, and the rest."""
-    if name.isalnum() and name.isupper():
-        return None
-    if code := re.fullmatch(r"(.+)\(([A-Z]{1,4})\)(~\w+)?", name):
-        return code[1].strip(), FIELD_CODES.get(code[2], "other")
-    marks = list(re.finditer(r"[\W_]+|(?<=[A-Z\d]{2})(?=[A-Z][a-z])", name))
-    for mark in marks if field_last else marks[::-1]:
-        before, after = name[: mark.start()], name[mark.end() :]
-        ticker, field = (before, field_of(after)) if field_last else (after, field_of(before))
-        if field and (ticker := ticker.strip("()'\" ")):
-            return ticker, field
-    return None
-
-
-def _best_columns(header: Header, headings: Mapping[int, Heading]) -> tuple[dict[str, int], str]:
-    """Each ticker's column, and the field that says what they hold."""
-    offered: dict[str, dict[str, int]] = defaultdict(dict)
-    for at, (ticker, field) in headings.items():
-        if field in QUOTE_FIELDS:
-            offered[ticker].setdefault(field, at)
-    if not offered:
-        raise header.fault("no column holds a closing price or a return")
-    shared = [field for field in QUOTE_FIELDS if all(field in own for own in offered.values())]
-    wanted = shared[:1] if shared and "return" in shared[0] else ["adjusted_close", "close"]
-    chosen = {
-        ticker: own[usable[0]]
-        for ticker, own in offered.items()
-        if (usable := [field for field in wanted if field in own])
-    }
-    header.account.understood.append(f"fields: {' or '.join(wanted)}, of {len(chosen):,} tickers")
-    if lost := sorted({ticker for ticker, _ in headings.values()} - {*chosen}):
-        header.account.notes.append(
-            f"left out tickers without a close: {listed(lost[:10], len(lost))}"
-        )
-    return chosen, wanted[0]
 
 
 # Several rows of headings, with the dates down the first column.
@@ -368,7 +240,7 @@ def _stacked_headings(header: Header) -> dict[int, Heading]:
     """Each column's heading, if the header is a row of fields and another row has the tickers."""
     names = {at: header.names[at] for at in header.named if at}
     fields = [field_of(name) for name in names.values()]
-    if not _are_fields(fields) or header.has("ticker") or header.options.columns:
+    if not are_fields(fields) or header.has("ticker") or header.options.columns:
         return {}
     # Beside `Date,Open,Close`, a row without a label could as well hold units.
     needs_tickers = len({*names.values()}) < len(names) or not header.title(0)
@@ -387,7 +259,7 @@ def _stacked_headings(header: Header) -> dict[int, Heading]:
 
 
 def _read_stacked(header: Header) -> pd.DataFrame:
-    columns, field = _best_columns(header, _stacked_headings(header))
+    columns, field = best_columns(header, _stacked_headings(header))
     if len(columns) == 1:  # WREN.csv holds WREN, whether it says WREN GY Equity or Wren Holdings.
         ((name, at),) = columns.items()
         if " " in name and (
@@ -426,7 +298,7 @@ def _read_blocks(header: Header) -> pd.DataFrame:
             headings[at] = (
                 (name_above(header, block), field) if is_field else (header.names[at], "close")
             )
-    columns, field = _best_columns(header, headings)
+    columns, field = best_columns(header, headings)
     chosen = [(ticker, dates[at], at) for ticker, at in columns.items()]
     return _read_long(blocks_in_turn(header, chosen, "ticker", "date", field))
 

@@ -138,8 +138,9 @@ def undo_splits(frame: pd.DataFrame, factors: Quotes) -> int:
     Returns:
         How many of the frame's returns were changed.
     """
-    keys = [frame["ticker"].astype("str"), frame["date"].to_numpy("datetime64[D]").astype(np.int32)]
-    found = factors.series().reindex(pd.MultiIndex.from_arrays(keys)).to_numpy()
+    days = frame["date"].to_numpy("datetime64[D]").astype(np.int32)
+    keys = pd.MultiIndex.from_arrays([frame["ticker"].astype("str"), days])
+    found = factors.series().reindex(keys).to_numpy()
     logs, returns = np.log(np.where(found > 0, found, np.nan)), frame["log_return"].to_numpy()
     ways = [np.diff(logs, prepend=np.nan), logs]
     steps = [np.nan_to_num(sign * way) * ~np.isnan(returns) for way in ways for sign in (1, -1)]
@@ -289,7 +290,7 @@ def _last_digit(values: Floats, logs: Floats, counts: Integers, fewest_decimals:
     `70` among `69.8125` is exact to four decimals. So both counts are taken over the ticker.
     """
     powers = logs * (1 / np.log(10)) + (9 + 1e-12)  # the margin keeps 1000 from becoming 999.99…
-    magnitude = POWERS_OF_TEN.take(powers.astype(np.intp), mode="clip")
+    magnitude: Floats = POWERS_OF_TEN.take(powers.astype(np.intp), mode="clip")
     steps = counts // PRECISION_SAMPLE + 1
     sizes = -(-counts // steps)
     firsts = np.cumsum(sizes) - sizes

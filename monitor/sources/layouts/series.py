@@ -22,9 +22,9 @@ from monitor.sources.cells.rows import (
 )
 from monitor.sources.cells.table import Table, listed
 from monitor.sources.layouts import Layout
+from monitor.sources.layouts.fields import closing_column
 from monitor.sources.layouts.observations import long_series, wide_series
 from monitor.sources.layouts.wide import (
-    QUOTE_FIELDS,
     blocks_in_turn,
     blocks_of,
     heads_dates,
@@ -33,6 +33,7 @@ from monitor.sources.layouts.wide import (
     names_fields,
     period_columns,
     period_label,
+    refuse_repeated_names,
     stacked,
     wide_table,
 )
@@ -124,9 +125,9 @@ def _read_blocks(header: Header) -> pd.DataFrame:
     chosen = []
     for block in blocks_of(header):
         names = {header.names[at]: at for at in block[1:] if header.names[at]}
-        quoted = [at for field in QUOTE_FIELDS for n, at in names.items() if plain(n) == field]
-        if quoted or [*map(plain, names)] == ["value"]:
-            names = {name_above(header, block): (quoted or [*names.values()])[0]}
+        column = closing_column(header, names.values())
+        if column := column or next((at for n, at in names.items() if plain(n) == "value"), None):
+            names = {name_above(header, block): column}
         chosen += [(name, block.start, at) for name, at in names.items()]
     if not chosen:
         raise header.fault("there is no column of values beside the dates")
@@ -135,8 +136,9 @@ def _read_blocks(header: Header) -> pd.DataFrame:
 
 def _read_quotes(header: Header) -> pd.DataFrame:
     """An index as a price vendor gives it is one series, and not five."""
-    best = next(field for field in QUOTE_FIELDS if header.has(field))
-    table = read_table(header, {"period": 0}, {"value": header.columns(best)[best]})
+    close = closing_column(header, header.named) or 0
+    refuse_repeated_names(header, [name for name in header.names if name == header.names[close]])
+    table = read_table(header, {"period": 0}, {"value": close})
     return long_series(table, read_numbers(table)[0])
 
 

@@ -22,6 +22,7 @@ from monitor.sources.cells.rows import (
     read_table,
 )
 from monitor.sources.cells.table import Table, listed, shown
+from monitor.sources.layouts.fields import closing_column, field_of
 
 # What pandas calls an index that it saved and reread, and Datastream a request that failed.
 NO_NAME = re.compile(r"Unnamed: \d+|#ERROR")
@@ -34,9 +35,6 @@ DESCRIPTION_ROW = re.compile(
     r"(unit|einheit|currency|frequency|period$|source|transform|factor|decimal|multiplier|scale"
     r"|start|end|last|update|export|download|note|comment|seasonal).*"
 )
-# What vendors call the figures of one instrument, the one that stands for it first.
-QUOTE_FIELDS = ("adjclose", "adjustedclose", "close", "closelast", "pxlast", "lastprice", "last")
-OTHER_FIELDS = re.compile(r"(px)?(open|high|low|volume|bid|ask)|vol|price|change|dividends")
 
 
 def heads_dates(header: Header, date: str) -> bool:
@@ -94,9 +92,11 @@ def _holds_data(row: Header) -> bool:
 
 def names_fields(header: Header) -> bool:
     """Whether the columns after the first are fields such as `Close` or `PX_LAST`."""
-    names = [plain(header.names[column]) for column in header.named if column]
-    is_field = (name in QUOTE_FIELDS or OTHER_FIELDS.fullmatch(name) for name in names)
-    return all(is_field) and any(name in QUOTE_FIELDS for name in names)
+    columns = [column for column in header.named if column]
+    if len(columns) == 1 and not re.search("(?i)close|last", header.names[columns[0]]):
+        return False  # `Price` alone is a series' name.
+    is_field = all(field_of(header.names[column]) for column in columns)
+    return is_field and closing_column(header, columns) is not None
 
 
 def wide_table(header: Header, key: str, *, date_column: int, skip: int = 0, **keys: int) -> Table:
