@@ -69,6 +69,9 @@ def test_weekly_returns_make_no_epochs_and_the_cause_is_named():
     weekly = RETURNS.set_axis(pd.date_range("2001-01-05", periods=len(RETURNS), freq="W-FRI"))
     with pytest.raises(TooLittleDataError, match="prices must be daily"):
         computed(weekly)
+    filled = prices_of(RETURNS).iloc[::5].reindex(RETURNS.index).ffill()
+    with pytest.raises(TooLittleDataError, match="only 20% of the days.*prices must be daily"):
+        computed(log_returns(filled))
 
 
 @pytest.mark.parametrize("value", [np.nan, 0.0], ids=["without returns", "repeated"])

@@ -88,7 +88,7 @@ def test_a_market_with_listings_and_gaps_uses_its_incomplete_stocks(shared_data)
     returns = real_returns(shared_data / "revised/prices/sp500-wide")["2005":"2009"]
     result = compute(returns, signals_only=True)
     stocks = series(result, "stocks", "")
-    assert stocks.min() > returns.notna().all().sum()
+    assert returns.notna().all().sum() <= stocks.min() < stocks.median()
     assert any(later > earlier for earlier, later in pairwise(stocks))
     for approach in APPROACHES:
         assert len(series(result, "live_state", approach)) == len(returns) // DAYS - 11

@@ -39,6 +39,7 @@ CHUNK_ROWS = 100_000
 MOST_CELLS = 100_000_000
 
 MOST_EPOCHS = 1500  # 250 years of 42 days
+FEWEST_MOVES = 1 / 3  # the share of an epoch's days on which a trading stock's price changes
 # Epochs to a task. Fewer would spend more time on the cache than on the work.
 BLOCK = 16
 
@@ -263,10 +264,17 @@ def cut_epochs(panel: ReturnPanel, settings: MarketSettings) -> Epochs:
         )
     epochs = _windows(panel, starts, settings)
     if len(epochs) < needed:
-        raise TooLittleDataError(
+        shortfall = (
             f"Market states need {needed} epochs in which at least {settings.min_stocks} stocks "
             f"trade. There are {len(epochs)}, and the number of tickers is {len(panel.tickers)}."
         )
+        known = panel.returns[~np.isnan(panel.returns)]
+        if (moving := np.mean(np.abs(known) > FLAT)) < FEWEST_MOVES:
+            shortfall += (
+                f" Prices change on only {moving:.0%} of the days, as weekly prices do when they "
+                "are filled forward, and prices must be daily."
+            )
+        raise TooLittleDataError(shortfall)
     return epochs
 
 
@@ -350,6 +358,6 @@ def _trading(window: Floats, min_coverage: float) -> Flags:
     known = ~np.isnan(returns)
     # A day without any return, as between two files that do not overlap, is no stock's fault.
     covered = known.sum(axis=0) >= min_coverage * known.any(axis=1).sum()
-    moving = (np.abs(returns) > FLAT).sum(axis=0) >= len(returns) / 3
+    moving = (np.abs(returns) > FLAT).sum(axis=0) >= FEWEST_MOVES * len(returns)
     varied = np.fmax.reduce(returns) - np.fmin.reduce(returns) > FLAT
     return np.asarray(covered & moving & varied)
