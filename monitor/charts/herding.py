@@ -87,7 +87,7 @@ def behind_wholesale(results: Results, period: str) -> Figure:
         how_to_read=f"Leave out any one of these banks, and the {way} is smaller. A bank counts by "
         "changing its own funding, or by growing at another pace than the rest.",
         number_format="+.2f",
-        rise_is_worrying=None,
+        changes=True,
     )
 
 
@@ -113,7 +113,7 @@ def leaders(results: Results, group: str, side: str, period: str) -> Figure:
         title="Leaders and followers",
         unit=f"lead over the group, in {POINTS}",
         how_to_read="Banks to the right set off earlier, or went further, along the way that "
-        "the group took in the last year.",
+        "the group took in the last year. One that has since turned back is left out.",
         number_format="+.1f",
         rise_is_worrying=None,
     )

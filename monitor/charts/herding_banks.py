@@ -209,7 +209,9 @@ def sizes(results: Results, side: str) -> Figure:
             alt.X(
                 "period:O",
                 title=None,
-                axis=alt.Axis(values=_ticks(periods), labelAngle=0, labelOverlap=True),
+                axis=alt.Axis(
+                    values=_ticks(periods), labelAngle=0, labelOverlap=True, labelSeparation=8
+                ),
             ),
             alt.Y("value:Q", title="banks"),
             group_colour("series", side),

@@ -10,7 +10,7 @@ from scipy.stats import percentileofscore
 from streamlit.testing.v1 import AppTest
 
 from monitor import page
-from monitor.charts import herding, herding_banks, herding_energies
+from monitor.charts import herding, herding_banks, herding_energies, palette
 from monitor.charts.figure import Results
 from monitor.page.state import Drawing
 from monitor.store.published import Published
@@ -107,6 +107,11 @@ def test_the_view_is_plain_and_keeps_long_names_apart_and_the_chosen_system(resu
         assert reader.tab.locator(".finding").inner_text().startswith("The 6 banks covered funded")
         share = reader.tab.get_by_test_id("stVegaLiteChart").first
         assert share.locator(".mark-line path").count() == 2  # it stops at the break
+        behind = reader.tab.get_by_test_id("stVegaLiteChart").nth(2)
+        fills = behind.locator(".mark-rect.role-mark path").evaluate_all(
+            "bars => bars.map(bar => bar.getAttribute('fill'))"
+        )
+        assert set(fills) == {palette.RED}  # as a rise is in the chart beside it
         seen = ""
         for section in reader.sections():
             seen += reader.text.lower()

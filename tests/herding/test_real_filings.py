@@ -152,3 +152,5 @@ def test_the_thrifts_break_of_2007_is_found_and_makes_no_leader(banks):
     in_funding = named[named["subject"].str.startswith("commercial/funding")]["label"]
     assert len(in_funding)
     assert not in_funding.str.contains("^ING |SOVEREIGN").any()
+    charted = banks.banks.query("'2009Q2' <= period <= '2009Q4' and funding_lead > 0")["name"]
+    assert not charted.str.contains("^ING |SOVEREIGN").any()

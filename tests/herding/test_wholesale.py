@@ -139,7 +139,7 @@ def test_a_bank_that_led_and_then_turned_back_is_no_leader():
     steps = np.minimum(elapsed(sheets, "2004Q1"), 4) * 0.04 - elapsed(sheets, "2005Q4") * 0.015
     result = compute(shifted(sheets, TO_WHOLESALE, steps * (sheets["bank"] == "B03")))
     leads = result.tables["2006/banks"].query("period == '2006Q4'").set_index("name")
-    assert leads["funding_lead"].idxmax() == "Bank 3"
+    assert list(leads.index[leads["funding_lead"].isna()]) == ["Bank 3"]
     assert list(rows(result, "leader").query("period == '2006Q4'")["label"]) == ["Bank 7"]
 
 

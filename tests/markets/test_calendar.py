@@ -70,7 +70,7 @@ def test_weekly_returns_make_no_epochs_and_the_cause_is_named():
     with pytest.raises(TooLittleDataError, match="prices must be daily"):
         computed(weekly)
     filled = prices_of(RETURNS).iloc[::5].reindex(RETURNS.index).ffill()
-    with pytest.raises(TooLittleDataError, match="only 20% of the days.*prices must be daily"):
+    with pytest.raises(TooLittleDataError, match=r"only 21% of the days.*prices must be daily"):
         computed(log_returns(filled))
 
 

@@ -105,7 +105,7 @@ def switches() -> None:
     show_list(
         herding_banks.switches(results, "lasting_switches"),
         "Switches that lasted",
-        "Each has held since it began and is clear of the boundary. These go to the briefing.",
+        "By the period shown, each had held for long enough and was clear of the boundary.",
     )
     show_list(
         herding_banks.switches(results, "switches"),

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from monitor.analyses.herding.changes import LEAP, Comparison, wholesale_funding
 from monitor.analyses.herding.filings import QUARTER, YEAR, Texts
 from monitor.analyses.herding.groups import BY_ASSETS, Placement
-from monitor.analyses.herding.movements import LastingSwitches, alignment, leads
+from monitor.analyses.herding.movements import LastingSwitches, alignment
 from monitor.analyses.herding.panel import Completeness, Panel
 from monitor.analyses.herding.portfolios import (
     GROUPS,
@@ -163,13 +163,10 @@ def places(placed: Placement, prefix: str = "") -> Columns:
     return columns
 
 
-def bank_tables(
-    step: Comparison, quarter: Comparison, year: Comparison, more: Columns
-) -> dict[str, pd.DataFrame]:
+def bank_tables(quarter: Comparison, year: Comparison, more: Columns) -> dict[str, pd.DataFrame]:
     """A table for each year with a row for each filing, and the `directory` of banks.
 
     Args:
-        step: Each period against the one before it.
         quarter: Each period against the one a quarter before.
         year: Each period against the one a year before.
         more: Further columns.
@@ -185,7 +182,6 @@ def bank_tables(
         "year/wholesale_share": _spread(count, year.wholesale.rows, year.wholesale.by_bank),
         **more,
         "quarter_net_income": _quarter_income(quarter),
-        **_leads(step, year),
     }
     for side, position in placed.positions.items():
         moves, weight = year.moves[side], weights(position.towards, panel.settings.interaction)
@@ -221,15 +217,15 @@ def _spread(count: int, rows: Integers, values: Floats) -> Floats:
     return every
 
 
-def _leads(step: Comparison, year: Comparison) -> Columns:
-    """Each bank's leads over the asset group that it was in a year ago; NaN if it was in none."""
-    count = len(step.origins)
+def lead_columns(year: Comparison, leads: Mapping[Side, Floats]) -> Columns:
+    """Each bank's leads, and the asset group that it was in a year ago, over which they are."""
+    count = len(year.origins)
     columns: Columns = {"lead_group": np.full(count, "", dtype=object)}
     for side, moves in year.moves.items():
-        among = np.flatnonzero(moves.groups.by_bank(moves.groups.sizes > 1, BY_ASSETS))
-        rows, cells = moves.rows[among], moves.groups.cells[BY_ASSETS, among]
-        columns["lead_group"][rows] = texts(GROUPS)[cells % len(GROUPS)]
-        columns[f"{side.name}_lead"] = _spread(count, rows, leads(moves, step, among))
+        among = moves.groups.by_bank(moves.groups.sizes > 1, BY_ASSETS)
+        cells = moves.groups.cells[BY_ASSETS, among]
+        columns["lead_group"][moves.rows[among]] = texts(GROUPS)[cells % len(GROUPS)]
+        columns[f"{side.name}_lead"] = _spread(count, moves.rows[among], leads[side][among])
     return columns
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analyses.herding.changes import LEAP, ROUNDING, Comparison, Moves
+from monitor.analyses.herding.changes import LEAP, NOT_WHOLESALE, ROUNDING, Comparison, Moves
 from monitor.analyses.herding.filings import QUARTER, YEAR
 from monitor.analyses.herding.groups import BY_ASSETS
 from monitor.analyses.herding.portfolios import Side, lengths, ratio, zeroed
@@ -72,13 +72,7 @@ def _squared_normals(categories: int, seed: int) -> Floats:
     return np.square(np.random.default_rng(seed).standard_normal((DRAWS, categories)))
 
 
-def headings(year: Moves) -> Floats:
-    """For each compared bank, the direction of its asset group's move, as a unit vector."""
-    moved = year.groups.mean(year.shift)
-    return year.groups.by_bank(zeroed(ratio(moved, lengths(moved)[..., None])), BY_ASSETS)
-
-
-def leads(year: Moves, step: Comparison, among: Integers) -> Floats:
+def leads(year: Moves, step: Comparison, wholesale: Floats) -> Floats:
     """How far each bank stood ahead of its asset group, on average while the group moved.
 
     Progress is measured along the group's move of the last year. A step counts by the share of
@@ -87,10 +81,11 @@ def leads(year: Moves, step: Comparison, among: Integers) -> Floats:
     Args:
         year: The moves over a year.
         step: Each period against the one before it.
-        among: The places in `year` of the banks to measure, which must make up whole groups.
+        wholesale: The table of broad moves in the wholesale share, with 0 where there is none.
 
     Returns:
-        A distance in shares for each of them. A follower's is negative.
+        A distance in shares for each bank of `year`. A follower's is negative. It is NaN for a
+        bank that was ahead but is now going against its group, in all or in wholesale funding.
     """
     panel, steps = step.later.panel, step.moves[year.side]
     month = panel.months[panel.covered.period]
@@ -98,8 +93,9 @@ def leads(year: Moves, step: Comparison, among: Integers) -> Floats:
     shifts = np.full((len(month), len(year.side.categories)), np.nan)
     shifts[steps.rows] = steps.shift
     shifts[step.growth > LEAP] = np.nan  # probably a merger that is not listed
-    heading, cells = headings(year)[among], year.groups.cells[BY_ASSETS, among]
-    rows = year.rows[among]
+    moved = year.groups.mean(year.shift)
+    heading = year.groups.by_bank(zeroed(ratio(moved, lengths(moved)[..., None])), BY_ASSETS)
+    rows, cells = year.rows, year.groups.cells[BY_ASSETS]
     horizon = month[rows] - QUARTER * panel.settings.lead_quarters
     lead, came_after = np.zeros(len(rows)), np.zeros(len(rows))
     while (reached := (rows >= 0) & (month[rows] > horizon)).any():
@@ -110,7 +106,13 @@ def leads(year: Moves, step: Comparison, among: Integers) -> Floats:
         lead += (came_after + pace / 2) * zeroed(progress - usual)
         came_after += pace
         rows = np.where(reached, origins[rows], -1)
-    return lead / np.where(came_after > 0, came_after, 1)
+    steady = year.shift[:, np.isin(year.side.categories, NOT_WHOLESALE)].sum(axis=1)
+    direction = year.groups.by_bank(wholesale, BY_ASSETS)
+    goes_along = np.einsum("bk,bk->b", year.shift, heading) > 0
+    goes_along &= (direction == 0) | (steady * direction < 0)
+    return np.where(
+        goes_along | (lead <= 0), lead / np.where(came_after > 0, came_after, 1), np.nan
+    )
 
 
 class LastingSwitches(NamedTuple):

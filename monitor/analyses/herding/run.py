@@ -27,7 +27,7 @@ def compute(request: Request[HerdingSettings]) -> Result:
     placed, rows = Placement.of(panel), HerdingRows(panel)
     step = compare(placed, np.arange(len(panel.periods)) - 1)
     year = compare(placed, panel.periods_before(YEAR))
-    signals.add_signals(rows, step, year)
+    leads = signals.add_signals(rows, step, year)
     lasting = {side: lasting_switches(step, side) for side in SIDES}
     for side in SIDES:
         signals.add_switch_signals(rows, step, side, lasting[side])
@@ -50,7 +50,8 @@ def compute(request: Request[HerdingSettings]) -> Result:
         found[f"model/{side.name}"] = indicators.portfolio_table(side, panel.portfolios[side.name])
         found[f"moving/{side.name}"] = indicators.portfolio_table(side, moving[side.name])
     found["co_movement"], missing = _co_movement(rows, quarter, year, request)
-    found |= indicators.bank_tables(step, quarter, year, _bank_figures(rows, placed, request))
+    figures = _bank_figures(rows, placed, request) | indicators.lead_columns(year, leads)
+    found |= indicators.bank_tables(quarter, year, figures)
     return _result(panel, rows, found, (*panel.notes, *missing))
 
 

@@ -21,7 +21,7 @@ from monitor.analyses.herding.indicators import (
     subjects_of,
     texts,
 )
-from monitor.analyses.herding.movements import LastingSwitches, headings, leads
+from monitor.analyses.herding.movements import LastingSwitches, leads
 from monitor.analyses.herding.portfolios import (
     ASSET,
     EVERYONE,
@@ -42,13 +42,16 @@ IS_ASSET_GROUP = np.isin(GROUPS, ASSET.groups)
 COMMERCIAL = GROUPS.index("commercial")
 
 
-def add_signals(rows: HerdingRows, step: Comparison, year: Comparison) -> None:
+def add_signals(rows: HerdingRows, step: Comparison, year: Comparison) -> dict[Side, Floats]:
     """All signals but those of switches.
 
     Args:
         rows: Collects them.
         step: Each period against the one before it.
         year: Each period against the one a year before.
+
+    Returns:
+        By side, the `leads` from which the leaders were named.
     """
     _add_wholesale_share(rows, step, year)
     _add_energies(rows, step, year)
@@ -56,14 +59,18 @@ def add_signals(rows: HerdingRows, step: Comparison, year: Comparison) -> None:
     rows.add_groups("wholesale_move", FUNDING, wholesale + 0, _labels("wholesale funding"))
     movers = _wholesale_parts(year, BY_ASSETS)
     _add_foremost(rows, "wholesale_mover", FUNDING, year.wholesale, movers, wholesale)
+    lead = {}
     for side in SIDES:
         moves, steps = year.moves[side], step.moves[side]
         energy = moves.energy.relative * _is_signal(moves.energy, steps.energy, step)
         in_funding = zeroed(wholesale) if side is FUNDING else np.zeros_like(wholesale)
         _add_energy_moves(rows, moves, energy, in_funding)
-        _add_leaders(rows, year, step, side, zeroed(energy) != 0, in_funding)
+        lead[side] = leads(moves, step, in_funding)
+        is_moving = (zeroed(energy) != 0) | (in_funding != 0)
+        _add_foremost(rows, "leader", side, moves.energy, lead[side], is_moving.astype(float))
         closing = moves.dispersion.relative * _is_signal(moves.dispersion, steps.dispersion, step)
         _add_drawing_together(rows, moves, np.minimum(closing, 0))
+    return lead
 
 
 def _is_signal(year: Change, steps: Change, step: Comparison) -> Floats:
@@ -197,26 +204,6 @@ def _add_energy_moves(rows: HerdingRows, moves: Moves, signal: Floats, wholesale
     beyond_usual = (change.by_bank - usual * change.bank_before) * usual > 0
     parts = np.where(beyond_usual, _energy_parts(change), np.nan)
     _add_foremost(rows, "mover", side, change, parts, signal)
-
-
-def _add_leaders(
-    rows: HerdingRows,
-    year: Comparison,
-    step: Comparison,
-    side: Side,
-    energy_moves: Flags,
-    wholesale: Floats,
-) -> None:
-    """In each group with a signal, the banks furthest ahead of those that are going its way."""
-    moves, groups = year.moves[side], year.moves[side].groups
-    among = np.flatnonzero(groups.by_bank(energy_moves | (wholesale != 0), BY_ASSETS))
-    lead = np.full(len(moves.rows), np.nan)
-    lead[among] = leads(moves, step, among)
-    shift, direction = moves.shift, groups.by_bank(wholesale, BY_ASSETS)
-    steady = shift[:, np.isin(side.categories, NOT_WHOLESALE)].sum(axis=1)
-    goes_along = np.einsum("bk,bk->b", shift, headings(moves)) > 0
-    goes_along &= (direction == 0) | (steady * direction < 0)
-    _add_foremost(rows, "leader", side, moves.energy, lead, np.ones(groups.shape), goes_along)
 
 
 def _add_drawing_together(rows: HerdingRows, moves: Moves, signal: Floats) -> None:
