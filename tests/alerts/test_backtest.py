@@ -53,7 +53,7 @@ def spans(found):
 
 
 def test_a_backtest_fires_on_the_days_on_which_live_refreshes_did(
-    each_database, computed, database, home, monitor
+    computed, database, home, monitor
 ):
     for count, period in enumerate(quarters(VALUES), start=1):
         write_survey(home, VALUES[:count])
@@ -87,7 +87,9 @@ def test_history_loaded_later_is_labelled_rebuilt_and_leaves_no_trace_but_its_re
     assert episodes[1] == 2 and episodes[max(episodes)] == 1 and max(episodes) == 3
 
 
-def test_a_publishers_vintages_give_the_value_and_the_day_of_the_time(computed, home, monitor):
+def test_a_publishers_vintages_give_the_value_and_the_day_of_the_time(
+    each_database, computed, home, monitor
+):
     rows = [
         "2000Q1,0,2000-05-20",
         "2000Q2,0,2000-05-20",

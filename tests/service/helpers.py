@@ -47,6 +47,11 @@ SHARES = {
 }
 
 
+def either(database):
+    """For a slow test: this database alone in the usual run, and both in the thorough one."""
+    return ["sqlite", "postgresql"] if THOROUGH else [database]
+
+
 def quarters(first, last):
     return [first, *quarters(periods.shift(first, 1), last)] if first <= last else []
 

@@ -9,6 +9,7 @@ import pytest
 
 from monitor.ingest.publishers import PUBLISHERS
 from monitor.kinds import Kind
+from monitor.store.loads import list_loads
 from monitor.store.packing import loans, prices
 from tests.service.helpers import (
     ECB_SURVEY,
@@ -131,12 +132,13 @@ def test_filings_come_page_by_page_and_can_be_kept_to_large_banks(
 def test_a_new_release_brings_its_quarter_and_two_years_of_amendments(database, publishers):
     for quarter in quarters("2020Q4", "2022Q1"):
         release_filings(publishers, quarter)
-    fetch(database, "fdic")
+    then = NOW.replace(year=2022, month=9)
+    fetch(database, "fdic", now=then)
     publishers.filings[-1]["ASSET"] += 1000
     release_filings(publishers, "2022Q2")
     publishers.requests.clear()
 
-    report = fetch(database, "fdic", now=LATER)
+    report = fetch(database, "fdic", now=then + timedelta(days=7))
 
     assert "3 added, 1 revised" in report.done[0]
     assert len(publishers.asked("REPDTE:")) == 8
@@ -230,7 +232,7 @@ def test_every_bank_comes_with_its_borrowing_and_further_items_where_filed(datab
     assert filings.query("period == '2020Q1'")["trading_liabilities"].isna().all()
 
 
-def test_filings_that_were_stored_with_fewer_items_are_completed_and_raise_no_alert(
+def test_filings_that_were_stored_with_fewer_items_are_read_again_and_raise_no_alert(
     monitor, database, publishers, home, mail, monkeypatch
 ):
     (home / "monitor.toml").write_text(f"[downloads]\nskip = {[*PUBLISHERS.keys() - {'fdic'}]}")
@@ -241,7 +243,9 @@ def test_filings_that_were_stored_with_fewer_items_are_completed_and_raise_no_al
         monitor("refresh", "--download")
     mail.take()
 
-    assert "revised" not in monitor("refresh", "--download").stderr
+    monitor("refresh", "--download")
+    with database.reading() as connection:
+        assert [each.is_reread for each in list_loads(connection)] == [False, True]
     filings = frame_of(database, Kind.BALANCE_SHEETS, "fdic-banks")
     assert len(filings) == 9 and (filings["trading_liabilities"] > 0).all()
     assert mail.take() == []
@@ -274,12 +278,13 @@ def test_the_ecbs_other_aggregate_is_a_series_of_its_own_and_either_one_will_do(
 
     del publishers.ecb[ECB_SURVEY]
     publishers.ecb[fallback]["2021-Q2"] = 8.5
-    assert fetch(database, "ecb").problems == []
-    assert known(database, fallback) == {"2021-01-01": 7.5, "2021-04-01": 8.5}
+    april = NOW.replace(month=4)
+    assert fetch(database, "ecb", now=april).problems == []
+    assert known(database, fallback, april) == {"2021-01-01": 7.5, "2021-04-01": 8.5}
     assert known(database, ECB_SURVEY) == first_choice != {}
 
     publishers.ecb.clear()
-    assert fetch(database, "ecb").problems == [
+    assert fetch(database, "ecb", now=april).problems == [
         f"Downloading from the ECB: {fallback}: answered 404 Not Found"
     ]
 

@@ -18,7 +18,7 @@ from monitor.scheduler.service import Heartbeat
 from monitor.settings import load_settings
 from monitor.store.database import REFRESH_LOCK
 from monitor.store.loads import list_loads
-from tests.service.helpers import Timeline, attempts, known, only_jobs, stored
+from tests.service.helpers import Timeline, attempts, either, known, only_jobs, stored
 
 SERIES_ONLY = '[downloads]\nskip = ["fdic", "french", "world-bank", "fred", "ecb"]'
 NEW_YEAR = 'when = "0 0 1 1 *"'
@@ -74,6 +74,7 @@ def assert_all_happened_once(database, mail):
     ]
 
 
+@pytest.mark.parametrize("each_database", either("postgresql"), indirect=True)
 def test_two_refreshes_at_once_load_and_mail_once(
     each_database, home, mail, start, publishers, monkeypatch, request
 ):
@@ -90,6 +91,7 @@ def test_two_refreshes_at_once_load_and_mail_once(
     assert [each.summary == "Nothing new." for each in attempts(database)] == [False, True]
 
 
+@pytest.mark.parametrize("each_database", either("sqlite"), indirect=True)
 def test_two_schedulers_at_once_run_each_job_and_send_each_mail_once(
     each_database, database, home, mail, start, publishers, monkeypatch
 ):

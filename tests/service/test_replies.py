@@ -20,7 +20,7 @@ from monitor.store.packing import prices
 from tests.service.helpers import NOW, SURVEY, TANKAN, THOROUGH, fetch, frame_of, known, stored
 from tests.service.publishers import KEY, LOAN_SERIES, boj_reply, spells_of, zipped
 
-TODAY = NOW.replace(year=2026)
+TODAY = NOW.replace(year=2026, month=12)
 
 
 @pytest.fixture
@@ -70,8 +70,10 @@ def test_the_ecbs_recorded_reply_is_loaded(database, publishers, replies, monkey
     publishers.ecb[key] = {}
     serve(publishers, "ecb", content, only=key.removeprefix("BLS."))
 
-    assert fetch(database, "ecb").problems == []
-    assert list(known(database, key).values()) == [float(row["OBS_VALUE"]) for row in published]
+    assert fetch(database, "ecb", now=TODAY).problems == []
+    assert list(known(database, key, TODAY).values()) == [
+        float(row["OBS_VALUE"]) for row in published
+    ]
 
 
 def test_the_bank_of_japans_recorded_replies_are_data_no_data_and_an_error(
@@ -84,8 +86,8 @@ def test_the_bank_of_japans_recorded_replies_are_data_no_data_and_an_error(
     assert stored(database) == []
 
     serve(publishers, "boj", (replies / "boj-api-get_data_code_success.json").read_bytes())
-    assert fetch(database, "boj").problems == []
-    assert list(known(database, f"CO'{TANKAN[0]}"))[:2] == ["2024-01-01", "2024-04-01"]
+    assert fetch(database, "boj", now=TODAY).problems == []
+    assert list(known(database, f"CO'{TANKAN[0]}", TODAY))[:2] == ["2024-01-01", "2024-04-01"]
 
 
 def test_the_fdics_exported_failures_are_loaded(database, publishers, shared_data, monkeypatch):
@@ -96,7 +98,7 @@ def test_the_fdics_exported_failures_are_loaded(database, publishers, shared_dat
     ]
     assert fetch(database, "fdic", now=TODAY).problems == []
     failures = frame_of(database, Kind.FAILURES, "fdic-banks").set_index("bank")["date"]
-    assert failures["24735"].date() == date(2023, 3, 10)  # Silicon Valley Bank
+    assert failures["24735"].date() == date(2023, 3, 7)  # written "3/7/2023", month first
     assert len(failures) == 4 + 5 + 1  # in 2020, 2023, and 2024 to April
 
 
@@ -109,8 +111,8 @@ def test_the_published_files_of_fred_the_bond_premium_and_french_are_loaded(
     french = shared_data / "layouts/prices/5_Industry_Portfolios_Daily.csv.gz"
     serve(publishers, "french", zipped(gzip.decompress(french.read_bytes())))
 
-    assert fetch(database, "fred", "bond-premium", "french").problems == []
-    assert len(known(database, "UNRATE")) > 900 and len(known(database, "ebp")) > 600
+    assert fetch(database, "fred", "bond-premium", "french", now=TODAY).problems == []
+    assert len(known(database, "UNRATE", TODAY)) > 900 and len(known(database, "ebp", TODAY)) > 600
     returns = prices.unpack(stored(database, "prices"))
     assert returns["ticker"].nunique() == 5 and not returns.duplicated(["ticker", "date"]).any()
     assert returns["date"].min().date() == date(1990, 1, 2)

@@ -19,6 +19,7 @@ from tests.service.helpers import (
     NOW,
     Timeline,
     attempts,
+    either,
     known,
     only_jobs,
     release_debts,
@@ -65,6 +66,7 @@ def test_runs_missed_while_it_was_down_happen_once_at_the_start(database, config
     assert (restarted.round(), restarted.round(minutes=1)) == (["prices"], [])
 
 
+@pytest.mark.parametrize("each_database", either("postgresql"), indirect=True)
 def test_a_quarterly_job_looks_each_day_until_its_release_and_then_rests(
     each_database, database, publishers, configure
 ):
@@ -141,7 +143,9 @@ def test_a_broken_file_is_not_read_every_minute_but_its_correction_is(
     configure("inbox")
     inbox_file.write_text(BROKEN)
     timeline = Timeline(database, datetime.now(UTC))
-    assert (timeline.round(), timeline.round(minutes=2)) == (["inbox"], [])
+    assert timeline.round() == timeline.round(minutes=2) == ["inbox"]
+    with database.reading() as connection:
+        assert [each.attempts for each in jobs.open_failures(connection)] == [1]
 
     inbox_file.write_text(GOOD)
     assert timeline.round(minutes=1) == ["inbox"]
@@ -259,6 +263,7 @@ def test_a_scheduled_edition_can_be_made_to_wait_for_approval(database, configur
     assert [each["To"] for each in mail.take()] == ["committee@example.org"]
 
 
+@pytest.mark.parametrize("each_database", either("sqlite"), indirect=True)
 def test_failing_publishers_stop_no_other_and_alert_and_then_the_stale_data_does(
     each_database, database, publishers, mail, configure, monkeypatch
 ):

@@ -8,7 +8,7 @@ import pytest
 
 from monitor.core.clock import end_of
 from monitor.ingest.publishers import fred
-from tests.service.helpers import FAULTS, NOW, SURVEY, fetch, known, stored
+from tests.service.helpers import FAULTS, NOW, SURVEY, THOROUGH, fetch, known, stored
 from tests.service.publishers import KEY
 
 
@@ -34,7 +34,7 @@ def assert_known_as_published(database, vintages):
         assert known(database, SURVEY, end_of(date.fromisoformat(day))) == numbers, day
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(4 if THOROUGH else 2))
 def test_each_vintage_is_what_was_known_on_its_day(database, publishers, monkeypatch, seed):
     monkeypatch.setattr(fred, "MOST_VINTAGES", 7)
     publishers.page_size = 4

@@ -49,7 +49,7 @@ def _filings(session: DownloadSession, service: "BankFind") -> list[Batch]:
         advance(done, len(copies))
         stored = copy.mark().get("release")
         if stored is None or (stored != stamp and quarter in quarters[-AMENDABLE_QUARTERS:]):
-            # A quarter that is stored with fewer banks or fields is completed, and not revised.
+            # A quarter that is stored with fewer banks or fields is read again, which is no news.
             mark = {"release": stamp, "is_reread": stored is None and copy.path.exists()}
             copy.keep(service.quarter(quarter, ITEMS, OPTIONAL_FIELDS), mark)
     return [

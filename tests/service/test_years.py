@@ -1,7 +1,7 @@
-"""Three simulated years of releases, outages and clock changes.
+"""Simulated years of releases, outages and clock changes.
 
-The usual run downloads less often than the default jobs do, and only fetches and loads.
-MONITOR_TEST_THOROUGH=1 adds PostgreSQL, the default timetables, and the analyses with mail.
+The usual run lasts one year, downloads less often than the default jobs do, and only loads.
+MONITOR_TEST_THOROUGH=1 lasts three, and adds PostgreSQL, the default jobs, analyses and mail.
 """
 
 import random
@@ -29,9 +29,10 @@ from tests.service.helpers import (
     stored,
 )
 
-END = NOW.replace(year=NOW.year + 3)
+YEARS = 3 if THOROUGH else 1
+END = NOW.replace(year=NOW.year + YEARS)
 LAST_TROUBLE = END - timedelta(days=65)
-TROUBLE_EVERY = timedelta(days=80)  # on average, of each of three kinds
+TROUBLE_EVERY = timedelta(days=80 if THOROUGH else 50)  # on average, of each of three kinds
 SELDOM = """
 [jobs.surveys]
 when = "30 2 10,25 * *"
@@ -76,7 +77,8 @@ def calendar(publishers, inbox, draw):
     for year in (2020, 2021, 2022):
         publish = lambda year=year: helpers.release_debts(publishers, year)  # noqa: E731
         releases.append((after(str(year), 336, 355), publish, ("Lender 000", str(year))))
-    return sorted(releases, key=lambda release: release[0])
+    in_time = (each for each in releases if THOROUGH or each[0] < END - timedelta(days=25))
+    return sorted(in_time, key=lambda release: release[0])
 
 
 def stored_keys(database):
@@ -150,7 +152,7 @@ def only_fetch_and_load(monkeypatch):
     monkeypatch.setattr("monitor.scheduler.service.load_settings", lambda _: settings)
 
 
-@pytest.mark.parametrize("each_database", ["sqlite", "postgresql"][: 1 + THOROUGH], indirect=True)
+@pytest.mark.parametrize("each_database", helpers.either("sqlite"), indirect=True)
 @pytest.mark.parametrize("mode", ["seldom", "default-jobs", "analyses"][: 3 if THOROUGH else 1])
 def test_every_release_is_loaded_once_and_soon(
     each_database, database, publishers, home, mail, monkeypatch, mode
@@ -172,7 +174,7 @@ def test_every_release_is_loaded_once_and_soon(
     assert {keys[key] for _, _, key in releases} == set(keys.values()) == {1}
     with database.reading() as connection:
         assert all(load.added and not load.revised for load in list_loads(connection))
-    assert len(troubles.counts) == 3 and min(troubles.counts.values()) >= len(CLOCK_ERRORS)
+    assert len(troubles.counts) == 3 and min(troubles.counts.values()) >= YEARS + 1
     recorded, received = attempts(database), mail.take()
     assert any(attempt.problems for attempt in recorded)
     assert len({message["Message-ID"] for message in received}) == len(received)
