@@ -56,7 +56,11 @@ def joined(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> Re
         frequency = book_frequency(list(parts.values()), ())
         parts = {place: aligned_book(part, frequency) for place, part in parts.items()}
         parts = _without_copies(parts, skipped)
-    frame = _one_frame({str(place): part.frame for place, part in parts.items()}, kind)
+    try:
+        frame = _one_frame({str(place): part.frame for place, part in parts.items()}, kind)
+    except InputError as error:
+        advice = ": choose one with --sheet" if all(place.sheet for place in parts) else ""
+        raise InputError(f"{error}{advice}") from None
     counted = [name for p in parts.values() for name in p.frame.attrs.get("counted_answers", ())]
     frame.attrs = {"counted_answers": tuple(counted)} if counted else {}
     days = {part.lone_date for part in parts.values()}

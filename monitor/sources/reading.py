@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import product
 from pathlib import Path, PurePosixPath
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 from monitor.errors import InputError
 from monitor.kinds import COMPANIONS, Kind
 from monitor.sources.cells.dates import is_date
-from monitor.sources.cells.header import Header
+from monitor.sources.cells.header import Account, Header
 from monitor.sources.cells.names import tidy
 from monitor.sources.cells.numbers import is_number
 from monitor.sources.cells.table import listed, shown
@@ -64,6 +65,7 @@ EXPECTED = {
     Kind.BALANCE_SHEETS: (balance_sheets.TEMPLATE.needs, fdic.FINANCIALS.needs, y9c.BULK.needs),
 }
 NAME_COLUMNS = ("series", "period", "lender", "borrower", "bank", "ticker", "item")
+PLAIN_SHEET = re.compile(r"(?i)(sheet|tabelle|feuil|hoja|planilha) ?\d+|(19|20)\d\d")
 LETTER = re.compile(r"[^\W\d]")
 
 
@@ -126,6 +128,7 @@ def _read_member(
 ) -> dict[Place, ReadResult]:
     """The result of each sheet that fits a layout."""
     parts: dict[Place, ReadResult] = {}
+    fitting: dict[Place, tuple[Layout, Header]] = {}
     unfit: list[Header] = []
     stem = tidy(member.stem)
     for sheets in sheets_of(member, options):
@@ -137,12 +140,17 @@ def _read_member(
         place = Place(member.place, sheets[0].name)
         with naming(str(Place("", place.sheet)), confidential=confidential):
             if found := _recognised(headers, kind):
-                parts[place] = _read_sheet(*found)
+                fitting[place], parts[place] = found, _read_sheet(*found)
             elif headers:
                 unfit += headers
                 skipped.append(f"left out {place}, which has no header for {kind}")
     if not parts:
         raise _unrecognised(unfit, kind)
+    unnamed = [p for p in parts if parts[p].named_after_file and not PLAIN_SHEET.fullmatch(p.sheet)]
+    for place in unnamed if kind is Kind.PRICES and len(unnamed) > 1 else ():  # a sheet a stock
+        layout, header = fitting[place]
+        named = replace(header, file_stem=tidy(place.sheet), account=Account())
+        parts[place] = _read_sheet(layout, named)
     return parts
 
 

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from monitor.errors import InputError
 from monitor.kinds import Kind
 from monitor.sources.formats import sheet
-from tests.sources.helpers import rows, zipped
+from tests.sources.helpers import rows, workbook, zipped
 
 DAYS = ["2020-01-02", "2020-01-03", "2020-01-06", "2020-01-07"]
+QUOTED_AT_MARGIN = [[None, DAYS[0], 10], [None, DAYS[1], 11]]
 
 
 def table(header, *lines, end=""):
@@ -59,6 +61,9 @@ def returns(reading):
         table("Date,Close,Stock Splits", "20,0", "11,2"),
         table("Date,Close,Stock Splits", "10,0", "11,2"),  # adjusted already
         table("date,ticker,prc", "NA,10", "NA,-11"),
+        table("Date,NA,NA_volume", "10,5", "11,7"),
+        table("Name,NA - TOT RETURN IND,NA - UNADJUSTED PRICE", "10,20", "11,11"),
+        workbook(a=[[], [None, "Name", "N"], [None, "Code", "NA(P)"], *QUOTED_AT_MARGIN]),
         table("Date,NA\nName,National\nCurrency,EUR", "10", "11"),
         table("Name,NATIONAL,#ERROR\nCode,NA(P),", '10,"$$ER: E100,INVALID CODE"', "11,"),
         table(",NA\nTimestamp,Trade Close", "10", "11"),
@@ -224,6 +229,7 @@ def test_no_return_spans_a_long_halt(load):
         (table("Date,A", "0.1", "0", "0.1", "-0.1"), "row 5: A has a price of -0.1 on 2020-01-07"),
         (table("Date,A.Open,A.Volume", "1,2"), "no column holds a closing price"),
         ("date,id,close\n2020-01-02,1,5\n2020-01-02,2,6\n", "give --column ticker=id"),
+        (table("date,ticker,return", "A,1.01", "A,0.99", "A,1.02"), "above 25% a day"),
         (table("Date,A,Volume", "1,2"), "give --ignore Volume"),
         (table("t,o,h,l,c,v", "2,3,1,2,9"), "look like one stock's open, high"),
         ("Date,A\n2020-01-06,1\n2020-01-13,2\n2020-01-21,2\n2020-01-22,2\n", "must be daily"),
@@ -274,6 +280,39 @@ def test_an_archive_may_hold_a_file_a_ticker(load):
     reading = load(zipped(files), Kind.PRICES, "prices.zip")
     assert reading.frame["ticker"].tolist() == ["A", "A", "BRK-B", "BRK-B"]
     assert "sectors.csv" in reading.notes[0]
+
+
+def test_a_workbook_may_hold_a_sheet_a_ticker_but_not_a_sheet_a_field(load, refusal):
+    book = workbook(A=[["Date", "Close"], [DAYS[0], 1]], B=[["Date", "Close"], [DAYS[0], 2]])
+    assert load(book, Kind.PRICES).frame["ticker"].tolist() == ["A", "B"]
+    close, volume = ([["Date", "A"], [DAYS[0], 1], [DAYS[1], later]] for later in (2, 3))
+    assert "--sheet" in refusal(workbook(Close=close, Volume=volume), Kind.PRICES)
+
+
+def test_a_further_column_or_row_changes_nothing_or_adds_a_stock_or_brings_a_message(load):
+    rng, outcomes = np.random.default_rng(0), set()
+    prices = daily_prices(3, 15).round(2)
+    before = load(prices.to_csv(), Kind.PRICES).frame
+    columns = {"NEW": 7.5, "Volume": 900, "S0_volume": 900, "note": "x", "year": 2020, "Price": 3}
+    columns |= {"Stück": rng.integers(1000, 9000, 15), "currency": ["EUR"] * 14 + ["USD"]}
+    lines = ["Total,1,2,3", "Source: exchange", ",,,", "Unit,EUR,EUR,EUR", "2020-01-07,1,2,3"]
+    for _ in range(40):
+        changed, at = prices.copy(), int(rng.integers(4))
+        if has_column := rng.random() < 0.5:
+            changed.insert(at, title := str(rng.choice([*columns])), columns[title])
+        text = changed.to_csv().splitlines()
+        if not has_column:
+            text.insert(rng.integers(1, 17), rng.choice([*lines, *text[:3]]))
+        try:
+            after = load("\n".join(text), Kind.PRICES)
+        except InputError:
+            outcomes.add("refused")
+            continue
+        known = after.frame[after.frame["ticker"] != "NEW"]
+        is_same = known["close"].tolist() == before["close"].tolist()
+        assert is_same or after.notes, text
+        outcomes.add("same" if is_same else "noted")
+    assert {"refused", "same"} <= outcomes
 
 
 def test_sectors_keep_tickers_as_text_and_skip_the_unclassified(load):

@@ -22,9 +22,28 @@ def _qualified(word: str) -> list[str]:
     return [word, *(f"{which}_{word}" for which in ("report", "reporting", "reference", "fiscal"))]
 
 
-DATE_NAMES = ("date", "observation_date", "time_period", *_qualified("date")[1:], "as_of_date")
-YEAR_NAMES = (*_qualified("year"), "yr", "fyear", "fy", "jahr", "année", "año", "ano", "anno", "年")
-QUARTER_NAMES = (*_qualified("quarter"), "qtr", "fqtr", "q", "quartal", "trimestre", "四半期")
+DATE_NAMES = (
+    "date",
+    "observation_date",
+    "time_period",
+    *_qualified("date")[1:],
+    "ref_date",
+    "as_of_date",
+)
+YEAR_NAMES = (
+    *_qualified("year"),
+    "yr",
+    "yy",
+    "fyear",
+    "fy",
+    "jahr",
+    "année",
+    "año",
+    "ano",
+    "anno",
+    "年",
+)
+QUARTER_NAMES = (*_qualified("quarter"), "qtr", "fqtr", "q", "qq", "quartal", "trimestre", "四半期")
 MONTH_NAMES = (*_qualified("month"), "mth", "monat", "mois", "mes", "mês", "mese", "月")
 # Other names that a column often has, the most telling first.
 SYNONYMS = {

@@ -203,6 +203,9 @@ def _saved_reply(member: Member) -> io.BytesIO:
 
 class WorkbookSheet(Sheet):
     def __init__(self, name: str, rows: list[list[str]]) -> None:
+        filled = (at for at, cells in enumerate(zip(*rows, strict=True)) if any(cells))
+        if margin := next(filled, 0):  # Layouts look for the dates in the first column.
+            rows = [row[margin:] for row in rows]
         self.name, self._rows = name, rows
         self.head = rows[:HEAD_ROWS]
         self.description = f"workbook, sheet {name!r}"

@@ -20,7 +20,7 @@ from monitor.sources.cells.table import Table, listed, shown
 _CLOSE = (
     "(px|price|trade|official|daily)?(close|closing|last)(last|price|prc)?|price(index)?|nav"
     "|(dly|trd)?prc(cd)?|(schluss)?kurs|schluss|slot(koers)?|zamkni[eę]cie|cierre|último|clôture"
-    "|dernier|chiusura|fechamento|終値|收盘价?|종가"
+    "|dernier|chiusura|fechamento|unadjusted(close|price)|цена|終値|收盘价?|종가"
 )
 _ADJUSTED = "(split|div(idend)?)*(adj(usted)?|bereinigt(er)?|ajust(ado|é|ée)|調整後|复权)"
 # Fields by their names without case or punctuation. Those that can give a return come first, the
@@ -33,10 +33,10 @@ FIELDS = {
     "close": _CLOSE,
     "factor": r"(cum|price)?(adj(ust(ment)?)?|split)(fac(tor)?|ratio|coefficient)|cfacpr|ajexdi"
     "|(stock)?splits?",
-    "other": f"({_ADJUSTED}|px|price|trade|ac)?(open|high|low|bid|ask|mid|vwap|vol(ume|umen|uns)?)"
-    r"(price|prc)?|turnover|(ex)?div(idend\w*|cash)?|(pct)?(change|chg)(pct|percent)?|capitalgains"
-    r"|marketcap|openint\w*|pre(v|vious)?close|sharesoutstanding|(total)?netassets|wolumen"
-    "|始値|高値|安値|出来高|成交量",
+    "other": f"({_ADJUSTED}|px|price|trade|ac)?(open|high|low|bid|ask|mid|vwap|vol(um\\w?n?|ym|uns)?)"
+    r"(price|prc)?|turnover\w*|(ex)?div(idend\w*|cash)?|(pct)?(change|chg)(pct|percent)?"
+    r"|capitalgains|marketcap|openint\w*|pre(v|vious)?close|sharesoutstanding|(total)?netassets"
+    "|wolumen|marketvalue|объ[её]м|始値|高値|安値|出来高|成交量|거래량",
 }
 FIELD = re.compile("|".join(rf"\d*(?P<{field}>{names})1?" for field, names in FIELDS.items()))
 UNIT = re.compile(rf"(?i)[ _(\[]+(in )?({CURRENCY.pattern}|[$€£¥%]|shares)[)\]]?$")
@@ -108,13 +108,14 @@ def _has_high_and_low(values: Floats) -> bool:
 
 
 def split_names(names: list[str]) -> dict[int, Heading]:
-    """Each column's heading, if most names hold a ticker and a field, as `JPM.Close` does."""
+    """Each column's heading, if names hold a ticker and a field, as `JPM.Close` does."""
     last, first = ([_split_name(name, field_last=way) for name in names] for way in (True, False))
     for found in (last, first):
         fields = [heading[1] if heading else "" for heading in found]
-        if are_fields(fields) or (len(fields) > 1 and all(fields)):
+        tickers = {heading[0] for heading in found if heading}
+        beside_close = {each[0] for each in found if each and each[1] != "close"} & {*names}
+        if are_fields(fields) or (len(fields) > 1 and all(fields)) or beside_close:
             # What else is given of those tickers, such as JPM.RSI, is no ticker of its own.
-            tickers = {heading[0] for heading in found if heading}
             return {
                 at: heading
                 or (name, "other" if tickers & {*re.split(r"[\W_]", name)} - {name} else "close")

@@ -102,6 +102,11 @@ def returns_frame(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> pd.
     """
     quotes = _while_listed(quotes, quoted_as, notes)
     days, values = quotes.days, quotes.values
+    if quoted_as == "returns" and len(values) > 2 and np.median(np.abs(values[:CHUNK])) > 0.25:
+        raise InputError(
+            "most returns are above 25% a day: give --quoted-as percent-returns if they are per "
+            "cent, or --column adjusted_close=NAME if they are an index"
+        )
     first_day, earliest = _earliest_closes(days)
     returns, rounding = np.empty(len(days)), np.empty(len(days), np.float32)
     seconds = np.empty(len(days), np.int64)
