@@ -44,7 +44,8 @@ _ALL_CLEAR = {
     HELD: "These rows are no longer held.",
     REVISION: "A later run has taken its place.",
 }
-_ENDINGS: tuple[News, ...] = ("ended", "passed")
+_ENDED: tuple[News, ...] = ("ended",)
+_ENDINGS: tuple[News, ...] = (*_ENDED, "passed")
 _ALL_NEWS: tuple[News, ...] = ("fired", *_ENDINGS)
 
 
@@ -225,7 +226,7 @@ class _Evaluator:
         results = list(_beyond(evaluation.rule, checks.revisions(self.database, before, run)))
         own = (each for each in episodes if _analysis_of(each) == run.analysis)
         ended = (each.resolved(_ALL_CLEAR[REVISION], evaluation.moment) for each in own)
-        self.changes.add(ended, ("ended",))
+        self.changes.add(ended, _ENDED)
         cause = evaluation.otherwise
         self.changes.add(evaluation.fired(each.subject, each.point, cause) for each in results)
 
