@@ -22,6 +22,7 @@ _CLOSE = (
     "|(dly|trd)?prc(cd)?|(schluss)?kurs|schluss|slot(koers)?|zamkni[eę]cie|cierre|último|clôture"
     "|dernier|chiusura|fechamento|unadjusted(close|price)|цена|終値|收盘价?|종가"
 )
+_VOLUME = r"vol(um\w?n?|ym|uns)?"
 _ADJUSTED = "(split|div(idend)?)*(adj(usted)?|bereinigt(er)?|ajust(ado|é|ée)|調整後|复权)"
 # Fields by their names without case or punctuation. Those that can give a return come first, the
 # best at the top: a raw close jumps at each split and dividend.
@@ -33,7 +34,7 @@ FIELDS = {
     "close": _CLOSE,
     "factor": r"(cum|price)?(adj(ust(ment)?)?|split)(fac(tor)?|ratio|coefficient)|cfacpr|ajexdi"
     "|(stock)?splits?",
-    "other": f"({_ADJUSTED}|px|price|trade|ac)?(open|high|low|bid|ask|mid|vwap|vol(um\\w?n?|ym|uns)?)"
+    "other": f"({_ADJUSTED}|px|price|trade|ac)?(open|high|low|bid|ask|mid|vwap|{_VOLUME})"
     r"(price|prc)?|turnover\w*|(ex)?div(idend\w*|cash)?|(pct)?(change|chg)(pct|percent)?"
     r"|capitalgains|marketcap|openint\w*|pre(v|vious)?close|sharesoutstanding|(total)?netassets"
     "|wolumen|marketvalue|объ[её]м|始値|高値|安値|出来高|成交量|거래량",
