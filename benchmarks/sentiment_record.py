@@ -36,7 +36,7 @@ def main(*paths: str) -> None:
             settings = SentimentSettings(regions={region: {"series": survey}})
             record = past_forecasts(request_for(series, settings, region))
             scores = summarise_scores(record[record["period"].between(first, last)])
-            print(survey, first, "to", last, scores.round(4), sep="\n")
+            print(f"{survey}, {first} to {last}", scores.round(4), sep="\n")
     longer = longer_forecasts(request_for(series, SentimentSettings(), "us"), FIRST, LAST)
     print(longer.groupby("quarters ahead").mean().round(3))
 

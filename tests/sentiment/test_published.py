@@ -140,7 +140,7 @@ def test_the_forecast_beats_no_change_on_euro_area_standards(shared_data, real_s
 def test_longer_us_bands_cover_about_nine_outcomes_in_ten(real_series):
     scores = longer_forecasts(request_for(real_series, DEFAULTS, "us"), "2005Q3", "2024Q2")
     means = scores.groupby("quarters ahead").mean()
-    assert means["in 90% band"].between(0.86, 0.96).all()
+    assert means["in 90% band"].between(0.85, 0.95).all()
     assert (means["CRPS"] < means["no change"]).all()
 
 

@@ -158,8 +158,9 @@ def show_network(chosen: Selection) -> None:
     if picked:
         page.show_table(
             network.neighbours(results, chosen, picked),
-            title=f"The lenders most like {picked}, {chosen.period}",
-            how_to_read="Those linked to it in the network come first.",
+            title=f"{picked} and its neighbours, {chosen.period}",
+            how_to_read="Those linked to it come first. Links rest on the common patterns alone, "
+            "so they need not be the highest correlations.",
             formats={"correlation": "%.2f"},
             if_empty="Correlations are stored only for the largest lenders (matrix_lenders).",
         )

@@ -19,7 +19,7 @@ from monitor.core.arrays import Floats, Integers
 from monitor.kinds import Kind
 
 # The index's own past. Spreads that have long been eased have less room left to fall.
-OWN_TITLES = {"own-change": "The index's last change", "own-past": "Easing over past years"}
+OWN_TITLES = {"own-change": "The survey's last change", "own-past": "Easing over past years"}
 OWN_SIGNS = {"own-change": 0.0, "own-past": -1.0}
 OWN_PAST_QUARTERS = 12
 SIGNS = {"eases": 1.0, "tightens": -1.0, "unknown": 0.0}

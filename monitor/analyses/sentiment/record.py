@@ -36,7 +36,7 @@ from monitor.core.arrays import Floats
 ORIGINS = ("release", "quarter-end")
 HORIZONS = (1, 2, 3, 4)
 STATISTICS = ("mean", "q05", "q95", "crps", "chance", "surprise")
-OPINION = ("opinion", "Opinion alone")
+OPINION = ("opinion", "The survey's own level")
 DEFAULT = "default"
 SUMMARY = ("surveys", "crps", "coverage", "gain", "p_value")
 FEWEST_FOR_TEST = 8

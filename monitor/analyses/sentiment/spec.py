@@ -219,7 +219,7 @@ ANALYSIS = Analysis(
         Headline(
             indicator="sentiment.dics",
             subject="",
-            title="Loan spreads, net easing or tightening",
+            title="Banks easing minus banks tightening",
             sentence=_survey,
             unit=Unit.PERCENT,
             decimals=0,
