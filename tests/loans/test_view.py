@@ -15,12 +15,12 @@ DOTS = """() => [...document.querySelectorAll(".mark-symbol.role-mark path")].ma
 
 
 def write_book(home):
-    """Three groups, of which the second outgrows the first, and five banks that then crowd."""
+    """Three groups, of which the second outgrows the first, and the third crowds."""
     market = Market(0, lenders=21, borrowers=400, density=-1.5)
     groups, _, odds = market.groups(3)
     before = market.book(odds)
     after = before.copy()
-    after[:5, :25] += 3 * np.median(before[before > 0])
+    after[2::3, :60] += 3 * np.median(before[before > 0])
     before[(groups == 1).nonzero()[0][-2:]] = after[(groups == 0).nonzero()[0][-2:]] = 0
     folder = home / "inbox/loans/book"
     write(folder / "loans.csv", years_of([before, after]).to_csv(index=False))
@@ -44,7 +44,7 @@ def test_the_view_says_its_finding_and_a_lender_is_found_in_a_steady_network(hom
     monitor("refresh")
     with browsing.reading(home, width=1024) as reader:
         finding = reader.open("loans").tab.locator(".finding").inner_text()
-        assert finding.startswith("Loan books became more alike in 2021") and "bank 00" in finding
+        assert finding.startswith("Loan books became more alike in 2021") and "bank 0" in finding
         for section in reader.sections():
             assert not re.search(r"\bE5\b|[Ee]igen|standard error|PMFG", reader.text), section
 
@@ -56,14 +56,14 @@ def test_the_view_says_its_finding_and_a_lender_is_found_in_a_steady_network(hom
         marked = [dot for dot in reader.tab.evaluate(DOTS) if not dot[2]]
         assert "HSBC" in named(reader) and 4 <= len(marked) < len(later)
         assert len(named(reader)) == min(len(marked), 9)
-        assert "HSBC and its neighbours, 2021" in reader.text
+        assert "The lenders most like HSBC, 2021" in reader.text
 
         reader.choose("Period", "2020")
-        assert "HSBC and its neighbours, 2020" in reader.text
+        assert "The lenders most like HSBC, 2020" in reader.text
         colours = [{dot[0]: dot[1] for dot in dots} for dots in (reader.tab.evaluate(DOTS), later)]
         stayed = colours[0].keys() & colours[1].keys()
         assert len(stayed) == 17  # all that lent in both years
-        assert sum(colours[0][place] == colours[1][place] for place in stayed) >= 14
+        assert all(colours[0][place] == colours[1][place] for place in stayed)
         assert len(set(colours[0].values())) >= 3
 
         reader.act(reader.tab.get_by_text("For specialists").click)

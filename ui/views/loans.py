@@ -11,8 +11,16 @@ from monitor import page
 from monitor.analyses.contract import Unit
 from monitor.analyses.loans.spec import CLEAR_ERRORS, LEADING, MAIN, READINGS
 from monitor.charts.figure import Figure
-from monitor.charts.loans import heat_maps, modes, network, through_time
+from monitor.charts.loans import (
+    heat_maps,
+    lender_aliases,
+    lender_names,
+    modes,
+    network,
+    through_time,
+)
 from monitor.charts.loans.selection import Selection
+from monitor.charts.vulnerability_banks import searchable
 
 LAYERS = {"total": "All", "short": "Short", "long": "Long"}
 TERMS = {
@@ -145,12 +153,15 @@ def show_ties(ties: pd.DataFrame) -> None:
 
 
 def show_network(chosen: Selection) -> None:
-    lenders = page.remembered(results.run, "lenders", lambda: network.lender_names(results))
-    offered = {"": "None"} | dict(zip(lenders.index, lenders["found"], strict=True))
+    names = page.remembered(results.run, "lenders", lambda: lender_names(results))
+    aliases = lender_aliases(results)
+    offered = {"": "None"} | {
+        each: searchable(name, aliases.get(each, ())) for each, name in names.items()
+    }
     asked = page.choose(
         "Find a lender", list(offered), key="lender", names=offered.__getitem__, width=340
     )
-    picked = str(lenders["name"][asked]) if asked else ""
+    picked = names.get(asked, "")
     if picked and picked not in set(chosen.table(results, "lenders")["lender"]):
         page.note(f"{picked} is not among the lenders compared in {chosen.period}.")
         picked = ""
@@ -158,9 +169,9 @@ def show_network(chosen: Selection) -> None:
     if picked:
         page.show_table(
             network.neighbours(results, chosen, picked),
-            title=f"{picked} and its neighbours, {chosen.period}",
-            how_to_read="Those linked to it come first. Links rest on the common patterns alone, "
-            "so they need not be the highest correlations.",
+            title=f"The lenders most like {picked}, {chosen.period}",
+            how_to_read="The network's links rest on the common patterns alone, so they need not "
+            "be the highest correlations.",
             formats={"correlation": "%.2f"},
             if_empty="Correlations are stored only for the largest lenders (matrix_lenders).",
         )

@@ -64,7 +64,11 @@ def _key_numbers() -> list[page.Stat]:
         band = f"90% band {percent(ahead['q05'])} to {percent(ahead['q95'])}"
         stats.append(page.Stat(f"Forecast for {ahead['period']}", percent(ahead["mean"]), band))
         stats += [
-            page.Stat("Sharp or severe tightening", chance_in_words(chance), f"chance in {ahead['period']}")
+            page.Stat(
+                "Sharp or severe tightening",
+                chance_in_words(chance),
+                f"chance in {ahead['period']}",
+            )
             for chance in results.values("sentiment.stress_chance", "", ahead["period"])["value"]
         ]
     run = results.values("sentiment.easing_run")["value"].iloc[-1]

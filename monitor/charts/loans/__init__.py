@@ -18,3 +18,17 @@ def briefing_figures(results: Results) -> list[Figure]:
         ratio_with_null(results, latest, 5),
         against_null(results, latest),
     ]
+
+
+def lender_names(results: Results) -> dict[str, str]:
+    """The name of each lender of any period, by id and in the order of the names."""
+    rows = results.values("loans.contribution", "total/*").sort_values("period")
+    names = dict(zip(rows["subject"].str.removeprefix("total/"), rows["label"], strict=True))
+    return dict(sorted(names.items(), key=lambda each: each[1].casefold()))
+
+
+def lender_aliases(results: Results) -> dict[str, list[str]]:
+    """The other names, such as former ones, of the lenders that have any, by id."""
+    if "aliases" not in results.table_names:
+        return {}
+    return dict(results.table("aliases").groupby("id")["alias"].agg(list))

@@ -1,7 +1,6 @@
 """The planar maximally filtered graph as a picture that holds still from period to period."""
 
 from collections import Counter
-from unicodedata import combining, normalize
 
 import altair as alt
 import networkx as nx
@@ -22,26 +21,6 @@ LONGEST_LABEL = 26
 LABEL_WIDTH, LABEL_HEIGHT = 0.4, 0.06  # in the layout's units, which run from -1 to 1
 _ALIGN = "datum.x < -0.75 ? 'left' : datum.x > 0.75 ? 'right' : 'center'"
 _SIZE = "datum.picked ? 15 : 11.5"
-
-
-def lender_names(results: Results) -> pd.DataFrame:
-    """By id, each lender of any period: its `name`, and all that it can be `found` under."""
-    rows = results.values("loans.contribution", "total/*").sort_values("period")
-    names = dict(zip(rows["subject"].str.removeprefix("total/"), rows["label"], strict=True))
-    others = {each: [_without_accents(name)] for each, name in names.items()}
-    if "aliases" in results.table_names:
-        for each, alias in results.table("aliases").to_numpy():
-            others[each].append(alias)
-    found = {each: " · ".join(dict.fromkeys([name, *others[each]])) for each, name in names.items()}
-    return pd.DataFrame({"name": names, "found": found}).sort_values(
-        "name", key=lambda column: column.str.casefold()
-    )
-
-
-def _without_accents(name: str) -> str:
-    """As a reader would type it. A name in another script stays as it is."""
-    plain = "".join(each for each in normalize("NFKD", name) if not combining(each))
-    return plain if plain.isascii() else name
 
 
 def memberships(results: Results, chosen: Selection) -> pd.DataFrame:
@@ -149,7 +128,7 @@ def network(
 
 
 def neighbours(results: Results, chosen: Selection, picked: str) -> pd.DataFrame:
-    """The other lenders beside one: those linked to it first, then by falling correlation."""
+    """The other lenders beside one: by falling correlation, and whether each is linked to it."""
     pairs = chosen.table(results, "pairs").rename(columns={chosen.column("correlation"): "value"})
     found = _seen_from(pairs[["lender", "other", "value", "shared_borrowers"]], picked)
     linked = pd.Index([])
@@ -157,7 +136,7 @@ def neighbours(results: Results, chosen: Selection, picked: str) -> pd.DataFrame
         linked = _seen_from(chosen.table(results, "edges").query("graph == 'both'"), picked).index
     found = found.reindex(found.index.union(linked))
     found = found.assign(linked=found.index.isin(linked)).reset_index(names="lender")
-    found = found.sort_values(["linked", "value"], ascending=False)
+    found = found.sort_values("value", ascending=False)
     return found.rename(columns={"value": "correlation", "shared_borrowers": "shared borrowers"})
 
 
