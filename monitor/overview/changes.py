@@ -19,7 +19,7 @@ from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement
 from monitor.overview.headlines import HeadlineStatus, level_of
 from monitor.overview.messages import MOST_LISTED, key_of, listed
-from monitor.store.published import Value
+from monitor.store.published import MOST_NAMED, Value
 from monitor.store.runs import Run
 
 HOW_TO_READ = (
@@ -84,7 +84,7 @@ def restated_once(explanations: Sequence[Explanation]) -> list[Explanation]:
 def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
     if bridge.change is None or not (bridge.before and bridge.after):
         return
-    written = partial(bridge.headline.unit.change, decimals=bridge.headline.decimals)
+    written = partial(moved, headline=bridge.headline)
     causes = [
         f"{written(amount)} from {cause}"
         for cause, amount in bridge.causes.items()
@@ -114,8 +114,8 @@ def named(run: Run) -> str:
 
 
 def moved(amount: float, headline: Headline) -> str:
-    """A change in a headline, signed, and with one more digit than its level has."""
-    return headline.unit.change(amount, headline.decimals + 1)
+    """A change in a headline, signed, and written as its level is."""
+    return headline.unit.change(amount, headline.decimals)
 
 
 def mover_name(mover: Mover) -> str:
@@ -177,7 +177,7 @@ def waterfall(bridge: Bridge) -> Figure:
         for (cause, amount), ends in zip(bridge.causes.items(), pairwise(levels), strict=True)
     ]
     first, last = (
-        (name, level, level, headline.unit.level(level, headline.decimals + 1), True)
+        (name, level, level, headline.unit.level(level, headline.decimals), True)
         for name, level in (
             (f"Before, {bridge.before.period}", levels[0]),
             (f"After, {bridge.after.period}", levels[-1]),
@@ -204,7 +204,8 @@ def movers(bridge: Bridge) -> Figure:
         name="name",
         title=f"Who or what pushed it {'up' if (bridge.change or 0) > 0 else 'down'}",
         unit="points" if is_share else registry.unit_of(bridge.headline.indicator),
-        how_to_read="Each one's part of the change. Those that pushed the other way are left out.",
+        how_to_read=f"Each one's part of the change: at most {MOST_NAMED} each of those who "
+        "stayed, joined and left. Those who pushed the other way are left out.",
         number_format=f"+.{bridge.headline.decimals + 1}f",
         rise_is_worrying=None,
     )
@@ -215,7 +216,7 @@ def _steps_chart(rows: pd.DataFrame, headline: Headline) -> alt.LayerChart:
     base = alt.Chart().encode(alt.Y("step:N", sort=None, title=None))
     level = alt.X(
         "from:Q",
-        title=registry.unit_of(headline.indicator),
+        title=None,
         axis=amount_axis(f".{headline.decimals}{'f' if headline.unit is Unit.NUMBER else '%'}"),
         scale=alt.Scale(zero=False, padding=64, nice=False),
     )

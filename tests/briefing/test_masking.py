@@ -25,7 +25,7 @@ def test_no_bank_of_the_demo_is_named_anywhere(demo, monitor, home):
     everything = masked.everything
     assert [bank for bank in BANKS if bank in everything] == []
     assert re.search(r"\bLender 1\b", masked.text) and re.search(r"\bBank 1\b", masked.text)
-    assert "Banks to look at first" in masked.text and "The watch list for" in masked.text
+    assert "Banks to look at first" in masked.text and "watch list" in masked.text
     assert "points of assets in three years" in masked.text
     assert {*masked.sheet("Watch list")[0]} == {"name", "rank", "dataset", "period"}
     restated = [row for row in masked.sheet("Restated") if row["kind"] == "balance-sheets"]

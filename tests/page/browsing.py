@@ -74,11 +74,6 @@ def served(home, port=0, **settings):
                 copying.join()
 
 
-@contextmanager
-def chromium():
-    yield browser()
-
-
 @cache
 def browser():
     """One for the whole process."""

@@ -73,14 +73,14 @@ def test_a_waterfall_leads_from_before_to_after():
     sides = {"before": value("2020", 1), "after": value("2021", 1.625)}
     figure = waterfall(Bridge(headline=headline(decimals=3), **sides, causes=causes, movers=[]))
     assert figure.data["to"].tolist() == [1, 1.25, 1.125, 1.125, 1.625, 1.625]
-    assert "−0.1250" in [each.text for each in drawn(figure, ".//{*}text")]
+    assert "−0.125" in [each.text for each in drawn(figure, ".//{*}text")]
 
 
 def test_numbers_read_as_people_write_them():
     assert [ordinal(rank) for rank in (1, 2.4, 11, 13, 23, 100)] == [
         *("1st", "2nd", "11th", "13th", "23rd", "100th")
     ]
-    assert moved(-0.01234, headline(unit=Unit.PERCENT)) == "−1.23 points"
+    assert moved(-0.01234, headline(unit=Unit.PERCENT)) == "−1.2 points"
 
 
 def linear(colour):

@@ -208,6 +208,23 @@ def test_from_an_empty_page_to_an_approved_briefing(reader_at, home, monitor):
     assert sha256(content).hexdigest() == edition["sha256"]["docx"]
 
 
+def test_what_a_reader_writes_outlasts_a_colleagues_draft_and_approval(home, monitor):
+    write_book(home, loan_book([2020]))
+    monitor("refresh")
+    with reading(home) as reader:
+        box = reader.open("editions").tab.get_by_role("textbox", name="Commentary")
+        box.fill("Mine.")
+        reader.tab.get_by_role("textbox", name="Your name").fill("Ann")
+        monitor("editions", "draft", "--sections", "")
+        reader.act(reader.button("Save draft").click)
+        reader.button("Approve").wait_for()
+        assert [each["commentary"] for each in listed(monitor, "editions")] == ["", "Mine."]
+        box.fill("Second thoughts.")
+        monitor("editions", "approve", 2)
+        reader.act(reader.button("Save draft").click)
+        assert shows(reader, "what you wrote was not saved: Second thoughts.")
+
+
 @pytest.mark.skipif(not os.environ.get("MONITOR_TEST_THOROUGH"), reason="takes minutes")
 def test_every_view_draws_every_dataset_of_the_real_inbox(shared_data, home):
     run_monitor(home, "refresh", shared_data / "vintage-2017", "--known-at", "2017-04-15")

@@ -13,7 +13,7 @@ from monitor.errors import MonitorError
 from monitor.overview import changes
 from monitor.overview.headlines import freshness, in_order
 from monitor.overview.markup import render
-from monitor.overview.messages import Overview, listed
+from monitor.overview.messages import Overview, key_of, listed
 from monitor.store.database import DatabaseError
 from monitor.store.published import Published
 from monitor.store.runs import Run
@@ -78,7 +78,14 @@ def show_one(explanations: list[Explanation]) -> None:
         page.text("No headline has a value on both sides.", quiet=True)
         return
     names = {key: f"{one.headline.title} · {of.after.dataset}" for key, (of, one) in found.items()}
-    key = page.choose("Headline", list(found), key="headline", names=names.__getitem__, width=420)
+    place = {key_of(each): at for at, each in enumerate(overview.by_importance())}
+
+    def importance(key: str) -> int:
+        headline, dataset = found[key][1].headline, found[key][0].after.dataset
+        return place.get((headline.indicator, headline.subject, dataset), len(place))
+
+    options = sorted(found, key=importance)
+    key = page.choose("Headline", options, key="headline", names=names.__getitem__, width=420)
     _, bridge = found[key]
     left, right = st.columns(2, gap="large")
     with left:

@@ -20,6 +20,7 @@ from monitor.store.editions import Edition, edition_file, list_editions
 NEW = "new"
 FILES = {"docx": "Word", "html": "Web page", "xlsx": "Workbook"}
 PREVIEW_HEIGHT = 760
+NO_RECIPIENTS = "It has no recipients, so approving it sends nothing. briefing_to sets them."
 
 
 def content_of(edition: Edition, file_format: str) -> bytes:
@@ -38,7 +39,7 @@ def state_in_words(stored: list[Edition]) -> str:
 def ask_choices(saved: DraftChoices, key: str) -> DraftChoices:
     written = split_commentary(saved.commentary)
     hint = "Markdown: **bold**, *italics*, and lists that begin with - or 1."
-    typed = {"": st.text_area("Commentary", written.get("", ""), key=f"text-{key}", help=hint)}
+    typed = {"": st.text_area("Commentary", written.get("", ""), key=f"text-{key}-", help=hint)}
     with st.expander("Commentary by section"):
         for name, section in SECTIONS.items():
             box = f"text-{key}-{name}"
@@ -65,13 +66,15 @@ def ask_choices(saved: DraftChoices, key: str) -> DraftChoices:
 
 
 def show_form(edition: Edition | None) -> None:
-    key = str(edition.id) if edition else f"{NEW}-{len(every)}"
+    # What a reader types belongs to their own form, whatever others save meanwhile.
+    key = str(edition.id) if edition else f"{NEW}-{st.session_state.setdefault('saves', 0)}"
     # A button acts on the draft that was on the screen, which someone may since have replaced.
     seen, st.session_state[f"seen-{key}"] = st.session_state.get(f"seen-{key}", edition), edition
     saved = DraftChoices.of(seen, "") if seen else DraftChoices.by_default(settings, "")
     with st.form(f"edition-{key}", border=False, enter_to_submit=False):
         choices = ask_choices(saved, key)
-        page.text(f"Once approved it goes to {listed(saved.recipients) or 'nobody'}.", quiet=True)
+        audience = f"Once approved it goes to {listed(saved.recipients)}."
+        page.text(audience if saved.recipients else NO_RECIPIENTS, quiet=True)
         with st.container(horizontal=True):
             saves = st.form_submit_button("Save draft", type="secondary" if edition else "primary")
             words = "Approve and send" if saved.recipients else "Approve"
@@ -85,6 +88,7 @@ def show_form(edition: Edition | None) -> None:
         with st.spinner("Drawing the briefing", show_time=True):
             made = editions.draft(database, settings, choices, utc_now(), replacing=seen)
         st.query_params["edition"] = str(made.id)
+        st.session_state["saves"] = st.session_state.get("saves", 0) + 1
     elif discards:
         editions.discard(database, seen)
         st.query_params["edition"] = NEW
@@ -95,6 +99,16 @@ def show_form(edition: Edition | None) -> None:
         if settings.smtp_url:  # otherwise the service sends it
             deliver(database, settings, utc_now(), JobReport())
     st.rerun()
+
+
+def return_unsaved(edition: Edition) -> None:
+    """Someone else may approve or discard a draft while this reader writes in it."""
+    boxes = {name: f"text-{edition.id}-{name}" for name in ("", *SECTIONS)}
+    typed = join_commentary({name: st.session_state.get(box, "") for name, box in boxes.items()})
+    if typed and split_commentary(typed) != split_commentary(edition.commentary):
+        words = f"Edition {edition.id} is {edition.state} now, so what you wrote was not saved:"
+        page.note(words, "warning")
+        st.code(typed, language=None, wrap_lines=True)
 
 
 def show_edition(edition: Edition) -> None:
@@ -137,6 +151,8 @@ database, settings, moment = page.database(), page.settings(), page.as_of()
 page.title("Briefings", "Draft the committee's briefing, approve it, and prove later what it said.")
 with database.reading() as connection:
     every = list_editions(connection)
+for closed in (each for each in every if each.state != "draft"):
+    return_unsaved(closed)
 stored = [
     each
     for each in every

@@ -46,11 +46,11 @@ if not page.as_of():
 with st.container(horizontal=True, vertical_alignment="center"):
     page.title("Where things stand")
     st.html(render("page/tally.html", counts=counts), width="content")
-    page.download("CSV", lambda: as_csv(histories(shown)), "headlines")
 st.html(render("overview/messages.html", messages=overview.key_messages(), link=link))
 for failure in failures[:MOST_FAILURES]:
     page.note(shorten(failure, LONGEST_FAILURE, placeholder=" …"), "warning")
 st.html(board(overview, today, link))
+page.download("CSV", lambda: as_csv(histories(shown)), "headlines")
 if groups:
     page.heading("Open alerts")
     st.html(
