@@ -113,16 +113,24 @@ class HeadlineStatus:
         """For each of `history`, its worry; None where there is no scale or too little to judge."""
         if (scale := self.headline.worry) is None:
             return [None] * len(self.history)
-        judged = self._series(scale.indicator or self.headline.indicator)
-        score = _SCORES[scale.worse]
-        scores = [
-            score(judged[row.period]) if row.period in judged else None for row in self.history
-        ]
         bands = scale.bands or PERCENTILE_BANDS
         return [
             None if each is None else Worry(bisect_right(bands, each))
-            for each in (scores if scale.bands else self._ranked(scores))
+            for each in (self._scores if scale.bands else self.score_percentiles)
         ]
+
+    @cached_property
+    def score_percentiles(self) -> list[float | None]:
+        """For each of `history`, the per cent of earlier periods that were less worrying."""
+        return self._ranked(self._scores)
+
+    @cached_property
+    def _scores(self) -> list[float | None]:
+        if (scale := self.headline.worry) is None:
+            return [None] * len(self.history)
+        judged = self._series(scale.indicator or self.headline.indicator)
+        score = _SCORES[scale.worse]
+        return [score(judged[row.period]) if row.period in judged else None for row in self.history]
 
     @property
     def worry(self) -> Worry | None:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from monitor.analyses import registry
+from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
 from monitor.kinds import Kind
@@ -99,14 +100,11 @@ class Overview:
             return unknown
         first = self._worry(worrying[0], earlier, masked) if worrying else self._calm(recent)
         others = [each for each in recent if each is not first.reading]
-        change = self._change(others, earlier, masked, first.reading)
-        untold = [
-            each
-            for each in worrying[1:]
-            if each is not (change.reading if change else None)  # which that message tells of
-        ]
-        # A worry is worth more than the news that little has changed.
-        last = [*([change] if change and (change.reading or not untold) else []), *unknown]
+        step = self._step(others, earlier, masked)
+        untold = [each for each in worrying[1:] if not (step and each is step.reading)]
+        # Another worry matters more than a move that leaves all worries as they were.
+        change = step if step or untold else self._move(others, earlier, masked, first.reading)
+        last = [*([change] if change else []), *unknown]
         room = MOST_MESSAGES - 1 - len(last)
         worries = [first, *(self._worry(each, earlier, masked) for each in untold[:room])]
         if rest := [_subject(each) for each in untold[room:]]:
@@ -142,19 +140,24 @@ class Overview:
             text = f"No headline is raised, though {unjudged} of {len(recent)} cannot be judged."
         return KeyMessage("worry", f"Nothing stands out{scope}.", text)
 
-    def _change(
+    def _step(
+        self, some: Sequence[HeadlineStatus], earlier: Earlier, masked: bool
+    ) -> KeyMessage | None:
+        """A step into, out of or between the worrying levels."""
+        if not (steps := list(_steps(some, earlier))):
+            return None
+        reading, was, now = max(steps, key=lambda each: (each[2] > each[1], max(each[1:])))
+        lead = f"Worry {'rose' if now > was else 'fell'} from {word_for(was)} to {word_for(now)}"
+        return self._about(reading, "change", lead, masked)
+
+    def _move(
         self,
         some: Sequence[HeadlineStatus],
         earlier: Earlier,
         masked: bool,
         told: HeadlineStatus | None,
     ) -> KeyMessage | None:
-        """A step into, out of or within the worrying levels; failing that, an unusual move."""
-        if steps := list(_steps(some, earlier)):
-            reading, was, now = max(steps, key=lambda each: (each[2] > each[1], max(each[1:])))
-            verb = "rose" if now > was else "fell"
-            lead = f"Worry {verb} from {word_for(was)} to {word_for(now)}"
-            return self._about(reading, "change", lead, masked)
+        """An unusual move, or that there was none."""
         new = [each for each in some if _is_new(each, earlier)]
         if moves := [(rank, each) for each in new if (rank := _move_rank(each)) >= UNUSUAL_MOVE]:
             _, reading = max(moves, key=lambda each: each[0])
@@ -240,11 +243,12 @@ def _end(reading: HeadlineStatus) -> date:
     return periods.last_day(reading.run.data_through or reading.latest.period)
 
 
-def _gravity(reading: HeadlineStatus) -> tuple[int, bool, date]:
-    """Of two equal worries, one that names banks comes first, and then the newer."""
+def _gravity(reading: HeadlineStatus) -> tuple[int, bool, date, float]:
+    """Of two equal worries: one that names banks, then the newer, then the rarer in its past."""
     declared = registry.indicators()
     names_banks = any(declared[each].confidential for each in reading.headline.behind)
-    return -1 if reading.worry is None else reading.worry, names_banks, _end(reading)
+    worry = -1 if reading.worry is None else reading.worry
+    return worry, names_banks, _end(reading), reading.score_percentiles[-1] or 0
 
 
 def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:
@@ -286,8 +290,9 @@ def _move_rank(reading: HeadlineStatus) -> float:
 
 def _subject(reading: HeadlineStatus) -> str:
     """In brackets, a dataset called "us" cannot be read as a word of the sentence."""
-    title = reading.headline.title
-    return f"{title[:1].lower()}{title[1:]} ({reading.run.dataset})"
+    title, label = reading.headline.title, reading.latest.label.replace("_", " ")
+    which = f"{label}, " if label and reading.headline.unit is Unit.POINTS else ""
+    return f"{which}{title[:1].lower()}{title[1:]} ({reading.run.dataset})"
 
 
 def _first_few(names: Sequence[str]) -> list[str]:

@@ -132,6 +132,13 @@ def test_an_unusual_move_is_told_even_at_a_usual_level():
     assert said(reading("a", [*steady, 0.111]))[1].startswith("Little has changed.")
 
 
+def test_of_equal_worries_the_rarer_comes_first_and_both_before_an_unusual_move():
+    chronic, new = reading("a", [0.29] * 12 + [0.25]), reading("b", [0.21] * 12 + [0.25])
+    moved = reading("c", [0.11, 0.112] * 6 + [0.19])
+    told = [each.reading for each in overview(moved, chronic, new).key_messages()]
+    assert told == [new, chronic]
+
+
 def test_the_papers_own_measures_and_masked_names_are_left_out():
     plain = reading("a", [RAISED], names=["Ash"])
     assert said(plain, reading("b", [HIGH], specialist=True), masked=True) == [
