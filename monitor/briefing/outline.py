@@ -279,6 +279,8 @@ def _changes(briefing: Briefing) -> Iterator[Block]:
             yield from (HeadingBlock(words), table)
     if any(table.rows for _, table in tables):
         yield TextBlock(changes.HOW_TO_READ, quiet=True)
+    elif compared:
+        yield TextBlock(f"No headline has moved since {since}.")
     if revisions := [line for each in compared for line in _revisions(each)]:
         yield from (HeadingBlock("Revisions and settings"), ListBlock(revisions))
     for words, runs in (

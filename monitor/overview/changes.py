@@ -23,10 +23,13 @@ from monitor.store.published import MOST_NAMED, Value
 from monitor.store.runs import Run
 
 HOW_TO_READ = (
+    "Headlines that did not move are left out. "
     "These are changes in the figures as published, so they count those who joined or left. The "
     "change beside a headline in “Where things stand” compares like with like where it can, and "
     "may span a longer time."
 )
+NO_CHANGE = "Too small a change to show."
+LEAST_PART = 0.01  # of a change, for someone to be said to have pushed it
 STEP_HEIGHT = 34
 
 
@@ -64,8 +67,9 @@ def change_rows(
             why = " ".join(_why(bridge, by_cause=by_cause))
         else:
             continue  # the analysis itself holds that its last two periods cannot be compared
-        if before != after:
-            rows.append(ChangeRow(reading, before, after, why))
+        row = ChangeRow(reading, before, after, why)
+        if row.levels[0] != row.levels[1] or why not in ("", NO_CHANGE):
+            rows.append(row)
     return rows
 
 
@@ -94,7 +98,7 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
     if by_cause and causes:
         yield f"{listed(causes)}."
     else:
-        yield f"{written(bridge.change)}." if is_visible else "No change to speak of."
+        yield f"{written(bridge.change)}." if is_visible else NO_CHANGE
     was, now = (side.label.replace("_", " ") for side in (bridge.before, bridge.after))
     if bridge.headline.unit is Unit.POINTS and was != now:  # the largest of several moves
         yield f"The figure was for {was}, and is now for {now}."
@@ -104,7 +108,8 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
         "joined": f"Pushed {way} by the entry of",
         "left": f"Pushed {way} by the exit of",
     }
-    for role, own in groupby(bridge.movers if is_visible else (), attrgetter("role")):
+    felt = [each for each in bridge.movers if abs(each.change) >= LEAST_PART * abs(bridge.change)]
+    for role, own in groupby(felt if is_visible else (), attrgetter("role")):
         names = listed([mover.name for mover in own][:MOST_LISTED])
         yield f"{openings[role]} {names.removesuffix('.')}."
 

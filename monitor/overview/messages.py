@@ -107,7 +107,7 @@ class Overview:
         last = [*([change] if change else []), *unknown]
         room = MOST_MESSAGES - 1 - len(last)
         worries = [first, *(self._worry(each, earlier, masked) for each in untold[:room])]
-        if rest := [_subject(each) for each in untold[room:]]:
+        if rest := [_mention(each) for each in untold[room:]]:
             also = f"Also raised or high: {listed(_first_few(rest))}."
             worries[-1] = replace(worries[-1], text=f"{worries[-1].text} {also}")
         return [*worries, *last]
@@ -185,7 +185,7 @@ class Overview:
             sentences.append(f"{rest} more {'is' if rest == 1 else 'are'} not current either.")
         recent = self.recent()
         unseen = [
-            _subject(each)
+            _mention(each)
             for each in self.by_importance()
             if each.worry is Worry.HIGH and each not in recent
         ]
@@ -276,7 +276,8 @@ def _is_new(reading: HeadlineStatus, earlier: Earlier) -> bool:
 
 def _move_rank(reading: HeadlineStatus) -> float:
     """The per cent of a headline's earlier moves that were smaller than its latest."""
-    if reading.direction not in ("up", "down"):
+    is_itself_a_move = reading.headline.change == reading.headline.indicator
+    if is_itself_a_move or reading.direction not in ("up", "down"):
         return 0
     if indicator := reading.headline.change:
         rows = reading.published.rows(indicator, dataset=reading.run.dataset)
@@ -290,9 +291,14 @@ def _move_rank(reading: HeadlineStatus) -> float:
 
 def _subject(reading: HeadlineStatus) -> str:
     """In brackets, a dataset called "us" cannot be read as a word of the sentence."""
-    title, label = reading.headline.title, reading.latest.label.replace("_", " ")
-    which = f"{label}, " if label and reading.headline.unit is Unit.POINTS else ""
-    return f"{which}{title[:1].lower()}{title[1:]} ({reading.run.dataset})"
+    title = reading.headline.title
+    return f"{title[:1].lower()}{title[1:]} ({reading.run.dataset})"
+
+
+def _mention(reading: HeadlineStatus) -> str:
+    """With no sentence to follow, the largest of several moves has to say which it is."""
+    label = reading.latest.label if reading.headline.unit is Unit.POINTS else ""
+    return f"{label.replace('_', ' ')} ({reading.run.dataset})" if label else _subject(reading)
 
 
 def _first_few(names: Sequence[str]) -> list[str]:
