@@ -251,10 +251,11 @@ def _note_on_missing_returns(
     if not lacking:
         return []
     first = packing.unpack(lacking)["date"].min()
-    whole = dict(update.stored)
-    if first.day_of_year < 15:  # the close before may be last year's
-        last_year = str(first.year - 1)
-        whole |= {each.key: each for each in known.during((last_year, last_year))}
+    # A ticker's first days of a year follow a close of the year before.
+    opening = {ticker for ticker, _ in update.stated.keys() - update.stored.keys()}
+    last_year = str(first.year - 1)
+    whole = {each.key: each for each in known.during((last_year, last_year), opening)}
+    whole |= update.stored
     priced_before = {ticker for ticker, _ in whole}
     for each in lacking:
         whole[each.key] = packing.combined([whole.get(each.key, each), each])

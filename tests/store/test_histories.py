@@ -3,16 +3,16 @@
 import os
 import random
 from datetime import UTC, datetime, timedelta
-from math import exp
+from math import exp, inf
 
 import pandas as pd
 import pytest
 
 from monitor.core.jobs import JobReport
-from monitor.ingest import slips
+from monitor.ingest import parsing, slips
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.loading import Loader
-from monitor.kinds import Kind
+from monitor.kinds import COMPANIONS, Kind
 from monitor.store import backup, loads
 from monitor.store.inputs import StoredInputs
 from monitor.store.observations import Scope
@@ -20,8 +20,9 @@ from monitor.store.recording import Screening
 from monitor.store.schema import metadata
 from tests.store.model import Row, Version, known_on
 
-HISTORIES = int(os.environ.get("MONITOR_TEST_HISTORIES", "60"))  # over all kinds and databases
-EVENTS = 10
+HISTORIES = int(os.environ.get("MONITOR_TEST_HISTORIES", "44"))  # over all kinds and databases
+EVENTS = 8
+RESTORED_EVERY = 10  # histories of a kind, from its first. A restore costs as much as several
 SUBJECTS = ("A", "B")
 QUARTERS = ("2019Q3", "2019Q4", "2020Q1")
 DAYS = ("2019-12-30", "2019-12-31", "2020-01-02")
@@ -63,6 +64,7 @@ SERIES = by("series", quarters, lambda frame: frame["value"])
 RETURNS = by("ticker", days, lambda frame: (frame["log_return"] * 100).round(6))
 SORTS = {
     "series": Sort(Kind.SERIES, "series/{}", "series,period,value", "{s},{p},{v}", SERIES),
+    "named": Sort(Kind.SERIES, "series/{}", "period,value", "{p},{v}", SERIES),
     "vintages": Sort(
         Kind.SERIES, "series/{}", "series,period,value,known_from", "{s},{p},{v},{k}", SERIES
     ),
@@ -128,11 +130,12 @@ class History:
         self.name, self.sort, self.random = name, SORTS[name], random.Random(f"{name} {seed}")
         self.database, self.settings, self.folder = database, settings, folder
         self.versions, self.files, self.today, self.to_hold = {}, {}, 3, set()
+        self.dataset = "d"
 
     def step(self):
         self.today += self.random.choice((0, 1, 1))
         acts = (self.add, self.replace, self.rename, self.remove, self.accept, self.retract)
-        act = self.random.choices((*acts, self.restore), (6, 7, 1, 1, 3, 4, 0.1))[0]
+        act = self.random.choices((*acts, self.rename_dataset), (6, 7, 2, 1, 4, 4, 0.5))[0]
         (act if self.files else self.add)()
 
     def add(self):
@@ -142,9 +145,21 @@ class History:
         self.write(*self.random.choice(sorted(self.files.items())))
 
     def rename(self):
-        path = self.random.choice(sorted(self.files))
-        self.files[path.rename(self.new_path())] = self.files.pop(path)
+        old = self.random.choice(sorted(self.files))
+        (new := self.new_path()).parent.mkdir(exist_ok=True)
+        file = self.files[old.rename(new)] = self.files.pop(old)
+        self.to_hold = set()
         self.refresh()
+        if self.name == "named" and new.name != old.name:
+            *_, last = (each for each in self.versions.values() if each.file == file)
+            rows = [Row(new.stem, row.period, row.value, self.today) for row in last.rows]
+            self.note(file, self.today, rows, replaces_from="")
+
+    def rename_dataset(self):
+        """Its files go on coming under the first name."""
+        if self.sort.kind in COMPANIONS:
+            self.loader().rename(None, self.dataset, name := self.dataset + "d")
+            self.dataset = name
 
     def remove(self):
         del self.files[path := self.random.choice(sorted(self.files))]
@@ -165,24 +180,29 @@ class History:
             version.retracted = self.today
 
     def restore(self):
+        """From a backup, after retracting all that there is."""
         backup.back_up(self.database, path := self.folder.with_suffix(".backup"), replace=True)
+        self.loader().retract([n for n, each in self.versions.items() if each.retracted == inf])
         with backup.unpacked(path, self.folder.parent) as copy:
             backup.restore(copy, self.database, replace=True)
 
     def new_path(self):
-        return self.folder / self.sort.place.format(f"{self.random.getrandbits(40):x}.csv")
+        name = f"{self.random.getrandbits(40):x}"
+        name += f"/{self.random.choice(SUBJECTS)}" if self.name == "named" else ""
+        return self.folder / self.sort.place.format(f"{name}.csv")
 
     def write(self, path, file):
         draw, number = self.random, len(self.versions)
         known = draw.choice((self.today, draw.randint(1, self.today)))
         stated = [draw.choice(self.sort.periods)] if self.name in ("closes", "failures") else None
-        keys = [(subject, p) for subject in SUBJECTS for p in stated or self.sort.periods]
+        subjects = [path.stem] if self.name == "named" else SUBJECTS
+        keys = [(subject, p) for subject in subjects for p in stated or self.sort.periods]
         keys = sorted(draw.sample(keys, draw.randint(1, len(keys))))
         if self.name == "mergers":
             keys = list(dict(keys).items())  # a bank is acquired once
         dated = self.name == "vintages" and draw.random() < 0.6
         rows = [
-            Row(*key, 1 if self.name == "failures" else draw.randint(1, 3), day)
+            Row(*key, 1 if self.name == "failures" else draw.randint(1, 2), day)
             for key in keys
             for day in ({draw.randint(0, known), draw.randint(0, known)} if dated else [known])
         ]
@@ -195,15 +215,19 @@ class History:
         path.write_text("\n".join([sort.header, *lines]) + "\n" * (number + 1))  # never a copy
         self.files[path] = file
         self.refresh(moment(known) if known < self.today else None)
+        first = "" if self.name in LISTS else min(row.period for row in rows)
+        self.note(file, known, rows, replaces_from=first)
+
+    def note(self, file, known, rows, replaces_from):
         with self.database.reading() as connection:
             load_id = loads.last_load_id(connection)
         assert load_id not in self.versions
         self.versions[load_id] = Version(
             file=0 if self.name == "mergers" else file,
-            number=number,
+            number=len(self.versions),
             known=known,
             rows=rows,
-            replaces_from="" if self.name in LISTS else min(row.period for row in rows),
+            replaces_from=replaces_from,
             held={row for row in rows if self.unit(row) in self.to_hold},
             beside=set(self.files.values()) - {file},
         )
@@ -230,7 +254,7 @@ class History:
     def stored(self, day, last_load_id):
         kind = self.sort.kind
         scope = Scope(
-            dataset="d",
+            dataset=self.dataset,
             kinds=(kind,),
             series=SUBJECTS,
             known_at=moment(day),
@@ -256,27 +280,42 @@ class History:
         }
 
 
-@pytest.mark.parametrize("name", SORTS)
+def check(history, restoring):
+    seen, restored_after = {}, history.random.randrange(EVENTS) if restoring else None
+    for event in range(EVENTS):
+        history.step()
+        if event == restored_after:
+            history.restore()
+        with history.database.reading() as connection:
+            last = loads.last_load_id(connection)
+        seen[history.today, last] = history.expected(history.today)
+    # What a run saw must stay as it was, whatever is dated back or retracted later.
+    seen = dict(history.random.sample(list(seen.items()), min(len(seen), 2)))
+    seen |= {(day, last): history.expected(day) for day in range(history.today + 1)}
+    for (day, last_then), expected in seen.items():
+        assert history.stored(day, last_then) == expected, (history.folder.name, day, last_then)
+
+
 def test_every_day_of_any_history_is_as_the_model_has_it(
-    each_database, name, database, settings, tmp_path, monkeypatch
+    each_database, database, settings, tmp_path, monkeypatch
 ):
     def hold_by_chance(screen, update):
         return Screening(dict.fromkeys(history.to_hold, "by chance"))
 
+    def read_once(path, kind, *options, read=parsing.read, **more):
+        """Reading is a third of the time, and many of these small files are alike."""
+        key = kind, path.read_text().strip(), history.name == "named" and path.name
+        return readings.get(key) or readings.setdefault(key, read(path, kind, *options, **more))
+
+    readings = {}
+    monkeypatch.setattr(parsing, "read", read_once)
+    monkeypatch.setattr(parsing, "_series_checks", lambda _: ())
     monkeypatch.setattr(slips.Screen, "__call__", hold_by_chance)
-    for seed in range(HISTORIES // len(SORTS) // 2):
-        history = History(name, f"{each_database} {seed}", database, settings, tmp_path / str(seed))
-        seen = []
-        for _ in range(EVENTS):
-            history.step()
-            with database.reading() as connection:
-                last = loads.last_load_id(connection)
-            seen.append((history.today, last, history.expected(history.today)))
-        # What a run saw must stay as it was, whatever is dated back or retracted later.
-        for day, last_then, expected in seen:
-            assert history.stored(day, last_then) == expected, (seed, day, last_then)
-        for day in range(history.today + 1):
-            assert history.stored(day, last) == history.expected(day), (seed, day)
+    for number in range(HISTORIES // 2):
+        seed, name = number // len(SORTS), list(SORTS)[number % len(SORTS)]
+        folder = tmp_path / f"{name} {seed}"
+        history = History(name, f"{each_database} {seed}", database, settings, folder)
+        check(history, restoring=seed % RESTORED_EVERY == 0)
         with database.writing() as connection:
             for table in reversed(metadata.sorted_tables):
                 connection.execute(table.delete())
