@@ -41,7 +41,7 @@ def mail():
 def undisturbed(tmp_path_factory):
     with mail_server() as catcher:
         trial = Trial(tmp_path_factory.mktemp("undisturbed"), catcher)
-        trial.refresh()
+        trial.run("refresh")
         return trial.state()
 
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.faults.killing import survive
+from tests.faults.killing import survive_refreshes, survive_undoing
 from tests.faults.trial import Trial, assert_each_heard_the_alert, assert_nothing_half_done
 
 
@@ -11,14 +11,16 @@ def assert_reported_then_recovered(trial, code, said, undisturbed):
     assert code == 1 and "error: " in said and "Traceback" not in said, said
     assert "a fault in the monitor" not in said
     assert_nothing_half_done(trial.state(), undisturbed)
-    trial.refresh()
+    trial.run("refresh")
     assert trial.state() == undisturbed
     assert_each_heard_the_alert(trial.heard())
 
 
-def test_a_killed_refresh_loses_nothing(each_database, tmp_path, mail):
-    tally = survive(Trial(tmp_path, mail, os.environ.get("MONITOR_DATABASE_URL")), kills=3)
+def test_a_killed_command_loses_nothing(each_database, tmp_path, mail):
+    trial = Trial(tmp_path, mail, os.environ.get("MONITOR_DATABASE_URL"))
+    tally = survive_refreshes(trial, kills=3)
     assert tally["load"] == tally["compute"] == tally["deliver"] == 1
+    assert survive_undoing(trial, kills=2).total() == 2
 
 
 @pytest.mark.parametrize("moment", ["Loading prices", "Computing markets"])

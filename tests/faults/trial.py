@@ -1,4 +1,4 @@
-"""A small installation whose refreshes are real processes, to be disturbed and then judged."""
+"""A small installation whose commands are real processes, to be disturbed and then judged."""
 
 import multiprocessing
 import os
@@ -15,7 +15,7 @@ from benchmarks.inbox import write_inbox
 from monitor.analyses.registry import NAMES
 from monitor.store.database import Database
 from monitor.store.published import Published
-from monitor.store.schema import observations
+from monitor.store.schema import Moment, observations, whole_schema
 from tests.alerts.helpers import MailCatcher
 
 RECIPIENTS = ("ann@example.org", "bo@example.org")
@@ -48,16 +48,17 @@ processes.set_forkserver_preload(
         "monitor.ingest.slips",
         "monitor.ingest.parsing",
         "monitor.refresh",
+        "monitor.store.backup",
         *(f"monitor.analyses.{name}.run" for name in NAMES),
     ]
 )
 
 
-def _refresh(environment, log):
+def _run(arguments, environment, log):
     from monitor.cli.main import main
 
     os.environ.update(environment)
-    sys.argv = ["monitor", "refresh"]
+    sys.argv = ["monitor", *map(str, arguments)]
     with log.open("w") as sys.stderr:
         main()
 
@@ -75,7 +76,8 @@ class Trial:
         write_inbox(self.home / "inbox", scale=0.1)
         (self.home / "monitor.toml").write_text(SETTINGS)
 
-    def start(self):
+    def start(self, *arguments):
+        """A command, by default a refresh."""
         environment = {
             "MONITOR_HOME": str(self.home),
             "MONITOR_DATABASE_URL": self.url,
@@ -83,7 +85,9 @@ class Trial:
             "MONITOR_MAIL_TO": ",".join(RECIPIENTS),
         }
         self.log.write_text("")
-        process = processes.Process(target=_refresh, args=(environment, self.log))
+        process = processes.Process(
+            target=_run, args=(arguments or ["refresh"], environment, self.log)
+        )
         process.start()
         return process
 
@@ -91,8 +95,8 @@ class Trial:
         process.join(300)
         return process.exitcode, self.log.read_text()
 
-    def refresh(self):
-        code, said = self.finish(self.start())
+    def run(self, *arguments):
+        code, said = self.finish(self.start(*arguments))
         assert code == 0, said
 
     def wait_for(self, words, process):
@@ -109,6 +113,20 @@ class Trial:
                 counts = dict(connection.execute(counted).all())
             runs = Published.as_of(database).runs
             return State(counts, {key: Published(database, [runs[key]]).rows() for key in runs})
+
+    def rows(self):
+        """All that the tables hold, but for times and for ids, which PostgreSQL may skip."""
+        found = {}
+        with Database(sa.make_url(self.url)) as database, database.reading() as connection:
+            for table in whole_schema().sorted_tables:
+                columns = [each for each in table.c if not isinstance(each.type, Moment)]
+                rows = connection.execute(sa.select(*columns).order_by(*table.primary_key))
+                ids = {"id", "load_id", "retracted_by"}
+                found[table.name] = [
+                    {name: bool(cell) if name in ids else cell for name, cell in row.items()}
+                    for row in rows.mappings()
+                ]
+        return found
 
     def heard(self):
         """For each recipient, the text of each distinct message.

@@ -1,0 +1,63 @@
+"""The Data view's actions, in a real browser."""
+
+from tests.core.helpers import listed, loan_book, write, write_book
+from tests.page import browsing
+from tests.store.test_mistakes import SWAPPED
+
+
+def test_loads_datasets_and_backups_are_decided_on_the_page(home, monitor):
+    def states(command):
+        return [(each["dataset"], each["state"]) for each in listed(monitor, command)]
+
+    write_book(home, loan_book([2020]))
+    monitor("refresh")
+    write_book(home, loan_book([2021]).rename(columns=SWAPPED), "[a](injected) <img src=x>.csv")
+    write(home / "inbox/series/broken.csv", "series,period,value\nA,2020Q1,lots\n")
+    monitor("refresh", exits=1)
+    with browsing.reading(home, width=1024) as reader:
+        first_screen = reader.open("data").text
+        assert "broken.csv" in first_screen and "seem swapped" in first_screen
+
+        def press(button):
+            reader.act(reader.button(button).click)
+
+        def go_to(section):
+            reader.act(reader.tabs().filter(has_text=section).click)
+
+        go_to("Backups")
+        press("Back up now")
+        reader.tab.get_by_text("Backed up to").wait_for()
+
+        go_to("Loads")
+        assert "[a](injected) <img src=x>.csv" in reader.text
+        press("Accept held rows")
+        assert "Give your name" in reader.text and states("loads")[-1] == ("d", "held")
+        reader.tab.get_by_role("textbox", name="Your name").fill("Ann")
+        monitor("load", "loans", write(home / "late.csv", loan_book([2019]).to_csv(index=False)))
+        press("Accept held rows")
+        reader.tab.get_by_text("Accepted by Ann").wait_for()
+        assert "The next refresh recomputes" in reader.text
+        reader.tab.locator("summary", has_text="Retract").click()
+        press("Retract load")
+        reader.tab.get_by_text("Retracted by Ann").wait_for()
+        assert [state for _, state in states("loads")] == ["loaded", "retracted", "loaded"]
+
+        go_to("Datasets")
+        reader.tab.get_by_role("textbox", name="New name").fill("default")
+        press("Rename")
+        assert "named 'default' already" in reader.text
+        reader.tab.get_by_role("textbox", name="New name").fill("corporate")
+        press("Rename")
+        reader.tab.get_by_text("Renamed loans d to corporate").wait_for()
+        press("Retire")
+        reader.button("Resume").wait_for()
+        assert states("datasets") == [("corporate", "retired"), ("default", "active")]
+
+        go_to("Backups")
+        press("Restore")
+        assert "Tick the box" in reader.text
+        reader.tab.get_by_text("Replace all loads").click()
+        press("Restore")
+        reader.tab.get_by_text("Restored 20").wait_for()
+    assert states("loads") == [("d", "loaded"), ("d", "held")]
+    assert len(list(home.glob("backups/*.zip"))) == 2
