@@ -12,7 +12,7 @@ from monitor.analyses.vulnerability.ratios import BETWEEN_REASONS, capitalised
 from monitor.charts import herding_banks as herding_charts
 from monitor.charts import vulnerability_banks as ratios
 from monitor.charts.figure import Figure, Results
-from monitor.charts.loans import lender_names
+from monitor.charts.loans import lender_aliases, lender_names
 from monitor.charts.vulnerability import ranked_banks
 from monitor.core.money import money
 from monitor.page.state import AS_OF
@@ -83,8 +83,12 @@ def choose_bank() -> str:
 def entries_of(run: Run) -> dict[str, str]:
     if run.analysis != "loans":
         return ratios.entries(page.results(run).table("directory"), run.dataset)
-    names = lender_names(page.results(run)).items()
-    return {each: ratios.searchable(name, (), f"lender in {run.dataset}") for each, name in names}
+    book, where = page.results(run), f"lender in {run.dataset}"
+    aliases = lender_aliases(book)
+    return {
+        lender: ratios.searchable(name, aliases.get(lender, ()), where)
+        for lender, name in lender_names(book).items()
+    }
 
 
 def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) -> None:
