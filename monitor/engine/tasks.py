@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
@@ -126,8 +127,9 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
         raise MonitorError("MONITOR_DASK_SCHEDULER needs the package's `dask` extra.") from None
     except OSError as error:
         raise MonitorError(f"The Dask cluster did not answer, or has no worker: {error}") from None
-    with client:
+    with client, warnings.catch_warnings():
         # Arguments travel inside each task, so the scheduler can rerun a lost worker's.
+        warnings.filterwarnings("ignore", "Sending large graph")
         yield client.get_executor(pure=False), sum(client.nthreads().values())
 
 
