@@ -1,88 +1,211 @@
-"""How often real filings are held, and planted slips: `python -m benchmarks.holds FILE [YEAR...]`.
+"""How often real data is held, and planted slips: `python -m benchmarks.holds [SEED [YEAR...]]`.
 
-FILE is the FDIC's financials as Parquet, in its own column names. Each year's quarters are loaded
-one at a time. Before that, each is tried with slips in a tenth of its banks, and retracted.
+Each year's quarters of the FDIC's filings are loaded one at a time. Each is also tried with slips,
+both before it is loaded and as a revision, and those trials are retracted. `CASES` times the
+checks and a retraction.
 """
 
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import inbox
+from benchmarks.commands import REAL_INBOX
+from benchmarks.harness import Case, Contest
+from benchmarks.released import FILINGS
 from monitor.core.clock import utc_now
-from monitor.core.jobs import JobReport
+from monitor.core.jobs import JobReport, log
 from monitor.ingest.inbox import Batch
 from monitor.ingest.loading import Loader
-from monitor.kinds import Kind
-from monitor.settings import Settings, load_settings
+from monitor.kinds import SERIES_POOL, Kind
+from monitor.settings import Settings
 from monitor.sources.layouts import fdic
 from monitor.sources.options import ReadOptions
+from monitor.sources.reading import read
 from monitor.store import loads
 from monitor.store.database import Database, open_database
 
-YEARS = (2007, 2008, 2009, 2020, 2021)
-# The amounts that the monitor reads. Income is year to date, and so comparable with nothing.
-AMOUNTS = {*fdic.ITEMS, *fdic.OPTIONAL_ITEMS} - {"NETINC", "ELNATR", "INTINC", "EINTEXP", "NONIX"}
+SEED, YEARS = 2027, (1999, 2008, 2013, 2020, 2023)
+AMOUNTS = {*fdic.ITEMS, *fdic.OPTIONAL_ITEMS} - {"ESTINS"}  # which is a percentage
+# Income is year to date, and so comparable with nothing.
+BALANCES = AMOUNTS - {"NETINC", "ELNATR", "INTINC", "EINTEXP", "NONIX"}
+
+
+class Home:
+    """An empty SQLite home, into which frames are loaded as files."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.settings, self.database, self.files = settings, database, 0
+
+    def loader(self) -> Loader:
+        return Loader(
+            database=self.database, settings=self.settings, report=JobReport(), now=utc_now()
+        )
+
+    def batch(self, kind: Kind, *frames: pd.DataFrame) -> Batch:
+        paths = [self.settings.home / f"{self.files + n}.parquet" for n in range(len(frames))]
+        self.files += len(frames)
+        for frame, path in zip(frames, paths, strict=True):
+            frame.to_parquet(path, index=False)
+        dataset = SERIES_POOL if kind is Kind.SERIES else "us"
+        return Batch(kind=kind, dataset=dataset, files=dict.fromkeys(paths, ReadOptions()))
+
+    def load(self, batch: Batch) -> loads.Load:
+        loader = self.loader()
+        loader.again = True
+        loader.load(batch)
+        if not loader.report.done:
+            raise SystemExit(loader.report.problems[0])
+        with self.database.reading() as connection:
+            return loads.get_load(connection, loads.last_load_id(connection))
+
+    def trial(self, batch: Batch) -> tuple[set[str], loads.Load]:
+        """The subjects that a load holds, and that load, which is retracted."""
+        loaded = self.load(batch)
+        with self.database.reading() as connection:
+            held = {row.subject for row in loads.held_rows(connection, loaded)}
+        self.loader().retract([loaded.id])
+        return held, loaded
+
+
+@contextmanager
+def new_home() -> Iterator[Home]:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(home=Path(folder)).model_copy(update={"database_url": None})
+        with open_database(settings) as database:
+            yield Home(settings, database)
 
 
 def planted(filings: pd.DataFrame, random: np.random.Generator) -> tuple[pd.DataFrame, pd.Series]:
-    """The filings with one item above a tenth of assets mistyped, and which, by bank."""
-    amounts = filings[sorted(AMOUNTS.intersection(filings))]
-    large = amounts.gt(filings["ASSET"] / 10, axis="index").fillna(False)
-    wrong, slips = filings.astype(dict.fromkeys(amounts, float)), {}
-    for row in filings.sample(frac=0.1, random_state=random).index:
-        if items := large.columns[large.loc[row].to_numpy(bool)].tolist():
-            item, factor = random.choice(items), random.choice([0.1, 10])
-            wrong.loc[row, item] *= factor
-            slips[str(filings.loc[row, "CERT"])] = f"{item} x{factor:g}"
-    return wrong, pd.Series(slips)
+    """The filings with slips, and which, by bank.
+
+    A tenth of the banks have one item above a tenth of assets mistyped, and a hundredth have
+    their whole filing in another unit.
+    """
+    amounts, balances = (sorted(each.intersection(filings)) for each in (AMOUNTS, BALANCES))
+    wrong, slips = filings.astype(dict.fromkeys(amounts, float)).reset_index(drop=True), {}
+    large = wrong[balances].gt(wrong["ASSET"] / 10, axis="index").to_numpy()
+    values, rows = wrong[amounts].to_numpy(copy=True), random.permutation(len(wrong))
+    for row in rows[: len(rows) // 10]:
+        if large[row].any():
+            item, factor = random.choice(np.array(balances)[large[row]]), random.choice([0.1, 10])
+            values[row, amounts.index(item)] *= factor
+            slips[row] = f"{item} x{factor:g}"
+    for row in rows[-len(rows) // 100 :]:
+        values[row] *= random.choice([0.001, 1000])
+        slips[row] = "unit"
+    wrong[amounts] = values
+    return wrong, pd.Series(slips.values(), wrong["CERT"][list(slips)].astype(str))
 
 
-def load(database: Database, settings: Settings, filings: pd.DataFrame, name: str) -> loads.Load:
-    filings.to_parquet(path := settings.home / f"{name}.parquet")
-    loader = Loader(database=database, settings=settings, report=JobReport(), now=utc_now())
-    loader.load(Batch(kind=Kind.BALANCE_SHEETS, dataset="us", files={path: ReadOptions()}))
-    if loader.report.problems:
-        raise SystemExit(loader.report.problems[0])
-    with database.reading() as connection:
-        return loads.list_loads(connection)[-1]
-
-
-def held_banks(database: Database, loaded: loads.Load) -> dict[str, str]:
-    with database.reading() as connection:
-        return {row.subject: row.reason for row in loads.held_rows(connection, loaded)}
-
-
-def replay(history: pd.DataFrame, years: list[int]) -> None:
-    random, tried, caught = np.random.default_rng(0), Counter[str](), Counter[str]()
+def replay(history: pd.DataFrame, years: list[int], random: np.random.Generator) -> None:
     quarters = pd.to_datetime(history["REPDTE"].astype(str)).dt.to_period("Q")
-    counts = []
-    for year in years:
-        with tempfile.TemporaryDirectory() as home:
-            settings = load_settings(Path(home)).model_copy(update={"database_url": None})
-            with open_database(settings) as database:
-                load(database, settings, history[quarters == f"{year - 1}Q4"], "first")
-                for quarter in (f"{year}Q{number}" for number in range(1, 5)):
-                    wrong, slips = planted(filings := history[quarters == quarter], random)
-                    held = held_banks(database, trial := load(database, settings, wrong, "wrong"))
-                    tried.update(slips)
-                    caught.update(slips[slips.index.isin(held)])
-                    report, now = JobReport(), utc_now()
-                    Loader(database=database, settings=settings, report=report, now=now).retract(
-                        [trial.id]
-                    )
-                    real = load(database, settings, filings, quarter)
-                    counts.append((real.rows_held, len(filings)))
-                    print(f"{quarter}: {real.rows_held} of {len(filings):,} filings held")
-    held_in_all, filed = np.sum(counts, axis=0)
-    print(f"Real filings held: {held_in_all:,} of {filed:,} ({held_in_all / filed:.3%}).")
-    hits, slipped = caught.total(), tried.total()
-    print(f"Planted slips held: {hits:,} of {slipped:,} ({hits / slipped:.1%}).")
-    print(", ".join(f"{slip} {caught[slip]}/{count}" for slip, count in sorted(tried.items())))
+    tried, caught = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    counts, millions = {}, []
 
+    def plant(home: Home, filings: pd.DataFrame, where: str) -> None:
+        wrong, slips = planted(filings, random)
+        held, _ = home.trial(home.batch(Kind.BALANCE_SHEETS, wrong))
+        tried.update((where, slip) for slip in slips)
+        caught.update((where, slip) for slip in slips[slips.index.isin(held)])
+
+    for year in years:
+        with new_home() as home:
+            home.load(home.batch(Kind.BALANCE_SHEETS, history[quarters == f"{year - 1}Q4"]))
+            for quarter in (f"{year}Q{number}" for number in range(1, 5)):
+                plant(home, filings := history[quarters == quarter], "a new quarter")
+                if quarter.endswith("Q4"):
+                    scaled = {name: filings[name] / 1000 for name in AMOUNTS.intersection(filings)}
+                    _, loaded = home.trial(
+                        home.batch(Kind.BALANCE_SHEETS, filings.assign(**scaled))
+                    )
+                    millions.append(loaded.rows_held > 0 and not loaded.added)
+                real = home.load(home.batch(Kind.BALANCE_SHEETS, filings))
+                counts[quarter] = real.rows_held, len(filings)
+                if quarter.endswith("Q4"):
+                    plant(home, filings, "a revision")
+    held, filed = np.sum(list(counts.values()), axis=0)
+    print(f"Real filings held: {held:,} of {filed:,} ({held / filed:.3%}).")
+    print(", ".join(f"{quarter} {held}/{filed}" for quarter, (held, filed) in counts.items()))
+    print(f"Quarters in millions wholly held: {sum(millions)} of {len(millions)}.")
+    for where in ("a new quarter", "a revision"):
+        print_slips(
+            where, *({s: n for (w, s), n in each.items() if w == where} for each in (tried, caught))
+        )
+
+
+def print_slips(where: str, tried: Mapping[str, int], caught: Mapping[str, int]) -> None:
+    for name, is_unit in (("Digits", False), ("Units", True)):
+        slips = [slip for slip in tried if (slip == "unit") == is_unit]
+        hits, count = (sum(each.get(slip, 0) for slip in slips) for each in (caught, tried))
+        print(f"{name} planted in {where} and held: {hits:,} of {count:,} ({hits / count:.1%}).")
+    print(", ".join(f"{slip} {caught.get(slip, 0)}/{tried[slip]}" for slip in sorted(tried)))
+
+
+def replay_series(folder: Path) -> None:
+    """Each real series once more, with the opposite sign and in another unit."""
+    rows = pd.concat(read(path, Kind.SERIES).frame for path in sorted(folder.iterdir()))
+    rows = rows.astype({"series": "str"}).drop_duplicates(["series", "period"])
+    series = [own for _, own in rows.groupby("series") if own["value"].any()]
+    with new_home() as home:
+        home.load(home.batch(Kind.SERIES, rows))
+        for factor in (-1, 1000):
+            wrong = [each.assign(value=each["value"] * factor) for each in series]
+            held, loaded = home.trial(home.batch(Kind.SERIES, *wrong))
+            refused = len(series) - len(loaded.files)
+            print(
+                f"Series times {factor}: {len(held)} held and {refused} refused of {len(series)}."
+            )
+
+
+def update(kind: Kind, scale: int, _: Path, *, retracting: bool) -> Contest:
+    """A last period that is loaded on a history, with the checks for slips, or is retracted."""
+    random = np.random.default_rng(0)
+    if kind is Kind.LOANS:
+        frame = inbox.loans(random, 200_000 * scale, lenders=50 * scale, years=2)
+    else:
+        frame = inbox.balance_sheets(random, banks=1_000 * scale, quarters=8)
+    frame = frame.astype({"period": "str"})
+    is_last = frame["period"] == frame["period"].max()
+    stack = ExitStack()
+    home = stack.enter_context(new_home())
+    home.load(home.batch(kind, frame[~is_last]))
+    batch, loaded = home.batch(kind, frame[is_last]), list[int]()
+
+    def load() -> None:
+        loaded.append(home.load(batch).id)
+
+    def retract() -> None:
+        if loaded:
+            home.loader().retract([loaded.pop()])
+
+    ours, before_each = (retract, load) if retracting else (load, retract)
+    return Contest(ours=ours, before_each=before_each, close=stack.close)
+
+
+CASES = [
+    Case(
+        name=f"{'Retracting' if retracting else 'Checking and loading'} one more period",
+        size=f"{count * scale:,} {rows}",
+        prepare=partial(update, kind, scale, retracting=retracting),
+    )
+    for retracting in (False, True)
+    for kind, count, rows in (
+        (Kind.BALANCE_SHEETS, 1_000, "filings"),
+        (Kind.LOANS, 100_000, "loans"),
+    )
+    for scale in (1, 10)
+]
 
 if __name__ == "__main__":
-    replay(pd.read_parquet(sys.argv[1]), [int(year) for year in sys.argv[2:]] or list(YEARS))
+    log.disabled = True
+    seed, *years = list(map(int, sys.argv[1:])) or [SEED]
+    replay(pd.read_parquet(FILINGS), years or list(YEARS), np.random.default_rng(seed))
+    replay_series(REAL_INBOX / "series")

@@ -406,7 +406,7 @@ def describe_files(connection: sa.Connection, load: Load) -> list[str]:
         names, (first, last) = sorted(each.stated.runs), each.stated.span
         more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
         periods = " to ".join(dict.fromkeys((first[:10], last[:10])))
-        said = [", ".join(filter(None, (", ".join(names[:3]) + more, periods)))]
+        said = [" for ".join(filter(None, (periods, ", ".join(names[:3]) + more)))]
         if each.accepted_at:
             said.append(f"accepted on {each.accepted_at:%Y-%m-%d}")
         if each.retracted_at:

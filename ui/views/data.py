@@ -10,13 +10,13 @@ import streamlit as st
 from markupsafe import Markup
 
 from monitor import page
-from monitor.briefing.contents import data_dates
 from monitor.core.clock import utc_now
 from monitor.core.exporting import as_csv
 from monitor.core.jobs import JobReport
 from monitor.engine.planning import behind
 from monitor.errors import MonitorError
 from monitor.ingest.loading import Loader
+from monitor.overview.board import data_dates
 from monitor.overview.markup import render
 from monitor.store import backup
 from monitor.store.database import REFRESH_LOCK
