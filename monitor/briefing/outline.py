@@ -24,6 +24,7 @@ from monitor.overview import board, changes
 from monitor.overview.headlines import Worry
 from monitor.overview.markup import counted
 from monitor.overview.messages import OVERDUE, KeyMessage, alert_groups, alert_line, listed
+from monitor.store.published import MOST_NAMED
 from monitor.store.runs import Run
 
 TITLE = "Systemic risk briefing"
@@ -78,6 +79,11 @@ class TableBlock:
     rows: Sequence[Sequence[str]]
     shades: Sequence[str] = ()  # of each row's first cell
     as_html: Markup | None = None  # a richer form of the same
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is to stay on one page."""
+        return len(self.rows) <= MOST_NAMED
 
 
 @dataclass(frozen=True)
@@ -223,7 +229,13 @@ def _names(briefing: Briefing) -> Iterator[Block]:
         where = f"{reading.run.dataset} · {reading.latest.period}"
         state = briefing.overview.state_of(reading)
         yield HeadingBlock(reading.headline.title, _with_state(where, state))
-        yield from map(_name_table, lists)
+        # Where all banks are large, the list of the large ones is the list of all.
+        tables = list(map(_name_table, lists))
+        yield from (
+            each
+            for at, each in enumerate(tables)
+            if all(each.rows != other.rows for other in tables[:at])
+        )
 
 
 def _name_table(named: NameList) -> TableBlock:

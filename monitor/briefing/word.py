@@ -130,8 +130,9 @@ def _table(document: Any, block: TableBlock) -> None:
             _lines(paragraph, text)
             if block.columns[place].is_number:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-            if at == 0:
+            if at == 0 or (block.is_short and at < len(block.rows)):
                 paragraph.paragraph_format.keep_with_next = True
+            if at == 0:
                 _quiet(paragraph.runs[0])
             properties, borders = cell._tc.get_or_add_tcPr(), _element("w:tcBorders")
             borders.append(_element("w:bottom", val="single", sz="4", color=RULE))
