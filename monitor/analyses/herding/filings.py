@@ -210,8 +210,10 @@ def _consolidated(sheets: pd.DataFrame, entities: Entities) -> pd.DataFrame:
     members = sheets.assign(bank=entities.group(sheets["bank"]))
     is_top = members["bank"] == sheets["bank"]
     members["name"] = sheets["name"].astype("str").where(is_top, members["bank"])
-    counted = sheets.groupby("period", observed=True)["bank"].transform(entities.outermost)
-    by_group = members[counted.astype(bool)].groupby(key, observed=True)
+    counted = np.zeros(len(sheets), bool)
+    for rows in sheets.groupby("period", observed=True).indices.values():
+        counted[rows] = entities.outermost(sheets["bank"].take(rows).tolist())
+    by_group = members[counted].groupby(key, observed=True)
     described = by_group[[name for name in DESCRIPTIONS if name in sheets]]
     totals = by_group[list(BALANCE_SHEET_AMOUNTS)].sum(skipna=False)
     return described.first().join(totals).reset_index()

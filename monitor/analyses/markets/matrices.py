@@ -11,7 +11,9 @@ taken over pairs of stocks or over pairs of days. The first is quicker for hundr
 and the second for thousands or for one new epoch.
 """
 
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, combinations_with_replacement
@@ -36,6 +38,7 @@ GROUPS = 8
 FEWEST_COMMON = 3
 # Stocks and days multiplied at a time: enough for BLAS's full speed, and few enough for the cache.
 TILE_STOCKS, TILE_DAYS = 96, 512
+MOST_THREADS = 4  # each holds some 25 MB
 
 
 def factor(returns: Floats, approach: Approach) -> Floats:
@@ -289,19 +292,29 @@ def _cross_sums(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -
     epochs, _, days = stack.shape
     sums, step = np.zeros((len(subsets.holds), epochs - first, epochs)), TILE_DAYS // days
     groups, by_stock = subsets.members(), stack.swapaxes(0, 1)
-    for start in range(first, epochs, step):
+
+    def fill(start: int, early: int) -> None:
         new = slice(start, min(start + step, epochs))
-        for early in range(0, new.stop, step):
-            old = slice(early, min(early + step, new.stop))
-            shared = np.asarray(used[new].any(axis=0) & used[old].any(axis=0))
-            products = np.empty((new.stop - start, old.stop - early, len(groups), days, days))
-            for g, group in enumerate(groups):
-                # Many pairs of epochs take one product, over the stocks that both sides have.
-                stocks = group[shared[group]]
-                left = by_stock[stocks, new]
-                right = left if old == new else by_stock[stocks, old]  # symmetry halves the work
-                products[:, :, g] = np.tensordot(left, right, axes=(0, 0)).swapaxes(1, 2)
-            sums[:, start - first : new.stop - first, old] = _squares(products, subsets)
+        old = slice(early, min(early + step, new.stop))
+        shared = np.asarray(used[new].any(axis=0) & used[old].any(axis=0))
+        products = np.empty((new.stop - start, old.stop - early, len(groups), days, days))
+        for g, group in enumerate(groups):
+            # Many pairs of epochs take one product, over the stocks that both sides have.
+            stocks = group[shared[group]]
+            left = by_stock[stocks, new]
+            right = left if old == new else by_stock[stocks, old]  # symmetry halves the work
+            products[:, :, g] = np.tensordot(left, right, axes=(0, 0)).swapaxes(1, 2)
+        sums[:, start - first : new.stop - first, old] = _squares(products, subsets)
+
+    tiles = [
+        (start, early)
+        for start in range(first, epochs, step)
+        for early in range(0, min(start + step, epochs), step)
+    ]
+    # Threads share the stack, which is too large to send to processes. Each tile is one thread's,
+    # so the sums do not depend on how many there are.
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+        list(threads.map(fill, *zip(*tiles, strict=True)))
     return sums
 
 
