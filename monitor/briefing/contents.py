@@ -18,7 +18,6 @@ from monitor.charts.figure import Figure, Results
 from monitor.engine.diff import Explanation, explain, last_period
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
-from monitor.overview.board import data_dates as data_dates
 from monitor.overview.changes import restated_once
 from monitor.overview.headlines import HeadlineStatus, in_order, readings
 from monitor.overview.markup import counted

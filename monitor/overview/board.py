@@ -18,7 +18,7 @@ from monitor.overview.messages import Overview, word_for
 from monitor.store.published import Published, Value
 
 MOST_YEARS = 30
-LAST_ROOM_FOR_A_YEAR = 90  # per cent of the strip's width
+LAST_ROOM_FOR_A_YEAR = 84  # per cent of the strip's width
 LONGEST_EPOCH = timedelta(days=92)
 ARROWS = {"up": "▲", "down": "▼"}
 

@@ -100,8 +100,8 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
     else:
         yield f"{written(bridge.change)}." if is_visible else NO_CHANGE
     was, now = (side.label.replace("_", " ") for side in (bridge.before, bridge.after))
-    if bridge.headline.unit is Unit.POINTS and was != now:  # the largest of several moves
-        yield f"The figure was for {was}, and is now for {now}."
+    if bridge.headline.unit is Unit.POINTS and was and now:  # the largest of several moves
+        yield f"It is for {now}." if was == now else f"It was for {was}, and is now for {now}."
     way = "up" if bridge.change > 0 else "down"
     openings = {
         "stayed": f"Pushed {way} most by",
