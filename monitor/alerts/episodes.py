@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.alerts.rules import OWN, Rule
+from monitor.alerts.rules import OWN, Rule, in_unit
 from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
@@ -197,7 +197,8 @@ class RuleEvaluation:
         rule, threshold = self.rule, self.rule.crossed(point.value)
         assert threshold is not None
         named = rule.series or " ".join(filter(None, (rule.indicator, subject)))
-        plain = f"The {rule.measured} of {named} was {point.value:.4g} in {point.period}."
+        value = in_unit(rule.indicator, rule.measured, point.value)
+        plain = f"The {rule.measured} of {named} was {value} in {point.period}."
         reading = rule.reading.format(
             **point._asdict(),
             points=Unit.POINTS.change(point.value),
@@ -290,12 +291,12 @@ class _SubjectSeries:
     def _ending(self, at: int) -> str:
         if at < 0:
             return STOPPED
-        point, measured = self.points[at], self.evaluation.rule.measured
-        gap = at > 0 and not self._follows(at)
-        return (
-            f"With {self._cause(at)}, the {measured} in {point.period}"
-            f"{', after a gap,' if gap else ''} is {point.value:.4g}."
-        )
+        point, rule = self.points[at], self.evaluation.rule
+        when = f"{point.period}, after a gap" if at > 0 and not self._follows(at) else point.period
+        value = in_unit(rule.indicator, rule.measured, point.value)
+        # Many signals are zero when all is quiet, and that figure would tell a reader nothing.
+        now = f": the {rule.measured} is {value}" if point.value else ""
+        return f"With {self._cause(at)}, it is over in {when}{now}."
 
     def _cause(self, at: int) -> str:
         return Cause.NEW_DATA if at >= self.seen else self.evaluation.otherwise

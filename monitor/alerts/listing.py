@@ -2,11 +2,11 @@
 
 import getpass
 import glob
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from math import floor, log10
 from operator import attrgetter
@@ -17,11 +17,13 @@ from monitor.alerts.rules import (
     OWN,
     OWN_INDICATORS,
     SEVERITIES,
-    declared,
+    in_unit,
+    indicator_of,
     matching,
     rulebook,
+    scale_of,
 )
-from monitor.analyses.contract import Indicator, Unit
+from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.clock import utc_now
 from monitor.core.models import Frozen
@@ -137,23 +139,12 @@ def _gravity(episode: Episode) -> tuple[bool, int, bool, bool]:
     return episode.indicator == OVERDUE, severity, is_own, episode.kind != "warns"
 
 
-def scale_of(indicator: str, measure: str) -> tuple[int, str]:
-    """The factor and suffix with which a rule's measure is written, as its headline would be."""
-    shown_as = _described(indicator).shown_as
-    if shown_as not in (Unit.PERCENT, Unit.POINTS) or measure.endswith("percentile"):
-        return 1, ""
-    return 100, "%" if shown_as is Unit.PERCENT and measure == "level" else " points"
-
-
 def against_threshold(indicator: str, measure: str, value: float, threshold: float) -> str:
     """With as many digits as it takes to tell the two numbers apart."""
     side = "above" if value > threshold else "below"
-    factor, unit = scale_of(indicator, measure)
-    value, threshold = factor * value, factor * threshold
-    digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{threshold:.{n}g}"), 17)
-    shown = float(f"{value:.{max(digits, len(f'{abs(value):.0f}'))}g}")
-    written = (f"{each:,.15g}{unit}".replace("-", "−") for each in (shown, threshold))
-    level, limit = (re.sub(r"^(−?1 point)s$", r"\1", each) for each in written)
+    written = partial(in_unit, indicator, measure)
+    digits = next((n for n in range(3, 15) if written(value, n) != written(threshold, n)), 15)
+    level, limit = written(value, digits), written(threshold, 12)
     return f"{measure.capitalize()} {level}, {side} the threshold of {limit}"
 
 
@@ -167,7 +158,10 @@ def circumstances(alert: "Episode | NoticeAlert") -> str:
     if (alert.measure, alert.threshold) != ("level", 0):
         said.append(against_threshold(alert.indicator, alert.measure, alert.value, alert.threshold))
     if alert.first_period != alert.period and alert.indicator not in OWN_INDICATORS:
-        said.append(f"It has held since {alert.first_period}")
+        first, last = alert.first_period, alert.period
+        said.append(
+            f"It held from {first} to {last}" if alert.ending else f"It has held since {first}"
+        )
     return ". ".join([*said, f"Set off by {alert.cause}."])
 
 
@@ -212,7 +206,7 @@ class Parts(Frozen):
     @property
     def written(self) -> list[tuple[str, str]]:
         """Each name and value. Plain numbers all get three digits of the largest."""
-        if (unit := _described(self.indicator).shown_as) in (Unit.PERCENT, Unit.POINTS):
+        if (unit := indicator_of(self.indicator).shown_as) in (Unit.PERCENT, Unit.POINTS):
             largest = 100 * max(abs(value) for _, value in self.largest)
             decimals = max(1, 1 - floor(log10(largest))) if largest < 100 else 0
             return [(name, unit.level(value, decimals)) for name, value in self.largest]
@@ -225,8 +219,8 @@ def parts_of(episode: Episode) -> list[Parts]:
     """What is behind an alert, under the meaning of each indicator."""
     return [
         Parts(
-            meaning=_described(name).meaning.partition(". ")[0].rstrip("."),
-            unit="" if scale_of(name, "level")[1] else _described(name).unit,
+            meaning=indicator_of(name).meaning.partition(". ")[0].rstrip("."),
+            unit="" if scale_of(name, "level")[1] else indicator_of(name).unit,
             indicator=name,
             largest=[(part.name, part.value) for part in parts],
         )
@@ -237,16 +231,8 @@ def parts_of(episode: Episode) -> list[Parts]:
 def unit_of(episode: Episode) -> str:
     if suffix := scale_of(episode.indicator, episode.measure)[1]:
         return suffix.strip()
-    own = _described(episode.indicator).unit if episode.measure == "level" else ""
+    own = indicator_of(episode.indicator).unit if episode.measure == "level" else ""
     return own or episode.measure
-
-
-def _described(name: str) -> Indicator:
-    """An alert outlives an indicator that a later version drops."""
-    try:
-        return declared(name)
-    except ValueError:
-        return Indicator(name=name, subject="", unit="", meaning=name)
 
 
 def login() -> str:

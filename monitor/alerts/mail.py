@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from monitor.alerts.listing import circumstances, scale_of
+from monitor.alerts.listing import circumstances
 from monitor.alerts.notices import Notice, NoticeAlert
+from monitor.alerts.rules import scale_of
 from monitor.core.jobs import log
 
 POLICY = policy.SMTP.clone(cte_type="7bit")  # what every mail server takes

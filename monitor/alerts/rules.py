@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Indicator
+from monitor.analyses.contract import Indicator, Unit
 from monitor.core.models import Frozen
 from monitor.errors import MonitorError
 from monitor.settings import FILE_NAME, Settings, explained
@@ -174,6 +174,11 @@ class Rule(Frozen):
         faults = {
             "needs `above` or `below`": not limits,
             "name a loaded series with `series`": self.indicator == LOADED and not self.series,
+            f"{self.indicator} has no subjects, so leave `subject` out": (
+                self.analysis in registry.NAMES
+                and not declared(self.indicator).subject
+                and not fnmatchcase("", self.subject)
+            ),
             "`below` is over `above`, so it would always fire": limits != sorted(limits),
             'only `measure = "change"` takes a `lag`': self.lag > 1 and self.measure != "change",
             "a percentile's threshold lies between 0 and 100": self.measure == "percentile"
@@ -235,6 +240,30 @@ def declared(name: str) -> Indicator:
     return known[name]
 
 
+def indicator_of(name: str) -> Indicator:
+    """An alert outlives an indicator that a later version drops."""
+    try:
+        return declared(name)
+    except ValueError:
+        return Indicator(name=name, subject="", unit="", meaning=name)
+
+
+def scale_of(indicator: str, measure: str) -> tuple[int, str]:
+    """The factor and suffix with which a rule's measure is written, as its headline would be."""
+    shown_as = indicator_of(indicator).shown_as
+    if shown_as not in (Unit.PERCENT, Unit.POINTS) or measure.endswith("percentile"):
+        return 1, ""
+    return 100, "%" if shown_as is Unit.PERCENT and measure == "level" else " points"
+
+
+def in_unit(indicator: str, measure: str, value: float, digits: int = 4) -> str:
+    """What a rule measures, to some significant digits, in the unit of `scale_of`."""
+    factor, unit = scale_of(indicator, measure)
+    rounded = float(f"{factor * value:.{max(digits, len(f'{abs(factor * value):.0f}'))}g}")
+    suffix = unit.removesuffix("s") if abs(rounded) == 1 else unit
+    return f"{rounded:z,.15g}{suffix}".replace("-", "−")
+
+
 def _digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:16]
 
@@ -249,7 +278,16 @@ def _merged(defaults: Mapping[str, dict[str, Any]], name: str, own: dict[str, An
         raise ValueError(
             f"it has no `indicator`, and no default rule has its name{_suggestion(name, defaults)}"
         )
-    return Rule.model_validate(defaults.get(name, {}) | own)
+    default = defaults.get(name, {})
+    for side, other in (("above", "below"), ("below", "above")):
+        # The default's title and reading would be false of an alert on the other side.
+        adds_a_side = side in default and other in own.keys() - default.keys()
+        if adds_a_side and not own.keys() & {side, "indicator", "reading"}:
+            raise ValueError(
+                f"the default fires `{side}` a threshold of {default['indicator']}, not `{other}`. "
+                f"Give `{side}`, or both if you mean both"
+            )
+    return Rule.model_validate(default | own)
 
 
 def _defaults() -> Iterator[dict[str, Any]]:

@@ -111,6 +111,14 @@ def test_a_signal_that_is_zero_when_quiet_is_not_compared_with_its_threshold(des
     assert "It has held since 2000Q2. Set off by a first load." in said and "threshold" not in said
 
 
+def test_an_alert_that_has_ended_says_so_in_the_unit_in_which_it_fired(desk, mail):
+    desk.arrive([2, 2])
+    desk.arrive([2, 2, 0.25])
+    said = text_of(mail.take()[-1])
+    assert "[over] Crowded lending" in said and "has held" not in said
+    assert "With new data, it is over in 2000Q3: the level is 25%." in said
+
+
 def test_a_share_is_compared_with_its_threshold_in_the_unit_of_its_headline():
     [share, *_] = (
         each.name for each in registry.indicators().values() if each.shown_as is Unit.PERCENT

@@ -87,6 +87,8 @@ def test_a_faulty_change_leaves_the_default_in_force(book):
         (RULE + 'kind = "predicts"', "'describes' or 'warns'"),
         (RULE + OUTCOME.replace("above = 1, ", ""), "outcome: needs `above` or `below`"),
         (RULE + OUTCOME.replace("loans.absorption_5", "sentiment.dics"), "an indicator of loans"),
+        ('[[rules]]\nname = "herding-build-up"\nbelow = -0.08', "fires `above` a threshold"),
+        ('[[rules]]\nname = "markets-novel-epoch"\nsubject = "standard"', "has no subjects"),
         (RULE + RULE, "an earlier rule has this name"),
         ('[[rules]]\nname = "job-faild"\nabove = 2', "Did you mean job-failed?"),
         ('[[rules]]\nname = "job-failed"\npersistence = 2', "only by its level"),
@@ -216,7 +218,7 @@ def test_quarters_that_are_filed_twice_a_year_follow_each_other():
 
 def test_a_revision_can_end_an_episode_and_begin_another():
     first, second = follow(rule(), [0], [0, 2], [0, 0.5], [0, 3])
-    assert first.ending == "With revised data, the level in 2000Q2 is 0.5."
+    assert first.ending == "With revised data, it is over in 2000Q2: the level is 50%."
     assert (first.cause, second.cause, second.state) == ("new data", "revised data", "firing")
 
 

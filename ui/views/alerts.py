@@ -19,11 +19,10 @@ from monitor.alerts.listing import (
     delivery_problems,
     parts_of,
     remark,
-    scale_of,
     trail,
     unit_of,
 )
-from monitor.alerts.rules import HELD, OVERDUE, rulebook
+from monitor.alerts.rules import HELD, OVERDUE, rulebook, scale_of
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now
 from monitor.overview.markup import counted
