@@ -212,7 +212,7 @@ def _consolidated(sheets: pd.DataFrame, entities: Entities) -> pd.DataFrame:
     members["name"] = sheets["name"].astype("str").where(is_top, members["bank"])
     counted = np.zeros(len(sheets), bool)
     for rows in sheets.groupby("period", observed=True).indices.values():
-        counted[rows] = entities.outermost(sheets["bank"].take(rows).tolist())
+        counted[rows] = entities.outermost(sheets["bank"].iloc[rows].tolist())
     by_group = members[counted].groupby(key, observed=True)
     described = by_group[[name for name in DESCRIPTIONS if name in sheets]]
     totals = by_group[list(BALANCE_SHEET_AMOUNTS)].sum(skipna=False)

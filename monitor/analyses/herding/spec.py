@@ -65,7 +65,12 @@ _SIGNALS = (
         "fraction",
         "A broad, sustained `year_energy_change` that is no move in wholesale funding, else 0.",
     ),
-    ("leader", MEMBER, DISTANCE, "The banks that ran furthest ahead of their group."),
+    (
+        "leader",
+        MEMBER,
+        DISTANCE,
+        "How far the leaders ran ahead of their group, in the direction of its move.",
+    ),
     ("mover", MEMBER, "fraction", "The banks that added most to the group's change in energy."),
     ("share_change", CATEGORY, SHARE, "How the same banks' mean shares changed over a year."),
     ("drawing_together", GROUP, "fraction", "A broad, sustained fall in dispersion, else 0."),
