@@ -85,7 +85,7 @@ def _directory(request: Request[LoanSettings]) -> Deferred:
     return Deferred(digest, cache(lambda: Directory.of(frame, consolidate)))
 
 
-def _aliases(entities: pd.DataFrame, values: pd.DataFrame) -> Tables:
+def _aliases(entities: pd.DataFrame, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The table "aliases": the lenders' other names, under which the page finds them too."""
     if entities.empty:
         return {}
