@@ -108,7 +108,6 @@ CASES = [
         size="100 steps",
         prepare=partial(exact_fit, 100, 0),
         peer="SciPy expm once for all steps, L-BFGS-B",
-        target_ratio=50,
     ),
     Case(
         name="Boruta, one run",

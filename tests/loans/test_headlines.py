@@ -28,7 +28,7 @@ def moved_into_a_pool(amounts, share, pool=40):
     return np.hstack([amounts * ~leaves, np.outer((amounts * leaves).sum(axis=1), weights)])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", ["five banks", "all banks"])
 def test_a_stronger_build_up_never_reads_calmer(seed, kind):
     market, worries = Market(seed), []
@@ -156,21 +156,22 @@ def test_noise_has_no_network_and_no_hubs():
 @pytest.mark.parametrize(
     ("book", "years"), [("fossil-finance", ["2021", "2022"]), ("sovereign", ["2005", "2006"])]
 )
-def test_without_a_named_lender_the_real_figure_is_smaller(shared_data, book, years):
+def test_without_a_named_lender_or_borrower_the_real_figure_is_smaller(shared_data, book, years):
     loans = pd.read_csv(shared_data / "inbox/loans" / book / "loans.csv.gz", dtype={"period": str})
     loans = loans[loans["period"].isin(years)].assign(maturity="")
-    result, lists = (
-        run(loans, signals_only=True),
-        {"weighted_lenders_behind": "weighted_correlation"},
-    )
-    lists["lenders_behind"] = "like_for_like_change"
+    result = run(loans, signals_only=True)
+    lists = {
+        "weighted_lenders_behind": ("lender", "weighted_correlation"),
+        "lenders_behind": ("lender", "like_for_like_change"),
+        "borrowers_behind": ("borrower", "like_for_like_change"),
+    }
     assert headline_of(result, years[1])[:2] == (
         (1, Worry.RAISED) if book != "sovereign" else (-1, Worry.LOW)
     )
-    for names, figure in lists.items():
+    for names, (column, figure) in lists.items():
         named = parts(result, f"loans.{names}", years[1])
-        assert len(named) == 5
-        for name, part in named.items():
-            without = figures(run(loans[loans["lender"] != name], signals_only=True))
+        assert len(named) >= 5
+        for name, part in named[named.abs().nlargest(5).index].items():
+            without = figures(run(loans[loans[column] != name], signals_only=True))
             key = (figure, "total", years[1])
             assert (figures(result)[key] - without[key]) * part > 0

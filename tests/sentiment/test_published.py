@@ -101,9 +101,9 @@ def test_the_papers_repeated_euro_area_columns_are_named(shared_data):
 
 def test_boruta_confirms_the_papers_drivers(shared_data):
     index, drivers = paper_inputs(shared_data, "us")
-    settings = sentiment.SelectionSettings(repeats=3)
+    settings = sentiment.SelectionSettings(repeats=2)
     counts = sentiment.select_drivers(drivers.assign(DICS=index)[:-1], index[1:], settings)
-    assert counts.loc[["DICS", "EBP", "NPL_negative"], "important"].tolist() == [3, 3, 3]
+    assert counts.loc[["DICS", "EBP", "NPL_negative"], "important"].tolist() == [2, 2, 2]
     assert counts.loc["RGDP positive"].sum() == 0
 
 

@@ -16,6 +16,7 @@ import pandas as pd
 
 from monitor.analyses.loans.book import SAME_AMOUNT, LoanBook, LoanRows, largest
 from monitor.analyses.loans.correlation import (
+    ZERO,
     LoanReading,
     LoanSpectrum,
     decompose,
@@ -218,9 +219,15 @@ class AbsorptionChange:
         return pushing[_pushing(self.by_lender[pushing], self.size, NAMED_LENDERS)]
 
     def borrowers_behind(self, count: int) -> pd.Series:
-        """The largest parts of `by_borrower` that went the way of the whole."""
+        """The largest parts of `by_borrower`, of borrowers without which the change is smaller."""
         parts = self.by_borrower()
-        pushing = _pushing(parts, self.size, count)
+        pushing = _pushing(parts, self.size, 2 * count)
+        was, now = (
+            _without_borrowers(reading, spectrum, pushing, self.modes)
+            for reading, spectrum in zip((self.old, self.new), self._spectra, strict=True)
+        )
+        pushing = pushing[(self.size - (now - was)) * self.size > 0]
+        pushing = pushing[_pushing(parts[pushing], self.size, count)]
         return pd.Series(parts[pushing], pushing)
 
     def by_borrower(self) -> Floats:
@@ -255,6 +262,32 @@ def _parts(reading: LoanReading, spectrum: LoanSpectrum, named: Flags) -> Floats
     vectors, of_named = spectrum.vectors, spectrum.vectors * named[:, None]
     products = np.einsum("bk,bk->b", reading.scores(vectors), reading.scores(of_named))
     return np.asarray((products - reading.squares((of_named**2).sum(axis=1))) / len(vectors))
+
+
+def _without_borrowers(
+    reading: LoanReading, spectrum: LoanSpectrum, numbers: Integers, modes: int
+) -> Floats:
+    """The absorption ratio without each of some borrowers in turn, the typical loan held as it is.
+
+    A borrower's column x takes x xᵀ from C, which is then rescaled to a unit diagonal. Its leading
+    modes are sought in the span of x and of the present modes, rescaled or not (Rayleigh and Ritz).
+    """
+    places, count = (
+        reading.book.borrowers.get_indexer(pd.Index(numbers)),
+        len(reading.book.borrowers),
+    )
+    found = np.full(len(places), spectrum.absorption(modes))
+    columns = reading.scaled[:, places[places >= 0]].toarray().T - reading.offset
+    for at, x in zip(
+        np.flatnonzero(places >= 0), columns * np.sqrt(count / (count - 1)), strict=True
+    ):
+        kept = 1 - x**2 > ZERO  # a lender that varies only through this borrower drops out
+        scale = (kept / np.sqrt(np.where(kept, 1 - x**2, 1)))[:, None]
+        basis = np.column_stack([spectrum.vectors, x, scale**2 * spectrum.vectors[:, :modes]])
+        axes = scale * np.linalg.qr(basis / np.where(kept[:, None], scale, np.inf))[0]
+        projected = axes.T @ reading.correlation @ axes - np.outer(x @ axes, x @ axes)
+        found[at] = np.linalg.eigvalsh(projected)[-modes:].sum() / max(kept.sum(), 1)
+    return found
 
 
 def _influence(reading: LoanReading, spectrum: LoanSpectrum) -> Floats:
