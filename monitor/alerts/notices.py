@@ -62,7 +62,8 @@ class NoticeAlert(Frozen):
     def place(self) -> str:
         """Its dataset and period."""
         known = self.dataset or self.subject, self.period
-        return ", ".join([*known, "when last measured"] if self.overdue else known)
+        is_stale = self.overdue and not self.ending
+        return ", ".join([*known, "when last measured"] if is_stale else known)
 
     @property
     def group(self) -> tuple[str, str, str]:

@@ -140,7 +140,8 @@ if chosen is None:
     page.note("No backtest had been run by this date. Run “monitor backtest” to make one.")
 else:
     own = [record for record in found if name_of(record) == chosen]
-    page.finding(records.total(own))
+    page.finding(records.total(found))
+    page.heading(chosen[0].upper() + chosen[1:])
     show_dataset(own, book)
     show_rule(own, book)
     show_summary(found)
