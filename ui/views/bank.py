@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.analyses.vulnerability.ratios import BETWEEN_REASONS, capitalised
+from monitor.analyses.vulnerability.ratios import capitalised
 from monitor.charts import herding_banks as herding_charts
 from monitor.charts import vulnerability_banks as ratios
 from monitor.charts.figure import Figure, Results
@@ -97,11 +97,12 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
         results.run, ("bank", bank, period, peers), lambda: standing(bank, period, peers)
     )
     unusual = [
-        filed[name].against_peers(table["value"][name], table["median"][name])
+        f"{filed[name].described(table['value'][name])} "
+        f"(peers {filed[name].written(table['median'][name])})"
         for name in ratios.most_unusual(table)[:MOST_UNUSUAL]
     ]
     page.finding(
-        f"What is unusual about {own['name']} in {period}: {BETWEEN_REASONS.join(unusual)}."
+        f"What is unusual about {own['name']} in {period}: {'; '.join(unusual)}."
         if unusual
         else f"Nothing about {own['name']} stands out among its peers in {period}."
     )
