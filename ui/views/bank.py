@@ -12,6 +12,7 @@ from monitor.analyses.vulnerability.ratios import capitalised
 from monitor.charts import herding_banks as herding_charts
 from monitor.charts import vulnerability_banks as ratios
 from monitor.charts.figure import Figure, Results
+from monitor.charts.herding import bank_table
 from monitor.charts.loans import lender_aliases, lender_names
 from monitor.charts.vulnerability import ranked_banks
 from monitor.core.money import money
@@ -160,7 +161,7 @@ def stats(own: pd.Series, period: str) -> list[page.Stat]:
 
 def show_herding(herding: Results, bank: str, period: str) -> None:
     grouping = page.switch("Compared with its", GROUPS, key="grouping")
-    banks = herding_charts.bank_table(herding, period)
+    banks = bank_table(herding, period)
     row = banks[banks["bank"] == bank].iloc[0]
 
     def group_stat(side: str) -> page.Stat:
