@@ -141,6 +141,11 @@ class _FilingPairs:
         is_slip &= ~self.moved_too(name, side - _REMAINDERS, is_slip, sign=-1)
         # Honest amendments of memorandum items are large, but seldom by just a digit.
         is_slip &= ~self.is_revision | (np.abs(factor(now, was) - 10) < 1)
+        # A sum need not be a digit away. Revised by much, it must move its category with it.
+        is_large = self.is_summed & self.is_revision & (abs(now - was) > LEAST_SHARE * self.assets)
+        for sign in (1, -1):
+            is_large &= ~self.moved_too(name, side - _REMAINDERS, is_large, sign=sign)
+        is_slip |= is_large
         if name in _BAD_NEWS:
             is_slip &= (now < was) | (now > self.assets)
         return is_slip | ((now > BEYOND_ASSETS * self.assets) & (was < self.assets))

@@ -215,7 +215,9 @@ def test_what_is_written_is_for_its_owner_alone(each_database, monitor, monkeypa
     assert [stat.S_IMODE(each.stat().st_mode) for each in (home, export)] == [0o700, 0o600]
 
 
-def test_real_revisions_hold_nothing(shared_data, monitor):
+def test_real_revisions_hold_nothing_and_digits_dropped_from_them_are_held(
+    shared_data, monitor, load
+):
     for folder, kind, below in (
         ("vintage-2017", "series", "series"),
         ("inbox", "series", "series"),
@@ -225,3 +227,11 @@ def test_real_revisions_hold_nothing(shared_data, monitor):
         monitor("load", kind, *(shared_data / folder / below).iterdir())
     assert states(monitor) == ["loaded"] * 4
     assert all(each["revised"] for each in listed(monitor, "loads")[1::2])
+
+    real = shared_data / "revised/balance-sheets/us/bhcf2503.txt.gz"
+    filings = pd.read_csv(real, sep="^", dtype="str", encoding="latin-1", quoting=3)
+    savings, mortgages = ("1039502", "BHCB2389"), ("1120754", "BHDM5367")
+    for bank, item in (savings, mortgages):
+        filings.loc[filings["RSSD9001"] == bank, item] = filings[item].str[:-1]
+    said = load("balance-sheets", "slips.csv", filings, "--name", "default")
+    assert "holds 2 rows" in said and "core deposits of" in said and "home loans of" in said
