@@ -48,6 +48,7 @@ NEAREST_REMAINDERS = {
 _CATEGORIES = (*ASSET_CATEGORIES, *FUNDING_CATEGORIES)
 _REMAINDERS = {"other_assets", "other_liabilities", *NEAREST_REMAINDERS.values()}
 _FUNDING = {*FUNDING_CATEGORIES, *(n for n in ITEMS if n.endswith(("deposits", "capital")))}
+_SUMMED_ITEMS = ("construction_loans", "commercial_property_loans", "home_loans")  # in the FR Y-9C
 # These do leap at a failing bank, which must not drop off the watch list for it.
 _BAD_NEWS = (
     "noncurrent_loans",
@@ -142,7 +143,8 @@ class _FilingPairs:
         # Honest amendments of memorandum items are large, but seldom by just a digit.
         is_slip &= ~self.is_revision | (np.abs(factor(now, was) - 10) < 1)
         # A sum need not be a digit away. Revised by much, it must move its category with it.
-        is_large = self.is_summed & self.is_revision & (abs(now - was) > LEAST_SHARE * self.assets)
+        is_sum = self.is_summed & (name in _SUMMED_ITEMS)
+        is_large = is_sum & self.is_revision & (np.abs(now - was) > LEAST_SHARE * self.assets)
         for sign in (1, -1):
             is_large &= ~self.moved_too(name, side - _REMAINDERS, is_large, sign=sign)
         is_slip |= is_large
@@ -176,8 +178,9 @@ class _FilingPairs:
         is_large = np.minimum(taken, np.abs(self.change[name])) > LEAST_SHARE * self.assets
         # Between periods, a rise is taken for a slip only if the filing no longer adds up.
         is_large &= self.is_revision | (self.change[name] < 0) | (self.now[remainder] < 0)
-        is_most: Flags = taken > MOST_OF_IT * np.abs(self.change[name])
-        return is_most & (is_digit | (self.is_summed & is_large))
+        is_slip: Flags = is_digit | (self.is_summed & is_large)
+        is_slip &= taken > MOST_OF_IT * np.abs(self.change[name])
+        return is_slip
 
 
 def _revised(new: pd.DataFrame, old: pd.DataFrame, known: InForce) -> Reasons:

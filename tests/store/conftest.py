@@ -3,24 +3,14 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
-import sqlalchemy as sa
 
 from monitor.core import clock
-from monitor.store.database import SQLITE_FILE, Database
-
-
-@pytest.fixture(scope="session")
-def empty_database(tmp_path_factory):
-    path = tmp_path_factory.mktemp("empty") / SQLITE_FILE
-    with Database(sa.URL.create("sqlite", database=str(path))) as database:
-        database.migrate()
-    return path
 
 
 @pytest.fixture(autouse=True)
-def migrated(home, empty_database):
+def migrated(home, empty_sqlite):
     """Migrating a new database would take longer than most of these tests."""
-    shutil.copy(empty_database, home)
+    shutil.copy(empty_sqlite, home)
 
 
 @pytest.fixture
