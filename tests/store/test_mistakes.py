@@ -256,8 +256,8 @@ def test_a_file_of_closes_a_day_gives_what_one_long_file_does(operator_of):
 
 def test_closes_that_give_no_return_do_not_make_a_market_current(operator_of, on):
     operator = operator_of("prices/d")
-    on("2024-03-04")
-    stray = one_day(-1).assign(date=pd.Timestamp("2024-03-01"))
+    on("2024-04-02")
+    stray = one_day(-1).assign(date=pd.Timestamp("2024-04-01"))
     assert "12 returns are missing" in operator.refresh(operator.history | {"1.csv": stray})
     status = operator.status()
     [market] = [each for each in status["freshness"] if each["dataset"] == "d"]
