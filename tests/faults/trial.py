@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from benchmarks.inbox import write_inbox
-from monitor.analyses.registry import NAMES
 from monitor.store.database import Database
 from monitor.store.published import Published
 from monitor.store.schema import Moment, observations, whole_schema
@@ -38,20 +37,7 @@ above = 0
 
 # Children fork from a process that has done the imports, which take longer than the work.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(
-    [
-        "tests.faults.trial",
-        "alembic.command",
-        "monitor.alerts.senders",
-        "monitor.cli.main",
-        "monitor.engine.computing",
-        "monitor.ingest.slips",
-        "monitor.ingest.parsing",
-        "monitor.refresh",
-        "monitor.store.backup",
-        *(f"monitor.analyses.{name}.run" for name in NAMES),
-    ]
-)
+processes.set_forkserver_preload(["tests.faults.preloaded"])
 
 
 def _run(arguments, environment, log):
