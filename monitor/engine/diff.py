@@ -120,7 +120,7 @@ def explain(database: Database, settings: Settings, before: Run | None, after: R
 
 
 class _States:
-    """The values of a run's settings on some inputs under today's code, computed only if not yet known."""
+    """A run's values on other inputs under today's code, computed only if not yet known."""
 
     def __init__(self, database: Database, settings: Settings, *runs: Run) -> None:
         self.database, self._settings = database, settings
