@@ -8,7 +8,10 @@ from importlib import import_module
 
 from benchmarks.harness import Case, Timing, measure
 
-MODULES = ("released", "commands", "readers", "loans", "markets", "sentiment", "herding", "pages")
+MODULES = (
+    *("released", "commands", "holds", "readers", "pages"),
+    *("loans", "markets", "sentiment", "herding", "vulnerability"),
+)
 HEADER = ("Case", "Size", "Time", "Peak MiB", "Peer", "Peer's time", "Ratio", "Target")
 
 

@@ -16,7 +16,7 @@ from monitor.alerts.rules import (
 )
 from monitor.backtest.scoring import Alarm, Score
 from monitor.core.models import Frozen
-from monitor.settings.events import Event
+from monitor.settings.alerts import Event
 from monitor.store.backtests import latest_records
 from monitor.store.database import Database
 from monitor.store.runs import RunSpec

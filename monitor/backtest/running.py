@@ -26,7 +26,7 @@ from monitor.engine import planning
 from monitor.engine.computing import task_cache
 from monitor.errors import MonitorError
 from monitor.settings import Settings
-from monitor.settings.events import Event, events_of
+from monitor.settings.alerts import Event, events_of
 from monitor.store import loads
 from monitor.store.alerts import Episode
 from monitor.store.backtests import add_records

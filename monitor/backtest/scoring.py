@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.core.arrays import Integers
 from monitor.core.models import Frozen
-from monitor.settings.events import Event
+from monitor.settings.alerts import Event
 
 DAYS_A_YEAR = 365.25
 

@@ -23,7 +23,7 @@ from monitor.overview.headlines import HeadlineStatus, in_order, readings
 from monitor.overview.markup import counted
 from monitor.overview.messages import KeyMessage, Overview
 from monitor.settings import Settings
-from monitor.settings.events import events_of
+from monitor.settings.alerts import events_of
 from monitor.store import loads
 from monitor.store.database import Database, DatabaseError
 from monitor.store.published import Part, Published

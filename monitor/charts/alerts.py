@@ -9,7 +9,7 @@ import pandas as pd
 from monitor.charts import palette
 from monitor.charts.figure import HEIGHT, Figure, dated, time_axis
 from monitor.charts.history import history_lines
-from monitor.settings.events import Event
+from monitor.settings.alerts import Event
 
 ROW_STEP = 44
 VERDICTS = {

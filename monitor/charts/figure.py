@@ -12,7 +12,7 @@ import pandas as pd
 
 from monitor.charts import palette
 from monitor.core import periods
-from monitor.settings.events import Event
+from monitor.settings.alerts import Event
 from monitor.store.database import Database
 from monitor.store.published import Published, StoredTables
 from monitor.store.runs import Run

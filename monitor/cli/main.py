@@ -1,5 +1,7 @@
 """The entry point: the commands, logging, and what becomes of a failure."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -7,23 +9,9 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli import (
-    alerts,
-    backup,
-    briefing,
-    demo,
-    diff,
-    export,
-    loads,
-    refresh,
-    reproduce,
-    serve,
-    status,
-    stress,
-    ui,
-)
+from monitor.cli import alerts, briefing, changes, export, loads, refresh, service, status, stress
 from monitor.cli.common import printable
-from monitor.core.jobs import log
+from monitor.core.jobs import collect_garbage_seldom, log
 from monitor.errors import MonitorError
 
 app = typer.Typer(
@@ -32,8 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_IN_HELP_ORDER = (demo, refresh, loads, status, export, diff, reproduce, alerts, stress, briefing)
-for commands in (*_IN_HELP_ORDER, serve, ui, backup):
+for commands in (refresh, loads, status, export, changes, alerts, stress, briefing, service):
     app.add_typer(commands.app)
 
 
@@ -58,6 +45,8 @@ def options(
 def main() -> None:
     # Work is shared among processes. A library that is loaded late would start threads too.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    collect_garbage_seldom()
+    atexit.register(gc.freeze)  # or Python's last collection takes half a second
     try:
         app()
     except (MonitorError, OSError) as error:

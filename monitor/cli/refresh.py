@@ -1,13 +1,60 @@
-"""`monitor refresh` and `monitor calibrate`."""
+"""`monitor demo`, `refresh` and `calibrate`."""
 
+import os
+import sys
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from monitor.cli.common import KnownAt, finish, opened
+from monitor.cli.common import KnownAt, ListFormat, finish, opened
+from monitor.cli.status import show_status
+from monitor.core.clock import utc_now
+from monitor.core.jobs import log, step
 
 app = typer.Typer()
+
+
+FOLDER = "simulated-demo"
+
+
+@app.command()
+def demo(
+    no_ui: Annotated[bool, typer.Option("--no-ui", help="Print the readings, and stop.")] = False,
+) -> None:
+    """Simulate a banking system, refresh on it and show the readings."""
+    from monitor.demo.timeline import Timeline
+    from monitor.demo.writing import write_demo, write_vintage
+    from monitor.refresh import Refresher
+    from monitor.settings import default_home
+
+    home = default_home() / FOLDER
+    _use_only(home)
+    now = utc_now()
+    a_year_ago = now - timedelta(days=365)
+    with step("Simulating a banking system"):
+        write_demo(home, Timeline(now.date()))
+        write_vintage(home / "inbox", vintage := home / "a-year-ago", a_year_ago.date())
+    with opened() as (settings, database):
+        # An earlier refresh gives `diff`, the as-of control and the briefing something to show.
+        earlier = Refresher(database, settings, clock=lambda: a_year_ago)
+        finish(earlier.refresh([earlier.inbox(vintage)]), "Nothing new.")
+        refresher = Refresher(database, settings)
+        finish(refresher.refresh([refresher.inbox()]), "Nothing new.")
+        show_status(settings, database, ListFormat.TEXT)
+    log.info("Every command works on the simulated system with MONITOR_HOME=%s", home)
+    if not no_ui and sys.stdout.isatty():
+        from monitor.cli.service import open_page
+
+        open_page()
+
+
+def _use_only(home: Path) -> None:
+    """Simulated data must reach neither the user's database nor anyone's mailbox."""
+    for name in [name for name in os.environ if name.upper().startswith("MONITOR_")]:
+        del os.environ[name]
+    os.environ["MONITOR_HOME"] = str(home)
 
 
 @app.command()

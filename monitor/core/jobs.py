@@ -1,5 +1,6 @@
 """What a job is doing as it runs, and its report: what it did, what to know, what failed."""
 
+import gc
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -12,6 +13,11 @@ from monitor.errors import MonitorError
 log = logging.getLogger("monitor")
 
 _display: ContextVar[Callable[[int, int], None] | None] = ContextVar("display", default=None)
+
+
+def collect_garbage_seldom() -> None:
+    """By default Python searches for cycles so often that it takes a tenth of a job's time."""
+    gc.set_threshold(100_000, 10, 10)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Which software is running: what a run records, so that it can be computed again."""
+"""Which software is running, as each run records it, and where its folders are."""
 
 import platform
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import Literal
 
 PACKAGE = "systemic-risk-monitor"
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn")
@@ -57,3 +58,9 @@ def commit() -> str:
         return subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip()
     except FileNotFoundError:
         return ""
+
+
+def shipped(name: Literal["jobs", "migrations", "ui"]) -> Path:
+    """The folder inside an installed package, or beside the package in a checkout."""
+    inside = _FOLDER / name
+    return inside if inside.is_dir() else _FOLDER.parent / name

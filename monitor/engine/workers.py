@@ -15,6 +15,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from monitor.analyses import registry
+from monitor.core.jobs import collect_garbage_seldom
 from monitor.engine.planning import scope_of
 from monitor.settings import Settings
 from monitor.store.database import Database
@@ -144,6 +145,7 @@ class RunsAhead:
 
 
 def _import_analyses() -> None:
+    collect_garbage_seldom()
     import_module("monitor.engine.computing")
     for name in registry.NAMES:
         registry.entry_points(name)

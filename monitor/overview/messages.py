@@ -95,6 +95,7 @@ class Overview:
         recent = self.recent()
         earlier = {key_of(each): each for each in before}
         worrying = [each for each in recent if (each.worry or 0) >= Worry.RAISED]
+        worrying.sort(key=_names_banks, reverse=True)  # a supervisor can act on those
         unknown = [self._unknown()] if self.gaps else []
         if not recent:
             return unknown
@@ -107,9 +108,8 @@ class Overview:
         last = [*([change] if change else []), *unknown]
         room = MOST_MESSAGES - 1 - len(last)
         worries = [first, *(self._worry(each, earlier, masked) for each in untold[:room])]
-        if rest := [_mention(each) for each in untold[room:]]:
-            also = f"Also raised or high: {listed(_first_few(rest))}."
-            worries[-1] = replace(worries[-1], text=f"{worries[-1].text} {also}")
+        if rest := untold[room:]:
+            worries[-1] = replace(worries[-1], text=f"{worries[-1].text} {_also(rest, masked)}")
         return [*worries, *last]
 
     def _recent(self, some: Sequence[HeadlineStatus]) -> list[HeadlineStatus]:
@@ -243,12 +243,14 @@ def _end(reading: HeadlineStatus) -> date:
     return periods.last_day(reading.run.data_through or reading.latest.period)
 
 
+def _names_banks(reading: HeadlineStatus) -> bool:
+    return any(registry.indicators()[each].confidential for each in reading.headline.behind)
+
+
 def _gravity(reading: HeadlineStatus) -> tuple[int, bool, date, float]:
     """Of two equal worries: one that names banks, then the newer, then the rarer in its past."""
-    declared = registry.indicators()
-    names_banks = any(declared[each].confidential for each in reading.headline.behind)
     worry = -1 if reading.worry is None else reading.worry
-    return worry, names_banks, _end(reading), reading.score_percentiles[-1] or 0
+    return worry, _names_banks(reading), _end(reading), reading.score_percentiles[-1] or 0
 
 
 def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:
@@ -297,8 +299,17 @@ def _subject(reading: HeadlineStatus) -> str:
 
 def _mention(reading: HeadlineStatus) -> str:
     """With no sentence to follow, the largest of several moves has to say which it is."""
-    label = reading.latest.label if reading.headline.unit is Unit.POINTS else ""
-    return f"{label.replace('_', ' ')} ({reading.run.dataset})" if label else _subject(reading)
+    if reading.headline.unit is not Unit.POINTS or not reading.latest.label:
+        return _subject(reading)
+    name = reading.latest.label.replace("non_", "non-").replace("_", " ")
+    return f"{name} at {reading.level} ({reading.run.dataset})"
+
+
+def _also(rest: Sequence[HeadlineStatus], masked: bool) -> str:
+    """The worries that have no message. The first that counts banks says which to look at."""
+    counting = (each.behind for each in rest if each.headline.is_total)
+    banks = names_behind(next(counting, ()), masked=masked)
+    return f"Also raised or high: {listed(_first_few([*map(_mention, rest)]))}. {banks}".strip()
 
 
 def _first_few(names: Sequence[str]) -> list[str]:

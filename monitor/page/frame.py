@@ -18,7 +18,7 @@ from monitor.overview.markup import render, styles
 from monitor.page import state
 from monitor.page.choices import choose, choose_day
 from monitor.page.elements import note, title
-from monitor.settings.page import SignIn
+from monitor.settings.service import SignIn
 from monitor.store.loads import entered_later
 from monitor.store.runs import Run
 

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from monitor.charts import palette
-from monitor.core.resources import shipped
+from monitor.core.software import shipped
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
 

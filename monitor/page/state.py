@@ -14,7 +14,7 @@ from monitor.charts.figure import Results
 from monitor.core.clock import utc_now
 from monitor.overview.headlines import HeadlineStatus, readings
 from monitor.settings import Settings, default_home, load_settings
-from monitor.settings.events import events_of
+from monitor.settings.alerts import events_of
 from monitor.store.database import Database, open_database
 from monitor.store.jobs import open_failures
 from monitor.store.published import Published

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from monitor.core import periods
 from monitor.core.models import Frozen
-from monitor.core.resources import shipped
+from monitor.core.software import shipped
 from monitor.errors import SettingsError
 from monitor.settings import Settings, explained
 from monitor.settings.service import DownloadSettings, Publisher

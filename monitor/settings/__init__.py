@@ -16,8 +16,7 @@ from monitor.analyses import registry
 from monitor.analyses.contract import AnalysisSettings
 from monitor.errors import SettingsError
 from monitor.settings.alerts import AlertSettings
-from monitor.settings.page import PageSettings
-from monitor.settings.service import ServiceSettings
+from monitor.settings.service import PageSettings, ServiceSettings
 from monitor.sources.options import ReadOptions
 
 FILE_NAME = "monitor.toml"

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.core.jobs import log
-from monitor.core.resources import shipped
+from monitor.core.software import shipped
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
 from monitor.store.schema import loads

@@ -43,7 +43,10 @@ def encode(table: Table | bytes) -> bytes:
     buffer = BytesIO()
     if isinstance(table, pd.DataFrame):
         arrow = pa.Table.from_pandas(table, nthreads=1)
-        pq.write_table(arrow, buffer, compression="zstd", write_statistics=False)
+        repeating = [each.name for each in arrow.schema if not pa.types.is_floating(each.type)]
+        pq.write_table(
+            arrow, buffer, compression="zstd", write_statistics=False, use_dictionary=repeating
+        )
     else:
         np.save(buffer, np.asarray(table, order="C"), allow_pickle=False)
     return buffer.getvalue()

@@ -23,7 +23,7 @@ from monitor.engine import planning
 from monitor.errors import SettingsError
 from monitor.refresh import Refresher
 from monitor.settings import load_settings
-from monitor.settings.events import Event, events_of
+from monitor.settings.alerts import Event, events_of
 from monitor.store.published import Published
 from monitor.store.runs import list_runs
 from tests.alerts.helpers import (

@@ -86,6 +86,19 @@ def test_they_tell_the_gravest_worry_then_the_change_then_the_gap():
     ]
 
 
+def test_banks_come_before_markets_and_those_to_look_at_are_named_without_a_place():
+    readings = [
+        reading("market", [USUAL, HIGH]),
+        reading("books", [RAISED, RAISED], names=["Ash"]),
+        reading("count", [RAISED, RAISED], names=["Birch"], is_total=True, last="2020Q3"),
+        reading("old", [LOW, LOW], last="2015Q1"),
+    ]
+    worry, change, _ = said(*readings)
+    assert worry.startswith("Raised worry: a share (books).") and worry.endswith(": Birch.")
+    assert change.startswith("Worry rose from usual to high: a share (market).")
+    assert said(*readings, masked=True)[0].endswith("Also raised or high: a share (count).")
+
+
 def test_old_data_still_tells_its_worries_and_none_goes_unmentioned():
     old = [reading(name, [HIGH, HIGH], last="2006Q4") for name in "abc"]
     assert said(*old, reading("d", [RAISED] * 2, last="2001Q1")) == [

@@ -10,7 +10,7 @@ import pytest
 
 from monitor.alerts.rules import rulebook
 from monitor.analyses import registry
-from monitor.core.resources import shipped
+from monitor.core.software import shipped
 from monitor.engine.computing import compute, stored_inputs, task_cache
 from monitor.store.published import Published
 from monitor.store.publishing import as_values

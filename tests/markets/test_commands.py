@@ -13,7 +13,7 @@ from monitor.charts.figure import Results, as_svg
 from monitor.core.periods import first_day
 from monitor.demo import markets as demo
 from monitor.demo.timeline import BOOM_START, BUST_END, BUST_START, DATASET, Timeline
-from monitor.settings.events import Event
+from monitor.settings.alerts import Event
 from monitor.store.published import Published
 from tests.markets.helpers import DAYS, compute, episodes, prices_of, sectors_of, series, simulate
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from monitor.page.frame import access_of
-from monitor.settings.page import SignIn
+from monitor.settings.service import SignIn
 from tests.alerts.helpers import MailCatcher, free_port
 from tests.briefing.helpers import RULE, secret_book
 from tests.core.helpers import write, write_book

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from monitor.core import periods
 from monitor.core.jobs import JobReport
-from monitor.core.resources import shipped
+from monitor.core.software import shipped
 from monitor.ingest.loading import Loader
 from monitor.ingest.publishers import download
 from monitor.refresh import Refresher

@@ -11,7 +11,7 @@ from monitor.backtest import records
 from monitor.backtest.records import RuleRecord
 from monitor.charts.alerts import alarms_and_events
 from monitor.core.clock import utc_now
-from monitor.settings.events import events_of
+from monitor.settings.alerts import events_of
 
 
 def show_summary(found: list[RuleRecord]) -> None:
