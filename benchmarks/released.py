@@ -1,5 +1,6 @@
 """Whole commands beside those of the last release, on the same files and libraries."""
 
+import compileall
 import io
 import shutil
 import subprocess
@@ -27,12 +28,16 @@ Writer = Callable[[Path], None]  # fills an inbox
 
 def sources(scratch: Path) -> dict[str, Path]:
     """Today's code and the release's, each with its bytecode and kernels compiled."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True)
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(scratch / "release", filter="data")
-    found = {"ours": ROOT, "peer": scratch / "release"}
-    for side, source in found.items():
-        run(source, scratch / f"warm-{side}", "refresh", inbox.write_inbox(scratch / "warm", 0.3))
+    found = {"ours": ROOT, "peer": Path(sys.prefix) / f"release-{RELEASE}"}
+    is_new = not found["peer"].exists()
+    if is_new:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+            tar.extractall(found["peer"], filter="data")
+        compileall.compile_dir(found["peer"] / "monitor", quiet=1)
+    for side in found if is_new else ["ours"]:
+        warm = inbox.write_inbox(scratch / "warm", 0.3)
+        run(found[side], scratch / f"warm-{side}", "refresh", warm)
     return found
 
 

@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from monitor.core.jobs import collect_garbage_seldom
+
+collect_garbage_seldom()
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 POSTGRES_URL = os.environ.get("MONITOR_TEST_POSTGRES_URL")
 POSTGRES_REQUIRED = bool(os.environ.get("MONITOR_TEST_REQUIRE_POSTGRES"))

@@ -221,7 +221,7 @@ class Facts:
 class Headline:
     """A series that the overview, the briefing and `monitor diff` lead with.
 
-    Every indicator named here is a signal, and all but `behind` share the headline's subject.
+    Every indicator named here is a signal, but for those `behind` it.
 
     Attributes:
         indicator: The series' indicator.

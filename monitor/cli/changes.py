@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-MOST_RESTATED_SHOWN = 10
+MOST_ROWS_SHOWN = 10
 _ROLES = {"stayed": "", "joined": "those that joined: ", "left": "those that left: "}
 
 
@@ -54,10 +54,10 @@ def diff(
     with opened() as (settings, database):
         explanations = explain_between(settings, *_sides(database, start, end))
     if listing is ListFormat.JSON:
-        print_json([_document(each) for each in explanations])
+        print_json([_explanation_document(each) for each in explanations])
         return
     for explanation in explanations:
-        _print(explanation)
+        _print_explanation(explanation)
     if not explanations:
         print("Nothing changed.")
 
@@ -89,7 +89,7 @@ def _sides(database: Database, start: str | None, end: str | None) -> tuple[Publ
     return side(start), side(end)
 
 
-def _document(explanation: Explanation) -> dict[str, Any]:
+def _explanation_document(explanation: Explanation) -> dict[str, Any]:
     before, after = explanation.before, explanation.after
     return {
         "analysis": after.analysis,
@@ -97,13 +97,13 @@ def _document(explanation: Explanation) -> dict[str, Any]:
         "from_run": before and before.id,
         "to_run": after.id,
         "code_changed": before is not None and before.code_version != after.code_version,
-        "bridges": [bridge_document(bridge) for bridge in explanation.bridges],
+        "bridges": [_bridge_document(bridge) for bridge in explanation.bridges],
         "settings": [each._asdict() for each in explanation.settings],
         "restated": [each._asdict() for each in explanation.restated],
     }
 
 
-def bridge_document(bridge: Bridge) -> dict[str, Any]:
+def _bridge_document(bridge: Bridge) -> dict[str, Any]:
     return {
         "headline": bridge.headline.title,
         "before": bridge.before and bridge.before._asdict(),
@@ -114,24 +114,24 @@ def bridge_document(bridge: Bridge) -> dict[str, Any]:
     }
 
 
-def _print(explanation: Explanation) -> None:
+def _print_explanation(explanation: Explanation) -> None:
     before, after = explanation.before, explanation.after
     runs = f"run {before.id} to run {after.id}" if before else f"first run ({after.id})"
     print(printable(f"{after.analysis.upper()} {after.dataset}: {runs}\n"))
-    print_bridges(explanation.bridges)
+    _print_bridges(explanation.bridges)
     for name, old, new in explanation.settings:
         print(printable(f"Setting {name}: {old} -> {new}"))
     if before and before.code_version != after.code_version:
         print(f"Code: {before.code_version} -> {after.code_version}")
     if restated := explanation.restated:
         print(f"Restated inputs: {len(restated):,} (--format json lists all)")
-        shown = restated[-MOST_RESTATED_SHOWN:]
+        shown = restated[-MOST_ROWS_SHOWN:]
         rows = [(*each[:-2], _figure(each.before), _figure(each.after)) for each in shown]
         print_table(restated[0]._fields, rows)
     print()
 
 
-def print_bridges(bridges: Sequence[Bridge]) -> None:
+def _print_bridges(bridges: Sequence[Bridge]) -> None:
     """Each headline's two values, the causes of the change, and who pushed it that way."""
     for bridge in bridges:
         headline = bridge.headline
@@ -153,12 +153,11 @@ def _figure(value: float | None) -> str:
 
 
 def _at(headline: Headline, row: Value | None) -> str:
-    from monitor.overview.headlines import level_of
+    from monitor.overview.headlines import level_of, position_of
 
-    return f"{level_of(headline, row)} in {row.period}" if row else "no value"
-
-
-MOST_DIFFERENCES_SHOWN = 10
+    if row is None:
+        return "no value"
+    return f"{position_of(headline, row)} {level_of(headline, row)} in {row.period}".lstrip()
 
 
 @app.command()
@@ -188,9 +187,9 @@ def reproduce(
             database, settings, recorded, changes=chosen, without=without or ()
         )
     if listing is ListFormat.JSON:
-        print_json(_document(comparison, is_trial))
+        print_json(_reproduction_document(comparison, is_trial))
     else:
-        _print(comparison, is_trial)
+        _print_reproduction(comparison, is_trial)
     raise typer.Exit(0 if is_trial or comparison.agrees else 1)
 
 
@@ -209,19 +208,19 @@ def _nested(changes: dict[str, str]) -> dict[str, Any]:
     return nested
 
 
-def _document(comparison: Reproduction, is_trial: bool) -> dict[str, Any]:
+def _reproduction_document(comparison: Reproduction, is_trial: bool) -> dict[str, Any]:
     return {
         "run": comparison.run.id,
         "trial": is_trial,
         "agrees": comparison.agrees,
         "compared": comparison.compared,
-        "headlines": [bridge_document(bridge) for bridge in comparison.headlines],
+        "headlines": [_bridge_document(bridge) for bridge in comparison.headlines],
         "differences": [each._asdict() for each in comparison.differences],
         "differing_tables": list(comparison.differing_tables),
     }
 
 
-def _print(comparison: Reproduction, is_trial: bool) -> None:
+def _print_reproduction(comparison: Reproduction, is_trial: bool) -> None:
     from monitor.core.software import versions
 
     run, differences = comparison.run, comparison.differences
@@ -240,6 +239,6 @@ def _print(comparison: Reproduction, is_trial: bool) -> None:
         release, commit = libraries.pop("monitor"), libraries.pop("commit") or "unknown"
         named = "".join(f", {name} {version}" for name, version in libraries.items())
         print(f"To compute it as it was, install release {release} (commit {commit}){named}.")
-    print_bridges(comparison.headlines)
+    _print_bridges(comparison.headlines)
     if differences:
-        print_table(differences[0]._fields, differences[:MOST_DIFFERENCES_SHOWN])
+        print_table(differences[0]._fields, differences[:MOST_ROWS_SHOWN])

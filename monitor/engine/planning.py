@@ -1,11 +1,12 @@
 """Which runs are due, and what each is made of. This imports no numerical library."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -21,7 +22,9 @@ from monitor.store.datasets import list_datasets
 from monitor.store.observations import Scope
 from monitor.store.runs import Purpose, Run, RunSpec
 
-_CORE_OF_ANALYSES = ("formulas", "names", "percentiles", "periods")
+_CORE_OF_ANALYSES = ("formulas", "money", "names", "percentiles", "periods")
+
+T = TypeVar("T")
 
 
 def datasets(connection: sa.Connection, settings: Settings, name: str) -> list[str]:
@@ -100,18 +103,23 @@ def due(
     so that `--as-of` finds what was known on any day. A calibration is redone if it used a load
     that has since been retracted.
     """
-    with database.reading() as connection:
-        if (present := spec_at(connection, settings, name, dataset, now)) is None:
-            return
-        for moment in _days_rewritten(connection, present):
-            past = spec_at(connection, settings, name, dataset, moment)
-            if past and _has_other_inputs(database, past, runs.run_at(connection, past)):
-                yield past
-        if calibration := _calibration_to_redo(connection, settings, present):
-            yield calibration
-            present = spec_at(connection, settings, name, dataset, now) or present
-        if not is_published(connection, present):
-            yield present
+
+    def ask(question: Callable[..., T], *arguments: object) -> T:
+        """On a connection of its own, since none should stay open while a run is computed."""
+        with database.reading() as connection:
+            return question(connection, *arguments)
+
+    if (present := ask(spec_at, settings, name, dataset, now)) is None:
+        return
+    for moment in ask(_days_rewritten, present):
+        past = ask(spec_at, settings, name, dataset, moment)
+        if past and _has_other_inputs(database, past, ask(runs.run_at, past)):
+            yield past
+    if calibration := ask(_calibration_to_redo, settings, present):
+        yield calibration
+        present = ask(spec_at, settings, name, dataset, now) or present
+    if not ask(is_published, present):
+        yield present
 
 
 def _calibration_to_redo(

@@ -17,7 +17,7 @@ from monitor.charts.figure import Figure, amount_axis, ranked_bars
 from monitor.core.exporting import ExportTable
 from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement
-from monitor.overview.headlines import HeadlineStatus, level_of
+from monitor.overview.headlines import HeadlineStatus, level_of, position_of
 from monitor.overview.messages import MOST_LISTED, key_of, listed
 from monitor.store.published import MOST_NAMED, Value
 from monitor.store.runs import Run
@@ -99,8 +99,8 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
         yield f"{listed(causes)}."
     else:
         yield f"{written(bridge.change)}." if is_visible else NO_CHANGE
-    was, now = (side.label.replace("_", " ") for side in (bridge.before, bridge.after))
-    if bridge.headline.unit is Unit.POINTS and was and now:  # the largest of several moves
+    was, now = (position_of(bridge.headline, side) for side in (bridge.before, bridge.after))
+    if was and now:
         yield f"It is for {now}." if was == now else f"It was for {was}, and is now for {now}."
     way = "up" if bridge.change > 0 else "down"
     openings = {

@@ -180,6 +180,12 @@ def level_of(headline: Headline, row: Value) -> str:
     return headline.unit.level(row.value, headline.decimals)
 
 
+def position_of(headline: Headline, row: Value) -> str:
+    """Where a value is the largest of several moves, which of them it is."""
+    label = row.label if headline.unit is Unit.POINTS else ""
+    return label.replace("non_", "non-").replace("_", " ")
+
+
 State = Literal["current", "overdue", "held", "too little data", "no data"]
 
 

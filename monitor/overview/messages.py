@@ -8,11 +8,17 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
 from monitor.kinds import Kind
-from monitor.overview.headlines import Freshness, HeadlineStatus, Worry, freshness, readings
+from monitor.overview.headlines import (
+    Freshness,
+    HeadlineStatus,
+    Worry,
+    freshness,
+    position_of,
+    readings,
+)
 from monitor.store.alerts import Episode
 from monitor.store.published import Part, Published
 
@@ -299,10 +305,8 @@ def _subject(reading: HeadlineStatus) -> str:
 
 def _mention(reading: HeadlineStatus) -> str:
     """With no sentence to follow, the largest of several moves has to say which it is."""
-    if reading.headline.unit is not Unit.POINTS or not reading.latest.label:
-        return _subject(reading)
-    name = reading.latest.label.replace("non_", "non-").replace("_", " ")
-    return f"{name} at {reading.level} ({reading.run.dataset})"
+    name = position_of(reading.headline, reading.latest)
+    return f"{name} at {reading.level} ({reading.run.dataset})" if name else _subject(reading)
 
 
 def _also(rest: Sequence[HeadlineStatus], masked: bool) -> str:

@@ -40,7 +40,7 @@ def begin_drawing() -> None:
 
 
 def drawing() -> Drawing:
-    return cast(Drawing, st.session_state["drawing"])
+    return cast(Drawing, st.session_state.setdefault("drawing", Drawing()))
 
 
 def last_choices() -> dict[str, str]:

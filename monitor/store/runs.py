@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.analyses import registry
+from monitor.core import software
 from monitor.errors import MonitorError
 from monitor.kinds import SERIES_POOL
 from monitor.store.schema import files, loads, retirements, runs
@@ -129,7 +130,10 @@ def moments_since(connection: sa.Connection, spec: RunSpec, first: datetime) -> 
 
 
 def last_load_seen(connection: sa.Connection, spec: RunSpec) -> int:
-    """The last load up to which the dataset's runs are complete, for past days too."""
+    """The last load up to which the dataset's runs are complete, for past days too.
+
+    An analysis that comes with an upgrade adds nothing to the past that earlier releases showed.
+    """
     known_later = sa.exists().where(
         loads.c.dataset.in_([spec.dataset, SERIES_POOL]),
         loads.c.kind.in_([kind.value for kind in registry.analysis(spec.analysis).kinds]),
@@ -137,7 +141,11 @@ def last_load_seen(connection: sa.Connection, spec: RunSpec) -> int:
         loads.c.known_at > runs.c.known_at,
     )
     query = sa.select(runs.c.last_load_id).where(_alike(spec), ~known_later)
-    return connection.scalar(query.order_by(runs.c.id.desc()).limit(1)) or 0
+    if (seen := connection.scalar(query.order_by(runs.c.id.desc()).limit(1))) is not None:
+        return int(seen)
+    of_other_release = runs.c.software["monitor"].as_string() != software.versions()["monitor"]
+    last = sa.select(sa.func.max(runs.c.last_load_id)).where(of_other_release)
+    return connection.scalar(last) or 0
 
 
 def _alike(spec: RunSpec) -> sa.ColumnElement[bool]:

@@ -61,7 +61,7 @@ def test_headlines_and_default_rules_read_only_signals(name, settings):
     spec = registry.analysis(name)
     read = {rule.indicator for rule in rulebook(settings).rules.values() if rule.analysis == name}
     for each in spec.headlines:
-        read |= {each.indicator, each.change, each.breaks, each.parts, each.weights, *each.behind}
+        read |= {each.indicator, each.change, each.breaks, each.parts, each.weights}
         read.add(each.worry and each.worry.indicator)
     assert read - {None} <= {each.name for each in spec.indicators if each.signal}
     assert spec.calibrates == (registry.entry_points(name).calibrate is not None)

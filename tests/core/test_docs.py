@@ -1,9 +1,16 @@
+import os
 import re
+import subprocess
+import sys
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from docs.write_reference import pages
+from monitor.core.clock import utc_now
+from monitor.demo.timeline import Timeline
+from monitor.demo.writing import write_demo, write_vintage
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -18,3 +25,20 @@ def test_the_reference_says_what_the_code_does():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_walk_through_a_quarter_goes_as_it_says(tmp_path):
+    """All but the demo's refreshes, of which the walk needs only the files."""
+    today = utc_now().date()
+    write_demo(demo := tmp_path / "practice/simulated-demo", Timeline(today))
+    write_vintage(demo / "inbox", demo / "a-year-ago", today - timedelta(days=365))
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/quarter.md").read_text("utf-8"), re.S)
+    script = "".join(blocks).replace("monitor demo --no-ui\n", "")
+    own = {"HOME": str(tmp_path), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["bash", "-ec", script], env=os.environ | own, cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Load 4 holds 1 row that looks like a slip" in done.stderr
+    assert "revised data\n  pushed up by" in done.stdout
+    assert "Edition 2 is approved" in done.stderr and (tmp_path / "draft.docx").exists()

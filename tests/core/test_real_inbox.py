@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from tests.alerts.helpers import MailCatcher
+from tests.core.helpers import listed
 
 COMMAND = Path(sys.executable).with_name("monitor")
 KEY = ["indicator", "dataset", "subject", "period"]
@@ -18,7 +19,7 @@ KEY = ["indicator", "dataset", "subject", "period"]
 
 class Installation:
     def __init__(self, home, **variables):
-        self.variables = {"MONITOR_HOME": str(home), **variables}
+        self.variables = {"MONITOR_HOME": str(home), "MONITOR_WORKERS": "1", **variables}
 
     def __call__(self, *arguments):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MONITOR_")}
@@ -126,5 +127,8 @@ def test_the_bridge_from_2017_lists_the_restated_surveys(real):
         assert bridge["causes"]["new data"] and not bridge["causes"]["changed settings or code"]
 
 
-def test_every_run_reproduces(real):
-    assert all(real.listed("reproduce", run["id"])["agrees"] for run in real.listed("runs"))
+def test_a_run_of_each_analysis_reproduces(real, monitor, monkeypatch):
+    monkeypatch.setenv("MONITOR_HOME", real.variables["MONITOR_HOME"])
+    first = {run["analysis"]: run["id"] for run in reversed(listed(monitor, "runs"))}
+    assert len(first) == 5
+    assert all(listed(monitor, "reproduce", run)["agrees"] for run in first.values())

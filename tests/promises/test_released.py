@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tarfile
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -72,10 +73,9 @@ def assert_same(command, released, now):
     if "json" not in command:
         assert now == released, command
         return
-    old, new = json.loads(released), json.loads(now)
-    assert [
-        {key: after[key] for key in before} for before, after in zip(old, new, strict=True)
-    ] == old
+    old, new = (sorted(json.loads(each), key=itemgetter("id")) for each in (released, now))
+    for before, after in zip(old, new, strict=True):
+        assert {key: after[key] for key in before} == before
 
 
 def test_a_released_database_opens_whole_and_its_upgrade_mails_nothing(
@@ -117,7 +117,7 @@ def write_what_the_examples_read(inbox):
     loans.assign(period=loans["period"] - loans["period"].max() + 2022).to_csv(
         "loans.csv", index=False
     )
-    prices = pd.read_csv(inbox / "prices/simulated/prices.csv").iloc[-700:, ::2]
+    prices = pd.read_csv(inbox / "prices/simulated/prices.csv").iloc[-700:]
     prices.set_axis(["date", "JPM", "XOM", *prices.columns[3:]], axis=1).to_csv(
         "prices.csv", index=False
     )

@@ -79,7 +79,7 @@ _OF_THE_BOOK = (
     ("overlapping_pairs", _LAYER, "share", "Pairs of lenders that share a borrower"),
 )
 _NAMED_AS = {
-    "lenders_behind": "Did most for the change",
+    "lenders_behind": "Added most to the change",
     "borrowers_behind": "Through these borrowers",
     "weighted_lenders_behind": "Adding most to the overlap",
 }

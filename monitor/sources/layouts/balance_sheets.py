@@ -260,7 +260,8 @@ def _check_sides(table: Table, amounts: Amounts) -> None:
             note = f"no column for {', '.join(absent)}: counted within {other}"
             table.header.account.notes.append(note)
         elif other in amounts and (short := int((parts < 0.99 * total).sum())):
-            note = f"in {short:,} rows the categories fall short of the total: the rest is {other}"
+            rows = f"{short:,} row{'s' if short > 1 else ''}"
+            note = f"in {rows} the categories fall short of the total: the rest is {other}"
             table.header.account.notes.append(note)
 
 
