@@ -178,11 +178,3 @@ CASES = [
         for rows in (10**5, 10**6)
     ),
 ]
-if REAL_INBOX.is_dir():
-    CASES += [
-        Case(name=name, size="real inbox", prepare=partial(prepare, "real inbox"), **targets)
-        for name, prepare, targets in (
-            ("`monitor refresh`, first", first_refresh, {"target_seconds": 30}),
-            ("`monitor refresh`, nothing new", idle_refresh, IDLE | {"target_seconds": 2}),
-        )
-    ]

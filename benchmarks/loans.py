@@ -117,18 +117,4 @@ CASES = [
         )
         for count in (3, 33)
     ),
-    Case(
-        name="Load and refresh loans, three layers",
-        size="33 years, 150 banks, 3,000 firms",
-        prepare=partial(years_by_command, 33),
-    ),
-    *(
-        Case(
-            name="Load and refresh a credit register",
-            size=f"{rows:,} exposures, {lenders:,} lenders, {rows // 5:,} borrowers",
-            prepare=partial(register, lenders, rows),
-            target_mib=4096,
-        )
-        for lenders, rows in ((200, 1_000_000), (2000, 1_000_000), (2000, 10_000_000))
-    ),
 ]

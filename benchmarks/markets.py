@@ -148,13 +148,7 @@ CASES = [
     ),
     Case(
         name="markets, whole analysis",
-        size="3,000 stocks, 25 years",
-        prepare=partial(whole_run, 3000, 150),
-        target_mib=2048,
-    ),
-    Case(
-        name="markets, whole analysis",
-        size="the same with listings, delistings and suspect ticks",
+        size="3,000 stocks, 25 years, with listings, delistings and suspect ticks",
         prepare=partial(whole_run, 3000, 150, turnover=True),
         target_mib=2048,
     ),

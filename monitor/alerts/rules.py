@@ -242,10 +242,9 @@ def declared(name: str) -> Indicator:
 
 def indicator_of(name: str) -> Indicator:
     """An alert outlives an indicator that a later version drops."""
-    try:
-        return declared(name)
-    except ValueError:
-        return Indicator(name=name, subject="", unit="", meaning=name)
+    return registry.indicators().get(name) or Indicator(
+        name=name, subject="", unit="", meaning=name
+    )
 
 
 def scale_of(indicator: str, measure: str) -> tuple[int, str]:

@@ -6,7 +6,6 @@ back whatever they have not begun. So no one waits for a process to start, or fo
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from monitor.engine.computing import Computed
 
 IDLE_SECONDS = 120  # after which a worker ends, if nothing has stopped it
-BUSY_SECONDS = 1.0
+WORTH_WARMING_BYTES = 2**20  # of new files
 SMALL_BYTES = 32 * 2**20  # of stored inputs; larger runs would not fit in memory side by side
 
 T = TypeVar("T")
@@ -107,7 +106,7 @@ class RunsAhead:
     """
 
     def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings, self._began = database, settings, time.monotonic()
+        self._database, self._settings, self._bytes_read = database, settings, 0
         self._processes = 1 if settings.dask_scheduler else settings.workers
         self._offered: dict[tuple[str, str], tuple[RunSpec, Future[Computed]]] = {}
 
@@ -117,9 +116,10 @@ class RunsAhead:
     def __exit__(self, *_: object) -> None:
         Workers.stop()
 
-    def warm_up(self) -> None:
-        """Once loading has taken a while, let workers load their libraries meanwhile."""
-        if time.monotonic() - self._began > BUSY_SECONDS:
+    def warm_up(self, size: int) -> None:
+        """Let workers load their libraries while files of `size` bytes are read, if it pays."""
+        self._bytes_read += size
+        if self._bytes_read > WORTH_WARMING_BYTES:
             Workers.start(self._processes)
 
     def offer(self, specs: Sequence[RunSpec], now: datetime) -> None:

@@ -61,7 +61,7 @@ class Loader:
     again: bool = False  # restate content that was loaded before
     dry_run: bool = False
     backing_off: bool = False  # leave a failed file alone until it is due for another attempt
-    before_reading: Callable[[], None] = lambda: None  # called for each batch with new files
+    before_reading: Callable[[int], None] = lambda size: None  # given each batch's new bytes
     quoting: bool = False  # messages go to a person at a terminal, and may quote any cell
     user: str | None = None  # who is signed in, for the record of a decision
     problems: dict[str, str] = field(default_factory=dict)  # of the files that failed, by path
@@ -108,7 +108,8 @@ class Loader:
                 self._record_moves(batch, arrivals)
                 self._adopt(batch.kind, batch.dataset)
             if arrivals.new:
-                self.before_reading()
+                paths = (Path(each.source.path) for each in arrivals.new)
+                self.before_reading(sum(path.stat().st_size for path in paths if path.exists()))
                 with step(f"Loading {batch}"), in_bulk():
                     self._store(batch, arrivals)
 

@@ -88,8 +88,9 @@ class Database:
                 return
         with self.lock("migrate"):
             if self.is_sqlite:
-                # Kept in the file. It lets the page read while a refresh writes.
+                # Both are kept in the file. WAL lets the page read while a refresh writes.
                 with self.reading() as connection:
+                    connection.exec_driver_sql("PRAGMA page_size = 16384")  # for large loads
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             with self.writing() as connection:
                 upgrade(connection)
