@@ -50,7 +50,7 @@ def forget(scratch: Path) -> None:
 
 
 def folder_of(size: str, scratch: Path) -> Path:
-    return inbox.write_inbox(scratch / "inbox", SIZES[size]) if size in SIZES else REAL_INBOX
+    return inbox.write_inbox(scratch / "inbox", SIZES[size])
 
 
 def first_refresh(size: str, scratch: Path) -> Contest:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import rustworkx
 
-from benchmarks.commands import forget, monitor
 from benchmarks.harness import Case, Contest
 from monitor.analyses.loans import analyse, planar_filter
 
@@ -77,25 +76,6 @@ def write_register(path: Path, lenders: int, rows: int) -> None:
     for start in range(0, rows, CHUNK_ROWS):
         chunk = simulated_loans(0, 2024, lenders, rows // 5, min(CHUNK_ROWS, rows - start), start)
         chunk.drop(columns="maturity").to_csv(path, mode="a", header=start == 0, index=False)
-
-
-def register(lenders: int, rows: int, scratch: Path) -> Contest:
-    write_register(scratch / "loans.csv", lenders, rows)
-    return loading_and_refreshing(scratch)
-
-
-def years_by_command(count: int, scratch: Path) -> Contest:
-    book_of_years(count).to_csv(scratch / "loans.csv", index=False)
-    return loading_and_refreshing(scratch)
-
-
-def loading_and_refreshing(scratch: Path) -> Contest:
-    def load_and_refresh() -> None:
-        monitor(scratch, "load", "loans", scratch / "loans.csv")
-        monitor(scratch, "refresh")
-
-    warm_up()
-    return Contest(ours=load_and_refresh, before_each=partial(forget, scratch))
 
 
 CASES = [

@@ -72,7 +72,7 @@ def components(results: Results, group: str, side: str) -> Figure:
     )
 
 
-def towards(results: Results, group: str, side: str) -> Figure:
+def by_portfolio(results: Results, group: str, side: str) -> Figure:
     values = by_part(results, "portfolio_energy", f"{group}/{side}/*")
     return lines(
         results,

@@ -158,7 +158,7 @@ class Loader:
 
     def rename(self, kind: Kind | None, old: str, new: str) -> None:
         with self.database.writing() as connection:
-            done = datasets.rename(connection, self.settings, kind, old, new)
+            done = datasets.rename(connection, self.settings, kind, old, new, self.now)
         self.report.did(done)
 
     def _sign(self, connection: sa.Connection, load_id: int, deed: str) -> None:

@@ -9,6 +9,7 @@ from monitor.analyses import registry
 from monitor.errors import MonitorError
 from monitor.kinds import COMPANIONS, Kind
 from monitor.settings import Settings
+from monitor.store import alerts
 from monitor.store.loads import present
 from monitor.store.schema import former_names, loads, retirements, whole_schema
 
@@ -51,11 +52,6 @@ def named(connection: sa.Connection, name: str, kind: Kind | None = None) -> lis
         what = f"dataset of {kind}" if kind else "dataset"
         raise MonitorError(f"There is no {what} named {name!r}. `monitor datasets` lists them.")
     return found
-
-
-def analyses_of(kind: str) -> list[str]:
-    """The analyses that read a kind of data."""
-    return [each.name for each in registry.analyses() if kind in each.kinds]
 
 
 def _analyses_led_by(kind: Kind) -> list[str]:
@@ -103,7 +99,12 @@ def resume_if_retired(connection: sa.Connection, kind: Kind, name: str, now: dat
 
 
 def rename(
-    connection: sa.Connection, settings: Settings, kind: Kind | None, old: str, new: str
+    connection: sa.Connection,
+    settings: Settings,
+    kind: Kind | None,
+    old: str,
+    new: str,
+    now: datetime,
 ) -> str:
     """Rename a dataset, or those of every kind, in all that is stored of it, and say so."""
     chosen = named(connection, old, kind)
@@ -131,6 +132,7 @@ def rename(
         if "dataset" in table.c and (by := next((c for c in narrowing if c in table.c), None)):
             own = table.update().where(table.c.dataset == old, table.c[by].in_(narrowing[by]))
             connection.execute(own.values(dataset=new))
+    alerts.rename_dataset(connection, analyses, old, new, now)
     renamed = former_names.c.kind.in_(narrowing["kind"]) & former_names.c.name.in_([old, new])
     connection.execute(former_names.delete().where(renamed))
     rows = [{"kind": kind, "name": old, "dataset": new} for kind in narrowing["kind"]]

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks import inbox as simulated
 from monitor.kinds import BALANCE_SHEET_AMOUNTS
-from tests.core.helpers import listed, loan_book, write
+from tests.core.helpers import listed, loan_book, write, write_book
 
 FIRST_DAY, DAY_OF_THE_MISTAKE, DAY_AFTER = "2024-01-02", "2024-01-03", "2024-01-04"
 SETTINGS = "[markets]\nrestarts = 2\nsubsets = 2\nrobustness_draws = 1\n"
@@ -308,3 +308,15 @@ def test_a_calibration_on_retracted_data_is_redone(operator_of, monitor):
     assert len(calibrations) == 2
     assert calibrations[-1]["input_digest"] == first_run["input_digest"]
     assert "Run" not in monitor("refresh", operator.inbox).stderr
+
+
+def test_a_renamed_dataset_keeps_its_open_alert_and_what_was_said_of_it(monitor, home):
+    write_book(home, loan_book([2015, 2016]))
+    monitor("refresh")
+    (overdue,) = listed(monitor, "alerts", "list", "--all")
+    monitor("alerts", "ack", overdue["id"], "--comment", "Asked for.", "--by", "analyst")
+    monitor("datasets", "rename", "d", "corporate")
+    monitor("refresh")
+    (after,) = listed(monitor, "alerts", "list", "--all")
+    assert (after["id"], after["state"], after["dataset"]) == (overdue["id"], "firing", "corporate")
+    assert "Asked for." in monitor("alerts", "show", after["id"]).stdout

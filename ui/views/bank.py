@@ -95,7 +95,7 @@ def entries_of(run: Run) -> dict[str, str]:
 def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) -> None:
     filed = ratios.ratios_of(results)
     own, table = page.remembered(
-        results.run, ("bank", bank, period, peers), lambda: standing(bank, period, peers)
+        results.run, ("bank", bank, period, peers), lambda: against_peers(bank, period, peers)
     )
     unusual = [
         f"{filed[name].described(table['value'][name])} "
@@ -139,7 +139,7 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
     )
 
 
-def standing(bank: str, period: str, peers: str) -> tuple[pd.Series, pd.DataFrame]:
+def against_peers(bank: str, period: str, peers: str) -> tuple[pd.Series, pd.DataFrame]:
     banks = ranked_banks(results, period).assign(out_of=lambda table: len(table))
     return banks[banks["bank"] == bank].iloc[0], ratios.against_peers(results, bank, period, peers)
 

@@ -134,7 +134,7 @@ def group_energies() -> None:
     else:
         page.draw(herding_energies.like_for_like, results, group, side)
     side_by_side(
-        (herding_energies.components, group, side), (herding_energies.towards, group, side)
+        (herding_energies.components, group, side), (herding_energies.by_portfolio, group, side)
     )
     grouping = FUNDING.name if group in FUNDING.groups else ASSET.name
     side_by_side((herding_energies.dispersion, group, side), (herding.by_group, side, grouping))
