@@ -101,7 +101,7 @@ class Overview:
         recent = self.recent()
         earlier = {key_of(each): each for each in before}
         worrying = [each for each in recent if (each.worry or 0) >= Worry.RAISED]
-        worrying.sort(key=_names_banks, reverse=True)  # a supervisor can act on those
+        worrying.sort(key=lambda each: each.headline.about_banks, reverse=True)
         unknown = [self._unknown()] if self.gaps else []
         if not recent:
             return unknown
@@ -249,14 +249,12 @@ def _end(reading: HeadlineStatus) -> date:
     return periods.last_day(reading.run.data_through or reading.latest.period)
 
 
-def _names_banks(reading: HeadlineStatus) -> bool:
-    return any(registry.indicators()[each].confidential for each in reading.headline.behind)
-
-
 def _gravity(reading: HeadlineStatus) -> tuple[int, bool, date, float]:
     """Of two equal worries: one that names banks, then the newer, then the rarer in its past."""
+    declared = registry.indicators()
+    names_banks = any(declared[each].confidential for each in reading.headline.behind)
     worry = -1 if reading.worry is None else reading.worry
-    return worry, _names_banks(reading), _end(reading), reading.score_percentiles[-1] or 0
+    return worry, names_banks, _end(reading), reading.score_percentiles[-1] or 0
 
 
 def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:

@@ -88,7 +88,7 @@ def test_they_tell_the_gravest_worry_then_the_change_then_the_gap():
 
 def test_banks_come_before_markets_and_those_to_look_at_are_named_without_a_place():
     readings = [
-        reading("market", [USUAL, HIGH]),
+        reading("market", [USUAL, HIGH], about_banks=False),
         reading("books", [RAISED, RAISED], names=["Ash"]),
         reading("count", [RAISED, RAISED], names=["Birch"], is_total=True, last="2020Q3"),
         reading("old", [LOW, LOW], last="2015Q1"),

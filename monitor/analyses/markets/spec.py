@@ -234,6 +234,7 @@ ANALYSIS = Analysis(
             title="Stocks moving together",
             sentence=_moving_together,
             decimals=2,
+            about_banks=False,
             worry=WorryScale(indicator="markets.correlation_excess", bands=CORRELATION_BANDS),
             behind=("markets.sector_effect",),
             parts="markets.sector_part",
@@ -245,6 +246,7 @@ ANALYSIS = Analysis(
             title="Unfamiliar market structure",
             sentence=_unfamiliar,
             unit=Unit.LABEL,  # from one epoch to the next the score moves mostly by chance
+            about_banks=False,
             worry=WorryScale(bands=UNFAMILIARITY_BANDS),
             behind=("markets.unfamiliar_day",),
         ),
