@@ -23,6 +23,11 @@ REAL_INBOX = Path(__file__).parents[2] / "shared" / "data" / "inbox"
 POSTGRES_URL = os.environ.get("MONITOR_TEST_POSTGRES_URL")
 SIZES = {"small inbox": 1, "10× inbox": 10}
 
+READ_ALL = """
+import sys, monitor
+store = monitor.open(sys.argv[1])
+store.values(), store.inputs("balance-sheets"), store.inputs("loans")
+"""
 TO_SQL = """
 import sys, pandas, sqlalchemy
 pandas.read_csv(sys.argv[1]).to_sql("loans", sqlalchemy.create_engine(sys.argv[2]), index=False)
@@ -97,6 +102,18 @@ def after_two_refreshes(arguments: tuple[str, ...], size: str, scratch: Path) ->
     return Contest(ours=partial(monitor, scratch, *arguments), before_each=restore)
 
 
+def restoring(size: str, scratch: Path) -> Contest:
+    monitor(scratch, "refresh", folder_of(size, scratch))
+    monitor(scratch, "backup", "backup.zip")
+    restore = partial(monitor, scratch, "restore", "backup.zip")
+    return Contest(ours=restore, before_each=partial(forget, scratch))
+
+
+def opening(size: str, scratch: Path) -> Contest:
+    monitor(scratch, "refresh", folder_of(size, scratch))
+    return Contest(ours=partial(python, READ_ALL, scratch / "home"))
+
+
 def load_loans(rows: int, on_postgresql: bool, scratch: Path) -> Contest:
     path = scratch / "loans.csv"
     inbox.loans(np.random.default_rng(0), rows, lenders=200).to_csv(path, index=False)
@@ -140,6 +157,7 @@ ON_A_REFRESHED_INBOX = [
     ("reproduce", "1"),
     ("report", "-o", "briefing.html"),
     ("stress", "stress.csv"),
+    ("backup", "backup.zip", "--replace"),
     ("calibrate",),
     ("backtest",),
 ]
@@ -161,6 +179,8 @@ CASES = [
     *each_size("`monitor refresh`, first", first_refresh),
     *each_size("`monitor refresh`, nothing new", idle_refresh, **IDLE),
     *each_size("`monitor refresh`, one new quarter", new_quarter),
+    *each_size("`monitor restore`", restoring),
+    *each_size("`monitor.open()`, all values, filings and loans", opening),
     *(
         case
         for arguments in ON_A_REFRESHED_INBOX

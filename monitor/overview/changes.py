@@ -100,7 +100,7 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
     else:
         yield f"{written(bridge.change)}." if is_visible else NO_CHANGE
     was, now = (position_of(bridge.headline, side) for side in (bridge.before, bridge.after))
-    if was and now:
+    if was and now and (was != now or is_visible):
         yield f"It is for {now}." if was == now else f"It was for {was}, and is now for {now}."
     way = "up" if bridge.change > 0 else "down"
     openings = {

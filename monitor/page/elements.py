@@ -18,8 +18,9 @@ from monitor.page.state import drawing, readings_of, remembered, settings
 
 FONT = "Source Sans, sans-serif"
 _MINUS = re.compile(r"(?<!\S)-(?=\d)")
-ROW_HEIGHT = 33
-MOST_ROWS_IN_SIGHT = 15
+HEADER_HEIGHT = 33
+PLAIN_ROWS, WRAPPED_ROWS = (33, 15), (72, 10)  # pixels high, and how many are in sight
+WRAPPED_WIDTH = 315
 LONGEST_FILE_NAME = 120
 
 
@@ -97,16 +98,19 @@ def show_table(
     formats: Mapping[str, str] | None = None,
     if_empty: str = "None.",
     most: int | None = None,
+    wrapped: str | None = None,
 ) -> None:
     """A sortable table with its download.
 
     `formats` are printf's, or "percent", by column. Of a frame with more than `most` rows the
-    first are shown, the table says so, and the download holds them all.
+    first are shown, the table says so, and the download holds them all. The column `wrapped`
+    runs over three lines.
     """
     shown = frame.iloc[:most]
+    row_height, in_sight = WRAPPED_ROWS if wrapped else PLAIN_ROWS
     if len(shown) < len(frame):
         how_to_read += f" These are the first {most} of {len(frame):,}; the CSV has them all."
-    elif len(frame) > MOST_ROWS_IN_SIGHT:
+    elif len(frame) > in_sight:
         how_to_read += f" Scroll the table for all {len(frame):,} rows."
     with st.container(gap="xsmall"):
         _titled(title, how_to_read, frame)
@@ -117,14 +121,17 @@ def show_table(
             name: _column(str(name), frame[name], (formats or {}).get(name))
             for name in frame.columns
         }
-        height = ROW_HEIGHT * (min(len(shown), MOST_ROWS_IN_SIGHT) + 1) + 3
+        if wrapped:
+            columns[wrapped] = st.column_config.TextColumn(
+                wrapped.capitalize(), width=WRAPPED_WIDTH
+            )
         st.dataframe(
             shown,
             hide_index=True,
             column_config=columns,
             placeholder="",
-            height=height,
-            row_height=ROW_HEIGHT,
+            height=HEADER_HEIGHT + row_height * min(len(shown), in_sight) + 3,
+            row_height=row_height,
         )
 
 

@@ -73,7 +73,8 @@ def show_troubles() -> None:
         waiting = [] if page.as_of() else list(behind(connection, settings, utc_now()))
     troubles = [counted(len(failures), "failure")] if failures else []
     troubles += [f"{counted(len(held), 'load')} with held rows"] if held else []
-    page.finding(f"To be seen to: {' and '.join(troubles)}." if troubles else "")
+    calm = "" if page.as_of() else "No file or job has failed, and no data is held."
+    page.finding(f"To be seen to: {' and '.join(troubles)}." if troubles else calm)
     if outcome := st.session_state.pop(OUTCOME, None):
         page.note(outcome)
     if waiting:

@@ -55,7 +55,7 @@ _INDICATORS = (
         "stress_contribution",
         "<series>",
         "probability",
-        "The same for the chance of a sharp or severe tightening.",
+        "What each driver adds to the chance of a sharp or severe tightening.",
     ),
     ("sharp_tightening", "", "1 or 0", "Whether this survey was a sharp tightening."),
     (
