@@ -1,3 +1,7 @@
+from contextlib import suppress
+from io import BytesIO
+from zipfile import ZipFile
+
 import pytest
 
 from monitor.settings import load_settings
@@ -55,6 +59,11 @@ def test_a_backup_goes_to_the_other_database_and_back_with_every_row(
     monitor("reproduce", 1)
 
 
+def contents(backup):
+    with suppress(Exception), ZipFile(BytesIO(backup)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
 def test_a_missing_empty_or_damaged_backup_changes_nothing(backed_up, monitor, home, tmp_path):
     write_book(home, loan_book([2020]), "more.csv")
     monitor("refresh")
@@ -62,7 +71,10 @@ def test_a_missing_empty_or_damaged_backup_changes_nothing(backed_up, monitor, h
     assert "no file" in monitor("restore", bad, "--replace", exits=1).stderr
     places = range(60, len(whole) - 200, len(whole) // 15)
     flipped = (whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in places)
-    for content in (b"", b"text", whole[:-30], *flipped):
+    # A flip may leave the contents as they were, as when it points to another run of zeros.
+    harmful = [each for each in flipped if contents(each) != contents(whole)]
+    assert len(harmful) > 10
+    for content in (b"", b"text", whole[:-30], *harmful):
         bad.write_bytes(content)
         assert "Nothing was changed" in monitor("restore", bad, "--replace", exits=1).stderr
     assert every_row() == rows
