@@ -277,9 +277,8 @@ class _Evaluator:
         """A driver or a list of failures that arrives later moves the past, and revises nothing."""
         scopes = scope_of(before), scope_of(run)
         kinds = scopes[1].kinds
-        if kinds[0] is not Kind.SERIES:  # too large to compare row by row
-            leading = {replace(each, kinds=kinds[:1]).version(self.connection) for each in scopes}
-            if len(leading) > 1:
+        if kinds[0] is not Kind.SERIES:  # too large to compare row by row, so by its version
+            if len({each.input_version.split()[0] for each in (before, run)}) > 1:
                 return False
             kinds = kinds[1:]
         from monitor.store.inputs import StoredInputs

@@ -38,7 +38,7 @@ def restatements(before: StoredInputs, after: StoredInputs) -> list[Restatement]
 
 def _of_kind(kind: Kind, before: StoredInputs, after: StoredInputs) -> Iterator[Restatement]:
     now = after.digests(kind)
-    changed = [key for key, digest in before.digests(kind).items() if now.get(key) != digest]
+    changed = sorted(key for key, each in before.digests(kind).items() if now.get(key) != each)
     if not changed:
         return
     span = min(period for _, period in changed), max(period for _, period in changed)

@@ -8,7 +8,7 @@ from functools import cache
 from monitor.core import periods
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
-from monitor.store.inputs import Span, StoredInputs
+from monitor.store.inputs import Digests, Span, StoredInputs
 from monitor.store.observations import Key, Observation
 from monitor.store.packing import PACKINGS
 
@@ -20,8 +20,12 @@ class InputSubset(StoredInputs, ABC):
     @abstractmethod
     def keeps(self, kind: Kind, key: Key) -> bool: ...
 
-    def digests(self, kind: Kind) -> dict[Key, int | None]:
-        return {key: each for key, each in super().digests(kind).items() if self.keeps(kind, key)}
+    def digests_by_period(self, kind: Kind) -> Digests:
+        kept = {
+            period: {name: each for name, each in own.items() if self.keeps(kind, (name, period))}
+            for period, own in super().digests_by_period(kind).items()
+        }
+        return {period: own for period, own in kept.items() if own}
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
         return [each for each in super().observations(kind, span) if self.keeps(kind, each.key)]

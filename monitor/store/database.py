@@ -239,6 +239,12 @@ def insert(
                 copy.write_row((*alike, *row))
 
 
+def plain_rows(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[Any]:
+    """The driver's own tuples, in half the time. Only for columns of text, numbers and bytes."""
+    with connection.execute(query) as result:
+        return result.cursor.fetchall()
+
+
 def moment(connection: sa.Connection, column: sa.Column[Any], value: datetime) -> Any:
     """A moment in the form in which SQLAlchemy would hand it to the driver."""
     convert = column.type.dialect_impl(connection.dialect).bind_processor(connection.dialect)

@@ -6,11 +6,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from monitor.analyses.contract import Deferred
@@ -24,6 +27,8 @@ from monitor.store.packing import PACKINGS
 from monitor.store.schema import observations
 
 MOST_SUBJECTS_NAMED = 500  # in a query; more are found by their periods alone
+
+Digests = dict[str, dict[str, int]]  # by period and subject
 
 
 class AlteredInputError(MonitorError):
@@ -48,31 +53,48 @@ class StoredInputs:
 
     def by_period(self, kind: Kind) -> dict[str, Deferred]:
         """Each period's frame, which is fetched only if a task on it has to be computed."""
-        digests, of_period = self.digests(kind), defaultdict(list)
-        self._digests[kind] = list(digests.values())
-        for (_, period), digest in digests.items():
-            of_period[period].append(digest)
+        found = self.digests_by_period(kind)
+        self._digests[kind] = _in_order_of_keys(found)
         return {
-            period: Deferred(_joint(of_period[period]), partial(self.frame, kind, (period, period)))
-            for period in sorted(of_period)
+            period: Deferred(
+                sha256(np.sort(np.fromiter(own.values(), "<i8")).data).hexdigest(),
+                partial(self.frame, kind, (period, period)),
+            )
+            for period, own in found.items()
         }
 
     def digest(self) -> str:
         """One digest of all that is known. Equal digests mean equal inputs."""
         for kind in set(self.scope.kinds) - self._digests.keys():
-            self._digests[kind] = list(self.digests(kind).values())
-        return _joint(each for kind in self.scope.kinds for each in self._digests[kind])
+            self._digests[kind] = _in_order_of_keys(self.digests_by_period(kind))
+        every = [each for kind in self.scope.kinds for each in self._digests[kind]]
+        return sha256(repr(every).encode()).hexdigest()
 
     def digests(self, kind: Kind) -> dict[Key, int | None]:
         """The digests of `observations`, without fetching what may be gigabytes of loans."""
-        if PACKINGS[kind].layered:
-            return {each.key: each.digest for each in self.observations(kind)}
         with in_bulk():
-            rows = self._rows(kind, ("subject", "period", "digest"), None)
-            latest = {(subject, period): digest for subject, period, digest in _by_key(rows)}
-            for key in [key for key, digest in latest.items() if digest is None]:
-                del latest[key]
-            return latest
+            return {
+                (subject, period): digest
+                for period, own in self.digests_by_period(kind).items()
+                for subject, digest in own.items()
+            }
+
+    def digests_by_period(self, kind: Kind) -> Digests:
+        """The same by period and then by subject, with the periods in order."""
+        with in_bulk():
+            if PACKINGS[kind].layered:
+                known = sorted(self.observations(kind), key=attrgetter("period"))
+                rows: Iterable[Any] = map(attrgetter("subject", "period", "digest"), known)
+            else:
+                rows = self._rows(kind, ("subject", "period", "digest"), None)
+            found = {}
+            for period, versions in groupby(rows, itemgetter(1)):
+                latest = dict(map(itemgetter(0, 2), versions))
+                if None in latest.values():
+                    latest = {name: each for name, each in latest.items() if each is not None}
+                found[period] = latest
+            del rows  # before the search for cycles resumes, and goes through them
+            return {period: found[period] for period in sorted(found) if found[period]}
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
         """What was known, in the order of subject and period, each checked against its digest."""
@@ -82,17 +104,25 @@ class StoredInputs:
         return [observation for observation in known if observation.digest is not None]
 
     def _rows(self, kind: Kind, columns: tuple[str, ...], span: Span | None) -> Sequence[Any]:
-        """Every version in scope, the oldest first."""
+        """Every version in scope, in the index's order, and so a key's oldest first."""
         query = sa.select(*observations.c[columns]).where(self.scope.selects(kind))
         if span:
             query = query.where(observations.c.period.between(*span))
+        ordered = query.order_by(*observations.c["period", "subject", "known_from", "id"])
         with self.database.reading() as connection:
-            return connection.execute(query.order_by(*observations.c["known_from", "id"])).all()
+            return database.plain_rows(connection, ordered)
 
 
 def _by_key(rows: Iterable[Any]) -> list[Any]:
     """By subject and period, and else as they were. Two sorts of text beat one of pairs."""
     return sorted(sorted(rows, key=itemgetter(1)), key=itemgetter(0))
+
+
+def _in_order_of_keys(digests: Digests) -> list[int | None]:
+    """By subject and then period, which is how stored runs have their `input_digest`."""
+    subjects = pa.array(chain.from_iterable(digests.values()), pa.large_string())
+    values = np.fromiter(chain.from_iterable(map(dict.values, digests.values())), np.int64)
+    return list(values[pc.sort_indices(subjects).to_numpy()].tolist())
 
 
 def _intact(kind: Kind, row: Any) -> Observation:
@@ -103,10 +133,6 @@ def _intact(kind: Kind, row: Any) -> Observation:
             "after it was loaded. Restore the database from a backup."
         )
     return observation
-
-
-def _joint(digests: Iterable[int | None]) -> str:
-    return sha256(repr(list(digests)).encode()).hexdigest()
 
 
 class Version(NamedTuple):

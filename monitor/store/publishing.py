@@ -99,7 +99,7 @@ def _succeed(
 ) -> None:
     """Make `rows` the stream's rows from this run on, and leave earlier runs theirs."""
     query = sa.select(table.c.id, *table.c[columns]).filter_by(**stream, until_run=None)
-    current = {row[1:]: row[0] for row in connection.execute(query.where(*among))}
+    current = {row[1:]: row[0] for row in database.plain_rows(connection, query.where(*among))}
     fresh = ((*stream.values(), run_id, *row) for row in rows if current.pop(row, None) is None)
     database.insert(connection, table, (*stream, "from_run", *columns), fresh)
     ended = list(current.values())

@@ -12,7 +12,7 @@ and the second for thousands or for one new epoch.
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -311,11 +311,17 @@ def _cross_sums(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -
         for start in range(first, epochs, step)
         for early in range(0, min(start + step, epochs), step)
     ]
-    # Threads share the stack, which is too large to send to processes. Each tile is one thread's,
-    # so the sums do not depend on how many there are.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
-        list(threads.map(fill, *zip(*tiles, strict=True)))
+    _in_threads(fill, *zip(*tiles, strict=True))
     return sums
+
+
+def _in_threads(fill: Callable[..., None], *tiles: Iterable[int]) -> None:
+    """Threads share the stack, which is too large to send to processes.
+
+    Each tile is one thread's, so the sums do not depend on how many there are.
+    """
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+        list(threads.map(fill, *tiles))
 
 
 def _own_sums(stack: Floats, used: Flags, masks: Flags, subsets: StockSubsets) -> Floats:
@@ -324,15 +330,22 @@ def _own_sums(stack: Floats, used: Flags, masks: Flags, subsets: StockSubsets) -
     From one mask to the next, only the stocks that come and go are added and taken away.
     """
     epochs, _, days = stack.shape
-    members, ever = subsets.members(), used.any(axis=0)
-    products = np.zeros((epochs, len(members), days, days))
+    members, step = subsets.members(), TILE_DAYS // days
+    changes = np.diff((masks & used.any(axis=0)).astype(float), axis=0, prepend=0)
+    moves = [[stocks[steps[stocks] != 0] for stocks in members] for steps in changes]
     sums = np.zeros((len(subsets.holds), epochs, len(masks)))
-    for at, steps in enumerate(np.diff((masks & ever).astype(int), axis=0, prepend=0)):
-        for g, stocks in enumerate(members):
-            if (moved := stocks[steps[stocks] != 0]).size:
-                rows = stack.take(moved, axis=1)
-                products[:, g] += rows.transpose(0, 2, 1) @ (rows * steps[moved, None])
-        sums[:, :, at] = _squares(products, subsets) if steps.any() else sums[:, :, at - 1]
+
+    def fill(start: int) -> None:
+        some, own = stack[start : start + step], sums[:, start : start + step]
+        products = np.zeros((len(some), len(members), days, days))
+        for at, steps in enumerate(changes):
+            for g, moved in enumerate(moves[at]):
+                if moved.size:
+                    rows = some.take(moved, axis=1)
+                    products[:, g] += rows.transpose(0, 2, 1) @ (rows * steps[moved, None])
+            own[:, :, at] = _squares(products, subsets) if steps.any() else own[:, :, at - 1]
+
+    _in_threads(fill, range(0, epochs, step))
     return sums
 
 

@@ -52,7 +52,8 @@ class DriverSeries:
         latest = np.searchsorted(self.releases, days, side="right") - 1
         # A period counts if its last day is well inside the window: 91 days are three months.
         reach = self.driver.window_days - (3 if self.driver.window_days > 28 else 0)
-        first = np.searchsorted(self.ends, self.ends[latest] - reach, side="right")
+        start = self.ends[latest] - np.timedelta64(reach, "D")
+        first = np.searchsorted(self.ends, start, side="right")
         sums = np.concatenate([[0], np.cumsum(self.values)])
         current = (latest >= 0) & (days < self.expiries[latest])
         counts = np.where(current, latest + 1 - first, np.nan)

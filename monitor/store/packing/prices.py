@@ -33,6 +33,7 @@ WITH_CLOSES = "closes"  # the label of an observation whose records are the long
 CLOSE = " close"
 
 ARITHMETIC_NOISE = 1e-12
+ONE_YEAR = np.timedelta64(1, "Y")
 # Between two files, a longer break is more often a lost file than a holiday.
 MOST_WEEKDAYS_CLOSED = 2
 
@@ -46,7 +47,7 @@ def at_edges(frame: pd.DataFrame) -> pd.DataFrame:
     begins = frame["log_return"].isna().to_numpy()
     other_ticker = np.diff(pd.Categorical(frame["ticker"]).codes) != 0
     ends = np.append(begins[1:] | other_ticker, True)[: len(frame)]
-    return frame.assign(close=frame["close"].where(begins | ends))
+    return frame.assign(close=np.where(begins | ends, frame["close"], np.nan))
 
 
 def pack(frame: pd.DataFrame) -> Iterator[Observation]:
@@ -65,12 +66,15 @@ def pack(frame: pd.DataFrame) -> Iterator[Observation]:
 
 def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
     """A day without a return gets one from the close of the trading day before, if that is kept."""
-    counts = [len(days_of(row)) for row in stored]
-    days, closes = np.empty(sum(counts), DAY), {}
-    for row, (start, end) in zip(stored, pairwise(np.cumsum([0, *counts])), strict=True):
-        days[start:end] = (own := days_of(row))[list(DAY.names or ())]
+    records, counts, closes = bytearray(), [], {}
+    for row in stored:
+        detail = row.detail
         if row.label == WITH_CLOSES:
-            closes[start] = own["close"]
+            closes[len(records) // DAY.itemsize] = (own := days_of(row))["close"]
+            detail = _without_closes(own)
+        records += detail
+        counts.append(len(detail) // DAY.itemsize)
+    days = np.frombuffer(records, DAY)
     tickers = repeated([row.subject for row in stored], counts)
     if closes:
         rows = np.concatenate([np.arange(len(each)) + start for start, each in closes.items()])
@@ -143,6 +147,11 @@ def _with_closes(observation: Observation) -> Days:
     return longer
 
 
+def _without_closes(days: Days) -> bytes:
+    """The longer records cut to the shorter. NumPy would convert them field by field."""
+    return days.view(f"V{DAY.itemsize},f8")["f0"].tobytes()
+
+
 def _merged(days: Days) -> Days:
     """One record a day, in order. Of several, the last that has a return or a close gives it."""
     if (np.diff(days["date"]) > 0).all():
@@ -159,14 +168,17 @@ def _block(key: Key, days: Days) -> Observation:
     if not len(days):
         return Observation.withdrawal(*key)
     if np.isnan(days["close"]).all():
-        return Observation.of(*key, detail=days[list(DAY.names or ())].astype(DAY).tobytes())
+        return Observation.of(*key, detail=_without_closes(days))
     return Observation.of(*key, label=WITH_CLOSES, detail=days.tobytes())
 
 
 def _years(ticker: str, days: Days) -> Iterator[Observation]:
-    years = days["date"].astype("datetime64[D]").astype("datetime64[Y]")
-    for start, end in pairwise([*run_starts(years), len(years)]):
-        yield _block((ticker, str(years[start])), days[start:end])
+    first, last = days["date"][[0, -1]].astype("datetime64[D]").astype("datetime64[Y]")
+    years = np.arange(first, last + ONE_YEAR, ONE_YEAR)
+    starts = np.searchsorted(days["date"], _numbers(years)).tolist()
+    for year, (start, end) in zip(years, pairwise([*starts, len(days)]), strict=True):
+        if start < end:
+            yield _block((ticker, str(year)), days[start:end])
 
 
 def _numbers(days: Any) -> NDArray[np.int32]:
