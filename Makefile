@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench faults lock
+.PHONY: demo test test-slow lint bench faults lock
 
 demo: $(INSTALLED)
 	$(BIN)/monitor demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist loadfile -m "not slow"
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -n auto --dist loadfile -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

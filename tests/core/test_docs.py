@@ -27,6 +27,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.slow
 def test_the_walk_through_a_quarter_goes_as_it_says(tmp_path):
     """All but the demo's refreshes, of which the walk needs only the files."""
     today = utc_now().date()

@@ -6,6 +6,8 @@ import pytest
 from tests.faults.killing import survive_refreshes, survive_undoing
 from tests.faults.trial import Trial, assert_each_heard_the_alert, assert_nothing_half_done
 
+pytestmark = pytest.mark.slow
+
 
 def assert_reported_then_recovered(trial, code, said, undisturbed):
     assert code == 1 and "error: " in said and "Traceback" not in said, said

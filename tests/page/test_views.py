@@ -42,6 +42,7 @@ def shows(reader, words):
     return " ".join(words.split()) in " ".join(reader.text.split())
 
 
+@pytest.mark.slow
 def test_every_view_draws_says_simulated_and_keeps_names_as_text(reader):
     showing_names = set()
     for place in reader.open().tour():

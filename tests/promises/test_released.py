@@ -22,6 +22,8 @@ from streamlit.testing.v1 import AppTest
 from tests.alerts.helpers import MailCatcher
 from tests.core.helpers import listed
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 RELEASES = ["473cd79"]  # one commit for each released schema
 TODAY = datetime.now(UTC).date()

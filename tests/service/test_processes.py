@@ -20,6 +20,8 @@ from monitor.store.database import REFRESH_LOCK
 from monitor.store.loads import list_loads
 from tests.service.helpers import Timeline, attempts, either, known, only_jobs, stored
 
+pytestmark = pytest.mark.slow
+
 SERIES_ONLY = '[downloads]\nskip = ["fdic", "french", "world-bank", "fred", "ecb"]'
 NEW_YEAR = 'when = "0 0 1 1 *"'
 

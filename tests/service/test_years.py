@@ -29,6 +29,8 @@ from tests.service.helpers import (
     stored,
 )
 
+pytestmark = pytest.mark.slow
+
 YEARS = 3 if THOROUGH else 1
 END = NOW.replace(year=NOW.year + YEARS)
 LAST_TROUBLE = END - timedelta(days=65)
