@@ -3,6 +3,7 @@
 import random
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -62,7 +63,7 @@ def test_a_total_in_a_column_that_is_added_over_is_left_out(load, options):
 
 
 def test_a_book_pasted_twice_is_refused(refusal):
-    assert "every row stands twice, first at row 8" in refusal(book(*PLAIN, *PLAIN), Kind.LOANS)
+    assert "stands twice, first at row 8" in refusal(book(*PLAIN, *PLAIN), Kind.LOANS)
 
 
 def test_what_is_no_single_borrower_is_not_taken_for_one_unseen(load, refusal):
@@ -285,3 +286,67 @@ def test_a_further_column_or_row_changes_nothing_or_dates_the_rows_or_brings_a_m
             assert changed.columns[-1] in ("qtr", "month")
             assert sorted(amounts.values()) == sorted(changed[next(iter(AMOUNTS[kind]))])
     assert outcomes == {"unchanged", "message"}
+
+
+def sparse_book(seed):
+    """Some of its lenders have only two or three loans."""
+    draw = random.Random(seed)
+    loans = [
+        (year, f"Bank {lender}", f"Firm {firm}", draw.randint(1000, 99_999))
+        for year in (2020, 2021)
+        for lender, size in zip("ABCDE", (6, 6, 5, 3, 2), strict=True)
+        for firm in draw.sample("pqrstu", size)
+    ]
+    return pd.DataFrame(loans, columns=["period", "lender", "borrower", "amount"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("parties", [["borrower"], ["lender"], ["borrower", "lender"]])
+def test_a_rounded_total_under_any_name_is_left_out(load, seed, parties):
+    clean = whole = sparse_book(seed)
+    for party in parties:
+        others = [key for key in ("period", "lender", "borrower") if key != party]
+        sums = whole.groupby(others, as_index=False)["amount"].sum()
+        whole = pd.concat([whole, sums.assign(**{party: "Earth"}, amount=sums["amount"] + 1)])
+    found, expected = (load(each.to_csv(index=False), Kind.LOANS) for each in (whole, clean))
+    assert rows(found) == rows(expected)
+
+
+@pytest.mark.parametrize("copied", ["period == 2021", "lender == 'Bank C'"])
+@pytest.mark.parametrize("more", [{}, {"country": "DE"}])
+def test_a_book_that_is_pasted_twice_is_refused(load, refusal, copied, more):
+    clean = sparse_book(0).assign(**more)
+    doubled = pd.concat([clean, clean.query(copied)])
+    assert f"twice, first at row {len(clean) + 2}" in refusal(
+        doubled.to_csv(index=False), Kind.LOANS
+    )
+    tranches = doubled.assign(facility=range(len(doubled))).to_csv(index=False)
+    assert load(tranches, Kind.LOANS).frame["amount"].sum() == doubled["amount"].sum()
+
+
+@pytest.mark.parametrize(("title", "cells"), [("submission", (1, 2)), ("x", ("Final", "Revised"))])
+def test_one_lenders_second_submission_is_not_added_to_its_first(refusal, title, cells):
+    first = sparse_book(0).assign(**{title: cells[0]})
+    second = first.query("lender == 'Bank C'").assign(**{title: cells[1]})
+    text = pd.concat([first, second]).to_csv(index=False)
+    assert f"--only {title}=VALUE" in refusal(text, Kind.LOANS)
+
+
+@pytest.mark.parametrize("added", [["Sum"], ["Mean"], ["No"], ["Sum", "Mean", "No"]])
+def test_a_column_that_is_computed_from_the_prices_is_no_stock(load, added):
+    walks = np.random.default_rng(0).normal(0, 0.01, (30, 4)).cumsum(axis=0)
+    days = pd.bdate_range("2023-01-02", periods=30, name="date")
+    prices = pd.DataFrame(np.exp(walks) * [20, 50, 90, 60], days, ["ALL", "TOTAL", "B", "C"])
+    prices.iloc[:3, 0] = np.nan
+    computed = {"Sum": prices.sum(axis=1), "Mean": prices.mean(axis=1), "No": range(1, 31)}
+    table = prices.assign(**{name: computed[name] for name in added})
+    result = load(table.to_csv(float_format="%.2f"), Kind.PRICES)
+    assert set(result.frame["ticker"]) == set(prices)
+    assert all(name in result.notes[0] for name in added)
+
+
+def test_the_total_of_three_banks_is_no_bank(load):
+    sizes = {"A": 110, "B": 250, "C": 470, "Sistema": 830}
+    text = "period,bank,total_assets,cash,equity\n"
+    text += "".join(f"2023Q4,{bank},{size},50,10\n" for bank, size in sizes.items())
+    assert list(load(text, Kind.BALANCE_SHEETS).frame["bank"]) == ["A", "B", "C"]

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor.core.arrays import Floats, Integers
 from monitor.kinds import ATTRIBUTES
 from monitor.sources.cells.dates import MONTHS, QUARTER_WORD, ROMAN, is_date
 from monitor.sources.cells.header import Header
@@ -32,6 +33,7 @@ PART_OF_YEAR = re.compile(
 DATE_KEYS = ("period", "date")
 OPTIONAL_KEYS = ("maturity", "name", "alias", "parent", "country", *ATTRIBUTES)
 MOST_COLUMNS_SHOWN = 25
+FEWEST_TO_SUM = 3  # One may equal two others by chance.
 
 
 def read_table(
@@ -292,6 +294,23 @@ def _filler(table: Table) -> Mask:
 def is_total(column: pa.DictionaryArray) -> Mask:
     """For each row, whether its cell is a word for a total."""
     return by_row(column, pc.is_in(pc.utf8_lower(column.dictionary), pa.array(TOTAL_WORDS)))
+
+
+def sums_of_others(names: Integers, groups: Integers, sizes: Floats, tolerance: float) -> Mask:
+    """The rows of a total under any name, such as `World`: it is half of each group that it is in.
+
+    Args:
+        names: The code of each row's bank or borrower.
+        groups: The code of each row's period or book. A total stands in most groups.
+        sizes: The rows' amounts.
+        tolerance: How far a total may be from the sum of its parts, as a share.
+    """
+    sums, counts = np.bincount(groups, sizes), np.bincount(groups)
+    halves = np.flatnonzero(np.abs(2 * sizes - sums[groups]) <= tolerance * sizes)
+    is_telling = (counts[groups[halves]] > FEWEST_TO_SUM) & (sizes[halves] > 0)
+    candidates, places, found = np.unique(names[halves], return_inverse=True, return_counts=True)
+    everywhere = (found == np.bincount(names)[candidates]) & (2 * found > len(sums))
+    return np.isin(names, candidates[everywhere & (2 * np.bincount(places, is_telling) > found)])
 
 
 def _total_among_parts(table: Table, among: Mask, columns: list[pa.DictionaryArray]) -> Mask:

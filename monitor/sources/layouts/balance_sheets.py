@@ -30,7 +30,7 @@ from monitor.sources.cells.numbers import (
     read_numbers,
     refuse_other_scale,
 )
-from monitor.sources.cells.rows import named_total, read_table
+from monitor.sources.cells.rows import named_total, read_table, sums_of_others
 from monitor.sources.cells.table import Table, constant, listed, row_place, shown, without_repeats
 from monitor.sources.layouts import Layout
 
@@ -42,7 +42,7 @@ THOUSANDS_IN = {"units": 1e-3, "thousands": 1.0, "millions": 1e3, "billions": 1e
 KEYS = ("period", "bank", "name", "scenario")
 NOT_ITEMS = (*KEYS, "source", "known_from", "date", "year", "quarter", "month")
 MOST_BANKS_NAMED = 5
-FEWEST_TO_SUM = 4  # Among fewer banks, one may equal the rest by chance.
+ROUNDING = 1e-5  # of a total. It is strict, since a real bank may be about half of its system.
 
 
 def read_amounts(table: Table) -> Amounts:
@@ -197,7 +197,9 @@ def _read_template(header: Header) -> pd.DataFrame:
     table.note_left_out(totals := named_total(table, "bank"), "of totals")
     table = _without_text(table.where(~totals), list(own))
     amounts = read_amounts(table)
-    if (totals := _sums_of_others(table, amounts["total_assets"])).any():
+    banks, periods = (np.asarray(table.keys[key].indices) for key in ("bank", "period"))
+    assets = np.nan_to_num(amounts["total_assets"])
+    if (totals := sums_of_others(banks, periods, assets, ROUNDING)).any():
         table.note_left_out(totals, "of totals")
         table, amounts = table.where(~totals), {n: each[~totals] for n, each in amounts.items()}
     _check_sides(table, amounts)
@@ -205,14 +207,6 @@ def _read_template(header: Header) -> pd.DataFrame:
     header.account.understood.append(f"amounts: in {unit}")
     scaled = {name: values * THOUSANDS_IN[unit] for name, values in amounts.items()}
     return balance_sheets(table, scaled, "template", {n: n for n in ("total_assets", "equity")})
-
-
-def _sums_of_others(table: Table, assets: Floats) -> Flags:
-    """The rows of a "bank" that, in every period, has just the assets of all the others."""
-    periods, banks = (np.asarray(table.keys[key].indices) for key in ("period", "bank"))
-    halves = np.bincount(periods, np.nan_to_num(assets))[periods] / 2
-    is_half = np.isclose(assets, halves, 1e-5) & (np.bincount(periods)[periods] > FEWEST_TO_SUM)
-    return np.asarray((np.bincount(banks, ~is_half) == 0)[banks])
 
 
 def _own_columns(header: Header, taken: set[int]) -> dict[str, int]:

@@ -12,9 +12,10 @@ from itertools import permutations
 
 import numpy as np
 
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Flags, Floats
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.numbers import CURRENCY
+from monitor.sources.cells.rows import FEWEST_TO_SUM
 from monitor.sources.cells.table import Table, listed, shown
 
 _CLOSE = (
@@ -46,7 +47,7 @@ QUOTE_FIELDS = tuple(FIELDS)[:-2]
 # Datastream's, which count only in brackets, since they are tickers too.
 FIELD_CODES = {"RI": "adjusted_close", "P": "adjusted_close", "PI": "close", "UP": "close"}
 LONGEST_TICKER_LIKE = 4  # RET and LAST could be tickers, and CLOSE hardly
-FEWEST_TO_COMPARE = 10
+FEWEST_TO_COMPARE, MOST_COMPARED = 10, 50  # rows
 
 Heading = tuple[str, str]  # a column's ticker and field
 
@@ -84,6 +85,26 @@ def refuse_one_stock(table: Table, values: Floats) -> None:
             f"the columns {', '.join(map(shown, names))} look like one stock's open, high, low "
             f"and close: {advice}"
         )
+
+
+def computed_columns(values: Floats) -> Flags:
+    """Of tickers × rows, those that number the rows, or are the sum or the mean of the others.
+
+    Names cannot tell, since TOTAL and ALL are stocks.
+    """
+    first = values[:, :FEWEST_TO_COMPARE]
+    counters = np.isin(first[:, :1], (0, 1)).any(axis=1) & (np.diff(first) == 1).all(axis=1)
+    sample = values[~counters, :: values.shape[1] // MOST_COMPARED + 1]
+    count, total = (~np.isnan(sample)).sum(axis=0), np.nansum(sample, axis=0)
+    if (usable := (count > FEWEST_TO_SUM) & (total > 0)).sum() < FEWEST_TO_COMPARE:
+        return np.zeros(len(values), bool)
+    shares, n = sample[:, usable] / total[usable], count[usable]
+    found = counters.copy()
+    # The share of its row that a sum has, or a mean, and then each of them beside the other.
+    for share in (1 / 2, 1 / n, (n - 2) / (2 * n - 3), 1 / (2 * n - 3)):
+        if (fits := np.isclose(shares, share, 1e-3).all(axis=1)).sum() == 1:
+            found[~counters] |= fits
+    return found
 
 
 def _is_volume(column: Floats) -> bool:

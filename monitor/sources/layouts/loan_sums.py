@@ -24,7 +24,7 @@ from monitor.sources.cells.names import (
     combined_codes,
 )
 from monitor.sources.cells.numbers import unit_columns
-from monitor.sources.cells.rows import TOTAL, is_total, named_total, note_totals
+from monitor.sources.cells.rows import TOTAL, is_total, named_total, note_totals, sums_of_others
 from monitor.sources.cells.table import Mask, Table, listed
 
 MAY_BE_TOTAL = rf"{TOTAL}|^all\b|\btotals?\b"
@@ -34,14 +34,17 @@ ROUNDING = 1e-3  # of a total, against the sum of its rounded parts
 # Rows that differ in such a column show one loan at several times, or measured in several ways.
 TIME_OR_VERSION = re.compile(
     "|".join(map(plain, (*DATE_NAMES, *YEAR_NAMES, *QUARTER_NAMES, *MONTH_NAMES)))
-    + r"|period|day|week|half|semester|fiscalquarter|stichtag|knownfrom|revision"
+    + r"|period|day|week|half|semester|fiscalquarter|stichtag|knownfrom"
+    + r"|(revision|(re)?submission|restatement)(no|nr|number|date)?|amendment"
     + r"|.*(asof|snapshot|vintage|version|scenario|rfrnc|report(ing)?(date|period|quarter|month)).*"
     + r"|measure|metric|variable|indicator|basis|consolidation.*|wave|round|cutoff(date)?"
 )
 PART_OF_LOAN = re.compile("facility|instrument|contract|tranche|product|account|branch|loan|id$")
 MOST_VERSIONS = 24
 FEWEST_LOANS_TO_DOUBT = 3
-QUARTER_OR_HALF = re.compile(r"(\d{4}.?)?[QH][1-4]")
+TIME_OR_VERSION_CELL = re.compile(
+    r"(\d{4}.?)?[QH][1-4]|(?i:final|provisional|preliminary|original|revised|restated)"
+)
 
 
 def subtotals(table: Table, amounts: Floats) -> Mask:
@@ -52,15 +55,20 @@ def subtotals(table: Table, amounts: Floats) -> Mask:
     sizes = np.nansum(amounts, axis=0) if len(amounts) > 1 else amounts[0]
     for party, other in (("borrower", "lender"), ("lender", "borrower")):
         names, named = table.keys[party], _named(table, party, MAY_BE_TOTAL)
-        if party == "lender" and not named.any():
+        codes, counted = np.asarray(names.indices), np.where(found, 0, sizes)
+        # Grouping a register by borrower is slow, and needless if no lender lends near half.
+        largest = np.bincount(codes, counted).max(initial=0)
+        if party == "lender" and not named.any() and 3 * largest <= counted.sum():
             continue
         keys = [np.asarray(table.keys[k].indices) for k in (other, "period") if k in table.keys]
         books = combined_codes(keys)
-        rest = np.bincount(books, np.where(named | found, 0, sizes)).astype(float)
         if named.any():
-            found |= _named_totals(np.asarray(names.indices), named, books, sizes, rest)
-        elif len(table):
-            found |= _unnamed_totals(np.asarray(names.indices), books, sizes, rest)
+            rest = np.bincount(books, np.where(named, 0, counted)).astype(float)
+            found |= _named_totals(codes, named, books, sizes, rest)
+        elif books.any():
+            # In the books of one or two, a real loan may come close to half by chance.
+            is_few = len(table.keys[other].dictionary) < FEWEST_LOANS_TO_DOUBT
+            found |= sums_of_others(codes, books, counted, 1e-6 if is_few else ROUNDING)
     note_totals(table, found & ~parts, ~found)
     if (kept := named_total(table, "borrower") & ~found).any():
         table.header.account.notes.append(
@@ -104,17 +112,13 @@ def _named_totals(
     return np.isin(names, adds_up.index[adds_up])
 
 
-def _unnamed_totals(names: Integers, books: Integers, sizes: Floats, sums: Floats) -> Mask:
-    """Such as `World`: exactly half of every book that it is in, and those are not tiny."""
-    halves = np.flatnonzero(np.abs(2 * sizes - sums[books]) < 1e-6 * sizes)
-    halves = halves[np.bincount(books)[books[halves]] > 3]
-    candidates, counts = np.unique(names[halves], return_counts=True)
-    everywhere = (counts == np.bincount(names)[candidates]) & (2 * counts > max(len(sums), 2))
-    return np.isin(names, candidates[everywhere])
-
-
 def check_sums(table: Table, keys: "list[pd.Categorical[Any]]", amounts: Floats) -> Mask:
     """Rows for one loan add up, unless a column that is not read shows that they must not.
+
+    Args:
+        table: The rows.
+        keys: What tells loans apart, with the borrower and the maturity last.
+        amounts: Of shape (columns of amounts, rows).
 
     Returns:
         The rows that such a column calls the total of their loan, which are to be left out.
@@ -138,8 +142,12 @@ def check_sums(table: Table, keys: "list[pd.Categorical[Any]]", amounts: Floats)
     if totals.any():
         totals &= np.isin(loans, loans[~totals])
         table.note_left_out(totals, "of totals")
-    if not unread and not header.set_aside and repeats >= max(count, FEWEST_LOANS_TO_DOUBT):
-        _refuse_pasted_twice(table, loans, amounts)
+    lenders_book = len(keys[-2].categories) * len(keys[-1].categories)
+    for span in () if header.set_aside else (int(ordered[-1]) + 1, lenders_book):
+        if len(books := _recurring_books(ordered, span)):
+            at = np.flatnonzero(np.isin(loans // span, books))
+            rows = pd.DataFrame({"loan": loans[at], "amount": np.nansum(amounts, axis=0)[at]}, at)
+            _refuse_pasted_twice(table, rows.assign(book=loans[at] // span), unread)
     if repeats := repeats - int(totals.sum()):
         note = f"added {repeats:,} of its rows to others with the same lender, borrower and period"
         if titles := [repr(header.names[column]) for column in unread]:
@@ -161,7 +169,7 @@ def _divides_book(title: str, cells: pa.DictionaryArray, loans: Integers, count:
     Its title or its cells may say so. Or nearly all `count` loans recur under each of its values.
     """
     values = cells.dictionary
-    if TIME_OR_VERSION.fullmatch(plain(title)) or QUARTER_OR_HALF.fullmatch(values[0].as_py()):
+    if TIME_OR_VERSION.fullmatch(plain(title)) or TIME_OR_VERSION_CELL.fullmatch(values[0].as_py()):
         return True
     if PART_OF_LOAN.search(plain(title)) or count < FEWEST_LOANS_TO_DOUBT or is_total(cells).any():
         return False
@@ -181,11 +189,26 @@ def _refuse_adding(table: Table, title: str, codes: Integers, loans: Integers) -
         )
 
 
-def _refuse_pasted_twice(table: Table, loans: Integers, amounts: Floats) -> None:
-    rows = pd.DataFrame({"loan": loans, "amount": np.nansum(amounts, axis=0)})
-    if (rows.value_counts() == 2).all():
-        again = table.row_numbers[int(rows.duplicated().argmax())]
+def _recurring_books(ordered: Integers, span: int) -> Integers:
+    """The books with at least two rows a loan. A book is `span` of the `ordered` loans."""
+    books, repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]] // span, return_counts=True)
+    rows = np.searchsorted(ordered, (books + 1) * span) - np.searchsorted(ordered, books * span)
+    return np.asarray(books[(2 * repeats >= rows) & (rows - repeats >= FEWEST_LOANS_TO_DOUBT)])
+
+
+def _refuse_pasted_twice(table: Table, rows: pd.DataFrame, unread: list[int]) -> None:
+    """Raise if each of the `rows` of some book has a copy, in the unread columns too."""
+
+    def doubled(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[rows.duplicated(keep=False).groupby(rows["book"]).transform("all")]
+
+    if len(rows := doubled(rows)) and unread:
+        for number, cells in enumerate(table.further(unread).values()):
+            rows[number] = np.asarray(cells.indices)[rows.index]
+        rows = doubled(rows)
+    if len(rows):
         raise InputError(
-            f"every row stands twice, first at row {again}, which would double the book: "
+            "every row of a lender's book stands twice, first at row "
+            f"{table.row_numbers[rows.duplicated().idxmax()]}, which would double it: "
             "delete the copies"
         )

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from monitor.sources.layouts.fields import (
     Heading,
     are_fields,
     best_columns,
+    computed_columns,
     field_of,
     refuse_one_stock,
     split_names,
@@ -214,6 +216,10 @@ def _column_quotes(table: Table, missing: Iterable[float] = ()) -> Quotes:
         values[values == mark] = np.nan
     if 1 < len(tickers) <= MOST_FIELDS:
         refuse_one_stock(table, values)
+    if (computed := computed_columns(values)).any():
+        names = ", ".join(map(shown, compress(table.values, computed)))
+        table.header.account.notes.append(f"left out {names}: a count, sum or mean, and no stock")
+        values[computed] = np.nan
     return Quotes.by_column(table, tickers, values)
 
 
