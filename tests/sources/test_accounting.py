@@ -350,3 +350,39 @@ def test_the_total_of_three_banks_is_no_bank(load):
     text = "period,bank,total_assets,cash,equity\n"
     text += "".join(f"2023Q4,{bank},{size},50,10\n" for bank, size in sizes.items())
     assert list(load(text, Kind.BALANCE_SHEETS).frame["bank"]) == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_dates_that_a_spreadsheet_swapped_up_to_the_12th_are_refused(load, refusal, step):
+    days = pd.bdate_range("2023-01-02", periods=40)[::step]
+
+    def prices(spelling):
+        return "date,JPM\n" + "".join(f"{day:{spelling(day)}},{day.day + 50}\n" for day in days)
+
+    swapped = prices(lambda day: "%Y-%d-%m" if day.day <= 12 else "%Y-%m-%d")
+    assert "day and month swapped" in refusal(swapped, Kind.PRICES)
+    by_text = "\n".join(sorted(prices(lambda _: "%d/%m/%Y").splitlines(), reverse=True))
+    assert len(load(by_text, Kind.PRICES).frame) == len(days)
+
+
+def test_a_wide_table_of_volumes_is_no_market(refusal):
+    volumes = np.random.default_rng(0).integers(10**5, 10**6, (30, 20))
+    table = pd.DataFrame(volumes, pd.bdate_range("2023-01-02", periods=30, name="date"))
+    assert "volumes" in refusal(table.add_prefix("T").to_csv(), Kind.PRICES)
+
+
+@pytest.mark.parametrize("other", ["0042", "42.0"])
+def test_numbers_that_differ_only_in_zeros_are_listed_and_kept_apart(load, other):
+    result = load(book("A,42,1", "A,7,2", f"B,{other},3"), Kind.LOANS)
+    assert result.frame["borrower"].nunique() == 3
+    assert f"'42' and '{other}'" in result.notes[0]
+
+
+def test_an_average_is_no_bank_and_a_ratio_no_equity(load, refusal):
+    text = "period,bank,total_assets,cash,repos,equity\n"
+    text += "2023Q4,A,90000,5000,800,{}\n2023Q4,B,30000,900,200,{}\n"
+    result = load(
+        text.format(7000, 3000) + "2023Q4,Peer average,60000,2950,500,5000", Kind.BALANCE_SHEETS
+    )
+    assert list(result.frame["bank"]) == ["A", "B"]
+    assert "share of assets" in refusal(text.format(7.8, 10), Kind.BALANCE_SHEETS)

@@ -64,6 +64,7 @@ WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?,? 
 QUARTER_WORD = re.compile(r"(?<![a-z])(quarter|quartal|qtr|trim(estre)?|kw|kv|k|t)(?![a-z])\.? ?")
 ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 ROMAN_QUARTER = re.compile(r"(?<![a-z])(iv|i{1,3})(?![a-z])")
+FEWEST_IN_ORDER = 10  # dates, whose order is then no accident
 DAY_COUNT = re.compile(r"-?\d{1,5}")
 # By a count's digits: seconds, milliseconds, microseconds or nanoseconds.
 TICKS_A_DAY = {digits + 3 * n: 86_400 * 1000**n for n in range(4) for digits in (9, 10)}
@@ -164,12 +165,17 @@ class Dates:
 
 
 def read_dates(table: Table, key: str) -> Dates:
+    """A key column's dates or periods, in whichever spelling the whole column shows."""
+    dates = _understood(table, key, _parsed(table, key))
+    _refuse_partly_swapped(table, key, dates.days)
+    return dates
+
+
+def _parsed(table: Table, key: str) -> Dates:
     column = table.keys[key]
     codes, distinct = np.asarray(column.indices), column.dictionary
     if (days := _iso_days(distinct)) is not None:
-        return _understood(
-            table, key, Dates(codes=codes, days=days, months=np.zeros(len(days), int))
-        )
+        return Dates(codes=codes, days=days, months=np.zeros(len(days), int))
     table.refuse_names(key, pc.equal(distinct, ""), "is empty")
     # A column of millions of names must not be parsed to its end to learn that.
     if len(distinct) and not any(map(str.isdigit, table.cell(key, 0))):
@@ -184,7 +190,23 @@ def read_dates(table: Table, key: str) -> Dates:
     periods = list(filter(None, parsed))
     days = np.asarray(pa.array([period.first_day for period in periods], pa.date32()))
     months = np.array([period.months for period in periods], int)
-    return _understood(table, key, Dates(codes=codes, days=days, months=months))
+    return Dates(codes=codes, days=days, months=months)
+
+
+def _refuse_partly_swapped(table: Table, key: str, days: Days) -> None:
+    """A spreadsheet that expects the other order swaps day and month wherever it can."""
+
+    def in_order(numbers: NDArray[np.int64]) -> bool:
+        return bool((np.diff(numbers) > 0).all() or (np.diff(numbers) < 0).all())
+
+    if len(days) < FEWEST_IN_ORDER or in_order(days.astype(np.int64)):
+        return
+    year, month = np.divmod(month_numbers(days), 12)
+    day = (days - days.astype("datetime64[M]")).astype(np.int64)
+    swapped = np.where(day < 12, day * 31 + month, month * 31 + day)
+    if (day >= 12).any() and in_order(year * 12 * 31 + swapped):
+        cause = "seems to have its day and month swapped, as do the others up to the 12th"
+        table.refuse_names(key, list((day < 12) & (day != month)), f"{cause}: export it afresh")
 
 
 def stated_months(table: Table, dates: Dates, codes: NDArray[np.integer]) -> int:

@@ -136,9 +136,14 @@ def series_key(name: str) -> str:
 def similar_names(names: pa.Array, *, loosely: bool) -> list[list[int]]:
     """Groups of places whose names differ only in case, spaces, punctuation or accents.
 
-    If `loosely`, they may differ in legal form too. A column of plain codes has no groups.
+    If `loosely`, they may differ in legal form too, or numbers in zeros that a spreadsheet drops
+    or adds. Other plain codes have no groups.
     """
-    if pc.all(pc.and_not(pc.ascii_is_alnum(names), pc.ascii_is_alpha(names))).as_py():
+    is_padded = pc.and_(pc.starts_with(names, "0"), pc.ascii_is_decimal(names))
+    has_zeros = pc.any(pc.or_(is_padded, pc.ends_with(names, ".0"))).as_py()
+    if loosely and has_zeros and len(pc.binary_length(names).unique()) > 1:
+        names = pc.replace_substring_regex(names, r"^0*(\d+)(\.0)?$", r"\1")
+    elif pc.all(pc.and_not(pc.ascii_is_alnum(names), pc.ascii_is_alpha(names))).as_py():
         return []
     bare = pc.utf8_lower(pc.utf8_normalize(names, "NFKD"))
     bare = pc.replace_substring_regex(bare, r"[.\x{300}-\x{36f}]", "")

@@ -20,7 +20,7 @@ from monitor.kinds import (
 )
 from monitor.sources.cells.dates import Dates, month_numbers, read_dates, starts_month
 from monitor.sources.cells.header import Header
-from monitor.sources.cells.names import categorical, renamed, spelt_alike
+from monitor.sources.cells.names import by_row, categorical, renamed, spelt_alike
 from monitor.sources.cells.numbers import (
     CURRENCIES,
     GRAMMARS,
@@ -41,6 +41,7 @@ REMAINDERS = {"other_assets": ASSET_CATEGORIES, "other_liabilities": FUNDING_CAT
 THOUSANDS_IN = {"units": 1e-3, "thousands": 1.0, "millions": 1e3, "billions": 1e6}
 KEYS = ("period", "bank", "name", "scenario")
 NOT_ITEMS = (*KEYS, "source", "known_from", "date", "year", "quarter", "month")
+AVERAGE = r"(?i)^(.* )?(average|mean|median|durchschnitt|moyenne|promedio)$"
 MOST_BANKS_NAMED = 5
 ROUNDING = 1e-5  # of a total. It is strict, since a real bank may be about half of its system.
 
@@ -195,7 +196,10 @@ def _read_template(header: Header) -> pd.DataFrame:
         raise header.fault("there are no values under this header")
     refuse_other_scale(table)
     table.note_left_out(totals := named_total(table, "bank"), "of totals")
-    table = _without_text(table.where(~totals), list(own))
+    ids = table.keys["bank"]
+    averages = by_row(ids, pc.match_substring_regex(ids.dictionary, AVERAGE))
+    table.note_left_out(averages, "of averages")
+    table = _without_text(table.where(~totals & ~averages), list(own))
     amounts = read_amounts(table)
     banks, periods = (np.asarray(table.keys[key].indices) for key in ("bank", "period"))
     assets = np.nan_to_num(amounts["total_assets"])
@@ -242,7 +246,7 @@ def _without_text(table: Table, own: list[str]) -> Table:
 
 def _check_sides(table: Table, amounts: Amounts) -> None:
     """What the categories leave of the total counts as other, which must not hide a mistake."""
-    total = amounts["total_assets"]
+    total, equity = amounts["total_assets"], amounts["equity"]
     for other, side in REMAINDERS.items():
         stated = [amounts[part] for part in side if part in amounts]
         if not stated:
@@ -257,6 +261,8 @@ def _check_sides(table: Table, amounts: Amounts) -> None:
             rows = f"{short:,} row{'s' if short > 1 else ''}"
             note = f"in {rows} the categories fall short of the total: the rest is {other}"
             table.header.account.notes.append(note)
+    if len(table) and ((equity > 0) & (equity < 101) & (equity < 0.001 * total)).all():
+        raise table.header.fault("equity looks like a share of assets: give it as an amount")
 
 
 TEMPLATE = Layout(

@@ -87,6 +87,14 @@ def refuse_one_stock(table: Table, values: Floats) -> None:
         )
 
 
+def refuse_volumes(table: Table, values: Floats) -> None:
+    """Vendors give a table of volumes the same heading as one of prices."""
+    if len(values) and all(map(_is_volume, values[:FEWEST_TO_COMPARE])):
+        raise table.header.fault(
+            "the columns hold volumes, and no prices. In a workbook, choose with --sheet"
+        )
+
+
 def computed_columns(values: Floats) -> Flags:
     """Of tickers × rows, those that number the rows, or are the sum or the mean of the others.
 
@@ -99,7 +107,7 @@ def computed_columns(values: Floats) -> Flags:
     if (usable := (count > FEWEST_TO_SUM) & (total > 0)).sum() < FEWEST_TO_COMPARE:
         return np.zeros(len(values), bool)
     shares, n = sample[:, usable] / total[usable], count[usable]
-    found = counters.copy()
+    found: Flags = counters.copy()
     # The share of its row that a sum has, or a mean, and then each of them beside the other.
     for share in (1 / 2, 1 / n, (n - 2) / (2 * n - 3), 1 / (2 * n - 3)):
         if (fits := np.isclose(shares, share, 1e-3).all(axis=1)).sum() == 1:

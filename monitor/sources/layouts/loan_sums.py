@@ -29,7 +29,9 @@ from monitor.sources.cells.table import Mask, Table, listed
 
 MAY_BE_TOTAL = rf"{TOTAL}|^all\b|\btotals?\b"
 PART_OF_ROW_ABOVE = r"(?i)^\W*(of which|o/w|thereof|davon|darunter|dont)[: ]"
-MANY_AS_ONE = r"(?i)^(others?|other (borrower|counterpart)\w+|various|unknown|misc\.?|n/a)$"
+MANY_AS_ONE = (
+    r"(?i)^(others?|other (borrower|counterpart)\w+|various|unknown|misc\.?|n/a|null|none|[-?]+)$"
+)
 ROUNDING = 1e-3  # of a total, against the sum of its rounded parts
 # Rows that differ in such a column show one loan at several times, or measured in several ways.
 TIME_OR_VERSION = re.compile(
@@ -209,6 +211,6 @@ def _refuse_pasted_twice(table: Table, rows: pd.DataFrame, unread: list[int]) ->
     if len(rows):
         raise InputError(
             "every row of a lender's book stands twice, first at row "
-            f"{table.row_numbers[rows.duplicated().idxmax()]}, which would double it: "
+            f"{table.row_numbers[rows.index[rows.duplicated()].min()]}, which would double it: "
             "delete the copies"
         )

@@ -30,6 +30,7 @@ from monitor.sources.layouts.fields import (
     computed_columns,
     field_of,
     refuse_one_stock,
+    refuse_volumes,
     split_names,
 )
 from monitor.sources.layouts.returns import Quotes, returns_frame, undo_splits
@@ -214,6 +215,7 @@ def _column_quotes(table: Table, missing: Iterable[float] = ()) -> Quotes:
     refuse_repeated_names(table.header, tickers)
     for mark in missing:
         values[values == mark] = np.nan
+    refuse_volumes(table, values)
     if 1 < len(tickers) <= MOST_FIELDS:
         refuse_one_stock(table, values)
     if (computed := computed_columns(values)).any():
