@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ class RuleSeries:
             return True
         last = periods.last_day(points[-1].period)
         if periods.months_in(points[-1].period):
-            following = periods.shift(points[-1].period, step_of(points))
+            following = periods.shift(points[-1].period, _step_of(points))
             return periods.last_day(following) <= periods.last_day(self.data_through)
         stride = last - periods.last_day(points[-2:][0].period)
         return periods.first_day(self.data_through) - last > max(2 * stride, SHORTEST_GAP)
@@ -83,16 +83,8 @@ class RuleSeries:
         return bisect_right(points, reach, key=lambda point: periods.last_day(point.period))
 
 
-def step_of(series: Sequence[Point | Value]) -> int:
-    """How many periods apart a series comes: 2 for quarters that are filed twice a year."""
-    if len(series) < 3 or not (months := periods.months_in(series[0].period)):
-        return 1
-    if periods.follows(series[-2].period, series[-1].period):
-        return 1
-    days = (periods.first_day(each.period) for each in series)
-    return max(
-        1, min(b.month - a.month + 12 * (b.year - a.year) for a, b in pairwise(days)) // months
-    )
+def _step_of(series: Sequence[Point | Value]) -> int:
+    return periods.step_of([each.period for each in series])
 
 
 def measured_series(
@@ -154,7 +146,7 @@ def _measured(rule: Rule, rows: Sequence[Value]) -> list[Point]:
 def _changes(rows: Sequence[Value], lag: int) -> list[float | None]:
     """Calendar periods are counted on the calendar, so a gap gives no change; epochs in order."""
     levels = {row.period: row.value for row in rows}
-    changes, step = [], step_of(rows)
+    changes, step = [], _step_of(rows)
     for at, row in enumerate(rows):
         if periods.months_in(row.period):
             earlier = levels.get(periods.shift(row.period, -lag * step))
@@ -311,7 +303,7 @@ class _SubjectSeries:
 
     @cached_property
     def _step(self) -> int:
-        return step_of(self.points)
+        return _step_of(self.points)
 
     def _side(self, at: int) -> bool | None:
         """True above the rule's range, False below it, None within."""

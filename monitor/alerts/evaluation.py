@@ -192,7 +192,10 @@ class _Evaluator:
         # After an upgrade a series may reach further than it did, though the data does not.
         if before and before != run and (has_new_periods or not is_upgrade):
             earlier = RuleSeries.of_run(rule, self.database, before)
-        changed = evaluation.advance(earlier, RuleSeries.of_run(rule, self.database, run), episodes)
+        latest = RuleSeries.of_run(rule, self.database, run)
+        if not latest.series and evaluation.otherwise in (FIRST_LOAD, CHANGED_RULE):
+            self._note_if_idle(rule, run)
+        changed = evaluation.advance(earlier, latest, episodes)
         if any((hold.kind, hold.dataset) == input_of(run) for hold in self.holds):
             # A bank whose filing is held has not left, and its alert must not seem to be over.
             changed = [each for each in changed if not (each.id and each.ending == STOPPED)]
@@ -218,6 +221,15 @@ class _Evaluator:
         )
         record = worth_of(self.connection, rule, episode.dataset)
         return replace(episode, behind=tuple(parts), record=record)
+
+    def _note_if_idle(self, rule: Rule, run: Run) -> None:
+        """A misspelt subject would otherwise never fire, unnoticed."""
+        subjects = {row.subject for row in Published(self.database, [run]).rows(rule.indicator)}
+        if subjects and not any(rule.applies_to(run.dataset, each) for each in subjects):
+            self.changes.notes.append(
+                f"Rule {rule.name} is idle on {run.dataset}: {rule.indicator} has no such subject. "
+                f"`monitor export {rule.indicator}` shows those that it has."
+            )
 
     def _revised(
         self, evaluation: RuleEvaluation, before: Run, run: Run, episodes: list[Episode]

@@ -241,6 +241,8 @@ class Headline:
         parts: An indicator, with such subjects, that sums to the value. `diff` names from it.
         weights: The weights of those parts, where the value is a weighted mean.
         is_total: The value is no mean: a joiner adds all of its part, and a leaver takes it away.
+        missing: An indicator of the banks that have stopped filing. If their `parts` make up half
+            of the latest fall, it has no arrow and the worry stays as it was.
         about_banks: It tells what banks hold or do. Key messages put such worries first.
         specialist: One of the papers' own measures: shown after the rest, and no key message.
     """
@@ -258,6 +260,7 @@ class Headline:
     parts: str | None = None
     weights: str | None = None
     is_total: bool = False
+    missing: str | None = None
     about_banks: bool = True
     specialist: bool = False
 

@@ -1,6 +1,8 @@
 """Period labels as they are exported: 2016, 2007Q4, 2021-12 or 2008-10-06."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
+from itertools import pairwise
 
 
 def months_in(period: str) -> int:
@@ -53,3 +55,16 @@ def shift(period: str, steps: int) -> str:
 def follows(earlier: str, later: str) -> bool:
     """Whether `later` is one step on. Days label epochs, which follow at any distance."""
     return shift(earlier, 1) == later if months_in(earlier) else earlier < later
+
+
+def step_of(labels: Sequence[str]) -> int:
+    """How many periods apart a series comes: 2 for quarters that are filed twice a year."""
+    if len(labels) < 3 or not (months := months_in(labels[0])) or follows(*labels[-2:]):
+        return 1
+    days = pairwise(map(first_day, labels))
+    return max(1, min(b.month - a.month + 12 * (b.year - a.year) for a, b in days) // months)
+
+
+def next_expected(labels: Sequence[str]) -> str:
+    """The period that should follow some quarters or months, and is at most a year on."""
+    return shift(labels[-1], min(step_of(labels), 12 // months_in(labels[-1])))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from math import nan
 from typing import Literal, NamedTuple
@@ -64,7 +64,32 @@ class HeadlineStatus:
     @cached_property
     def sentence(self) -> str:
         """The latest value in plain words, which name no bank."""
-        return self.headline.sentence(self._facts(self.latest))
+        sentence = self.headline.sentence(self._facts(self.latest))
+        if count := len(self.missing):
+            banks = "One bank that counted" if count == 1 else f"{count} banks that counted"
+            sentence += (
+                f" {banks} in {self.history[-2].period} {'has' if count == 1 else 'have'} not "
+                "filed since, so the worry stays as it was."
+            )
+        return sentence
+
+    @cached_property
+    def missing(self) -> list[Part]:
+        """The banks whose filings' absence makes up most of the latest fall, the largest first."""
+        headline, recent = self.headline, self.history[-2:]
+        fall = (recent[0].value or 0) - (self.latest.value or 0)
+        if not (headline.missing and headline.parts and fall > 0):
+            return []
+        rows = partial(self.published.rows, dataset=self.run.dataset)
+        absent = {row.subject for row in rows(headline.missing, period=self.latest.period)}
+        found = [
+            Part(headline.missing, row.subject, row.label, row.value)
+            for row in rows(headline.parts, period=recent[0].period)
+            if row.value and row.subject in absent
+        ]
+        found.sort(key=lambda part: -part.value)
+        is_most = 2 * sum(part.value for part in found) >= fall
+        return [part._replace(value=1.0) for part in found] if is_most else []
 
     @cached_property
     def change(self) -> float | None:
@@ -75,6 +100,9 @@ class HeadlineStatus:
             return None
         before, now = self.history[-2:]
         if before.value is None or now.value is None or now.period in self.breaks:
+            return None
+        # A fall is none if banks have not filed, or if what it is judged by is no longer filed.
+        if self.missing or (self._scores[-1] is None and self._scores[-2] is not None):
             return None
         return now.value - before.value if periods.follows(before.period, now.period) else None
 
@@ -130,7 +158,10 @@ class HeadlineStatus:
             return [None] * len(self.history)
         judged = self._series(scale.indicator or self.headline.indicator)
         score = _SCORES[scale.worse]
-        return [score(judged[row.period]) if row.period in judged else None for row in self.history]
+        found = [score(judged[at.period]) if at.period in judged else None for at in self.history]
+        if self.missing:
+            found[-1] = max((each for each in found[-2:] if each is not None), default=None)
+        return found
 
     @property
     def worry(self) -> Worry | None:
@@ -140,13 +171,12 @@ class HeadlineStatus:
     def behind(self) -> list[Part]:
         """Those who pushed the latest value the way that it went, an indicator after another."""
         place = {"dataset": self.run.dataset, "subject": self.headline.subject}
-        return [
-            part
+        named = [
+            self.published.behind(indicator, period=self.latest.period, most=MOST_NAMED, **place)
             for indicator in self.headline.behind
-            for part in self.published.behind(
-                indicator, period=self.latest.period, most=MOST_NAMED, **place
-            )
         ]
+        named.insert(1, self.missing[:MOST_NAMED])
+        return [part for parts in named for part in parts]
 
     def _ranked(self, values: Sequence[float | None]) -> list[float | None]:
         starts = [
@@ -183,7 +213,7 @@ def level_of(headline: Headline, row: Value) -> str:
 def position_of(headline: Headline, row: Value) -> str:
     """Where a value is the largest of several moves, which of them it is."""
     label = row.label if headline.unit is Unit.POINTS else ""
-    return label.replace("non_", "non-").replace("_", " ")
+    return label.replace("non_", "non-").replace("_term", "-term").replace("_", " ")
 
 
 State = Literal["current", "overdue", "held", "too little data", "no data"]

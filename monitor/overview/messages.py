@@ -186,7 +186,7 @@ class Overview:
         # Two analyses of the same filings share one gap.
         gaps = list({_data_of(each): each for each in reversed(self.gaps)}.values())[::-1]
         gaps.sort(key=lambda each: (each.state != "overdue", _through(each)), reverse=True)
-        sentences = list(_gaps_in_words(gaps[:MOST_LISTED]))
+        sentences = list(_gaps_in_words(gaps[:MOST_LISTED], self.freshness))
         if rest := len(gaps[MOST_LISTED:]):
             sentences.append(f"{rest} more {'is' if rest == 1 else 'are'} not current either.")
         recent = self.recent()
@@ -326,18 +326,26 @@ def _data_of(state: Freshness) -> str:
     return f"{noun} ({state.dataset})"
 
 
+def _results_of(state: Freshness) -> str:
+    return f"{registry.analysis(state.analysis).title.lower()} ({state.dataset})"
+
+
 def _through(state: Freshness) -> date:
     return periods.last_day(state.data_through) if state.data_through else date.min
 
 
-def _gaps_in_words(gaps: Sequence[Freshness]) -> Iterator[str]:
+def _gaps_in_words(gaps: Sequence[Freshness], every: Sequence[Freshness]) -> Iterator[str]:
+    def unknown(gap: Freshness) -> str:
+        """The data, unless another analysis has read further in it."""
+        alike = (each for each in every if _data_of(each) == _data_of(gap))
+        return _results_of(gap) if max(map(_through, alike)) > _through(gap) else _data_of(gap)
+
     if held := [_data_of(each) for each in gaps if each.state == "held"]:
         yield f"New data on {listed(held)} is held as a possible slip."
     if short := [each for each in gaps if each.state == "too little data"]:
-        titles = [f"{registry.analysis(e.analysis).title.lower()} ({e.dataset})" for e in short]
-        yield f"There is too little data for {listed(titles)}."
+        yield f"There is too little data for {listed([*map(_results_of, short)])}."
     if late := [each for each in gaps if each.state == "overdue"]:
-        ends = [f"of {_data_of(each)} after {each.data_through}" for each in late]
+        ends = [f"of {unknown(each)} after {each.data_through}" for each in late]
         yield f"Nothing is known {listed(ends, 'or')}."
 
 

@@ -119,6 +119,15 @@ def test_calm_is_said_only_of_current_data_and_an_unused_analysis_is_no_gap():
     assert said(reading("a", [LOW], worry=WorryScale()))[0].startswith("Too early to judge.")
 
 
+def test_data_that_another_analysis_has_read_is_not_called_unknown():
+    states = [
+        Freshness("herding", "a", "overdue", "2020Q2", next(RUN_IDS)),
+        Freshness("vulnerability", "a", "current", "2020Q3", next(RUN_IDS)),
+    ]
+    [message] = Overview([], states).key_messages()
+    assert message.text == "Nothing is known of balance-sheet herding (a) after 2020Q2."
+
+
 def test_held_data_looks_neither_current_nor_calm_but_can_still_worry():
     held = overview(reading("a", [LOW, LOW]), reading("b", [HIGH, HIGH]), held=("a", "b"))
     assert [(row.worry, row.shade) for row in board.board_rows(held)] == [

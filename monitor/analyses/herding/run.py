@@ -123,7 +123,7 @@ def _result(panel: Panel, rows: HerdingRows, found: Tables, notes: tuple[str, ..
         tables=found,
         notes=notes,
         data_through=last,
-        overdue_after=periods.last_day(periods.shift(last, 1)) + wait,
+        overdue_after=periods.last_day(periods.next_expected(list(panel.periods))) + wait,
     )
 
 
