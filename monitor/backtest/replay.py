@@ -297,20 +297,28 @@ class PastOnlyReplay(AnalysisReplay):
             ]
             signalled = sorted({row.period for rows in whole.rows.values() for row in rows})
             asked, shown = set(days), 0
-            for day, through in zip(releases, self.inputs.data_through(releases), strict=True):
+            reached = list(self.inputs.data_through(releases))
+            labels = sorted({*signalled, *filter(None, (*reached, whole.data_through))})
+            for day, through in zip(releases, reached, strict=True):
                 count = bisect_right(signalled, through or "")
                 if day in asked or count != shown:
-                    found[day], shown = _cut(whole, through), count
+                    found[day], shown = _cut(whole, through, labels), count
         return found
 
 
-def _cut(whole: Snapshot, through: str | None) -> Snapshot:
+def _cut(whole: Snapshot, through: str | None, labels: list[str]) -> Snapshot:
+    """As it stood with data `through` one of the periods that `labels` has in order."""
     if not (through and whole.data_through):
         return Snapshot({}, None, None, whole.problem)
     through = min(through, whole.data_through)
     rows = {name: [row for row in own if row.period <= through] for name, own in whole.rows.items()}
-    earlier = periods.last_day(whole.data_through) - periods.last_day(through)
-    return Snapshot(rows, through, whole.overdue_after and whole.overdue_after - earlier, "")
+    due, last_due = (
+        periods.last_day(periods.next_expected(labels[: bisect_right(labels, each)]))
+        for each in (through, whole.data_through)
+    )
+    return Snapshot(
+        rows, through, whole.overdue_after and whole.overdue_after + (due - last_due), ""
+    )
 
 
 def replay_days(

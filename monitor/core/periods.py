@@ -66,5 +66,5 @@ def step_of(labels: Sequence[str]) -> int:
 
 
 def next_expected(labels: Sequence[str]) -> str:
-    """The period that should follow some quarters or months, and is at most a year on."""
-    return shift(labels[-1], min(step_of(labels), 12 // months_in(labels[-1])))
+    """The period that should follow these at their own pace, and is at most a year on."""
+    return shift(labels[-1], min(step_of(labels), 12 // (months_in(labels[-1]) or 12)))

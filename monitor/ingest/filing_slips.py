@@ -1,4 +1,4 @@
-"""Slips in balance sheets: an amount with a digit too few or too many, or a wrong unit.
+"""Slips in balance sheets: an amount with a digit too few or too many, a wrong unit or column.
 
 A filing is compared with the one that it revises, or else with the bank's last. What gives a slip
 away is what did not move with it. Real money that leaves a category turns up in another or leaves
@@ -7,6 +7,7 @@ the total, while a mistyped amount moves alone, or against the remainder that is
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ LEAST_SHARE = 0.07  # of assets
 MOST_OF_IT, NEARLY_ALL = 0.5, 0.85  # of a change
 STEADY_SIZE = 1.5  # a factor. A bank that changes more has merged or sold a business
 STEADY_SHARES = 0.3  # the sum of the changes in the categories' shares
+SWAPPED_APART, SWAPPED_WITHIN = 0.03, 0.2  # of assets, and of the gap between the two columns
 BEYOND_ASSETS = 1.2  # a share that no amount reaches
 MOST_MONTHS_APART = 12
 PERIODS_LOOKED_BACK = 4
@@ -212,7 +214,7 @@ def _added(new: pd.DataFrame, known: InForce) -> Reasons:
         arriving = filings[filings["is_new"]]
         places = pd.Index(latest["bank"]).get_indexer(arriving["bank"])
         rows, before = arriving[places >= 0], latest.iloc[places[places >= 0]]
-        found = _period_in_another_unit(arriving, rows, before)
+        found = _period_in_another_unit(arriving, rows, before) or _swapped(arriving, rows, before)
         if not found and len(rows) and str(period) > known.periods[0]:
             found = _against_the_last(rows, before, previous)
         held |= found
@@ -243,6 +245,25 @@ def _period_in_another_unit(new: pd.DataFrame, rows: pd.DataFrame, before: pd.Da
         f"{before['period'].max()}. If the file is in another unit, give --amounts-in."
     )
     return {(bank, period): reason for bank in new["bank"]}
+
+
+def _swapped(new: pd.DataFrame, rows: pd.DataFrame, before: pd.DataFrame) -> Reasons:
+    """Two columns have changed places if, at most banks, each now has the other's old share."""
+    if len(rows) < FEWEST_BANKS:
+        return {}
+    names = [name for name in (*_CATEGORIES, *ITEMS) if name in rows and name in before]
+    now, was = (
+        dict(zip(names, each[names].to_numpy().T / each["total_assets"].to_numpy(), strict=True))
+        for each in (rows, before)
+    )
+    moved = [name for name in names if np.mean(abs(now[name] - was[name]) > SWAPPED_APART) > 0.5]
+    for one, other in combinations(moved, 2):
+        misses = np.maximum(abs(now[one] - was[other]), abs(now[other] - was[one]))
+        if np.mean(misses < SWAPPED_WITHIN * abs(was[one] - was[other])) > 0.5:
+            period, pair = new["period"].iloc[0], f"{one} and {other}".replace("_", " ")
+            reason = f"{period}: {pair} seem to have changed places since {before['period'].max()}."
+            return {(bank, period): reason for bank in new["bank"]}
+    return {}
 
 
 def _note_on_history(filings: pd.DataFrame) -> list[str]:

@@ -132,9 +132,10 @@ class Overview:
         return self._about(reading, "worry", lead, masked)
 
     def _calm(self, recent: Sequence[HeadlineStatus]) -> KeyMessage:
+        recent = [each for each in recent if each.headline.worry]
         judged = [each for each in recent if each.worry is not None]
         if not judged:
-            text = "No headline has enough history to say how worrying it is."
+            text = "No headline has enough comparable data to say how worrying it is."
             return KeyMessage("worry", "Too early to judge.", text)
         if not any(map(self.is_current, judged)):
             text = "No headline was raised in the latest data, but none of that data is current."
@@ -168,7 +169,8 @@ class Overview:
         if moves := [(rank, each) for each in new if (rank := _move_rank(each)) >= UNUSUAL_MOVE]:
             _, reading = max(moves, key=lambda each: each[0])
             return self._about(reading, "change", f"An unusual move of {reading.move}", masked)
-        if all(_worry_before(each, earlier) is None for each in some):
+        current = filter(self.is_current, some)  # old data cannot say that little has changed
+        if all(None in (_worry_before(each, earlier), each.worry) for each in current):
             return None
         return KeyMessage(
             "change",

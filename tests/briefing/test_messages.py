@@ -116,7 +116,13 @@ def test_calm_is_said_only_of_current_data_and_an_unused_analysis_is_no_gap():
     assert "market" not in f"{said(calm)}{board.board(overview(calm), TODAY)}".lower()
     assert said(calm, old)[0].startswith("Nothing stands out in the data that is current.")
     assert said(old)[0].startswith("Today's risk cannot be judged.")
+    assert "changed" not in " ".join(said(old))
     assert said(reading("a", [LOW], worry=WorryScale()))[0].startswith("Too early to judge.")
+
+
+def test_a_headline_without_a_scale_is_not_one_that_cannot_be_judged():
+    plain = reading("b", [LOW, LOW], worry=None)
+    assert said(reading("a", [LOW, LOW]), plain)[0] == "Nothing stands out. No headline is raised."
 
 
 def test_data_that_another_analysis_has_read_is_not_called_unknown():

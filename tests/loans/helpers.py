@@ -128,5 +128,6 @@ def headline_of(result, period):
     sentence = headline.sentence(facts(headline.indicator))
     if headline.change not in found:
         return None, None, sentence
-    worry = bisect_right(headline.worry.bands, found[headline.worry.indicator].value)
+    score = found.get(headline.worry.indicator)
+    worry = score and bisect_right(headline.worry.bands, score.value)
     return np.sign(found[headline.change].value), worry, sentence

@@ -46,4 +46,6 @@ def _make_trapped_demo(home):
 
 
 def copy_into(home, other):
-    shutil.copytree(other, home, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.csv"))
+    shutil.copytree(
+        other, home, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.csv", "*-shm", "*-wal")
+    )

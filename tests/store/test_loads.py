@@ -138,6 +138,15 @@ def test_a_dry_run_shows_holds_and_coverage(monitor, load):
     assert states(monitor) == ["loaded"]
 
 
+def test_a_period_with_two_columns_swapped_is_held_whole(monitor, load):
+    load("balance-sheets", "old.csv", SHEETS)
+    swapped = NEW_SHEETS.rename(columns={"core_deposits": "repos", "repos": "core_deposits"})
+    said = load("balance-sheets", "new.csv", swapped)
+    assert "holds 12 rows" in said and "core deposits and repos seem to have changed" in said
+    load("balance-sheets", "new.csv", NEW_SHEETS)
+    assert "held" not in states(monitor)
+
+
 LEVELS = pd.DataFrame({"series": "A", "period": range(2001, 2021), "value": range(100, 120)})
 BOOKS = loan_book([2021, 2022])
 SWAPPED_LAST = pd.concat([loan_book([2021]), loan_book([2022]).rename(columns=SWAPPED)])

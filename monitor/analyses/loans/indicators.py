@@ -19,7 +19,15 @@ from monitor.analyses.loans.correlation import (
     weighted_correlation,
     weighted_parts,
 )
-from monitor.analyses.loans.spec import LEADING, MAIN, NAMED_LENDERS, RATIOS, READINGS
+from monitor.analyses.loans.spec import (
+    CLEAR_ERRORS,
+    LEADING,
+    MAIN,
+    MOST_MISSING,
+    NAMED_LENDERS,
+    RATIOS,
+    READINGS,
+)
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Floats, Integers
 from monitor.errors import TooLittleDataError
@@ -104,6 +112,12 @@ def changes(
             reason = f"fewer than {FEWEST_LENDERS} lenders can be compared with {since}"
             own.add("no_comparison", np.nan, label=reason)
             continue
+        lent = old[layer].lending
+        missing = lent[~old[layer].lenders.isin(new[layer].lenders)].sum() / lent.sum()
+        own.add("missing_lending", missing, label=label)
+        # With most of the lending unreported, finding no rise is no comfort.
+        if missing <= MOST_MISSING or main.score >= CLEAR_ERRORS:
+            own.add("change_score", main.score, label=label)
         _add_signals(own, main, label, borrowers, named_borrowers)
         _add_readings(own, main, (old[layer], new[layer]), label, typical_loan)
     return {"values": rows.frame()}
@@ -121,7 +135,6 @@ def _add_signals(
     rows: LayerRows, main: AbsorptionChange, label: str, borrowers: pd.Index, count: int
 ) -> None:
     rows.add("clear_change", main.clear_size, label=label)
-    rows.add("change_score", main.score, label=label)
     rows.add("weighted_clear_change", main.clear_weighted_size, label=label)
     named, through = main.lenders_behind, main.borrowers_behind(count)
     rows.add_parts("lenders_behind", main.new.book.lenders[named], main.by_lender[named])

@@ -74,7 +74,7 @@ def compute(request: Request[LoanSettings]) -> Result:
         | _aliases(request.inputs.frame(Kind.ENTITIES), values),
         notes=() if request.signals_only else _notes(by_period),
         data_through=usable[-1],
-        overdue_after=_release_day(periods.shift(usable[-1], 1), settings),
+        overdue_after=_release_day(periods.next_expected(usable), settings),
     )
 
 

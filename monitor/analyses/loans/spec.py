@@ -13,6 +13,7 @@ RATIOS = (1, 2, 3, 4, 5, 10)
 LEADING = 5  # contributions and changes are those of the ratio of this many modes
 CLEAR_ERRORS = 2  # a change of more standard errors than this is more than noise
 LEAST_CHANGE = 0.01  # a smaller one is no cause for worry, however precisely it is measured
+MOST_MISSING = 0.5  # of the earlier period's lending, for a calm reading to count
 NAMED_LENDERS = 5
 
 _SHARE = "share of variance"
@@ -51,6 +52,7 @@ _OF_EACH_READING = (
 _OF_THE_BOOK = (
     ("clear_change", _LAYER, _SHARE, "The like-for-like change if beyond two errors, else 0"),
     ("change_score", _LAYER, "standard errors", "The change over its error, or over 0.005 if more"),
+    ("missing_lending", _LAYER, "share", "Earlier lending by lenders that no longer report"),
     ("no_comparison", _LAYER, "text", "Why there is no change, though there is an earlier period"),
     ("lenders_behind", _LENDER, _SHARE, "The lenders that did most for the change in likeness"),
     ("borrowers_behind", "<layer>/<borrower>", _SHARE, "The borrowers through which they did it"),
@@ -87,7 +89,7 @@ _SIGNALS = {
     *(f"absorption_{k}" for k in RATIOS),
     *("contribution", "clear_change", "lenders_behind", "borrowers_behind"),
     *("change_score", "no_comparison", "weighted_correlation", "weighted_clear_change"),
-    *("weighted_contribution", "weighted_lenders_behind"),
+    *("weighted_contribution", "weighted_lenders_behind", "missing_lending"),
     *(
         prefix + name
         for prefix in READINGS.values()
@@ -143,9 +145,12 @@ def _likeness(facts: Facts) -> str:
         verdict, chance = f"became {slightly}{'more' if clear.value > 0 else 'less'}", "beyond"
     else:
         verdict, chance = "did not become clearly more or less", "within"
+    missing, gap = facts.beside("loans.missing_lending"), ""
+    if missing and missing.value > MOST_MISSING:
+        gap = f" Lenders with {missing.value:.0%} of the earlier lending have not reported."
     return (
         f"Loan books {verdict} alike in {facts.period}. {level}; like for like, that is a change "
-        f"of {Unit.POINTS.change(change.value)} {change.label}, which is {chance} chance."
+        f"of {Unit.POINTS.change(change.value)} {change.label}, which is {chance} chance.{gap}"
     )
 
 

@@ -153,6 +153,11 @@ def _on_trading_days(
     if notes:
         _carry_forward(returns, days, closed)
         days, returns = days[~closed & ~weekly], returns.compress(~closed & ~weekly, axis=1)
+    if len(days) and (later := panel.days[span.stop :]).size:
+        notes += (
+            f"The last {len(later):,} dates, from {later[0]}, are left out: fewer than "
+            f"{settings.min_stocks} stocks have a return, or no price moves.",
+        )
     return ReturnPanel(tickers=panel.tickers, days=days, returns=returns, notes=notes)
 
 
