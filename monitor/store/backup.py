@@ -45,6 +45,8 @@ def back_up(database: Database, file: Path, *, replace: bool = False) -> Manifes
         raise MonitorError(
             "This database holds no data, so no backup was made. Check MONITOR_HOME."
         )
+    if file.is_dir():
+        raise MonitorError(f"{file} is a folder. Name a file, such as {file / 'backup.zip'}.")
     if file.exists() and not replace and not _is_earlier_backup(file, own):
         raise MonitorError(
             f"{file} is not an earlier backup of this database. Give --replace to overwrite it."

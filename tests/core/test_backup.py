@@ -85,6 +85,7 @@ def test_a_backup_from_the_wrong_home_overwrites_nothing(backed_up, monitor, tmp
     monitor("backup", backed_up)  # a nightly job may keep to one name
     good, notes = backed_up.read_bytes(), write(tmp_path / "notes.txt", "mine")
     monitor("backup", notes, exits=1)
+    assert "is a folder" in monitor("backup", tmp_path, "--replace", exits=1).stderr
     monkeypatch.setenv("MONITOR_HOME", str(other := tmp_path / "other"))
     assert "no database" in monitor("backup", backed_up, exits=1).stderr
     assert not other.exists()
