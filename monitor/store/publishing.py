@@ -100,8 +100,9 @@ def _succeed(
     """Make `rows` the stream's rows from this run on, and leave earlier runs theirs."""
     query = sa.select(table.c.id, *table.c[columns]).filter_by(**stream, until_run=None)
     current = {row[1:]: row[0] for row in database.plain_rows(connection, query.where(*among))}
-    fresh = ((*stream.values(), run_id, *row) for row in rows if current.pop(row, None) is None)
-    database.insert(connection, table, (*stream, "from_run", *columns), fresh)
+    fresh = (row for row in rows if current.pop(row, None) is None)
+    alike = (*stream.values(), run_id)
+    database.insert(connection, table, (*stream, "from_run", *columns), fresh, alike)
     ended = list(current.values())
     for start in range(0, len(ended), IDS_A_STATEMENT):
         batch = table.c.id.in_(ended[start : start + IDS_A_STATEMENT])
