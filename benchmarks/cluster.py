@@ -1,4 +1,4 @@
-"""One process, local cores and a Dask cluster, side by side: `python -m benchmarks.cluster`."""
+"""One large period in one process, on all cores and on Dask: `python -m benchmarks.cluster`."""
 
 import os
 import signal
@@ -8,11 +8,10 @@ import threading
 import time
 from pathlib import Path
 
-import numpy as np
 from distributed import Client, LocalCluster
 
-from benchmarks import inbox
 from benchmarks.commands import MONITOR, variables_for
+from benchmarks.loans import write_register
 
 
 def refresh(scratch: Path, name: str, **settings: str) -> tuple[float, bytes]:
@@ -36,8 +35,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch, killed = Path(folder), []
         (book := scratch / "inbox/loans/simulated").mkdir(parents=True)
-        loans = inbox.loans(np.random.default_rng(0), 4_000_000, lenders=300, years=24)
-        loans.to_csv(book / "loans.csv", index=False)
+        write_register(book / "loans.csv", 1_000, 4_000_000)
         refresh(scratch, "warm-up")
         results = {"one process": refresh(scratch, "one", MONITOR_WORKERS="1")}
         results["local cores"] = refresh(scratch, "cores")

@@ -90,16 +90,16 @@ def slowest_view(build: Callable[[Path], Path], scratch: Path) -> Contest:
     def leave() -> None:
         reader.go_to("Alerts" if view == "Overview" else "Overview")
 
-    def arrive() -> None:
-        leave()
-        reader.go_to(view)
+    def show(place: int) -> None:
+        if (button := reader.tabs().nth(place)).get_attribute("aria-selected") != "true":
+            reader.act(button.click)
 
-    arrive()
-    button = reader.tab.get_by_role("tab", name=tab, exact=True)
-    if tab and button.get_attribute("aria-selected") != "true":
-        return Contest(
-            ours=lambda: reader.act(button.click), before_each=arrive, close=running.close
-        )
+    leave()
+    reader.go_to(view)
+    if tab and (place := reader.tabs().all_inner_texts().index(tab)):
+        return Contest(ours=partial(show, place), before_each=partial(show, 0), close=running.close)
+    if tab:
+        show(0)
     return Contest(ours=lambda: reader.go_to(view), before_each=leave, close=running.close)
 
 

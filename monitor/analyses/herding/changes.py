@@ -14,7 +14,16 @@ from monitor.analyses.herding.breaks import redefined
 from monitor.analyses.herding.filings import QUARTER, YEAR, Filings, deals_between, pro_forma
 from monitor.analyses.herding.groups import Groups, Placement
 from monitor.analyses.herding.panel import Panel
-from monitor.analyses.herding.portfolios import ASSET, FUNDING, SIDES, TOTAL, Side, lengths, zeroed
+from monitor.analyses.herding.portfolios import (
+    ASSET,
+    FUNDING,
+    SIDES,
+    TOTAL,
+    Position,
+    Side,
+    lengths,
+    zeroed,
+)
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.kinds import BALANCE_SHEET_AMOUNTS
 
@@ -73,8 +82,12 @@ class Moves:
 
     side: Side
     before: Floats
-    after: Floats
+    later: Position  # of all covered filings, so that a million banks' shares are held once
     energy: Change
+
+    @property
+    def after(self) -> Floats:
+        return self.later.shares.take(self.rows, axis=0)
 
     @property
     def rows(self) -> Integers:
@@ -155,12 +168,16 @@ def compare(later: Placement, earlier: Integers, longest: int = YEAR) -> Compari
     before, merged = _earlier_filings(panel, np.where(spans <= longest, earlier, -1))
     present = np.flatnonzero(before.assets > panel.threshold)
     past = Placement.of(panel, before.take(present))
+    del before
     same_source = past.filings.source == now.source[present]
+    made: list[tuple[Flags, Integers, Groups]] = []  # as a rule all figures have the same banks
 
     def compared(categories: Collection[str], alike: Flags) -> tuple[Flags, Integers, Groups]:
         kept = same_source & alike & ~_crosses_break(panel, earlier, categories)[present]
-        began = (past.positions[side].group[kept] for side in (ASSET, FUNDING))
-        return kept, present[kept], Groups(len(spans), now.period[present[kept]], *began)
+        if not (made and np.array_equal(kept, made[-1][0])):
+            began = (past.positions[side].group[kept] for side in (ASSET, FUNDING))
+            made.append((kept, rows := present[kept], Groups(len(spans), now.period[rows], *began)))
+        return made[-1]
 
     moves = {}
     for side in SIDES:
@@ -168,9 +185,7 @@ def compare(later: Placement, earlier: Integers, longest: int = YEAR) -> Compari
         alike = (np.isnan(start.shares) == np.isnan(end.shares)[present]).all(axis=1)
         kept, rows, groups = compared(side.categories, alike)
         energy = _change(rows, groups, start.energy[kept], end.energy[rows])
-        moves[side] = Moves(
-            side=side, before=start.shares[kept], after=end.shares[rows], energy=energy
-        )
+        moves[side] = Moves(side=side, before=start.shares[kept], later=end, energy=energy)
     was, is_now = wholesale_funding(past.filings.amounts), wholesale_funding(now.amounts)
     kept, rows, groups = compared(NOT_WHOLESALE, ~np.isnan(was + is_now[present]))
     sizes = past.filings.assets[kept], now.assets[rows]

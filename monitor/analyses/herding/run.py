@@ -36,7 +36,6 @@ def compute(request: Request[HerdingSettings]) -> Result:
 
     earlier = panel.periods_before(QUARTER)
     quarter = step if np.array_equal(earlier, step.earlier) else compare(placed, earlier)
-    indicators.add_levels(rows, placed)
     indicators.add_changes(rows, "quarter", quarter)
     indicators.add_changes(rows, "year", year)
     indicators.add_chained_energies(rows, step)
@@ -52,6 +51,8 @@ def compute(request: Request[HerdingSettings]) -> Result:
     found["co_movement"], missing = _co_movement(rows, quarter, year, request)
     figures = _bank_figures(rows, placed, request) | indicators.lead_columns(year, leads)
     found |= indicators.bank_tables(quarter, year, figures)
+    del step, quarter, year  # which take as much room as the rows that follow
+    indicators.add_levels(rows, placed)
     return _result(panel, rows, found, (*panel.notes, *missing))
 
 

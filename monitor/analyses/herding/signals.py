@@ -213,9 +213,10 @@ def _add_drawing_together(rows: HerdingRows, moves: Moves, signal: Floats) -> No
     beyond_usual = change.bank_after < usual * change.bank_before
     _add_foremost(rows, "converging_bank", side, change, change.by_bank, signal, beyond_usual)
     narrowed = np.full((*groups.shape, len(side.categories)), np.nan)
+    shares = moves.before, moves.after
     for period, group in np.argwhere(signal < 0):
         own = groups.members(period, group)
-        before, after = (side.alike(each[own]).std(axis=0) for each in (moves.before, moves.after))
+        before, after = (side.alike(each[own]).std(axis=0) for each in shares)
         narrowed[period, group] = np.where(after < before, after - before, np.nan)
     rows.add_categories("converging_category", side, narrowed)
 

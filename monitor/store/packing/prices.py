@@ -47,7 +47,7 @@ def at_edges(frame: pd.DataFrame) -> pd.DataFrame:
     begins = frame["log_return"].isna().to_numpy()
     other_ticker = np.diff(pd.Categorical(frame["ticker"]).codes) != 0
     ends = np.append(begins[1:] | other_ticker, True)[: len(frame)]
-    return frame.assign(close=np.where(begins | ends, frame["close"], np.nan))
+    return frame.assign(close=frame["close"].where(begins | ends))
 
 
 def pack(frame: pd.DataFrame) -> Iterator[Observation]:
