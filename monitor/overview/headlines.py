@@ -81,15 +81,14 @@ class HeadlineStatus:
         if not (headline.missing and headline.parts and fall > 0):
             return []
         rows = partial(self.published.rows, dataset=self.run.dataset)
-        absent = {row.subject for row in rows(headline.missing, period=self.latest.period)}
+        parts = {row.subject: row.value for row in rows(headline.parts, period=recent[0].period)}
         found = [
-            Part(headline.missing, row.subject, row.label, row.value)
-            for row in rows(headline.parts, period=recent[0].period)
-            if row.value and row.subject in absent
+            Part(row.indicator, row.subject, row.label, row.value or 0)
+            for row in rows(headline.missing, period=self.latest.period)
+            if parts.get(row.subject)
         ]
-        found.sort(key=lambda part: -part.value)
-        is_most = 2 * sum(part.value for part in found) >= fall
-        return [part._replace(value=1.0) for part in found] if is_most else []
+        is_most = 2 * sum(parts[each.part] or 0 for each in found) >= fall
+        return sorted(found, key=lambda part: -part.value) if is_most else []
 
     @cached_property
     def change(self) -> float | None:
