@@ -46,6 +46,14 @@ def test_filled_weekends_and_holidays_are_no_trading_days():
     assert "repeat the day before's: 15" in result.notes[0]
 
 
+def test_a_feed_that_has_frozen_is_not_current_and_says_why():
+    frozen = RETURNS.copy()
+    frozen.iloc[-30:] = 0.0
+    result = computed(frozen)
+    assert result.data_through == f"{RETURNS.index[-31]:%Y-%m-%d}"
+    assert "The last 30 dates" in result.notes[0]
+
+
 def test_what_a_ticker_gains_over_the_weekend_counts_on_monday():
     prices = prices_of(RETURNS).asfreq("D")
     prices["COIN"] = np.exp(np.random.default_rng(0).normal(0, 0.03, len(prices)).cumsum())
