@@ -13,6 +13,8 @@ import pytest
 from tests.alerts.helpers import MailCatcher
 from tests.core.helpers import listed
 
+pytestmark = pytest.mark.slow
+
 COMMAND = Path(sys.executable).with_name("monitor")
 KEY = ["indicator", "dataset", "subject", "period"]
 
@@ -103,7 +105,6 @@ def test_the_2017_estimates_are_the_published_ones_and_stay_as_of_2017(real):
     assert real.values.loc[first_survey, "value"] == pytest.approx(-0.107)
 
 
-@pytest.mark.slow
 def test_postgresql_gives_the_same_values_one_summary_and_then_silence(
     real, shared_data, postgres_url, mail
 ):
