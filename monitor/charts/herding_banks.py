@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.herding.indicators import portfolio_table
-from monitor.analyses.herding.portfolios import EVERYONE, Side, in_words, zeroed
+from monitor.analyses.herding.portfolios import EVERYONE, Side, zeroed
 from monitor.charts import palette
 from monitor.charts.figure import HEIGHT, MOST_TICKS, Figure, Results, short_names
 from monitor.charts.herding import (
@@ -23,6 +23,7 @@ from monitor.charts.herding import (
     series,
 )
 from monitor.core.arrays import Floats
+from monitor.core.names import in_words
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
 
 ROW_STEP = 30

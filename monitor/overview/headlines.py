@@ -16,6 +16,7 @@ from monitor.analyses import registry
 from monitor.analyses.contract import Facts, Headline, Unit
 from monitor.core import periods
 from monitor.core.clock import end_of
+from monitor.core.names import in_words
 from monitor.core.percentiles import past_only_percentiles
 from monitor.engine.planning import scope_of
 from monitor.kinds import Kind
@@ -211,8 +212,7 @@ def level_of(headline: Headline, row: Value) -> str:
 
 def position_of(headline: Headline, row: Value) -> str:
     """Where a value is the largest of several moves, which of them it is."""
-    label = row.label if headline.unit is Unit.POINTS else ""
-    return label.replace("non_", "non-").replace("_term", "-term").replace("_", " ")
+    return in_words(row.label) if headline.unit is Unit.POINTS else ""
 
 
 State = Literal["current", "overdue", "held", "too little data", "no data"]

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.analyses.herding.filings import QUARTER, FilingIndex, Filings, month_of
-from monitor.analyses.herding.portfolios import SIDES, Side, in_words
+from monitor.analyses.herding.portfolios import SIDES, Side
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.core.arrays import Flags, Integers
+from monitor.core.names import in_words
 
 DEPOSITS = ("non_core_deposits", "core_deposits")
 FEWEST_BANKS = 5  # that make a class, and that make the rest of the system

@@ -18,13 +18,13 @@ from monitor.analyses.herding.portfolios import (
     SIDES,
     Side,
     entropy,
-    in_words,
     mixed_energy,
     weights,
     zeroed,
 )
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Floats, Integers
+from monitor.core.names import in_words
 
 Columns = dict[str, Any]
 

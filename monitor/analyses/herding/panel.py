@@ -24,7 +24,7 @@ from monitor.analyses.herding.filings import (
     month_of,
     read_sheets,
 )
-from monitor.analyses.herding.portfolios import SIDES, Portfolios, in_words, portfolios_of
+from monitor.analyses.herding.portfolios import SIDES, Portfolios, portfolios_of
 from monitor.analyses.herding.settings import (
     US_CURRENCY,
     US_MINIMUM_ASSETS,
@@ -33,6 +33,7 @@ from monitor.analyses.herding.settings import (
 )
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.core.money import money
+from monitor.core.names import in_words
 from monitor.errors import TooLittleDataError
 from monitor.kinds import Kind
 

@@ -118,11 +118,6 @@ def portfolios_of(settings: HerdingSettings) -> Portfolios:
     return found
 
 
-def in_words(category: str) -> str:
-    """A column's name as it stands in a sentence."""
-    return category.replace("non_core", "non-core").replace("_term", "-term").replace("_", " ")
-
-
 class Distances:
     """Squared distances from fixed banks to any portfolios.
 

@@ -139,9 +139,7 @@ def similar_names(names: pa.Array, *, loosely: bool) -> list[list[int]]:
     If `loosely`, they may differ in legal form too, or numbers in zeros that a spreadsheet drops
     or adds. Other plain codes have no groups.
     """
-    is_padded = pc.and_(pc.starts_with(names, "0"), pc.ascii_is_decimal(names))
-    has_zeros = pc.any(pc.or_(is_padded, pc.ends_with(names, ".0"))).as_py()
-    if loosely and has_zeros and len(pc.binary_length(names).unique()) > 1:
+    if loosely and _may_differ_in_zeros(names):
         names = pc.replace_substring_regex(names, r"^0*(\d+)(\.0)?$", r"\1")
     elif pc.all(pc.and_not(pc.ascii_is_alnum(names), pc.ascii_is_alpha(names))).as_py():
         return []
@@ -155,3 +153,9 @@ def similar_names(names: pa.Array, *, loosely: bool) -> list[list[int]]:
     for place in np.flatnonzero(shared).tolist():
         groups.setdefault(codes[place], []).append(place)
     return list(groups.values())
+
+
+def _may_differ_in_zeros(names: pa.Array) -> bool:
+    is_padded = pc.and_(pc.starts_with(names, "0"), pc.ascii_is_decimal(names))
+    has_zeros = bool(pc.any(pc.or_(is_padded, pc.ends_with(names, ".0"))).as_py())
+    return has_zeros and len(pc.binary_length(names).unique()) > 1

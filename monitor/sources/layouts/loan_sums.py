@@ -59,8 +59,8 @@ def subtotals(table: Table, amounts: Floats) -> Mask:
         names, named = table.keys[party], _named(table, party, MAY_BE_TOTAL)
         codes, counted = np.asarray(names.indices), np.where(found, 0, sizes)
         # Grouping a register by borrower is slow, and needless if no lender lends near half.
-        largest = np.bincount(codes, counted).max(initial=0)
-        if party == "lender" and not named.any() and 3 * largest <= counted.sum():
+        is_skippable = party == "lender" and not named.any()
+        if is_skippable and 3 * np.bincount(codes, counted).max(initial=0) <= counted.sum():
             continue
         keys = [np.asarray(table.keys[k].indices) for k in (other, "period") if k in table.keys]
         books = combined_codes(keys)
