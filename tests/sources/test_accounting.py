@@ -386,3 +386,11 @@ def test_an_average_is_no_bank_and_a_ratio_no_equity(load, refusal):
     )
     assert list(result.frame["bank"]) == ["A", "B"]
     assert "share of assets" in refusal(text.format(7.8, 10), Kind.BALANCE_SHEETS)
+
+
+def test_a_total_of_banks_that_only_one_period_has_is_no_bank(load):
+    sizes = {"A": 110, "B": 250, "C": 470, "D": 300}
+    filed = [(f"2023Q{quarter}", *each) for quarter in (2, 3, 4) for each in sizes.items()]
+    lines = (f"{at},{bank},{size},50,10\n" for at, bank, size in [*filed, ("2023Q4", "S", 1130)])
+    result = load("period,bank,total_assets,cash,equity\n" + "".join(lines), Kind.BALANCE_SHEETS)
+    assert set(result.frame["bank"]) == set(sizes)

@@ -296,20 +296,25 @@ def is_total(column: pa.DictionaryArray) -> Mask:
     return by_row(column, pc.is_in(pc.utf8_lower(column.dictionary), pa.array(TOTAL_WORDS)))
 
 
-def sums_of_others(names: Integers, groups: Integers, sizes: Floats, tolerance: float) -> Mask:
+def sums_of_others(
+    names: Integers, groups: Integers, sizes: Floats, tolerance: float, *, in_most: bool
+) -> Mask:
     """The rows of a total under any name, such as `World`: it is half of each group that it is in.
 
     Args:
         names: The code of each row's bank or borrower.
-        groups: The code of each row's period or book. A total stands in most groups.
+        groups: The code of each row's period or book.
         sizes: The rows' amounts.
         tolerance: How far a total may be from the sum of its parts, as a share.
+        in_most: It must also stand in most groups, since one of many may be half by chance.
     """
     sums, counts = np.bincount(groups, sizes), np.bincount(groups)
     halves = np.flatnonzero(np.abs(2 * sizes - sums[groups]) <= tolerance * sizes)
     is_telling = (counts[groups[halves]] > FEWEST_TO_SUM) & (sizes[halves] > 0)
     candidates, places, found = np.unique(names[halves], return_inverse=True, return_counts=True)
-    everywhere = (found == np.bincount(names)[candidates]) & (2 * found > len(sums))
+    everywhere = found == np.bincount(names)[candidates]
+    if in_most:
+        everywhere &= 2 * found > len(sums)
     return np.isin(names, candidates[everywhere & (2 * np.bincount(places, is_telling) > found)])
 
 

@@ -203,7 +203,7 @@ def _read_template(header: Header) -> pd.DataFrame:
     amounts = read_amounts(table)
     banks, periods = (np.asarray(table.keys[key].indices) for key in ("bank", "period"))
     assets = np.nan_to_num(amounts["total_assets"])
-    if (totals := sums_of_others(banks, periods, assets, ROUNDING)).any():
+    if (totals := sums_of_others(banks, periods, assets, ROUNDING, in_most=False)).any():
         table.note_left_out(totals, "of totals")
         table, amounts = table.where(~totals), {n: each[~totals] for n, each in amounts.items()}
     _check_sides(table, amounts)

@@ -70,7 +70,9 @@ def subtotals(table: Table, amounts: Floats) -> Mask:
         elif books.any():
             # In the books of one or two, a real loan may come close to half by chance.
             is_few = len(table.keys[other].dictionary) < FEWEST_LOANS_TO_DOUBT
-            found |= sums_of_others(codes, books, counted, 1e-6 if is_few else ROUNDING)
+            found |= sums_of_others(
+                codes, books, counted, 1e-6 if is_few else ROUNDING, in_most=True
+            )
     note_totals(table, found & ~parts, ~found)
     if (kept := named_total(table, "borrower") & ~found).any():
         table.header.account.notes.append(
