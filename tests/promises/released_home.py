@@ -10,19 +10,21 @@ import json
 import shutil
 import sys
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
-from monitor.demo.vintage import write_vintage
 
 from monitor.cli.main import app
+from monitor.demo import writing
 from monitor.demo.timeline import Timeline
-from monitor.demo.writing import write_demo
 from monitor.settings import default_home
 
 files, commands = Path(sys.argv[1]), json.loads(sys.argv[2])
 today = datetime.now(UTC).date()
 a_year_ago = today - timedelta(days=365)
+is_first_release = not hasattr(writing, "write_vintage")
+vintages = import_module("monitor.demo.vintage") if is_first_release else writing
 
 
 def monitor(*arguments):
@@ -39,12 +41,12 @@ def keep_from(file, column, first):
 
 
 if not files.exists():
-    write_demo(files, Timeline(today))
+    writing.write_demo(files, Timeline(today))
     keep_from("loans/simulated/loans.csv", "period", today.year - 4)
     keep_from("prices/simulated/prices.csv", "date", today.year - 5)
     keep_from("balance-sheets/simulated/balance-sheets.csv", "period", today.year - 7)
     keep_from("series/simulated-survey.csv", "period", today.year - 12)
-    write_vintage(files / "inbox", files / "a-year-ago", a_year_ago)
+    vintages.write_vintage(files / "inbox", files / "a-year-ago", a_year_ago)
     shutil.copy(files / "monitor.toml", default_home())
 
 monitor("refresh", files / "a-year-ago", "--known-at", a_year_ago)
@@ -52,6 +54,13 @@ monitor("refresh", files / "inbox")
 first, *_ = json.loads(monitor("alerts", "list", "--format", "json"))
 monitor("alerts", "ack", first["id"], "--comment", "Raised with the desk.", "--by", "analyst")
 monitor("alerts", "silence", "markets-*", "--reason", "Under review.", "--by", "analyst")
+if not is_first_release:
+    monitor("editions", "draft", "--by", "analyst")
+    monitor("editions", "approve", 1, "--by", "director")
+    monitor("editions", "export", 1, "-o", files / "edition.docx")
+    (files / "backup").unlink(missing_ok=True)
+    monitor("backup", files / "backup")
+    commands += [["editions", "--format", "json"]]
 runs = json.loads(monitor("runs", "--format", "json"))
 commands += [["export", "--run", run["id"]] for run in runs]
 print(json.dumps([(command, monitor(*command)) for command in commands]))

@@ -25,7 +25,7 @@ from tests.core.helpers import listed
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
-RELEASES = ["473cd79"]  # one commit for each released schema
+RELEASES = ["473cd79", "8e50895"]  # one commit for each released schema
 TODAY = datetime.now(UTC).date()
 LAST_YEAR = str(TODAY - timedelta(days=300))
 AS_OF_LAST_YEAR = ["export", "--as-of", LAST_YEAR]
@@ -81,17 +81,20 @@ def assert_same(command, released, now):
 
 
 def test_a_released_database_opens_whole_and_its_upgrade_mails_nothing(
-    each_database, release, mail, monitor
+    each_database, release, mail, monitor, monkeypatch, tmp_path
 ):
     shown = fill(release)
     assert mail.take()
     for command, printed in shown:
         assert_same(command, printed, monitor(*command).stdout)
     runs, alerts = listed(monitor, "runs"), listed(monitor, "alerts", "list")
-    assert len(runs) == 8 and len(shown[1][1]) > 100_000
+    assert len(runs) >= 8 and len(shown[1][1]) > 100_000
     assert any("Raised with the desk." in monitor("alerts", "show", a["id"]).stdout for a in alerts)
     assert "Under review." in monitor("alerts", "list").stdout
     monitor("status")
+    if (edition := release / "files/edition.docx").exists():
+        monitor("editions", "export", 1, "-o", release / "again.docx")
+        assert (release / "again.docx").read_bytes() == edition.read_bytes()
 
     monitor("refresh", release / "files/inbox")
 
@@ -103,6 +106,11 @@ def test_a_released_database_opens_whole_and_its_upgrade_mails_nothing(
     if each_database == "sqlite":
         assert "revised data" not in monitor("diff").stdout
         monitor("report", "--as-of", LAST_YEAR, "-o", release / "briefing.html")
+    if (backup := release / "files/backup").exists():
+        monkeypatch.setenv("MONITOR_DATABASE_URL", f"sqlite:///{tmp_path / 'restored.sqlite'}")
+        monitor("restore", backup)
+        for command, printed in shown:
+            assert_same(command, printed, monitor(*command).stdout)
 
 
 def examples(release):
@@ -142,7 +150,7 @@ def write_what_the_examples_read(inbox):
 
 
 def test_every_python_example_of_the_released_manual_runs(release, mail, tmp_path, monkeypatch):
-    if not (release / "files").exists():
+    if not list((release / "home").glob("*.sqlite*")):
         fill(release)
     monkeypatch.chdir(tmp_path)
     given = write_what_the_examples_read(release / "files/inbox")
