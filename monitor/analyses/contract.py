@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from pydantic import Field
@@ -22,6 +22,8 @@ Tables: TypeAlias = Mapping[str, Any]
 Table: TypeAlias = "pd.DataFrame | NDArray[Any]"
 
 VALUE_COLUMNS = ("indicator", "subject", "period", "value", "label")
+WITH_ABSENT = "_with_absent"  # ends the name of an indicator's companion
+LEAST_COVERAGE = 0.5  # a calm value that covers less of what it speaks of is not judged
 
 
 class AnalysisSettings(Frozen):
@@ -165,6 +167,9 @@ class Indicator:
             as that value are then named as being behind it.
         shown_as: How its values are written beside a name.
         named_as: What those named from it did, such as "Most exposed for their capital".
+        coverage: The indicator of the share that its values cover of what they speak of, under
+            the same subject or a leading part of it. Under `LEAST_COVERAGE` a calm value is not
+            judged, no worry falls, and no alert ends as over.
     """
 
     name: str
@@ -176,6 +181,51 @@ class Indicator:
     part_of: str | None = None
     shown_as: Unit = Unit.NUMBER
     named_as: str = "Most involved"
+    coverage: str | None = None
+
+
+def companion_of(indicator: Indicator) -> Indicator:
+    """Declare `<name>_with_absent`: an indicator with every absent bank at its last filing.
+
+    A worry falls, an arrow shows an improvement and an alert ends as over only if the companion
+    agrees. It has the indicator's subjects, and needs a row only where its value differs. An
+    indicator that compares the same banks at two dates needs no companion.
+    """
+    meaning = f"`{indicator.name}` with every absent bank at its last filing, where that differs."
+    return replace(indicator, name=indicator.name + WITH_ABSENT, meaning=meaning, part_of=None)
+
+
+class Absence(StrEnum):
+    """Why a bank of an earlier period is not among those that filed."""
+
+    FAILED = "failed"
+    LEFT_OUT = "left-out"  # its filing is unusable
+    NOT_FILED = "not-filed"  # or held, which only the store knows
+    LAPSED = "lapsed"  # its year of absence ran out with this period, so it counts no longer
+
+
+def roll_call_indicators(analysis: str) -> tuple[Indicator, ...]:
+    """Declare how an analysis that has companions publishes who is absent, by `Absence`."""
+    reasons = ", ".join(f"`{reason}`" for reason in Absence)
+    return (
+        Indicator(
+            name=f"{analysis}.absent_banks",
+            subject="<reason>",
+            unit="banks",
+            meaning=f"Banks that filed within the last year and are absent, by reason: {reasons}.",
+            signal=True,
+        ),
+        Indicator(
+            name=f"{analysis}.absent_bank",
+            subject="<reason>/<bank>",
+            unit="share of assets",
+            meaning="The weak or large among them, with their last share of all banks' assets.",
+            confidential=True,
+            signal=True,
+            shown_as=Unit.PERCENT,
+            named_as="Absent",
+        ),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
