@@ -294,6 +294,7 @@ class Headline:
         missing: An indicator of the banks that have stopped filing. If their `parts` make up half
             of the latest fall, it has no arrow and the worry stays as it was.
         about_banks: It tells what banks hold or do. Key messages put such worries first.
+        leads: While its worry is raised or high, it is the first key message.
         specialist: One of the papers' own measures: shown after the rest, and no key message.
     """
 
@@ -312,6 +313,7 @@ class Headline:
     is_total: bool = False
     missing: str | None = None
     about_banks: bool = True
+    leads: bool = False
     specialist: bool = False
 
 
