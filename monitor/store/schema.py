@@ -1,6 +1,7 @@
 """The tables of inputs, runs, results and job attempts. docs/architecture.md explains them."""
 
 import pkgutil
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 import monitor.store
+from monitor.core.notes import Note
 
 metadata = sa.MetaData(
     naming_convention={
@@ -38,6 +40,22 @@ def _in_utc(value: datetime) -> datetime:
     return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
+class Notes(sa.TypeDecorator[Sequence[str]]):
+    """A list in JSON, with an object for each `Note`. Plain text stays as it is."""
+
+    impl = sa.JSON
+    cache_ok = True
+
+    def process_bind_param(self, value: Sequence[str] | None, dialect: sa.Dialect) -> list[Any]:
+        return [
+            {"words": note, **vars(note)} if isinstance(note, Note) else note
+            for note in value or ()
+        ]
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> list[str]:
+        return [Note(**note) if isinstance(note, dict) else note for note in value]
+
+
 def identity() -> sa.Column[int]:
     # SQLite numbers rows itself only in a column declared exactly INTEGER.
     return sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
@@ -65,7 +83,7 @@ loads = sa.Table(
     required("revised", sa.BigInteger),
     required("withdrawn", sa.BigInteger),
     _defaulted("completed", sa.BigInteger, "0"),
-    required("notes", sa.JSON),
+    required("notes", Notes),
     # Written by the first release alone: compressed JSON, {subject: [first period, last period]}.
     required("coverage", sa.LargeBinary),
 )
@@ -198,7 +216,7 @@ runs = sa.Table(
     sa.Column("calibration_id", sa.BigInteger, sa.ForeignKey("runs.id")),
     sa.Column("data_through", sa.Text),  # NULL where there was too little data
     sa.Column("overdue_after", sa.Date),
-    required("notes", sa.JSON),
+    required("notes", Notes),
     required("software", sa.JSON),  # versions by name
     sa.Index(None, "analysis", "dataset"),
 )

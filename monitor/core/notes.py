@@ -1,0 +1,61 @@
+"""Notes on the data of a load or a run: records that read as their words.
+
+Code decides by a note's fields and never by its words, so the words may change freely. A note
+that no code acts on may be plain text.
+"""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any, Self
+
+
+class Topic(StrEnum):
+    """The kind of fact that a note states."""
+
+    OTHER = "other"
+    NOT_COVERED = "not covered"  # banks or periods that a run's figures leave out; a caveat
+    UNUSABLE_FILINGS = "unusable filings"  # how many of a file's filings were left out
+    LONE_DATE = "lone date"  # a guess at a date's period, which other data may settle
+
+
+class Note(str):
+    """A sentence, with the facts that it was made from.
+
+    Args:
+        words: What the reader sees.
+        topic: The kind of fact.
+        banks: The ids of the banks that the words name; None if that is not known.
+        figures: Numbers and labels by name, for code that adds notes up or picks among them.
+    """
+
+    topic: Topic
+    banks: tuple[str, ...] | None
+    figures: Mapping[str, Any]
+
+    def __new__(
+        cls,
+        words: str,
+        topic: str = Topic.OTHER,
+        *,
+        banks: Iterable[str] | None = (),
+        figures: Mapping[str, Any] | None = None,
+    ) -> Self:
+        note = super().__new__(cls, words)
+        note.topic, note.figures = Topic(topic), dict(figures or {})
+        note.banks = None if banks is None else tuple(map(str, banks))
+        return note
+
+    @classmethod
+    def of(cls, note: str) -> "Note":
+        """A note as a record. Plain text may name any bank."""
+        return note if isinstance(note, Note) else cls(note, banks=None)
+
+    def placed(self, place: str, **figures: object) -> "Note":
+        """The same note after the name of its file or sheet, with any further figures."""
+        known = {**self.figures, **figures}
+        return Note(f"{place}: {self}", self.topic, banks=self.banks, figures=known)
+
+
+def on_topic(notes: Iterable[str], topic: Topic) -> list[Note]:
+    """Those of some notes that state one kind of fact."""
+    return [note for note in map(Note.of, notes) if note.topic is topic]
