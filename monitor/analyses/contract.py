@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import Enum, StrEnum, auto
-from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from pydantic import Field
 
 from monitor.core.models import Frozen
+from monitor.core.tasks import Deferred as Deferred
+from monitor.core.tasks import Executor as Executor
+from monitor.core.tasks import InProcess as InProcess
+from monitor.core.tasks import Inputs as Inputs
+from monitor.core.tasks import Table as Table
+from monitor.core.tasks import Tables as Tables
+from monitor.core.tasks import fetched as fetched
+from monitor.core.tasks import passed_on as passed_on
 from monitor.kinds import Kind
 
 if TYPE_CHECKING:
     import pandas as pd
-    from numpy.typing import NDArray
-
-# Named frames and arrays, kept as Parquet and NumPy files: text column names, no objects.
-Tables: TypeAlias = Mapping[str, Any]
-Table: TypeAlias = "pd.DataFrame | NDArray[Any]"
 
 VALUE_COLUMNS = ("indicator", "subject", "period", "value", "label")
 WITH_ABSENT = "_with_absent"  # ends the name of an indicator's companion
@@ -31,58 +34,6 @@ class AnalysisSettings(Frozen):
 
 
 S = TypeVar("S", bound=AnalysisSettings)
-
-
-@dataclass(frozen=True)
-class Deferred:
-    """An argument, often a frame, that is fetched only if its task has to be computed."""
-
-    digest: str
-    load: Callable[[], Any]
-    heavy: bool = False  # a task that takes it is worth a process of its own
-
-
-class Inputs(Protocol):
-    """One dataset's frames, in the columns of `monitor.kinds.COLUMNS`; empty if absent."""
-
-    def frame(self, kind: Kind) -> pd.DataFrame: ...
-
-    def by_period(self, kind: Kind) -> Mapping[str, pd.DataFrame | Deferred]:
-        """The same, a period at a time and in order, for data too large to hold whole."""
-
-
-class Executor(Protocol):
-    """Runs an analysis's independent tasks. It may cache them, or run them elsewhere."""
-
-    def map(
-        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
-    ) -> list[Tables]:
-        """`function(*task)` for each task, in order.
-
-        `function` is a deterministic module-level function. A task holds frames, arrays,
-        settings, plain values, and tuples or dicts of those. A `Deferred` arrives as its frame.
-        """
-
-
-class InProcess:
-    """Tasks run here and now, with nothing cached: the default in a notebook."""
-
-    def map(
-        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
-    ) -> list[Tables]:
-        from threadpoolctl import threadpool_limits
-
-        with threadpool_limits(1):  # as in a refresh; threads only slow these small matrices
-            return [function(*fetched(task)) for task in tasks]
-
-
-def passed_on(tables: Tables, name: str) -> Any:
-    """A task's table, to go into a `Result` unread. A cached one is spared its decoding."""
-    return getattr(tables, "encoded", tables)[name]
-
-
-def fetched(task: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(part.load() if isinstance(part, Deferred) else part for part in task)
 
 
 @dataclass(frozen=True, kw_only=True)

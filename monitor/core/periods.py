@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
+from functools import cache
 from itertools import pairwise
+
+QUARTER, YEAR = 3, 12  # in months
 
 
 def months_in(period: str) -> int:
@@ -28,6 +31,13 @@ def first_day(period: str) -> date:
 
 def last_day(period: str) -> date:
     return first_day(shift(period, 1)) - timedelta(days=1)
+
+
+@cache
+def month_number(period: str) -> int:
+    """The period's last month, counted from the year 0, so that quarters and months compare."""
+    end = last_day(period)
+    return YEAR * end.year + end.month - 1
 
 
 def containing(day: date, months: int) -> str:

@@ -23,8 +23,12 @@ class EncodedTables(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._decoded:
-            self._decoded[name] = decode(self.encoded[name])
+            self._decoded[name] = self.decoded(name)
         return self._decoded[name]
+
+    def decoded(self, name: str) -> Any:
+        """A new copy of a table, which is not kept."""
+        return decode(self.encoded[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self.encoded

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.analyses.contract import Unit
-from monitor.analyses.entities import Entities
+from monitor.core.entities import Entities
 from monitor.core.formulas import Formula
 from monitor.core.names import name_key
 from monitor.errors import InputError

@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.analyses.entities import Entities
+from monitor.core.entities import Entities
 from monitor.kinds import COLUMNS, Kind
 from tests.sources.helpers import rows
 

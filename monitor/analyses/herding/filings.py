@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.analyses.contract import Deferred, Executor, InProcess, Inputs, Tables
-from monitor.analyses.entities import Entities
 from monitor.analyses.herding.portfolios import SIDES, TOTAL, Portfolios, Side
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.core import periods
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.entities import Entities
 from monitor.errors import InputError
 from monitor.kinds import BALANCE_SHEET_AMOUNTS, Kind
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import Executor, Inputs
-from monitor.analyses.entities import Entities
 from monitor.analyses.herding.breaks import Break, breaks_in
 from monitor.analyses.herding.filings import (
     QUARTER,
@@ -32,6 +31,7 @@ from monitor.analyses.herding.settings import (
     HerdingSettings,
 )
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.entities import Entities
 from monitor.core.money import money
 from monitor.core.names import in_words
 from monitor.errors import TooLittleDataError

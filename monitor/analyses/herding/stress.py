@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import InProcess, Inputs
-from monitor.analyses.entities import Entities
 from monitor.analyses.herding.changes import compare
 from monitor.analyses.herding.filings import QUARTER, FilingIndex, faults_of, identified
 from monitor.analyses.herding.groups import Placement
@@ -18,6 +17,7 @@ from monitor.analyses.herding.panel import panel_of
 from monitor.analyses.herding.portfolios import SIDES, Portfolios, Position, Side, lengths, zeroed
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.entities import Entities
 from monitor.errors import InputError
 from monitor.kinds import Kind
 

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from monitor.analyses.entities import Entities
 from monitor.analyses.loans.spec import LAYERS
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.entities import Entities
 from monitor.core.names import name_key
 from monitor.errors import InputError, TooLittleDataError
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from monitor.analyses.entities import Entities
+from monitor.core.entities import Entities
 from monitor.core.names import name_key
 from monitor.kinds import COLUMNS, Kind
 from monitor.sources.cells.dates import read_dates

@@ -1,0 +1,74 @@
+"""How pure code gets its inputs and runs its tasks. Importing this loads no numerical library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from monitor.kinds import Kind
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import NDArray
+
+# Named frames and arrays, kept as Parquet and NumPy files: text column names, no objects.
+Tables: TypeAlias = Mapping[str, Any]
+Table: TypeAlias = "pd.DataFrame | NDArray[Any]"
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """An argument, often a frame, that is fetched only if its task has to be computed."""
+
+    digest: str
+    load: Callable[[], Any]
+    heavy: bool = False  # a task that takes it is worth a process of its own
+
+
+class Inputs(Protocol):
+    """One dataset's frames, in the columns of `monitor.kinds.COLUMNS`; empty if absent."""
+
+    def frame(self, kind: Kind) -> pd.DataFrame: ...
+
+    def by_period(self, kind: Kind) -> Mapping[str, pd.DataFrame | Deferred]:
+        """The same, a period at a time and in order, for data too large to hold whole."""
+
+
+class Executor(Protocol):
+    """Runs an analysis's independent tasks. It may cache them, or run them elsewhere."""
+
+    def map(
+        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Tables]:
+        """`function(*task)` for each task, in order.
+
+        `function` is a deterministic module-level function. A task holds frames, arrays,
+        settings, plain values, and tuples or dicts of those. A `Deferred` arrives as its frame.
+        """
+
+
+class InProcess:
+    """Tasks run here and now, with nothing cached: the default in a notebook."""
+
+    def map(
+        self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Tables]:
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1):  # as in a refresh; threads only slow these small matrices
+            return [function(*fetched(task)) for task in tasks]
+
+
+def passed_on(tables: Tables, name: str) -> Any:
+    """A task's table, to go into a `Result` unread. A cached one is spared its decoding."""
+    return getattr(tables, "encoded", tables)[name]
+
+
+def read_once(tables: Tables, name: str) -> Any:
+    """A task's table. A cached one is decoded each time, so that it takes no room in between."""
+    return getattr(tables, "decoded", tables.__getitem__)(name)
+
+
+def fetched(task: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(part.load() if isinstance(part, Deferred) else part for part in task)
