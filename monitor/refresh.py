@@ -10,6 +10,7 @@ from monitor.alerts.delivery import raise_and_deliver
 from monitor.analyses import registry
 from monitor.core.clock import Clock, utc_now
 from monitor.core.jobs import JobReport, step
+from monitor.core.notes import Topic
 from monitor.engine import planning
 from monitor.engine.workers import RunsAhead
 from monitor.ingest.inbox import Inbox, Source, make_inbox
@@ -45,9 +46,13 @@ class Refresher:
             with self.database.writing() as connection:
                 attempt = jobs.start_attempt(connection, job, self.clock())
             for source in sources:
-                with report.catch():
+                with report.catch(place=job):
                     of_files.update(self._load(source, known_at, report, ahead))
-            self._compute(report, ahead)
+            # A retraction does not wait for the lock, and no alert may rest on what it undid.
+            computed_through = None
+            while computed_through != (last_event := self._last_event()):
+                self._compute(report, ahead)
+                computed_through = last_event
             # An inbox file's failure is kept with the file, so that the job need not back off.
             problems = [problem for problem in report.problems if problem not in of_files]
             summary = " ".join(report.done) or "Nothing new."
@@ -97,6 +102,10 @@ class Refresher:
             loader.load(batch)
         return ()
 
+    def _last_event(self) -> int:
+        with self.database.reading() as connection:
+            return loads.last_load_id(connection)
+
     def _compute(self, report: JobReport, ahead: RunsAhead) -> None:
         with self.database.reading() as connection:
             shortlist = planning.Shortlist(connection, self.settings)
@@ -112,7 +121,7 @@ class Refresher:
         self._for_each_dataset(registry.NAMES, plan, report)
         ahead.offer(first_due, now)
         for spec in first_due:
-            with report.catch(f"{spec.analysis} {spec.dataset}"):
+            with report.catch(f"{spec.analysis} {spec.dataset}", topic=Topic.FAILED_RUN):
                 self._recompute(spec.analysis, spec.dataset, report, ahead)
 
     def _for_each_dataset(
@@ -125,7 +134,7 @@ class Refresher:
                 for unknown in sorted(self.settings.datasets_named(name) - set(datasets)):
                     report.note(f"[{name}.datasets.{unknown}] is unused: no such dataset.")
                 for dataset in datasets:
-                    with report.catch(f"{name} {dataset}"):
+                    with report.catch(f"{name} {dataset}", topic=Topic.FAILED_RUN):
                         act(name, dataset, report)
 
     def _recompute(

@@ -12,6 +12,7 @@ from monitor.alerts.episodes import Point
 from monitor.analyses import registry
 from monitor.analyses.contract import Headline, Unit
 from monitor.core import periods
+from monitor.core.notes import Note
 from monitor.kinds import Kind
 from monitor.overview.headlines import history_of, level_of
 from monitor.store import jobs, loads
@@ -62,7 +63,7 @@ def held_rows(holds: Iterable[loads.Hold]) -> Iterator[CheckResult]:
 def failures(connection: sa.Connection, faults: Iterable[str], today: date) -> list[CheckResult]:
     """For each file, job or rule that fails now, in how many attempts in a row it has.
 
-    Failures are told apart by the place that they name, so that one file which stays broken
+    Failures are told apart by their place, so that one file which stays broken
     neither alerts again nor hides the next failure.
 
     Args:
@@ -70,7 +71,7 @@ def failures(connection: sa.Connection, faults: Iterable[str], today: date) -> l
         faults: Those of the rules themselves, which are known only to the caller.
         today: The period that the results carry.
     """
-    counted = {jobs.place_of(fault): (1, fault) for fault in faults}
+    counted = {Note.of(fault).place: (1, str(fault)) for fault in faults}
     for each in jobs.open_failures(connection):
         # The evaluation's own record is of its last attempt, and this one may have got through.
         if each.job != EVALUATION_JOB:

@@ -10,8 +10,8 @@ from monitor.alerts.evaluation import evaluate
 from monitor.alerts.listing import waiting
 from monitor.alerts.notices import Notice, NotificationPlanner, audience
 from monitor.alerts.rules import rulebook
-from monitor.analyses import registry
 from monitor.core.jobs import JobReport
+from monitor.core.notes import Note, Topic
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
 from monitor.store import jobs, outbox
@@ -50,11 +50,10 @@ def raise_and_deliver(
 
 def _close_mended(database: Database, report: JobReport, now: datetime) -> None:
     """Each refresh tries every analysis, so it ends another job's failure of one that now works."""
-    failing = set(map(jobs.place_of, report.problems))
+    failing = {problem.place for problem in report.problems}
 
-    def is_mended(problem: str) -> bool:
-        analysis, _, dataset = (place := jobs.place_of(problem)).partition(" ")
-        return analysis in registry.NAMES and bool(dataset) and place not in failing
+    def is_mended(problem: Note) -> bool:
+        return problem.topic is Topic.FAILED_RUN and problem.place not in failing
 
     with database.reading() as connection:
         stale = [
@@ -92,14 +91,14 @@ def _raise(
 
 
 def _record_crashes(
-    database: Database, settings: Settings, now: datetime, of_rules: list[str], of_all: list[str]
+    database: Database, settings: Settings, now: datetime, of_rules: list[Note], of_all: list[Note]
 ) -> None:
     """Keep them where `monitor status` sees them, until an evaluation gets through.
 
     One rule's crash has raised an alert. A crash of the whole step could not, so it is sent by
     a message that depends on no rule and no result.
     """
-    problems = [storable(each) for each in (*of_rules, *of_all)]
+    problems = [Note(storable(crash), place=crash.place, banks=None) for crash in of_rules + of_all]
     with database.reading() as connection:
         last = jobs.latest_attempts(connection, EVALUATION_JOB, 1)
     if problems == (known := last[0].problems if last else []):
@@ -107,7 +106,7 @@ def _record_crashes(
     with database.writing() as connection:
         attempt = jobs.start_attempt(connection, EVALUATION_JOB, now)
         jobs.finish_attempt(connection, attempt, now, "Evaluated the rules.", problems)
-        if of_all and not any(each.startswith(TOTAL_CRASH) for each in known):
+        if of_all and not any(problem.place == TOTAL_CRASH for problem in known):
             words = f"{problems[-1]}. Until this is put right, the lack of an alert means nothing."
             notice = _bare_notice(settings, now, "alerts have stopped", words)
             for recipient in audience(settings):

@@ -19,6 +19,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from monitor.analyses import registry
 from monitor.analyses.contract import Indicator, Unit
 from monitor.core.models import Frozen
+from monitor.core.notes import Note
 from monitor.errors import MonitorError
 from monitor.settings import FILE_NAME, Settings, explained
 from monitor.settings.alerts import Addresses
@@ -205,7 +206,7 @@ class Rulebook:
     """A faulty rule is left out, or left at its default, so that the others still apply."""
 
     rules: dict[str, Rule]  # the enabled ones
-    faults: dict[str, str]  # by the rule's name
+    faults: dict[str, Note]  # by the rule's name
     defaults_digest: str  # changes when an upgrade changes the default rules
 
 
@@ -222,7 +223,7 @@ def rulebook(settings: Settings) -> Rulebook:
         except ValueError as error:
             cause = explained(error) if isinstance(error, ValidationError) else str(error)
             cause = cause.removeprefix("settings: ").replace("Value error, ", "")
-            faults[name] = f"Rule {name} in {FILE_NAME}: {cause}"
+            faults[name] = Note(cause).placed(f"Rule {name} in {FILE_NAME}")
     enabled = {name: rule for name, rule in rules.items() if rule.enabled}
     return Rulebook(enabled, faults, _digest(repr(written)))
 

@@ -1,6 +1,5 @@
 """All that a briefing says, gathered from the store."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
@@ -8,16 +7,15 @@ from importlib import import_module
 from importlib.util import find_spec
 from itertools import groupby
 from operator import attrgetter
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from monitor.alerts.listing import Alert, firing_at
 from monitor.charts.figure import Figure, Results
+from monitor.core.notes import Topic, on_topic
 from monitor.engine.diff import Explanation, explain, last_period
 from monitor.errors import MonitorError
-from monitor.kinds import Kind
 from monitor.overview.changes import restated_once
 from monitor.overview.headlines import HeadlineStatus, in_order, readings
 from monitor.overview.markup import counted
@@ -28,16 +26,9 @@ from monitor.store import loads
 from monitor.store.database import Database, DatabaseError
 from monitor.store.published import Part, Published
 from monitor.store.runs import Purpose, Run, list_runs
+from monitor.store.unusable import unusable_filings
 
 QUARTER = timedelta(days=91)
-# What is dropped is never stored, so only notes can tell of it. These ones name no bank.
-_UNREAD = re.compile(
-    r"(?P<file>.*?)left out (?P<lost>[\d,]+) of (?P<read>[\d,]+) filings"
-    r"(?:.* (?P<share>[\d.]+%) of the assets of (?P<period>[\w-]+))?"
-)
-_NOT_COVERED = re.compile(
-    r"[\w -]+ covers [\d,]+ of the [\d,]+ banks|\S+ is (incomplete and is left out|left out as inc)"
-)
 
 
 class Baseline(NamedTuple):
@@ -133,7 +124,6 @@ def gather(
     ]
     with database.reading() as connection:
         entered_later = loads.entered_later(connection, moment)
-        known = [each for each in loads.list_loads(connection) if each.known_at <= moment]
     return Briefing(
         published=published,
         moment=moment,
@@ -147,7 +137,7 @@ def gather(
         watch_lists=list(_watch_lists(results)),
         exhibits=list(_exhibits(results)),
         notes={run.id: run.notes for run in published.runs.values()},
-        left_out=list(_left_out(published, known)),
+        left_out=list(_left_out(published, moment)),
         entered_later=entered_later,
         is_simulated=settings.simulated,
     )
@@ -218,32 +208,19 @@ def _year_of(run: Run) -> str:
     return (run.data_through or "")[:4]
 
 
-def _left_out(published: Published, known: Sequence[loads.Load]) -> Iterator[str]:
+def _left_out(published: Published, moment: datetime) -> Iterator[str]:
+    """For each dataset, the filings that could not be used, and then its runs' caveats."""
     runs = list(in_order(published))
     for dataset in dict.fromkeys(run.dataset for run in runs):
-        own = [
-            each for each in known if (each.kind, each.dataset) == (Kind.BALANCE_SHEETS, dataset)
-        ]
+        with published.database.reading() as connection:
+            unusable = unusable_filings(connection, dataset, moment)
+        if unusable:
+            assets = f", with {unusable.share:.1%} of the assets of {unusable.period}"
+            yield (
+                f"{dataset}: {unusable.count:,} of the {unusable.filings:,} filings in "
+                f"{counted(unusable.files, 'file')} could not be used"
+                f"{assets if unusable.period else ''}."
+            )
         notes = [note for run in runs if run.dataset == dataset for note in run.notes]
-        for sentence in (*_unread(own), *filter(_NOT_COVERED.match, notes)):
-            yield f"{dataset}: {sentence}"
-
-
-def _unread(own: Sequence[loads.Load]) -> Iterator[str]:
-    """The filings that the readers dropped, by the latest version of each file."""
-    by_file: dict[str, re.Match[str]] = {}
-    for load in (each for each in own if each.state != "retracted"):
-        replaced = tuple(PurePath(path).name for path in load.paths)
-        by_file = {file: found for file, found in by_file.items() if not file.startswith(replaced)}
-        by_file |= {found["file"]: found for found in filter(None, map(_UNREAD.match, load.notes))}
-    if by_file:
-        lost, read = (
-            sum(int(found[name].replace(",", "")) for found in by_file.values())
-            for name in ("lost", "read")
-        )
-        sentence = f"{lost:,} of the {read:,} filings in {counted(len(by_file), 'file')}"
-        last = max(by_file.values(), key=lambda found: found["period"] or "")
-        assets = (
-            f", with {last['share']} of the assets of {last['period']}" if last["share"] else ""
-        )
-        yield f"{sentence} could not be used{assets}."
+        for caveat in dict.fromkeys(on_topic(notes, Topic.NOT_COVERED)):
+            yield caveat.placed(dataset)

@@ -228,7 +228,10 @@ def retract(
     ] = None,
 ) -> None:
     """Undo a load: from now on, things stand as if it had never come."""
-    with _loader() as loader:
+    from monitor.ingest.loading import Loader
+
+    with opened() as (settings, database):
+        loader = Loader(database=database, settings=settings, report=JobReport(), now=utc_now())
         loader.retract(load_ids, file or ())
     log.info("`monitor refresh` recomputes.")
 

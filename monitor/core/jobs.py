@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from monitor.core.notes import Note, Topic
 from monitor.errors import MonitorError
 
 log = logging.getLogger("monitor")
@@ -65,7 +66,7 @@ class JobReport:
     """Each line is logged as it is added, so that a long job speaks as it goes."""
 
     done: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    problems: list[Note] = field(default_factory=list)
 
     def did(self, message: str) -> None:
         self.done.append(message)
@@ -77,19 +78,29 @@ class JobReport:
         if most is not None and len(messages) > most:
             log.info("  and %d more notes, which the page lists.", len(messages) - most)
 
-    def fail(self, message: str) -> None:
-        self.problems.append(message)
+    def fail(self, message: str, place: str = "", topic: Topic = Topic.OTHER) -> None:
+        """Record a problem. Those with one `place`, by default the message, are one failure."""
+        self.problems.append(Note(message, topic, place=place or message, banks=None))
         log.error("%s", message)
 
     @contextmanager
-    def catch(self, work: str = "") -> Iterator[None]:
-        """Record a failure inside as a problem, so that the rest of the job still runs."""
-        prefix = f"{work}: " if work else ""
+    def catch(
+        self, work: str = "", *, place: str = "", topic: Topic = Topic.OTHER
+    ) -> Iterator[None]:
+        """Record a failure inside as a problem, so that the rest of the job still runs.
+
+        Args:
+            work: What is being done. It opens the message.
+            place: What tells this failure from others, if `work` does not.
+            topic: The kind of failure.
+        """
+        prefix, place = f"{work}: " if work else "", place or work
         try:
             yield
         except (MonitorError, OSError) as error:
-            self.fail(f"{prefix}{error}")
+            self.fail(f"{prefix}{error}", place, topic)
         except Exception as error:
             log.debug("The traceback:", exc_info=True)
             cause = f"{type(error).__name__}: {error}"
-            self.fail(f"{prefix}{cause} (a fault in the monitor; --verbose shows where)")
+            message = f"{prefix}{cause} (a fault in the monitor; --verbose shows where)"
+            self.fail(message, place, topic)

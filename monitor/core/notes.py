@@ -1,4 +1,4 @@
-"""Notes on the data of a load or a run: records that read as their words.
+"""The notes of loads and runs, and the problems of jobs: records that read as their words.
 
 Code decides by a note's fields and never by its words, so the words may change freely. A note
 that no code acts on may be plain text.
@@ -16,6 +16,9 @@ class Topic(StrEnum):
     NOT_COVERED = "not covered"  # banks or periods that a run's figures leave out; a caveat
     UNUSABLE_FILINGS = "unusable filings"  # how many of a file's filings were left out
     LONE_DATE = "lone date"  # a guess at a date's period, which other data may settle
+    UNCONFIRMED = "unconfirmed"  # grave news in a held row
+    BAD_SETTING = "bad setting"  # it names what the data does not have; a failure until mended
+    FAILED_RUN = "failed run"  # an analysis could not compute a dataset
 
 
 class Note(str):
@@ -24,11 +27,13 @@ class Note(str):
     Args:
         words: What the reader sees.
         topic: The kind of fact.
+        place: The file or the work that it is about.
         banks: The ids of the banks that the words name; None if that is not known.
         figures: Numbers and labels by name, for code that adds notes up or picks among them.
     """
 
     topic: Topic
+    place: str
     banks: tuple[str, ...] | None
     figures: Mapping[str, Any]
 
@@ -37,11 +42,12 @@ class Note(str):
         words: str,
         topic: str = Topic.OTHER,
         *,
+        place: str = "",
         banks: Iterable[str] | None = (),
         figures: Mapping[str, Any] | None = None,
     ) -> Self:
         note = super().__new__(cls, words)
-        note.topic, note.figures = Topic(topic), dict(figures or {})
+        note.topic, note.place, note.figures = Topic(topic), place, dict(figures or {})
         note.banks = None if banks is None else tuple(map(str, banks))
         return note
 
@@ -50,10 +56,10 @@ class Note(str):
         """A note as a record. Plain text may name any bank."""
         return note if isinstance(note, Note) else cls(note, banks=None)
 
-    def placed(self, place: str, **figures: object) -> "Note":
-        """The same note after the name of its file or sheet, with any further figures."""
-        known = {**self.figures, **figures}
-        return Note(f"{place}: {self}", self.topic, banks=self.banks, figures=known)
+    def placed(self, place: str, shown: str = "") -> "Note":
+        """The same note about a file or sheet, after its name or the shorter one `shown`."""
+        words = f"{shown or place}: {self}"
+        return Note(words, self.topic, place=place, banks=self.banks, figures=self.figures)
 
 
 def on_topic(notes: Iterable[str], topic: Topic) -> list[Note]:

@@ -98,7 +98,7 @@ def _data_files(
 ) -> list[tuple[Path, tuple[str, ...]]]:
     """Each file, with the names on its way from the inbox."""
     found = []
-    with report.catch():
+    with report.catch(place=str(folder)):
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             name, path, parts = entry.name.lower(), folder / entry.name, (*above, entry.name)
             if not name.startswith(_NOT_DATA_STARTS) and not name.endswith(_NOT_DATA_ENDS):

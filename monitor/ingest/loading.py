@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from monitor.core.jobs import JobReport, step
+from monitor.core.notes import Note
 from monitor.errors import InputError
 from monitor.ingest.inbox import (
     LAYOUT,
@@ -51,6 +52,7 @@ class Loader:
     """Makes every change to the inputs, and says in its report what it did.
 
     Use it under `database.lock(REFRESH_LOCK)`, so that nothing else loads the same files.
+    Only `retract` needs no lock: it is one transaction, and a running refresh takes it in.
     """
 
     database: Database
@@ -185,7 +187,7 @@ class Loader:
     @contextmanager
     def _blame(self, *paths: str) -> Iterator[None]:
         count = len(self.report.problems)
-        with self.report.catch():
+        with self.report.catch(place=paths[0]):
             yield
         for problem in self.report.problems[count:]:
             self.problems |= dict.fromkeys(paths, problem)
@@ -253,7 +255,11 @@ class Loader:
         beside = present if batch.is_folder else set()
         if not (good := parsing.agreeing(kind, list(readings), known, beside, self._blame)):
             return None
-        notes = [f"{Path(f.source.path).name}: {note}" for f in good for note in readings[f].notes]
+        notes = [
+            Note.of(note).placed(file.source.path, Path(file.source.path).name)
+            for file in good
+            for note in readings[file].notes
+        ]
         load = NewLoad(
             kind=kind,
             dataset=batch.dataset,

@@ -11,6 +11,7 @@ from monitor.alerts.delivery import deliver
 from monitor.core import periods
 from monitor.core.clock import Clock
 from monitor.core.jobs import JobReport
+from monitor.core.notes import Note
 from monitor.ingest.publishers import download
 from monitor.refresh import Refresher
 from monitor.scheduler.job import Due, Job, next_due
@@ -44,7 +45,7 @@ class JobRunner:
             with self.database.writing() as connection:
                 jobs.fold_repeat(connection, job.name, IDLE)
 
-    def record_if_changed(self, name: str, problems: list[str]) -> None:
+    def record_if_changed(self, name: str, problems: list[Note]) -> None:
         """Put a fault of the scheduler's own, or its end, where the rules on failures see it."""
         with self.database.reading() as connection:
             last = jobs.latest_attempts(connection, name, 1)
@@ -81,7 +82,8 @@ class JobRunner:
         with self.database.reading() as connection:
             attempts = jobs.latest_attempts(connection, job.name, 2)
         if dying := sum(each.finished_at is None for each in attempts) == 2:
-            self._recorded(job.name, lambda report: report.fail(f"{job.name}: {CUT_SHORT}"))
+            problem = f"{job.name}: {CUT_SHORT}"
+            self._recorded(job.name, lambda report: report.fail(problem, job.name))
         return dying
 
     def _run(self, job: Job, due: Due) -> None:

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from monitor.core.notes import Note, Topic, on_topic
 from monitor.core.periods import containing, last_day, months_in
 from monitor.errors import InputError
 from monitor.kinds import Kind
 from monitor.sources.cells.dates import (
     ENOUGH_DATES,
     FREQUENCIES,
-    LONE_DATE,
     ends_month,
     longest_period,
     month_numbers,
@@ -68,7 +68,10 @@ def joined(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> Re
     return ReadResult(
         frame=frame,
         understood=tuple(f"{p}: {line}" for p, part in parts.items() for line in part.understood),
-        notes=(*(f"{p}: {note}" for p, part in parts.items() for note in part.notes), *skipped),
+        notes=(
+            *(Note.of(note).placed(str(p)) for p, part in parts.items() for note in part.notes),
+            *skipped,
+        ),
         lone_date=days.pop() if len(days) == 1 else None,
         named_after_file=any(part.named_after_file for part in parts.values()),
         left_out=concatenated(left_out) if left_out else None,
@@ -212,7 +215,7 @@ def aligned_book(result: ReadResult, frequency: BookFrequency | None) -> ReadRes
         )
     label = containing(day, frequency.months)
     frame = result.frame.assign(period=result.frame["period"].cat.rename_categories([label]))
-    notes = tuple(note for note in result.notes if LONE_DATE not in note)
+    notes = _settled(result.notes)
     understood = (*result.understood, f"period: {label}, in step with the rest of the book")
     return replace(result, frame=frame, notes=notes, understood=understood)
 
@@ -229,5 +232,11 @@ def aligned_series(result: ReadResult, loaded: pd.DataFrame) -> ReadResult:
             months = longest_period(int(np.gcd.reduce(month_numbers(known))))
             if (month := int(month_numbers(days)[0]) + 1) % months == 0:
                 frame.loc[rows.index, "period"] = np.datetime64(month - months, "M")
-                notes = tuple(note for note in notes if not note.startswith(f"{name} {LONE_DATE}"))
+                notes = _settled(notes, str(name))
     return replace(result, frame=frame, notes=notes)
+
+
+def _settled(notes: Sequence[str], series: str | None = None) -> tuple[str, ...]:
+    """The notes, less the guess at a lone date: that of one series, or else that of a book."""
+    guesses = [n for n in on_topic(notes, Topic.LONE_DATE) if n.figures.get("series") == series]
+    return tuple(note for note in notes if note not in guesses)

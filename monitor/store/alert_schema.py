@@ -19,6 +19,15 @@ checkpoints = sa.Table(
     sa.Column("data_through", sa.Text),
 )
 
+# The thresholds that users have given to default rules, as of the last evaluation.
+thresholds = sa.Table(
+    "rule_thresholds",
+    metadata,
+    sa.Column("rule", sa.Text, primary_key=True),
+    required("dataset", sa.Text),  # a glob
+    required("above", sa.Double),
+)
+
 # The datasets whose first load has been summarised in a message.
 summaries = sa.Table(
     "alert_summaries",

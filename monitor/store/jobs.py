@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from monitor.core.notes import Note
 from monitor.kinds import Kind
 from monitor.store import schema
 from monitor.store.schema import job_attempts, observations
@@ -21,7 +22,7 @@ class Attempt:
     started_at: datetime
     finished_at: datetime | None  # None while it runs, and for ever if it was killed
     summary: str
-    problems: list[str]
+    problems: list[Note]
     repeats: int = 1  # how many idle attempts in a row this one, the last, stands for
 
     @property
@@ -36,7 +37,11 @@ def start_attempt(connection: sa.Connection, job: str, now: datetime) -> int:
 
 
 def finish_attempt(
-    connection: sa.Connection, attempt_id: int, now: datetime, summary: str, problems: Sequence[str]
+    connection: sa.Connection,
+    attempt_id: int,
+    now: datetime,
+    summary: str,
+    problems: Sequence[Note],
 ) -> None:
     change = job_attempts.update().where(job_attempts.c.id == attempt_id)
     connection.execute(change.values(finished_at=now, summary=summary, problems=list(problems)))
@@ -73,7 +78,7 @@ def replace_failed_files(connection: sa.Connection, failed: Collection[FailedFil
 
 
 class Failure(NamedTuple):
-    place: str  # the file, or what a job's problem names before its first colon
+    place: str  # the file, or the work that failed
     message: str
     attempts: int  # that have failed in a row
     job: str = ""  # empty for a file
@@ -91,19 +96,15 @@ def open_failures(connection: sa.Connection) -> list[Failure]:
     for attempt in (each for each in last_finished(connection) if each.problems):
         recent = latest_attempts(connection, attempt.job, MOST_ATTEMPTS_COUNTED)
         for problem in attempt.problems:
-            place, attempts = place_of(problem), 0
+            place, attempts = problem.place, 0
             for each in (each for each in recent if each.finished_at):
-                if place not in map(place_of, each.problems):
+                if all(earlier.place != place for earlier in each.problems):
                     break
                 attempts += each.repeats
             if place not in found or attempts > found[place].attempts:
                 message = f"In the job {attempt.job}: {problem}"
                 found[place] = Failure(place, message, attempts, attempt.job)
     return sorted(found.values())
-
-
-def place_of(problem: str) -> str:
-    return problem.partition(": ")[0]
 
 
 def recent_attempts(connection: sa.Connection, most: int) -> list[Attempt]:

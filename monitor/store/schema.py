@@ -270,7 +270,7 @@ job_attempts = sa.Table(
     required("started_at", Moment),
     sa.Column("finished_at", Moment),
     required("summary", sa.Text),
-    required("problems", sa.JSON),
+    required("problems", Notes),
     # Idle polls that follow each other share a row, so that the table stays small.
     sa.Column("repeats", sa.Integer, nullable=False, server_default="1"),
     sa.Index(None, "job", "id"),

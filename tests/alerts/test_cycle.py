@@ -13,6 +13,7 @@ from monitor.alerts import rules
 from monitor.alerts.episodes import RuleSeries
 from monitor.alerts.listing import alerts_at
 from monitor.analyses import registry
+from monitor.core.notes import Note
 from monitor.kinds import Kind
 from monitor.refresh import Refresher
 from monitor.settings import load_settings
@@ -292,7 +293,8 @@ def test_an_analysis_that_failed_in_the_scheduler_is_mended_by_a_refresh_by_hand
 def attempt(desk, *problems):
     with desk.database.writing() as connection:
         started = jobs.start_attempt(connection, "inbox", desk.now)
-        jobs.finish_attempt(connection, started, desk.now, "", problems)
+        notes = [Note(problem, place=problem.partition(":")[0]) for problem in problems]
+        jobs.finish_attempt(connection, started, desk.now, "", notes)
     desk.refresh()
 
 

@@ -1,7 +1,7 @@
 """What was loaded, computed and attempted, and the decisions on loads, datasets and backups."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from monitor.engine.planning import behind
 from monitor.errors import MonitorError
 from monitor.ingest.loading import Loader
 from monitor.overview.board import data_dates
-from monitor.overview.markup import render
+from monitor.overview.markup import counted, render
 from monitor.store import backup
 from monitor.store.database import REFRESH_LOCK
 from monitor.store.datasets import list_datasets
@@ -33,10 +33,6 @@ OUTCOME = "outcome of the last decision"
 
 def stood(moment: datetime) -> bool:
     return moment <= (page.as_of() or moment)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def show_lines(heading: str, lines: Sequence[str]) -> None:
@@ -60,8 +56,8 @@ def deciding() -> Iterator[JobReport]:
         st.rerun()
 
 
-def decide(act: Callable[[Loader], None], user: str | None = None) -> None:
-    with deciding() as report, database.lock(REFRESH_LOCK):
+def decide(act: Callable[[Loader], None], user: str | None = None, *, waits: bool = True) -> None:
+    with deciding() as report, database.lock(REFRESH_LOCK) if waits else nullcontext():
         act(Loader(database=database, settings=settings, report=report, now=utc_now(), user=user))
 
 
@@ -169,7 +165,7 @@ def show_load(load: Load) -> None:
     elif accepts:
         decide(lambda loader: loader.accept(load.id), user)
     elif retracts:
-        decide(lambda loader: loader.retract([load.id], only), user)
+        decide(lambda loader: loader.retract([load.id], only), user, waits=False)
 
 
 def show_datasets() -> None:

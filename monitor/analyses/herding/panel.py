@@ -34,6 +34,7 @@ from monitor.core.arrays import Flags, Floats, Integers
 from monitor.core.entities import Entities
 from monitor.core.money import money
 from monitor.core.names import in_words
+from monitor.core.notes import Note, Topic
 from monitor.errors import TooLittleDataError
 from monitor.kinds import Kind
 
@@ -236,10 +237,11 @@ def _incomplete(
             last = now
 
 
-def _incomplete_note(short: Completeness) -> str:
-    return (
+def _incomplete_note(short: Completeness) -> Note:
+    return Note(
         f"{short.period} is incomplete and is left out: {short.filed} of the {short.expected} "
-        f"banks of {short.compared_with} have filed. It counts once the rest are loaded."
+        f"banks of {short.compared_with} have filed. It counts once the rest are loaded.",
+        Topic.NOT_COVERED,
     )
 
 
@@ -262,10 +264,11 @@ def _coverage(panel: Panel, assets: Floats, filed: int) -> Iterator[str]:
             "an unusable balance sheet": filed - len(covered) - small,
         }
         left_out = "; ".join(f"{count:,} with {why}" for why, count in reasons.items() if count)
-        yield (
+        yield Note(
             f"Balance-sheet herding covers {len(covered):,} of the {filed:,} banks loaded for "
             f"{panel.periods[-1]}, with {covered.sum() / assets[assets > 0].sum():.0%} of their "
-            f"assets. Left out: {left_out}."
+            f"assets. Left out: {left_out}.",
+            Topic.NOT_COVERED,
         )
 
 

@@ -30,7 +30,7 @@ def fetch(session: DownloadSession) -> list[Batch]:
         client=session.client, url=chosen.fdic_url, minimum_assets=chosen.fdic_minimum_assets
     )
     batches = _filings(session, service)
-    with session.report.catch(f"{session.work}: failures"):
+    with session.report.catch(f"{session.work}: failures", place=session.work):
         copy = session.copy("failures")
         copy.keep(service.failures(chosen.fdic_first_year), {})
         batches += batch_of([copy.path] if copy.rows() else [], Kind.FAILURES, chosen.fdic_system)

@@ -117,11 +117,12 @@ class DownloadSession:
         current, absent, outages = [], [], 0
         for done, (name, needed) in enumerate(names.items()):
             if outages == OUTAGES_IN_A_ROW:
-                self.report.fail(f"{self.work}: left {len(names) - done} more series for next time")
+                left = f"left {len(names) - done} more series for next time"
+                self.report.fail(f"{self.work}: {left}", self.work)
                 break
             advance(done, len(names))
             copy = self.copy(name, url)
-            with self.report.catch(f"{self.work}: {name}"):
+            with self.report.catch(f"{self.work}: {name}", place=self.work):
                 try:
                     update(name, copy)
                 except OutageError as error:

@@ -25,7 +25,6 @@ Days = NDArray[np.datetime64]
 MONTHS_IN = {"daily": 0, "monthly": 1, "quarterly": 3, "yearly": 12}
 FREQUENCIES = {months: name for name, months in MONTHS_IN.items()}
 ENOUGH_DATES = 4  # to show a frequency by their spacing alone
-LONE_DATE = "has one date"  # marks a note that `alignment` can settle
 NO_DATE = "is not a date or period (2007-12-31, 2007Q4)"
 ISO_DAY = r"^((?:1[7-9]|2[01])\d\d)(?:-(\d\d)-(\d\d)|(\d\d)(\d\d))$"
 

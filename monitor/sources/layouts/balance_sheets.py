@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor.core.arrays import Flags, Floats
+from monitor.core.notes import Note, Topic
 from monitor.kinds import (
     ASSET_CATEGORIES,
     ATTRIBUTES,
@@ -73,7 +74,9 @@ def balance_sheets(
     sound, causes = np.ones(len(table), bool), []
     for wrong, cause in _faults(stated, remainders, required):
         if (newly := wrong & sound).any():
-            causes.append(f"left out {_banks_in(frame.loc[newly, list(KEYS[:3])])}: {cause}")
+            faulty = frame.loc[newly, list(KEYS[:3])]
+            named = faulty["bank"].unique()[:MOST_BANKS_NAMED]
+            causes.append(Note(f"left out {_banks_in(faulty)}: {cause}", banks=named))
             sound &= ~newly
     if causes:
         table.header.account.notes.extend([_extent(frame, sound), *causes])
@@ -165,14 +168,15 @@ def _faults(
         yield exceeded, f"the {side} categories exceed total_assets"
 
 
-def _extent(frame: pd.DataFrame, sound: Flags) -> str:
+def _extent(frame: pd.DataFrame, sound: Flags) -> Note:
     """How much of the file is left out. Assets are those of its last period."""
     last = (frame["period"] == (period := max(frame["period"].unique()))).to_numpy()
     assets = frame["total_assets"].to_numpy()[last].clip(min=0)
     note = f"left out {(~sound).sum():,} of {len(frame):,} filings ({(~sound).mean():.1%})"
     if (lost := np.nansum(assets[~sound[last]])) > 0:
         note += f", and {lost / np.nansum(assets):.1%} of the assets of {period}"
-    return note
+    figures = {"unusable": int((~sound).sum()), "period": period, "assets": float(lost)}
+    return Note(note, Topic.UNUSABLE_FILINGS, figures=figures)
 
 
 def _banks_in(filings: pd.DataFrame) -> str:

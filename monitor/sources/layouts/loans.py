@@ -12,11 +12,11 @@ import pyarrow as pa
 from monitor.core.arrays import Floats
 from monitor.core.formulas import Formula
 from monitor.core.names import name_key
+from monitor.core.notes import Note, Topic
 from monitor.core.periods import containing
 from monitor.errors import InputError
 from monitor.sources.cells.dates import (
     FREQUENCIES,
-    LONE_DATE,
     MONTHS_IN,
     Dates,
     longest_period,
@@ -215,10 +215,11 @@ def _months_of_one_date(table: Table, dates: Dates) -> int:
     day, account = dates.days[0].item(), table.header.account
     months = longest_period(months_to_boundary(day))
     account.lone_date = day
-    account.notes.append(
-        f"the file {LONE_DATE}, {day}, taken as the period {containing(day, months)}; "
+    guess = (
+        f"the file has one date, {day}, taken as the period {containing(day, months)}; "
         f"if the book is not {FREQUENCIES[months]}, load it with --frequency"
     )
+    account.notes.append(Note(guess, Topic.LONE_DATE))
     return months
 
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from monitor.analyses.registry import analyses
 from monitor.core.arrays import Flags, Floats
+from monitor.core.notes import Note, Topic
 from monitor.sources.cells.dates import (
     CENTURY_PIVOT,
     ENOUGH_DATES,
-    LONE_DATE,
     MONTHS_IN,
     Dates,
     Days,
@@ -151,9 +151,8 @@ def _months(
         return stated
     if len(days) == 1 and not stated and ends_month(days).all():
         advice = "if it stands for a month or a quarter, load it with --frequency"
-        table.header.account.notes.append(
-            f"{name} {LONE_DATE}, taken as the day {days[0]}; {advice}"
-        )
+        guess = f"{name} has one date, taken as the day {days[0]}; {advice}"
+        table.header.account.notes.append(Note(guess, Topic.LONE_DATE, figures={"series": name}))
     return _spacing(days)
 
 
