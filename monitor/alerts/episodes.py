@@ -3,7 +3,7 @@
 import glob
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from itertools import groupby
@@ -13,11 +13,12 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from monitor.alerts.rules import OWN, Rule, in_unit
-from monitor.analyses.contract import Unit
+from monitor.analyses.contract import Absence, Unit
 from monitor.core import periods
 from monitor.core.percentiles import past_only_percentiles
 from monitor.engine.bridge import Cause
 from monitor.kinds import SERIES_POOL, Kind
+from monitor.overview.evidence import HELD, REASONS, YEAR_RAN_OUT, Evidence
 from monitor.store import loads
 from monitor.store.alerts import Episode
 from monitor.store.database import Database
@@ -29,6 +30,11 @@ from monitor.store.runs import Run
 SHORTEST_GAP = timedelta(days=120)
 
 STOPPED = "The series can no longer be measured."
+# How an alert about one bank ends when that bank is gone.
+GONE: dict[str | None, str] = {
+    Absence.FAILED: "The bank has failed.",
+    Absence.LAPSED: "The bank has been absent for a year, so nothing more is known of it.",
+}
 # What can set an alert off, besides the `Cause`s that move a published figure.
 FIRST_LOAD, CHANGED_RULE = "a first load", "a new or changed rule"
 OWN_CHECKS = "the monitor's own checks"
@@ -39,23 +45,95 @@ class Point(NamedTuple):
     value: float  # the level, change or percentile that is compared with the threshold
     level: float
     label: str
+    # Why an alert stays open in a period that does not cross. The value is then the last that did.
+    kept: str = ""
 
 
 @dataclass(frozen=True)
 class RuleSeries:
     series: Mapping[str, Sequence[Point]]  # by subject, oldest first
     data_through: str | None
+    rows: Mapping[str, Sequence[Value]] = field(default_factory=dict)  # what was measured
+    evidence: Evidence = field(default_factory=Evidence)
 
     @classmethod
-    def of(cls, rule: Rule, rows: Iterable[Value], data_through: str | None) -> "RuleSeries":
+    def of(
+        cls,
+        rule: Rule,
+        rows: Iterable[Value],
+        data_through: str | None,
+        evidence: Evidence | None = None,
+    ) -> "RuleSeries":
         """`rows` are those of the rule's subjects, in the order of subject and period."""
-        by_subject = groupby(rows, attrgetter("subject"))
-        return cls({key: _measured(rule, list(own)) for key, own in by_subject}, data_through)
+        by_subject = {key: list(own) for key, own in groupby(rows, attrgetter("subject"))}
+        series = {subject: _measured(rule, own) for subject, own in by_subject.items()}
+        return cls(series, data_through, by_subject, evidence or Evidence())
 
     @classmethod
     def of_run(cls, rule: Rule, database: Database, run: Run) -> "RuleSeries":
-        rows = Published(database, [run]).rows(rule.indicator, subject=rule.subject)
-        return cls.of(rule, rows, run.data_through)
+        published = Published(database, [run])
+        rows = published.rows(rule.indicator, subject=rule.subject)
+        return cls.of(rule, rows, run.data_through, Evidence.of(rule.indicator, published, run))
+
+    def kept_open(self, rule: Rule, episodes: Mapping[str, Episode]) -> "RuleSeries":
+        """Carry each alert's last point through the periods that give no evidence of its end.
+
+        Args:
+            rule: The rule whose thresholds apply.
+            episodes: Its open alerts, by subject.
+        """
+        series = {
+            subject: list(self._kept_points(rule, subject, episodes.get(subject)))
+            for subject in self.series.keys() | episodes.keys()
+        }
+        return replace(self, series=series)
+
+    def _kept_points(self, rule: Rule, subject: str, episode: Episode | None) -> Iterator[Point]:
+        points = {point.period: point for point in self.series.get(subject, ())}
+        ahead, step = sorted(points, reverse=True), _step_of(list(points.values()))
+        firing: Point | None = None  # the last point of a stay that has lasted long enough to fire
+        side, length = None, 0
+        # An open alert is firing in its own period, whatever has been withdrawn from it since.
+        fired_in = episode.period if episode and episode.fired_at else None
+        if fired_in and fired_in not in points:
+            ahead = sorted([*ahead, fired_in], reverse=True)
+        while ahead:
+            period = ahead.pop()
+            point = points.get(period)
+            if episode and period == fired_in:
+                firing = Point(period, episode.value, episode.value, "")
+                side, length = episode.is_above, rule.persistence
+            now = side_of(rule, point.value) if point else None
+            if firing and now is not side and (doubt := self._doubt(rule, subject, period, side)):
+                point, now = firing._replace(period=period, kept=doubt), side
+            side, length = now, length + 1 if now is side else 1
+            firing = point if side is not None and length >= rule.persistence else None
+            if point:
+                yield point
+            if firing and periods.months_in(period):
+                following = periods.shift(period, step)
+                if following <= (self.data_through or "") and not (
+                    ahead and ahead[-1] <= following
+                ):
+                    ahead.append(following)
+
+    def _doubt(self, rule: Rule, subject: str, period: str, side: bool | None) -> str:
+        """Why a period does not show that an alert on one side is over; empty if it does."""
+        evidence, rows = self.evidence, self.rows.get(subject, ())
+        absence = evidence.absence_of(subject, period)
+        if not absence and all(row.period < period for row in rows) and evidence.is_held(subject):
+            absence = HELD
+        if absence:
+            return (
+                "" if absence in GONE else f"the bank is absent in {period} ({REASONS[absence][0]})"
+            )
+        if (companion := evidence.with_absent(subject, period)) is not None:
+            row = Value(rule.indicator, "", subject, period, companion, "")
+            measured = _measured(rule, [*(old for old in rows if old.period < period), row])[-1:]
+            if any(at.period == period and side_of(rule, at.value) is side for at in measured):
+                absent = evidence.who_is_absent(period)
+                return f"it still holds in {period} with {absent} counted at their last filings"
+        return evidence.coverage_gap(subject, period)
 
     @property
     def is_live(self) -> bool:
@@ -81,6 +159,12 @@ class RuleSeries:
         earlier = before.series.get(subject)
         reach = periods.last_day(earlier[-1].period if earlier else before.data_through)
         return bisect_right(points, reach, key=lambda point: periods.last_day(point.period))
+
+
+def side_of(rule: Rule, value: float) -> bool | None:
+    """True above a rule's range, False below it, None within."""
+    threshold = rule.crossed(value)
+    return None if threshold is None else value > threshold
 
 
 def _step_of(series: Sequence[Point | Value]) -> int:
@@ -173,11 +257,13 @@ class RuleEvaluation:
         """The episodes that are new or have changed between two runs' series."""
         by_subject = {episode.subject: episode for episode in open_episodes}
         changes: list[Episode] = []
-        for subject in sorted(rule_series.series.keys() | by_subject.keys()):
+        rule_series = rule_series.kept_open(self.rule, by_subject)
+        for subject in sorted(rule_series.series):
             series = _SubjectSeries(
                 evaluation=self,
                 subject=subject,
-                points=rule_series.series.get(subject, ()),
+                points=rule_series.series[subject],
+                evidence=rule_series.evidence,
                 seen=rule_series.count_seen(subject, before),
                 stopped=rule_series.has_stopped(subject),
             )
@@ -237,6 +323,7 @@ class _SubjectSeries:
     evaluation: RuleEvaluation
     subject: str
     points: Sequence[Point]
+    evidence: Evidence
     seen: int  # points from this one on are newly arrived
     stopped: bool
 
@@ -247,14 +334,23 @@ class _SubjectSeries:
         if episode:
             anchor = min(last, bisect_left(self.points, episode.period, key=attrgetter("period")))
             if anchor < 0 or self._side(anchor) is not episode.is_above:
-                yield episode.resolved(self._ending(anchor), self.evaluation.moment)
+                is_withdrawn = anchor < 0 or self.points[anchor].period < episode.period
+                gone = GONE.get(self.evidence.absence_of(self.subject, episode.period), STOPPED)
+                ending = gone if is_withdrawn else self._ending(anchor)
+                yield episode.resolved(ending, self.evaluation.moment)
                 episode = None
         for spell in self._spells(min(anchor, self.seen)):
-            found = self._episode(spell)
+            crossed = [at for at in spell if not self.points[at].kept]
+            if episode and anchor in spell and not (crossed and crossed[-1] >= anchor):
+                # Its own period no longer crosses, so it has no newer figure to give.
+                if ending := self._ending_after(spell):
+                    yield episode.resolved(ending, self.evaluation.moment)
+                continue
+            found = self._episode(spell, crossed[-1])
             if episode and anchor in spell:
                 yield continued(episode, found)
             # One that is over is told only if it is news, and not history or rewritten history.
-            elif found.state != "resolved" or (found.fired_at and spell[-1] >= self.seen):
+            elif found.state != "resolved" or (found.fired_at and crossed[-1] >= self.seen):
                 yield found
 
     def _spells(self, start: int) -> Iterator[range]:
@@ -269,21 +365,38 @@ class _SubjectSeries:
                 yield range(start, stop)
             start = stop
 
-    def _episode(self, spell: range) -> Episode:
+    def _episode(self, spell: range, last_crossed: int) -> Episode:
         persistence = self.evaluation.rule.persistence
         cause = self._cause(spell[:persistence][-1])
-        episode = self.evaluation.fired(self.subject, self.points[spell[-1]], cause)
+        episode = self.evaluation.fired(self.subject, self.points[last_crossed], cause)
         episode = replace(episode, first_period=self.points[spell.start].period)
         if len(spell) < persistence:
             episode = replace(episode, state="pending", fired_at=None)
-        if spell.stop == len(self.points):
-            return episode.resolved(STOPPED, episode.changed_at) if self.stopped else episode
-        return episode.resolved(self._ending(spell.stop), episode.changed_at)
+        if ending := self._ending_after(spell):
+            return episode.resolved(ending, episode.changed_at)
+        if doubt := self.points[spell[-1]].kept:
+            return replace(episode, reading=f"{episode.reading} It stays open, since {doubt}.")
+        return episode
+
+    def _ending_after(self, spell: range) -> str:
+        """How a stay ended; empty if it goes on."""
+        is_last = spell.stop == len(self.points)
+        if is_last and not self.stopped:
+            return ""
+        last = self.points[spell[-1]]
+        following = periods.shift(last.period, self._step)
+        if gone := GONE.get(self.evidence.absence_of(self.subject, following)):
+            return gone
+        if last.kept and self.evidence.has_lapses(following):
+            return f"It ends in {following}. {YEAR_RAN_OUT}"
+        return STOPPED if is_last else self._ending(spell.stop)
 
     def _ending(self, at: int) -> str:
-        if at < 0:
-            return STOPPED
         point, rule = self.points[at], self.evaluation.rule
+        if gone := GONE.get(self.evidence.absence_of(self.subject, point.period)):
+            return gone
+        if at and self._side(at) is not None and self._side(at) is self._side(at - 1):
+            return f"The series has a gap before {point.period}, from which it is counted afresh."
         when = f"{point.period}, after a gap" if at > 0 and not self._follows(at) else point.period
         value = in_unit(rule.indicator, rule.measured, point.value)
         # Many signals are zero when all is quiet, and that figure would tell a reader nothing.
@@ -306,7 +419,4 @@ class _SubjectSeries:
         return _step_of(self.points)
 
     def _side(self, at: int) -> bool | None:
-        """True above the rule's range, False below it, None within."""
-        value = self.points[at].value
-        threshold = self.evaluation.rule.crossed(value)
-        return None if threshold is None else value > threshold
+        return side_of(self.evaluation.rule, self.points[at].value)

@@ -18,7 +18,6 @@ from monitor.alerts.episodes import (
     CHANGED_RULE,
     FIRST_LOAD,
     OWN_CHECKS,
-    STOPPED,
     RuleEvaluation,
     RuleSeries,
     continued,
@@ -98,7 +97,6 @@ class _Evaluator:
         self.database, self.connection, self.book, self.now = database, connection, book, now
         self.published = Published(database, runs.in_force(connection).values())
         self.checkpoints = alerts.list_checkpoints(connection)
-        self.holds = loads.holds(connection)
         self.open = alerts.open_episodes(connection)
         self.changes = AlertChanges()
         self._gains: dict[tuple[int, int], bool] = {}  # by the ids of two runs
@@ -196,9 +194,6 @@ class _Evaluator:
         if not latest.series and evaluation.otherwise in (FIRST_LOAD, CHANGED_RULE):
             self._note_if_idle(rule, run)
         changed = evaluation.advance(earlier, latest, episodes)
-        if any((hold.kind, hold.dataset) == input_of(run) for hold in self.holds):
-            # A bank whose filing is held has not left, and its alert must not seem to be over.
-            changed = [each for each in changed if not (each.id and each.ending == STOPPED)]
         # An episode that was revised away keeps the parts and record of the run that raised it.
         changed = [
             self._explained(each, rule) if each.run_id == run.id else each for each in changed
@@ -290,7 +285,8 @@ class _Evaluator:
         scopes = scope_of(before), scope_of(run)
         kinds = scopes[1].kinds
         if kinds[0] is not Kind.SERIES:  # too large to compare row by row, so by its version
-            if len({each.input_version.split()[0] for each in (before, run)}) > 1:
+            leading = (replace(scope, kinds=kinds[:1]) for scope in scopes)
+            if len({scope.version(self.connection) for scope in leading}) > 1:
                 return False
             kinds = kinds[1:]
         from monitor.store.inputs import StoredInputs
@@ -299,7 +295,8 @@ class _Evaluator:
             {(kind, *row) for kind in kinds for row in inputs.digests(kind).items()}
             for inputs in (StoredInputs(self.database, each) for each in scopes)
         )
-        return old < new
+        # A longer list of entities regroups the banks, which restates their figures.
+        return old < new and all(kind is not Kind.ENTITIES for kind, *_ in new - old)
 
     # Rules on a loaded series
 
@@ -335,7 +332,7 @@ class _Evaluator:
         if rule.indicator == OVERDUE:
             results = checks.days_overdue(self.published.runs.values(), today)
         elif rule.indicator == HELD:
-            results = checks.held_rows(self.holds)
+            results = checks.held_rows(loads.holds(self.connection))
         else:
             results = checks.failures(
                 self.connection, [*self.book.faults.values(), *crashes], today

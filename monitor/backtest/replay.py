@@ -27,6 +27,7 @@ from monitor.engine.planning import scope_of
 from monitor.engine.tasks import fingerprint
 from monitor.errors import InputError, TooLittleDataError
 from monitor.kinds import SERIES_POOL, Kind
+from monitor.overview.evidence import Evidence
 from monitor.settings import analysis_settings
 from monitor.store.backtests import Vintage, vintages
 from monitor.store.database import Database
@@ -196,7 +197,8 @@ class Replay(ABC):
                     if rule.applies_to(self.dataset, each)
                 }
                 own = [row for row in own if row.subject in wanted]
-                self._series[rule.name, day] = RuleSeries.of(rule, own, through)
+                evidence = Evidence(rule.indicator, defaultdict(list, rows).__getitem__)
+                self._series[rule.name, day] = RuleSeries.of(rule, own, through, evidence)
         return {day: self._series[rule.name, day] for day in days}
 
     @abstractmethod

@@ -25,6 +25,7 @@ from monitor.core.jobs import JobReport, step
 from monitor.engine import planning
 from monitor.engine.computing import task_cache
 from monitor.errors import MonitorError
+from monitor.overview.evidence import Evidence
 from monitor.settings import Settings
 from monitor.settings.alerts import Event, events_of
 from monitor.store import loads
@@ -89,7 +90,8 @@ class Backtest:
     def _replayed(self, spec: RunSpec) -> Replay:
         # All of the dataset's rules, so that a rule's record does not depend on which were asked.
         rules = [rule for rule in self.book.rules.values() if _concerns(rule, spec)]
-        indicators = tuple(sorted({rule.indicator for rule in rules}))
+        read = {rule.indicator for rule in rules}
+        indicators = tuple(sorted(read.union(*(Evidence(name).indicators for name in read))))
         executor = task_cache(self.settings, spec, _namespace())
         if registry.analysis(spec.analysis).past_only and not self.every_release:
             replay: Replay = PastOnlyReplay(self.database, spec, indicators, executor)

@@ -5,9 +5,9 @@ import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from math import nan
 from typing import Literal, NamedTuple
@@ -18,13 +18,13 @@ from monitor.core import periods
 from monitor.core.clock import end_of
 from monitor.core.names import in_words
 from monitor.core.percentiles import past_only_percentiles
-from monitor.engine.planning import scope_of
-from monitor.kinds import Kind
+from monitor.overview.evidence import YEAR_RAN_OUT, Absentee, Evidence, awaits
 from monitor.store.loads import Hold, holds
 from monitor.store.published import MOST_NAMED, Part, Published, Value
 from monitor.store.runs import Run
 
 PERCENTILE_BANDS = (25.0, 75.0, 90.0)
+ABSENT_AT_MOST = timedelta(days=380)  # a year of periods after a bank's last filing
 _SCORES: dict[str, Callable[[float], float]] = {"high": float, "low": operator.neg, "either": abs}
 
 
@@ -65,35 +65,67 @@ class HeadlineStatus:
     @cached_property
     def sentence(self) -> str:
         """The latest value in plain words, which name no bank."""
-        sentence = self.headline.sentence(self._facts(self.latest))
-        if count := len(self.missing):
-            banks = "One bank that counted" if count == 1 else f"{count} banks that counted"
-            sentence += (
-                f" {banks} in {self.history[-2].period} {'has' if count == 1 else 'have'} not "
-                "filed since, so the worry stays as it was."
+        return " ".join([self.headline.sentence(self._facts(self.latest)), *self._caveats()])
+
+    def _caveats(self) -> Iterator[str]:
+        """Say why a figure that looks better is not shown as better."""
+        period, evidence = self.latest.period, self._evidence(self.headline.indicator)
+        if self._has_lapsed(len(self.history) - 1):
+            yield YEAR_RAN_OUT
+        if self._is_masked_by_absence:
+            outcome = "it is not shown as an improvement"
+            if self.worry is not None and self._is_kept(-1):
+                outcome = f"the worry stays {self.worry.name.lower()}"
+            companion = evidence.with_absent(self.headline.subject, period)
+            level = level_of(self.headline, self.latest._replace(value=companion))
+            figure = "no better" if companion is None else level
+            yield (
+                f"With {evidence.who_is_absent(period, self._absentees)} counted at their last "
+                f"filings, the figure is {figure}, so {outcome}."
             )
-        return sentence
+        if gap := self._coverage_gap(period):
+            outcome = "It is not judged" if self.worry is None else "The worry cannot fall"
+            yield f"{outcome}, since {gap}." if self.headline.worry else f"Note that {gap}."
 
     @cached_property
-    def missing(self) -> list[Part]:
-        """The banks whose filings' absence makes up most of the latest fall, the largest first."""
-        headline, recent = self.headline, self.history[-2:]
-        fall = (recent[0].value or 0) - (self.latest.value or 0)
-        if not (headline.missing and headline.parts and fall > 0):
-            return []
-        rows = partial(self.published.rows, dataset=self.run.dataset)
-        parts = {row.subject: row.value for row in rows(headline.parts, period=recent[0].period)}
-        found = [
-            Part(row.indicator, row.subject, row.label, row.value or 0)
-            for row in rows(headline.missing, period=self.latest.period)
-            if parts.get(row.subject)
-        ]
-        is_most = 2 * sum(parts[each.part] or 0 for each in found) >= fall
-        return sorted(found, key=lambda part: -part.value) if is_most else []
+    def _is_masked_by_absence(self) -> bool:
+        """Whether the latest worry or arrow would be better but for the absent banks."""
+        if self._coverage_gap(self.latest.period) and self.worry in (None, self._own_worries[-1]):
+            return False
+        is_kept = self._is_kept(-1) and self._worry_with_absent(len(self.history) - 1) is not None
+        return is_kept or self._absence_explains_change
+
+    @cached_property
+    def _absentees(self) -> list[Absentee]:
+        """The weak or large absent banks; of those, the ones that were part of the figure."""
+        absentees = self._evidence(self.headline.indicator).absentees(self.latest.period)
+        if not (absentees and self.headline.parts):
+            return absentees
+        since = periods.last_day(self.latest.period) - ABSENT_AT_MOST
+        rows = self.published.rows(self.headline.parts, dataset=self.run.dataset)
+        parts = {row.subject for row in rows if row.value and periods.last_day(row.period) > since}
+        return [absentee for absentee in absentees if absentee.bank in parts] or absentees
+
+    @property
+    def absent(self) -> list[Part]:
+        """The absent banks to name, where they keep the worry or the arrow from improving."""
+        named = self._absentees[:MOST_NAMED] if self._is_masked_by_absence else []
+        return [absentee.part for absentee in named]
 
     @cached_property
     def change(self) -> float | None:
-        """The move that the arrow shows; None across a gap or a break, and for a label."""
+        """The move that the arrow shows; None if it would be an improvement without evidence."""
+        change = self._own_change
+        if change is None or not self._is_improvement(change):
+            return change
+        # Nor is it one if what the headline is judged by is no longer filed.
+        is_unjudged = self._scores[-1] is None and self._scores[-2:][0] is not None
+        is_doubtful = self._absence_explains_change or self._coverage_gap(self.latest.period)
+        return None if is_doubtful or is_unjudged else change
+
+    @cached_property
+    def _own_change(self) -> float | None:
+        """The move of the published figure; None across a gap or a break, and for a label."""
         if self.headline.change:
             return self._series(self.headline.change).get(self.latest.period)
         if self.headline.unit is Unit.LABEL or len(self.history) < 2:
@@ -101,10 +133,24 @@ class HeadlineStatus:
         before, now = self.history[-2:]
         if before.value is None or now.value is None or now.period in self.breaks:
             return None
-        # A fall is none if banks have not filed, or if what it is judged by is no longer filed.
-        if self.missing or (self._scores[-1] is None and self._scores[-2] is not None):
-            return None
         return now.value - before.value if periods.follows(before.period, now.period) else None
+
+    @property
+    def _absence_explains_change(self) -> bool:
+        """Whether the figure improved, and did not with the absent banks at their last filings."""
+        if self._own_change is None or not self._is_improvement(self._own_change):
+            return False
+        evidence = self._evidence(self.headline.change or self.headline.indicator)
+        companion = evidence.with_absent(self.headline.subject, self.latest.period)
+        if companion is None:
+            return False
+        start = 0.0 if self.headline.change else self.history[-2].value or 0.0
+        return (companion - start) * self._own_change <= 0
+
+    def _is_improvement(self, change: float) -> bool:
+        """Where either way is worse, or neither is, any move may be read as one."""
+        worse = self.headline.worry.worse if self.headline.worry else "either"
+        return change != 0 if worse == "either" else _SCORES[worse](change) < 0
 
     @property
     def move(self) -> str:
@@ -138,14 +184,81 @@ class HeadlineStatus:
 
     @cached_property
     def worries(self) -> list[Worry | None]:
-        """For each of `history`, its worry; None where there is no scale or too little to judge."""
-        if (scale := self.headline.worry) is None:
-            return [None] * len(self.history)
-        bands = scale.bands or PERCENTILE_BANDS
+        """For each of `history`, its worry; None where there is no scale or too little to judge.
+
+        Absent banks and thin coverage never raise a worry. They only stop it from falling.
+        """
+        worries: list[Worry | None] = []
+        last: Worry | None = None
+        for at, (row, worry) in enumerate(zip(self.history, self._own_worries, strict=True)):
+            if last is not None and (worry is None or worry < last):
+                with_absent = self._worry_with_absent(at)
+                if with_absent is not None:
+                    worry = max(worry or Worry.LOW, min(last, with_absent))
+            if worry is not None and self._coverage_gap(row.period):
+                worry = max(worry, last or worry) if worry >= Worry.RAISED else None
+            worries.append(worry)
+            last = last if worry is None else worry
+        return worries
+
+    def doubt_about_fall(self, was: Worry, period: str) -> str:
+        """Why the fall from the worry that was shown for a period is no improvement, if it is not.
+
+        It is one only if this run too shows that worry then, on the same definition, and no
+        absent bank has merely ceased to count since.
+        """
+        at = bisect_right(self.history, period, key=lambda row: row.period) - 1
+        if breaks := [start for start in self.breaks if period < start <= self.latest.period]:
+            return f"The definition changed in {breaks[-1]}, so the two cannot be compared."
+        if at < 0 or (then := self.worries[at]) is None or then < was:
+            return (
+                f"The figure for {period} has been restated, on other data or settings, which is "
+                "no sign of improvement."
+            )
+        return YEAR_RAN_OUT if any(map(self._has_lapsed, range(at + 1, len(self.history)))) else ""
+
+    def _is_kept(self, at: int) -> bool:
+        """Whether a period's worry is graver than its published figure alone would make it."""
+        return self.worries[at] not in (None, self._own_worries[at])
+
+    def _has_lapsed(self, at: int) -> bool:
+        """Whether a worry that absent banks had kept up fell as their year ran out."""
+        if at < 1 or not self._is_kept(at - 1):
+            return False
+        has_fallen = (self.worries[at] or 0) < (self.worries[at - 1] or 0)
+        return has_fallen and self._evidence(self._judged).has_lapses(self.history[at].period)
+
+    @cached_property
+    def _own_worries(self) -> list[Worry | None]:
+        return self._placed(self._scores)
+
+    def _worry_with_absent(self, at: int) -> Worry | None:
+        """None where the absent banks make no difference."""
+        evidence, scale = self._evidence(self._judged), self.headline.worry
+        companion = evidence.with_absent(self.headline.subject, self.history[at].period)
+        if companion is None or scale is None:
+            return None
+        return self._placed([*self._scores[:at], _SCORES[scale.worse](companion)])[-1]
+
+    def _placed(self, scores: Sequence[float | None]) -> list[Worry | None]:
+        """Place the scores of the first periods of `history` on the scale."""
+        bands = self.headline.worry.bands if self.headline.worry else None
         return [
-            None if each is None else Worry(bisect_right(bands, each))
-            for each in (self._scores if scale.bands else self.score_percentiles)
+            None if place is None else Worry(bisect_right(bands or PERCENTILE_BANDS, place))
+            for place in (scores if bands else self._ranked(scores))
         ]
+
+    def _coverage_gap(self, period: str) -> str:
+        return self._evidence(self.headline.indicator).coverage_gap(self.headline.subject, period)
+
+    @property
+    def _judged(self) -> str:
+        """The indicator that the worry is read from."""
+        return (self.headline.worry and self.headline.worry.indicator) or self.headline.indicator
+
+    @cached_property
+    def _evidence(self) -> Callable[[str], Evidence]:
+        return cache(partial(Evidence.of, published=self.published, run=self.run))
 
     @cached_property
     def score_percentiles(self) -> list[float | None]:
@@ -156,12 +269,9 @@ class HeadlineStatus:
     def _scores(self) -> list[float | None]:
         if (scale := self.headline.worry) is None:
             return [None] * len(self.history)
-        judged = self._series(scale.indicator or self.headline.indicator)
+        judged = self._series(self._judged)
         score = _SCORES[scale.worse]
-        found = [score(judged[at.period]) if at.period in judged else None for at in self.history]
-        if self.missing:
-            found[-1] = max((each for each in found[-2:] if each is not None), default=None)
-        return found
+        return [score(judged[at.period]) if at.period in judged else None for at in self.history]
 
     @property
     def worry(self) -> Worry | None:
@@ -175,7 +285,7 @@ class HeadlineStatus:
             self.published.behind(indicator, period=self.latest.period, most=MOST_NAMED, **place)
             for indicator in self.headline.behind
         ]
-        named.insert(1, self.missing[:MOST_NAMED])
+        named.insert(1, self.absent)
         return [part for parts in named for part in parts]
 
     def _ranked(self, values: Sequence[float | None]) -> list[float | None]:
@@ -245,15 +355,7 @@ def _state(run: Run, today: date, held: Sequence[Hold]) -> State:
         return "too little data"
     if run.is_overdue(today):
         return "overdue"
-    return "held" if any(_awaits(run, hold) for hold in held) else "current"
-
-
-def _awaits(run: Run, hold: Hold) -> bool:
-    """Whether a run would read some of the held rows."""
-    scope = scope_of(run)
-    if hold.kind == Kind.SERIES:
-        return not hold.subjects.isdisjoint(scope.series)
-    return hold.kind in scope.kinds and hold.dataset == run.dataset
+    return "held" if any(awaits(run, hold) for hold in held) else "current"
 
 
 def readings(published: Published) -> list[HeadlineStatus]:

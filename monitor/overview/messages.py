@@ -101,7 +101,9 @@ class Overview:
         recent = self.recent()
         earlier = {key_of(each): each for each in before}
         worrying = [each for each in recent if (each.worry or 0) >= Worry.RAISED]
-        worrying.sort(key=lambda each: each.headline.about_banks, reverse=True)
+        worrying.sort(
+            key=lambda each: (each.headline.leads, each.headline.about_banks), reverse=True
+        )
         unknown = [self._unknown()] if self.gaps else []
         if not recent:
             return unknown
@@ -127,7 +129,7 @@ class Overview:
     def _worry(self, reading: HeadlineStatus, earlier: Earlier, masked: bool) -> KeyMessage:
         assert reading.worry is not None
         lead, was = f"{word_for(reading.worry).capitalize()} worry", _worry_before(reading, earlier)
-        if was is not None and was != reading.worry:
+        if was is not None and was != reading.worry and not _doubt(reading, earlier):
             lead += f", {'up' if was < reading.worry else 'down'} from {word_for(was)}"
         return self._about(reading, "worry", lead, masked)
 
@@ -153,7 +155,15 @@ class Overview:
         """A step into, out of or between the worrying levels."""
         if not (steps := list(_steps(some, earlier))):
             return None
-        reading, was, now = max(steps, key=lambda each: (each[2] > each[1], max(each[1:])))
+        reading, was = max(steps, key=_weight_of_step)
+        if (now := reading.worry) is None:
+            return self._about(
+                reading, "change", f"No longer judged, and was {word_for(was)}", masked
+            )
+        if doubt := _doubt(reading, earlier):
+            lead = f"Now shown as {word_for(now)}, and was {word_for(was)}"
+            message = self._about(reading, "change", lead, masked)
+            return replace(message, text=f"{message.text.replace(f' {doubt}', '')} {doubt}")
         lead = f"Worry {'rose' if now > was else 'fell'} from {word_for(was)} to {word_for(now)}"
         return self._about(reading, "change", lead, masked)
 
@@ -217,7 +227,9 @@ def key_messages(published: Published, today: date, *, masked: bool = False) -> 
 
 def finding(reading: HeadlineStatus, *, masked: bool = False) -> str:
     """A headline's sentence, with the first names behind it."""
-    return f"{reading.sentence} {names_behind(reading.behind, masked=masked)}".strip()
+    present = [part for part in reading.behind if part not in reading.absent]
+    names = (names_behind(parts, masked=masked) for parts in (reading.absent, present))
+    return " ".join(filter(None, (reading.sentence, *names)))
 
 
 def names_behind(parts: Sequence[Part], *, masked: bool = False) -> str:
@@ -268,13 +280,34 @@ def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:
     return None if reading.latest.period in reading.breaks else reading.worries[-2]
 
 
+def _doubt(reading: HeadlineStatus, earlier: Earlier) -> str:
+    """Why a worry that is lower than before has not fallen; empty if it has, or is not lower."""
+    was = _worry_before(reading, earlier)
+    if was is None or reading.worry is None or reading.worry >= was:
+        return ""
+    before = earlier.get(key_of(reading))
+    return reading.doubt_about_fall(was, (before.latest if before else reading.history[-2]).period)
+
+
 def _steps(
     some: Sequence[HeadlineStatus], earlier: Earlier
-) -> Iterator[tuple[HeadlineStatus, Worry, Worry]]:
+) -> Iterator[tuple[HeadlineStatus, Worry]]:
+    """The headlines that moved into, out of or between the worrying levels, and their old worry."""
     for reading in some:
-        was, now = _worry_before(reading, earlier), reading.worry
-        if was is not None and now is not None and was != now and max(was, now) >= Worry.RAISED:
-            yield reading, was, now
+        was = _worry_before(reading, earlier)
+        if (
+            was is not None
+            and was != reading.worry
+            and max(was, reading.worry or 0) >= Worry.RAISED
+        ):
+            yield reading, was
+
+
+def _weight_of_step(step: tuple[HeadlineStatus, Worry]) -> tuple[bool, int]:
+    """A rise comes before a fall, and then the graver."""
+    reading, was = step
+    now = reading.worry or Worry.LOW
+    return now > was, max(now, was)
 
 
 def _is_new(reading: HeadlineStatus, earlier: Earlier) -> bool:

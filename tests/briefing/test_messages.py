@@ -37,7 +37,7 @@ def reading(dataset, values, *, last="2020Q4", names=(), **changes):
     ]
     parts = [Part("loans.contribution", name, name, 1.0) for name in names]
     run = SimpleNamespace(id=next(RUN_IDS), analysis="loans", dataset=dataset, data_through=last)
-    published = SimpleNamespace(behind=lambda *_, **__: parts)
+    published = SimpleNamespace(behind=lambda *_, **__: parts, rows=lambda *_, **__: [])
     return HeadlineStatus(Headline(**declared | changes), run, history, published)
 
 
