@@ -193,7 +193,7 @@ class HeadlineStatus:
         for at, (row, worry) in enumerate(zip(self.history, self._own_worries, strict=True)):
             if last is not None and (worry is None or worry < last):
                 with_absent = self._worry_with_absent(at)
-                if with_absent is not None:
+                if with_absent is not None and (worry is not None or with_absent >= Worry.RAISED):
                     worry = max(worry or Worry.LOW, min(last, with_absent))
             if worry is not None and self._coverage_gap(row.period):
                 worry = max(worry, last or worry) if worry >= Worry.RAISED else None

@@ -101,9 +101,7 @@ class Overview:
         recent = self.recent()
         earlier = {key_of(each): each for each in before}
         worrying = [each for each in recent if (each.worry or 0) >= Worry.RAISED]
-        worrying.sort(
-            key=lambda each: (each.headline.leads, each.headline.about_banks), reverse=True
-        )
+        worrying.sort(key=lambda each: (_leads(each), each.headline.about_banks), reverse=True)
         unknown = [self._unknown()] if self.gaps else []
         if not recent:
             return unknown
@@ -121,10 +119,14 @@ class Overview:
         return [*worries, *last]
 
     def _recent(self, some: Sequence[HeadlineStatus]) -> list[HeadlineStatus]:
-        """Those that are not overdue or, if all are, those within a year of the newest."""
-        timely = [each for each in some if self.state_of(each) != "overdue"]
+        """Those that are not overdue or, if all are, those within a year of the newest.
+
+        One that leads, such as a large failure, need not wait for its dataset's next filings.
+        """
         newest = max(map(_end, some), default=date.min)
-        return timely or [each for each in some if newest - _end(each) <= YEAR]
+        latest = [each for each in some if newest - _end(each) <= YEAR]
+        timely = [each for each in some if self.state_of(each) != "overdue"] or latest
+        return [each for each in some if each in timely or (_leads(each) and each in latest)]
 
     def _worry(self, reading: HeadlineStatus, earlier: Earlier, masked: bool) -> KeyMessage:
         assert reading.worry is not None
@@ -260,7 +262,12 @@ def key_of(reading: HeadlineStatus) -> tuple[str, str, str]:
 
 
 def _end(reading: HeadlineStatus) -> date:
-    return periods.last_day(reading.run.data_through or reading.latest.period)
+    through = None if _leads(reading) else reading.run.data_through
+    return periods.last_day(through or reading.latest.period)
+
+
+def _leads(reading: HeadlineStatus) -> bool:
+    return reading.headline.leads and reading.worry is Worry.HIGH
 
 
 def _gravity(reading: HeadlineStatus) -> tuple[int, bool, date, float]:
