@@ -123,10 +123,10 @@ class RuleSeries:
         absence = evidence.absence_of(subject, period)
         if not absence and all(row.period < period for row in rows) and evidence.is_held(subject):
             absence = HELD
+        if absence in GONE:
+            return ""
         if absence:
-            return (
-                "" if absence in GONE else f"the bank is absent in {period} ({REASONS[absence][0]})"
-            )
+            return f"the bank is absent in {period} ({REASONS[absence][0]})"
         if (companion := evidence.with_absent(subject, period)) is not None:
             row = Value(rule.indicator, "", subject, period, companion, "")
             measured = _measured(rule, [*(old for old in rows if old.period < period), row])[-1:]

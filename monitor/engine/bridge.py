@@ -1,7 +1,7 @@
 """A headline's change, split by cause. The causes are applied one after another."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from math import copysign
@@ -13,12 +13,15 @@ from monitor.store.published import MOST_NAMED, Value
 ROUNDING = 1e-12
 ROLES = ("stayed", "joined", "left")
 
+Filers = Callable[[str], Collection[str]]  # the banks that filed for a period
+
 
 class Cause(StrEnum):
     NEW_DATA = "new data"
     REVISED_DATA = "revised data"
     RE_ESTIMATION = "re-estimation"
     SETTINGS_OR_CODE = "changed settings or code"
+    DEFINITION = "a change of definition"
 
 
 class Mover(NamedTuple):
@@ -63,22 +66,37 @@ class Bridge:
         return sum(self.causes.values()) if self.causes else None
 
 
-def bridge(headline: Headline, start: Sequence[Value], steps: Sequence[Step]) -> Bridge:
+def bridge(
+    headline: Headline,
+    start: Sequence[Value],
+    steps: Sequence[Step],
+    filers: tuple[Filers, Filers] | None = None,
+) -> Bridge:
+    """Split a headline's change by cause, and by who pushed it.
+
+    Args:
+        headline: Whose change it is.
+        start: The values before any step.
+        steps: The causes, in the order in which they act.
+        filers: Before and after. A bank that filed and is no part of a total counts as 0 in it,
+            and has neither joined nor left.
+    """
     end = steps[-1].values if steps else start
     before, after = _latest(_history(headline, start)), _latest(_history(headline, end))
     if before is None or after is None or headline.unit is Unit.LABEL:
         return Bridge(headline=headline, before=before, after=after, causes={}, movers=[])
+    old, new = _Parts.of(headline, start, before), _Parts.of(headline, end, after)
+    if headline.is_total and filers and old.rows.keys() != new.rows.keys():
+        old, new = (
+            old.with_zeros(new, filers[0](before.period)),
+            new.with_zeros(old, filers[1](after.period)),
+        )
     return Bridge(
         headline=headline,
         before=before,
         after=after,
         causes=_causes(headline, before, steps),
-        movers=_movers(
-            _Parts.of(headline, start, before),
-            _Parts.of(headline, end, after),
-            _difference(before, after),
-            is_total=headline.is_total,
-        ),
+        movers=_movers(old, new, _difference(before, after), is_total=headline.is_total),
     )
 
 
@@ -92,7 +110,13 @@ def _causes(headline: Headline, before: Value, steps: Sequence[Step]) -> dict[Ca
             refitted = history.get(reached.period, reached)
             causes[Cause.RE_ESTIMATION] += _difference(reached, refitted)
             reached = refitted
-        causes[step.cause] += _difference(reached, latest)
+        breaks = (
+            row.period
+            for row in step.values
+            if (row.indicator, row.subject) == (headline.breaks, headline.subject)
+        )
+        is_redefined = any(reached.period < period <= latest.period for period in breaks)
+        causes[Cause.DEFINITION if is_redefined else step.cause] += _difference(reached, latest)
         reached = latest
     # Rounding leaves the last digit over. It goes to the largest cause, never to an absent one.
     largest = max(causes, key=lambda cause: abs(causes[cause]))
@@ -134,6 +158,13 @@ class _Parts(NamedTuple):
         sizes = {part: weights[part].value or 0.0 if part in weights else 1.0 for part in rows}
         total = sum(sizes.values()) or 1.0
         return cls(rows, {part: size / total for part, size in sizes.items()})
+
+    def with_zeros(self, other: "_Parts", filers: Collection[str]) -> "_Parts":
+        """Add the other side's parts that filed on this side too."""
+        zeros = {
+            part: row._replace(value=0.0) for part, row in other.rows.items() if part in filers
+        }
+        return self._replace(rows={**zeros, **self.rows})
 
     def value(self, part: str) -> float | None:
         return self.rows[part].value if part in self.rows else None

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from monitor.analyses import registry
 from monitor.core import periods
 from monitor.core.jobs import step
-from monitor.engine.bridge import Bridge, Cause, Step, bridge
+from monitor.engine.bridge import Bridge, Cause, Filers, Step, bridge
 from monitor.engine.computing import compute, stored_inputs, task_cache
 from monitor.engine.planning import code_version
-from monitor.engine.subsets import PartlyArrived
+from monitor.engine.subsets import PartlyArrived, Regrouped
 from monitor.kinds import Kind
 from monitor.settings import Settings
 from monitor.store.database import Database
@@ -85,6 +86,7 @@ def previous(published: Published) -> Published:
 def last_period(database: Database, run: Run) -> Explanation:
     """The step from a run's previous period to its latest, for when no earlier run exists."""
     values, bridges = _published(database, run), []
+    filers = _filers(stored_inputs(database, run))
     for headline in registry.analysis(run.analysis).headlines:
         own = (
             row
@@ -93,7 +95,7 @@ def last_period(database: Database, run: Run) -> Explanation:
         )
         latest = max((row.period for row in own), default="")
         earlier = [row for row in values if row.period < latest]
-        bridges.append(bridge(headline, earlier, [Step(Cause.NEW_DATA, values)]))
+        bridges.append(bridge(headline, earlier, [Step(Cause.NEW_DATA, values)], (filers, filers)))
     return Explanation(before=None, after=run, bridges=bridges)
 
 
@@ -109,11 +111,12 @@ def explain(database: Database, settings: Settings, before: Run | None, after: R
         resettled = replace(before, settings=after.settings)
         inputs = stored_inputs(database, resettled), stored_inputs(database, after)
         start = _published(database, before)
-        steps = list(_steps(_States(database, settings, before, after), resettled, after, *inputs))
+        steps = list(_steps(_States(database, settings, before, after), before, after, *inputs))
+        filers = _filers(inputs[0]), _filers(inputs[1])
         return Explanation(
             before=before,
             after=after,
-            bridges=[bridge(headline, start, steps) for headline in headlines],
+            bridges=[bridge(headline, start, steps, filers) for headline in headlines],
             restated=restatements(*inputs),
             settings=list(_setting_changes(before.settings, after.settings)),
         )
@@ -146,10 +149,12 @@ class _States:
 
 
 def _steps(
-    states: _States, resettled: Run, after: Run, old: StoredInputs, new: StoredInputs
+    states: _States, before: Run, after: Run, old: StoredInputs, new: StoredInputs
 ) -> Iterator[Step]:
-    reach = periods.last_day(resettled.data_through) if resettled.data_through else None
-    yield Step(Cause.SETTINGS_OR_CODE, states.of(resettled, old))
+    reach = periods.last_day(before.data_through) if before.data_through else None
+    if before.settings != after.settings:
+        old = Regrouped(old, new)  # consolidation is switched on together with its list of parents
+    yield Step(Cause.SETTINGS_OR_CODE, states.of(replace(before, settings=after.settings), old))
     yield Step(Cause.RE_ESTIMATION, states.of(after, old))
     yield Step(Cause.REVISED_DATA, states.of(after, PartlyArrived(old, new, until=None)))
     yield Step(Cause.NEW_DATA, states.of(after, PartlyArrived(old, new, until=reach)))
@@ -158,10 +163,21 @@ def _steps(
     yield Step(Cause.SETTINGS_OR_CODE, _published(states.database, after))
 
 
+def _filers(inputs: StoredInputs) -> Filers:
+    def filers_in(period: str) -> set[str]:
+        filings = inputs.observations(inputs.scope.kinds[0], (period, period))
+        return {filing.subject for filing in filings}
+
+    return cache(filers_in)
+
+
 def _published(database: Database, run: Run) -> list[Value]:
     headlines = registry.analysis(run.analysis).headlines
     names = {
-        name for each in headlines for name in (each.indicator, each.parts, each.weights) if name
+        name
+        for each in headlines
+        for name in (each.indicator, each.parts, each.weights, each.breaks)
+        if name
     }
     return [row for name in names for row in Published(database, [run]).rows(name)]
 

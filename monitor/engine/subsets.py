@@ -40,7 +40,8 @@ class PartlyArrived(InputSubset):
         self._earlier_keys = cache(earlier.digests)
 
     def keeps(self, kind: Kind, key: Key) -> bool:
-        if key in self._earlier_keys(kind):
+        # A longer list of entities brings no new figure. It restates the old ones.
+        if kind is Kind.ENTITIES or key in self._earlier_keys(kind):
             return True
         period = key[1]
         return self._until is not None and (not period or periods.first_day(period) <= self._until)
@@ -52,6 +53,20 @@ class PartlyArrived(InputSubset):
         earlier = {each.key: each for each in self._earlier.observations(kind, span)}
         cut = (packing.arrived(each, earlier.get(each.key), self._until) for each in kept)
         return list(filter(None, cut))
+
+
+class Regrouped(StoredInputs):
+    """The earlier inputs under the later list of entities, which says who counts as one bank."""
+
+    def __init__(self, earlier: StoredInputs, later: StoredInputs) -> None:
+        super().__init__(earlier.database, earlier.scope)
+        self._later = later
+
+    def digests_by_period(self, kind: Kind) -> Digests:
+        return (self._later if kind is Kind.ENTITIES else super()).digests_by_period(kind)
+
+    def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
+        return (self._later if kind is Kind.ENTITIES else super()).observations(kind, span)
 
 
 class Without(InputSubset):

@@ -69,10 +69,10 @@ def test_ticks_are_no_finer_than_the_periods(labels):
 
 
 def test_a_waterfall_leads_from_before_to_after():
-    causes = dict(zip(Cause, [0.25, -0.125, 0, 0.5], strict=True))
+    causes = dict(zip(Cause, [0.25, -0.125, 0, 0.5, 0], strict=True))
     sides = {"before": value("2020", 1), "after": value("2021", 1.625)}
     figure = waterfall(Bridge(headline=headline(decimals=3), **sides, causes=causes, movers=[]))
-    assert figure.data["to"].tolist() == [1, 1.25, 1.125, 1.125, 1.625, 1.625]
+    assert figure.data["to"].tolist() == [1, 1.25, 1.125, 1.125, 1.625, 1.625, 1.625]
     assert "−0.125" in [each.text for each in drawn(figure, ".//{*}text")]
 
 
