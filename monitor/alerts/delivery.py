@@ -9,15 +9,16 @@ from monitor.alerts.checks import EVALUATION_JOB, storable
 from monitor.alerts.evaluation import evaluate
 from monitor.alerts.listing import waiting
 from monitor.alerts.notices import Notice, NotificationPlanner, audience
-from monitor.alerts.rules import rulebook
+from monitor.alerts.rules import IDLE, rulebook
 from monitor.core.jobs import JobReport
-from monitor.core.notes import Note, Topic
+from monitor.core.notes import Note, Topic, on_topic
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
-from monitor.store import jobs, outbox
+from monitor.store import jobs, outbox, runs
 from monitor.store.alerts import Episode
 from monitor.store.database import Database
 from monitor.store.outbox import Delivery, Envelope, Message, new_message_id
+from monitor.store.thresholds import store_thresholds
 
 DELIVERY_LOCK = "delivery"
 TOTAL_CRASH = "No alert could be raised"
@@ -74,8 +75,13 @@ def _raise(
     book = rulebook(settings)
     for fault in book.faults.values():
         report.fail(fault)
+    with database.reading() as connection:
+        in_force = runs.in_force(connection).values()
+    for run in in_force:
+        for note in on_topic(run.notes, Topic.BAD_SETTING):
+            crashes.fail(f"{run.analysis} {run.dataset}: {note}")
+    store_thresholds(database, book.moved_thresholds)
     changes = evaluate(database, book, now, crashes)
-    report.note(*changes.notes)
     planner = NotificationPlanner(database, settings, book, now)
     if not changes:
         with database.reading() as connection:
@@ -118,6 +124,8 @@ def _report(changed: list[Episode], report: JobReport) -> None:
     for (state, title, dataset), count in counts.items():
         details = ", ".join(filter(None, (dataset, f"{count:,} alerts" if count > 1 else "")))
         report.did(f"Alert {state}: {title}{f' ({details})' if details else ''}.")
+    firing = (episode for episode in changed if episode.state == "firing")
+    report.note(*(episode.reading for episode in firing if episode.indicator == IDLE))
 
 
 def deliver(

@@ -24,8 +24,20 @@ from monitor.alerts.episodes import (
     loaded_series,
     series_scope,
 )
-from monitor.alerts.rules import FAILURES, HELD, OVERDUE, OWN, REVISION, Rule, Rulebook, worth_of
+from monitor.alerts.idle import idle_rules
+from monitor.alerts.rules import (
+    FAILURES,
+    HELD,
+    IDLE,
+    OVERDUE,
+    OWN,
+    REVISION,
+    Rule,
+    Rulebook,
+    worth_of,
+)
 from monitor.core.jobs import JobReport
+from monitor.core.notes import Note
 from monitor.engine.bridge import Cause
 from monitor.engine.planning import scope_of
 from monitor.kinds import SERIES_POOL, Kind
@@ -41,6 +53,7 @@ _ALL_CLEAR = {
     OVERDUE: "The data is no longer overdue.",
     FAILURES: "This no longer fails.",
     HELD: "These rows are no longer held.",
+    IDLE: "The rule is no longer idle.",
     REVISION: "A later run has taken its place.",
 }
 _ENDED: tuple[News, ...] = ("ended",)
@@ -57,13 +70,11 @@ class AlertChanges:
         checkpoints: All of them, if any has moved.
         not_new: Runs that are an analysis's first, though their data is not new. They get no
             summary of a first load.
-        notes: For the log.
     """
 
     episodes: list[tuple[Episode, Collection[News]]] = field(default_factory=list)
     checkpoints: list[Checkpoint] | None = None
     not_new: set[tuple[str, str]] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.episodes) or self.checkpoints is not None
@@ -122,7 +133,7 @@ class _Evaluator:
                     if key in self.checkpoints:
                         reached[key] = self.checkpoints[key]
                     reached[key] = self._on_series(rule, by_rule[rule.name])
-                elif rule.indicator in (OVERDUE, HELD, FAILURES):
+                elif rule.indicator in (OVERDUE, HELD, IDLE, FAILURES):
                     self._on_check(rule, by_rule[rule.name], crashes.problems)
         if reached != self.checkpoints:
             self.changes.checkpoints = list(reached.values())
@@ -191,8 +202,6 @@ class _Evaluator:
         if before and before != run and (has_new_periods or not is_upgrade):
             earlier = RuleSeries.of_run(rule, self.database, before)
         latest = RuleSeries.of_run(rule, self.database, run)
-        if not latest.series and evaluation.otherwise in (FIRST_LOAD, CHANGED_RULE):
-            self._note_if_idle(rule, run)
         changed = evaluation.advance(earlier, latest, episodes)
         # An episode that was revised away keeps the parts and record of the run that raised it.
         changed = [
@@ -216,15 +225,6 @@ class _Evaluator:
         )
         record = worth_of(self.connection, rule, episode.dataset)
         return replace(episode, behind=tuple(parts), record=record)
-
-    def _note_if_idle(self, rule: Rule, run: Run) -> None:
-        """A misspelt subject would otherwise never fire, unnoticed."""
-        subjects = {row.subject for row in Published(self.database, [run]).rows(rule.indicator)}
-        if subjects and not any(rule.applies_to(run.dataset, each) for each in subjects):
-            self.changes.notes.append(
-                f"Rule {rule.name} is idle on {run.dataset}: {rule.indicator} has no such subject. "
-                f"`monitor export {rule.indicator}` shows those that it has."
-            )
 
     def _revised(
         self, evaluation: RuleEvaluation, before: Run, run: Run, episodes: list[Episode]
@@ -320,19 +320,19 @@ class _Evaluator:
             changed = evaluation.advance(before, series, episodes)
             self.changes.add([self._explained(each, rule) for each in changed])
             reached = reached._replace(data_through=series.data_through)
-        if reached.data_through is None:
-            self.changes.notes.append(f"Rule {rule.name} is idle: {rule.series} is not loaded.")
         return reached
 
     # The monitor's checks of itself
 
-    def _on_check(self, rule: Rule, episodes: list[Episode], crashes: list[str]) -> None:
+    def _on_check(self, rule: Rule, episodes: list[Episode], crashes: list[Note]) -> None:
         today = self.now.date()
         results: Iterable[CheckResult]
         if rule.indicator == OVERDUE:
             results = checks.days_overdue(self.published.runs.values(), today)
         elif rule.indicator == HELD:
             results = checks.held_rows(loads.holds(self.connection))
+        elif rule.indicator == IDLE:
+            results = idle_rules(self.book, self.published, self.now)
         else:
             results = checks.failures(
                 self.connection, [*self.book.faults.values(), *crashes], today

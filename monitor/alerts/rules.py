@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Indicator, Unit
+from monitor.analyses.contract import Indicator, Unit, default_rules
 from monitor.core.models import Frozen
 from monitor.core.notes import Note
 from monitor.errors import MonitorError
@@ -31,13 +31,14 @@ SEVERITIES: tuple[str, ...] = get_args(Severity)  # gravest first
 
 OWN = "monitor"  # takes the place of an analysis's name
 OVERDUE, FAILURES, REVISION = "monitor.days_overdue", "monitor.failures", "monitor.revision"
-HELD = "monitor.rows_held"
+HELD, IDLE = "monitor.rows_held", "monitor.idle_rules"
 # What the monitor measures about itself, and in which unit.
 OWN_INDICATORS = {
     OVERDUE: "days overdue",
     FAILURES: "failed attempts",
     REVISION: "usual moves",
     HELD: "rows held",
+    IDLE: "idle rules",
 }
 LOADED = "series.value"  # the indicator of a rule on a loaded series
 
@@ -208,6 +209,20 @@ class Rulebook:
     rules: dict[str, Rule]  # the enabled ones
     faults: dict[str, Note]  # by the rule's name
     defaults_digest: str  # changes when an upgrade changes the default rules
+    written_by_user: frozenset[str] = frozenset()  # the names of new rules and changed defaults
+
+    @property
+    def moved_thresholds(self) -> dict[str, tuple[str, float]]:
+        """The datasets and `above` of each default rule that the user gave another threshold."""
+        defaults = {rule["name"]: Rule.model_validate(rule) for rule in _defaults()}
+        return {
+            name: (rule.dataset, rule.above)
+            for name, rule in self.rules.items()
+            if (default := defaults.get(name))
+            and (rule.indicator, rule.measure) == (default.indicator, default.measure)
+            and rule.above is not None
+            and rule.above != default.above
+        }
 
 
 def rulebook(settings: Settings) -> Rulebook:
@@ -225,7 +240,8 @@ def rulebook(settings: Settings) -> Rulebook:
             cause = cause.removeprefix("settings: ").replace("Value error, ", "")
             faults[name] = Note(cause).placed(f"Rule {name} in {FILE_NAME}")
     enabled = {name: rule for name, rule in rules.items() if rule.enabled}
-    return Rulebook(enabled, faults, _digest(repr(written)))
+    by_user = frozenset(str(own.get("name")) for own in settings.rules)
+    return Rulebook(enabled, faults, _digest(repr(written)), by_user)
 
 
 def matching(rules: Mapping[str, Rule], pattern: str) -> list[Rule]:
@@ -292,7 +308,7 @@ def _merged(defaults: Mapping[str, dict[str, Any]], name: str, own: dict[str, An
 
 def _defaults() -> Iterator[dict[str, Any]]:
     for package in [*(f"monitor.analyses.{name}" for name in registry.NAMES), "monitor.alerts"]:
-        yield from tomllib.loads(files(package).joinpath("rules.toml").read_text("utf-8"))["rules"]
+        yield from default_rules(package).values()
 
 
 # A rule's record, in the one sentence that each of its alerts carries

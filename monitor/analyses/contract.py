@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import Enum, StrEnum, auto
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from functools import cache
+from importlib.resources import files
+from itertools import accumulate
+from math import inf, nextafter
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
 from pydantic import Field
 
@@ -23,6 +28,8 @@ from monitor.kinds import Kind
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Bands: TypeAlias = tuple[float, float, float]  # where usual, raised and high worry begin
 
 VALUE_COLUMNS = ("indicator", "subject", "period", "value", "label")
 WITH_ABSENT = "_with_absent"  # ends the name of an indicator's companion
@@ -190,11 +197,40 @@ class WorryScale:
         bands: Scores under the first are low, those from the second on are raised, and those from
             the third on are high. Without bands, the score's past-only percentile since the last
             break is cut at 25, 75 and 90.
+        at_most: A second scale, whose worry this one never exceeds. Where it has no score, the
+            period is not judged.
+        rule: The default alert rule whose threshold sets the bands; see `of_rule`.
+        bands_at: The bands, given that threshold.
     """
 
     indicator: str | None = None
     worse: Literal["high", "low", "either"] = "high"
-    bands: tuple[float, float, float] | None = None
+    bands: Bands | None = None
+    at_most: WorryScale | None = None
+    rule: str | None = None
+    bands_at: Callable[[float], Bands] | None = None
+
+    @classmethod
+    def of_rule(
+        cls, analysis: str, rule: str, bands_at: Callable[[float], Bands], **fields: Any
+    ) -> WorryScale:
+        """A scale whose bands follow a rule's `above`, so that one figure colours and alerts."""
+        above = default_rules(f"monitor.analyses.{analysis}")[rule]["above"]
+        return cls(rule=rule, bands_at=bands_at, **fields).with_threshold(above)
+
+    def with_threshold(self, above: float) -> WorryScale:
+        """The scale under another threshold of its rule."""
+        assert self.bands_at
+        # A band holds its lower edge, but a rule fires only beyond its threshold.
+        usual, raised, high = accumulate(self.bands_at(nextafter(above, inf)), max)
+        return replace(self, bands=(usual, raised, high))
+
+
+@cache
+def default_rules(package: str) -> dict[str, dict[str, Any]]:
+    """The alert rules that a package ships in its `rules.toml`, by name."""
+    written = tomllib.loads(files(package).joinpath("rules.toml").read_text("utf-8"))
+    return {rule["name"]: rule for rule in written["rules"]}
 
 
 @dataclass(frozen=True)

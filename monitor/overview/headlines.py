@@ -4,7 +4,7 @@ import glob
 import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from enum import IntEnum
 from functools import cache, cached_property, partial
@@ -13,7 +13,7 @@ from math import nan
 from typing import Literal, NamedTuple
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Facts, Headline, Unit
+from monitor.analyses.contract import Facts, Headline, Unit, WorryScale
 from monitor.core import periods
 from monitor.core.clock import end_of
 from monitor.core.names import in_words
@@ -22,6 +22,7 @@ from monitor.overview.evidence import YEAR_RAN_OUT, Absentee, Evidence, awaits
 from monitor.store.loads import Hold, holds
 from monitor.store.published import MOST_NAMED, Part, Published, Value
 from monitor.store.runs import Run
+from monitor.store.thresholds import scale_in_force
 
 PERCENTILE_BANDS = (25.0, 75.0, 90.0)
 ABSENT_AT_MOST = timedelta(days=380)  # a year of periods after a bank's last filing
@@ -242,11 +243,23 @@ class HeadlineStatus:
 
     def _placed(self, scores: Sequence[float | None]) -> list[Worry | None]:
         """Place the scores of the first periods of `history` on the scale."""
-        bands = self.headline.worry.bands if self.headline.worry else None
-        return [
+        scale = self._scale
+        bands = scale.bands if scale else None
+        worries = [
             None if place is None else Worry(bisect_right(bands or PERCENTILE_BANDS, place))
             for place in (scores if bands else self._ranked(scores))
         ]
+        if scale is None or scale.at_most is None:
+            return worries
+        ceilings = replace(self, headline=replace(self.headline, worry=scale.at_most))._own_worries
+        pairs = zip(worries, ceilings, strict=False)
+        return [None if own is None or top is None else min(own, top) for own, top in pairs]
+
+    @cached_property
+    def _scale(self) -> WorryScale | None:
+        if (scale := self.headline.worry) is None or scale.rule is None:
+            return scale
+        return scale_in_force(self.published.database, scale, self.run.dataset)
 
     def _coverage_gap(self, period: str) -> str:
         return self._evidence(self.headline.indicator).coverage_gap(self.headline.subject, period)

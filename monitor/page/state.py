@@ -19,6 +19,7 @@ from monitor.store.database import Database, open_database
 from monitor.store.jobs import open_failures
 from monitor.store.published import Published
 from monitor.store.runs import Run
+from monitor.store.thresholds import stored_thresholds
 
 T = TypeVar("T")
 
@@ -88,7 +89,8 @@ def remembered(run: Run, key: Hashable, compute: Callable[[], T]) -> T:
 
 def readings_of(run: Run) -> list[HeadlineStatus]:
     """A run's headlines, which all readers share."""
-    return _readings(run.id, run.computed_at.isoformat(), run)
+    thresholds = repr(stored_thresholds(database()))
+    return _readings(run.id, run.computed_at.isoformat(), thresholds, run)
 
 
 def results(run: Run) -> Results:
@@ -116,7 +118,7 @@ def _opened(home: Path) -> tuple[Settings, Database]:
 
 
 @st.cache_resource(max_entries=MOST_REMEMBERED, show_spinner=False)
-def _readings(run_id: int, computed_at: str, _run: Run) -> list[HeadlineStatus]:
+def _readings(run_id: int, computed_at: str, thresholds: str, _run: Run) -> list[HeadlineStatus]:
     return readings(Published(database(), [_run]))
 
 

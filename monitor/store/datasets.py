@@ -1,6 +1,7 @@
 """Books, markets and banking systems as wholes: listing, retiring and renaming them."""
 
 from datetime import datetime
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -137,9 +138,12 @@ def rename(
     connection.execute(former_names.delete().where(renamed))
     rows = [{"kind": kind, "name": old, "dataset": new} for kind in narrowing["kind"]]
     connection.execute(former_names.insert(), rows)
+    patterns = {str(rule.get("name")): str(rule.get("dataset", "*")) for rule in settings.rules}
+    lost = [name for name, at in patterns.items() if fnmatchcase(old, at) > fnmatchcase(new, at)]
+    advice = f" Change `dataset` in these rules of monitor.toml: {', '.join(lost)}." if lost else ""
     return (
         f"Renamed {' and '.join(map(str, chosen))} to {new}. Files that still come under the old "
-        "name go to it. Rules that name it in monitor.toml need the new name."
+        f"name go to it.{advice}"
     )
 
 

@@ -208,9 +208,10 @@ def test_a_rule_on_a_loaded_series_alerts_on_new_periods_and_is_backtested(
 
     rule = 'series = "OURS"\nmeasure = "change"'
     (home / "monitor.toml").write_text(SETTINGS.replace('indicator = "sentiment.dics"', rule))
-    assert "Rule high is idle: OURS is not loaded." in monitor("refresh").stderr
+    assert "high can never fire: the series OURS is not loaded." in monitor("refresh").stderr
+    assert "OURS is not loaded" in text_of(*mail.take())
     history = [0, 0, 1, 1, 2, 4, 4, 4, 3, 3]
-    assert arrive(*history) == ""
+    assert "no longer idle" in arrive(*history)
     assert "The change over 1 period of OURS was 2 in 2002Q3" in arrive(*history, 5)
     assert arrive(*history, 5) == ""
     assert "ENDED" in arrive(*history, 5, 5)

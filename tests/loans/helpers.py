@@ -128,6 +128,7 @@ def headline_of(result, period):
     sentence = headline.sentence(facts(headline.indicator))
     if headline.change not in found:
         return None, None, sentence
-    score = found.get(headline.worry.indicator)
-    worry = score and bisect_right(headline.worry.bands, score.value)
+    scales, worry = (headline.worry, headline.worry.at_most), None
+    if all(scale.indicator in found for scale in scales):
+        worry = min(bisect_right(scale.bands, found[scale.indicator].value) for scale in scales)
     return np.sign(found[headline.change].value), worry, sentence

@@ -204,9 +204,14 @@ ANALYSIS = Analysis(
             sentence=_wholesale_sentence,
             unit=Unit.PERCENT,
             change="herding.wholesale_change",
-            # Raised from the build-up rule's 1.5 points a year, and high from twice that. A fall
+            # Raised from the build-up rule's threshold, and high from twice that. A fall
             # is never shown as low, since wholesale funding also falls when it is withdrawn.
-            worry=WorryScale(indicator="herding.wholesale_change", bands=(-1.0, 0.015, 0.03)),
+            worry=WorryScale.of_rule(
+                "herding",
+                "herding-build-up",
+                lambda above: (-1.0, above, 2 * above),
+                indicator="herding.wholesale_change",
+            ),
             breaks="herding.wholesale_break",
             behind=("herding.wholesale_contribution",),
             parts="herding.wholesale_part",

@@ -1,6 +1,16 @@
 """The indicators of the loans analysis."""
 
-from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit, WorryScale
+from math import inf
+
+from monitor.analyses.contract import (
+    Analysis,
+    Facts,
+    Headline,
+    Indicator,
+    Unit,
+    WorryScale,
+    default_rules,
+)
 from monitor.analyses.loans.settings import LoanSettings
 from monitor.kinds import Kind
 
@@ -12,7 +22,8 @@ GRAPHS = ("market", "group", "both")
 RATIOS = (1, 2, 3, 4, 5, 10)
 LEADING = 5  # contributions and changes are those of the ratio of this many modes
 CLEAR_ERRORS = 2  # a change of more standard errors than this is more than noise
-LEAST_CHANGE = 0.01  # a smaller one is no cause for worry, however precisely it is measured
+# By default a smaller one is no cause for worry, however precisely it is measured.
+LEAST_CHANGE: float = default_rules("monitor.analyses.loans")["loans-more-alike"]["above"]
 MOST_MISSING = 0.5  # of the earlier period's lending, for a calm reading to count
 NAMED_LENDERS = 5
 
@@ -188,8 +199,13 @@ ANALYSIS = Analysis(
             sentence=_likeness,
             unit=Unit.PERCENT,
             change="loans.clear_change",
-            worry=WorryScale(
-                indicator="loans.change_score", bands=(-CLEAR_ERRORS, CLEAR_ERRORS, 3)
+            # Raised with the alert. High also takes three standard errors.
+            worry=WorryScale.of_rule(
+                "loans",
+                "loans-more-alike",
+                lambda above: (-above, above, 1.5 * above),
+                indicator="loans.clear_change",
+                at_most=WorryScale(indicator="loans.change_score", bands=(-inf, -inf, 3)),
             ),
             behind=("loans.lenders_behind", "loans.borrowers_behind"),
             parts="loans.contribution",

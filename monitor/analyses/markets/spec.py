@@ -6,9 +6,19 @@ from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit
 from monitor.analyses.markets.settings import MarketSettings
 from monitor.kinds import Kind
 
-# Where usual, raised and high begin. High is the threshold of the alert rule on the same measure.
-CORRELATION_BANDS = (-1.0, 2.0, 3.0)
-UNFAMILIARITY_BANDS = (-1.0, 3.0, 4.0)
+# High worry begins with the alert on the same measure.
+CORRELATION = WorryScale.of_rule(
+    "markets",
+    "markets-high-correlation",
+    lambda above: (-1.0, 2 / 3 * above, above),
+    indicator="markets.correlation_excess",
+)
+UNFAMILIARITY = WorryScale.of_rule(
+    "markets", "markets-novel-epoch", lambda above: (-1.0, 3 / 4 * above, above)
+)
+assert CORRELATION.bands and UNFAMILIARITY.bands
+# States and scores are named by the default bands, so that a name means the same everywhere.
+CORRELATION_BANDS, UNFAMILIARITY_BANDS = CORRELATION.bands, UNFAMILIARITY.bands
 # The unfamiliarity in words: below raised, raised, and high.
 UNFAMILIARITY_NAMES = ("familiar", "somewhat unfamiliar", "unfamiliar")
 # The names of the standard approach's states, by rising mean correlation.
@@ -235,7 +245,7 @@ ANALYSIS = Analysis(
             sentence=_moving_together,
             decimals=2,
             about_banks=False,
-            worry=WorryScale(indicator="markets.correlation_excess", bands=CORRELATION_BANDS),
+            worry=CORRELATION,
             behind=("markets.sector_effect",),
             parts="markets.sector_part",
             weights="markets.sector_stocks",
@@ -247,7 +257,7 @@ ANALYSIS = Analysis(
             sentence=_unfamiliar,
             unit=Unit.LABEL,  # from one epoch to the next the score moves mostly by chance
             about_banks=False,
-            worry=WorryScale(bands=UNFAMILIARITY_BANDS),
+            worry=UNFAMILIARITY,
             behind=("markets.unfamiliar_day",),
         ),
         Headline(

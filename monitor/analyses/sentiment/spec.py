@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 # Of the index: a net fifth of banks tightening is about two standard errors of a survey of 70,
 # and at a net half three banks tighten for each that eases, if all do one or the other.
 MARKED, SEVERE = -0.2, -0.5
-# Of the chance: under one in twenty is low, one in four is raised, and more likely than not high.
-CHANCE_BANDS = (0.05, 0.25, 0.5)
+# Of the chance: under one in twenty is low, its alert is raised, and more likely than not is high.
+CHANCE = WorryScale.of_rule(
+    "sentiment", "sentiment-sharp-tightening-likely", lambda above: (min(0.05, above), above, 0.5)
+)
 # Each chance that is forecast, with the indicator of its drivers' effects.
 CHANCES = {"tightening_chance": "chance_contribution", "stress_chance": "stress_contribution"}
 
@@ -233,7 +235,7 @@ ANALYSIS = Analysis(
             sentence=_stress,
             unit=Unit.PERCENT,
             decimals=0,
-            worry=WorryScale(bands=CHANCE_BANDS),
+            worry=CHANCE,
             behind=("sentiment.stress_contribution",),
         ),
         # No colour: an index near -1 cannot fall sharply, which is no comfort.

@@ -6,10 +6,11 @@ import altair as alt
 import pandas as pd
 
 from monitor.analyses.sentiment.record import HORIZONS, summarise_scores
-from monitor.analyses.sentiment.spec import CHANCE_BANDS, CHANCES, MARKED, SEVERE
+from monitor.analyses.sentiment.spec import CHANCE, CHANCES, MARKED, SEVERE
 from monitor.charts import palette
 from monitor.charts.figure import Figure, Results, dated, ranked_bars, time_axis
 from monitor.charts.history import history
+from monitor.store.thresholds import scale_in_force
 
 UNIT, POINTS = "Net share of banks easing", "Percentage points"
 SHARE = "+.0%"
@@ -103,6 +104,7 @@ def chance(results: Results) -> Figure:
     names = {"stress_chance": "Sharp or severe", "tightening_chance": "Sharp"}
     found = [results.values(f"sentiment.{key}").assign(tightening=names[key]) for key in names]
     fall = 100 * results.run.settings["sharp_fall"]
+    bands = scale_in_force(results.database, CHANCE, results.dataset).bands or ()
     return history(
         pd.concat(found, ignore_index=True),
         by="tightening",
@@ -112,7 +114,7 @@ def chance(results: Results) -> Figure:
         " of banks tightening. Worry is raised above the first dashes, and high above the second."
         " Past chances are on today's revised data.",
         number_format=".0%",
-        thresholds=CHANCE_BANDS[1:],
+        thresholds=bands[1:],
         height=220,
     )
 
