@@ -128,6 +128,8 @@ class Indicator:
         coverage: The indicator of the share that its values cover of what they speak of, under
             the same subject or a leading part of it. Under `LEAST_COVERAGE` a calm value is not
             judged, no worry falls, and no alert ends as over.
+        without: An indicator of failed banks. One that it holds in a period, or in a later one,
+            is not named from this indicator, since there is nothing left to look at.
     """
 
     name: str
@@ -140,6 +142,7 @@ class Indicator:
     shown_as: Unit = Unit.NUMBER
     named_as: str = "Most involved"
     coverage: str | None = None
+    without: str | None = None
 
 
 def companion_of(indicator: Indicator) -> Indicator:
@@ -278,8 +281,6 @@ class Headline:
         parts: An indicator, with such subjects, that sums to the value. `diff` names from it.
         weights: The weights of those parts, where the value is a weighted mean.
         is_total: The value is no mean: a joiner adds all of its part, and a leaver takes it away.
-        missing: An indicator of the banks that have stopped filing. If their `parts` make up half
-            of the latest fall, it has no arrow and the worry stays as it was.
         about_banks: It tells what banks hold or do. Key messages put such worries first.
         leads: While its worry is raised or high, it is the first key message.
         specialist: One of the papers' own measures: shown after the rest, and no key message.
@@ -298,7 +299,6 @@ class Headline:
     parts: str | None = None
     weights: str | None = None
     is_total: bool = False
-    missing: str | None = None
     about_banks: bool = True
     leads: bool = False
     specialist: bool = False

@@ -111,6 +111,10 @@ class Published:
             wholes = rows(declared.part_of, subject=glob.escape(subject))
             whole = sum(row.value or 0.0 for row in wholes)
             parts = [part for part in parts if part.value * whole > 0]
+        if declared and declared.without:
+            failures = self.rows(declared.without, dataset=dataset)
+            failed = {row.subject for row in failures if row.period >= period}
+            parts = [part for part in parts if part.part not in failed]
         return sorted(parts, key=lambda part: -abs(part.value))[:most]
 
     def tables(self, analysis: str, dataset: str) -> StoredTables:
