@@ -22,7 +22,7 @@ from monitor.store.datasets import list_datasets
 from monitor.store.observations import Scope
 from monitor.store.runs import Purpose, Run, RunSpec
 
-_CORE_OF_ANALYSES = ("entities", "formulas", "money", "names", "percentiles", "periods")
+_CORE_OF_ANALYSES = ("entities", "formulas", "money", "names", "notes", "percentiles", "periods")
 
 T = TypeVar("T")
 
@@ -193,4 +193,6 @@ def code_version(name: str) -> str:
     # Not the registry, so that a further analysis recomputes no other.
     shared = {*analyses.glob("*.py"), analyses.parent / "kinds.py"} - {analyses / "registry.py"}
     shared |= {analyses.parent / "core" / f"{module}.py" for module in _CORE_OF_ANALYSES}
+    if Kind.BALANCE_SHEETS in registry.analysis(name).kinds:
+        shared.update((analyses.parent / "filings").glob("*.py"))
     return source_digest([*shared, *(analyses / name).rglob("*.py")])

@@ -8,7 +8,6 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.analyses.vulnerability.ratios import capitalised
 from monitor.charts import herding_banks as herding_charts
 from monitor.charts import vulnerability_banks as ratios
 from monitor.charts.figure import Figure, Results
@@ -16,6 +15,7 @@ from monitor.charts.herding import bank_table
 from monitor.charts.loans import lender_aliases, lender_names
 from monitor.charts.vulnerability import ranked_banks
 from monitor.core.money import money
+from monitor.filings.ratios import capitalised
 from monitor.page.state import AS_OF
 from monitor.store.runs import Run
 

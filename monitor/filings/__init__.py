@@ -1,0 +1,5 @@
+"""The one set of filings that every analysis of balance sheets reads. Start with `system.py`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

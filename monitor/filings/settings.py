@@ -1,0 +1,76 @@
+"""What users can set under `[filings]`, for every analysis of balance sheets. No NumPy here."""
+
+from datetime import date, timedelta
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from monitor.core import periods
+from monitor.core.models import Frozen
+
+Name = Annotated[str, Field(pattern=r"^\w+$")]
+PERIOD_PATTERN = r"^\d{4}(Q[1-4]|-(0[1-9]|1[0-2]))$"
+PeriodLabel = Annotated[str, Field(pattern=PERIOD_PATTERN)]
+BankId = Annotated[str, Field(coerce_numbers_to_str=True)]
+Source = Literal["fr-y9c", "fdic", "template"]
+
+US_SOURCES = frozenset({"fr-y9c", "fdic"})
+
+
+class FilingsSettings(Frozen):
+    currency: str | None = Field(
+        default=None,
+        max_length=12,
+        description="Written before amounts, such as EUR. Unset: USD for US filings.",
+    )
+    consolidate: bool = Field(
+        default=False, description="Add banks up by their topmost parent in entities.csv."
+    )
+    exclude: tuple[BankId, ...] = Field(
+        default=(),
+        description="Ids of banks to leave out, such as a subsidiary whose parent also files.",
+    )
+    exclude_classes: tuple[str, ...] = Field(
+        default=("NC", "OI"),
+        description="Classes to leave out. These two are the FDIC's uninsured trust companies "
+        "and branches of foreign banks.",
+    )
+    large_assets: float = Field(
+        default=50e6,
+        ge=0,
+        description="A bank is large above these total assets, in thousands, or if it holds a "
+        "twentieth of the system's. At most the 200 largest are.",
+    )
+    completeness: float = Field(
+        default=0.8,
+        ge=0,
+        le=1,
+        description="A period is incomplete below this share of the last one's banks or assets.",
+    )
+    deposit_breaks: dict[Source, tuple[PeriodLabel, ...]] = Field(
+        default={"fr-y9c": ("2017Q1",), "fdic": ("2010Q1",), "template": ()},
+        description="By source, the first periods of a new definition of core deposits.",
+    )
+    breaks: dict[str, dict[Name, tuple[PeriodLabel, ...]]] = Field(
+        default={
+            "fdic": {"uninsured_deposits": ("2009Q3", "2010Q4", "2013Q1")},
+            "SB": {"non_core_deposits": ("2007Q1",)},
+            "SL": {"non_core_deposits": ("2007Q1",)},
+            "template": {},
+        },
+        description="By source or class of bank, and item, the first periods of any other new "
+        "definition.",
+    )
+    break_size: float = Field(
+        default=0.04,
+        gt=0,
+        description="A break is detected where most of a class of banks move this share of their "
+        "assets from one category to another at once. Set it to 1 to detect no such move.",
+    )
+    release_days: int = Field(
+        default=60, ge=0, le=730, description="Days from a period's end to its publication."
+    )
+
+    def release_day(self, period: str) -> date:
+        """The day from which a period's filings count as known."""
+        return periods.last_day(period) + timedelta(days=self.release_days)

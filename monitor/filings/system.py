@@ -1,0 +1,249 @@
+"""A banking system's filings, prepared in the one way that every analysis reads them.
+
+A million filings are never in memory at once. Each period is fetched from the store by a cached
+task, which all analyses share, and is unpacked only when a task on it has to be computed.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, timedelta
+from functools import cache, cached_property, lru_cache, partial
+from hashlib import sha256
+from itertools import groupby, pairwise
+from sys import intern
+
+import numpy as np
+import pandas as pd
+
+from monitor.core import periods
+from monitor.core.entities import Entities
+from monitor.core.notes import Note
+from monitor.core.periods import QUARTER, YEAR, month_number
+from monitor.core.tasks import Deferred, Executor, Inputs, Tables, read_once
+from monitor.errors import InputError, TooLittleDataError
+from monitor.filings.banks import BankColumns, Texts
+from monitor.filings.breaks import Break, detected_breaks, find_jumps, listed_breaks
+from monitor.filings.identities import aliases_filing_apart, entity_ids, identify
+from monitor.filings.lists import Lists, deals_between
+from monitor.filings.period import LOOK_BACK, Period
+from monitor.filings.roll_call import call_rolls
+from monitor.filings.settings import US_SOURCES, FilingsSettings
+from monitor.kinds import Kind
+
+GRACE_DAYS = 30  # from a period's release until it is overdue
+TEXTS = ("bank", "name", "source", "state", "bank_class")
+
+
+class System:
+    """One dataset's filings, with its lists applied and every bank accounted for.
+
+    Args:
+        inputs: Its balance sheets, and any mergers, failures and entities.
+        settings: Those of any analysis of balance sheets.
+        executor: Runs and caches the tasks.
+
+    Attributes:
+        periods: The labels of the complete periods, oldest first. Only these are published. If
+            any period is a month, a quarter is taken as its last month.
+        roll_calls: By label, the roll call of every period, complete or not.
+        deals: The mergers, in order.
+        failures: As `Lists.failures`, with those after the last filings.
+        entities: Who is who.
+        is_us: Whether the filings are those of a US regulator.
+        currency: To write before amounts; empty if it is not known.
+
+    Raises:
+        InputError: If a bank has two balance sheets for one period.
+        TooLittleDataError: If no filing is left.
+    """
+
+    def __init__(self, inputs: Inputs, settings: FilingsSettings, executor: Executor) -> None:
+        self._settings, self._executor = settings, executor
+        listed = inputs.frame(Kind.ENTITIES)
+        self.entities = Entities(listed)
+        self._packed = _fetch(inputs, executor)
+        shared = settings.model_dump_json(include=set(FilingsSettings.model_fields))
+        self._digest = _digest(shared, listed.to_numpy().tolist())
+
+        self._apart: dict[str, set[str]] = {}
+        self._filed_ids, self._filers = set[str](), set[str]()  # filers are sources and classes
+        filers, unusable, apart = dict[str, BankColumns](), dict[str, Texts](), set[str]()
+        for period, packed in self._packed.items():
+            filed = BankColumns(_texts(packed), total_assets=read_once(packed, "total_assets"))
+            self._apart[period] = apart = aliases_filing_apart(filed["bank"], self.entities, apart)
+            self._filed_ids.update(filed["bank"].tolist())
+            self._filers.update(filed["source"].tolist(), filed["bank_class"].tolist())
+            filers[period] = _in_brief(identify(filed, self.entities, apart, settings))
+            empty = filed["bank"][~(filed["total_assets"] > 0)]
+            unusable[period] = entity_ids(empty, self.entities, apart)
+        if not any(banks.count for banks in filers.values()):
+            raise TooLittleDataError("There is no usable filing of a bank that is not excluded.")
+
+        mergers, failures = inputs.frame(Kind.MERGERS), inputs.frame(Kind.FAILURES)
+        lists = Lists(filers, mergers, failures, self.entities, apart, settings)
+        self.deals, self.failures = lists.deals, lists.failures
+        self._list_notes = tuple(lists.notes(self._filed_ids, settings.exclude))
+        calls = call_rolls(filers, unusable, lists, settings)
+        self.roll_calls = {call.period: call for call in calls}
+        self.periods = [period for period, call in self.roll_calls.items() if call.is_complete]
+        self.is_us = not US_SOURCES.isdisjoint(self._filers)
+        self.currency = settings.currency or (
+            "USD" if self.is_us and settings.currency is None else ""
+        )
+
+    def filings(self, period: str) -> BankColumns:
+        """A period's filings, in the order of their ids.
+
+        Returns:
+            The texts `bank`, `name`, `source`, `bank_class`, `place` and `last_period` (this
+            one), the flag `large`, the amounts in thousands, and `part_of_year`, by which income
+            to date is divided to give its yearly rate.
+        """
+        packed = self._packed[period]
+        filed, items = _texts(packed), packed["items"].tolist()
+        amounts = read_once(packed, "amounts")["amount"].to_numpy().reshape(len(items), -1)
+        filed.update(zip(items, amounts, strict=True))
+        banks = identify(filed, self.entities, self._apart[period], self._settings)
+        banks["part_of_year"] = np.full(banks.count, (month_number(period) % YEAR + 1) / YEAR)
+        banks["last_period"] = np.full(banks.count, period, object)
+        return banks
+
+    @cached_property
+    def breaks(self) -> list[Break]:
+        """The changes of definition: those that are listed, and those that the filings show."""
+        filings = lru_cache(4)(self.filings)
+        deferred = {p: Deferred(self._digest_of(p), partial(filings, p)) for p in self.periods}
+        size = self._settings.break_size
+        tasks = [
+            (deferred[earlier], deferred[later], month_number(later) - month_number(earlier), size)
+            for earlier, later in pairwise(self.periods)
+        ]
+        listed = listed_breaks(self._settings, self._filers)
+        steps = self._executor.map(find_jumps, tasks)
+        return [*listed, *detected_breaks(self.periods, steps, filings, listed)]
+
+    def period(self, label: str) -> Period:
+        """One complete period, beside its past."""
+        return self._period(label, self.filings)
+
+    def years(self) -> dict[int, Deferred]:
+        """For each calendar year, a task's argument that arrives as the list of its `Period`s.
+
+        Its digest covers all that they hold, so a new period redoes the tasks of one year alone.
+        """
+
+        def load(labels: Sequence[str]) -> list[Period]:
+            filings = cache(self.filings)
+            return [self._period(label, filings) for label in labels]
+
+        years = {year: [*labels] for year, labels in groupby(self.periods, lambda p: int(p[:4]))}
+        return {
+            year: Deferred(_digest(*map(self._described, labels)), partial(load, labels))
+            for year, labels in years.items()
+        }
+
+    def notes(self) -> Iterator[Note]:
+        """The periods that are left out, the slips in the lists, and the breaks."""
+        yield from (call.shortfall() for call in self.roll_calls.values() if not call.is_complete)
+        yield from self._list_notes
+        for earlier, later in pairwise(self.periods):
+            first, last = month_number(earlier), month_number(later)
+            for change in self.breaks:
+                if first < change.month <= last <= first + YEAR and not change.withdrawn:
+                    yield change.note(earlier, later)
+
+    def overdue_after(self, last: str) -> date:
+        """The day by which the period after the `last` one that is published should have come."""
+        due = periods.next_expected(self.periods[: self.periods.index(last) + 1])
+        return self._settings.release_day(due) + timedelta(days=GRACE_DAYS)
+
+    def _past(self, label: str) -> list[str]:
+        """The earlier periods that a `Period` holds."""
+        call, month = self.roll_calls[label], month_number(label)
+        wanted = {call.since, *call.absent["last_period"]}
+        return [p for p in self.periods if p in wanted or month - month_number(p) in LOOK_BACK]
+
+    def _period(self, label: str, filings: Callable[[str], BankColumns]) -> Period:
+        month, earliest = month_number(label), month_number(label) - max(LOOK_BACK)
+        return Period(
+            label=label,
+            banks=filings(label),
+            roll_call=self.roll_calls[label],
+            past={month_number(period): filings(period) for period in self._past(label)},
+            deals=deals_between(self.deals, earliest, month),
+            breaks=[change for change in self.breaks if earliest < change.month <= month],
+        )
+
+    def _described(self, label: str) -> object:
+        """What tells one `Period` from another, without unpacking it."""
+        period = self._period(label, lambda _: BankColumns())
+        call = period.roll_call
+        absences = [column.tolist() for column in (*call.absent.values(), *call.lapsed.values())]
+        filings = [*map(self._digest_of, [label, *self._past(label)])]
+        return filings, call.merged, call.closed, absences, period.deals, period.breaks
+
+    def _digest_of(self, period: str) -> str:
+        filed = str(self._packed[period]["digest"][0])
+        return _digest(self._digest, period, filed, sorted(self._apart[period]))
+
+
+def release_dates(
+    kind: Kind, frame: pd.DataFrame, settings: FilingsSettings, dataset: str
+) -> pd.Series:
+    """Filings are known some days after their period, failures on their day, and names always."""
+    if kind is Kind.FAILURES:
+        return pd.to_datetime(frame["date"])
+    if kind is Kind.ENTITIES:
+        return pd.Series(pd.Timestamp("1900-01-01"), frame.index)
+    labels = frame["period"].astype("str")
+    return pd.to_datetime(labels.map({p: settings.release_day(p) for p in labels.unique()}))
+
+
+def pack(*sheets: pd.DataFrame) -> Tables:
+    """The task of one period: its filings in a form that is small and quick to unpack."""
+    frame = pd.concat(sheets, ignore_index=True) if sheets[1:] else sheets[0]
+    texts = {
+        name: frame[name].astype("str").fillna("").tolist() if name in frame else [""] * len(frame)
+        for name in TEXTS
+    }
+    if len(set(texts["bank"])) < len(frame):
+        bank, period = frame.loc[pd.Index(texts["bank"]).duplicated(), ["bank", "period"]].iloc[0]
+        raise InputError(f"Bank {bank} files twice for {period}.")
+    numbers = frame.select_dtypes("number")
+    items = [name for name in numbers.columns if name not in TEXTS]
+    amounts = numbers[items].to_numpy("float64").T.ravel()
+    words = [word for name in TEXTS for word in texts[name]]
+    digest = sha256(amounts.data)
+    digest.update("\0".join([*items, *words]).encode())
+    return {
+        "texts": pd.DataFrame({"text": pd.array(words, "str")}),
+        "items": np.array(items, str),
+        "amounts": pd.DataFrame({"amount": amounts}, copy=False),
+        "total_assets": frame["total_assets"].to_numpy("float64"),
+        "digest": np.array([digest.hexdigest()]),
+    }
+
+
+def _fetch(inputs: Inputs, executor: Executor) -> dict[str, Tables]:
+    """Each period's `pack`. Among monthly filings, those labelled 2024Q1 belong to 2024-03."""
+    sheets = inputs.by_period(Kind.BALANCE_SHEETS)
+    length = min(map(periods.months_in, sheets), default=QUARTER)
+    parts: dict[str, list[pd.DataFrame | Deferred]] = {}
+    for period in sorted(sheets, key=month_number):
+        label = periods.containing(periods.last_day(period), length)
+        parts.setdefault(label, []).append(sheets[period])
+    return dict(zip(parts, executor.map(pack, [*map(tuple, parts.values())]), strict=True))
+
+
+def _texts(packed: Tables) -> BankColumns:
+    words = read_once(packed, "texts")["text"].to_numpy(object)
+    return BankColumns(zip(TEXTS, words.reshape(len(TEXTS), -1), strict=True))
+
+
+def _in_brief(banks: BankColumns) -> BankColumns:
+    """What the roll call reads. A bank's id and name are kept once, for all its periods."""
+    texts = {n: np.array([*map(intern, banks[n].tolist())], object) for n in ("bank", "name")}
+    return BankColumns(texts, total_assets=banks["total_assets"], large=banks["large"])
+
+
+def _digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()
