@@ -219,7 +219,7 @@ def parts_of(episode: Episode) -> list[Parts]:
     """What is behind an alert, under the meaning of each indicator."""
     return [
         Parts(
-            meaning=indicator_of(name).meaning.partition(". ")[0].rstrip("."),
+            meaning=indicator_of(name).meaning.rstrip("."),
             unit="" if scale_of(name, "level")[1] else indicator_of(name).unit,
             indicator=name,
             largest=[(part.name, part.value) for part in parts],

@@ -40,6 +40,7 @@ OWN_INDICATORS = {
     HELD: "rows held",
     IDLE: "idle rules",
 }
+PERCENTILE = "past-only percentile"  # as an alert stores that measure
 LOADED = "series.value"  # the indicator of a rule on a loaded series
 
 _FIELDS = dict.fromkeys(("value", "level", "threshold"), 1.0) | dict.fromkeys(
@@ -73,7 +74,7 @@ class RuleOutcome(Frozen):
         try:
             self.as_rule()
         except ValidationError as error:
-            raise ValueError(explained(error).removeprefix("settings: ")) from None
+            raise ValueError(explained(error)) from None
         return self
 
 
@@ -124,7 +125,7 @@ class Rule(Frozen):
         if self.measure == "change":
             return f"change over {self.lag} period{'s' if self.lag > 1 else ''}"
         if self.measure == "percentile":
-            return "past-only percentile"
+            return PERCENTILE
         return OWN_INDICATORS.get(self.indicator, "level")
 
     @property
@@ -237,7 +238,6 @@ def rulebook(settings: Settings) -> Rulebook:
             rules[name] = _merged(written, name, own)
         except ValueError as error:
             cause = explained(error) if isinstance(error, ValidationError) else str(error)
-            cause = cause.removeprefix("settings: ").replace("Value error, ", "")
             faults[name] = Note(cause).placed(f"Rule {name} in {FILE_NAME}")
     enabled = {name: rule for name, rule in rules.items() if rule.enabled}
     by_user = frozenset(str(own.get("name")) for own in settings.rules)
@@ -267,7 +267,7 @@ def indicator_of(name: str) -> Indicator:
 def scale_of(indicator: str, measure: str) -> tuple[int, str]:
     """The factor and suffix with which a rule's measure is written, as its headline would be."""
     shown_as = indicator_of(indicator).shown_as
-    if shown_as not in (Unit.PERCENT, Unit.POINTS) or measure.endswith("percentile"):
+    if shown_as not in (Unit.PERCENT, Unit.POINTS) or measure in ("percentile", PERCENTILE):
         return 1, ""
     return 100, "%" if shown_as is Unit.PERCENT and measure == "level" else " points"
 

@@ -244,7 +244,7 @@ def _name_table(named: NameList) -> TableBlock:
     # Two digits of the smallest.
     smallest = abs(named.parts[-1].value) * (1 if unit is Unit.NUMBER else 100)
     decimals = min(max(0, 1 - floor(log10(smallest))), MOST_DECIMALS)
-    caption = declared.meaning.partition(". ")[0].partition(" (")[0].rstrip(".")
+    caption = declared.meaning.rstrip(".")
     rows = [(part.name, unit.level(part.value, decimals)) for part in named.parts]
     return TableBlock(_columns([(noun, 1), (caption, 1, True)]), rows)
 

@@ -160,7 +160,7 @@ def paths(results: Results, group: str, column: str, marked: str = "") -> Figure
         results,
         side,
         values,
-        title=f"{words} of each of the {banks_of(group).removeprefix('all ')}",
+        title=f"{words} of each of the {'banks' if group == EVERYONE else banks_of(group)}",
         unit=ENERGY,
         how_to_read=f"{which} banks, as filed and while in the group. Lines that turn together "
         "are the paper's sign of herding.",

@@ -150,11 +150,13 @@ def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
 
 def explained(error: ValidationError) -> str:
     """Each fault by its setting's name, without the value, which may be a secret."""
-    return "; ".join(
-        f"{'.'.join(map(str, fault['loc'])) or 'settings'}: "
-        + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
-        for fault in error.errors()
-    )
+    faults = []
+    for fault in error.errors():
+        cause = str(fault["ctx"]["error"]) if fault["type"] == "value_error" else fault["msg"]
+        if fault["type"] == "extra_forbidden":
+            cause = "no such setting"
+        faults.append(f"{'.'.join(map(str, fault['loc']))}: {cause}" if fault["loc"] else cause)
+    return "; ".join(faults)
 
 
 @cache

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, SecretStr
 from monitor.core.models import Frozen
 from monitor.kinds import Kind
 from monitor.settings.alerts import Addresses
+from monitor.sources.options import ECB_KEY
 
 WebAddress = Annotated[
     str,
@@ -57,7 +58,6 @@ class PageSettings(Frozen):
     )
 
 
-ECB_KEY = r"[A-Z]\w*\.[ABDHMQSW](?:\.\w+){2,}"
 BOJ_CODE = r"[A-Z0-9]+'[\w@%]+"
 # FRED's terms require these very words.
 FRED_NOTICE = (

@@ -9,6 +9,8 @@ from monitor.core.models import Frozen
 from monitor.kinds import COLUMNS, COMPANIONS, Kind
 
 Decimal = Literal["point", "comma"]
+ECB_KEY = r"[A-Z]\w*\.[ABDHMQSW](?:\.\w+){2,}"
+
 DateOrder = Literal["day-first", "month-first"]
 Quotation = Literal["prices", "returns", "percent-returns", "log-returns"]
 DateOrigin = Literal["spreadsheet", "sas", "unix"]

@@ -6,7 +6,7 @@ import pytest
 
 from monitor.core.clock import utc_now
 from monitor.engine.bridge import Cause
-from tests.briefing.helpers import Written, report
+from tests.briefing.helpers import Written, report, secret_book
 from tests.core.helpers import exported, listed, loan_book, write, write_book
 from tests.page.browsing import run_monitor
 from tests.page.helpers import A_YEAR_AGO, TRAP
@@ -153,3 +153,30 @@ def test_wrong_usage_is_named(monitor, home):
     (home / "words.txt").write_text("Zürich", encoding="utf-16")
     words = ("--commentary", home / "words.txt")
     assert "words.txt" in monitor("report", "-o", home / "b.html", *words, exits=1).stderr
+
+
+def test_what_is_left_out_is_counted_over_all_the_files_that_count(monitor, home, demo_home):
+    files = map(pd.read_csv, (demo_home / "inbox/balance-sheets").glob("*/*.csv"))
+    sheets = next(each for each in files if "total_assets" in each)
+    last = sheets[sheets["period"] == sheets["period"].max()].reset_index(drop=True)
+    spoilt = last.assign(repos=last["repos"].mask(last.index < 2, -1e9))
+    for part in range(3):  # two files with an unusable filing each, and a sound one
+        write(home / f"inbox/balance-sheets/s/{part}.csv", spoilt[part::3].to_csv(index=False))
+    monitor("refresh")
+    share = last["total_assets"][:2].sum() / last["total_assets"].sum()
+    unusable = f"2 of the {len(last)} filings in 3 files could not be used, with {share:.1%} of"
+    assert unusable in report(monitor, home).text
+    monitor("loads", "retract", 1, "--file", "0.csv")
+    monitor("refresh")
+    left = len(last) - len(last[::3])
+    assert f"1 of the {left} filings in 2 files" in report(monitor, home).text
+
+
+def test_a_rule_that_a_renamed_dataset_leaves_behind_is_named_and_alerts(monitor, home):
+    rule = 'name = "mine"\nindicator = "loans.absorption_1"\ndataset = "old"\nabove = 2'
+    write(home / "monitor.toml", f"[[rules]]\n{rule}")
+    write(home / "inbox/loans/old/book.csv", secret_book([2015, 2016]).to_csv(index=False))
+    assert "never fire" not in monitor("refresh").stderr
+    assert "monitor.toml: mine." in monitor("datasets", "rename", "old", "new").stderr
+    assert "it is for the dataset old, and there is only new" in monitor("refresh").stderr
+    assert "A rule can never fire" in monitor("status").stdout

@@ -94,7 +94,7 @@ def show_suspects() -> None:
         "Date": ticks["period"],
         "Ticker": ticks["subject"],
         "Move": np.expm1(ticks["value"]).round(2),
-        "Why": ticks["label"].str.replace("its epoch", "its reading"),
+        "Why": ticks["label"],
     }
     page.show_table(
         pd.DataFrame(moves),

@@ -33,7 +33,7 @@ UNIT_CHANGE, MARKET_UNIT_CHANGE = np.log([5, 1.9])
 
 REVERSED = "undone within days"
 LASTING = "not undone: real news, or an unadjusted split"
-AT_EDGE = "at the edge of its epoch, so not checked for a reversal"
+AT_EDGE = "at the edge of the days read, so not checked for a reversal"
 
 COLUMNS = ("ticker", "date", "log_return", "reason")
 

@@ -50,8 +50,8 @@ _INDICATORS = (
         "chance_contribution",
         "<series>",
         "probability",
-        "What each driver adds to the chance of a sharp tightening. It is the chance less that with"
-        " the driver at its average.",
+        "What each driver adds to the chance of a sharp tightening, against that with the driver at"
+        " its average.",
     ),
     (
         "stress_contribution",

@@ -11,7 +11,7 @@ from monitor.ingest.publishers.session import (
     wanted_series,
 )
 from monitor.kinds import Kind
-from monitor.settings.service import ECB_KEY
+from monitor.sources.options import ECB_KEY
 
 # The ways of weighting the lending survey's answers that the sentiment paper used, and those that
 # can take their place. Each is a series of its own, never spliced.

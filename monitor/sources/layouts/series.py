@@ -37,6 +37,7 @@ from monitor.sources.layouts.wide import (
     stacked,
     wide_table,
 )
+from monitor.sources.options import ECB_KEY
 
 ANSWERS = (
     "eased_considerably",
@@ -45,7 +46,6 @@ ANSWERS = (
     "tightened_somewhat",
     "tightened_considerably",
 )
-ECB_KEY = r"[A-Z]\w*\.[ABDHMQSW](?:\.\w+){2,}"
 PORTAL_TITLE = re.compile(rf".*\(({ECB_KEY})\)")
 BOJ_CORNERS = ("series code", "data code", "データコード")
 NOT_DIMENSIONS = re.compile(r"dataflow|structure.*|action|lastupdate")  # in SDMX files
