@@ -24,7 +24,7 @@ def test_the_migrations_build_the_declared_schema(each_database, database):
 def store_as_text(connection, name, **given):
     """A row in the form of schema 0007, with a blank in each other column that needs a value."""
     table = sa.Table(name, sa.MetaData(), autoload_with=connection)
-    blanks = {str: "", int: 0, bytes: b"", dict: {}, type(now := utc_now()): now}
+    blanks = {str: "", int: 0, bytes: b"", object: [], type(now := utc_now()): now}
     needed = [c for c in table.c if not (c.nullable or c.server_default or c.primary_key)]
     connection.execute(table.insert(), {c.name: blanks[c.type.python_type] for c in needed} | given)
 
