@@ -34,6 +34,7 @@ from monitor.alerts.rules import (
     REVISION,
     Rule,
     Rulebook,
+    indicator_of,
     worth_of,
 )
 from monitor.core.jobs import JobReport
@@ -49,6 +50,7 @@ from monitor.store.runs import Run
 
 WITHDRAWN = "Its rule no longer applies to this."
 RETIRED = "Its dataset was retired, or has no data left."
+NO_LONGER_NEWS = "It is no longer news."
 _ALL_CLEAR = {
     OVERDUE: "The data is no longer overdue.",
     FAILURES: "This no longer fails.",
@@ -207,13 +209,17 @@ class _Evaluator:
         changed = [
             self._explained(each, rule) if each.run_id == run.id else each for each in changed
         ]
+        is_event = indicator_of(rule.indicator).is_event
+        not_sent = _ENDED if is_event else ()
         firing = {each.id for each in episodes if each.state == "firing"}
         for each in changed:
             if each.id in firing:
                 is_news = each.state == "firing" or (has_new_periods and each.run_id == run.id)
             else:
                 is_news = each.cause == Cause.NEW_DATA
-            self.changes.add([each], _ALL_NEWS if is_upgrade and not is_news else ())
+            if is_event and each.ending:
+                each = replace(each, ending=NO_LONGER_NEWS)
+            self.changes.add([each], _ALL_NEWS if is_upgrade and not is_news else not_sent)
 
     def _explained(self, episode: Episode, rule: Rule) -> Episode:
         parts = (

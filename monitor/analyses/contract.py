@@ -130,6 +130,8 @@ class Indicator:
             judged, no worry falls, and no alert ends as over.
         without: An indicator of failed banks. One that it holds in a period, or in a later one,
             is not named from this indicator, since there is nothing left to look at.
+        is_event: A value tells of something that happened, such as a failure, and cannot be over.
+            An alert on it ends without a message.
     """
 
     name: str
@@ -143,6 +145,7 @@ class Indicator:
     named_as: str = "Most involved"
     coverage: str | None = None
     without: str | None = None
+    is_event: bool = False
 
 
 def companion_of(indicator: Indicator) -> Indicator:
@@ -282,7 +285,7 @@ class Headline:
         weights: The weights of those parts, where the value is a weighted mean.
         is_total: The value is no mean: a joiner adds all of its part, and a leaver takes it away.
         about_banks: It tells what banks hold or do. Key messages put such worries first.
-        leads: While its worry is raised or high, it is the first key message.
+        leads: While its worry is high, it is the first key message.
         specialist: One of the papers' own measures: shown after the rest, and no key message.
     """
 

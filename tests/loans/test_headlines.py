@@ -145,14 +145,12 @@ def test_an_earlier_period_that_cannot_be_compared_is_said_to_be_so(period, rena
     assert (arrow, worry) == (None, None) and reason in sentence
 
 
-def test_with_most_lenders_missing_calm_is_not_judged_and_crowding_is():
-    calm = rows_of(before := grouped_book())
-    crowded = before.copy()
-    crowded[:4, :60] = 4 * np.median(before[before > 0])
-    for later, expected in ((calm, None), (rows_of(crowded), Worry.HIGH)):
-        few = later[later["lender"] < lender(8)].assign(period="2021")
-        _, worry, sentence = headline_of(run(pd.concat([calm, few]), signals_only=True), "2021")
-        assert worry == expected and "have not reported" in sentence
+def test_a_change_says_what_share_of_the_earlier_lending_it_covers():
+    calm = rows_of(grouped_book())
+    few = calm[calm["lender"] < lender(8)].assign(period="2021")
+    covered = figures(run(pd.concat([calm, few]), signals_only=True))
+    share = few["amount"].sum() / calm["amount"].sum()
+    assert covered["reported_lending", "total", "2021"] == pytest.approx(share)
 
 
 def test_noise_has_no_network_and_no_hubs():

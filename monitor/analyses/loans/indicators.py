@@ -20,10 +20,8 @@ from monitor.analyses.loans.correlation import (
     weighted_parts,
 )
 from monitor.analyses.loans.spec import (
-    CLEAR_ERRORS,
     LEADING,
     MAIN,
-    MOST_MISSING,
     NAMED_LENDERS,
     RATIOS,
     READINGS,
@@ -115,9 +113,8 @@ def changes(
         lent = old[layer].lending
         missing = lent[~old[layer].lenders.isin(new[layer].lenders)].sum() / lent.sum()
         own.add("missing_lending", missing, label=label)
-        # With most of the lending unreported, finding no rise is no comfort.
-        if missing <= MOST_MISSING or main.score >= CLEAR_ERRORS:
-            own.add("change_score", main.score, label=label)
+        own.add("reported_lending", 1 - missing, label=label)
+        own.add("change_score", main.score, label=label)
         _add_signals(own, main, label, borrowers, named_borrowers)
         _add_readings(own, main, (old[layer], new[layer]), label, typical_loan)
     return {"values": rows.frame()}

@@ -24,7 +24,6 @@ LEADING = 5  # contributions and changes are those of the ratio of this many mod
 CLEAR_ERRORS = 2  # a change of more standard errors than this is more than noise
 # By default a smaller one is no cause for worry, however precisely it is measured.
 LEAST_CHANGE: float = default_rules("monitor.analyses.loans")["loans-more-alike"]["above"]
-MOST_MISSING = 0.5  # of the earlier period's lending, for a calm reading to count
 NAMED_LENDERS = 5
 
 _SHARE = "share of variance"
@@ -64,6 +63,12 @@ _OF_THE_BOOK = (
     ("clear_change", _LAYER, _SHARE, "The like-for-like change if beyond two errors, else 0"),
     ("change_score", _LAYER, "standard errors", "The change over its error, or over 0.005 if more"),
     ("missing_lending", _LAYER, "share", "Earlier lending by lenders that no longer report"),
+    (
+        "reported_lending",
+        _LAYER,
+        "share of the earlier lending",
+        "That by lenders who still report",
+    ),
     ("no_comparison", _LAYER, "text", "Why there is no change, though there is an earlier period"),
     ("lenders_behind", _LENDER, _SHARE, "The lenders that did most for the change in likeness"),
     ("borrowers_behind", "<layer>/<borrower>", _SHARE, "The borrowers through which they did it"),
@@ -100,7 +105,7 @@ _SIGNALS = {
     *(f"absorption_{k}" for k in RATIOS),
     *("contribution", "clear_change", "lenders_behind", "borrowers_behind"),
     *("change_score", "no_comparison", "weighted_correlation", "weighted_clear_change"),
-    *("weighted_contribution", "weighted_lenders_behind", "missing_lending"),
+    *("weighted_contribution", "weighted_lenders_behind", "missing_lending", "reported_lending"),
     *(
         prefix + name
         for prefix in READINGS.values()
@@ -128,11 +133,12 @@ def _indicator(name: str, subject: str, unit: str, meaning: str) -> Indicator:
         part_of="loans.clear_change" if is_behind_change else None,
         shown_as=_shown_as(name, unit),
         named_as=_NAMED_AS.get(name, Indicator.named_as),
+        coverage=None if name.endswith("_lending") else "loans.reported_lending",
     )
 
 
 def _shown_as(name: str, unit: str) -> Unit:
-    if unit not in (_SHARE, "share"):
+    if not unit.startswith("share"):
         return Unit.NUMBER
     is_difference = any(word in name for word in ("change", "behind", "effect"))
     return Unit.POINTS if is_difference else Unit.PERCENT
@@ -156,12 +162,9 @@ def _likeness(facts: Facts) -> str:
         verdict, chance = f"became {slightly}{'more' if clear.value > 0 else 'less'}", "beyond"
     else:
         verdict, chance = "did not become clearly more or less", "within"
-    missing, gap = facts.beside("loans.missing_lending"), ""
-    if missing and missing.value > MOST_MISSING:
-        gap = f" Lenders with {missing.value:.0%} of the earlier lending have not reported."
     return (
         f"Loan books {verdict} alike in {facts.period}. {level}; like for like, that is a change "
-        f"of {Unit.POINTS.change(change.value)} {change.label}, which is {chance} chance.{gap}"
+        f"of {Unit.POINTS.change(change.value)} {change.label}, which is {chance} chance."
     )
 
 
