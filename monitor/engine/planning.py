@@ -195,4 +195,5 @@ def code_version(name: str) -> str:
     shared |= {analyses.parent / "core" / f"{module}.py" for module in _CORE_OF_ANALYSES}
     if Kind.BALANCE_SHEETS in registry.analysis(name).kinds:
         shared.update((analyses.parent / "filings").glob("*.py"))
+    shared.add(analyses / name / "rules.toml")  # some results are named by its thresholds
     return source_digest([*shared, *(analyses / name).rglob("*.py")])

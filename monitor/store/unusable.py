@@ -1,8 +1,9 @@
 """How many of a banking system's filings its files give in a form that cannot be used."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,7 +15,8 @@ from monitor.store.schema import observations
 from monitor.store.statements import Statements
 
 
-class UnusableFilings(NamedTuple):
+@dataclass(frozen=True)
+class UnusableFilings:
     count: int
     filings: int  # those and the ones in force
     files: int
@@ -48,7 +50,7 @@ def unusable_filings(
     return UnusableFilings(count, filings, len(latest_loads), period, lost and lost / (lost + kept))
 
 
-def _in_force(connection: sa.Connection, scope: Scope) -> Sequence[sa.Row[Any]]:
+def _in_force(connection: sa.Connection, scope: Scope) -> Sequence[Any]:
     """For each period, the number of `filings` in force and their total `assets`."""
     columns = observations.c
     newest_first = sa.func.row_number().over(
