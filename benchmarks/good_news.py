@@ -149,8 +149,9 @@ def check_fall(raw: RawFilings, now: HeadlineStatus, before: HeadlineStatus) -> 
         position = sides[now.headline.subject] or before.latest.label
         return check_crowd(raw, position, to_raised=before.worry is Worry.HIGH)
     if name == "weak_large_banks":  # ranks are the product's own, so only who left is checked
-        weak = {row.subject for row in rows(before, "weak_large_bank_assets")}
-        figure = now.latest.value + len(weak & {*raw.absent.index})
+        weak = now.published.rows("vulnerability.weak_large_bank_assets")
+        last_filed = raw.absent["quarter"].to_dict()
+        figure = now.latest.value + sum(last_filed.get(row.subject) == row.period for row in weak)
     elif recompute := {
         "distressed_assets": raw.distress,
         "run_prone_banks": raw.open_to_a_run,

@@ -89,7 +89,8 @@ class Evidence:
         share = self._coverage.get((subject, period))
         if share is None or share >= LEAST_COVERAGE:
             return ""
-        return f"the figure for {period} covers only {share:.0%} of what it speaks of"
+        whole = registry.unit_of(self._coverage_name).removeprefix("share of ")
+        return f"the figure for {period} covers only {share:.0%} of {whole}"
 
     def absentees(self, period: str) -> list[Absentee]:
         """The weak or large banks that still count at their last filings, the largest first."""
