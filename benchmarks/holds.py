@@ -1,8 +1,9 @@
 """How often real data is held, and planted slips: `python -m benchmarks.holds [SEED [YEAR...]]`.
 
 Each year's quarters of the FDIC's filings are loaded one at a time. Each is also tried with slips,
-both before it is loaded and as a revision, and those trials are retracted. `CASES` times the
-checks and a retraction.
+both before it is loaded and as a revision, and those trials are retracted. With `failures`
+as the argument, the whole history is loaded so, and the held filings of banks that then failed are
+listed. Nothing held is ever accepted. `CASES` times the checks and a retraction.
 """
 
 import sys
@@ -22,6 +23,7 @@ from benchmarks.harness import Case, Contest
 from benchmarks.released import FILINGS
 from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport, log
+from monitor.core.notes import Topic, on_topic
 from monitor.ingest.inbox import Batch
 from monitor.ingest.loading import Loader
 from monitor.kinds import SERIES_POOL, Kind
@@ -33,6 +35,7 @@ from monitor.store import loads
 from monitor.store.database import Database, open_database
 
 SEED, YEARS = 2027, (1999, 2008, 2013, 2020, 2023)
+MONTHS_BEFORE_FAILURE = 18
 AMOUNTS = {*fdic.ITEMS, *fdic.OPTIONAL_ITEMS} - {"ESTINS"}  # which is a percentage
 # Income is year to date, and so comparable with nothing.
 BALANCES = AMOUNTS - {"NETINC", "ELNATR", "INTINC", "EINTEXP", "NONIX"}
@@ -141,6 +144,27 @@ def replay(history: pd.DataFrame, years: list[int], random: np.random.Generator)
         )
 
 
+def replay_failures(history: pd.DataFrame, failures: pd.DataFrame) -> None:
+    """Whether the held filings of banks about to fail are told as unconfirmed."""
+    quarters = pd.to_datetime(history["REPDTE"].astype(str)).dt.to_period("Q")
+    failed_on, held = dict(zip(failures["bank"], pd.to_datetime(failures["date"]), strict=True)), 0
+    about_to_fail = Counter[bool]()
+    with new_home() as home:
+        for quarter, filings in history.groupby(quarters):
+            loaded = home.load(home.batch(Kind.BALANCE_SHEETS, filings))
+            told = {note.figures["subject"] for note in on_topic(loaded.notes, Topic.UNCONFIRMED)}
+            held += loaded.rows_held
+            with home.database.reading() as connection:
+                rows = loads.held_rows(connection, loaded)
+            soon = quarter.end_time + pd.DateOffset(months=MONTHS_BEFORE_FAILURE)
+            for row in rows:
+                if row.subject in failed_on and failed_on[row.subject] <= soon:
+                    about_to_fail[row.subject in told] += 1
+                    print("Told:" if row.subject in told else "Not told:", row.reason)
+    print(f"Real filings held: {held:,} of {len(history):,} ({held / len(history):.3%}).")
+    print(f"Of banks about to fail: {about_to_fail.total()}, and {about_to_fail[True]} are told.")
+
+
 def print_slips(where: str, tried: Mapping[str, int], caught: Mapping[str, int]) -> None:
     for name, is_unit in (("Digits", False), ("Units", True)):
         slips = [slip for slip in tried if (slip == "unit") == is_unit]
@@ -206,6 +230,10 @@ CASES = [
 
 if __name__ == "__main__":
     log.disabled = True
+    if sys.argv[1:] == ["failures"]:
+        failures = pd.read_csv(FILINGS.with_name("failures.csv"), dtype="str")
+        replay_failures(pd.read_parquet(FILINGS), failures)
+        sys.exit()
     seed, *years = list(map(int, sys.argv[1:])) or [SEED]
     replay(pd.read_parquet(FILINGS), years or list(YEARS), np.random.default_rng(seed))
     replay_series(REAL_INBOX / "series")

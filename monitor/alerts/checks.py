@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from monitor.alerts.episodes import Point
 from monitor.analyses import registry
 from monitor.analyses.contract import Headline, Unit
-from monitor.core import periods
+from monitor.core import periods, unconfirmed
 from monitor.core.notes import Note
 from monitor.kinds import Kind
 from monitor.overview.headlines import history_of, level_of
@@ -56,7 +56,8 @@ def held_rows(holds: Iterable[loads.Hold]) -> Iterator[CheckResult]:
     """One result for each load that has rows held."""
     for hold in holds:
         reasons = (f"{reason.removesuffix('.')}." for reason in hold.reasons[:MOST_REASONS])
-        said, day = storable(" ".join([hold.summary, *reasons])), str(hold.known_at.date())
+        sentences = filter(None, [unconfirmed.in_words(hold.unconfirmed), hold.summary, *reasons])
+        said, day = storable(" ".join(sentences)), str(hold.known_at.date())
         yield CheckResult.of(hold.dataset, f"load {hold.load_id}", day, hold.rows, said)
 
 

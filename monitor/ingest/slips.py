@@ -5,42 +5,50 @@ since large changes are what the monitor is for. It is given an update and what 
 returns the rows to hold, each with its reason. docs/loads.md gives the rates on real data.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
 from monitor.core.arrays import Floats
+from monitor.core.unconfirmed import unconfirmed_leap
 from monitor.ingest.filing_slips import (
-    ANOTHER_UNIT,
-    FEWEST_BANKS,
     MOST_NOTED,
-    SURELY_ANOTHER_UNIT,
-    Reasons,
     check_filings,
     check_left_out,
     factor,
+    grave_news,
+)
+from monitor.ingest.period_slips import (
+    NEARLY_ALL,
+    PeriodCheck,
+    PeriodRules,
+    Reasons,
+    Rows,
+    grouped,
     times,
 )
 from monitor.kinds import Kind
 from monitor.sources.joining import concatenated
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS, loans, prices
-from monitor.store.recording import Screening, Update
+from monitor.store.recording import NewFile, Replaces, Screening, Update
 from monitor.store.statements import InForce
-
-ByName = Mapping[str, Observation]  # one series by period, or one period's books by lender
 
 LEAP = 8  # a factor, in a series or in returns
 FEWEST_OVERLAPPING = 3  # periods of a series
 STEADY_VALUES, STEADY_RANGE = 12, 1.5  # so many values in a row, within this factor
-FEWEST_LOANS = 5  # that show one lender's unit
-FEWEST_DAYS = 20  # of returns
-LEAST_AGREEMENT = 0.3  # the share of days on which two returns have one sign, less the others'
+FEWEST_DROPPED, MOST_DROPPED = 3, 0.25  # rows, and their share of a file or of one period
+FEWEST_LOANS, LENDERS_UNIT = 5, 500  # so many loans show one lender's unit, by this factor
+SHARED_LOANS = 0.25  # a file that has more of its loans in the stored books is no further part
+FEWEST_DAYS = FEWEST_TICKERS = 5
+SAME_RETURN = 0.25  # the part by which two vendors' returns may differ
+# How far the typical close may stray from the market's move: at once, and by the root of the days.
+STRAY_AT_ONCE, STRAY_DAILY = 0.08, 0.02
+_RETURN = ("log_return", "rounding")
 
 
 @dataclass
@@ -53,12 +61,19 @@ class Screen:
     _impossible: Reasons = field(default_factory=dict)
 
     def __call__(self, update: Update) -> Screening:
-        check = _CHECKS.get(update.load.kind)
-        held, notes = check(update, self.known) if check else Screening()
-        comparison = _compare_coverage(update, self.known) if self.comparing else ()
-        return Screening(
-            {**held, **self._impossible} if self.holding else {}, [*notes, *comparison]
-        )
+        kind, held, notes = update.load.kind, Reasons(), list[str]()
+        if check := _CHECKS.get(kind):
+            slips, doubts = check(update, self.known)
+            for file in update.load.files:
+                held |= _check_dropped_rows(file, self.known)
+            held, notes = {**held, **slips, **self._impossible}, list(doubts)
+        if not self.holding:
+            held = {}
+        if held and kind is Kind.BALANCE_SHEETS and self.known.periods:
+            notes[:0] = grave_news((row for row in update.changed if row.key in held), self.known)
+        if self.comparing:
+            notes += _compare_coverage(update, self.known)
+        return Screening(held, notes)
 
     def with_left_out(self, frame: pd.DataFrame, left_out: pd.DataFrame | None) -> pd.DataFrame:
         """A file's filings, with those that do not add up because of a slip. These are held.
@@ -72,13 +87,29 @@ class Screen:
         return concatenated([frame, rows])
 
 
-def _grouped(rows: Iterable[Observation], *, by_period: bool) -> dict[str, dict[str, Observation]]:
-    """By period and then subject, or by subject and then period."""
-    groups: dict[str, dict[str, Observation]] = defaultdict(dict)
-    for each in rows:
-        outer, inner = each.key[::-1] if by_period else each.key
-        groups[outer][inner] = each
-    return groups
+def _check_dropped_rows(file: NewFile, known: InForce) -> Reasons:
+    """Hold a whole file that is saved again with much less than it had, in all or in one period."""
+    if not file.lineage or file.replaces is not Replaces.FROM_ITS_FIRST_PERIOD or not file.stated:
+        return {}
+    had, first = dict[str, int](), file.stated.span[0]
+    for version, ended in known.statements.counting(known.moment).items():
+        if version.lineage == file.lineage and version.last_period >= first:
+            is_holding = version.is_holding(known.moment)
+            counts = (version.stated - version.held if is_holding else version.stated).counts()
+            had |= {p: n for p, n in counts.items() if first <= p < (ended.first or "9999")}
+    labels = sorted(period for period in had if not period.endswith(prices.CLOSE))
+    counts = file.stated.counts()
+    was, now = (np.array([side.get(p, 0) for p in labels], int) for side in (had, counts))
+    was[1:] = np.minimum(was[1:], np.maximum(was[:-1], now[1:]))  # an overfull period was wrong
+    places = zip(
+        ["in all", *(f"for {p}" for p in labels)], [was.sum(), *was], [now.sum(), *now], strict=True
+    )
+    for place, before, after in places:
+        if before - after >= max(FEWEST_DROPPED, MOST_DROPPED * before):
+            reason = f"The file has {after:,} rows {place}, where its last version had {before:,}."
+            period_of = PACKINGS[file.kind].period_of
+            return {(subject, period_of(period)): reason for subject, period in file.stated}
+    return {}
 
 
 def _note_on_history(doubts: Sequence[str]) -> list[str]:
@@ -93,25 +124,25 @@ def _note_on_history(doubts: Sequence[str]) -> list[str]:
 
 def _check_series(update: Update, known: InForce) -> Screening:
     """Hold a series whose sign or unit is not the stored one's, and values that leap."""
-    names = {each.subject for each in update.changed}
-    stated = _grouped(update.stated.values(), by_period=False)
-    stored = _grouped(known.during(("0", "9999-12-31"), names), by_period=False)
-    held, doubts = Reasons(), list[str]()
+    names = {row.subject for row in update.changed}
+    stated = grouped(update.stated.values(), by_period=False)
+    stored = grouped(known.during(("0", "9999-12-31"), names), by_period=False)
+    held, doubts, news = Reasons(), list[str](), list[str]()
     for name in sorted(names):
         new, old = stated[name], stored[name]
         if reason := _other_convention(new, old):
             held |= {(name, period): f"{name}: {reason}" for period in new}
-            continue
-        leaps = {(name, period): f"{name}, {period}: {why}" for period, why in _leaps(new, old)}
-        if old:
-            held |= leaps
-        else:
-            doubts += list(leaps.values())[:1]
-    return Screening(held, _note_on_history(doubts))
+        elif leaps := {(name, p): f"{name}, {p}: {why}" for p, why in _leaps(new, old)}:
+            if old:
+                held |= leaps
+                news.append(unconfirmed_leap(*max(leaps), leaps[max(leaps)]))
+            else:
+                doubts.append(leaps[min(leaps)])
+    return Screening(held, [*news, *_note_on_history(doubts)])
 
 
-def _other_convention(new: ByName, old: ByName) -> str | None:
-    """Why the periods that both have show the new values to have another sign or unit."""
+def _other_convention(new: Rows, old: Rows) -> str | None:
+    """Why the periods that both have show the new values to have another sign, unit or date."""
     pairs = [(new[period].value, old[period].value) for period in sorted(new.keys() & old.keys())]
     if not (pairs := [pair for pair in pairs if all(pair)]):
         return None
@@ -119,6 +150,9 @@ def _other_convention(new: ByName, old: ByName) -> str | None:
     where = f"in {len(now):,} period{'s' if len(now) > 1 else ''} already stored"
     if len(now) < FEWEST_OVERLAPPING and (now != -was).any():
         return None
+    shifted = max(np.sum(now[1:] == was[:-1]), np.sum(now[:-1] == was[1:]))
+    if shifted > max(NEARLY_ALL * (len(now) - 1), FEWEST_OVERLAPPING, 2 * np.sum(now == was)):
+        return f"{where}, its values are those of the period before or after."
     ratio = float(np.median(np.abs(now / was)))
     if np.abs(now / ratio + was).sum() < 0.5 * np.abs(now / ratio - was).sum():
         return f"{where}, its values have the opposite sign."
@@ -127,12 +161,12 @@ def _other_convention(new: ByName, old: ByName) -> str | None:
     return None
 
 
-def _leaps(new: ByName, old: ByName) -> Iterator[tuple[str, str]]:
+def _leaps(new: Rows, old: Rows) -> Iterator[tuple[str, str]]:
     """The changed values that lie a digit or more from a level at which the series was steady."""
-    whole = sorted({**old, **new}.values(), key=lambda each: each.period)
+    whole = sorted({**old, **new}.values(), key=attrgetter("period"))
     if len(whole) <= STEADY_VALUES:
         return
-    values = np.array([each.value for each in whole], float)
+    values = np.array([row.value for row in whole], float)
     recent = np.lib.stride_tricks.sliding_window_view(values[:-1], STEADY_VALUES)
     low, high = recent.min(axis=1), recent.max(axis=1)
     levels = np.where((low > 0) & (high < STEADY_RANGE * low), high, np.nan)
@@ -148,63 +182,46 @@ def _leaps(new: ByName, old: ByName) -> Iterator[tuple[str, str]]:
 
 
 def _check_loans(update: Update, known: InForce) -> Screening:
-    """Hold the books that have lender and borrower swapped, or are in another unit."""
-    by_period = _grouped(update.changed, by_period=True)
-    if not known.periods:
-        pairs = pairwise(by_period[period] for period in sorted(by_period))
-        doubts = (reason for old, new in pairs for reason in _book_slips(new, old).values())
-        return Screening(notes=_note_on_history(list(dict.fromkeys(doubts))))
-
-    def books_of(period: str) -> ByName:
-        return {each.subject: each for each in known.during((period, period))}
-
-    held, revised = Reasons(), _grouped(update.stored.values(), by_period=True)
-    for period, books in by_period.items():
-        place, others = bisect_left(known.periods, period), set(known.periods) - {period}
-        neighbour = known.periods[place - 1] if place else min(others, default=None)
-        if period not in known.periods:
-            held |= _book_slips(books, books_of(neighbour or period))
-            continue
-        old = revised[period] if books.keys() <= revised[period].keys() else books_of(period)
-        if (found := _book_slips(books, old)) and neighbour:
-            # A revision that brings books into line with their neighbours mends a slip.
-            beside = books_of(neighbour)
-            if _book_slips(old, beside) and not _book_slips(books, beside):
-                continue
-        held |= found
-    return Screening(held)
+    """Hold the periods that are wrong as a whole, and single books in another unit."""
+    rules = PeriodRules(
+        size_name="loans",
+        size_of=_mean_loan,  # and not the total, since a file may hold only part of a book
+        periods_back=1,
+        swapped_columns=_swapped_parties,
+        single_slips=_books_in_another_unit,
+        is_restatement=_share_loans,
+    )
+    slips = PeriodCheck(update, known, rules).slips()
+    if known.periods:
+        return Screening(slips)
+    return Screening(notes=_note_on_history(list(dict.fromkeys(slips.values()))))
 
 
-def _book_slips(new: ByName, old: ByName) -> Reasons:
-    """One period's books against another's, or against those that they revise."""
-    if not new or not old:
-        return {}
-    period, then = (next(iter(books.values())).period for books in (new, old))
-    when = "as stored" if then == period else f"in {then}"
-    if _are_swapped(new, old):
-        reason = f"lender and borrower seem swapped, since most borrowers were lenders {when}"
-        return {book.key: f"{period}: {reason}." for book in new.values()}
-    # The mean loan, and not the total, since a file may hold only part of a book.
+def _books_in_another_unit(new: Rows, old: Rows) -> Reasons:
     ratios = {name: _mean_loan(new[name]) / _mean_loan(old[name]) for name in new if name in old}
-    if len(ratios) >= FEWEST_BANKS:
-        ratio = float(np.median(list(ratios.values())))
-        if not 1 / ANOTHER_UNIT < ratio < ANOTHER_UNIT:
-            reason = f"the unit seems wrong, since loans are typically {times(ratio)} their size"
-            return {book.key: f"{period}: {reason} {when}." for book in new.values()}
     return {
-        (name, period): f"{name}, {period}: its loans average {times(ratio)} their size {when}."
+        new[
+            name
+        ].key: f"{name}, {new[name].period}: its loans average {times(ratio)} what they did."
         for name, ratio in ratios.items()
-        if max(ratio, 1 / ratio) > SURELY_ANOTHER_UNIT
+        if max(ratio, 1 / ratio) > LENDERS_UNIT
         and min(loans.count_of(new[name]), loans.count_of(old[name])) >= FEWEST_LOANS
     }
 
 
-def _are_swapped(new: ByName, old: ByName) -> bool:
-    """Most of the lenders are strangers, and most of the borrowers were lenders."""
-    if 2 * len(new.keys() - old.keys()) <= len(new):
-        return False
-    borrowers = set(loans.unpack(list(new.values()))["borrower"].cat.categories)
-    return 2 * len(borrowers & old.keys()) > len(borrowers)
+def _swapped_parties(new: Rows, old: Rows) -> str | None:
+    """Says whether most of the lenders are strangers, and most of the borrowers were lenders."""
+    if 2 * len(new.keys() - old.keys()) > len(new):
+        borrowers = set(loans.unpack(list(new.values()))["borrower"].cat.categories)
+        if 2 * len(borrowers & old.keys()) > len(borrowers):
+            return "lender and borrower seem swapped, since most borrowers were lenders."
+    return None
+
+
+def _share_loans(new: Rows, old: Rows) -> bool:
+    """Whether many new loans have the lender, borrower and maturity of an old one."""
+    now, was = (loans.unpack(list(books.values())).drop(columns="amount") for books in (new, old))
+    return len(now.merge(was)) > SHARED_LOANS * len(now)
 
 
 def _mean_loan(book: Observation) -> float:
@@ -215,31 +232,71 @@ def _mean_loan(book: Observation) -> float:
 
 
 def _check_prices(update: Update, known: InForce) -> Screening:
-    """Hold a ticker whose returns are not the stored ones, on the days that both have."""
+    """Hold a ticker whose returns are not the stored ones, and all if the closes do not follow."""
     if not known.statements.all:
         return Screening()
-    revising, reasons = (each for each in update.changed if each.key in update.stored), {}
-    for ticker, years in _grouped(revising, by_period=False).items():
-        pairs = [prices.common_days(update.stored[each.key], each) for each in years.values()]
-        old, new = (np.concatenate([pair[side]["log_return"] for pair in pairs]) for side in (0, 1))
+    revising, reasons = (year for year in update.changed if year.key in update.stored), {}
+    for ticker, years in grouped(revising, by_period=False).items():
+        pairs = [prices.common_days(update.stored[year.key], year) for year in years.values()]
+        old, new = (
+            {name: np.concatenate([pair[side][name] for pair in pairs]) for name in _RETURN}
+            for side in (0, 1)
+        )
         if reason := _other_returns(new, old):
             reasons[ticker] = f"{ticker}: on days already stored, its returns {reason}."
+    if reason := _stray_closes(update, known):
+        reasons = {ticker: reason for ticker, _ in update.stated} | reasons
     held = {key: reasons[key[0]] for key in update.stated if key[0] in reasons}
-    loaded = [each for each in update.changed if each.key not in held]
+    loaded = [year for year in update.changed if year.key not in held]
     return Screening(held, _note_on_missing_returns(loaded, update, known))
 
 
-def _other_returns(new: Floats, old: Floats) -> str | None:
-    """By medians and signs, so that mending one bad price is no slip."""
-    moved = np.nan_to_num(new * old) != 0
+def _other_returns(new: dict[str, Floats], old: dict[str, Floats]) -> str | None:
+    """Says how most of a ticker's returns differ. Mending one bad price changes only two."""
+    moved = np.nan_to_num(new["log_return"] * old["log_return"]) != 0
     if moved.sum() < FEWEST_DAYS:
         return None
-    new, old = new[moved], old[moved]
-    if np.mean(np.sign(new) * np.sign(old)) < LEAST_AGREEMENT:
-        return "are unrelated to those in force, as another ticker's would be"
-    if not 1 / LEAP < (ratio := float(np.median(np.abs(new / old)))) < LEAP:
+    ratios = new["log_return"][moved] / old["log_return"][moved]
+    if not 1 / LEAP < (ratio := float(np.median(np.abs(ratios)))) < LEAP:
         return f"are typically {times(ratio)} those in force"
+    if np.mean(prices.differ(new, old)[moved] & (np.abs(ratios - 1) > SAME_RETURN)) > 0.5:
+        return "are not those in force, as another ticker's or another day's would not be"
     return None
+
+
+def _stray_closes(update: Update, known: InForce) -> str | None:
+    """Says whether most first or last closes are too far from the last stored ones.
+
+    A crash moves prices together. Only a slip scatters them, or moves them by a digit.
+    """
+    files = sorted(known.statements.counting(known.moment), key=attrgetter("last_period"))
+    trusted = (f for f in reversed(files) if not f.is_holding(known.moment) or f.stated - f.held)
+    year = next((file.last_period[:4] for file in trusted), "")
+    unread = {ticker for ticker, _ in update.stated if (ticker, year) not in update.stored}
+    stored = [*known.during((year, year), unread), *update.stored.values()]
+    old = _closes([row for row in stored if row.period == year])
+    new = _closes(sorted(update.changed))
+    if len(tickers := sorted(new.keys() & old.keys())) < FEWEST_TICKERS:
+        return None
+    last = np.array([old[ticker][-1] for ticker in tickers])
+    for end in (0, -1):
+        closes = np.array([new[ticker][end] for ticker in tickers])
+        moves = np.log(closes["close"] / last["close"])
+        allowed = STRAY_AT_ONCE + STRAY_DAILY * np.sqrt(np.abs(closes["date"] - last["date"]))
+        if np.mean(np.abs(moves - np.median(moves)) > allowed) > 0.5:
+            return "Most closes are far from the last stored ones, as if columns were shifted."
+        if np.mean(np.abs(moves) > np.log(LEAP) + allowed) > 0.5:
+            return f"The closes are typically {times(np.exp(np.median(moves)))} the stored ones."
+    return None
+
+
+def _closes(years: Sequence[Observation]) -> dict[str, list[np.void]]:
+    """By ticker, the days whose close is kept."""
+    closes = defaultdict(list)
+    for year in (year for year in years if year.label == prices.WITH_CLOSES):
+        days = prices.days_of(year)
+        closes[year.subject].extend(days[~np.isnan(days["close"])][[0, -1]])
+    return closes
 
 
 def _note_on_missing_returns(

@@ -9,7 +9,10 @@ from typing import Literal, NamedTuple
 
 from monitor.analyses import registry
 from monitor.core import periods
+from monitor.core.clock import end_of
+from monitor.core.notes import Note
 from monitor.core.percentiles import past_only_percentiles
+from monitor.core.unconfirmed import in_words
 from monitor.kinds import Kind
 from monitor.overview.headlines import (
     Freshness,
@@ -20,6 +23,7 @@ from monitor.overview.headlines import (
     readings,
 )
 from monitor.store.alerts import Episode
+from monitor.store.loads import holds
 from monitor.store.published import Part, Published
 
 OVERDUE = "monitor.days_overdue"
@@ -59,10 +63,17 @@ class Overview:
 
     readings: Sequence[HeadlineStatus]
     freshness: Sequence[Freshness]
+    unconfirmed: Sequence[Note] = ()  # the grave news in held rows, the latest load first
 
     @classmethod
-    def of(cls, published: Published, today: date) -> "Overview":
-        return cls(readings(published), freshness(published, today))
+    def of(
+        cls, published: Published, today: date, shown: Sequence[HeadlineStatus] = ()
+    ) -> "Overview":
+        """As judged on a day. `shown` are its headlines, if the caller has them already."""
+        with published.database.reading() as connection:
+            held = holds(connection, end_of(today))
+        news = [note for hold in reversed(held) for note in hold.unconfirmed]
+        return cls(shown or readings(published), freshness(published, today), news)
 
     @property
     def gaps(self) -> list[Freshness]:
@@ -103,6 +114,9 @@ class Overview:
         worrying = [each for each in recent if (each.worry or 0) >= Worry.RAISED]
         worrying.sort(key=lambda each: (_leads(each), each.headline.about_banks), reverse=True)
         unknown = [self._unknown()] if self.gaps else []
+        if self.unconfirmed:
+            news = [in_words(self.unconfirmed, masked=masked), *(gap.text for gap in unknown)]
+            unknown = [KeyMessage("unknown", "Unconfirmed bad news.", " ".join(news))]
         if not recent:
             return unknown
         first = self._worry(worrying[0], earlier, masked) if worrying else self._calm(recent)
@@ -144,7 +158,7 @@ class Overview:
         if not any(map(self.is_current, judged)):
             text = "No headline was raised in the latest data, but none of that data is current."
             return KeyMessage("worry", "Today's risk cannot be judged.", text)
-        scope = " in the data that is current" if self.gaps else ""
+        scope = " in the data that is current" if self.gaps or self.unconfirmed else ""
         unjudged = len(recent) - len(judged)
         text = "No headline is raised."
         if unjudged:

@@ -75,6 +75,11 @@ class Coverage:
     def span(self) -> Span:
         return min(self.periods, default=""), max(self.periods, default="")
 
+    def counts(self) -> dict[str, int]:
+        """How many subjects each period has."""
+        counts = _subjects_at(self.runs, len(self.periods)).tolist()
+        return dict(zip(self.periods, counts, strict=False))
+
     def narrowed(
         self, keep: Callable[[str, set[str]], Collection[str]], among: Container[str] | None = None
     ) -> "Coverage":
@@ -91,9 +96,7 @@ class Coverage:
                     runs if len(periods) == len(own) else _runs(map(places.__getitem__, periods))
                 )
         # Periods that no subject has any more are dropped, and the places closed up.
-        ends = np.fromiter(chain.from_iterable(kept.values()), np.int64).reshape(-1, 2)
-        starts, stops = (np.bincount(each, minlength=len(places) + 1) for each in ends.T)
-        used = np.cumsum(starts - stops) > 0
+        used = _subjects_at(kept, len(places)) > 0
         closed_up: list[int] = (np.cumsum(used) - used).tolist()
         runs_left = {name: [closed_up[place] for place in runs] for name, runs in kept.items()}
         return Coverage(list(compress(self.periods, used)), runs_left)
@@ -111,6 +114,13 @@ class Coverage:
 
     def __and__(self, other: "Coverage") -> "Coverage":
         return self.narrowed(lambda name, periods: periods.intersection(other.of_subject(name)))
+
+
+def _subjects_at(runs: dict[str, list[int]], places: int) -> NDArray[np.int64]:
+    """How many runs cover each place, and the one after the last."""
+    ends = np.fromiter(chain.from_iterable(runs.values()), np.int64).reshape(-1, 2)
+    starts, stops = (np.bincount(each, minlength=places + 1) for each in ends.T)
+    return np.cumsum(starts - stops)
 
 
 def _runs(places: Iterable[int]) -> list[int]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from monitor.core.notes import Note, Topic, on_topic
 from monitor.errors import MonitorError
 from monitor.kinds import SERIES_POOL, Kind
 from monitor.store.schema import files, loads, observations, retirements, runs, set_aside
@@ -231,7 +232,7 @@ class HeldRow(NamedTuple):
 
 
 class Hold(NamedTuple):
-    """A load with rows that look like slips. Only `reasons` names banks."""
+    """A load with rows that look like slips. Only `reasons` and `unconfirmed` name banks."""
 
     load_id: int
     kind: str
@@ -241,6 +242,7 @@ class Hold(NamedTuple):
     summary: str
     reasons: list[str]  # the first few that differ
     subjects: frozenset[str]
+    unconfirmed: list[Note]  # the grave news in those rows
 
 
 def holds(connection: sa.Connection, moment: datetime | None = None) -> list[Hold]:
@@ -263,9 +265,20 @@ def holds(connection: sa.Connection, moment: datetime | None = None) -> list[Hol
             f"Load {load.id} ({title(load.kind, load.dataset)}) {advice(load.id, load.rows_held)}",
             reasons_of(row.reason for row in rows),
             frozenset(row.subject for row in rows),
+            _still_unconfirmed(load, rows),
         )
         for load in _select(connection, loads.c.id.in_(load_ids), moment)
         for rows in [held_rows(connection, load)]
+    ]
+
+
+def _still_unconfirmed(load: Load, rows: Iterable[HeldRow]) -> list[Note]:
+    keys = {(row.subject, row.period) for row in rows}
+    return [
+        note
+        for note in on_topic(load.notes, Topic.UNCONFIRMED)
+        if (note.figures["subject"], note.figures["period"]) in keys
+        and not note.figures.get("is_corrected")
     ]
 
 

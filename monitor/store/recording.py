@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
+from monitor.core.notes import Topic, on_topic
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.sources.joining import concatenated
@@ -59,6 +60,10 @@ class NewFile:
 
     @cached_property
     def observations(self) -> dict[Key, Observation]:
+        """Of a file of vintages, the last of each."""
+        if self.is_dated:
+            by_moment = sorted(self.vintages.items(), key=lambda vintage: vintage[0][1])
+            return {key: observation for (key, _), observation in by_moment}
         packed = PACKINGS[self.kind].pack(self.frame) if len(self.frame) else ()
         return {each[:2]: each for each in packed}
 
@@ -219,15 +224,15 @@ def _restates_most(file: NewFile, earlier: Statement) -> bool:
 
 
 def _stated(load: NewLoad) -> dict[Key, Observation]:
-    """What the files state together, but for vintages."""
-    packing, plain = PACKINGS[load.kind], [file for file in load.files if not file.is_dated]
-    if len(plain) == 1:
-        return plain[0].observations
+    """What the files state together."""
+    packing = PACKINGS[load.kind]
+    if len(load.files) == 1:
+        return load.files[0].observations
     if packing.layered:  # a thousand daily files make as few observations as one long file
-        frame = concatenated([file.frame for file in plain])
+        frame = concatenated([file.frame for file in load.files])
         return {each.key: each for each in packing.pack(frame)}
     stated: dict[Key, Observation] = {}
-    for file in plain:
+    for file in sorted(load.files, key=lambda file: not file.is_dated):  # vintages yield
         own = file.observations
         both = {
             key: packing.combined([stated[key], own[key]]) for key in own.keys() & stated.keys()
@@ -301,11 +306,12 @@ def _set_aside(
         (subject, period)
         for subject in subjects
         for period in file.stated.of_subject(subject)
-        if (subject, packing.period_of(period)) in reasons and not file.is_dated
+        if (subject, packing.period_of(period)) in reasons
     ]
     keys = {(subject, packing.period_of(period)) for subject, period in held}
-    value = _values_of(file, stated)
-    rows = [(reasons.get(key, ""), value(key, file.known_at)) for key in sorted({*keys, *shared})]
+    # Accepted rows count from then on, so of a file of vintages only the last of each is needed.
+    values = stated if packing.layered else file.observations
+    rows = [(reasons.get(key, ""), values[key]) for key in sorted({*keys, *shared})]
     keep_aside(statement, rows)
     if held:
         statement.held, statement.rows_held = Coverage.of(held), len(keys)
@@ -466,10 +472,22 @@ def _finish(
     connection.execute(loads.update().filter_by(id=event_id).values(**_counts(tally), notes=notes))
     for each in (each for each in statements.all if each.rows_held):
         if pending := statements.still_held(each, now):
+            if len(pending) != each.rows_held:
+                _mark_corrected(each, pending)
             update_files(connection, [each.id], rows_held=len(pending), held_until=None)
         else:
             ended = sa.func.coalesce(files.c.held_until, sa.literal(now, files.c.held_until.type))
             update_files(connection, [each.id], held_until=ended)
+
+
+def _mark_corrected(statement: Statement, pending: Collection[Key]) -> None:
+    """Mark which of a file's notes of grave news are on rows that another file has corrected."""
+    notes = get_load(statement.connection, statement.load_id).notes
+    for note in on_topic(notes, Topic.UNCONFIRMED):
+        subject, period = key = note.figures["subject"], note.figures["period"]
+        if period in statement.held.of_subject(subject):
+            note.figures = {**note.figures, "is_corrected": key not in pending}
+    statement.connection.execute(loads.update().filter_by(id=statement.load_id).values(notes=notes))
 
 
 def _counts(tally: Tally) -> dict[str, int]:

@@ -105,12 +105,18 @@ class Statement:
 
         A file with the wrong unit or columns must not withdraw what the right one stated. So it
         leaves the rows that it holds, and those that it drops of a subject with a held row, or of
-        a period that is wholly held.
+        a period that is wholly held. A file that is wholly held leaves everything.
         """
+        if self._is_wholly_held:
+            return periods
         dropped = periods.difference(self.stated.of_subject(subject))
         if subject not in self.held.runs:
             dropped &= self._periods_wholly_held
         return dropped | periods.intersection(self.held.of_subject(subject))
+
+    @cached_property
+    def _is_wholly_held(self) -> bool:
+        return len(self.held) == len(self.stated)
 
     @cached_property
     def _periods_wholly_held(self) -> set[str]:

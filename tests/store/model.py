@@ -27,14 +27,14 @@ class Version:
     retracted: float = inf
 
     def replaces(self, row, held):
-        """Held rows replace nothing of their subject, nor of a period that is wholly held."""
+        """Held rows replace nothing of their subject, nor of a wholly held period or file."""
         in_period = {each for each in self.rows if each.period == row.period}
         dropped = row[:2] not in [each[:2] for each in self.rows]
         spared = any(each.subject == row.subject for each in held) or (
             in_period and in_period <= held
         )
         waits = spared if dropped else row[:2] in [each[:2] for each in held]
-        return row.period >= self.replaces_from and not waits
+        return row.period >= self.replaces_from and not waits and set(self.rows) != held
 
 
 def known_on(day, versions, adding_up=False):

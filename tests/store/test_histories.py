@@ -206,7 +206,7 @@ class History:
             for key in keys
             for day in ({draw.randint(0, known), draw.randint(0, known)} if dated else [known])
         ]
-        self.to_hold = {self.unit(row) for row in rows if not dated and draw.random() < 0.15}
+        self.to_hold = {self.unit(row) for row in rows if draw.random() < 0.15}
         sort = SORTS["series"] if self.name == "vintages" and not dated else self.sort
         lines = [
             sort.line.format(s=s, p=p, v=v, k=moment(k).date(), file=file) for s, p, v, k in rows

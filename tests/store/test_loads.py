@@ -12,7 +12,15 @@ from monitor.core.clock import utc_now
 from monitor.kinds import Kind
 from monitor.refresh import Refresher
 from tests.core.helpers import exported, listed, loan_book, stored, write, write_book
-from tests.store.test_mistakes import ALL_SHEETS, AMOUNTS, NEW_SHEETS, SHEETS, SWAPPED, scaled
+from tests.store.test_mistakes import (
+    ALL_SHEETS,
+    AMOUNTS,
+    LEVELS,
+    NEW_SHEETS,
+    SHEETS,
+    SWAPPED,
+    scaled,
+)
 
 SERIES = "series,period,value\n"
 
@@ -147,7 +155,6 @@ def test_a_period_with_two_columns_swapped_is_held_whole(monitor, load):
     assert "held" not in states(monitor)
 
 
-LEVELS = pd.DataFrame({"series": "A", "period": range(2001, 2021), "value": range(100, 120)})
 BOOKS = loan_book([2021, 2022])
 SWAPPED_LAST = pd.concat([loan_book([2021]), loan_book([2022]).rename(columns=SWAPPED)])
 

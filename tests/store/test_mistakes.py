@@ -10,13 +10,21 @@ import pandas as pd
 import pytest
 
 from benchmarks import inbox as simulated
+from monitor.core.clock import utc_now
+from monitor.core.jobs import JobReport
+from monitor.ingest.loading import Loader
 from monitor.kinds import BALANCE_SHEET_AMOUNTS
+from monitor.refresh import Refresher
+from monitor.settings import Settings
+from monitor.store import loads
+from monitor.store.database import open_database
 from tests.core.helpers import listed, loan_book, write, write_book
 
 FIRST_DAY, DAY_OF_THE_MISTAKE, DAY_AFTER = "2024-01-02", "2024-01-03", "2024-01-04"
 SETTINGS = "[markets]\nrestarts = 2\nsubsets = 2\nrobustness_draws = 1\n"
 
 BOOK, NEW_BOOK = loan_book([2021, 2022]), loan_book([2023])
+OTHER_BOOK = NEW_BOOK.assign(period=2022, borrower="Other " + NEW_BOOK["borrower"])
 SWAPPED = {"lender": "borrower", "borrower": "lender"}
 
 ALL_SHEETS = simulated.balance_sheets(np.random.default_rng(0), banks=12, quarters=3)
@@ -27,6 +35,7 @@ SHEETS, NEW_SHEETS = ALL_SHEETS[:24], ALL_SHEETS[24:]
 AMOUNTS = [name for name in BALANCE_SHEET_AMOUNTS if name in SHEETS]
 
 ALL_PRICES = simulated.prices(np.random.default_rng(0), stocks=12, days=337)
+ALL_PRICES.iloc[:, 1:] *= np.random.default_rng(0).lognormal(size=12)
 PRICES = ALL_PRICES[:-3]  # the update ends the eighth epoch
 RETURNS = ALL_PRICES.set_index("date").pct_change().iloc[1:].stack().rename("return")
 RETURNS = RETURNS.rename_axis(["date", "ticker"]).reset_index()
@@ -50,6 +59,19 @@ def with_row(frame, **cells):
 def scaled(frame, columns, by, rows=slice(None)):
     changed = frame.astype(dict.fromkeys(columns, float))
     changed.iloc[rows, changed.columns.get_indexer(columns)] *= by
+    return changed
+
+
+def shifted(prices):
+    """Each ticker has its neighbour's prices."""
+    tickers = list(prices.columns[1:])
+    return prices.set_axis(["date", *tickers[1:], tickers[0]], axis="columns")
+
+
+def moved(filings, **amounts):
+    """With some amounts of the last bank changed, each by a share of its assets."""
+    changed = filings.astype(dict.fromkeys(amounts, float))
+    changed.loc[changed.index[-1], list(amounts)] += 10**8 * np.array([*amounts.values()])
     return changed
 
 
@@ -104,9 +126,17 @@ HELD = {
     "returns in another unit": Mistake(
         "prices/d", {"returns.csv": scaled(RETURNS, ["return"], 0.01)}, "1/100 of"
     ),
+    "a file saved again with a few of its banks": Mistake(
+        "balance-sheets/d", {"old.csv": SHEETS[SHEETS["bank"] < 3]}, "6 rows in all"
+    ),
+    "a file of vintages with the opposite sign": Mistake(
+        "series",
+        {"vintages.csv": scaled(ALL_ANSWERS, ["value"], -1).assign(known_from=DAY_OF_THE_MISTAKE)},
+        "the opposite sign",
+    ),
 }
 PUBLISHED = {
-    "a wrong loan file": Mistake("loans/d", {"wrong.csv": loan_book([2022], seed=1)}),
+    "a wrong loan file": Mistake("loans/d", {"wrong.csv": OTHER_BOOK}),
     "a misspelt lender": Mistake("loans/d", {"new.csv": NEW_BOOK.replace("Bank 3", "Bnak 3")}),
     "a bank's id mistyped": Mistake(
         "balance-sheets/d", {"new.csv": NEW_SHEETS.replace({"bank": {11: 111}})}
@@ -205,6 +235,166 @@ def test_a_mistake_that_is_undone_leaves_only_its_record(operator_of, on, name):
     status = operator.status()
     assert "data-held" not in str(status["alerts"])
     assert {each["dataset"] for each in status["freshness"]} <= {"d", "us", "", None}
+
+
+LAST_SHEETS, LAST_BOOK = SHEETS[12:], loan_book([2022])
+GROWN_SHEETS = scaled(NEW_SHEETS, AMOUNTS, 1.02)
+LEVELS = pd.DataFrame({"series": "A", "period": range(2001, 2021), "value": range(100, 120)})
+# For each kind: the first file, the name and content of the next, and why all of that is held.
+WRONG_FILES = {
+    "balance-sheets": (
+        SHEETS,
+        [
+            ("old.csv", SHEETS[:-4], "8 rows for 2023Q3"),
+            ("old.csv", SHEETS[:12], "12 rows in all"),
+            ("new.csv", LAST_SHEETS.assign(period="2023Q4"), "those of 2023Q3 over again"),
+            ("new.csv", SHEETS[:12].assign(period="2023Q4"), "those of 2023Q2 over again"),
+            ("new.csv", GROWN_SHEETS.assign(period="2023Q3"), "another period's file"),
+            ("new.csv", NEW_SHEETS.assign(bank=range(100, 112)), "only 0 of 12"),
+            ("new.csv", LAST_SHEETS.assign(bank=range(100, 112)), "or other ids"),
+        ],
+    ),
+    "loans": (
+        BOOK,
+        [
+            ("old.csv", BOOK[BOOK["lender"] < "Bank 2"], "4 rows in all"),
+            ("new.csv", LAST_BOOK.assign(period=2023), "those of 2022 over again"),
+            ("new.csv", NEW_BOOK.assign(period=2022), "another period's file"),
+            ("new.csv", NEW_BOOK.assign(lender="The " + NEW_BOOK["lender"]), "only 0 of 8"),
+        ],
+    ),
+    "prices": (
+        PRICES,
+        [
+            ("old.csv", PRICES.iloc[:, :4], "where its last version had"),
+            ("old.csv", shifted(ALL_PRICES), "are not those in force"),
+            ("new.csv", shifted(ALL_PRICES[-3:]), "columns were shifted"),
+            ("new.csv", scaled(ALL_PRICES[-3:], PRICES.columns[1:], 100), "times the stored"),
+        ],
+    ),
+    "series": (
+        LEVELS,
+        [
+            ("old.csv", LEVELS[:8], "8 rows in all"),
+            ("new.csv", LEVELS.assign(period=LEVELS["period"] + 1), "period before or after"),
+        ],
+    ),
+}
+
+
+@pytest.fixture
+def arrive(monitor, home):
+    """Puts a file in the inbox and loads it, without computing. Returns its load's record."""
+
+    def load(kind, name, frame):
+        folder = home / "inbox" / kind / ("" if kind == "series" else "d")
+        write(folder / name, frame.to_csv(index=False))
+        with open_database(settings := Settings(home=home)) as database:
+            loader = Loader(database=database, settings=settings, report=JobReport(), now=utc_now())
+            loader.load_inbox(Refresher(database, settings).inbox())
+            assert not loader.report.problems
+            with database.reading() as connection:
+                last = loads.list_loads(connection)[-1]
+                return last, " ".join(row.reason for row in loads.held_rows(connection, last))
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("kind", "number"), [(k, n) for k, (_, cases) in WRONG_FILES.items() for n in range(len(cases))]
+)
+def test_a_wrong_file_changes_nothing_until_it_is_accepted(arrive, monitor, kind, number):
+    first, cases = WRONG_FILES[kind]
+    name, wrong, reason = cases[number]
+    arrive(kind, "old.csv", first)
+    load, reasons = arrive(kind, name, wrong)
+    assert reason in reasons and load.changes == f"{load.rows_held:,} held"
+    assert "no change" not in monitor("loads", "accept", load.id).stderr
+
+
+def test_a_crash_a_late_part_and_a_few_revisions_are_not_held(arrive):
+    crash = scaled(ALL_PRICES[-3:], PRICES.columns[1:], 0.6)
+    for kind, first, second in (
+        ("prices", PRICES, crash),
+        ("loans", BOOK, OTHER_BOOK),
+        ("balance-sheets", SHEETS, scaled(LAST_SHEETS[:4], AMOUNTS, 1.02)),
+    ):
+        arrive(kind, "old.csv", first)
+        assert arrive(kind, "new.csv", second)[0].state == "loaded"
+
+
+@pytest.mark.parametrize("by", [0.1, 10])
+def test_a_slip_that_is_repeated_is_held_again(arrive, by):
+    arrive("balance-sheets", "1.csv", SHEETS[:12])
+    for number, filings in enumerate((LAST_SHEETS, NEW_SHEETS), 2):
+        wrong = scaled(filings, ["core_deposits"], by, -1)
+        load, reasons = arrive("balance-sheets", f"{number}.csv", wrong)
+        assert (load.added, load.rows_held) == (11, 1) and "in 2023Q2" in reasons
+
+
+# Twelve banks of much the same shape, with remainders that are left to be worked out.
+SHARES = {"cash": 0.2, "securities": 0.2, "real_estate_and_business_loans": 0.55, "equity": 0.1}
+SHARES |= {"core_deposits": 0.5, "non_core_deposits": 0.3, "uninsured_deposits": 0.4}
+SHARES |= {"noncurrent_loans": 0.075, "brokered_deposits": 0.08, "net_income": 0.02}
+
+
+def plain_filings(period, cash):
+    amounts = {name: share * 10**8 for name, share in (SHARES | {"cash": cash}).items()}
+    return pd.DataFrame({"bank": range(12), "period": period, "total_assets": 10**8, **amounts})
+
+
+THIRD, FOURTH = plain_filings("2023Q3", cash=0.2), plain_filings("2023Q4", cash=0.21)
+BAD_NEWS = {
+    "bad loans that leap": moved(FOURTH, noncurrent_loans=0.45),
+    "a turn to brokered deposits": moved(FOURTH, brokered_deposits=0.6),
+    "equity lost, after a year of profit": moved(FOURTH, equity=-0.09, net_income=-0.09),
+    "a loss, and cash spent": moved(FOURTH, equity=-0.09, net_income=-0.09, cash=-0.18),
+    "a run that is paid out": moved(
+        FOURTH, total_assets=-0.2, cash=-0.11, securities=-0.09, non_core_deposits=-0.27
+    ),
+    "a run that is met by borrowing": moved(FOURTH, core_deposits=-0.45, non_core_deposits=-0.1),
+    "uninsured deposits that leave": moved(
+        FOURTH, uninsured_deposits=-0.36, non_core_deposits=-0.27
+    ),
+    "a higher limit of insurance for all": moved(
+        scaled(FOURTH, ["uninsured_deposits"], 0.5), uninsured_deposits=-0.16
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BAD_NEWS)
+def test_bad_news_that_the_filings_bear_out_is_not_held(arrive, name):
+    arrive("balance-sheets", "old.csv", THIRD)
+    assert arrive("balance-sheets", "new.csv", BAD_NEWS[name])[0].changes == "12 added"
+
+
+def test_grave_news_in_a_held_filing_is_told_until_it_is_corrected(operator_of, monitor, tmp_path):
+    operator = operator_of("balance-sheets/d")
+    wrong = scaled(NEW_SHEETS, ["core_deposits"], 0.1, [-2, -1]).assign(name="Zebulon")
+    operator.refresh(files := operator.history | {"new.csv": wrong})
+    status = operator.status()
+    message = status["key_messages"][-1]
+    assert message.startswith("Unconfirmed bad news.") and "of its deposits gone" in message
+    assert "Zebulon (11), 2023Q4" in message
+    [alert] = [each for each in status["alerts"] if each["rule"] == "data-held"]
+    assert "(unconfirmed)" in monitor("alerts", "show", alert["id"]).stdout
+
+    monitor("report", "--mask-names", "-o", tmp_path / "masked.html")
+    masked = (tmp_path / "masked.html").read_text()
+    assert "2 banks show" in masked and "a run on deposits" in masked and "Zebulon" not in masked
+
+    operator.refresh(files | {"mended.csv": NEW_SHEETS[-1:]})
+    message = operator.status()["key_messages"][-1]
+    assert "(10), 2023Q4" in message and "(11)" not in message
+    monitor("loads", "accept", 2)
+    assert "Unconfirmed" not in str(operator.status()["key_messages"])
+
+
+def test_a_series_that_leaps_is_told_though_nothing_reads_it(arrive, monitor):
+    arrive("series", "old.csv", LEVELS[:-1])
+    arrive("series", "new.csv", LEVELS[-1:].assign(value=3_307))
+    [message] = listed(monitor, "status")["key_messages"]
+    assert "A, 2020-01-01: 3,307, after values of about 118 (unconfirmed)." in message
 
 
 def test_held_rows_that_are_right_are_accepted_and_can_still_be_retracted(operator_of, monitor, on):

@@ -8,7 +8,7 @@ from monitor import page
 from monitor.alerts.listing import firing_at
 from monitor.core.exporting import as_csv
 from monitor.overview.board import board, histories
-from monitor.overview.headlines import HeadlineStatus, freshness, in_order
+from monitor.overview.headlines import HeadlineStatus, in_order
 from monitor.overview.markup import render
 from monitor.overview.messages import Overview, alert_groups, alert_line
 from monitor.store.editions import list_editions
@@ -35,7 +35,7 @@ if not published.runs:
     page.stop_empty()
 
 shown = [reading for run in in_order(published) for reading in page.readings_of(run)]
-overview = Overview(shown, freshness(published, today))
+overview = Overview.of(published, today, shown)
 groups = alert_groups([each.episode for each in firing_at(page.database(), page.as_of())])
 alerts = sum(len(each.shown) + each.more for each in groups)
 counts = [(alerts, "open alert", page.address("alerts"))]
