@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal, cast, get_args
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from monitor.core.notes import Note
 from monitor.core.periods import QUARTER, month_number
 from monitor.core.tasks import Tables
 from monitor.filings.banks import BankColumns, Texts
-from monitor.filings.settings import FilingsSettings
+from monitor.filings.settings import FilingsSettings, Source
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
 
 DEPOSITS = ("non_core_deposits", "core_deposits")
@@ -48,11 +48,15 @@ class Break:
     def note(self, earlier: str, later: str) -> Note:
         """What changed between two periods, and what follows from it."""
         first, last = in_words(self.items[0]), in_words(self.items[-1])
-        who = f"banks of class {self.filers}" if self.filers else "banks"
+        who = (
+            f"banks of class {self.filers}"
+            if self.filers not in ("", *get_args(Source))
+            else "banks"
+        )
         taken = "That is taken as a change of definition, and they are not compared across it."
         words = {
-            "listed": f"The definition of {last} changed between {earlier} and {later} "
-            f"({self.filers} filings): they are not compared across that break.",
+            "listed": f"The definition of {last} changed between {earlier} and {later}, so {who} "
+            "are not compared on that across the break.",
             "moved": f"In {later} most {who} moved from {first} to {last} at once. {taken}",
             "filled": f"In {later} most banks gave {last}, which all had given as 0. {taken}",
             "emptied": f"In {later} all banks gave {last} as 0, which most had filled. {taken}",

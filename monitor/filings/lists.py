@@ -52,6 +52,7 @@ class Lists:
         settings: Under `consolidate`, a deal within a group is none.
 
     Attributes:
+        ids: The banks that filed in any period.
         deals: The mergers, in order.
         failure_days: Every listed day of failure, by bank.
         failures: `FAILURE_TYPES`, by date, with each bank as at its last filing before it failed.
@@ -68,7 +69,7 @@ class Lists:
         settings: FilingsSettings,
     ) -> None:
         self._filers, self._entities, self._apart = filers, entities, apart
-        self._ids = set[str]().union(*(banks["bank"].tolist() for banks in filers.values()))
+        self.ids = set[str]().union(*(banks["bank"].tolist() for banks in filers.values()))
         self._still_filing: dict[str, set[str]] = {"failed": set(), "bought": set()}
 
         failed = self._spelt_as_filed(failures["bank"])
@@ -105,7 +106,7 @@ class Lists:
         for slip, banks in slips.items():
             if banks:
                 yield _naming(f"{slip}, and so kept in the figures", banks)
-        known = {*self._ids, *entity_ids(filed, self._entities, self._apart)}
+        known = {*self.ids, *entity_ids(filed, self._entities, self._apart)}
         known.update(self._entities.group([*known]) if self._entities else ())
         left_out = set(entity_ids(excluded, self._entities, self._apart))
         for place, banks in (("`exclude`", left_out), ("the list of mergers", self._parties)):
@@ -113,17 +114,17 @@ class Lists:
                 yield _naming(f"In {place}, but with no balance sheet", unknown)
         start = periods.last_day(next(iter(self._filers)))
         since = {bank for bank, days in self.failure_days.items() if days[-1] > start}
-        if unknown := since - self._ids:
+        if unknown := since - self.ids:
             counts = f"{len(unknown):,} of the {len(since):,} failed banks"
             yield _naming(f"{counts} are not counted, since no filing has their id", unknown)
 
     def _spelt_as_filed(self, listed: pd.Series) -> Texts:
         """The ids of listed banks. Letter case, spaces and punctuation do not count."""
         ids = entity_ids(listed.tolist(), self._entities, self._apart)
-        if self._ids.issuperset(ids):
+        if self.ids.issuperset(ids):
             return ids
-        filed = {name_key(bank): bank for bank in sorted(self._ids)}
-        spelt = [bank if bank in self._ids else filed.get(name_key(bank), bank) for bank in ids]
+        filed = {name_key(bank): bank for bank in sorted(self.ids)}
+        spelt = [bank if bank in self.ids else filed.get(name_key(bank), bank) for bank in ids]
         return np.array(spelt, object)
 
     def _filings_of(self, ids: Collection[str]) -> dict[str, dict[str, int]]:

@@ -1,5 +1,6 @@
 """What users can set under `[filings]`, for every analysis of balance sheets. No NumPy here."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Annotated, Literal
 
@@ -15,6 +16,7 @@ BankId = Annotated[str, Field(coerce_numbers_to_str=True)]
 Source = Literal["fr-y9c", "fdic", "template"]
 
 US_SOURCES = frozenset({"fr-y9c", "fdic"})
+GRACE_DAYS = 30  # from a period's release until it is overdue
 
 
 class FilingsSettings(Frozen):
@@ -74,3 +76,7 @@ class FilingsSettings(Frozen):
     def release_day(self, period: str) -> date:
         """The day from which a period's filings count as known."""
         return periods.last_day(period) + timedelta(days=self.release_days)
+
+    def overdue_after(self, published: Sequence[str]) -> date:
+        """The day by which the period that follows these should have been loaded."""
+        return self.release_day(periods.next_expected(published)) + timedelta(days=GRACE_DAYS)

@@ -4,8 +4,8 @@ A million filings are never in memory at once. Each period is fetched from the s
 task, which all analyses share, and is unpacked only when a task on it has to be computed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from datetime import date, timedelta
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import date
 from functools import cache, cached_property, lru_cache, partial
 from hashlib import sha256
 from itertools import groupby, pairwise
@@ -29,7 +29,6 @@ from monitor.filings.roll_call import call_rolls
 from monitor.filings.settings import US_SOURCES, FilingsSettings
 from monitor.kinds import Kind
 
-GRACE_DAYS = 30  # from a period's release until it is overdue
 TEXTS = ("bank", "name", "source", "state", "bank_class")
 
 
@@ -45,6 +44,7 @@ class System:
         periods: The labels of the complete periods, oldest first. Only these are published. If
             any period is a month, a quarter is taken as its last month.
         roll_calls: By label, the roll call of every period, complete or not.
+        ids: Those of all its banks, sorted.
         deals: The mergers, in order.
         failures: As `Lists.failures`, with those after the last filings.
         entities: Who is who.
@@ -65,12 +65,12 @@ class System:
         self._digest = _digest(shared, listed.to_numpy().tolist())
 
         self._apart: dict[str, set[str]] = {}
-        self._filed_ids, self._filers = set[str](), set[str]()  # filers are sources and classes
+        filed_ids, self._filers = set[str](), set[str]()  # filers are sources and classes
         filers, unusable, apart = dict[str, BankColumns](), dict[str, Texts](), set[str]()
         for period, packed in self._packed.items():
             filed = BankColumns(_texts(packed), total_assets=read_once(packed, "total_assets"))
             self._apart[period] = apart = aliases_filing_apart(filed["bank"], self.entities, apart)
-            self._filed_ids.update(filed["bank"].tolist())
+            filed_ids.update(filed["bank"].tolist())
             self._filers.update(filed["source"].tolist(), filed["bank_class"].tolist())
             filers[period] = _in_brief(identify(filed, self.entities, apart, settings))
             empty = filed["bank"][~(filed["total_assets"] > 0)]
@@ -80,8 +80,9 @@ class System:
 
         mergers, failures = inputs.frame(Kind.MERGERS), inputs.frame(Kind.FAILURES)
         lists = Lists(filers, mergers, failures, self.entities, apart, settings)
+        self.ids: Texts = np.array(sorted(lists.ids), object)
         self.deals, self.failures = lists.deals, lists.failures
-        self._list_notes = tuple(lists.notes(self._filed_ids, settings.exclude))
+        self._notes = (*lists.notes(filed_ids, settings.exclude), *_unusable_note(unusable))
         calls = call_rolls(filers, unusable, lists, settings)
         self.roll_calls = {call.period: call for call in calls}
         self.periods = [period for period, call in self.roll_calls.items() if call.is_complete]
@@ -141,20 +142,25 @@ class System:
             for year, labels in years.items()
         }
 
-    def notes(self) -> Iterator[Note]:
-        """The periods that are left out, the slips in the lists, and the breaks."""
+    def notes(self, items: Collection[str] = ()) -> Iterator[Note]:
+        """The periods that are left out, the slips in the lists, and the breaks.
+
+        Args:
+            items: The amounts whose breaks are told. By default all that are filed.
+        """
+        items = items or {item for packed in self._packed.values() for item in packed["items"]}
+        breaks = [change for change in self.breaks if change.items[0] in items]
         yield from (call.shortfall() for call in self.roll_calls.values() if not call.is_complete)
-        yield from self._list_notes
+        yield from self._notes
         for earlier, later in pairwise(self.periods):
             first, last = month_number(earlier), month_number(later)
-            for change in self.breaks:
+            for change in breaks:
                 if first < change.month <= last <= first + YEAR and not change.withdrawn:
                     yield change.note(earlier, later)
 
     def overdue_after(self, last: str) -> date:
         """The day by which the period after the `last` one that is published should have come."""
-        due = periods.next_expected(self.periods[: self.periods.index(last) + 1])
-        return self._settings.release_day(due) + timedelta(days=GRACE_DAYS)
+        return self._settings.overdue_after(self.periods[: self.periods.index(last) + 1])
 
     def _past(self, label: str) -> list[str]:
         """The earlier periods that a `Period` holds."""
@@ -232,6 +238,12 @@ def _fetch(inputs: Inputs, executor: Executor) -> dict[str, Tables]:
         label = periods.containing(periods.last_day(period), length)
         parts.setdefault(label, []).append(sheets[period])
     return dict(zip(parts, executor.map(pack, [*map(tuple, parts.values())]), strict=True))
+
+
+def _unusable_note(unusable: Mapping[str, Texts]) -> Iterator[Note]:
+    if labels := [period for period, banks in unusable.items() if len(banks)]:
+        when, count = " to ".join(sorted({labels[0], labels[-1]})), sum(map(len, unusable.values()))
+        yield Note(f"{when}: {count:,} left out for having no positive total assets.")
 
 
 def _texts(packed: Tables) -> BankColumns:

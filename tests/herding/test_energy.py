@@ -161,7 +161,7 @@ def test_balance_sheets_that_cannot_be_placed_are_left_out_with_the_reason():
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda sheets: pd.concat([sheets, sheets.head(1)]), "B00 has two balance sheets"),
+        (lambda sheets: pd.concat([sheets, sheets.head(1)]), "B00 files twice"),
         (lambda sheets: sheets.assign(period="2004-03-31"), "not a quarter"),
         (lambda sheets: sheets.drop(columns="total_assets"), "no column total_assets"),
     ],

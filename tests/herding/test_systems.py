@@ -170,7 +170,7 @@ def test_each_system_has_its_own_settings_through_a_refresh(monitor, home):
     assert {"Banco Sul"} <= labels["south"] - labels["north"]
 
 
-def test_a_new_quarter_fetches_only_its_own_year_and_gives_the_same_results(tmp_path):
+def test_a_new_quarter_fetches_only_itself_and_gives_the_same_results(tmp_path):
     sheets, fetched = system(6, 10), []
     sheets.loc[sheets["period"] > "2005", "bank_class"] = "thrift"  # a column that starts late
     settings = HerdingSettings(exclude=("B01", "mistyped"))
@@ -192,7 +192,7 @@ def test_a_new_quarter_fetches_only_its_own_year_and_gives_the_same_results(tmp_
     computed(9)
     fetched.clear()
     result, expected = computed(10), analyse(sheets, settings=settings)
-    assert fetched == ["2006Q1", "2006Q2"]
+    assert fetched == ["2006Q2"]
     pd.testing.assert_frame_equal(result.values, expected.values)
     assert result.notes == expected.notes == ("In `exclude`, but with no balance sheet: mistyped.",)
 

@@ -10,8 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.analyses.herding.breaks import redefined
-from monitor.analyses.herding.filings import QUARTER, YEAR, Filings, deals_between, pro_forma
+from monitor.analyses.herding.filings import Filings
 from monitor.analyses.herding.groups import Groups, Placement
 from monitor.analyses.herding.panel import Panel
 from monitor.analyses.herding.portfolios import (
@@ -25,6 +24,10 @@ from monitor.analyses.herding.portfolios import (
     zeroed,
 )
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.periods import QUARTER, YEAR
+from monitor.filings.banks import among
+from monitor.filings.breaks import redefined
+from monitor.filings.lists import deals_between
 from monitor.kinds import BALANCE_SHEET_AMOUNTS
 
 NOT_WHOLESALE = ("core_deposits", "equity")
@@ -215,18 +218,18 @@ def _earlier_filings(panel: Panel, earlier: Integers) -> tuple[Filings, Flags]:
     for period, past in enumerate(earlier.tolist()):
         if past >= 0 and (deals := deals_between(panel.deals, *panel.months[[past, period]])):
             own = now.rows_in(period)
-            joined = pro_forma(filers.take(filers.rows_in(past)), deals, exact=True)
+            joined = filers.take(filers.rows_in(past)).pro_forma(panel.ids, deals, exact=True)
             places = joined.rows_of(np.array(past), now.bank[own])
             before.amounts[own] = np.nan
             before.amounts[own][places >= 0] = joined.amounts[places[places >= 0]]
-            merged[own] = np.isin(now.bank[own], [deal.acquirer for deal in deals])
+            merged[own] = among(panel.ids[now.bank[own]], [deal.acquirer for deal in deals])
     return before, merged
 
 
 def _crosses_break(panel: Panel, earlier: Integers, categories: Collection[str]) -> Flags:
     since = np.where(earlier >= 0, panel.months[earlier], panel.months)
-    period = panel.covered.period
-    return redefined(panel.breaks, categories, panel.covered, since[period], panel.months[period])
+    period, filers = panel.covered.period, (panel.covered.source, panel.covered.bank_class)
+    return redefined(panel.breaks, categories, filers, since[period], panel.months[period])
 
 
 def _change(

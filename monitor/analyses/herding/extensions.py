@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import betainc
 
 from monitor.analyses.herding.changes import Comparison
-from monitor.analyses.herding.filings import QUARTER, YEAR, Filings, deals_between, pro_forma
+from monitor.analyses.herding.filings import Filings
 from monitor.analyses.herding.groups import ALL_BANKS, Placement
 from monitor.analyses.herding.indicators import HerdingRows, add_group_energies, subjects_of, texts
 from monitor.analyses.herding.panel import Panel
@@ -25,6 +25,8 @@ from monitor.analyses.herding.portfolios import (
     zeroed,
 )
 from monitor.core.arrays import Floats, Integers
+from monitor.core.periods import QUARTER, YEAR
+from monitor.filings.lists import deals_between
 
 FEWEST_BANKS = 3  # that a portfolio follows, and that make a new group
 MOST_CENTRES = 200  # of banks tried as a cluster's centre, which keeps the cost linear
@@ -50,10 +52,9 @@ def diversify_energy(placed: Placement) -> Floats:
 
 
 def return_on_assets(panel: Panel) -> Floats:
-    """Each bank's net income over its assets. Income is filed for the year to date."""
+    """Each bank's net income at a yearly rate, over its assets."""
     covered = panel.covered
-    so_far = (panel.months[covered.period] % YEAR + 1) / YEAR
-    return np.asarray(covered.amounts[:, INCOME] / so_far / covered.assets)
+    return np.asarray(covered.amounts[:, INCOME] / covered.part_of_year / covered.assets)
 
 
 def add_moving_energies(rows: HerdingRows, placed: Placement) -> Portfolios:
@@ -128,8 +129,8 @@ def add_pro_forma_energies(rows: HerdingRows, panel: Panel) -> None:
     if panel.deals:
         merged = Filings.joined(
             [
-                pro_forma(
-                    panel.filers.take(panel.filers.rows_in(period)),
+                panel.filers.take(panel.filers.rows_in(period)).pro_forma(
+                    panel.ids,
                     deals_between(panel.deals, month, np.inf),
                     exact=False,
                 )

@@ -1,6 +1,7 @@
 """What a run publishes: indicator values, the banks of each year, and lists of what they did."""
 
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from monitor.analyses.herding.changes import LEAP, Comparison, wholesale_funding
-from monitor.analyses.herding.filings import QUARTER, YEAR, Texts
 from monitor.analyses.herding.groups import BY_ASSETS, Placement
 from monitor.analyses.herding.movements import LastingSwitches, alignment
-from monitor.analyses.herding.panel import Completeness, Panel
+from monitor.analyses.herding.panel import Panel
 from monitor.analyses.herding.portfolios import (
     GROUPS,
     INCOME,
@@ -25,9 +25,16 @@ from monitor.analyses.herding.portfolios import (
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Floats, Integers
 from monitor.core.names import in_words
+from monitor.core.periods import QUARTER, YEAR
+from monitor.filings.banks import Texts
 
 Columns = dict[str, Any]
 
+INCOMPLETE = {
+    **dict.fromkeys(("period", "since"), "str"),
+    **dict.fromkeys(("expected", "accounted"), "int"),
+    **dict.fromkeys(("bank_share", "asset_share"), "float"),
+}
 DIRECTORY = ["bank", "name", "period", "total_assets", "asset_group", "funding_group"]
 
 
@@ -252,7 +259,8 @@ def event_tables(
     panel, growth = step.later.panel, step.growth
     leapt = np.flatnonzero(growth > LEAP)
     leaps = {"since": panel.periods[panel.covered.period[leapt] - 1], "growth": growth[leapt]}
-    incomplete = pd.DataFrame(list(panel.incomplete), columns=list(Completeness._fields))
+    short = [call for call in panel.roll_calls.values() if not call.is_complete]
+    incomplete = pd.DataFrame(map(attrgetter(*INCOMPLETE), short), columns=list(INCOMPLETE))
     return {
         "switches": _listed(_switches(step, side) for side in SIDES),
         "lasting_switches": _listed(
@@ -262,7 +270,7 @@ def event_tables(
         ),
         "possible_mergers": _listed([_identities(panel, leapt) | leaps]),
         "new_groups": _listed(_identities(panel, rows, side) for side, rows in new.items()),
-        "incomplete_quarters": incomplete.astype(Completeness.__annotations__),
+        "incomplete_quarters": incomplete.astype(INCOMPLETE),
     }
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.analyses.herding.changes import LEAP, NOT_WHOLESALE, ROUNDING, Comparison, Moves
-from monitor.analyses.herding.filings import QUARTER, YEAR
 from monitor.analyses.herding.groups import BY_ASSETS
 from monitor.analyses.herding.portfolios import Side, lengths, ratio, zeroed
 from monitor.core.arrays import Floats, Integers
+from monitor.core.periods import QUARTER, YEAR
 
 DRAWS = 1999
 MOST_ENUMERATED = 11  # banks whose 2^(n - 1) choices of sign are fewer than the draws

@@ -1,36 +1,38 @@
 """The entry points of the herding analysis."""
 
-from datetime import timedelta
-
 import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import EntryPoints, Request, Result, Tables
 from monitor.analyses.herding import calibration, extensions, indicators, signals
+from monitor.analyses.herding.absence import add_companions, call_roll
 from monitor.analyses.herding.changes import Comparison, compare
-from monitor.analyses.herding.filings import QUARTER, YEAR
 from monitor.analyses.herding.groups import Placement
 from monitor.analyses.herding.indicators import HerdingRows
 from monitor.analyses.herding.movements import lasting_switches
 from monitor.analyses.herding.panel import Panel, panel_of
 from monitor.analyses.herding.portfolios import SIDES
 from monitor.analyses.herding.settings import HerdingSettings
-from monitor.core import periods
+from monitor.core.periods import QUARTER, YEAR
+from monitor.filings import system
 from monitor.kinds import Kind
-
-GRACE_DAYS = 30
 
 
 def compute(request: Request[HerdingSettings]) -> Result:
     """The indicators and tables of one banking system."""
     panel = panel_of(request.inputs, request.settings, request.executor)
-    placed, rows = Placement.of(panel), HerdingRows(panel)
+    rows = HerdingRows(panel)
+    with_absent = call_roll(rows, panel)
+    placed = Placement.of(panel)
     step = compare(placed, np.arange(len(panel.periods)) - 1)
     year = compare(placed, panel.periods_before(YEAR))
-    leads = signals.add_signals(rows, step, year)
+    tables = signals.group_signals(step, year)
+    leads = signals.add_signals(rows, step, year, tables)
     lasting = {side: lasting_switches(step, side) for side in SIDES}
     for side in SIDES:
-        signals.add_switch_signals(rows, step, side, lasting[side])
+        counts = tables["lasting_switches", side] = signals.switch_counts(step, side, lasting[side])
+        signals.add_switch_signals(rows, step, side, lasting[side], counts)
+    add_companions(rows, tables, with_absent)
     if request.signals_only:
         return _result(panel, rows, {}, panel.notes)
 
@@ -67,16 +69,10 @@ def calibrate(request: Request[HerdingSettings]) -> Result:
 def release_dates(
     kind: Kind, frame: pd.DataFrame, settings: HerdingSettings, dataset: str
 ) -> pd.Series:
-    """Filings, mergers and the economy's quarters become known `release_days` after they end."""
-    if kind == Kind.ENTITIES:  # who is who has no date, and is known throughout
-        return pd.Series(pd.Timestamp.min.ceil("D"), frame.index)
-    if kind == Kind.SERIES:
-        ends = (pd.to_datetime(frame["period"]) + pd.offsets.QuarterEnd(0)).dt.normalize()
-    else:
-        labels = frame["period"].astype("str")
-        ends = pd.to_datetime(
-            labels.map({each: periods.last_day(each) for each in labels.unique()})
-        )
+    """The economy's quarters become known with the filings, `release_days` after they end."""
+    if kind != Kind.SERIES:
+        return system.release_dates(kind, frame, settings, dataset)
+    ends = (pd.to_datetime(frame["period"]) + pd.offsets.QuarterEnd(0)).dt.normalize()
     return ends + pd.Timedelta(days=settings.release_days)
 
 
@@ -117,14 +113,12 @@ def _co_movement(
 
 
 def _result(panel: Panel, rows: HerdingRows, found: Tables, notes: tuple[str, ...]) -> Result:
-    last = panel.periods[-1]
-    wait = timedelta(days=panel.settings.release_days + GRACE_DAYS)
     return Result(
         values=rows.frame(),
         tables=found,
         notes=notes,
-        data_through=last,
-        overdue_after=periods.last_day(periods.next_expected(list(panel.periods))) + wait,
+        data_through=panel.periods[-1],
+        overdue_after=panel.settings.overdue_after(panel.periods.tolist()),
     )
 
 

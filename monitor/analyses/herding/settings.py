@@ -6,18 +6,15 @@ from pydantic import Field, model_validator
 
 from monitor.analyses.contract import AnalysisSettings
 from monitor.core.models import Frozen
+from monitor.filings.settings import FilingsSettings
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
 
-QuarterLabel = Annotated[str, Field(pattern=r"^\d{4}Q[1-4]$")]
-BankId = Annotated[str, Field(coerce_numbers_to_str=True)]
-Source = Literal["fr-y9c", "fdic", "template"]
 AssetGroup = Literal["universal", "commercial", "custody", "investment", "consumer-credit"]
 FundingGroup = Literal["diversified", "retail-core", "retail-non-core", "wholesale", "stable"]
 Shares = dict[str, Annotated[float, Field(ge=0)]]
 
 # What holds for the filings of US regulators, where a setting is left unset.
-US_SOURCES = ("fr-y9c", "fdic")
-US_MINIMUM_ASSETS, US_CURRENCY = 50e6, "USD"
+US_MINIMUM_ASSETS = 50e6
 US_ECONOMY = {"house_prices": "USSTHPI", "output": "GDPC1", "unemployment": "UNRATE"}
 
 
@@ -68,27 +65,15 @@ class Annealing(Frozen):
     )
 
 
-class HerdingSettings(AnalysisSettings):
+class HerdingSettings(FilingsSettings, AnalysisSettings):
     minimum_assets: float | None = Field(
         default=None,
         ge=0,
         description="Banks count while their total assets, in thousands, are above this. "
         "Unset: 50 billion dollars for US filings, and every bank of any other system.",
     )
-    currency: str | None = Field(
-        default=None,
-        max_length=12,
-        description="Written before amounts, such as EUR. Unset: USD for US filings.",
-    )
-    consolidate: bool = Field(
-        default=False, description="Add banks up by their topmost parent in entities.csv."
-    )
     portfolios: ModelPortfolios = Field(
         default=ModelPortfolios(), description="Model portfolios in place of the paper's."
-    )
-    exclude: tuple[BankId, ...] = Field(
-        default=(),
-        description="Ids of banks to leave out, such as a subsidiary whose parent also files.",
     )
     interaction: float = Field(
         default=2.5,
@@ -97,22 +82,6 @@ class HerdingSettings(AnalysisSettings):
     )
     other_interactions: tuple[Annotated[float, Field(ge=0)], ...] = Field(
         default=(0, 1, 4, 6, 10), description="The values of λ in the sensitivity check."
-    )
-    deposit_breaks: dict[Source, tuple[QuarterLabel, ...]] = Field(
-        default={"fr-y9c": ("2017Q1",), "fdic": ("2010Q1",), "template": ()},
-        description="By source, the first quarters of a new definition of core deposits.",
-    )
-    break_size: float = Field(
-        default=0.04,
-        gt=0,
-        description="A break is detected where most of a class of banks move this share of their "
-        "assets from one category to another at once. Set it to 1 to detect none.",
-    )
-    completeness: float = Field(
-        default=0.8,
-        ge=0,
-        le=1,
-        description="A period is incomplete below this share of the last one's banks or assets.",
     )
     smallest_group: int = Field(
         default=4, ge=3, description="The fewest banks whose move is tested or can raise an alert."
@@ -155,9 +124,6 @@ class HerdingSettings(AnalysisSettings):
         gt=0,
         description="A new group's banks are this far from every portfolio, and within half of "
         "it from one of their number.",
-    )
-    release_days: int = Field(
-        default=60, ge=0, le=730, description="Days from a period's end to its publication."
     )
     economy: Economy = Field(default=Economy(), description="Series set beside the energies.")
     annealing: Annealing = Field(default=Annealing(), description="How calibration searches.")

@@ -13,11 +13,9 @@ from monitor.analyses.herding.changes import (
     Moves,
     wholesale_funding,
 )
-from monitor.analyses.herding.filings import YEAR
 from monitor.analyses.herding.groups import ALL_BANKS, BY_ASSETS
 from monitor.analyses.herding.indicators import (
     HerdingRows,
-    add_group_energies,
     subjects_of,
     texts,
 )
@@ -35,41 +33,87 @@ from monitor.analyses.herding.portfolios import (
 )
 from monitor.analyses.herding.spec import ENERGY_HEADLINE
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.periods import YEAR
+
+GroupTables = dict[tuple[str, Side | None], Floats]  # by indicator and side
 
 MOST_NAMED = 5
 # Only asset groups give signals, so that one movement does not raise an alert under three names.
 IS_ASSET_GROUP = np.isin(GROUPS, ASSET.groups)
 COMMERCIAL = GROUPS.index("commercial")
+_MOVED = {
+    "wholesale_move": "wholesale funding",
+    "funding_cycle": "{} energy",
+    "other_move": "{} energy",
+    "drawing_together": "{} dispersion",
+}
 
 
-def add_signals(rows: HerdingRows, step: Comparison, year: Comparison) -> dict[Side, Floats]:
-    """All signals but those of switches.
+def group_signals(step: Comparison, year: Comparison) -> GroupTables:
+    """The groups' figures that headlines and rules judge, but for switches.
+
+    Args:
+        step: Each period against the one before it.
+        year: Each period against the one a year before.
+    """
+    placed = year.later
+    groups, assets = placed.groups, placed.filings.assets
+    amounts = wholesale_funding(placed.filings.amounts)
+    share = groups.weighted(amounts / assets, assets)
+    wholesale = year.wholesale.absolute * _is_signal(year.wholesale, step.wholesale, step) + 0
+    tables: GroupTables = {
+        ("wholesale_share", None): share,
+        ("wholesale_funding", None): np.where(np.isnan(share), np.nan, groups.sum(zeroed(amounts))),
+        ("wholesale_change", None): year.wholesale.absolute,
+        ("wholesale_move", FUNDING): wholesale,
+    }
+    for side in SIDES:
+        moves, steps = year.moves[side], step.moves[side]
+        energy = moves.energy.relative * _is_signal(moves.energy, steps.energy, step)
+        if side is FUNDING:
+            is_cyclical = _follows_funding_cycle(moves)
+            tables["funding_cycle", side] = energy * is_cyclical + 0
+            # A broad move in wholesale funding has its own signal, and is never an "other" move.
+            energy = energy * ~(is_cyclical | (zeroed(wholesale) != 0))
+        closing = moves.dispersion.relative * _is_signal(moves.dispersion, steps.dispersion, step)
+        tables["other_move", side] = energy + 0
+        tables["drawing_together", side] = np.minimum(closing, 0) + 0
+        tables["group_energy", side] = groups.mean(placed.positions[side].energy)
+        tables["year_energy_change", side] = moves.energy.relative
+        tables["year_energy_difference", side] = moves.energy.absolute
+    return tables
+
+
+def add_signals(
+    rows: HerdingRows, step: Comparison, year: Comparison, tables: GroupTables
+) -> dict[Side, Floats]:
+    """Publish the groups' signals, and the banks and categories behind them.
 
     Args:
         rows: Collects them.
         step: Each period against the one before it.
         year: Each period against the one a year before.
+        tables: Their `group_signals`.
 
     Returns:
         By side, the `leads` from which the leaders were named.
     """
-    _add_wholesale_share(rows, step, year)
-    _add_energies(rows, step, year)
-    wholesale = year.wholesale.absolute * _is_signal(year.wholesale, step.wholesale, step)
-    rows.add_groups("wholesale_move", FUNDING, wholesale + 0, _labels("wholesale funding"))
+    for (name, side), table in tables.items():
+        rows.add_groups(name, side, table, _labels(name, side, year.later.panel.currency))
+    _add_wholesale_banks(rows, step, year, tables["wholesale_share", None])
+    _add_energy_parts(rows, step, year)
+    wholesale = tables["wholesale_move", FUNDING]
     movers = _wholesale_parts(year, BY_ASSETS)
     _add_foremost(rows, "wholesale_mover", FUNDING, year.wholesale, movers, wholesale)
     lead = {}
-    for side in SIDES:
-        moves, steps = year.moves[side], step.moves[side]
-        energy = moves.energy.relative * _is_signal(moves.energy, steps.energy, step)
+    for side, moves in year.moves.items():
+        energy = moves.energy.relative * _is_signal(moves.energy, step.moves[side].energy, step)
         in_funding = zeroed(wholesale) if side is FUNDING else np.zeros_like(wholesale)
-        _add_energy_moves(rows, moves, energy, in_funding)
+        _add_movers(rows, moves, energy)
         lead[side] = leads(moves, step, in_funding)
         is_moving = (zeroed(energy) != 0) | (in_funding != 0)
         _add_foremost(rows, "leader", side, moves.energy, lead[side], is_moving.astype(float))
-        closing = moves.dispersion.relative * _is_signal(moves.dispersion, steps.dispersion, step)
-        _add_drawing_together(rows, moves, np.minimum(closing, 0))
+        _add_converging(rows, moves, tables["drawing_together", side])
     return lead
 
 
@@ -104,18 +148,20 @@ def _is_sustained(year: Change, steps: Change, step: Comparison) -> Flags:
     return np.asarray((seen < 2) | (largest <= panel.settings.largest_step * abs(year.absolute)))
 
 
-def _add_wholesale_share(rows: HerdingRows, step: Comparison, year: Comparison) -> None:
-    """The headline: its level, its change on the same banks, and the banks behind each."""
+def _add_wholesale_banks(
+    rows: HerdingRows, step: Comparison, year: Comparison, share: Floats
+) -> None:
+    """How many banks the headline covers, and those behind its level and its change."""
     placed = year.later
     groups, assets = placed.groups, placed.filings.assets
     amounts = wholesale_funding(placed.filings.amounts)
-    share, reports = groups.weighted(amounts / assets, assets), ~np.isnan(amounts)
-    where_known = np.where(np.isnan(share), np.nan, 1)
-    rows.add_groups("wholesale_share", None, share)
+    reports, where_known = ~np.isnan(amounts), np.where(np.isnan(share), np.nan, 1)
     rows.add_groups("wholesale_banks", None, groups.sum(reports) * where_known)
-    total = groups.sum(zeroed(amounts)) * where_known
-    rows.add_groups("wholesale_funding", None, total, placed.panel.currency)
-    rows.add_groups("wholesale_change", None, year.wholesale.absolute)
+    compared = np.bincount(year.wholesale.rows, minlength=len(assets)).astype(np.float64)
+    coverage = np.where(
+        np.isnan(year.wholesale.absolute), np.nan, groups.weighted(compared, assets)
+    )
+    rows.add_groups("wholesale_coverage", None, coverage)
     reporting = np.flatnonzero(reports)
     system = groups.by_bank(groups.sum(assets * reports), ALL_BANKS)[reporting]
     rows.add_banks("wholesale_part", EVERYONE, reporting, amounts[reporting] / system)
@@ -159,13 +205,10 @@ def _breaks(step: Comparison, change: Change, categories: Collection[str]) -> Fl
     return np.where((redefined > 0) | (changed >= 0.5), np.maximum(redefined, changed), np.nan)
 
 
-def _add_energies(rows: HerdingRows, step: Comparison, year: Comparison) -> None:
-    """The paper's measure: its level, its change on the same banks, and the parts of each."""
+def _add_energy_parts(rows: HerdingRows, step: Comparison, year: Comparison) -> None:
+    """The breaks in the paper's measure, and the banks' parts of its level and its change."""
     placed = year.later
-    add_group_energies(rows, "group_energy", placed)
-    for side, moves in year.moves.items():
-        rows.add_groups("year_energy_change", side, moves.energy.relative)
-        rows.add_groups("year_energy_difference", side, moves.energy.absolute)
+    for side in SIDES:
         breaks = _breaks(step, step.moves[side].energy, side.categories)
         rows.add_groups("energy_break", side, breaks)
     groups, change = placed.groups, year.moves[FUNDING].energy
@@ -183,22 +226,24 @@ def _energy_parts(change: Change) -> Floats:
     return ratio(change.by_bank, whole)
 
 
-def _add_energy_moves(rows: HerdingRows, moves: Moves, signal: Floats, wholesale: Floats) -> None:
+def _share_changes(moves: Moves) -> Floats:
+    before, after = (moves.groups.mean_shares(moves.side, at) for at in (moves.before, moves.after))
+    return after - before
+
+
+def _follows_funding_cycle(moves: Moves) -> Flags:
     """Tell the paper's funding cycle from other broad moves of energy.
 
     Energy is U-shaped in wholesale funding, so it follows that cycle only where it moves with
-    core deposits and equity. A broad move in wholesale funding has its own signal, and is never
-    an "other" move.
+    core deposits and equity.
     """
-    side, groups, change = moves.side, moves.groups, moves.energy
-    labels, other = _labels(f"{side.name} energy"), signal
-    shifts = groups.mean_shares(side, moves.after) - groups.mean_shares(side, moves.before)
-    if side is FUNDING:
-        steady = np.nansum(shifts[..., np.isin(side.categories, NOT_WHOLESALE)], axis=-1)
-        is_cyclical = steady * change.absolute > 0
-        rows.add_groups("funding_cycle", side, signal * is_cyclical + 0, labels)
-        other = signal * ~(is_cyclical | (wholesale != 0))
-    rows.add_groups("other_move", side, other + 0, labels)
+    steady = _share_changes(moves)[..., np.isin(FUNDING.categories, NOT_WHOLESALE)]
+    return np.asarray(np.nansum(steady, axis=-1) * moves.energy.absolute > 0)
+
+
+def _add_movers(rows: HerdingRows, moves: Moves, signal: Floats) -> None:
+    """The categories and banks behind a broad move of energy."""
+    side, groups, change, shifts = moves.side, moves.groups, moves.energy, _share_changes(moves)
     rows.add_categories("share_change", side, np.where(np.isnan(signal)[..., None], np.nan, shifts))
     usual = groups.by_bank(change.relative, BY_ASSETS)
     beyond_usual = (change.by_bank - usual * change.bank_before) * usual > 0
@@ -206,9 +251,8 @@ def _add_energy_moves(rows: HerdingRows, moves: Moves, signal: Floats, wholesale
     _add_foremost(rows, "mover", side, change, parts, signal)
 
 
-def _add_drawing_together(rows: HerdingRows, moves: Moves, signal: Floats) -> None:
+def _add_converging(rows: HerdingRows, moves: Moves, signal: Floats) -> None:
     side, groups, change = moves.side, moves.groups, moves.dispersion
-    rows.add_groups("drawing_together", side, signal + 0, _labels(f"{side.name} dispersion"))
     usual = groups.by_bank(1 + change.relative, BY_ASSETS)
     beyond_usual = change.bank_after < usual * change.bank_before
     _add_foremost(rows, "converging_bank", side, change, change.by_bank, signal, beyond_usual)
@@ -221,18 +265,22 @@ def _add_drawing_together(rows: HerdingRows, moves: Moves, signal: Floats) -> No
     rows.add_categories("converging_category", side, narrowed)
 
 
-def add_switch_signals(
-    rows: HerdingRows, step: Comparison, side: Side, lasting: LastingSwitches
-) -> None:
-    """How many banks have lastingly joined each group of one side, who, and by what move."""
-    groups = step.moves[side].groups
-    first = GROUPS.index(side.groups[0])
-    joined, period = first + lasting.joined, step.later.filings.period[lasting.rows]
+def switch_counts(step: Comparison, side: Side, lasting: LastingSwitches) -> Floats:
+    """The table of how many banks have lastingly joined each group of one side."""
+    groups, first = step.moves[side].groups, GROUPS.index(side.groups[0])
     counts = np.full(groups.shape, np.nan)
     counts[groups.sizes[:, ALL_BANKS] > 0, first : first + len(side.groups)] = 0
-    shifts = np.zeros((*groups.shape, len(side.categories)))
-    np.add.at(counts, (period, joined), 1)
-    np.add.at(shifts, (period, joined), lasting.shift)
+    np.add.at(counts, (step.later.filings.period[lasting.rows], first + lasting.joined), 1)
+    return counts
+
+
+def add_switch_signals(
+    rows: HerdingRows, step: Comparison, side: Side, lasting: LastingSwitches, counts: Floats
+) -> None:
+    """Publish one side's `switch_counts`, who switched, and by what move."""
+    joined = GROUPS.index(side.groups[0]) + lasting.joined
+    shifts = np.zeros((*counts.shape, len(side.categories)))
+    np.add.at(shifts, (step.later.filings.period[lasting.rows], joined), lasting.shift)
     labels = texts(f"{group} {side.name} group" for group in GROUPS)
     rows.add_groups("lasting_switches", side, counts, labels)
     moved = lengths(zeroed(lasting.shift))
@@ -265,5 +313,8 @@ def _foremost(values: Floats, cells: Integers) -> Integers:
     return order[rank < MOST_NAMED]
 
 
-def _labels(figure: str) -> np.ndarray:
-    return texts(f"{figure} of {group} banks" for group in GROUPS)
+def _labels(name: str, side: Side | None, currency: str) -> np.ndarray | str:
+    """What stands beside a signal's values: a move's name in a sentence, or the currency."""
+    if side is None or name not in _MOVED:
+        return currency if name == "wholesale_funding" else ""
+    return texts(f"{_MOVED[name].format(side.name)} of {group} banks" for group in GROUPS)

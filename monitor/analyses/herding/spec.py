@@ -1,6 +1,15 @@
 """What the herding analysis reads and publishes."""
 
-from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit, WorryScale
+from monitor.analyses.contract import (
+    Analysis,
+    Facts,
+    Headline,
+    Indicator,
+    Unit,
+    WorryScale,
+    companion_of,
+    roll_call_indicators,
+)
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.core.money import money
 from monitor.kinds import Kind
@@ -36,6 +45,12 @@ _WHOLESALE = (
         "<group>",
         "fraction",
         "In a period that starts a new definition of wholesale funding, the banks affected.",
+    ),
+    (
+        "wholesale_coverage",
+        "<group>",
+        "fraction",
+        "The part of the group's assets on which `wholesale_change` is measured.",
     ),
     ("wholesale_move", GROUP, SHARE, "A broad, sustained `wholesale_change`, else 0."),
     ("wholesale_mover", MEMBER, SHARE, "The banks that added most to the group's move."),
@@ -150,6 +165,28 @@ _SHOWN_AS = {
     **dict.fromkeys(("leader", "converging_bank", "converging_category"), Unit.POINTS),
     **dict.fromkeys(("switching_bank", "switch_category"), Unit.POINTS),
 }
+_COVERED = ("wholesale_share", "wholesale_change", "wholesale_move")
+_WITH_COMPANION = (
+    *_COVERED,
+    *("wholesale_funding", "group_energy", "year_energy_change", "year_energy_difference"),
+    *("funding_cycle", "other_move", "drawing_together", "lasting_switches"),
+)
+_INDICATORS = {
+    name: Indicator(
+        name=f"herding.{name}",
+        subject=subject,
+        unit=unit,
+        meaning=meaning,
+        confidential=subject.endswith(BANK),
+        signal=listed in (_WHOLESALE, _SIGNALS),
+        part_of=_PART_OF.get(name),
+        named_as=_NAMED_AS.get(name, Indicator.named_as),
+        shown_as=_SHOWN_AS.get(name, Unit.NUMBER),
+        coverage="herding.wholesale_coverage" if name in _COVERED else None,
+    )
+    for listed in (_WHOLESALE, _SIGNALS, _LEVELS, _CHANGES, _EXTENSIONS)
+    for name, subject, unit, meaning in listed
+}
 
 
 def _wholesale_sentence(share: Facts) -> str:
@@ -180,21 +217,11 @@ ANALYSIS = Analysis(
     name="herding",
     title="Balance-sheet herding",
     settings=HerdingSettings,
-    kinds=(Kind.BALANCE_SHEETS, Kind.MERGERS, Kind.ENTITIES, Kind.SERIES),
-    indicators=tuple(
-        Indicator(
-            name=f"herding.{name}",
-            subject=subject,
-            unit=unit,
-            meaning=meaning,
-            confidential=subject.endswith(BANK),
-            signal=listed in (_WHOLESALE, _SIGNALS),
-            part_of=_PART_OF.get(name),
-            named_as=_NAMED_AS.get(name, Indicator.named_as),
-            shown_as=_SHOWN_AS.get(name, Unit.NUMBER),
-        )
-        for listed in (_WHOLESALE, _SIGNALS, _LEVELS, _CHANGES, _EXTENSIONS)
-        for name, subject, unit, meaning in listed
+    kinds=(Kind.BALANCE_SHEETS, Kind.MERGERS, Kind.FAILURES, Kind.ENTITIES, Kind.SERIES),
+    indicators=(
+        *_INDICATORS.values(),
+        *(companion_of(_INDICATORS[name]) for name in _WITH_COMPANION),
+        *roll_call_indicators("herding"),
     ),
     headlines=(
         Headline(

@@ -10,15 +10,17 @@ import pandas as pd
 
 from monitor.analyses.contract import InProcess, Inputs
 from monitor.analyses.herding.changes import compare
-from monitor.analyses.herding.filings import QUARTER, FilingIndex, faults_of, identified
+from monitor.analyses.herding.filings import Filings, faults_of
 from monitor.analyses.herding.groups import Placement
 from monitor.analyses.herding.indicators import largest_changes
 from monitor.analyses.herding.panel import panel_of
 from monitor.analyses.herding.portfolios import SIDES, Portfolios, Position, Side, lengths, zeroed
 from monitor.analyses.herding.settings import HerdingSettings
+from monitor.analyses.inputs import Frames
 from monitor.core.arrays import Flags, Floats, Integers
-from monitor.core.entities import Entities
+from monitor.core.periods import QUARTER, month_number
 from monitor.errors import InputError
+from monitor.filings.system import System
 from monitor.kinds import Kind
 
 FEWEST_MOVES = 4  # that a bank's history must hold to be a yardstick
@@ -83,11 +85,10 @@ class _PastMoves(NamedTuple):
 
 def assess(inputs: Inputs, projected: pd.DataFrame, settings: HerdingSettings) -> StressResult:
     """Assess every bank of `projected`, whatever its size, against the observed `inputs`."""
-    every = {"minimum_assets": 0, "completeness": 0, "exclude": ()}
+    every = {"minimum_assets": 0, "completeness": 0, "exclude": (), "exclude_classes": ()}
     settings = settings.model_copy(update=every)
-    entities = Entities(inputs.frame(Kind.ENTITIES))
     panel = panel_of(inputs, settings, InProcess())
-    paths = dict(_paths(projected, entities, settings, panel.portfolios))
+    paths = dict(_paths(projected, inputs.frame(Kind.ENTITIES), settings, panel.portfolios))
     panel = panel.only({bank for _, bank in paths})
     placed, covered = Placement.of(panel), panel.covered
     rows_by_bank: dict[str, list[int]] = defaultdict(list)
@@ -109,22 +110,32 @@ def assess(inputs: Inputs, projected: pd.DataFrame, settings: HerdingSettings) -
 
 
 def _paths(
-    projected: pd.DataFrame, entities: Entities, settings: HerdingSettings, portfolios: Portfolios
+    projected: pd.DataFrame,
+    entities: pd.DataFrame,
+    settings: HerdingSettings,
+    portfolios: Portfolios,
 ) -> Iterator[tuple[tuple[str, str], _Path]]:
     for scenario, sheets in projected.groupby("scenario", observed=True):
-        index = FilingIndex(identified(sheets, entities, settings))
-        filings = index.filings(index.rows >= 0)
+        refusal = f"Scenario {scenario} cannot be assessed: bank"
+        for bank, period in sheets.loc[~(sheets["total_assets"] > 0), ["bank", "period"]].values[
+            :1
+        ]:
+            raise InputError(f"{refusal} {bank} in {period} has no positive total assets.")
+        frames = Frames({Kind.BALANCE_SHEETS: sheets, Kind.ENTITIES: entities})
+        system = System(frames, settings, InProcess())
+        labels, ids = system.periods, pd.Index(system.ids, object)
+        filings = Filings.joined(
+            [Filings.of(system.filings(label), at, ids) for at, label in enumerate(labels)]
+        )
         for reason, faulty in faults_of(filings.amounts, portfolios).items():
             for row in np.flatnonzero(faulty)[:1]:
-                raise InputError(
-                    f"Scenario {scenario} cannot be assessed: bank {index.ids[filings.bank[row]]} "
-                    f"in {index.labels[filings.period[row]]} is left out for {reason}."
-                )
-        for place, bank in enumerate(index.ids):
+                bank, period = system.ids[filings.bank[row]], labels[filings.period[row]]
+                raise InputError(f"{refusal} {bank} in {period} is left out for {reason}.")
+        for place, bank in enumerate(system.ids):
             own = filings.take(filings.bank == place)
-            periods, months = index.labels[own.period].tolist(), index.months[own.period].tolist()
-            name = entities.name(bank, own.name[-1])
-            yield (str(scenario), bank), _Path(periods, months, name, own.amounts)
+            periods = [labels[at] for at in own.period]
+            path = _Path(periods, [*map(month_number, periods)], own.name[-1], own.amounts)
+            yield (str(scenario), bank), path
 
 
 def _past_moves(placed: Placement) -> dict[Side, _PastMoves]:
