@@ -188,7 +188,9 @@ def false_good_news(seed):
     for case in range(CASES_A_SYSTEM):
         random = np.random.default_rng([seed, case])
         # Mostly the banks that lead in something, since they are the ones that are missed.
-        item = random.choice(["noncurrent_loans", "uninsured_deposits", "construction_loans", "repos"])
+        item = random.choice(
+            ["noncurrent_loans", "uninsured_deposits", "construction_loans", "repos"]
+        )
         weights = (filings[item] / filings["total_assets"]).rank() ** random.choice([0, 8, 8])
         count = random.choice([1, 1, 2, 3, 4, 8])
         banks = filings["bank"].sample(count, weights=weights, replace=True, random_state=random)
