@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from monitor.analyses.registry import analyses
 from monitor.cli.main import app
+from monitor.filings.settings import FilingsSettings
 from monitor.settings import Settings
 
 LONGEST_DEFAULT_SHOWN = 60
@@ -27,9 +28,12 @@ mail_to = ["desk@example.org"]     # or MONITOR_MAIL_TO
 [herding]                          # every system
 minimum_assets = 10_000_000        # or MONITOR_HERDING__MINIMUM_ASSETS
 
-[herding.datasets.us]              # only the folder balance-sheets/us
+[filings.datasets.us]              # only the folder balance-sheets/us
 exclude = ["1379552"]
 ```
+
+`[filings]` holds for every analysis of balance sheets, and takes `datasets` too. Any of its
+settings may also stand in one analysis's section, and then holds for that analysis alone.
 
 A changed setting of an analysis makes a new run at the next refresh. `monitor runs --format json`
 shows every setting of every run, the long defaults too.
@@ -83,10 +87,13 @@ def shown(default: Any) -> str:
 
 
 def settings_page() -> str:
-    sections = {"Top level": Settings, **{f"[{each.name}]": each.settings for each in analyses()}}
+    shared = list(fields(FilingsSettings))
+    sections = {"Top level": list(fields(Settings)), "[filings]": shared}
+    for analysis in analyses():
+        sections[f"[{analysis.name}]"] = [r for r in fields(analysis.settings) if r not in shared]
     header = ("Setting", "Default", "Meaning")
     return SETTINGS + "".join(
-        f"\n## {title}\n\n{table(header, fields(model))}" for title, model in sections.items()
+        f"\n## {title}\n\n{table(header, rows)}" for title, rows in sections.items()
     )
 
 

@@ -131,8 +131,9 @@ class Refresher:
             with report.catch(name):
                 with self.database.reading() as connection:
                     datasets = planning.datasets(connection, self.settings, name)
-                for unknown in sorted(self.settings.datasets_named(name) - set(datasets)):
-                    report.note(f"[{name}.datasets.{unknown}] is unused: no such dataset.")
+                for named, section in self.settings.datasets_named(name).items():
+                    if named not in datasets:
+                        report.note(f"[{section}.datasets.{named}] is unused: no such dataset.")
                 for dataset in datasets:
                     with report.catch(f"{name} {dataset}", topic=Topic.FAILED_RUN):
                         act(name, dataset, report)

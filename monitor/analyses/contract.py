@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 from functools import cache
 from importlib.resources import files
 from itertools import accumulate
@@ -24,6 +24,7 @@ from monitor.core.tasks import Table as Table
 from monitor.core.tasks import Tables as Tables
 from monitor.core.tasks import fetched as fetched
 from monitor.core.tasks import passed_on as passed_on
+from monitor.filings.absence import Absence as Absence
 from monitor.kinds import Kind
 
 if TYPE_CHECKING:
@@ -157,15 +158,6 @@ def companion_of(indicator: Indicator) -> Indicator:
     """
     meaning = f"`{indicator.name}` with every absent bank at its last filing, where that differs."
     return replace(indicator, name=indicator.name + WITH_ABSENT, meaning=meaning, part_of=None)
-
-
-class Absence(StrEnum):
-    """Why a bank of an earlier period is not among those that filed."""
-
-    FAILED = "failed"
-    LEFT_OUT = "left-out"  # its filing is unusable
-    NOT_FILED = "not-filed"  # or held, which only the store knows
-    LAPSED = "lapsed"  # its year of absence ran out with this period, so it counts no longer
 
 
 def roll_call_indicators(analysis: str) -> tuple[Indicator, ...]:

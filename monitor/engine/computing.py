@@ -131,7 +131,8 @@ def task_cache(settings: Settings, spec: RunSpec, namespace: str | None = None) 
     """The dataset's cache of tasks. A `namespace` keeps a replay's own apart."""
     name = sha256(spec.dataset.encode()).hexdigest()[:16]  # a dataset's name is the user's text
     folder = settings.cache / spec.analysis / f"{name}-{namespace or spec.purpose}"
-    return TaskCache(folder, code_version(spec.analysis), task_executor(settings))
+    shared = sorted({*settings.cache.glob(f"*/{name}-*")} - {folder})
+    return TaskCache(folder, code_version(spec.analysis), task_executor(settings), shared)
 
 
 def _checked(name: str, result: Result) -> Result:

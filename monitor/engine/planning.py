@@ -22,7 +22,21 @@ from monitor.store.datasets import list_datasets
 from monitor.store.observations import Scope
 from monitor.store.runs import Purpose, Run, RunSpec
 
-_CORE_OF_ANALYSES = ("entities", "formulas", "money", "names", "notes", "percentiles", "periods")
+_CORE_OF_ANALYSES = (
+    "entities",
+    "formulas",
+    "money",
+    "names",
+    "notes",
+    "percentiles",
+    "periods",
+    "tasks",
+)
+_FILINGS = Path(monitor.__file__).parent / "filings"
+_CORE = [
+    _FILINGS.parent / "kinds.py",
+    *(_FILINGS.parent / f"core/{n}.py" for n in _CORE_OF_ANALYSES),
+]
 
 T = TypeVar("T")
 
@@ -191,9 +205,14 @@ def code_version(name: str) -> str:
     """A digest of the analysis's source, so that a change to the page recomputes nothing."""
     analyses = Path(monitor.analyses.__file__).parent
     # Not the registry, so that a further analysis recomputes no other.
-    shared = {*analyses.glob("*.py"), analyses.parent / "kinds.py"} - {analyses / "registry.py"}
-    shared |= {analyses.parent / "core" / f"{module}.py" for module in _CORE_OF_ANALYSES}
+    shared = {*analyses.glob("*.py"), *_CORE} - {analyses / "registry.py"}
     if Kind.BALANCE_SHEETS in registry.analysis(name).kinds:
-        shared.update((analyses.parent / "filings").glob("*.py"))
+        shared.update(_FILINGS.glob("*.py"))
     shared.add(analyses / name / "rules.toml")  # some results are named by its thresholds
     return source_digest([*shared, *(analyses / name).rglob("*.py")])
+
+
+@cache
+def filings_version() -> str:
+    """Likewise of the preparation of filings, whose tasks the analyses share."""
+    return source_digest([*_CORE, *_FILINGS.glob("*.py")])

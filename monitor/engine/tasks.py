@@ -13,6 +13,7 @@ from datetime import date
 from functools import partial
 from hashlib import sha256
 from io import BytesIO
+from itertools import product
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,10 @@ from isal.isal_zlib import crc32
 from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
+from monitor import filings
 from monitor.analyses.contract import Deferred, Tables, fetched
 from monitor.core.jobs import advance
+from monitor.engine.planning import filings_version
 from monitor.engine.workers import Workers, taken
 from monitor.errors import MonitorError
 from monitor.store.encoding import EncodedTables, encode
@@ -140,17 +143,27 @@ class TaskCache:
         folder: This cache's own. It may be deleted at any time.
         code_version: Of the analysis whose tasks these are.
         executor: Computes those that are not found, or are found damaged.
+        shared: The caches of the same dataset's other analyses. A task of `monitor.filings` that
+            one of them holds is read there, so the filings are fetched and prepared once for all.
     """
 
-    def __init__(self, folder: Path, code_version: str, executor: TaskExecutor) -> None:
+    def __init__(
+        self, folder: Path, code_version: str, executor: TaskExecutor, shared: Sequence[Path] = ()
+    ) -> None:
         self._folder, self._code_version, self._executor = folder, code_version, executor
-        self._used: set[Path] = set()
+        self._shared, self._used = shared, set[Path]()
 
     def map(self, function: TaskFunction, tasks: Sequence[Arguments]) -> list[Tables]:
-        name = (self._code_version, function.__module__, function.__qualname__)
+        version, folders = self._code_version, [self._folder]
+        if function.__module__.startswith(filings.__name__):
+            version, folders = filings_version(), [self._folder, *self._shared]
+        name = (version, function.__module__, function.__qualname__)
         paths = [self._folder / fingerprint((name, task)) for task in tasks]
         self._used.update(paths)
-        results = {path: tables for path in paths if (tables := _read(path)) is not None}
+        results: dict[Path, Tables] = {}
+        for folder, path in product(folders, paths):
+            if path not in results and (tables := _read(folder / path.name)) is not None:
+                results[path] = tables
         due = {path: task for path, task in zip(paths, tasks, strict=True) if path not in results}
         computed = self._executor.stream(partial(_encoded, function), list(due.values()))
         for path, encoded in zip(due, computed, strict=True):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 
@@ -10,21 +9,13 @@ from monitor.core import periods
 from monitor.core.arrays import Flags
 from monitor.core.notes import Note, Topic
 from monitor.core.periods import YEAR, month_number
+from monitor.filings.absence import Absence as Absence
 from monitor.filings.banks import BankColumns, Texts, among
 from monitor.filings.lists import Lists, is_recent
 from monitor.filings.settings import FilingsSettings
 
 # A shortfall that outlasts one filing is a change in who files, if this much is left.
 LASTING_REMAINDER = 0.5
-
-
-class Absence(StrEnum):
-    """Why a bank of an earlier period is not among those that filed."""
-
-    FAILED = "failed"
-    LEFT_OUT = "left-out"  # its filing is unusable
-    NOT_FILED = "not-filed"  # or held, which only the store knows
-    LAPSED = "lapsed"  # its year of absence ran out with this period, so it counts no longer
 
 
 @dataclass(frozen=True, kw_only=True)

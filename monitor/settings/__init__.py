@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, create_model
@@ -14,11 +14,16 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from monitor.analyses import registry
 from monitor.analyses.contract import AnalysisSettings
+from monitor.core.models import Frozen
 from monitor.errors import SettingsError
+from monitor.filings.settings import FilingsSettings
 from monitor.settings.alerts import AlertSettings
 from monitor.settings.service import PageSettings, ServiceSettings
 from monitor.sources.options import ReadOptions
 
+M = TypeVar("M", bound=Frozen)
+
+FILINGS = "filings"
 FILE_NAME = "monitor.toml"
 
 
@@ -67,14 +72,23 @@ class Settings(BaseSettings, AlertSettings, PageSettings, ServiceSettings):
         return self.home / "cache"
 
     def of_analysis(self, name: str, dataset: str | None = None) -> AnalysisSettings:
-        """The defaults, overlaid by `[name]` and then by `[name.datasets.<dataset>]`."""
-        section = dict(getattr(self, name, {}))
-        particular = section.pop("datasets", {}).get(dataset, {})
-        defaults = registry.analysis(name).settings().model_dump(mode="json")
-        return analysis_settings(name, overlaid(overlaid(defaults, section), particular))
+        """The defaults, overlaid by each of its sections and then by that one's dataset."""
+        chosen = registry.analysis(name).settings().model_dump(mode="json")
+        for title in sections_of(name):
+            section = dict(getattr(self, title, {}))
+            particular = section.pop("datasets", {}).get(dataset, {})
+            if title == FILINGS:
+                _validated(FilingsSettings, title, overlaid(section, particular))
+            chosen = overlaid(overlaid(chosen, section), particular)
+        return analysis_settings(name, chosen)
 
-    def datasets_named(self, name: str) -> set[str]:
-        return set(getattr(self, name, {}).get("datasets", {}))
+    def datasets_named(self, name: str) -> dict[str, str]:
+        """The datasets that have settings of their own for an analysis, each with its section."""
+        return {
+            dataset: title
+            for title in sections_of(name)
+            for dataset in getattr(self, title, {}).get("datasets", {})
+        }
 
     @classmethod
     def settings_customise_sources(
@@ -102,12 +116,25 @@ def load_settings(home: Path | None = None) -> Settings:
     return settings.model_copy(update={"home": home})
 
 
+def sections_of(name: str) -> tuple[str, ...]:
+    """Those that an analysis reads. Every analysis of balance sheets reads `[filings]` first."""
+    return (
+        (FILINGS, name)
+        if issubclass(registry.analysis(name).settings, FilingsSettings)
+        else (name,)
+    )
+
+
 def analysis_settings(name: str, chosen: Mapping[str, Any]) -> AnalysisSettings:
-    try:
-        settings: AnalysisSettings = registry.analysis(name).settings.model_validate(chosen)
-    except ValidationError as error:
-        raise SettingsError(f"The settings under [{name}]: {explained(error)}") from None
+    settings: AnalysisSettings = _validated(registry.analysis(name).settings, name, chosen)
     return settings
+
+
+def _validated(model: type[M], section: str, chosen: Mapping[str, Any]) -> M:
+    try:
+        return model.model_validate(chosen)
+    except ValidationError as error:
+        raise SettingsError(f"The settings under [{section}]: {explained(error)}") from None
 
 
 def recorded_settings(name: str, recorded: Mapping[str, Any]) -> AnalysisSettings:
@@ -161,5 +188,5 @@ def explained(error: ValidationError) -> str:
 
 @cache
 def _with_analysis_sections() -> type[Settings]:
-    sections: dict[str, Any] = {name: (dict[str, Any], {}) for name in registry.NAMES}
+    sections: dict[str, Any] = {name: (dict[str, Any], {}) for name in (FILINGS, *registry.NAMES)}
     return create_model("Settings", __base__=Settings, **sections)

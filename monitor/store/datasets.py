@@ -123,9 +123,11 @@ def rename(
             raise MonitorError(f"{other} has the same {shared[0]}: give no kind, to rename both.")
     analyses = [name for each in chosen for name in _analyses_led_by(each.kind)]
     for name in analyses:
-        if {old, new} & settings.datasets_named(name) == {old}:
+        sections = settings.datasets_named(name)
+        if old in sections and new not in sections:
+            table_of = f"{sections[old]}.datasets"
             raise MonitorError(
-                f"First change [{name}.datasets.{old}] to [{name}.datasets.{new}] in monitor.toml, "
+                f"First change [{table_of}.{old}] to [{table_of}.{new}] in monitor.toml, "
                 "or the dataset would lose its settings."
             )
     narrowing = {"analysis": analyses, "kind": [kind.value for kind in kinds]}

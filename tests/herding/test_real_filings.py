@@ -147,9 +147,7 @@ def test_the_wholesale_share_is_that_of_the_filed_fields(inbox, banks):
 
 def test_the_thrifts_break_of_2007_is_found_and_makes_no_leader(banks, bank_filings):
     assert list(banks.indicator("wholesale_break")["all"].dropna().index) == ["2007Q1", "2010Q1"]
-    unlisted = analyse(
-        bank_filings.query("'2006' < period < '2008'"), settings=HerdingSettings(breaks={})
-    )
+    unlisted = analyse(bank_filings, settings=HerdingSettings(breaks={}))
     assert sum("2007Q1 most banks of class S" in note for note in unlisted.notes) == 2
     named = banks.values.query("indicator == 'herding.leader' and '2009' < period < '2010'")
     in_funding = named[named["subject"].str.startswith("commercial/funding")]["label"]

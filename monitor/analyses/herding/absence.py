@@ -15,8 +15,8 @@ from monitor.analyses.herding.portfolios import SIDES
 from monitor.analyses.herding.signals import GroupTables, group_signals, switch_counts
 from monitor.core.arrays import Integers
 from monitor.core.periods import YEAR
+from monitor.filings.absence import Absence
 from monitor.filings.banks import BankColumns
-from monitor.filings.roll_call import Absence
 
 
 def call_roll(rows: HerdingRows, panel: Panel) -> GroupTables:
