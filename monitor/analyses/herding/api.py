@@ -1,20 +1,16 @@
 """The analysis on plain frames, with no database."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import Request, Result, Tables
 from monitor.analyses.herding import run, stress
 from monitor.analyses.herding.settings import HerdingSettings
-from monitor.analyses.inputs import Frames
-from monitor.errors import InputError
-from monitor.kinds import BALANCE_SHEET_AMOUNTS, COLUMNS, Kind
+from monitor.analyses.inputs import Frames, filing_frames
+from monitor.kinds import Kind
 
 DEFAULTS = HerdingSettings()
-PERIOD = r"\d{4}(Q[1-4]|-(0[1-9]|1[0-2]))"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +35,7 @@ def analyse(
     sheets: pd.DataFrame,
     *,
     mergers: pd.DataFrame | None = None,
+    failures: pd.DataFrame | None = None,
     entities: pd.DataFrame | None = None,
     series: pd.DataFrame | None = None,
     settings: HerdingSettings = DEFAULTS,
@@ -51,6 +48,7 @@ def analyse(
             amounts in thousands. Periods are written like 2007Q4 or 2007-12. A category with no
             column, or NaN, is not reported apart.
         mergers: `acquired`, `acquirer`, and the first `period` in which they file as one.
+        failures: `bank` and `date`.
         entities: `id`, and any of `name`, `alias`, `parent` and `country`.
         series: `series`, `period` (a date) and `value`, for co-movement with the economy.
         settings: As under `[herding]`.
@@ -63,7 +61,8 @@ def analyse(
         InputError: If a column or a period is wrong, or a bank has two rows for one period.
         TooLittleDataError: If no balance sheet is usable and above the size threshold.
     """
-    inputs = _inputs(sheets, mergers, entities, series)
+    frames = filing_frames(sheets, failures=failures, mergers=mergers, entities=entities)
+    inputs = Frames(frames if series is None else frames | {Kind.SERIES: series})
     request = Request(dataset="", inputs=inputs, settings=settings, calibration=calibration or {})
     return HerdingResult(**vars(run.compute(request)))
 
@@ -79,7 +78,8 @@ def calibrate(sheets: pd.DataFrame, *, settings: HerdingSettings = DEFAULTS) -> 
         The tables `calibrated/asset` and `calibrated/funding`, of shares of total assets, and the
         summary `calibration`. `analyse` takes them as they are.
     """
-    return run.calibrate(Request(dataset="", inputs=_inputs(sheets), settings=settings)).tables
+    inputs = Frames(filing_frames(sheets))
+    return run.calibrate(Request(dataset="", inputs=inputs, settings=settings)).tables
 
 
 def assess_projections(
@@ -99,40 +99,7 @@ def assess_projections(
         entities: As for `analyse`.
         settings: As under `[herding]`. Every projected bank is assessed, whatever its size.
     """
-    projected = _completed(projected).assign(scenario=projected.get("scenario", "projection"))
-    return stress.assess(_inputs(sheets, mergers, entities), projected, settings)
-
-
-def _inputs(
-    sheets: pd.DataFrame,
-    mergers: pd.DataFrame | None = None,
-    entities: pd.DataFrame | None = None,
-    series: pd.DataFrame | None = None,
-) -> Frames:
-    frames = {Kind.BALANCE_SHEETS: _completed(sheets)}
-    if mergers is not None:
-        frames[Kind.MERGERS] = _checked(mergers, COLUMNS[Kind.MERGERS])
-    if entities is not None:
-        listed = _checked(entities, ("id",)).reindex(columns=COLUMNS[Kind.ENTITIES])
-        frames[Kind.ENTITIES] = listed.convert_dtypes().astype("string").fillna("")
-    if series is not None:
-        frames[Kind.SERIES] = series
-    return Frames(frames)
-
-
-def _completed(sheets: pd.DataFrame) -> pd.DataFrame:
-    sheets = _checked(sheets, ("bank", "period", "total_assets"))
-    defaults: dict[str, Any] = {"name": sheets["bank"], "source": "template"}
-    defaults |= dict.fromkeys(BALANCE_SHEET_AMOUNTS, np.nan)
-    return sheets.assign(**{name: each for name, each in defaults.items() if name not in sheets})
-
-
-def _checked(frame: pd.DataFrame, needed: tuple[str, ...]) -> pd.DataFrame:
-    if missing := [name for name in needed if name not in frame]:
-        raise InputError(f"There is no column {', '.join(missing)}.")
-    periods = pd.Series(frame["period"].unique() if "period" in needed else []).astype("str")
-    if len(wrong := periods[~periods.str.fullmatch(PERIOD)]):
-        raise InputError(
-            f"The period {wrong.iloc[0]!r} is not a quarter or a month, such as 2007Q4 or 2007-12."
-        )
-    return frame
+    scenarios = projected.get("scenario", "projection")
+    projected = filing_frames(projected)[Kind.BALANCE_SHEETS].assign(scenario=scenarios)
+    inputs = Frames(filing_frames(sheets, mergers=mergers, entities=entities))
+    return stress.assess(inputs, projected, settings)

@@ -31,8 +31,8 @@ from monitor.filings.banks import Texts
 Columns = dict[str, Any]
 
 INCOMPLETE = {
-    **dict.fromkeys(("period", "since"), "str"),
-    **dict.fromkeys(("expected", "accounted"), "int"),
+    **dict.fromkeys(("period", "compared_with"), "str"),
+    **dict.fromkeys(("expected", "filed"), "int"),
     **dict.fromkeys(("bank_share", "asset_share"), "float"),
 }
 DIRECTORY = ["bank", "name", "period", "total_assets", "asset_group", "funding_group"]
@@ -260,7 +260,8 @@ def event_tables(
     leapt = np.flatnonzero(growth > LEAP)
     leaps = {"since": panel.periods[panel.covered.period[leapt] - 1], "growth": growth[leapt]}
     short = [call for call in panel.roll_calls.values() if not call.is_complete]
-    incomplete = pd.DataFrame(map(attrgetter(*INCOMPLETE), short), columns=list(INCOMPLETE))
+    facts = attrgetter("period", "since", "expected", "accounted", "bank_share", "asset_share")
+    incomplete = pd.DataFrame(map(facts, short), columns=list(INCOMPLETE))
     return {
         "switches": _listed(_switches(step, side) for side in SIDES),
         "lasting_switches": _listed(
