@@ -124,9 +124,9 @@ class Remembering(dict):
 class Computed:
     """Both analyses' signals, to be read as `Published` is."""
 
-    def __init__(self, frames, executor, held=()):
+    def __init__(self, frames, executor, held=(), analyses=ANALYSES):
         self.values, self.through, self.held = defaultdict(list), {}, held
-        for name in ANALYSES:
+        for name in analyses:
             request = Request(
                 dataset="",
                 inputs=Frames(frames),
@@ -149,7 +149,7 @@ class Computed:
     def worries(self):
         """By headline, the worry that is shown for its latest period."""
         worries = {}
-        for name in ANALYSES:
+        for name in self.through:
             for headline in registry.analysis(name).headlines:
                 if history := history_of(self, headline, ""):
                     reading = HeadlineStatus(headline, SimpleNamespace(dataset=""), history, self)
@@ -170,7 +170,7 @@ def good_news(before, now):
         for title, worry in now.worries().items()
         if None not in (worry, was.get(title)) and worry < was[title]
     }
-    for rule in RULES:
+    for rule in (rule for rule in RULES if rule.analysis in now.through):
         evaluation = RuleEvaluation(rule=rule, dataset="", moment=MOMENT)
         earlier = before.series(rule)
         firing = [alert for alert in evaluation.advance(None, earlier, []) if not alert.ending]
