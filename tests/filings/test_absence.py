@@ -6,11 +6,9 @@ It then takes those filings away, and no good news may come that the oracle does
 
 import os
 import pickle
-from collections import defaultdict
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from hashlib import sha256
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -67,7 +65,8 @@ def random_system(seed):
     )
     # Some merged away within the last year, with no list of mergers.
     last_step = np.where(random.random(count) < 0.08, random.integers(10, 13, count), 14)
-    return sheets[step <= last_step[bank]].reset_index(drop=True)
+    is_read = np.isin(step, (1, 2)) | (step >= 8)  # the last two periods are compared with these
+    return sheets[is_read & (step <= last_step[bank])].reset_index(drop=True)
 
 
 def at_last_filings(sheets, banks):
@@ -106,17 +105,31 @@ FATES = (
 )
 
 
+class Case(Frames):
+    """A system's inputs. Its cases differ only in the newest period, so only that is hashed."""
+
+    def by_period(self, kind):
+        sheets = self.frame(kind)
+        labels = sheets["period"].to_numpy(object)
+        newest = sheets[labels == NEWEST].reset_index(drop=True)
+        return {
+            period: Deferred(
+                period + (newest.to_json() if period == NEWEST else ""),
+                lambda period=period: sheets[labels == period].reset_index(drop=True),
+            )
+            for period in sorted(set(labels))
+        }
+
+
 class Remembering(dict):
-    """Runs each task once, since a system's cases differ only in the newest year."""
+    """Runs each task of one system once."""
 
     def map(self, function, tasks):
         return [self._result(function, task) for task in tasks]
 
     def _result(self, function, task):
         parts = [part.digest if isinstance(part, Deferred) else part for part in task]
-        parts = [part.to_dict("list") if isinstance(part, pd.DataFrame) else part for part in parts]
-        key = sha256(pickle.dumps((function.__name__, parts))).digest()
-        if key not in self:
+        if (key := pickle.dumps((function.__name__, parts))) not in self:
             self[key] = function(*fetched(task))
         return self[key]
 
@@ -125,22 +138,23 @@ class Computed:
     """Both analyses' signals, to be read as `Published` is."""
 
     def __init__(self, frames, executor, held=(), analyses=ANALYSES):
-        self.values, self.through, self.held = defaultdict(list), {}, held
+        self.values, self.through, self.held = {}, {}, held
         for name in analyses:
             request = Request(
                 dataset="",
-                inputs=Frames(frames),
+                inputs=Case(frames),
                 settings=registry.analysis(name).settings(),
                 executor=executor,
                 signals_only=True,
             )
             result = registry.entry_points(name).compute(request)
             self.through[name] = result.data_through
-            for indicator, *fields in result.values.to_numpy().tolist():
-                self.values[indicator].append(Value(indicator, "", *fields))
+            self.values[name] = result.values.to_numpy(object)
 
     def rows(self, indicator, *, dataset="", subject="*", period=None):
-        in_period = (row for row in self.values[indicator] if period in (None, row.period))
+        values = self.values[indicator.partition(".")[0]]
+        rows = (Value(indicator, "", *row[1:]) for row in values[values[:, 0] == indicator])
+        in_period = (row for row in rows if period in (None, row.period))
         return sorted(row for row in in_period if fnmatchcase(row.subject, subject))
 
     def evidence(self, indicator):
@@ -191,7 +205,7 @@ def false_good_news(seed):
         item = random.choice(
             ["noncurrent_loans", "uninsured_deposits", "construction_loans", "repos"]
         )
-        weights = (filings[item] / filings["total_assets"]).rank() ** random.choice([0, 8, 8])
+        weights = (filings[item] / filings["total_assets"]).rank() ** random.choice([0, 8, 20])
         count = random.choice([1, 1, 2, 3, 4, 8])
         banks = filings["bank"].sample(count, weights=weights, replace=True, random_state=random)
         fates = {bank: str(random.choice(FATES)) for bank in banks}
