@@ -1,5 +1,6 @@
 """Building the long table of indicator values."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,12 @@ class IndicatorRows:
     def include(self, frame: pd.DataFrame) -> None:
         """Another collection's `frame()`, such as one that a task returned."""
         self._frames.append(frame)
+
+    def tuples(self) -> Iterator[Row]:
+        """All values so far, with any that hold neither a number nor a label."""
+        for frame in self._frames:
+            yield from map(tuple, frame.to_numpy().tolist())
+        yield from self._rows
 
     def frame(self) -> pd.DataFrame:
         """All values so far, in `VALUE_COLUMNS` and in no promised order."""

@@ -152,7 +152,7 @@ class Computed:
             self.values[name] = result.values.to_numpy(object)
 
     def rows(self, indicator, *, dataset="", subject="*", period=None):
-        values = self.values[indicator.partition(".")[0]]
+        values = self.values.get(indicator.partition(".")[0], np.empty((0, 1), object))
         rows = (Value(indicator, "", *row[1:]) for row in values[values[:, 0] == indicator])
         in_period = (row for row in rows if period in (None, row.period))
         return sorted(row for row in in_period if fnmatchcase(row.subject, subject))
