@@ -397,6 +397,8 @@ class _SubjectSeries:
             return gone
         if at and self._side(at) is not None and self._side(at) is self._side(at - 1):
             return f"The series has a gap before {point.period}, from which it is counted afresh."
+        if self.evidence.is_break(self.subject, point.period):
+            return f"The definition changed in {point.period}, so it can no longer be compared."
         when = f"{point.period}, after a gap" if at > 0 and not self._follows(at) else point.period
         value = in_unit(rule.indicator, rule.measured, point.value)
         # Many signals are zero when all is quiet, and that figure would tell a reader nothing.

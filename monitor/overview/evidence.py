@@ -110,6 +110,14 @@ class Evidence:
         """Whether some bank's year of absence ran out with a period."""
         return (Absence.LAPSED, period) in self._counts
 
+    def is_break(self, subject: str, period: str) -> bool:
+        """Whether a period starts a new definition of the headline that shows the indicator."""
+        return any(
+            (row.subject, row.period) == (subject, period)
+            for name in self._break_names
+            for row in self.read(name)
+        )
+
     def who_is_absent(self, period: str, among: Iterable[Absentee] = ()) -> str:
         """Such as "banks that have failed or have not filed", of some absentees or else of all."""
         reasons = {absentee.reason for absentee in among}
@@ -135,6 +143,15 @@ class Evidence:
     def _roll_call_names(self) -> tuple[str, str]:
         analysis = self.indicator.partition(".")[0]
         return f"{analysis}.absent_banks", f"{analysis}.absent_bank"
+
+    @property
+    def _break_names(self) -> set[str]:
+        headlines = (headline for spec in registry.analyses() for headline in spec.headlines)
+        return {
+            headline.breaks
+            for headline in headlines
+            if headline.breaks and headline.indicator == self.indicator
+        }
 
     def _values(self, indicator: str) -> dict[tuple[str, str], float | None]:
         return {(row.subject, row.period): row.value for row in self.read(indicator)}
