@@ -28,6 +28,7 @@ from monitor.store.runs import Run
 
 # A series labelled by days has stopped after two of its own steps, or after this if longer.
 SHORTEST_GAP = timedelta(days=120)
+MOST_POINTS_A_YEAR = 12  # of a series of filings
 
 STOPPED = "The series can no longer be measured."
 # How an alert about one bank ends when that bank is gone.
@@ -75,22 +76,33 @@ class RuleSeries:
         rows = published.rows(rule.indicator, subject=rule.subject)
         return cls.of(rule, rows, run.data_through, Evidence.of(rule.indicator, published, run))
 
-    def kept_open(self, rule: Rule, episodes: Mapping[str, Episode]) -> "RuleSeries":
+    def kept_open(
+        self, rule: Rule, episodes: Mapping[str, Episode], before: "RuleSeries | None"
+    ) -> "RuleSeries":
         """Carry each alert's last point through the periods that give no evidence of its end.
 
         Args:
             rule: The rule whose thresholds apply.
             episodes: Its open alerts, by subject.
+            before: What was seen last time. Older points than a year's before that are settled.
         """
-        series = {
-            subject: list(self._kept_points(rule, subject, episodes.get(subject)))
-            for subject in self.series.keys() | episodes.keys()
-        }
+        series = {}
+        for subject in self.series.keys() | episodes.keys():
+            points, episode = self.series.get(subject, ()), episodes.get(subject)
+            start = self.count_seen(subject, before)
+            if episode:
+                start = min(start, bisect_left(points, episode.period, key=attrgetter("period")))
+            start = max(0, start - MOST_POINTS_A_YEAR - rule.persistence)
+            series[subject] = [*points[:start], *self._kept_points(rule, subject, start, episode)]
         return replace(self, series=series)
 
-    def _kept_points(self, rule: Rule, subject: str, episode: Episode | None) -> Iterator[Point]:
-        points = {point.period: point for point in self.series.get(subject, ())}
-        ahead, step = sorted(points, reverse=True), _step_of(list(points.values()))
+    def _kept_points(
+        self, rule: Rule, subject: str, start: int, episode: Episode | None
+    ) -> Iterator[Point]:
+        """A subject's points from one on, with a kept one wherever an ending is in doubt."""
+        measured = self.series.get(subject, ())
+        points = {point.period: point for point in measured[start:]}
+        ahead, step = sorted(points, reverse=True), _step_of(measured)  # the next period is last
         firing: Point | None = None  # the last point of a stay that has lasted long enough to fire
         side, length = None, 0
         # An open alert is firing in its own period, whatever has been withdrawn from it since.
@@ -112,9 +124,8 @@ class RuleSeries:
                 yield point
             if firing and periods.months_in(period):
                 following = periods.shift(period, step)
-                if following <= (self.data_through or "") and not (
-                    ahead and ahead[-1] <= following
-                ):
+                is_skipped = not ahead or following < ahead[-1]
+                if is_skipped and following <= (self.data_through or ""):
                     ahead.append(following)
 
     def _doubt(self, rule: Rule, subject: str, period: str, side: bool | None) -> str:
@@ -257,7 +268,7 @@ class RuleEvaluation:
         """The episodes that are new or have changed between two runs' series."""
         by_subject = {episode.subject: episode for episode in open_episodes}
         changes: list[Episode] = []
-        rule_series = rule_series.kept_open(self.rule, by_subject)
+        rule_series = rule_series.kept_open(self.rule, by_subject, before)
         for subject in sorted(rule_series.series):
             series = _SubjectSeries(
                 evaluation=self,

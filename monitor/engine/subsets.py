@@ -60,13 +60,13 @@ class Regrouped(StoredInputs):
 
     def __init__(self, earlier: StoredInputs, later: StoredInputs) -> None:
         super().__init__(earlier.database, earlier.scope)
-        self._later = later
+        self._earlier, self._later = earlier, later
 
     def digests_by_period(self, kind: Kind) -> Digests:
-        return (self._later if kind is Kind.ENTITIES else super()).digests_by_period(kind)
+        return (self._later if kind is Kind.ENTITIES else self._earlier).digests_by_period(kind)
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
-        return (self._later if kind is Kind.ENTITIES else super()).observations(kind, span)
+        return (self._later if kind is Kind.ENTITIES else self._earlier).observations(kind, span)
 
 
 class Without(InputSubset):

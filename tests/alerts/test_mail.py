@@ -115,7 +115,7 @@ def test_an_alert_that_has_ended_says_so_in_the_unit_in_which_it_fired(desk, mai
     desk.arrive([2, 2])
     desk.arrive([2, 2, 0.25])
     said = text_of(mail.take()[-1])
-    assert "[over] Crowded lending" in said and "has held" not in said
+    assert "[ended] Crowded lending" in said and "has held" not in said
     assert "With new data, it is over in 2000Q3: the level is 25%." in said
 
 

@@ -1,0 +1,175 @@
+"""A worry falls, and an alert is over, only on evidence: planted values, companions and coverage."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, date, datetime
+
+import pytest
+
+from monitor.alerts.episodes import RuleEvaluation, RuleSeries
+from monitor.alerts.rules import Rule
+from monitor.overview.evidence import Evidence
+from monitor.overview.headlines import Worry, readings
+from monitor.overview.messages import Overview
+from monitor.store.published import Published, Value
+from tests.alerts.helpers import quarters
+
+COUNT, OF_A_BANK = "vulnerability.run_prone_banks", "vulnerability.bank_ratio"
+TODAY = date(2001, 1, 1)
+
+
+def planted(indicator, values, subject="", label=""):
+    return [
+        (indicator, subject, period, value, label) for period, value in quarters(values).items()
+    ]
+
+
+def absent(reason, counts):
+    return [
+        *planted("vulnerability.absent_banks", counts, reason),
+        *planted("vulnerability.absent_bank", counts, f"{reason}/B1", "Ash"),
+    ]
+
+
+def alerts_after(rule, rows, length, *, held=(), at_once=False):
+    """Every alert, as the quarters after the first arrive singly or all at once."""
+    episodes, before, arrivals = {}, None, list(quarters([0] * length))
+    for through in arrivals[:: length - 1] if at_once else arrivals:
+        known = defaultdict(list)
+        for indicator, *fields in sorted(row for row in rows if row[2] <= through):
+            known[indicator].append(Value(indicator, "d", *fields))
+        evidence = Evidence(rule.indicator, known.__getitem__, lambda: held)
+        series = RuleSeries.of(rule, known[rule.indicator], through, evidence)
+        evaluation = RuleEvaluation(rule=rule, dataset="d", moment=datetime.now(UTC))
+        still_open = [episode for episode in episodes.values() if episode.state != "resolved"]
+        for change in evaluation.advance(before, series, still_open):
+            number = change.id or len(episodes) + 1
+            episodes[number] = replace(change, id=number)
+        before = series
+    return list(episodes.values())
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize("own", [[0, 3, 0, 0, 0], [0, 3, None, None, 0]])
+def test_an_alert_stays_open_on_its_companion_and_is_not_over_when_the_year_runs_out(own, at_once):
+    rule = Rule(name="r", indicator=COUNT, above=1)
+    rows = planted(COUNT, own) + planted(f"{COUNT}_with_absent", [None, None, 3, 3])
+    rows += absent("failed", [None, None, 1, 1])
+    [alert] = alerts_after(rule, rows, 4, at_once=at_once)
+    assert (alert.state, alert.period, alert.value) == ("firing", "2000Q2", 3)
+    assert "still holds in 2000Q4 with banks that have failed" in alert.reading
+    [alert] = alerts_after(rule, rows + absent("lapsed", [None] * 4 + [1]), 6, at_once=at_once)
+    assert "no sign of improvement" in alert.ending and "over" not in alert.ending
+    [alert] = alerts_after(rule, rows, 5, at_once=at_once)  # they filed again, and were sound
+    assert alert.ending == "With new data, it is over in 2001Q1."
+
+
+@pytest.mark.parametrize(
+    ("condition", "own", "companion", "states"),
+    [
+        ({"above": 1}, [0, 3, 0], 1, ["resolved"]),
+        ({"above": 1}, [0, 0, 0], 3, []),
+        ({"above": 1, "persistence": 2}, [0, 3, 0], 3, ["resolved"]),
+        ({"below": 1}, [2, 0, 2], 0, ["firing"]),
+        ({"above": 1, "measure": "change"}, [0, 2, 2], 4, ["firing"]),
+        ({"above": 1, "measure": "change"}, [0, 2, 2], 3, ["resolved"]),
+    ],
+)
+def test_a_companion_is_measured_as_its_rule_says_and_starts_no_alert(
+    condition, own, companion, states
+):
+    rows = planted(COUNT, own) + planted(f"{COUNT}_with_absent", [None, None, companion])
+    alerts = alerts_after(Rule(name="r", indicator=COUNT, **condition), rows, 3)
+    assert [alert.state for alert in alerts] == states
+
+
+@pytest.mark.parametrize(
+    ("roll_call", "held", "ending"),
+    [
+        (absent("not-filed", [None, None, 1, 1]), (), ""),
+        ([], ("B1",), ""),
+        ([], ("B2",), "The series can no longer be measured."),
+        (absent("failed", [None, None, 1, 1]), (), "The bank has failed."),
+        (
+            absent("not-filed", [None, None, 1]) + absent("lapsed", [None, None, None, 1]),
+            (),
+            "The bank has been absent for a year, so nothing more is known of it.",
+        ),
+    ],
+)
+def test_an_alert_about_an_absent_bank_is_never_over(roll_call, held, ending):
+    rows = planted(OF_A_BANK, [0, 3], "bad_loans/B1") + roll_call
+    [alert] = alerts_after(Rule(name="r", indicator=OF_A_BANK, above=1), rows, 4, held=held)
+    assert alert.ending == ending
+
+
+def test_a_bank_that_files_again_as_weak_as_before_keeps_its_one_alert():
+    rows = planted(OF_A_BANK, [0, 3, None, 4], "bad_loans/B1") + absent(
+        "not-filed", [None, None, 1]
+    )
+    [alert] = alerts_after(Rule(name="r", indicator=OF_A_BANK, above=1), rows, 4)
+    assert (alert.state, alert.first_period, alert.value) == ("firing", "2000Q2", 4)
+
+
+def overview_of(desk, rows, analysis="vulnerability"):
+    run = desk.publish(rows=rows, analysis=analysis)
+    return Overview.of(Published(desk.database, [run]), TODAY)
+
+
+def test_a_worry_stays_while_absent_banks_count_and_its_end_is_no_good_news(desk):
+    rows = planted(COUNT, [3, 0]) + planted(f"{COUNT}_with_absent", [None, 3])
+    rows += absent("failed", [None, 1])
+    overview = overview_of(desk, rows)
+    [reading] = overview.readings
+    assert (reading.level, reading.worry, reading.direction) == ("0", Worry.HIGH, None)
+    assert str(overview.key_messages()[0]).endswith(
+        "With banks that have failed counted at their last filings, the figure is 3, so the worry "
+        "stays high. Absent: Ash (failed)."
+    )
+    assert "Ash" not in str(overview.key_messages(masked=True))
+
+    later = overview_of(
+        desk, rows + planted(COUNT, [None, None, 0]) + absent("lapsed", [None, None, 1])
+    )
+    for before in ((), overview.readings):
+        change = later.key_messages(before)[1]
+        assert change.lead.startswith("Now shown as usual, and was high")
+        assert change.text.count("no sign of improvement") == 1
+
+
+@pytest.mark.parametrize(
+    ("own", "companion", "worry", "arrow"),
+    [
+        ([3, 0], 1, Worry.RAISED, "down"),
+        ([0, 0], 3, Worry.USUAL, "flat"),
+        ([5, 4], 5, Worry.HIGH, None),
+    ],
+)
+def test_absent_banks_limit_a_fall_and_raise_nothing(desk, own, companion, worry, arrow):
+    rows = planted(COUNT, own) + planted(f"{COUNT}_with_absent", [None, companion])
+    [reading] = overview_of(desk, rows).readings
+    assert (reading.worry, reading.direction) == (worry, arrow)
+
+
+def test_a_fall_since_an_earlier_run_must_show_in_todays_run_too(desk):
+    before = overview_of(desk, planted(COUNT, [3, 3])).readings
+    fallen = overview_of(desk, planted(COUNT, [3, 3, 0])).key_messages(before)
+    assert fallen[1].lead.startswith("Worry fell from high to usual")
+    for restated in ([3, 0], [0, 0, 0]):
+        change = overview_of(desk, planted(COUNT, restated)).key_messages(before)[1]
+        assert "fell" not in change.lead and "2000Q2 has been restated" in change.text
+
+
+@pytest.mark.parametrize(("score", "worry"), [(0, None), (2.5, Worry.HIGH)])
+def test_a_headline_that_covers_too_little_is_never_calm_and_ends_no_alert(desk, score, worry):
+    rows = [
+        *planted("loans.absorption_5", [0.4, 0.5, 0.4], "total"),
+        *planted("loans.change_score", [0, 9, score], "total"),
+        *planted("loans.clear_change", [0, 0.1, 0.02 * score], "total"),
+        *planted("loans.reported_lending", [1, 1, 0.2], "total"),
+    ]
+    desk.arrive(rows=[row for row in rows if row[2] < "2000Q3"])
+    desk.arrive(rows=rows)
+    [reading] = readings(Published.as_of(desk.database))
+    assert reading.worry == worry and "only 20% of the earlier lending" in reading.sentence
+    assert [alert.state for alert in desk.episodes()] == ["firing"]
