@@ -74,7 +74,7 @@ class HeadlineStatus:
         if self._has_lapsed(len(self.history) - 1):
             yield YEAR_RAN_OUT
         if self._is_masked_by_absence:
-            outcome = "it is not shown as an improvement"
+            outcome = "only that move is shown" if self.change else "no improvement is shown"
             if self.worry is not None and self._is_kept(-1):
                 outcome = f"the worry stays {self.worry.name.lower()}"
             companion = evidence.with_absent(self.headline.subject, period)
@@ -94,7 +94,11 @@ class HeadlineStatus:
         if self._coverage_gap(self.latest.period) and self.worry in (None, self._own_worries[-1]):
             return False
         is_kept = self._is_kept(-1) and self._worry_with_absent(len(self.history) - 1) is not None
-        return is_kept or self._absence_explains_change
+        own, left = (
+            self.headline.unit.change(change or 0.0, self.headline.decimals)
+            for change in (self._own_change, self._change_with_absent)
+        )
+        return is_kept or own != left
 
     @cached_property
     def _absentees(self) -> list[Absentee]:
@@ -121,8 +125,8 @@ class HeadlineStatus:
             return change
         # Nor is it one if what the headline is judged by is no longer filed.
         is_unjudged = self._scores[-1] is None and self._scores[-2:][0] is not None
-        is_doubtful = self._absence_explains_change or self._coverage_gap(self.latest.period)
-        return None if is_doubtful or is_unjudged else change
+        is_doubtful = is_unjudged or self._coverage_gap(self.latest.period)
+        return None if is_doubtful else self._change_with_absent or None
 
     @cached_property
     def _own_change(self) -> float | None:
@@ -136,17 +140,16 @@ class HeadlineStatus:
             return None
         return now.value - before.value if periods.follows(before.period, now.period) else None
 
-    @property
-    def _absence_explains_change(self) -> bool:
-        """Whether the figure improved, and did not with the absent banks at their last filings."""
-        if self._own_change is None or not self._is_improvement(self._own_change):
-            return False
+    @cached_property
+    def _change_with_absent(self) -> float | None:
+        """`_own_change`, less any improvement that the absent banks' last filings take back."""
+        change = self._own_change
         evidence = self._evidence(self.headline.change or self.headline.indicator)
         companion = evidence.with_absent(self.headline.subject, self.latest.period)
-        if companion is None:
-            return False
+        if change is None or companion is None or not self._is_improvement(change):
+            return change
         start = 0.0 if self.headline.change else self.history[-2].value or 0.0
-        return (companion - start) * self._own_change <= 0
+        return sorted((0.0, change, companion - start))[1]
 
     def _is_improvement(self, change: float) -> bool:
         """Where either way is worse, or neither is, any move may be read as one."""

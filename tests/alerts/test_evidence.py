@@ -1,4 +1,4 @@
-"""A worry falls, and an alert is over, only on evidence: planted values, companions and coverage."""
+"""A worry falls, and an alert is over, only on evidence. All values here are planted."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -173,3 +173,23 @@ def test_a_headline_that_covers_too_little_is_never_calm_and_ends_no_alert(desk,
     [reading] = readings(Published.as_of(desk.database))
     assert reading.worry == worry and "only 20% of the earlier lending" in reading.sentence
     assert [alert.state for alert in desk.episodes()] == ["firing"]
+
+
+def test_an_arrow_shows_only_the_improvement_that_absent_banks_leave(desk):
+    rows = planted(COUNT, [5, 0]) + planted(f"{COUNT}_with_absent", [None, 4])
+    [reading] = overview_of(desk, rows).readings
+    assert reading.move == "−1"
+
+
+def test_a_large_failure_leads_even_while_its_filings_are_overdue(desk):
+    failures = [
+        *planted("vulnerability.recent_failures", [0, 1], label="2000Q2"),
+        *planted("vulnerability.recent_failed_assets", [0, 2e8]),
+        *planted("vulnerability.failure_share", [0, 0.05]),
+        *planted("vulnerability.failed_bank", [None, 0.01], "B1", "Ash"),
+    ]
+    desk.publish(rows=planted(COUNT, [0, 9]), analysis="vulnerability", dataset="other")
+    rows = failures + planted(COUNT, [0, 9])
+    desk.publish(rows=rows, analysis="vulnerability", due=date(2000, 12, 1))
+    first = Overview.of(Published.as_of(desk.database), TODAY).key_messages()[0]
+    assert "bank failures" in first.lead and first.text.endswith("Failed: Ash.")
