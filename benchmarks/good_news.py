@@ -28,6 +28,7 @@ from monitor.store.database import open_database
 from monitor.store.published import Published
 
 CRISES = (("2007Q1", "2010Q4"), ("2022Q1", "2023Q4"))
+FAILURES = FILINGS.with_name("failures.csv")
 LARGE = 50e6  # thousands of dollars
 LOANS = {
     "construction_loans": "LNRECONS",
@@ -61,11 +62,7 @@ def replay(home: Path, raw: pd.DataFrame, quarters: list[str]) -> None:
     """Refresh once for each quarter. The first brings all earlier filings with it."""
     folder = home / "inbox/balance-sheets/fdic"
     folder.mkdir(parents=True)
-    failures, settings, loaded = (
-        pd.read_csv(FILINGS.with_name("failures.csv")),
-        load_settings(home),
-        "",
-    )
+    failures, settings, loaded = pd.read_csv(FAILURES), load_settings(home), ""
     with open_database(settings) as database:
         for quarter in quarters:
             now = release_of(quarter)
@@ -100,6 +97,25 @@ class RawFilings:
         is_thin = banks["RBCT1J"].fillna(tangible) < 0.03 * banks["ASSET"]
         distressed = is_thin | (bad_loans > tangible + banks["LNATRES"].fillna(0))
         return max(distressed.mean(), banks["ASSET"][distressed].sum() / banks["ASSET"].sum())
+
+    def failure_share(self) -> float:
+        """The most that failed in this quarter or so far in the next, of banks or of assets."""
+        failures = pd.read_csv(FAILURES, dtype="str").set_index("bank")["date"]
+        known = failures[
+            failures.between(
+                str(periods.first_day(self.quarter)), f"{release_of(self.quarter):%F}", "left"
+            )
+        ]
+        assets = self.banks["ASSET"].reindex(known.index).dropna()
+        shares = [
+            max(
+                len(failed) / len(self.banks),
+                failed.sum() / self.banks["ASSET"].sum(),
+                0.05 * (failed.max() > LARGE),
+            )
+            for _, failed in assets.groupby(pd.to_datetime(known).dt.quarter)
+        ]
+        return max(shares, default=0.0)
 
     def open_to_a_run(self) -> int:
         return len(self.banks.query(f"ASSET > {LARGE} and (uninsured - CHBAL) / ASSET > 0.5"))
@@ -154,6 +170,7 @@ def check_fall(raw: RawFilings, now: HeadlineStatus, before: HeadlineStatus) -> 
         figure = now.latest.value + sum(last_filed.get(row.subject) == row.period for row in weak)
     elif recompute := {
         "distressed_assets": raw.distress,
+        "recent_failures": raw.failure_share,
         "run_prone_banks": raw.open_to_a_run,
         "wholesale_share": raw.wholesale_change,
     }.get(name):
@@ -204,6 +221,8 @@ def good_news(home: Path, raw: pd.DataFrame, quarters: list[str]) -> Iterator[tu
                     and episode.analysis != "monitor"
                 ):
                     ending = f"{episode.rule} {episode.subject}: {episode.ending}"
+                    if episode.indicator == "vulnerability.failed_bank":
+                        continue  # an event, which ends unsent
                     if "it is over" in episode.ending:
                         yield quarter, *check_ending(filings, episode), ending
                     else:

@@ -69,7 +69,7 @@ def change_rows(
             continue  # the analysis itself holds that its last two periods cannot be compared
         row = ChangeRow(reading, before, after, why)
         if row.levels[0] != row.levels[1] or why not in ("", NO_CHANGE):
-            rows.append(row)
+            rows.append(row._replace(why=" ".join([why, *reading.caveats()]).strip()))
     return rows
 
 

@@ -66,9 +66,9 @@ class HeadlineStatus:
     @cached_property
     def sentence(self) -> str:
         """The latest value in plain words, which name no bank."""
-        return " ".join([self.headline.sentence(self._facts(self.latest)), *self._caveats()])
+        return " ".join([self.headline.sentence(self._facts(self.latest)), *self.caveats()])
 
-    def _caveats(self) -> Iterator[str]:
+    def caveats(self) -> Iterator[str]:
         """Say why a figure that looks better is not shown as better."""
         period, evidence = self.latest.period, self._evidence(self.headline.indicator)
         if self._has_lapsed(len(self.history) - 1):
