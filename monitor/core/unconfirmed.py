@@ -12,7 +12,8 @@ OPENING = "Held as a possible slip, but grave if right:"
 class Sign(StrEnum):
     """What a filing may show of a bank in danger."""
 
-    CAPITAL = "low or fallen capital"
+    LITTLE_CAPITAL = "little capital"
+    EQUITY_LOST = "a fall in equity"
     RUN = "a run on deposits"
     BAD_LOANS = "many bad loans"
     LOSS = "a large loss"
@@ -21,7 +22,8 @@ class Sign(StrEnum):
 
 
 _WITH_FIGURE = {
-    Sign.CAPITAL: "capital of {:.1%} of assets",
+    Sign.LITTLE_CAPITAL: "capital of {:.1%} of assets",
+    Sign.EQUITY_LOST: "{:.0%} of its equity gone",
     Sign.RUN: "{:.0%} of its deposits gone",
     Sign.BAD_LOANS: "bad loans of {:.1%} of assets",
     Sign.LOSS: "a loss of {:.1%} of assets",

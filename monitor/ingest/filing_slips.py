@@ -44,9 +44,10 @@ STEADY_SHARES = 0.3  # the sum of the changes in the categories' shares
 SWAPPED_APART, SWAPPED_WITHIN = 0.03, 0.2  # of assets, and of the gap between the two columns
 BEYOND_ASSETS = 1.2  # a share that no amount reaches
 COMMON_MOVE, FEWEST_IN_COMMON = 1.25, 10  # a factor, at the median of so many banks
-CAPITAL_LOST, DEPOSITS_LOST = 1 / 3, 1 / 5  # the parts whose loss is grave
+EQUITY_LOST, DEPOSITS_LOST = 1 / 3, 1 / 5  # the parts whose loss is grave
 LITTLE_CAPITAL = 0.05  # of assets
 GRAVE_ABOVE = {
+    Sign.EQUITY_LOST: EQUITY_LOST,
     Sign.RUN: DEPOSITS_LOST,
     Sign.BAD_LOANS: 0.05,  # of assets, like the rest
     Sign.LOSS: 0.01,
@@ -125,26 +126,28 @@ def grave_news(held: Iterable[Observation], known: InForce) -> list[Note]:
     if not (newest := [filing for filing in held if filing.period >= min(known.periods[-2:])]):
         return []
     rows = _frame(newest).sort_values("total_assets", ascending=False, ignore_index=True)
-    pairs = _FilingPairs(rows, _last_filings(rows, known).assign(period=rows["period"]))
+    last = _last_filings(rows, known)
+    pairs = _FilingPairs(rows, last.assign(period=rows["period"]))
 
     now = rows.reindex(columns=[*_CATEGORIES, *ITEMS, "net_income"]).div(pairs.assets, axis="index")
-    was = pd.DataFrame(pairs.was).div(pairs.was["total_assets"], axis="index")
-    capital = now[["equity", "tier_1_capital"]].min(axis="columns")
-    is_weak = (capital < LITTLE_CAPITAL) | (now["equity"] < (1 - CAPITAL_LOST) * was["equity"])
+    has_same_unit = pairs.growth < DIGIT_FACTORS[0]
     figures = {
-        Sign.RUN: np.where(pairs.growth < DIGIT_FACTORS[0], pairs.part_lost(*_DEPOSITS), 0),
+        Sign.EQUITY_LOST: np.where(has_same_unit, pairs.part_lost("equity"), 0),
+        Sign.RUN: np.where(has_same_unit, pairs.part_lost(*_DEPOSITS), 0),
         Sign.BAD_LOANS: now[["noncurrent_loans", "repossessed_property"]].sum(axis="columns"),
         Sign.LOSS: -now["net_income"],
         Sign.BROKERED: now["brokered_deposits"],
-        Sign.OTHER_ASSETS: now["other_assets"] - was["other_assets"],
+        Sign.OTHER_ASSETS: now["other_assets"]
+        - pairs.was["other_assets"] / pairs.was["total_assets"],
     }
-    signs = pd.DataFrame(figures)
+    signs, capital = pd.DataFrame(figures), now[["equity", "tier_1_capital"]].min(axis="columns")
     signs = signs.where(signs > pd.Series(GRAVE_ABOVE))
-    signs.insert(0, Sign.CAPITAL, capital.where(is_weak))
-    signs = signs.set_axis(pd.MultiIndex.from_frame(rows[["bank", "name", "period"]]))
+    signs.insert(0, Sign.LITTLE_CAPITAL, capital.where(capital < LITTLE_CAPITAL))
+    is_copy = rows[list(_CATEGORIES)].fillna(0).eq(last[list(_CATEGORIES)].fillna(0)).all(axis=1)
+    grave = rows[signs.notna().any(axis="columns") & ~is_copy]
     return [
-        unconfirmed_filing(bank, name, period, shown.dropna().to_dict())
-        for (bank, name, period), shown in signs.dropna(how="all").T.to_dict("series").items()
+        unconfirmed_filing(bank, name, period, signs.loc[row].dropna().to_dict())
+        for row, bank, name, period in grave[["bank", "name", "period"]].itertuples()
     ]
 
 
@@ -189,7 +192,7 @@ class _FilingPairs:
     def is_in_crisis(self) -> Flags:
         """Whether much of the equity went in a loss, or much of the deposits in a run."""
         loss, fall = -self.change["net_income"], -self.change["equity"]
-        is_collapse = (self.part_lost("equity") > CAPITAL_LOST) & (loss > MOST_OF_IT * fall)
+        is_collapse = (self.part_lost("equity") > EQUITY_LOST) & (loss > MOST_OF_IT * fall)
         # One mistyped amount cannot lower both sorts of deposit, or one and the total.
         fled = -np.nansum([self.change[name] for name in _DEPOSITS], axis=0)
         is_general = np.minimum(*map(self.part_lost, _DEPOSITS)) > DEPOSITS_LOST

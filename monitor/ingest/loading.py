@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from monitor.core.jobs import JobReport, step
-from monitor.core.notes import Note
+from monitor.core.notes import Note, Topic, on_topic
+from monitor.core.unconfirmed import in_words
 from monitor.errors import InputError
 from monitor.ingest.inbox import (
     LAYOUT,
@@ -277,13 +278,16 @@ class Loader:
             self.report.did(f"Would load {batch}: {tally}.")
         else:
             self.report.did(f"Loaded {batch}: {tally}. This is load {receipt.load_id}.")
-        notes = receipt.notes
+        news = on_topic(receipt.notes, Topic.UNCONFIRMED)
+        notes = [note for note in receipt.notes if Note.of(note).topic is not Topic.UNCONFIRMED]
         self.report.note(*notes, most=MOST_LINES_LOGGED if batch.is_folder else None)
         if held and self.dry_run:
             self.report.did(f"Would hold {held:,} row{'s' if held > 1 else ''}:")
         elif held:
             self.report.did(f"Load {receipt.load_id} {loads.advice(receipt.load_id, held)}")
         self.report.note(*loads.reasons_of(receipt.held.values()))
+        if held and news:
+            self.report.did(in_words(news))
 
     def _adopt(self, kind: Kind, dataset: str) -> None:
         """Read once more the files that the first release loaded, if they are still there."""

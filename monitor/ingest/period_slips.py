@@ -81,7 +81,7 @@ class PeriodCheck:
         for period, changed in sorted(self.changed.items()):
             if period in self.known.periods:
                 slips = self._in_stored_period(period)
-                rewritten += [period] if not slips and self._is_rewritten(period) else []
+                rewritten += [period] if self._is_rewritten(period) else []
             else:
                 slips = self._in_new_period(changed, self._neighbours(period))
             self._passed[period] = {n: row for n, row in changed.items() if row.key not in slips}
@@ -90,13 +90,13 @@ class PeriodCheck:
         is_read_anew = any(file.replaces is Replaces.ALL for file in self.update.load.files)
         if len(rewritten) == 1 and not is_read_anew:
             reason = "most totals differ from those stored, as in another period's file."
-            held |= _all(self.stated[rewritten[0]], reason)
+            held = _all(self.stated[rewritten[0]], reason) | held
         return held
 
     def _in_new_period(self, new: Rows, neighbours: list[Rows]) -> Reasons:
         if not new or not neighbours:
             return {}
-        last = {name: row for rows in reversed(neighbours) for name, row in rows.items()}
+        last = _last_rows(neighbours)
         reason = (
             next(filter(None, (_copied(new, rows) for rows in neighbours)), None)
             or self._wrong_form(new, last)
@@ -115,13 +115,12 @@ class PeriodCheck:
             slips = _all(stated, reason)
         else:
             slips = self.rules.single_slips(changed, old)
-        for beside in self._neighbours(period, 1) + self._following(period) if slips else ():
+        for beside in self._either_side(period) if slips else ():
             before, after = (self._in_new_period(rows, [beside]) for rows in (old, changed))
             mended = slips.keys() if len(before) == len(old) else before.keys()
             slips = {key: why for key, why in slips.items() if key in after or key not in mended}
-        if late and (earlier := self._neighbours(period)):
-            last = {name: row for rows in reversed(earlier) for name, row in rows.items()}
-            slips = self.rules.single_slips(late, last) | slips
+        if late:
+            slips = self.rules.single_slips(late, _last_rows(self._neighbours(period))) | slips
         return slips
 
     def _is_rewritten(self, period: str) -> bool:
@@ -133,7 +132,7 @@ class PeriodCheck:
         moved = sum(abs(now - was) > ROUNDING * was for now, was in pairs if now and was)
         if moved < FEWEST_BANKS or 2 * moved <= len(old := self._in_force(period)):
             return False
-        besides = self._neighbours(period, 1) + self._following(period)
+        besides = self._either_side(period)
         was_wrong = any(len(self._in_new_period(old, [rows])) == len(old) for rows in besides)
         return not was_wrong and self.rules.is_restatement(changed, old)
 
@@ -152,16 +151,23 @@ class PeriodCheck:
             self._stored[period] = {row.subject: row for row in rows}
         return self._stored[period]
 
-    def _neighbours(self, period: str, count: int | None = None) -> list[Rows]:
+    def _neighbours(self, period: str) -> list[Rows]:
         """The rows of the periods before, nearest first; failing those, of the period after."""
         earlier = reversed(self.labels[: self.labels.index(period)])
         trusted = ({**self._in_force(label), **self._passed.get(label, {})} for label in earlier)
-        nearest = islice(filter(None, trusted), count or self.rules.periods_back)
+        nearest = islice(filter(None, trusted), self.rules.periods_back)
         return list(nearest) or self._following(period)
+
+    def _either_side(self, period: str) -> list[Rows]:
+        return self._neighbours(period)[:1] + self._following(period)
 
     def _following(self, period: str) -> list[Rows]:
         later = (self._in_force(label) for label in self.known.periods if label > period)
         return list(islice(filter(None, later), 1))
+
+
+def _last_rows(neighbours: list[Rows]) -> Rows:
+    return {name: row for rows in reversed(neighbours) for name, row in rows.items()}
 
 
 def _all(rows: Rows, reason: str) -> Reasons:

@@ -282,7 +282,8 @@ def _stray_closes(update: Update, known: InForce) -> str | None:
     for end in (0, -1):
         closes = np.array([new[ticker][end] for ticker in tickers])
         moves = np.log(closes["close"] / last["close"])
-        allowed = STRAY_AT_ONCE + STRAY_DAILY * np.sqrt(np.abs(closes["date"] - last["date"]))
+        drift = STRAY_DAILY * np.sqrt(np.abs(closes["date"] - last["date"]))
+        allowed = STRAY_AT_ONCE + drift * (1 + 4 / np.sqrt(len(tickers)))  # a few stray by chance
         if np.mean(np.abs(moves - np.median(moves)) > allowed) > 0.5:
             return "Most closes are far from the last stored ones, as if columns were shifted."
         if np.mean(np.abs(moves) > np.log(LEAP) + allowed) > 0.5:

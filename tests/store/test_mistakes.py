@@ -238,7 +238,7 @@ def test_a_mistake_that_is_undone_leaves_only_its_record(operator_of, on, name):
 
 
 LAST_SHEETS, LAST_BOOK = SHEETS[12:], loan_book([2022])
-GROWN_SHEETS = scaled(NEW_SHEETS, AMOUNTS, 1.02)
+GROWN_SHEETS = scaled(scaled(NEW_SHEETS, AMOUNTS, 1.02), ["core_deposits"], 0.1, -1)
 LEVELS = pd.DataFrame({"series": "A", "period": range(2001, 2021), "value": range(100, 120)})
 # For each kind: the first file, the name and content of the next, and why all of that is held.
 WRONG_FILES = {
