@@ -46,8 +46,7 @@ class BankColumns(dict[str, NDArray[Any]]):
 
     def rows_of(self, ids: Texts) -> Integers:
         """The position of each of some ids, or -1 for one that is not here."""
-        rows = dict(zip(self["bank"].tolist(), range(self.count), strict=True))
-        return np.array([rows.get(bank, -1) for bank in ids.tolist()], np.intp)
+        return pd.Index(self["bank"], dtype=object).get_indexer(pd.Index(ids, dtype=object))
 
     def aligned(self, ids: Texts) -> Self:
         """The banks of some ids, in that order, with NaN for one that is not here."""

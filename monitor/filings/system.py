@@ -13,6 +13,7 @@ from sys import intern
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from monitor.core import periods
 from monitor.core.entities import Entities
@@ -207,19 +208,18 @@ def release_dates(
 def pack(*sheets: pd.DataFrame) -> Tables:
     """The task of one period: its filings in a form that is small and quick to unpack."""
     frame = pd.concat(sheets, ignore_index=True) if sheets[1:] else sheets[0]
-    texts = {
-        name: frame[name].astype("str").fillna("").tolist() if name in frame else [""] * len(frame)
-        for name in TEXTS
-    }
-    if len(set(texts["bank"])) < len(frame):
-        bank, period = frame.loc[pd.Index(texts["bank"]).duplicated(), ["bank", "period"]].iloc[0]
-        raise InputError(f"Bank {bank} files twice for {period}.")
-    numbers = frame.select_dtypes("number")
-    items = [name for name in numbers.columns if name not in TEXTS]
-    amounts = numbers[items].to_numpy("float64").T.ravel()
-    words = [word for name in TEXTS for word in texts[name]]
-    digest = sha256(amounts.data)
-    digest.update("\0".join([*items, *words]).encode())
+    blank = pa.chunked_array([pa.repeat("", len(frame)).cast(pa.large_string())])
+    texts = {name: _as_text(frame[name]) if name in frame else blank for name in TEXTS}
+    if len(texts["bank"].unique()) < len(frame):
+        row = texts["bank"].to_pandas().duplicated().argmax()
+        raise InputError(f"Bank {texts['bank'][row]} files twice for {frame['period'].iloc[row]}.")
+    is_amount = np.array([kind.kind in "iuf" for kind in frame.dtypes]) & ~frame.columns.isin(TEXTS)
+    numbers = frame.take(np.flatnonzero(is_amount), axis=1)
+    items, amounts = numbers.columns.tolist(), numbers.to_numpy("float64").T.ravel()
+    words = pa.concat_arrays([chunk for column in texts.values() for chunk in column.chunks])
+    digest = sha256(repr(items).encode())
+    for content in (amounts.data, *words.buffers()[1:]):
+        digest.update(content)
     return {
         "texts": pd.DataFrame({"text": pd.array(words, "str")}),
         "items": np.array(items, str),
@@ -244,6 +244,14 @@ def _unusable_note(unusable: Mapping[str, Texts]) -> Iterator[Note]:
     if labels := [period for period, banks in unusable.items() if len(banks)]:
         when, count = " to ".join(sorted({labels[0], labels[-1]})), sum(map(len, unusable.values()))
         yield Note(f"{when}: {count:,} left out for having no positive total assets.")
+
+
+def _as_text(column: pd.Series) -> pa.ChunkedArray:
+    """Arrow spells out a categorical column without copying all its categories."""
+    cells = pa.array(
+        (column.astype("str") if column.dtype == object else column).array, from_pandas=True
+    )
+    return pa.table([cells], ["text"])[0].cast(pa.large_string()).fill_null("")
 
 
 def _texts(packed: Tables) -> BankColumns:

@@ -47,7 +47,7 @@ class Filings:
         texts = ("name", "source", "bank_class")
         return cls(
             period=np.full(banks.count, period),
-            bank=ids.get_indexer(pd.Index(banks["bank"], object)),
+            bank=ids.get_indexer(pd.Index(banks["bank"], dtype=object)),
             large=banks["large"],
             part_of_year=banks["part_of_year"],
             amounts=banks.matrix(BALANCE_SHEET_AMOUNTS),

@@ -101,7 +101,7 @@ def panel_of(inputs: Inputs, settings: HerdingSettings, executor: Executor) -> P
     threshold = settings.minimum_assets
     if threshold is None:
         threshold = US_MINIMUM_ASSETS if system.is_us else 0
-    labels, ids = np.array(system.periods, object), pd.Index(system.ids, object)
+    labels, ids = np.array(system.periods, object), pd.Index(system.ids, dtype=object)
     parties, parts = _parties(system.deals), []
     for period, label in enumerate(labels):
         banks = system.filings(label)

@@ -123,7 +123,7 @@ def _paths(
             raise InputError(f"{refusal} {bank} in {period} has no positive total assets.")
         frames = Frames({Kind.BALANCE_SHEETS: sheets, Kind.ENTITIES: entities})
         system = System(frames, settings, InProcess())
-        labels, ids = system.periods, pd.Index(system.ids, object)
+        labels, ids = system.periods, pd.Index(system.ids, dtype=object)
         filings = Filings.joined(
             [Filings.of(system.filings(label), at, ids) for at, label in enumerate(labels)]
         )
