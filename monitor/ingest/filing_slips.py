@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.core import periods
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.core.notes import Note
 from monitor.core.unconfirmed import Sign, unconfirmed_filing
@@ -26,6 +25,7 @@ from monitor.ingest.period_slips import (
     PeriodRules,
     Reasons,
     Rows,
+    day_number,
 )
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, ITEMS, Kind
 from monitor.sources.joining import concatenated
@@ -210,13 +210,14 @@ class _FilingPairs:
         is_real = self.moved_too(name, _WITNESSES.get(name, ()), rows, sign=1, part=MOST_OF_IT)
         is_real |= (self.change[name] < 0) & self.moved_too(name, ["total_assets"], rows, sign=1)
         # A definition changes by less than a digit, at the typical bank of a period.
-        ratios = pd.Series(self.now[name] / np.where(self.was[name] > 0, self.was[name], np.nan))
-        of_period = ratios.groupby(self.days)
-        typical = of_period.transform("median").to_numpy()
-        apart = factor(typical, np.ones(len(rows)))
-        is_common = (apart > COMMON_MOVE) & (apart < DIGIT_FACTORS[0]) & ~self.is_revision
-        is_common &= of_period.transform("count").to_numpy() >= FEWEST_IN_COMMON
-        return np.asarray(is_real | (is_common & ((typical < 1) == (self.change[name] < 0))))
+        ratios = self.now[name] / np.where(self.was[name] > 0, self.was[name], np.nan)
+        for day in np.unique(self.days[rows & ~self.is_revision]):
+            is_of_period = self.days == day
+            if len(filed := ratios[is_of_period & (ratios >= 0)]) >= FEWEST_IN_COMMON:
+                typical = float(np.median(filed))
+                if typical and COMMON_MOVE < max(typical, 1 / typical) < DIGIT_FACTORS[0]:
+                    is_real |= is_of_period & ((typical < 1) == (self.change[name] < 0))
+        return is_real
 
     def category_slipped(self, name: str) -> Flags:
         """Whether a category is a digit away, and a remainder took up the difference."""
@@ -346,8 +347,7 @@ def _last_filings(rows: pd.DataFrame, known: InForce) -> pd.DataFrame:
 
 def _days(labels: pd.Series) -> Integers:
     coded = pd.Categorical(labels)
-    days = [periods.last_day(label).toordinal() for label in coded.categories]
-    return np.array(days, np.int64).take(coded.codes)
+    return np.array([*map(day_number, coded.categories.tolist())], np.int64).take(coded.codes)
 
 
 def _reasons(new: pd.DataFrame, old: pd.DataFrame, amounts: NDArray[np.object_]) -> Reasons:

@@ -7,6 +7,7 @@ is repeated. A revision is compared with the rows that it revises.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from statistics import median
 
@@ -60,8 +61,10 @@ def times(ratio: float) -> str:
     return f"{ratio:,.0f} times" if ratio >= 1 else f"1/{1 / ratio:,.0f} of"
 
 
-def days_apart(one: str, other: str) -> int:
-    return abs((periods.last_day(one) - periods.last_day(other)).days)
+@cache
+def day_number(period: str) -> int:
+    """The ordinal of a period's last day."""
+    return periods.last_day(period).toordinal()
 
 
 class PeriodCheck:
@@ -187,6 +190,7 @@ def _new_ids(new: Rows, old: Rows) -> str | None:
     """Says whether most of the old ids are gone, and most of the new ones are strangers."""
     period, then = (next(iter(rows.values())).period for rows in (new, old))
     fewer, common = min(len(new), len(old)), len(new.keys() & old.keys())
-    if fewer < FEWEST_BANKS or 2 * common >= fewer or days_apart(period, then) > MOST_DAYS_APART:
+    is_recent = abs(day_number(period) - day_number(then)) <= MOST_DAYS_APART
+    if fewer < FEWEST_BANKS or 2 * common >= fewer or not is_recent:
         return None
     return f"the ids seem to have changed, since only {common:,} of {len(new):,} are in {then}."
