@@ -46,7 +46,10 @@ class BankColumns(dict[str, NDArray[Any]]):
 
     def rows_of(self, ids: Texts) -> Integers:
         """The position of each of some ids, or -1 for one that is not here."""
-        return pd.Index(self["bank"], dtype=object).get_indexer(pd.Index(ids, dtype=object))
+        rows: Integers = pd.Index(self["bank"], dtype=object).get_indexer(
+            pd.Index(ids, dtype=object)
+        )
+        return rows
 
     def aligned(self, ids: Texts) -> Self:
         """The banks of some ids, in that order, with NaN for one that is not here."""
