@@ -22,21 +22,7 @@ from monitor.store.datasets import list_datasets
 from monitor.store.observations import Scope
 from monitor.store.runs import Purpose, Run, RunSpec
 
-_CORE_OF_ANALYSES = (
-    "entities",
-    "formulas",
-    "money",
-    "names",
-    "notes",
-    "percentiles",
-    "periods",
-    "tasks",
-)
-_FILINGS = Path(monitor.__file__).parent / "filings"
-_CORE = [
-    _FILINGS.parent / "kinds.py",
-    *(_FILINGS.parent / f"core/{n}.py" for n in _CORE_OF_ANALYSES),
-]
+_CORE_OF_ANALYSES = "entities formulas money names notes percentiles periods tasks"
 
 T = TypeVar("T")
 
@@ -205,9 +191,9 @@ def code_version(name: str) -> str:
     """A digest of the analysis's source, so that a change to the page recomputes nothing."""
     analyses = Path(monitor.analyses.__file__).parent
     # Not the registry, so that a further analysis recomputes no other.
-    shared = {*analyses.glob("*.py"), *_CORE} - {analyses / "registry.py"}
+    shared = {*analyses.glob("*.py"), *_sources_beneath()} - {analyses / "registry.py"}
     if Kind.BALANCE_SHEETS in registry.analysis(name).kinds:
-        shared.update(_FILINGS.glob("*.py"))
+        shared.update(_sources_beneath("filings"))
     shared.add(analyses / name / "rules.toml")  # some results are named by its thresholds
     return source_digest([*shared, *(analyses / name).rglob("*.py")])
 
@@ -215,4 +201,12 @@ def code_version(name: str) -> str:
 @cache
 def filings_version() -> str:
     """Likewise of the preparation of filings, whose tasks the analyses share."""
-    return source_digest([*_CORE, *_FILINGS.glob("*.py")])
+    return source_digest(_sources_beneath("filings"))
+
+
+def _sources_beneath(*packages: str) -> list[Path]:
+    """The files that every analysis rests on, and those of some further packages."""
+    root = Path(monitor.analyses.__file__).parents[1]
+    core = (root / "core" / f"{module}.py" for module in _CORE_OF_ANALYSES.split())
+    further = (path for package in packages for path in (root / package).glob("*.py"))
+    return [root / "kinds.py", *core, *further]

@@ -41,13 +41,18 @@ def test_the_code_version_follows_the_code_and_not_its_comments(tmp_path, monkey
     def after_adding(file, text):
         with (copy / file).open("a") as source:
             source.write(text)
-        return {name: planning.code_version.__wrapped__(name) for name in ("loans", "markets")}
+        return {
+            name: planning.code_version.__wrapped__(name)
+            for name in ("loans", "markets", "herding")
+        }
 
     first = after_adding("analyses/loans/run.py", "")
     assert after_adding("analyses/loans/run.py", "\n# A comment.\n") == first
     assert after_adding("page/frame.py", "WIDTH = 1\n") == first
     second = after_adding("analyses/loans/run.py", "LIMIT = 1\n")
     assert second["loans"] != first["loans"] and second["markets"] == first["markets"]
+    third = after_adding("filings/breaks.py", "LIMIT = 1\n")
+    assert third["herding"] != second["herding"] and third["markets"] == first["markets"]
     assert after_adding("core/periods.py", "LIMIT = 1\n")["markets"] != first["markets"]
 
 
