@@ -210,7 +210,7 @@ def good_news(home: Path, raw: pd.DataFrame, quarters: list[str]) -> Iterator[tu
                 ):
                     continue
                 fall = f"{now.headline.title}: {before.worry.name} to {now.worry.name}"
-                if doubt := now.doubt_about_fall(before.worry, before.latest.period):
+                if doubt := now.doubt_about_fall(before.worry, before.settled_period):
                     yield quarter, "not told as good", fall, doubt
                 else:
                     yield quarter, *check_fall(filings, now, before), fall

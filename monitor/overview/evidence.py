@@ -26,8 +26,8 @@ REASONS = {
     Absence.NOT_FILED: ("not filed", "have not filed"),
 }
 YEAR_RAN_OUT = (
-    "Banks that failed or stopped filing a year ago no longer count, which is no sign of "
-    "improvement."
+    "Banks that failed or stopped filing a year ago no longer count, so this is not taken "
+    "as an improvement."
 )
 
 

@@ -59,6 +59,12 @@ class HeadlineStatus:
         return self.history[-1]
 
     @property
+    def settled_period(self) -> str:
+        """The period that a later run sets against this one. Failures run ahead of the filings."""
+        through = self.run.data_through if self.headline.leads else None
+        return through or self.latest.period
+
+    @property
     def level(self) -> str:
         """The latest value, in the headline's unit."""
         return level_of(self.headline, self.latest)
@@ -103,13 +109,18 @@ class HeadlineStatus:
     @cached_property
     def _absentees(self) -> list[Absentee]:
         """The weak or large absent banks; of those, the ones that were part of the figure."""
-        absentees = self._evidence(self.headline.indicator).absentees(self.latest.period)
+        period = self.latest.period
+        return self._absent_parts(period) or self._evidence(self._judged).absentees(period)
+
+    def _absent_parts(self, period: str) -> list[Absentee]:
+        """The banks that are absent in a period, and were part of the figure in the year before."""
+        absentees = self._evidence(self._judged).absentees(period)
         if not (absentees and self.headline.parts):
-            return absentees
-        since = periods.last_day(self.latest.period) - ABSENT_AT_MOST
+            return []
+        since = periods.last_day(period) - ABSENT_AT_MOST
         rows = self.published.rows(self.headline.parts, dataset=self.run.dataset)
         parts = {row.subject for row in rows if row.value and periods.last_day(row.period) > since}
-        return [absentee for absentee in absentees if absentee.bank in parts] or absentees
+        return [absentee for absentee in absentees if absentee.bank in parts]
 
     @property
     def absent(self) -> list[Part]:
@@ -229,8 +240,14 @@ class HeadlineStatus:
         """Whether a worry that absent banks had kept up fell as their year ran out."""
         if at < 1 or not self._is_kept(at - 1):
             return False
-        has_fallen = (self.worries[at] or 0) < (self.worries[at - 1] or 0)
-        return has_fallen and self._evidence(self._judged).has_lapses(self.history[at].period)
+        before, period = self.history[at - 1].period, self.history[at].period
+        evidence = self._evidence(self._judged)
+        if (self.worries[at] or 0) >= (self.worries[at - 1] or 0):
+            return False
+        # Some bank's year runs out in most periods, but those that were in the figure may remain.
+        counted = {absentee.bank for absentee in self._absent_parts(before)}
+        remain = counted and counted <= {absentee.bank for absentee in evidence.absentees(period)}
+        return evidence.has_lapses(period) and not remain
 
     @cached_property
     def _own_worries(self) -> list[Worry | None]:

@@ -307,7 +307,9 @@ def _doubt(reading: HeadlineStatus, earlier: Earlier) -> str:
     if was is None or reading.worry is None or reading.worry >= was:
         return ""
     before = earlier.get(key_of(reading))
-    return reading.doubt_about_fall(was, (before.latest if before else reading.history[-2]).period)
+    return reading.doubt_about_fall(
+        was, before.settled_period if before else reading.history[-2].period
+    )
 
 
 def _steps(

@@ -59,7 +59,7 @@ def test_an_alert_stays_open_on_its_companion_and_is_not_over_when_the_year_runs
     assert (alert.state, alert.period, alert.value) == ("firing", "2000Q2", 3)
     assert "still holds in 2000Q4 with banks that have failed" in alert.reading
     [alert] = alerts_after(rule, rows + absent("lapsed", [None] * 4 + [1]), 6, at_once=at_once)
-    assert "no sign of improvement" in alert.ending and "over" not in alert.ending
+    assert "not taken as an improvement" in alert.ending and "over" not in alert.ending
     [alert] = alerts_after(rule, rows, 5, at_once=at_once)  # they filed again, and were sound
     assert alert.ending == "With new data, it is over in 2001Q1."
 
@@ -134,7 +134,7 @@ def test_a_worry_stays_while_absent_banks_count_and_its_end_is_no_good_news(desk
     for before in ((), overview.readings):
         change = later.key_messages(before)[1]
         assert change.lead.startswith("Now shown as usual, and was high")
-        assert change.text.count("no sign of improvement") == 1
+        assert change.text.count("not taken as an improvement") == 1
 
 
 @pytest.mark.parametrize(
