@@ -252,6 +252,14 @@ class Facts:
         return self.look_up(indicator, subject)
 
 
+class Question(Enum):
+    """What a committee asks. Each has a key message, in this order."""
+
+    NOW = "How are the banks now?"
+    BUILDING = "What is building up?"
+    COST = "What could it cost?"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Headline:
     """A series that the overview, the briefing and `monitor diff` lead with.
@@ -263,6 +271,11 @@ class Headline:
         subject: Its subject.
         title: In words that a committee knows.
         sentence: Says the latest value in plain words. It names no bank, since names are masked.
+        question: The key message that it belongs to.
+        fact: Its finding as a person would say it, in a few words with no full stop, such as
+            "Construction lending is crowded". A message opens with it. One on what is building up
+            is asked for only while the worry is raised or high; any other must hold at all times.
+        precedence: Its fixed place among the headlines of its question. The lowest comes first.
         unit: How its values and its changes are written.
         decimals: How many are shown.
         change: The indicator of its change, like for like. Its sign gives the arrow; zero is no
@@ -285,6 +298,9 @@ class Headline:
     subject: str
     title: str
     sentence: Callable[[Facts], str]
+    question: Question = Question.BUILDING
+    fact: Callable[[Facts], str] | None = None
+    precedence: int = 50
     unit: Unit = Unit.NUMBER
     decimals: int = 1
     change: str | None = None
