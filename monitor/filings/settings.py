@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from monitor.core import periods
+from monitor.core.formulas import Formula
 from monitor.core.models import Frozen
 
 Name = Annotated[str, Field(pattern=r"^\w+$")]
@@ -16,6 +17,14 @@ BankId = Annotated[str, Field(coerce_numbers_to_str=True)]
 Source = Literal["fr-y9c", "fdic", "template"]
 
 US_SOURCES = frozenset({"fr-y9c", "fdic"})
+# Prompt corrective action: below these, a US bank is undercapitalised.
+US_MINIMUMS: dict[str, float | dict[str, float]] = {
+    "total_capital_ratio": {"1992Q4": 0.08},
+    "tier_1_ratio": {"1992Q4": 0.04, "2015Q1": 0.06},
+    "common_equity_ratio": {"2015Q1": 0.045},
+    "leverage_ratio": {"1992Q4": 0.04},
+}
+HIGHEST_MINIMUM = 2  # any more is a per cent, written for a fraction
 GRACE_DAYS = 30  # from a period's release until it is overdue
 
 
@@ -72,6 +81,37 @@ class FilingsSettings(Frozen):
     release_days: int = Field(
         default=60, ge=0, le=730, description="Days from a period's end to its publication."
     )
+    minimums: dict[str, float | dict[PeriodLabel, float]] = Field(
+        default={},
+        description="Legal minimums, by filed ratio or formula: a fraction, or a table of them by "
+        "first period. US filings have the US ones besides. 0 is no minimum.",
+    )
+
+    @field_validator("minimums")
+    @classmethod
+    def _are_fractions(
+        cls, minimums: dict[str, float | dict[str, float]]
+    ) -> dict[str, float | dict[str, float]]:
+        for ratio, given in minimums.items():
+            if not Formula(ratio).names:
+                raise ValueError(f"{ratio!r} names no item")
+            levels = given.values() if isinstance(given, dict) else [given]
+            if not all(0 <= level <= HIGHEST_MINIMUM for level in levels):
+                raise ValueError(f"{ratio} must be a fraction, such as 0.08 for 8%")
+        return minimums
+
+    def minimums_in(self, period: str, is_us: bool) -> dict[str, float]:
+        """The legal minimums that hold in a period, by ratio."""
+        holding = {}
+        for ratio, given in [*(US_MINIMUMS.items() if is_us else ()), *self.minimums.items()]:
+            if isinstance(given, dict):
+                day = periods.last_day(period)
+                begun = [first for first in given if periods.first_day(first) <= day]
+                if not begun:
+                    continue
+                given = given[max(begun, key=periods.first_day)]
+            holding[ratio] = given
+        return {ratio: minimum for ratio, minimum in holding.items() if minimum}
 
     def release_day(self, period: str) -> date:
         """The day from which a period's filings count as known."""
