@@ -47,7 +47,7 @@ FUNDING_CATEGORIES = (
 )
 BALANCE_SHEET_AMOUNTS = ("total_assets", *ASSET_CATEGORIES, *FUNDING_CATEGORIES, "net_income")
 
-# Further amounts of a filing. Income, expense and provisions are year to date.
+# Further figures of a filing. They are stored by position, so a new one goes at the end.
 ITEMS = (
     "uninsured_deposits",
     "brokered_deposits",
@@ -72,8 +72,38 @@ ITEMS = (
     "held_to_maturity_fair_value",
     "available_for_sale_cost",
     "available_for_sale_fair_value",
+    "credit_card_loans",  # a part of consumer loans
+    "other_income",
+    "total_capital_ratio",
+    "net_charge_offs",
+    "risk_weighted_assets",
+    "average_assets",  # the divisor of the leverage ratio
+    "total_capital",
+    "tier_1_ratio",
+    "leverage_ratio",
+    "common_equity_ratio",
+    "owner_occupied_property_loans",  # a part of commercial property loans
+    "securities_within_1_year",
+    "securities_1_to_5_years",
+    "securities_over_5_years",
+)
+# These add up from the start of the calendar year.
+YEAR_TO_DATE = (
+    "net_income",
+    "provisions",
+    "interest_income",
+    "interest_expense",
+    "other_income",
+    "other_expense",
+    "net_charge_offs",
 )
 ATTRIBUTES = ("bank_class", "state", "holding_company")
+
+
+def is_ratio(item: str) -> bool:
+    """Whether an item is a fraction, which has no unit of money and cannot be summed."""
+    return item.endswith("_ratio")
+
 
 # Text columns may be categorical. Dates are naive datetime64.
 COLUMNS: dict[Kind, tuple[str, ...]] = {

@@ -9,6 +9,7 @@ from monitor.core.arrays import Flags, Floats
 from monitor.core.entities import Entities
 from monitor.filings.banks import BankColumns, Texts, among
 from monitor.filings.settings import FilingsSettings
+from monitor.kinds import is_ratio
 
 LARGE_SHARE = 0.05  # of the system's assets, so that a small country has large banks too
 MOST_LARGE = 200
@@ -72,13 +73,15 @@ def identify(
 def _consolidate(banks: BankColumns, entities: Entities, apart: Collection[str]) -> BankColumns:
     """One entry a group. A parent's own filing holds its subsidiaries; otherwise they are summed.
 
-    An item that one of the summed banks lacks is NaN. The texts are those of the first.
+    An item that one of the summed banks lacks is NaN, as is a ratio. The texts are the first's.
     """
     banks = banks.only(entities.outermost(banks["bank"].tolist()))
     groups = np.where(among(banks["bank"], apart), banks["bank"], entities.group(banks["bank"]))
     banks.update(bank=groups, name=np.where(banks["bank"] == groups, banks["name"], ""))
     _, first, group = np.unique(groups, return_index=True, return_inverse=True)
     sums = {name: np.bincount(group, banks[name]) for name in banks.amount_names}
+    for name in filter(is_ratio, sums):
+        sums[name][np.bincount(group) > 1] = np.nan
     return BankColumns(banks.only(first), **sums)
 
 

@@ -16,9 +16,9 @@ from monitor.filings.breaks import Break, redefined
 from monitor.filings.lists import Deal, deals_between, pro_forma
 from monitor.filings.ratios import Ratio
 from monitor.filings.roll_call import RollCall
+from monitor.kinds import YEAR_TO_DATE, is_ratio
 
 LOOK_BACK = (YEAR, 3 * YEAR)  # the months over which a bank is compared with itself
-YEAR_TO_DATE = ("net_income", "provisions", "interest_income", "interest_expense", "other_expense")
 # A bank that has lost its capital must have the highest ratio to capital, not a negative one.
 LEAST_CAPITAL = 0.001  # of assets
 FEWEST_NEIGHBOURS = 10
@@ -126,7 +126,8 @@ class Period:
             last = self.past[month_number(self.roll_call.since)].aligned(banks["bank"])
             size, time = (banks[name] / last[name] for name in ("total_assets", "part_of_year"))
             for item in (name for name in last.amount_names if name != "large"):
-                carried = last[item] * size * (time if item in YEAR_TO_DATE else 1)
+                carried = last[item] * (1 if is_ratio(item) else size)
+                carried *= time if item in YEAR_TO_DATE else 1
                 banks[item] = _or_else(banks[item], carried)
         return banks
 

@@ -18,6 +18,7 @@ from monitor.kinds import (
     BALANCE_SHEET_AMOUNTS,
     FUNDING_CATEGORIES,
     ITEMS,
+    is_ratio,
 )
 from monitor.sources.cells.dates import Dates, month_numbers, read_dates, starts_month
 from monitor.sources.cells.header import Header
@@ -98,6 +99,14 @@ def total_of(parts: list[Floats]) -> Floats:
     for part in parts:
         np.add(total, part, out=total, where=~np.isnan(part))
     return total
+
+
+def capital_as_filed(items: Amounts) -> Amounts:
+    """US filings give their ratios in per cent, and zero for what a bank need not work out."""
+    for name, values in items.items():
+        if is_ratio(name) or name in ("risk_weighted_assets", "average_assets", "total_capital"):
+            items[name] = np.where(values == 0, np.nan, values) / (100 if is_ratio(name) else 1)
+    return items
 
 
 def loan_categories(*, gross: Floats, net: Floats, business: Floats, consumer: Floats) -> Amounts:
@@ -213,7 +222,7 @@ def _read_template(header: Header) -> pd.DataFrame:
     _check_sides(table, amounts)
     unit = header.options.amounts_in
     header.account.understood.append(f"amounts: in {unit}")
-    scaled = {name: values * THOUSANDS_IN[unit] for name, values in amounts.items()}
+    scaled = {n: v * (1 if is_ratio(n) else THOUSANDS_IN[unit]) for n, v in amounts.items()}
     return balance_sheets(table, scaled, "template", {n: n for n in ("total_assets", "equity")})
 
 

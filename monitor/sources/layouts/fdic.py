@@ -12,6 +12,7 @@ from monitor.sources.layouts.balance_sheets import (
     LOWEST_SHARE,
     Amounts,
     balance_sheets,
+    capital_as_filed,
     loan_categories,
     read_amounts,
     remainder,
@@ -52,6 +53,17 @@ FURTHER_ITEMS = {
     "held_to_maturity_fair_value": "SCHF",
     "available_for_sale_cost": "SCAA",
     "available_for_sale_fair_value": "SCAF",
+    "credit_card_loans": "LNCRCD",
+    "other_income": "NONII",
+    "net_charge_offs": "NTLNLS",
+    "risk_weighted_assets": "RWAJ",
+    "average_assets": "AVASSETJ",
+    "total_capital": "RBC",
+    "total_capital_ratio": "RBCRWAJ",
+    "tier_1_ratio": "RBC1RWAJ",
+    "leverage_ratio": "RBC1AAJ",
+    "common_equity_ratio": "RBCT1CER",
+    "owner_occupied_property_loans": "LNRENROW",
 }
 ATTRIBUTES = {"bank_class": "BKCLASS", "state": "STALP", "holding_company": "RSSDHCR"}
 
@@ -113,7 +125,7 @@ def _items(fields: Amounts, dates: Dates) -> Amounts:
         filed, insured = (fields.get(field, np.nan) for field in ("DEPUNINS", "ESTINS"))
         estimate = fields["DEP"] * np.maximum(1 - np.where(insured > 0, insured, np.nan) / 100, 0)
         items["uninsured_deposits"] = np.where(filed > 0, filed, estimate)
-    return items
+    return capital_as_filed(items)
 
 
 def _borrowing(fields: Amounts, amounts: Amounts, dates: Dates) -> Amounts:

@@ -16,6 +16,7 @@ from monitor.sources.layouts import Layout
 from monitor.sources.layouts.balance_sheets import (
     Amounts,
     balance_sheets,
+    capital_as_filed,
     loan_categories,
     read_amounts,
     total_of,
@@ -98,6 +99,21 @@ FURTHER_ITEMS = {
     "held_to_maturity_fair_value": ("BHCK1771",),
     "available_for_sale_cost": ("BHCK1772",),
     "available_for_sale_fair_value": ("BHCK1773",),
+    "credit_card_loans": ("BHCKB538",),
+    "other_income": ("BHCK4079",),
+    "net_charge_offs": ("BHCK4635",),
+    "recoveries": ("BHCK4605",),
+    "risk_weighted_assets": ("BHCAA223", "BHCKA223"),
+    "average_assets": ("BHCAA224", "BHCKA224"),
+    "total_capital": ("BHCA3792", "BHCK3792"),
+    "total_capital_ratio": ("BHCA7205", "BHCK7205"),
+    "tier_1_ratio": ("BHCA7206", "BHCK7206"),
+    "leverage_ratio": ("BHCA7204", "BHCK7204"),
+    "common_equity_ratio": ("BHCAP793",),
+    "owner_occupied_property_loans": ("BHCKF160",),
+    "securities_within_1_year": ("BHCK0383",),
+    "securities_1_to_5_years": ("BHCK0384",),
+    "securities_over_5_years": ("BHCK0387",),
 }
 _SUMMED = " ".join([*SUMS.values(), *(codes for sums in FURTHER_ITEMS.values() for codes in sums)])
 ITEMS = tuple(dict.fromkeys((TOTAL_ASSETS, EQUITY, UNEARNED_INCOME, *_SUMMED.split())))
@@ -105,6 +121,8 @@ ITEMS = tuple(dict.fromkeys((TOTAL_ASSETS, EQUITY, UNEARNED_INCOME, *_SUMMED.spl
 
 def _filings(table: Table, items: Amounts) -> pd.DataFrame:
     further = {name: _first_filed(items, sums) for name, sums in FURTHER_ITEMS.items()}
+    further["net_charge_offs"] -= np.nan_to_num(further.pop("recoveries"))
+    further = capital_as_filed(further)
     return balance_sheets(table, _categories(items) | further, "fr-y9c", REQUIRED)
 
 

@@ -1,12 +1,14 @@
 """A filing as one observation, whose value is its total assets and whose label is its name.
 
-The detail begins with the categories as little-endian doubles. A filing that has any built-in
-item goes on with a marker and all those items. The rest is text, in fields parted by NUL: the
-source, the attributes, and the name and value of each of the user's own items. What is not filed
-takes no room at the end, so that equal filings are equal whichever columns their files had.
+The detail begins with the categories as little-endian doubles. For each block of built-in items of
+which the filing has any, it goes on with a marker and the whole block. The rest is text, in fields
+parted by NUL: the source, the attributes, and the name and value of each of the user's own items.
+What is not filed takes no room at the end, so that equal filings are equal whichever columns their
+files had.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from math import isnan
 from typing import Any
 
@@ -20,13 +22,13 @@ from monitor.kinds import ATTRIBUTES, BALANCE_SHEET_AMOUNTS, COLUMNS, ITEMS, Kin
 from monitor.store.observations import Observation, Tally
 from monitor.store.packing.base import ChangedFigure, Packing, sorted_codes
 
-# Stored by position. An item that is built in later is stored by name, like a user's own.
-POSITIONAL_ITEMS = ITEMS[:23]
-HAS_ITEMS = b"\x01"
+# The items that are stored by position, under their markers. A block never changes: further items
+# make a new one, and until then are stored by name, like a user's own.
+BLOCKS = {b"\x01": ITEMS[:23], b"\x02": ITEMS[23:26], b"\x03": ITEMS[26:37]}
 SEPARATOR = "\0"
 
 _CATEGORIES_END = 8 * len(BALANCE_SHEET_AMOUNTS)
-_ITEMS_END = _CATEGORIES_END + len(HAS_ITEMS) + 8 * len(POSITIONAL_ITEMS)
+_LONGEST = 2**30  # bytes; Arrow cannot slice to an open end
 _ROWS_AT_ONCE = 20_000
 
 
@@ -41,19 +43,22 @@ def pack(frame: pd.DataFrame) -> Iterator[Observation]:
 
 def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
     """The frame has a column for each item and attribute that any of the filings has."""
-    details = [row.detail for row in stored]
-    has_items = [each[_CATEGORIES_END : _CATEGORIES_END + 1] == HAS_ITEMS for each in details]
-    ends = np.where(has_items, _ITEMS_END, _CATEGORIES_END).tolist()
-    numbers = b"".join(
-        each[:end].ljust(_ITEMS_END) for each, end in zip(details, ends, strict=True)
-    )
-    table = np.frombuffer(numbers, np.uint8).reshape(-1, _ITEMS_END)
-    categories, items = table[:, :_CATEGORIES_END].view("<f8"), table[:, _CATEGORIES_END + 1 :]
-    amounts = dict(zip(BALANCE_SHEET_AMOUNTS, categories.T, strict=True))
-    for name, column in zip(POSITIONAL_ITEMS, items.view("<f8").T, strict=True):
-        if not np.isnan(filed := np.where(has_items, column, np.nan)).all():
-            amounts[name] = filed
-    texts = _from_texts([each[end:] for each, end in zip(details, ends, strict=True)])
+    details = pa.array([row.detail for row in stored], pa.large_binary())
+    amounts = _amounts_in(details, BALANCE_SHEET_AMOUNTS)
+    details = pc.binary_slice(details, _CATEGORIES_END, _LONGEST)
+    for marker, names in BLOCKS.items():
+        has_block = pc.equal(pc.binary_slice(details, 0, 1), pa.scalar(marker, details.type))
+        if has_block.true_count:
+            blank = pa.scalar(np.full(len(names), np.nan, "<f8").tobytes(), details.type)
+            block = pc.if_else(has_block, pc.binary_slice(details, 1, _LONGEST), blank)
+            items = _amounts_in(block, names)
+            amounts |= {name: item for name, item in items.items() if not np.isnan(item).all()}
+            details = pc.if_else(
+                has_block, pc.binary_slice(block, 8 * len(names), _LONGEST), details
+            )
+    texts = _from_texts(details.to_pylist())
+    for name in texts.keys() & amounts.keys():  # a user's own item, since built in
+        texts[name] = np.fmax(texts[name], amounts[name])
     described = {
         "bank": pd.array([row.subject for row in stored], "str"),
         "period": pd.array([row.period for row in stored], "str"),
@@ -67,18 +72,30 @@ def fields_of(filing: Observation) -> dict[str, Any]:
     detail, end = filing.detail, _CATEGORIES_END
     categories = np.frombuffer(detail[:end], "<f8")
     amounts = dict(zip(BALANCE_SHEET_AMOUNTS, categories.tolist(), strict=True))
-    if detail[end : end + 1] == HAS_ITEMS:
-        items = np.frombuffer(detail[end + 1 : (end := _ITEMS_END)], "<f8")
-        amounts |= zip(POSITIONAL_ITEMS, items.tolist(), strict=True)
+    for marker, names in BLOCKS.items():
+        if detail[end : end + 1] == marker:
+            amounts |= zip(
+                names, np.frombuffer(detail, "<f8", len(names), end + 1).tolist(), strict=True
+            )
+            end += 1 + 8 * len(names)
     filed = {name: amount for name, amount in amounts.items() if not isnan(amount)}
     return filed | _parsed(detail[end:]) | ({"name": filing.label} if filing.label else {})
 
 
+def _amounts_in(details: pa.Array, names: Sequence[str]) -> dict[str, Floats]:
+    """The columns of the doubles with which each detail begins."""
+    doubles = pc.binary_slice(details, 0, 8 * len(names)).buffers()[2]
+    table = np.frombuffer(doubles, "<f8", len(details) * len(names)).reshape(-1, len(names))
+    return dict(zip(names, table.T, strict=True))
+
+
 def _details(frame: pd.DataFrame) -> list[bytes]:
-    categories, items = _doubles(frame, BALANCE_SHEET_AMOUNTS), _doubles(frame, POSITIONAL_ITEMS)
-    marked = pc.binary_join_element_wise(HAS_ITEMS, _as_bytes(items), b"")
-    filed = pc.if_else(np.isnan(items).all(axis=1), b"", marked)
-    details = pc.binary_join_element_wise(_as_bytes(categories), filed, _as_texts(frame), b"")
+    parts = [_as_bytes(_doubles(frame, BALANCE_SHEET_AMOUNTS))]
+    for marker, names in BLOCKS.items():
+        items = _doubles(frame, names)
+        marked = pc.binary_join_element_wise(marker, _as_bytes(items), b"")
+        parts.append(pc.if_else(np.isnan(items).all(axis=1), b"", marked))
+    details = pc.binary_join_element_wise(*parts, _as_texts(frame), b"")
     found: list[bytes] = details.to_numpy(zero_copy_only=False).tolist()
     return found
 
@@ -98,7 +115,7 @@ def _doubles(frame: pd.DataFrame, columns: Sequence[str]) -> Floats:
 
 def _as_texts(frame: pd.DataFrame) -> pa.BinaryArray:
     fields = [_words(frame[name]) if name in frame else "" for name in ("source", *ATTRIBUTES)]
-    known = {*COLUMNS[Kind.BALANCE_SHEETS], *POSITIONAL_ITEMS}
+    known = {*COLUMNS[Kind.BALANCE_SHEETS], *chain(*BLOCKS.values())}
     for name in sorted(set(frame.select_dtypes("float").columns) - known):
         values = pa.array(frame[name] + 0.0, from_pandas=True).cast(pa.string())
         fields.append(pc.binary_join_element_wise(name, values, SEPARATOR))
