@@ -40,9 +40,9 @@ class Ratio:
         """Such as "bad loans 9.1% of assets"."""
         return " ".join(filter(None, (self.title, self.written(value), self.of)))
 
-    def against_peers(self, value: float, peers: float) -> str:
-        """Such as "bad loans 9.1% of assets; peers 1.0%"."""
-        return f"{self.described(value)}; peers {self.written(peers)}"
+    def against_median(self, value: float, median: float) -> str:
+        """Such as "bad loans 9.1% of assets; median bank 1.0%"."""
+        return f"{self.described(value)}; median bank {self.written(median)}"
 
     def is_beyond(self, values: Any) -> Any:
         """Which of an array's values lie strictly beyond the threshold."""
