@@ -289,8 +289,8 @@ class Headline:
         parts: An indicator, with such subjects, that sums to the value. `diff` names from it.
         weights: The weights of those parts, where the value is a weighted mean.
         is_total: The value is no mean: a joiner adds all of its part, and a leaver takes it away.
-        about_banks: It tells what banks hold or do. Key messages put such worries first.
-        leads: While its worry is high, it is the first key message.
+        leads: It runs ahead of the filings. While its worry is high, it is told though they are
+            overdue.
         specialist: One of the papers' own measures: shown after the rest, and no key message.
     """
 
@@ -310,7 +310,6 @@ class Headline:
     parts: str | None = None
     weights: str | None = None
     is_total: bool = False
-    about_banks: bool = True
     leads: bool = False
     specialist: bool = False
 

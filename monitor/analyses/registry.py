@@ -1,10 +1,11 @@
 """The analyses that the monitor runs. A new one is a folder and a name in `NAMES`."""
 
+import copyreg
 from functools import cache
 from importlib import import_module
 from typing import Any
 
-from monitor.analyses.contract import Analysis, EntryPoints, Indicator
+from monitor.analyses.contract import Analysis, EntryPoints, Headline, Indicator
 
 NAMES = ("loans", "markets", "sentiment", "herding", "vulnerability")
 
@@ -22,6 +23,16 @@ def analyses() -> list[Analysis[Any]]:
 @cache
 def indicators() -> dict[str, Indicator]:
     return {each.name: each for analysis in analyses() for each in analysis.indicators}
+
+
+def headline(indicator: str, subject: str) -> Headline:
+    """The headline that shows an indicator under a subject."""
+    declared = analysis(indicator.partition(".")[0]).headlines
+    return next(one for one in declared if (one.indicator, one.subject) == (indicator, subject))
+
+
+# The page caches results by pickling them, and a headline's functions need have no names.
+copyreg.pickle(Headline, lambda one: (headline, (one.indicator, one.subject)))
 
 
 def unit_of(indicator: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.core.arrays import Flags, Floats
 from monitor.core.entities import Entities
+from monitor.core.names import without_capitals
 from monitor.filings.banks import BankColumns, Texts, among
 from monitor.filings.settings import FilingsSettings
 from monitor.kinds import is_ratio
@@ -65,7 +66,8 @@ def identify(
         banks["name"] = np.array([*map(entities.name, ids, names)], object)
         countries = map(entities.country, ids)
         banks["place"] = np.array([a or b for a, b in zip(places, countries, strict=True)], object)
-    banks["name"] = np.where(banks["name"] == "", banks["bank"], banks["name"])
+    written = np.array([*map(without_capitals, banks["name"].tolist())], object)
+    banks["name"] = np.where(written == "", banks["bank"], written)
     banks["large"] = _is_large(banks["total_assets"], settings.large_assets)
     return banks
 

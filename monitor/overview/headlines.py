@@ -74,6 +74,15 @@ class HeadlineStatus:
         """The latest value in plain words, which name no bank."""
         return " ".join([self.headline.sentence(self._facts(self.latest)), *self.caveats()])
 
+    @property
+    def fact(self) -> str:
+        """The finding in a few words. A worry that absent banks keep up is not in the figure."""
+        title, worry = self.headline.title, self.worry
+        if worry is not None and worry >= Worry.RAISED and self._is_kept(-1):
+            return f"Worry stays {worry.name.lower()} over {title[:1].lower()}{title[1:]}"
+        fact = self.headline.fact
+        return fact(self._facts(self.latest)) if fact else f"{title}: {self.level}"
+
     def caveats(self) -> Iterator[str]:
         """Say why a figure that looks better is not shown as better."""
         period, evidence = self.latest.period, self._evidence(self.headline.indicator)

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from monitor.analyses import registry
+from monitor.analyses.contract import Question
 from monitor.core import periods
 from monitor.core.clock import end_of
+from monitor.core.names import without_capitals
 from monitor.core.notes import Note
-from monitor.core.percentiles import past_only_percentiles
 from monitor.core.unconfirmed import in_words
 from monitor.kinds import Kind
 from monitor.overview.headlines import (
@@ -28,13 +28,19 @@ from monitor.store.published import Part, Published
 
 OVERDUE = "monitor.days_overdue"
 MOST_OF_A_RULE = 5
-MOST_MESSAGES = 3
 MOST_LISTED = 3  # names, headlines or datasets in one sentence
-UNUSUAL_MOVE = 90  # the percentile among a headline's earlier moves
+MOST_FACTS = 5  # after the one that opens a message
+STATE_OF_THE_SYSTEM = 30  # a calm first message gives the facts of lower precedence than this
 YEAR = timedelta(days=366)
 
+_UNANSWERED = {
+    Question.NOW: "The state of the banks is not known.",
+    Question.BUILDING: "What is building up is not known.",
+    Question.COST: "No cost can be estimated.",
+}
+_CALM = {Question.NOW: "The banks show no unusual strain", Question.BUILDING: "No build-up shows"}
+
 Earlier = Mapping[tuple[str, str, str], HeadlineStatus]  # by `key_of`
-Topic = Literal["worry", "change", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -42,13 +48,13 @@ class KeyMessage:
     """One message. `str` gives it whole.
 
     Attributes:
-        topic: What is most worrying, what changed, or what cannot be known.
+        question: What it answers; None for the line on what is not known.
         lead: Its first few words, which are set in bold.
         text: The rest, in full sentences.
-        reading: The headline that it tells of, if it tells of one.
+        reading: The headline that it opens with, if it opens with one.
     """
 
-    topic: Topic
+    question: Question | None
     lead: str
     text: str
     reading: HeadlineStatus | None = None
@@ -88,127 +94,163 @@ class Overview:
 
     def by_importance(self, *, specialist: bool = False) -> list[HeadlineStatus]:
         """The plain headlines or the specialists': recent ones first, then the most worrying."""
-        own = [each for each in self.readings if each.headline.specialist == specialist]
-        recent = {key_of(each) for each in self._recent(own)}
-        return sorted(own, key=lambda each: (key_of(each) in recent, *_gravity(each)), reverse=True)
+        recent = {key_of(reading) for reading in self.recent()}
 
-    def recent(self) -> list[HeadlineStatus]:
-        """The plain headlines that key messages may tell of, by importance."""
-        return self._recent(self.by_importance())
+        def importance(reading: HeadlineStatus) -> tuple[bool, int]:
+            return key_of(reading) in recent, -1 if reading.worry is None else reading.worry
+
+        shown = [one for one in self._in_order() if one.headline.specialist == specialist]
+        return sorted(shown, key=importance, reverse=True)
+
+    def recent(self, question: Question | None = None) -> list[HeadlineStatus]:
+        """The plain headlines that may answer a question, or any, in their fixed order.
+
+        They are those that are not overdue or, if all are, those within a year of the newest. One
+        that leads, such as a large failure, need not wait for its dataset's next filings.
+        """
+        if question is None:
+            return [reading for asked in Question for reading in self.recent(asked)]
+        plain = (reading for reading in self._in_order() if not reading.headline.specialist)
+        answers = [reading for reading in plain if reading.headline.question is question]
+        newest = max(map(_end, answers), default=date.min)
+        latest = [reading for reading in answers if newest - _end(reading) <= YEAR]
+        timely = [reading for reading in answers if self.state_of(reading) != "overdue"] or latest
+        return [one for one in answers if one in timely or (_leads(one) and one in latest)]
 
     def key_messages(
-        self, before: Iterable[HeadlineStatus] = (), *, masked: bool = False
+        self,
+        before: Iterable[HeadlineStatus] = (),
+        since: str = "the last briefing",
+        *,
+        masked: bool = False,
     ) -> list[KeyMessage]:
-        """What is most worrying, what changed, and what cannot be known.
+        """Answer the three questions, and then say what is not known, if anything.
 
         Args:
-            before: The headlines at the last briefing. One that is not among them is compared
+            before: The headlines at the last briefing. Without any, each headline is compared
                 with its own previous period.
+            since: What to call that briefing.
             masked: Name no bank or borrower.
 
         Returns:
-            At most three messages; none if nothing has been computed.
+            No answers if nothing has been computed.
         """
-        recent = self.recent()
-        earlier = {key_of(each): each for each in before}
-        worrying = [each for each in recent if (each.worry or 0) >= Worry.RAISED]
-        worrying.sort(key=lambda each: (_leads(each), each.headline.about_banks), reverse=True)
+        earlier = {key_of(reading): reading for reading in before}
+        since = since if earlier else "the period before"
+        questions = Question if self.readings else ()
+        messages = [self._answer(question, earlier, since, masked) for question in questions]
         unknown = [self._unknown()] if self.gaps else []
         if self.unconfirmed:
             news = [in_words(self.unconfirmed, masked=masked), *(gap.text for gap in unknown)]
-            unknown = [KeyMessage("unknown", "Unconfirmed bad news.", " ".join(news))]
-        if not recent:
-            return unknown
-        first = self._worry(worrying[0], earlier, masked) if worrying else self._calm(recent)
-        others = [each for each in recent if each is not first.reading]
-        step = self._step(others, earlier, masked)
-        untold = [each for each in worrying[1:] if not (step and each is step.reading)]
-        # Another worry matters more than a move that leaves all worries as they were.
-        change = step if step or untold else self._move(others, earlier, masked, first.reading)
-        last = [*([change] if change else []), *unknown]
-        room = MOST_MESSAGES - 1 - len(last)
-        worries = [first, *(self._worry(each, earlier, masked) for each in untold[:room])]
-        if rest := untold[room:]:
-            worries[-1] = replace(worries[-1], text=f"{worries[-1].text} {_also(rest, masked)}")
-        return [*worries, *last]
+            unknown = [KeyMessage(None, "Unconfirmed bad news.", " ".join(news))]
+        return [*messages, *unknown]
 
-    def _recent(self, some: Sequence[HeadlineStatus]) -> list[HeadlineStatus]:
-        """Those that are not overdue or, if all are, those within a year of the newest.
+    def _in_order(self) -> list[HeadlineStatus]:
+        """By precedence. Of one headline's datasets, the most worrying comes first."""
+        return sorted(self.readings, key=lambda one: (one.headline.precedence, -(one.worry or 0)))
 
-        One that leads, such as a large failure, need not wait for its dataset's next filings.
-        """
-        newest = max(map(_end, some), default=date.min)
-        latest = [each for each in some if newest - _end(each) <= YEAR]
-        timely = [each for each in some if self.state_of(each) != "overdue"] or latest
-        return [each for each in some if each in timely or (_leads(each) and each in latest)]
+    def _answer(self, question: Question, earlier: Earlier, since: str, masked: bool) -> KeyMessage:
+        if not (recent := self.recent(question)):
+            has_filings = any(map(_is_of_filings, self.readings))
+            why = "The data is too little to say." if has_filings else "No filings are loaded."
+            return KeyMessage(question, _UNANSWERED[question], why)
+        told = [reading for reading in recent if _is_worrying(reading)]
+        if question is Question.COST:  # a cost is worth telling, however small
+            told = told or recent[:1]
+        if told:
+            lead, sentences = self._fact(told[0]), [finding(told[0], masked=masked)]
+            sentences += self._further_facts(told[1:], masked)
+        else:
+            lead, *sentences = self._calm(question, recent)
+        sentences += self._changes(recent, earlier, since)
+        return KeyMessage(question, lead, " ".join(sentences), told[0] if told else None)
 
-    def _worry(self, reading: HeadlineStatus, earlier: Earlier, masked: bool) -> KeyMessage:
-        assert reading.worry is not None
-        lead, was = f"{word_for(reading.worry).capitalize()} worry", _worry_before(reading, earlier)
-        if was is not None and was != reading.worry and not _doubt(reading, earlier):
-            lead += f", {'up' if was < reading.worry else 'down'} from {word_for(was)}"
-        return self._about(reading, "worry", lead, masked)
+    def _fact(self, reading: HeadlineStatus) -> str:
+        """A headline's fact as a sentence, which says so if the data is old."""
+        late = ", when last measured" if self.state_of(reading) == "overdue" else ""
+        return f"{reading.fact}{self._place(reading)}{late}."
 
-    def _calm(self, recent: Sequence[HeadlineStatus]) -> KeyMessage:
-        recent = [each for each in recent if each.headline.worry]
-        judged = [each for each in recent if each.worry is not None]
+    def _further_facts(self, worrying: Sequence[HeadlineStatus], masked: bool) -> Iterator[str]:
+        """The other worries in brief. Those that count banks say which to look at."""
+        for reading in worrying[:MOST_FACTS]:
+            yield f"{reading.fact}{self._place(reading)}."
+            if reading.headline.is_total and (names := names_behind(reading.behind, masked=masked)):
+                yield names
+        if rest := worrying[MOST_FACTS:]:
+            yield f"Also raised or high: {listed(_first_few([*map(self._mention, rest)]))}."
+
+    def _calm(self, question: Question, recent: Sequence[HeadlineStatus]) -> Iterator[str]:
+        """The lead and the sentences of a message none of whose headlines is raised."""
+        scaled = [reading for reading in recent if reading.headline.worry]
+        unjudged = [reading for reading in scaled if reading.worry is None]
+        judged = [reading for reading in scaled if reading.worry is not None]
         if not judged:
-            text = "No headline has enough comparable data to say how worrying it is."
-            return KeyMessage("worry", "Too early to judge.", text)
-        if not any(map(self.is_current, judged)):
-            text = "No headline was raised in the latest data, but none of that data is current."
-            return KeyMessage("worry", "Today's risk cannot be judged.", text)
-        scope = " in the data that is current" if self.gaps or self.unconfirmed else ""
-        unjudged = len(recent) - len(judged)
-        text = "No headline is raised."
-        if unjudged:
-            text = f"No headline is raised, though {unjudged} of {len(recent)} cannot be judged."
-        return KeyMessage("worry", f"Nothing stands out{scope}.", text)
+            yield "It is too early to judge."
+            yield "No headline has enough comparable data to say how worrying it is."
+        elif not any(map(self.is_current, judged)):
+            yield _UNANSWERED[question]
+            yield "No headline was raised in the latest data, but none of that data is current."
+        else:
+            is_whole = not (unjudged or self.unconfirmed or self._gaps_in(question))
+            yield f"{_CALM[question]}{'' if is_whole else ', as far as is known'}."
+            yield f"Not raised: {listed(_first_few([*map(self._subject, judged)]))}."
+        if question is Question.NOW:
+            state = (one for one in recent if one.headline.precedence < STATE_OF_THE_SYSTEM)
+            yield from map(self._fact, state)
+        if judged and unjudged:
+            yield f"Not judged: {listed(_first_few([*map(self._subject, unjudged)]))}."
 
-    def _step(
-        self, some: Sequence[HeadlineStatus], earlier: Earlier, masked: bool
-    ) -> KeyMessage | None:
-        """A step into, out of or between the worrying levels."""
-        if not (steps := list(_steps(some, earlier))):
-            return None
-        reading, was = max(steps, key=_weight_of_step)
-        if (now := reading.worry) is None:
-            return self._about(
-                reading, "change", f"No longer judged, and was {word_for(was)}", masked
-            )
-        if doubt := _doubt(reading, earlier):
-            lead = f"Now shown as {word_for(now)}, and was {word_for(was)}"
-            message = self._about(reading, "change", lead, masked)
-            return replace(message, text=f"{message.text.replace(f' {doubt}', '')} {doubt}")
-        lead = f"Worry {'rose' if now > was else 'fell'} from {word_for(was)} to {word_for(now)}"
-        return self._about(reading, "change", lead, masked)
+    def _gaps_in(self, question: Question) -> list[Freshness]:
+        """The datasets that are not current, of those that could answer a question."""
+        return [
+            gap
+            for gap in self.gaps
+            if any(one.question is question for one in registry.analysis(gap.analysis).headlines)
+        ]
 
-    def _move(
-        self,
-        some: Sequence[HeadlineStatus],
-        earlier: Earlier,
-        masked: bool,
-        told: HeadlineStatus | None,
-    ) -> KeyMessage | None:
-        """An unusual move, or that there was none."""
-        new = [each for each in some if _is_new(each, earlier)]
-        if moves := [(rank, each) for each in new if (rank := _move_rank(each)) >= UNUSUAL_MOVE]:
-            _, reading = max(moves, key=lambda each: each[0])
-            return self._about(reading, "change", f"An unusual move of {reading.move}", masked)
-        current = filter(self.is_current, some)  # old data cannot say that little has changed
-        if all(None in (_worry_before(each, earlier), each.worry) for each in current):
-            return None
-        return KeyMessage(
-            "change",
-            "Little else has changed." if told else "Little has changed.",
-            f"No {'other ' if told else ''}headline has become raised or ceased to be.",
-        )
+    def _changes(
+        self, recent: Sequence[HeadlineStatus], earlier: Earlier, since: str
+    ) -> Iterator[str]:
+        """Which worries are new or worse, and then each that was raised or high and is lower."""
+        before = [(reading, _worry_before(reading, earlier)) for reading in recent]
+        worse = [
+            self._mention(reading)
+            for reading, was in before
+            if _is_worrying(reading)
+            and (bool(earlier) if was is None else was < (reading.worry or 0))
+        ]
+        if worse:
+            yield f"New or worse since {since}: {listed(_first_few(worse))}."
+        elif any(was is not None and self.is_current(reading) for reading, was in before):
+            yield f"No worry is new since {since}."
+        for reading, was in before:
+            if was is not None and was >= Worry.RAISED and (reading.worry or 0) < was:
+                yield self._fall(reading, was, earlier)
 
-    def _about(self, reading: HeadlineStatus, topic: Topic, lead: str, masked: bool) -> KeyMessage:
-        state = self.state_of(reading)
-        caveats = {"current": "", "overdue": ", when last measured"}
-        lead += f": {_subject(reading)}{caveats.get(state, f', with data {state}')}."
-        return KeyMessage(topic, lead, finding(reading, masked=masked), reading)
+    def _fall(self, reading: HeadlineStatus, was: Worry, earlier: Earlier) -> str:
+        subject, old = self._subject(reading), word_for(was)
+        if reading.worry is None:
+            return f"No longer judged, and was {old}: {subject}."
+        last = earlier.get(key_of(reading))
+        period = last.settled_period if last else reading.history[-2].period
+        if doubt := reading.doubt_about_fall(was, period):
+            return f"Now shown as {word_for(reading.worry)}, and was {old}: {subject}. {doubt}"
+        return f"Worry fell from {old} to {word_for(reading.worry)}: {subject}."
+
+    def _place(self, reading: HeadlineStatus) -> str:
+        """The dataset in brackets, unless it is the only one, or the only banking system."""
+        rivals = filter(_is_of_filings, self.readings) if _is_of_filings(reading) else self.readings
+        is_only = {rival.run.dataset for rival in rivals} == {reading.run.dataset}
+        return "" if is_only else f" ({reading.run.dataset})"
+
+    def _subject(self, reading: HeadlineStatus) -> str:
+        title = reading.headline.title
+        return f"{title[:1].lower()}{title[1:]}{self._place(reading)}"
+
+    def _mention(self, reading: HeadlineStatus) -> str:
+        """With no sentence to follow, the largest of several moves has to say which it is."""
+        position = position_of(reading.headline, reading.latest)
+        return f"{position}{self._place(reading)}" if position else self._subject(reading)
 
     def _unknown(self) -> KeyMessage:
         # Two analyses of the same filings share one gap.
@@ -219,7 +261,7 @@ class Overview:
             sentences.append(f"{rest} more {'is' if rest == 1 else 'are'} not current either.")
         recent = self.recent()
         unseen = [
-            _mention(each)
+            self._mention(each)
             for each in self.by_importance()
             if each.worry is Worry.HIGH and each not in recent
         ]
@@ -233,7 +275,7 @@ class Overview:
             lead = f"{len(gaps)} of {total} datasets {verb} not current."
         else:
             lead = "Some results are not current."
-        return KeyMessage("unknown", lead, " ".join(sentences))
+        return KeyMessage(None, lead, " ".join(sentences))
 
 
 def key_messages(published: Published, today: date, *, masked: bool = False) -> list[KeyMessage]:
@@ -256,6 +298,8 @@ def names_behind(parts: Sequence[Part], *, masked: bool = False) -> str:
     if masked and (declared is None or declared.confidential):
         return ""
     names = [part.name for part in parts if part.indicator == parts[0].indicator][:MOST_LISTED]
+    if declared and declared.confidential:
+        names = [*map(without_capitals, names)]
     opening = declared.named_as if declared else "Most involved"
     return f"{opening}: {listed(names).removesuffix('.')}."
 
@@ -284,92 +328,21 @@ def _leads(reading: HeadlineStatus) -> bool:
     return reading.headline.leads and reading.worry is Worry.HIGH
 
 
-def _gravity(reading: HeadlineStatus) -> tuple[int, bool, date, float]:
-    """Of two equal worries: one that names banks, then the newer, then the rarer in its past."""
-    declared = registry.indicators()
-    names_banks = any(declared[each].confidential for each in reading.headline.behind)
-    worry = -1 if reading.worry is None else reading.worry
-    return worry, names_banks, _end(reading), reading.score_percentiles[-1] or 0
+def _is_worrying(reading: HeadlineStatus) -> bool:
+    return (reading.worry or 0) >= Worry.RAISED
+
+
+def _is_of_filings(reading: HeadlineStatus) -> bool:
+    return registry.analysis(reading.run.analysis).kinds[0] is Kind.BALANCE_SHEETS
 
 
 def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:
-    if before := earlier.get(key_of(reading)):
-        return before.worry
+    if earlier:
+        return before.worry if (before := earlier.get(key_of(reading))) else None
     history = reading.history
     if len(history) < 2 or not periods.follows(history[-2].period, history[-1].period):
         return None
     return None if reading.latest.period in reading.breaks else reading.worries[-2]
-
-
-def _doubt(reading: HeadlineStatus, earlier: Earlier) -> str:
-    """Why a worry that is lower than before has not fallen; empty if it has, or is not lower."""
-    was = _worry_before(reading, earlier)
-    if was is None or reading.worry is None or reading.worry >= was:
-        return ""
-    before = earlier.get(key_of(reading))
-    return reading.doubt_about_fall(
-        was, before.settled_period if before else reading.history[-2].period
-    )
-
-
-def _steps(
-    some: Sequence[HeadlineStatus], earlier: Earlier
-) -> Iterator[tuple[HeadlineStatus, Worry]]:
-    """The headlines that moved into, out of or between the worrying levels, and their old worry."""
-    for reading in some:
-        was = _worry_before(reading, earlier)
-        if (
-            was is not None
-            and was != reading.worry
-            and max(was, reading.worry or 0) >= Worry.RAISED
-        ):
-            yield reading, was
-
-
-def _weight_of_step(step: tuple[HeadlineStatus, Worry]) -> tuple[bool, int]:
-    """A rise comes before a fall, and then the graver."""
-    reading, was = step
-    now = reading.worry or Worry.LOW
-    return now > was, max(now, was)
-
-
-def _is_new(reading: HeadlineStatus, earlier: Earlier) -> bool:
-    before = earlier.get(key_of(reading))
-    return before is None or before.latest.period != reading.latest.period
-
-
-def _move_rank(reading: HeadlineStatus) -> float:
-    """The per cent of a headline's earlier moves that were smaller than its latest."""
-    is_itself_a_move = reading.headline.change == reading.headline.indicator
-    if is_itself_a_move or reading.direction not in ("up", "down"):
-        return 0
-    if indicator := reading.headline.change:
-        rows = reading.published.rows(indicator, dataset=reading.run.dataset)
-        own = (row for row in rows if row.subject == reading.headline.subject)
-        moves = [row.value for row in own if row.period <= reading.latest.period]
-    else:
-        levels = [row.value for row in reading.history if row.value is not None]
-        moves = [now - before for before, now in pairwise(levels)]
-    return past_only_percentiles([abs(each) for each in moves if each is not None])[-1] or 0
-
-
-def _subject(reading: HeadlineStatus) -> str:
-    """In brackets, a dataset called "us" cannot be read as a word of the sentence."""
-    title = reading.headline.title
-    return f"{title[:1].lower()}{title[1:]} ({reading.run.dataset})"
-
-
-def _mention(reading: HeadlineStatus) -> str:
-    """With no sentence to follow, the largest of several moves has to say which it is."""
-    name = position_of(reading.headline, reading.latest)
-    return f"{name} at {reading.level} ({reading.run.dataset})" if name else _subject(reading)
-
-
-def _also(rest: Sequence[HeadlineStatus], masked: bool) -> str:
-    """The worries that have no message. The first that counts banks says which to look at."""
-    counting = (each.behind for each in rest if each.headline.is_total)
-    banks = names_behind(next(counting, ()), masked=masked)
-    return f"Also raised or high: {listed(_first_few([*map(_mention, rest)]))}. {banks}".strip()
 
 
 def _first_few(names: Sequence[str]) -> list[str]:

@@ -122,18 +122,20 @@ def test_a_worry_stays_while_absent_banks_count_and_its_end_is_no_good_news(desk
     overview = overview_of(desk, rows)
     [reading] = overview.readings
     assert (reading.level, reading.worry, reading.direction) == ("0", Worry.HIGH, None)
-    assert str(overview.key_messages()[0]).endswith(
+    first = overview.key_messages()[0]
+    assert first.lead.startswith("Worry stays high over large banks open to a run")
+    assert (
         "With banks that have failed counted at their last filings, the figure is 3, so the worry "
         "stays high. Absent: Ash (failed)."
-    )
+    ) in first.text
     assert "Ash" not in str(overview.key_messages(masked=True))
 
     later = overview_of(
         desk, rows + planted(COUNT, [None, None, 0]) + absent("lapsed", [None, None, 1])
     )
     for before in ((), overview.readings):
-        change = later.key_messages(before)[1]
-        assert change.lead.startswith("Now shown as usual, and was high")
+        change = later.key_messages(before)[0]
+        assert "Now shown as usual, and was high" in change.text
         assert change.text.count("not taken as an improvement") == 1
 
 
@@ -154,10 +156,10 @@ def test_absent_banks_limit_a_fall_and_raise_nothing(desk, own, companion, worry
 def test_a_fall_since_an_earlier_run_must_show_in_todays_run_too(desk):
     before = overview_of(desk, planted(COUNT, [3, 3])).readings
     fallen = overview_of(desk, planted(COUNT, [3, 3, 0])).key_messages(before)
-    assert fallen[1].lead.startswith("Worry fell from high to usual")
+    assert "Worry fell from high to usual" in fallen[0].text
     for restated in ([3, 0], [0, 0, 0]):
-        change = overview_of(desk, planted(COUNT, restated)).key_messages(before)[1]
-        assert "fell" not in change.lead and "2000Q2 has been restated" in change.text
+        change = overview_of(desk, planted(COUNT, restated)).key_messages(before)[0]
+        assert "fell" not in change.text and "2000Q2 has been restated" in change.text
 
 
 @pytest.mark.parametrize(("score", "worry"), [(0, None), (2.5, Worry.HIGH)])
@@ -192,4 +194,4 @@ def test_a_large_failure_leads_even_while_its_filings_are_overdue(desk):
     rows = failures + planted(COUNT, [0, 9])
     desk.publish(rows=rows, analysis="vulnerability", due=date(2000, 12, 1))
     first = Overview.of(Published.as_of(desk.database), TODAY).key_messages()[0]
-    assert "bank failures" in first.lead and first.text.endswith("Failed: Ash.")
+    assert first.reading.headline.leads and "Failed: Ash." in first.text

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from monitor.analyses import registry
-from monitor.analyses.contract import Headline, Unit, WorryScale
+from monitor.analyses.contract import Headline, Question, Unit, WorryScale
 from monitor.core import periods
+from monitor.core.names import without_capitals
 from monitor.overview import board
 from monitor.overview.headlines import Freshness, HeadlineStatus, Worry
 from monitor.overview.messages import Overview, listed
@@ -25,6 +26,7 @@ def reading(dataset, values, *, last="2020Q4", names=(), **changes):
         "subject": "",
         "title": "A share",
         "sentence": lambda facts: f"It was {facts.value:.0%} in {facts.period}.",
+        "fact": lambda facts: "It is large",
         "unit": Unit.PERCENT,
         "worry": WorryScale(bands=(0.1, 0.2, 0.3)),
         "behind": ("loans.contribution",) if names else (),
@@ -71,58 +73,67 @@ def test_the_arrow_points_the_way_that_the_value_went(values, direction, shown):
     assert f'<span class="move">{shown}</span>' in board.board(overview(one), TODAY)
 
 
-def test_they_tell_the_gravest_worry_then_the_change_then_the_gap():
+def test_each_question_has_its_place_and_what_is_not_known_follows():
     assert said(
         reading("calm", [LOW, LOW]),
         reading("rising", [USUAL, RAISED]),
-        reading("grave", [HIGH, HIGH], names=["Ash", "Birch", "Cedar", "Date"]),
+        reading("grave", [HIGH, HIGH], names=["ASH BANK", "Birch", "Cedar", "Date"]),
         reading("old", [HIGH, HIGH], last="2015Q1"),
+        reading("loss", [LOW], question=Question.COST, worry=None),
+        reading("weak", [RAISED, RAISED], question=Question.NOW),
     ) == [
-        "High worry: a share (grave). It was 35% in 2020Q4. "
-        f"{registry.indicators()['loans.contribution'].named_as}: Ash, Birch and Cedar.",
-        "Worry rose from usual to raised: a share (rising). It was 25% in 2020Q4.",
-        "1 of 4 datasets is not current. Nothing is known of loans (old) after 2015Q1. "
+        "It is large (weak). It was 25% in 2020Q4. No worry is new since the period before.",
+        "It is large (grave). It was 35% in 2020Q4. "
+        f"{registry.indicators()['loans.contribution'].named_as}: Ash Bank, Birch and Cedar. "
+        "It is large (rising). New or worse since the period before: a share (rising).",
+        "It is large (loss). It was 5% in 2020Q4.",
+        "1 of 6 datasets is not current. Nothing is known of loans (old) after 2015Q1. "
         "Worry was high when last measured: a share (old).",
     ]
 
 
-def test_banks_come_before_markets_and_those_to_look_at_are_named_without_a_place():
+def test_a_loan_book_alone_answers_one_question_and_says_why_not_the_others():
+    assert said(reading("a", [RAISED])) == [
+        "The state of the banks is not known. No filings are loaded.",
+        "It is large. It was 25% in 2020Q4.",
+        "No cost can be estimated. No filings are loaded.",
+    ]
+
+
+def test_precedence_outranks_gravity_and_a_count_of_banks_names_them():
     readings = [
-        reading("market", [USUAL, HIGH], about_banks=False),
-        reading("books", [RAISED, RAISED], names=["Ash"]),
-        reading("count", [RAISED, RAISED], names=["Birch"], is_total=True, last="2020Q3"),
-        reading("old", [LOW, LOW], last="2015Q1"),
+        reading("market", [HIGH, HIGH], precedence=60),
+        reading("books", [RAISED, RAISED], precedence=40),
+        reading("count", [RAISED, RAISED], names=["Birch"], is_total=True),
     ]
-    worry, change, _ = said(*readings)
-    assert worry.startswith("Raised worry: a share (books).") and worry.endswith(": Birch.")
-    assert change.startswith("Worry rose from usual to high: a share (market).")
-    assert said(*readings, masked=True)[0].endswith("Also raised or high: a share (count).")
+    building = said(*readings)[1]
+    assert building.startswith("It is large (books).")
+    assert ": Birch. It is large (market)." in building
+    assert "Birch" not in said(*readings, masked=True)[1]
 
 
-def test_old_data_still_tells_its_worries_and_none_goes_unmentioned():
-    old = [reading(name, [HIGH, HIGH], last="2006Q4") for name in "abc"]
-    assert said(*old, reading("d", [RAISED] * 2, last="2001Q1")) == [
-        "High worry: a share (a), when last measured. It was 35% in 2006Q4.",
-        "High worry: a share (b), when last measured. It was 35% in 2006Q4. "
-        "Also raised or high: a share (c).",
-        "None of the data is current. Nothing is known of loans (a) after 2006Q4, of loans (b) "
-        "after 2006Q4 or of loans (c) after 2006Q4. 1 more is not current either.",
-    ]
+def test_old_data_still_answers_a_question_that_no_current_data_does():
+    old = reading("a", [HIGH, HIGH], last="2006Q4", question=Question.NOW)
+    first, *_ = said(old, reading("b", [LOW, LOW]))
+    assert first == "It is large (a), when last measured. It was 35% in 2006Q4."
 
 
 def test_calm_is_said_only_of_current_data_and_an_unused_analysis_is_no_gap():
     calm, old = reading("a", [USUAL, LOW]), reading("b", [LOW, LOW], last="2015Q1")
-    assert said(calm)[0] == "Nothing stands out. No headline is raised."
+    unjudged = reading("c", [LOW], worry=WorryScale())
+    assert said(calm)[1].startswith("No build-up shows. Not raised: a share.")
     assert "market" not in f"{said(calm)}{board.board(overview(calm), TODAY)}".lower()
-    assert said(calm, old)[0].startswith("Nothing stands out in the data that is current.")
-    assert said(old)[0].startswith("Today's risk cannot be judged.")
-    assert "changed" not in " ".join(said(old))
-    assert said(reading("a", [LOW], worry=WorryScale()))[0].startswith("Too early to judge.")
+    assert said(calm, old)[1].startswith("No build-up shows, as far as is known.")
+    assert said(calm, unjudged)[1].startswith("No build-up shows, as far as is known.")
+    assert "Not judged: a share (c)." in said(calm, unjudged)[1]
+    assert said(old)[1].startswith("What is building up is not known.")
+    assert "is new" not in said(old)[1]
+    assert said(unjudged)[1].startswith("It is too early to judge.")
 
 
 def test_a_headline_without_a_scale_is_not_one_that_cannot_be_judged():
     plain = reading("b", [LOW, LOW], worry=None)
-    assert said(reading("a", [LOW, LOW]), plain)[0] == "Nothing stands out. No headline is raised."
+    assert said(reading("a", [LOW, LOW]), plain)[1].startswith("No build-up shows. ")
 
 
 def test_data_that_another_analysis_has_read_is_not_called_unknown():
@@ -145,53 +156,48 @@ def test_held_data_looks_neither_current_nor_calm_but_can_still_worry():
 
 def test_a_change_is_measured_from_the_last_briefing_if_there_was_one():
     now = [reading("a", [HIGH] * 3), reading("b", [RAISED, USUAL, USUAL])]
-    assert said(*now)[-1].startswith("Little else has changed.")
+    assert said(*now)[1].endswith("No worry is new since the period before.")
     before = [reading("a", [USUAL], last="2020Q2"), reading("b", [RAISED], last="2020Q2")]
-    first, second = said(*now, before=before)
-    assert first.startswith("High worry, up from usual: a share (a).")
-    assert second.startswith("Worry fell from raised to usual: a share (b).")
-
-
-def test_an_unusual_move_is_told_even_at_a_usual_level():
-    steady = [0.11, 0.112] * 6
-    assert said(reading("a", [*steady, 0.19]))[1].startswith(
-        "An unusual move of +7.8 points: a share (a)."
+    assert said(*now, reading("c", [RAISED] * 2), before=before, since="edition 3")[1].endswith(
+        "New or worse since edition 3: a share (a) and a share (c). "
+        "Worry fell from raised to usual: a share (b)."
     )
-    assert said(reading("a", [*steady, 0.111]))[1].startswith("Little has changed.")
-
-
-def test_of_equal_worries_the_rarer_comes_first_and_both_before_an_unusual_move():
-    chronic, new = reading("a", [0.29] * 12 + [0.25]), reading("b", [0.21] * 12 + [0.25])
-    moved = reading("c", [0.11, 0.112] * 6 + [0.19])
-    told = [each.reading for each in overview(moved, chronic, new).key_messages()]
-    assert told == [new, chronic]
 
 
 def test_the_papers_own_measures_and_masked_names_are_left_out():
     plain = reading("a", [RAISED], names=["Ash"])
-    assert said(plain, reading("b", [HIGH], specialist=True), masked=True) == [
-        "Raised worry: a share (a). It was 25% in 2020Q4."
-    ]
+    building = said(plain, reading("b", [HIGH], specialist=True), masked=True)[1]
+    assert building == "It is large (a). It was 25% in 2020Q4."
 
 
-def test_whatever_the_headlines_the_gravest_current_one_and_any_gap_are_told():
+def test_whatever_the_headlines_every_current_worry_and_any_gap_are_told():
     random = np.random.default_rng(0)
     for _ in range(300):
         readings = [
-            reading(f"d{at}", random.uniform(0, 0.4, 3), last=random.choice(["2020Q4", "2018Q1"]))
-            for at in range(random.integers(1, 6))
+            reading(
+                f"d{at}",
+                random.uniform(0, 0.4, 3),
+                last=random.choice(["2020Q4", "2018Q1"]),
+                question=random.choice(list(Question)),
+            )
+            for at in range(random.integers(2, 7))
         ]
         whole = overview(*readings)
-        messages = whole.key_messages()
-        told = [each.reading.run.id for each in messages if each.reading]
-        assert 1 <= len(messages) <= 3 and len(set(told)) == len(told)
-        assert (messages[-1].topic == "unknown") == bool(whole.gaps)
-        gravest = max((each.worry for each in readings if whole.is_current(each)), default=None)
-        assert str(messages[0]).startswith("Nothing") == (gravest in (Worry.LOW, Worry.USUAL))
-        worrying = [each for each in whole.recent() if each.worry >= Worry.RAISED]
-        assert all(f"({each.run.dataset})" in str([*map(str, messages)]) for each in worrying[:4])
-        if gravest in (Worry.RAISED, Worry.HIGH):
-            assert messages[0].reading.worry == gravest and whole.is_current(messages[0].reading)
+        messages = {message.question: message for message in whole.key_messages()}
+        assert list(messages) == [*Question, *([None] if whole.gaps else [])]
+        for one in readings:
+            if whole.is_current(one) and one.worry >= Worry.RAISED:
+                told = messages[one.headline.question]
+                assert f"It is large ({one.run.dataset})." in str(told)
+                assert told.reading.worry >= one.worry
+
+
+@pytest.mark.parametrize(
+    "name", ["The Bank of New York", "PNC Bank, N.A.", "BB&T Corporation", "HSBC Bank USA", "BBVA"]
+)
+def test_a_name_in_capitals_is_written_as_a_person_would(name):
+    assert without_capitals(name.upper()) == name
+    assert without_capitals(name.lower()) == name.lower()
 
 
 def test_names_that_hold_commas_stay_apart():

@@ -229,6 +229,8 @@ ANALYSIS = Analysis(
             subject="all",
             title="Banks' reliance on wholesale funding",
             sentence=_wholesale_sentence,
+            fact=lambda facts: "Banks are relying more on wholesale funding",
+            precedence=20,
             unit=Unit.PERCENT,
             change="herding.wholesale_change",
             # Raised from the build-up rule's threshold, and high from twice that. A fall

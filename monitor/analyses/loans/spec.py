@@ -200,6 +200,8 @@ ANALYSIS = Analysis(
             subject="total",
             title="How alike loan books are",
             sentence=_likeness,
+            fact=lambda facts: "Loan books have become more alike",
+            precedence=40,
             unit=Unit.PERCENT,
             change="loans.clear_change",
             # Raised with the alert. High also takes three standard errors.
@@ -218,6 +220,7 @@ ANALYSIS = Analysis(
             subject="total",
             title="Overlap of large lenders' books",
             sentence=_overlap,
+            precedence=41,
             decimals=2,
             change="loans.weighted_clear_change",
             behind=("loans.weighted_lenders_behind",),
