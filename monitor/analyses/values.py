@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import VALUE_COLUMNS
+from monitor.core.disclosure import in_lots, is_disclosable
 
 Row = tuple[str, str, str, float, str]
 
@@ -53,6 +54,25 @@ class IndicatorRows:
             self._rows.extend(zip(*columns, strict=True))
         if len(self._rows) > _MOST_TUPLES:
             self._flush()
+
+    def add_basis(
+        self, name: str, subject: str, period: str, banks: Any, amounts: Any, chosen: Any = True
+    ) -> None:
+        """Say what a total rests on, without which a masked briefing withholds it.
+
+        Args:
+            name: The total's indicator.
+            subject: Its subject.
+            period: Its period.
+            banks: The ids of the banks or lenders.
+            amounts: Each one's part of the total, or of a ratio's numerator. NaN is no part.
+            chosen: Which banks count, if the total is their share of all the amounts. The rest
+                could be had by subtraction, so it must pass too.
+        """
+        amounts = np.nan_to_num(np.asarray(amounts, float))
+        parts = amounts * np.asarray(chosen)
+        passes = is_disclosable(parts) and (not parts.any() or is_disclosable(amounts - parts))
+        self.add("basis", f"{name}/{subject}", period, float(passes), in_lots(banks, parts))
 
     def include(self, frame: pd.DataFrame) -> None:
         """Another collection's `frame()`, such as one that a task returned."""
