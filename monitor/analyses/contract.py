@@ -133,6 +133,11 @@ class Indicator:
             is not named from this indicator, since there is nothing left to look at.
         is_event: A value tells of something that happened, such as a failure, and cannot be over.
             An alert on it ends without a message.
+        public: A masked briefing may always show it, as it does failures and shares of a number
+            of banks. So it may any count, whose unit is `banks` or `lenders`. Any other value
+            about banks or lenders is withheld unless its basis passes; see `add_basis`.
+        rests_on: The indicators whose bases must pass in place of its own, under its subject, its
+            label or a leading part of its subject.
     """
 
     name: str
@@ -147,6 +152,8 @@ class Indicator:
     coverage: str | None = None
     without: str | None = None
     is_event: bool = False
+    public: bool = False
+    rests_on: tuple[str, ...] = ()
 
 
 def companion_of(indicator: Indicator) -> Indicator:
@@ -157,7 +164,19 @@ def companion_of(indicator: Indicator) -> Indicator:
     indicator that compares the same banks at two dates needs no companion.
     """
     meaning = f"`{indicator.name}` with every absent bank at its last filing, where that differs."
-    return replace(indicator, name=indicator.name + WITH_ABSENT, meaning=meaning, part_of=None)
+    name = indicator.name + WITH_ABSENT
+    return replace(indicator, name=name, meaning=meaning, part_of=None, rests_on=())
+
+
+def basis_indicator(analysis: str) -> Indicator:
+    """Declare where an analysis's calls of `IndicatorRows.add_basis` are published."""
+    return Indicator(
+        name=f"{analysis}.basis",
+        subject="<indicator>/<subject>",
+        unit="1 or 0",
+        meaning="1 if a total passes the rule of disclosure. The label has its parts, in lots.",
+        signal=True,
+    )
 
 
 def roll_call_indicators(analysis: str) -> tuple[Indicator, ...]:
@@ -240,12 +259,15 @@ class Facts:
         value: NaN if it has only a label.
         label: Its label.
         look_up: The facts of an indicator and subject (None for its own) in the same period.
+        is_withheld: A masked briefing may not show the value. A sentence that reads it or its
+            label all the same is dropped whole, so ask first where counts could still be told.
     """
 
     period: str
     value: float
     label: str
     look_up: Callable[[str, str | None], Facts | None] = lambda indicator, subject: None
+    is_withheld = False
 
     def beside(self, indicator: str, subject: str | None = None) -> Facts | None:
         """Another indicator's value in this period; None if the run has none, as old runs may."""
