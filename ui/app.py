@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from monitor.core.users import Role
 from monitor.page.frame import run_view
 
 VIEWS = Path(__file__).parent / "views"
@@ -25,6 +26,8 @@ MENU = {
         ("data", "Data and jobs", "database"),
     ],
 }
+# Analysts see every view. No one else sees one that is not named here.
+OPEN_TO: dict[str, Role] = {}
 
 run_view(
     {
@@ -32,5 +35,6 @@ run_view(
             (VIEWS / f"{name}.py", title, f":material/{icon}:") for name, title, icon in views
         ]
         for section, views in MENU.items()
-    }
+    },
+    OPEN_TO,
 )

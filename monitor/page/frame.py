@@ -1,10 +1,9 @@
 """What surrounds every view: sign-in, navigation, the as-of date, and an analysis's title."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import NoReturn
 
 import streamlit as st
 
@@ -12,13 +11,13 @@ from monitor.analyses import registry
 from monitor.charts.figure import Results
 from monitor.core import periods
 from monitor.core.clock import end_of, utc_now
+from monitor.core.users import Role
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.overview.markup import render, styles
 from monitor.page import state
 from monitor.page.choices import choose, choose_day
 from monitor.page.elements import note, title
-from monitor.settings.service import SignIn
 from monitor.store.loads import entered_later
 from monitor.store.runs import Run
 
@@ -34,16 +33,31 @@ INBOX_FOLDERS = {
 
 Menu = Mapping[str, Sequence[tuple[Path, str, str]]]  # by section: script, title and icon
 
-Access = Literal["admitted", "refused", "signed out"]
 
+def run_view(menu: Menu, open_to: Mapping[str, Role]) -> None:
+    """Show the view that the URL names, to a user who may see it.
 
-def run_view(menu: Menu) -> None:
-    """Show the view that the URL names, to a reader who may see it."""
+    Args:
+        menu: Every view. Analysts see them all.
+        open_to: The views that another role sees too, by the name of their script.
+    """
     st.set_page_config(page_icon=LOGO, layout="wide", initial_sidebar_state=215)
     st.html(styles("overview/board.css", "overview/tables.css", "page/page.css"))
     state.begin_drawing()
+    user = state.user()
+    closed = {
+        name
+        for path, name, _ in chain(*menu.values())
+        if not user.has(Role.ANALYST, open_to.get(path.stem, Role.ANALYST))
+    }
+    hidden = closed if user.has(Role.READER) else set()
     pages = {
-        section: [st.Page(path, title=name, icon=icon) for path, name, icon in views]
+        section: [
+            st.Page(
+                path, title=name, icon=icon, visibility="hidden" if name in hidden else "visible"
+            )
+            for path, name, icon in views
+        ]
         for section, views in menu.items()
     }
     view = st.navigation(pages, expanded=True)
@@ -54,6 +68,9 @@ def run_view(menu: Menu) -> None:
         finally:
             _show_ribbon()
         _ask_to_sign_in()
+        if view.title in closed:
+            title(view.title, "Your role does not open this view.")
+            st.stop()
         if not state.as_of():
             _offer_newer_results({run.id for run in state.published().runs.values()})
         view.run()
@@ -65,7 +82,7 @@ def _show_ribbon() -> None:
     # By its number, a script that drives the page can tell a new drawing from the last.
     drawing = next(st.session_state.setdefault("drawings", count(1)))
     moment, later = state.as_of(), None
-    if moment and _access() == "admitted":
+    if moment:
         with state.database().reading() as connection:
             later = entered_later(connection, moment)
     flags = {"simulated": state.settings().simulated, "at": moment, "entered_later": later}
@@ -82,45 +99,29 @@ def _offer_newer_results(shown: set[int]) -> None:
                 st.rerun()
 
 
-def _access() -> Access:
-    rules = state.settings().sign_in
-    return "admitted" if rules is None else access_of(rules, st.user, utc_now())
-
-
 def _ask_to_sign_in() -> None:
-    found = _access()
-    if found == "signed out":
+    if (user := state.visitor()) is None:
         title(NAME, "This page holds confidential data.")
         st.button("Sign in", on_click=st.login, type="primary")
         st.stop()
-    if found == "refused":
-        title(NAME, f"{state.user() or 'This account'} is not on the list of readers.")
+    if not user.has(Role.READER):
+        title(NAME, f"{user.name or 'This account'} is not on the list of readers.")
         st.stop()
 
 
 def _show_sidebar() -> None:
-    meaning = "Show every page as it stood at the end of this day, in UTC. Empty means now."
-    with st.sidebar:
-        day = choose_day("As of", key=state.AS_OF, latest=utc_now().date(), help=meaning)
-    state.drawing().as_of = end_of(day) if day else None
+    user = state.user()
+    # Two days' totals could differ by one bank's revision, so a reader cannot choose the day.
+    if user.has(Role.ANALYST, Role.OPERATOR):
+        meaning = "Show every page as it stood at the end of this day, in UTC. Empty means now."
+        with st.sidebar:
+            day = choose_day("As of", key=state.AS_OF, latest=utc_now().date(), help=meaning)
+        state.drawing().as_of = end_of(day) if day else None
+    if user.roles is not None:
+        roles = ", ".join(sorted(user.roles - {Role.READER} or user.roles))
+        st.sidebar.text(f"{user.name}\n{roles.capitalize()}".strip())
     if state.settings().sign_in and st.user.get("is_logged_in"):
-        st.sidebar.text(state.user())
         st.sidebar.button("Sign out", on_click=st.logout, type="tertiary")
-
-
-def access_of(rules: SignIn, claims: Mapping[str, Any], now: datetime) -> Access:
-    """Judge a reader by the claims of their ID token."""
-    age = now.timestamp() - claims.get("iat", 0)
-    if not claims.get("is_logged_in") or age > rules.hours * 3600:
-        return "signed out"
-    # Some providers leave this claim out, and some send it as text.
-    if str(claims.get("email_verified", True)).lower() != "true":
-        return "refused"
-    email = str(claims.get("email", ""))
-    name, _, domain = email.lower().partition("@")
-    # Lower-casing maps some other letters onto ASCII, which would make two addresses one.
-    listed = email.isascii() and {f"{name}@{domain}", f"*@{domain}"} & set(rules.allowed)
-    return "admitted" if listed else "refused"
 
 
 def open_analysis(name: str, *, lead: str, heading: str = "", dataset: str = "Dataset") -> Results:

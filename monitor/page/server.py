@@ -19,6 +19,7 @@ from monitor.charts import palette
 from monitor.core.software import shipped
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
+from monitor.settings.service import Roles
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 SHUTDOWN_SECONDS = 3
@@ -90,6 +91,11 @@ def check_exposure(settings: Settings) -> None:
         raise SettingsError("Sign-in needs a page_url that starts with https://.")
     if settings.page_user_header and (settings.sign_in or not settings.page_trusted_proxy):
         raise SettingsError("page_user_header needs page_trusted_proxy, and no [sign_in].")
+    has_roles = settings.roles != Roles()
+    if has_roles and not (settings.sign_in or settings.page_user_header):
+        raise SettingsError("[roles] needs [sign_in] or page_user_header, to tell who is who.")
+    if settings.sign_in and not (has_roles or settings.sign_in.allowed):
+        raise SettingsError("[sign_in] would admit no one. List the page's users under [roles].")
 
 
 def local_url(settings: Settings, listener: socket.socket) -> str:

@@ -12,7 +12,9 @@ import streamlit as st
 
 from monitor.charts.figure import Results
 from monitor.core.clock import utc_now
+from monitor.core.users import User
 from monitor.overview.headlines import HeadlineStatus, readings
+from monitor.page.access import user_of
 from monitor.settings import Settings, default_home, load_settings
 from monitor.settings.alerts import events_of
 from monitor.store.database import Database, open_database
@@ -77,9 +79,14 @@ def failures() -> list[str]:
         return [each.message for each in open_failures(connection)]
 
 
-def user() -> str | None:
-    """Who is signed in, if the page asks."""
-    return cast("str | None", st.user.get("email"))
+def visitor() -> User | None:
+    """Who is at the page, or None if they have yet to sign in."""
+    return user_of(settings(), st.user, utc_now())
+
+
+def user() -> User:
+    """Who is at the page. Until they have signed in, they have no name and no roles."""
+    return visitor() or User("", "page", frozenset())
 
 
 def remembered(run: Run, key: Hashable, compute: Callable[[], T]) -> T:

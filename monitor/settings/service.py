@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, SecretStr
 
 from monitor.core.models import Frozen
+from monitor.core.users import Role
 from monitor.kinds import Kind
 from monitor.settings.alerts import Addresses
 from monitor.sources.options import ECB_KEY
@@ -15,17 +16,36 @@ WebAddress = Annotated[
     Field(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$"),
     AfterValidator(lambda address: address.rstrip("/")),
 ]
-Readers = Annotated[str, Field(pattern=r"^(\*|[^\s@*]+)@[^\s@*]+$"), AfterValidator(str.lower)]
+Account = Annotated[
+    str, Field(pattern=r"^(\*@[^\s@*]+|[^@*]+(@[^\s@*]+)?)$"), AfterValidator(str.lower)
+]
 
 
 class SignIn(Frozen):
     issuer: WebAddress = Field(description="The OpenID Connect provider's issuer address.")
     client_id: str = Field(description="The page's client id at the provider.")
     client_secret: SecretStr = Field(description="The page's client secret at the provider.")
-    allowed: tuple[Readers, ...] = Field(
-        min_length=1, description="Who may read: email addresses, or `*@domain` for a whole domain."
+    allowed: tuple[Account, ...] = Field(
+        default=(), description="Analysts, beside those under `roles`."
     )
     hours: float = Field(default=12, gt=0, description="How long a sign-in lasts.")
+
+
+class Roles(Frozen):
+    """Each lists email addresses, a proxy's user names, or `*@domain` for all others there."""
+
+    readers: tuple[Account, ...] = Field(
+        default=(), description="Who sees what a masked briefing shows, and no more."
+    )
+    analysts: tuple[Account, ...] = Field(
+        default=(), description="Who sees banks, and comments, reviews and drafts."
+    )
+    approvers: tuple[Account, ...] = Field(
+        default=(), description="Analysts who approve others' drafts. Default: every analyst."
+    )
+    operators: tuple[Account, ...] = Field(
+        default=(), description="Who handles loads and datasets, and makes backups."
+    )
 
 
 class PageSettings(Frozen):
@@ -44,9 +64,14 @@ class PageSettings(Frozen):
     page_user_header: str | None = Field(
         default=None, description="The header in which the trusted proxy names the reader."
     )
+    page_proxy_role: Role = Field(
+        default=Role.READER,
+        description="The role of whoever the trusted proxy does not name, or `roles` do not list.",
+    )
     sign_in: SignIn | None = Field(
         default=None, description="Ask readers to sign in with OpenID Connect."
     )
+    roles: Roles = Field(default_factory=Roles, description="Who may do what, once signed in.")
     briefing_to: Addresses = Field(default=(), description="Who gets the briefing each quarter.")
     briefing_masks_names: bool = Field(
         default=True, description="Mask banks' names in the briefing that goes out by mail."

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from hashlib import sha256
 from typing import Literal
@@ -34,6 +34,8 @@ editions = sa.Table(
     sa.Column("quarter", sa.Text, unique=True),
     sa.Column("approver", sa.Text),
     sa.Column("approved_at", Moment),
+    sa.Column("issued_before", sa.Integer),
+    sa.Column("awaited", sa.JSON, nullable=False, server_default="[]"),
 )
 
 edition_files = sa.Table(
@@ -65,6 +67,9 @@ class Edition:
     quarter: str | None = None  # for which the schedule made it
     approver: str | None = None
     approved_at: datetime | None = None
+    # How many editions had been issued when it was saved. None if an earlier release saved it.
+    issued_before: int | None = None
+    awaited: list[str] = field(default_factory=list)  # the datasets that then awaited a refresh
 
 
 def list_editions(connection: sa.Connection) -> list[Edition]:

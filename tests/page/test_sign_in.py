@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from monitor.page.frame import access_of
-from monitor.settings.service import SignIn
+from monitor.page.access import user_of
+from monitor.settings.service import PageSettings, SignIn
 from tests.alerts.helpers import MailCatcher, free_port
 from tests.briefing.helpers import RULE, secret_book
 from tests.core.helpers import write, write_book
@@ -38,9 +38,9 @@ RULES = SignIn(
     ],
 )
 def test_only_a_fresh_verified_and_listed_address_is_admitted(claims, expected):
-    assert (
-        access_of(RULES, {"is_logged_in": True, "iat": NOW.timestamp()} | claims, NOW) == expected
-    )
+    claims = {"is_logged_in": True, "iat": NOW.timestamp()} | claims
+    user = user_of(PageSettings(sign_in=RULES), claims, NOW)
+    assert expected == ("signed out" if user is None else "admitted" if user.roles else "refused")
 
 
 @pytest.fixture(scope="module")

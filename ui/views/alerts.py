@@ -130,7 +130,7 @@ def show_trail(alert: Alert) -> None:
     # The box is emptied by this reader's own comments alone, so that no one else's loses a draft.
     sent = st.session_state.setdefault(f"sent-{alert.episode.id}", 0)
     with st.form(f"remark-{alert.episode.id}", border=False):
-        author = page.user() or st.text_input("Your name", key="author", max_chars=200).strip()
+        author = page.ask_name().name
         key = f"words-{alert.episode.id}-{sent}"
         words = st.text_area("Comment", key=key, max_chars=LONGEST_REMARK)
         with st.container(horizontal=True):

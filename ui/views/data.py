@@ -156,7 +156,7 @@ def show_load(load: Load) -> None:
         only = []
         if len(load.files) > 1:
             only = st.multiselect("Files to retract", counting, placeholder="All of them")
-        user = page.user() or st.text_input("Your name", key="author", max_chars=200).strip()
+        user = page.ask_name().name
         with st.container(horizontal=True):
             accepts = held and st.form_submit_button("Accept held rows", type="primary")
             retracts = st.form_submit_button("Retract load")

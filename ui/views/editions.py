@@ -57,7 +57,7 @@ def ask_choices(saved: DraftChoices, key: str) -> DraftChoices:
     commentary = join_commentary(typed)
     return replace(
         saved,
-        author=page.user() or st.text_input("Your name", key="author", max_chars=200).strip(),
+        author=page.ask_name().name,
         commentary=saved.commentary if split_commentary(commentary) == written else commentary,
         sections=[name for name in SECTIONS if name in sections],
         is_masked=is_masked,
