@@ -382,14 +382,11 @@ def worth_of(connection: sa.Connection, rule: Rule, dataset: str) -> str:
 
 
 def in_a_sentence(rule: Rule, record: TrackRecord | None) -> str:
-    opening = "This rule warns" if rule.kind == "warns" else "This rule describes the present"
-    if record is None:
-        return f"{opening}, and has no record yet: “monitor backtest” makes one."
-    if not record.events:
-        return f"{opening}, and is untested: there was no event to score in {record.data}."
-    p_value = f"p {'' if record.p_value < 0.001 else '= '}{p_in_words(record.p_value)}"
-    return (
-        f"{opening}: in {record.data}, it came before {record.outcome} in {record.hits} of "
-        f"{record.events} cases against {record.by_chance:.1f} by chance, which is "
-        f"{record.verdict} ({p_value})."
-    )
+    """A rule's kind and record in one short clause. The page has the whole record."""
+    if indicator_of(rule.indicator).is_event:
+        return "Reports a fact."
+    kind = "Warns" if rule.kind == "warns" else "Describes the present"
+    if not (record and record.events):
+        return f"{kind}, with no record yet."
+    hits = f"{record.hits} of {record.events} past events"
+    return f"{kind}, and came before {hits} ({record.by_chance:.1f} by chance)."

@@ -8,9 +8,10 @@ from copy import copy
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from monitor.briefing.blocks import Block
 from monitor.briefing.contents import Briefing, Exhibit
 from monitor.briefing.masking import Mask, names_in
-from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, Block, long_date, numbered, outline
+from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, long_date, numbered, outline
 from monitor.briefing.word import as_docx, stamp_docx
 from monitor.core.exporting import ExportTable, as_workbook
 from monitor.core.jobs import step

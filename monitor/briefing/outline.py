@@ -1,19 +1,27 @@
 """A briefing's sections, as blocks of text, tables and charts that HTML and Word both lay out."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date
 from itertools import groupby, pairwise
 from math import floor, isnan, log10
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
-from markdown_it.token import Token
-from markupsafe import Markup
 
 from monitor.analyses import registry
 from monitor.analyses.contract import Unit
+from monitor.briefing.blocks import (
+    Block,
+    ChartBlock,
+    CommentaryBlock,
+    HeadingBlock,
+    ListBlock,
+    MessagesBlock,
+    TableBlock,
+    TextBlock,
+    columns_of,
+)
 from monitor.briefing.contents import Briefing, Exhibit, NameList, WatchList
 from monitor.briefing.masking import WITHHELD
 from monitor.charts.figure import as_svg
@@ -23,8 +31,7 @@ from monitor.errors import MonitorError
 from monitor.overview import board, changes
 from monitor.overview.headlines import Worry
 from monitor.overview.markup import counted
-from monitor.overview.messages import OVERDUE, KeyMessage, alert_groups, alert_line, listed
-from monitor.store.published import MOST_NAMED
+from monitor.overview.messages import OVERDUE, alert_groups, alert_line, listed
 from monitor.store.runs import Run
 
 TITLE = "Systemic risk briefing"
@@ -35,66 +42,6 @@ MOST_DECIMALS = 4
 
 # Commentary holds no HTML and fetches no picture. A line break stays one.
 MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
-
-
-@dataclass(frozen=True)
-class HeadingBlock:
-    text: str
-    detail: str = ""
-    level: int = 2  # sections are at 1
-
-
-@dataclass(frozen=True)
-class TextBlock:
-    text: str
-    quiet: bool = False
-
-
-@dataclass(frozen=True)
-class ListBlock:
-    items: Sequence[str]
-
-
-@dataclass(frozen=True)
-class MessagesBlock:
-    messages: Sequence[KeyMessage]
-
-
-@dataclass(frozen=True)
-class CommentaryBlock:
-    tokens: Sequence[Token]  # of Markdown
-
-
-class TableColumn(NamedTuple):
-    name: str
-    width: float  # relative to the others
-    is_number: bool = False
-
-
-@dataclass(frozen=True)
-class TableBlock:
-    """A cell's first line is its own, and any further ones explain it."""
-
-    columns: Sequence[TableColumn]
-    rows: Sequence[Sequence[str]]
-    shades: Sequence[str] = ()  # of each row's first cell
-    as_html: Markup | None = None  # a richer form of the same
-
-    @property
-    def is_short(self) -> bool:
-        """Whether it is to stay on one page."""
-        return len(self.rows) <= MOST_NAMED
-
-
-@dataclass(frozen=True)
-class ChartBlock:
-    svg: str
-    description: str
-
-
-Block = (
-    HeadingBlock | TextBlock | ListBlock | MessagesBlock | CommentaryBlock | TableBlock | ChartBlock
-)
 
 
 class Section(NamedTuple):
@@ -171,7 +118,7 @@ def _readings(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block
     columns = [("Worry", 1.2), ("Headline", 6), ("Data", 1.8), ("Level and change", 2, True)]
     if rows:
         html = board.board(overview, briefing.day, specialist=specialist)
-        yield TableBlock(_columns(columns), rows, [row.shade for row in shown], html)
+        yield TableBlock(columns_of(columns), rows, [row.shade for row in shown], html)
 
 
 def _with_state(words: str, state: str) -> str:
@@ -206,7 +153,7 @@ def _watch_table(watched: WatchList) -> TableBlock:
         for bank in watched.banks.astype({"change": float}).to_dict("records")
     ]
     columns = [("Rank", 1.1), ("Bank", 3.2), ("Why", 6), ("Texas ratio", 1.1, True)]
-    return TableBlock(_columns(columns), rows)
+    return TableBlock(columns_of(columns), rows)
 
 
 def _places(change: float) -> str:
@@ -246,7 +193,7 @@ def _name_table(named: NameList) -> TableBlock:
     decimals = min(max(0, 1 - floor(log10(smallest))), MOST_DECIMALS)
     caption = declared.meaning.rstrip(".")
     rows = [(part.name, unit.level(part.value, decimals)) for part in named.parts]
-    return TableBlock(_columns([(noun, 1), (caption, 1, True)]), rows)
+    return TableBlock(columns_of([(noun, 1), (caption, 1, True)]), rows)
 
 
 def _alerts(briefing: Briefing) -> Iterator[Block]:
@@ -317,7 +264,7 @@ def _change_table(
         for row in changes.change_rows(shown, explanations)
     ]
     columns = [("Headline", 3.2), ("Before", 1.7, True), ("Now", 1.7, True), ("Why, and who", 5.4)]
-    return TableBlock(_columns(columns), rows)
+    return TableBlock(columns_of(columns), rows)
 
 
 def _revisions(explanation: Explanation) -> Iterator[str]:
@@ -361,7 +308,7 @@ def _data(briefing: Briefing) -> Iterator[Block]:
         for title, dataset, state, through, due, run, known_at, _ in dates.rows
     ]
     columns = [("Dataset", 3), ("State", 2), ("Data through", 2), ("More due by", 2)]
-    yield TableBlock(_columns([*columns, ("Run, and its day", 2, True)]), rows)
+    yield TableBlock(columns_of([*columns, ("Run, and its day", 2, True)]), rows)
     if briefing.left_out:
         yield from (HeadingBlock("What is left out"), ListBlock(briefing.left_out))
 
@@ -393,10 +340,6 @@ def _specialists(briefing: Briefing) -> Iterator[Block]:
 def _through(briefing: Briefing, run: Run) -> str:
     state = next(each.state for each in briefing.overview.freshness if each.run == run.id)
     return _with_state(f"data through {run.data_through}", state)
-
-
-def _columns(columns: Sequence[tuple[Any, ...]]) -> list[TableColumn]:
-    return [TableColumn(*each) for each in columns]
 
 
 SECTIONS = {

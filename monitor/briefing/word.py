@@ -14,12 +14,22 @@ from docx.shared import Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 from markdown_it.tree import SyntaxTreeNode
 
-from monitor.briefing import outline
-from monitor.briefing.outline import TITLE, Block, TableBlock, TableColumn
+from monitor.briefing.blocks import (
+    Block,
+    ChartBlock,
+    CommentaryBlock,
+    HeadingBlock,
+    ListBlock,
+    MessagesBlock,
+    TableBlock,
+    TableColumn,
+    TextBlock,
+)
+from monitor.briefing.outline import TITLE
 from monitor.charts.figure import svg_as_png
 from monitor.overview.messages import word_for
 
-PAGE_MM, MARGIN_MM = (210, 297), 20
+PAGE_MM, MARGIN_MM = (210, 297), 17
 TEXT_MM = PAGE_MM[0] - 2 * MARGIN_MM
 TALLEST_CHART_MM = 110
 INK, QUIET, BLUE, RULE = "1C2530", "535D69", "1F5C8F", "C9CDD2"
@@ -29,14 +39,14 @@ STAMP = "Stamp"
 # Each style's size in points, colour, and space before and after.
 STYLES = {
     "Normal": (10, INK, 0, 6),
-    "Title": (26, INK, 0, 6),
+    "Title": (22, INK, 0, 6),
     "Subtitle": (11, QUIET, 0, 2),
     STAMP: (9, QUIET, 0, 0),
-    "Heading 1": (15, BLUE, 20, 6),
+    "Heading 1": (14, BLUE, 12, 4),
     "Heading 2": (10.5, INK, 10, 3),
-    "Key Message": (11.5, INK, 0, 9),
+    "Key Message": (9.5, INK, 0, 7),
     "Note": (8.5, QUIET, 4, 6),
-    "Cell": (9, INK, 2.5, 2.5),
+    "Cell": (8.5, INK, 1.5, 1.5),
     "Footer": (8, QUIET, 0, 0),
 }
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -88,28 +98,31 @@ def _blank(footer: str) -> Any:
 
 def _add(document: Any, block: Block) -> None:
     match block:
-        case outline.HeadingBlock(text, detail, level):
+        case HeadingBlock(text, detail, level, starts_page):
             heading = document.add_heading(level=level)
+            heading.paragraph_format.page_break_before = starts_page
             _run(heading, text)
             if detail:
                 _quiet(_run(heading, f"  {detail}")).bold = False
-        case outline.MessagesBlock(messages):
+        case MessagesBlock(messages):
             for message in messages:
                 paragraph = document.add_paragraph(style="Key Message")
+                if message.question:
+                    _quiet(_run(paragraph, f"{message.question.value}\n"))
                 _run(paragraph, f"{message.lead} ").bold = True
                 _run(paragraph, message.text)
                 worry = message.reading and message.reading.worry
                 _bar(paragraph, BARS.get(word_for(worry) if worry else "", RULE))
-        case outline.TextBlock(text, quiet):
+        case TextBlock(text, quiet):
             _run(document.add_paragraph(style="Note" if quiet else "Normal"), text)
-        case outline.ListBlock(items):
+        case ListBlock(items):
             for item in items:
                 _lines(document.add_paragraph(style="List Bullet"), item)
-        case outline.CommentaryBlock(tokens):
+        case CommentaryBlock(tokens):
             _commentary(document, SyntaxTreeNode(tokens), "Normal")
-        case outline.TableBlock():
+        case TableBlock():
             _table(document, block)
-        case outline.ChartBlock(svg, description):
+        case ChartBlock(svg, description):
             _chart(document, svg, description)
 
 

@@ -179,13 +179,11 @@ def test_a_rule_is_scored_on_its_own_outcome_and_its_next_alert_states_that_reco
     write_survey(home, [*values, 2])
     monitor("refresh")
     said = text_of(mail.take()[-1])
-    assert (
-        "This rule warns: in us from 2000 to 2009, it came before a slump in 5 of 6 cases" in said
-    )
+    assert "Warns, and came before 5 of 6 past events" in said
 
     (home / "monitor.toml").write_text(SETTINGS.replace("above = 1", "above = 1.5"))
     monitor("refresh")
-    assert "has no record yet" in monitor("alerts", "show", 2).stdout
+    assert "with no record yet" in monitor("alerts", "show", 2).stdout
 
 
 def test_an_alarm_on_an_epochs_data_lies_inside_that_epochs_event_and_before_the_next():

@@ -150,7 +150,7 @@ def acknowledge(reader, then):
 def test_a_links_alert_keeps_the_comments_of_two_who_write_at_once(desk, reader, colleague):
     path = f"alerts?alert={alert_of(desk, TRAP).episode.id}"
     ann, bo = reader.open(path), colleague.open(path)
-    assert f"{TRAP} stood at 2.0 in 2000Q2." in ann.text and "describes the present" in ann.text
+    assert f"{TRAP} stood at 2.0 in 2000Q2." in ann.text and "Describes the present" in ann.text
     acknowledge(ann, then="Give your name")
     write(bo, "Bo", "It is a merger.")
     write(ann, "Ann", TRAP)

@@ -85,7 +85,7 @@ def test_mail_opens_with_the_key_messages_for_those_who_hear_of_everything(desk,
         and str(first) in Page(text_of(general, "html")).text
     )
     assert text_of(narrow).startswith("FIRING")
-    assert "This rule describes the present, and has no record yet" in text_of(narrow)
+    assert "Describes the present, with no record yet" in text_of(narrow)
 
 
 def test_the_alert_its_mail_and_the_briefing_name_the_same_banks_in_the_same_order(

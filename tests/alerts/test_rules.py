@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.alerts.episodes import STOPPED, RuleEvaluation, RuleSeries
-from monitor.alerts.rules import Rule, best_record, rulebook
+from monitor.alerts.rules import Rule, best_record, indicator_of, rulebook
 from monitor.analyses import registry
 from monitor.errors import SettingsError
 from monitor.settings import load_settings
@@ -40,6 +40,8 @@ def test_every_analysis_has_default_rules_named_after_it(book):
 def test_a_default_has_a_record_and_warns_only_if_that_beats_chance(book):
     """After a change to a default rule, benchmarks/alerts.py writes its record anew."""
     for rule in (rule for rule in book("").rules.values() if rule.analysis != "monitor"):
+        if indicator_of(rule.indicator).is_event:  # a fact needs no record
+            continue
         record = best_record(rule)
         # No public loan book has maturities.
         assert bool(record) == (rule.name != "loans-more-alike-at-one-maturity"), rule.name
