@@ -98,6 +98,7 @@ def load(
     """Load files from anywhere. The next refresh computes from them."""
     from monitor.ingest.loading import Loader
     from monitor.sources.options import ReadOptions
+    from monitor.sources.proposals import entry_of
     from monitor.store.database import REFRESH_LOCK
 
     chosen = {
@@ -120,7 +121,8 @@ def load(
     with opened() as (settings, database), database.lock(REFRESH_LOCK):
         if like is not None and like not in settings.files:
             raise SettingsError(f'--like {like}: the settings have no [files."{like}"].')
-        options = ReadOptions.model_validate((dict(settings.files[like]) if like else {}) | given)
+        start = settings.files[like] if like else ReadOptions()
+        options = {path: settings.files.get(entry_of(path.resolve()), start) for path in files}
         loader = Loader(
             database=database,
             settings=settings,
@@ -131,7 +133,7 @@ def load(
             dry_run=dry_run,
             quoting=dry_run or sys.stderr.isatty(),
         )
-        for batch in _batches(kind, name, files, options):
+        for batch in _batches(kind, name, {path: options[path].merged(given) for path in files}):
             loader.load(batch)
     if report.done and not dry_run:
         log.info("`monitor refresh` computes from what is loaded.")
@@ -148,11 +150,11 @@ def _values_by_column(texts: list[str] | None, option: str) -> dict[str, list[st
     return values
 
 
-def _batches(kind: Kind, name: str, files: list[Path], options: ReadOptions) -> list[Batch]:
+def _batches(kind: Kind, name: str, files: dict[Path, ReadOptions]) -> list[Batch]:
     from monitor.ingest.inbox import Batch, kind_of
 
     by_kind: dict[Kind, dict[Path, ReadOptions]] = {}
-    for path in files:
+    for path, options in files.items():
         own = kind_of(path.name, kind)
         by_kind.setdefault(own, {})[path.resolve()] = (
             options if own is kind else options.for_kind(own)

@@ -34,6 +34,8 @@ from monitor.ingest.inbox import (
 )
 from monitor.kinds import Kind
 from monitor.settings import Settings
+from monitor.sources.options import ReadOptions
+from monitor.sources.proposals import settings_block
 from monitor.store import datasets, jobs, loads
 from monitor.store.database import Database
 from monitor.store.jobs import FailedFile
@@ -250,6 +252,10 @@ class Loader:
         for file, reading in readings.items() if self.dry_run else ():
             heading = f"{file.source.path} was understood so:"
             self.report.did("\n  ".join([heading, *reading.understood]))
+            if file.source.options != "{}":
+                options = ReadOptions.model_validate_json(file.source.options)
+                block = settings_block(Path(file.source.path), options)
+                self.report.did(f"Its settings, for monitor.toml:\n{block}")
         screen = slips.Screen(known, holding=not batch.is_reread, comparing=self.dry_run)
         for file, reading in readings.items():
             file.frame = screen.with_left_out(file.frame, reading.left_out)

@@ -1,6 +1,7 @@
 """What a user can tell the readers, where a file does not settle it."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -20,6 +21,14 @@ def _listed(given: object) -> object:
     """One value may stand without brackets, and a number without quotation marks."""
     values = given if isinstance(given, list | tuple) else [given]
     return [str(value) if type(value) is int else value for value in values]
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    if isinstance(old, tuple) and isinstance(new, list):
+        return tuple(dict.fromkeys((*old, *new)))
+    return new
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
@@ -47,6 +56,14 @@ class ReadOptions(Frozen):
     )
     ignore: Texts = Field(
         default=(), description="Columns that do not bear on the amounts, whatever they hold."
+    )
+    totals: dict[str, Texts] = Field(
+        default_factory=dict,
+        description="Under `bank`, `lender`, `borrower`, `ticker` or a column that is added up, "
+        "the names that stand for the sum of others, and are left out.",
+    )
+    not_totals: dict[str, Texts] = Field(
+        default_factory=dict, description="Likewise, the names that only look like totals."
     )
     date_origin: DateOrigin | None = Field(
         default=None,
@@ -76,6 +93,10 @@ class ReadOptions(Frozen):
     quoted_as: Quotation = Field(
         default="prices", description="What the numbers in a table of prices are."
     )
+
+    def merged(self, settings: Mapping[str, object]) -> Self:
+        """These options with further ones. Tables and lists are added to, and not replaced."""
+        return self.model_validate(_merged(self.model_dump(exclude_unset=True), settings))
 
     def for_kind(self, kind: Kind) -> Self:
         """A dataset's options as they apply to one of its files, which may be a list beside it."""

@@ -34,6 +34,7 @@ from monitor.sources.layouts import (
 )
 from monitor.sources.layouts.wide import period_columns
 from monitor.sources.options import ReadOptions
+from monitor.sources.proposals import UndeclaredError, proposal
 
 __all__ = ["ReadResult", "naming", "read"]
 
@@ -90,15 +91,22 @@ def read(
     """
     with naming(str(path), confidential=confidential):
         _refuse_unknown_names(kind, options)
-        parts: dict[Place, ReadResult] = {}
-        skipped: list[str] = []
-        for member in members(path):
-            if member.place and _is_other_content(member, kind):
-                skipped.append(f"left out {member.place}, which does not hold {kind}")
-            else:
-                with naming(member.place, confidential=confidential):
-                    parts |= _read_member(member, kind, options, confidential, skipped)
-        return joined(parts, kind, skipped)
+        try:
+            return _read_parts(path, kind, options, confidential)
+        except UndeclaredError as error:
+            raise InputError(proposal(error, path, options, confidential)) from None
+
+
+def _read_parts(path: Path, kind: Kind, options: ReadOptions, confidential: bool) -> ReadResult:
+    parts: dict[Place, ReadResult] = {}
+    skipped: list[str] = []
+    for member in members(path):
+        if member.place and _is_other_content(member, kind):
+            skipped.append(f"left out {member.place}, which does not hold {kind}")
+        else:
+            with naming(member.place, confidential=confidential):
+                parts |= _read_member(member, kind, options, confidential, skipped)
+    return joined(parts, kind, skipped)
 
 
 @contextmanager
@@ -107,6 +115,9 @@ def naming(place: str, *, confidential: bool = False) -> Iterator[None]:
     prefix = f"{place}: " if place else ""
     try:
         yield
+    except UndeclaredError as error:
+        error.args = (f"{prefix}{error}",)
+        raise
     except InputError as error:
         raise InputError(f"{prefix}{error}") from error.__cause__
     except MemoryError:

@@ -26,6 +26,7 @@ MISSING = (
     *("na", "n/a", "n.a.", "n.a", "#n/a", "#na", "#nv", "<na>", "nan", "null", "none"),
     *("nd", "nc", "nm", "nr", "ns", "nv", "nat", "(na)", "(null)", "@na", "#null!", "*"),
     *("k.a.", "k. a.", "s/d", "s.o.", "missing", "no data", "not available"),
+    *("conf", "ni"),  # confidential, and not informed
 )
 # Such marks in other languages (`n.d.`, `#N/B`), and those that go on to give a reason:
 # Bloomberg's, Datastream's, Refinitiv's, and those of Stata and SAS.
