@@ -1,6 +1,7 @@
 """The main job: load what is new, compute what is out of date, evaluate rules, deliver mail."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -13,11 +14,13 @@ from monitor.core.jobs import JobReport, step
 from monitor.core.notes import Topic
 from monitor.engine import planning
 from monitor.engine.workers import RunsAhead
+from monitor.errors import SettingsError
 from monitor.ingest.inbox import Inbox, Source, make_inbox
 from monitor.ingest.loading import Loader
 from monitor.settings import Settings
 from monitor.store import jobs, loads
 from monitor.store.database import REFRESH_LOCK, Database
+from monitor.store.datasets import keep_only
 from monitor.store.runs import Purpose, RunSpec
 
 
@@ -107,6 +110,7 @@ class Refresher:
             return loads.last_load_id(connection)
 
     def _compute(self, report: JobReport, ahead: RunsAhead) -> None:
+        self._retire_unchosen()
         with self.database.reading() as connection:
             shortlist = planning.Shortlist(connection, self.settings)
             now = loads.present(connection, self.clock())
@@ -123,6 +127,16 @@ class Refresher:
         for spec in first_due:
             with report.catch(f"{spec.analysis} {spec.dataset}", topic=Topic.FAILED_RUN):
                 self._recompute(spec.analysis, spec.dataset, report, ahead)
+
+    def _retire_unchosen(self) -> None:
+        """Take a country or region that has left the settings off the overview."""
+        with self.database.writing() as connection:
+            now = loads.present(connection, self.clock())
+            for analysis in registry.analyses():
+                if analysis.datasets:
+                    with suppress(SettingsError):  # reported when its runs are planned
+                        chosen = planning.datasets(connection, self.settings, analysis.name)
+                        keep_only(connection, analysis.name, chosen, now)
 
     def _for_each_dataset(
         self, names: Sequence[str], act: Callable[[str, str, JobReport], None], report: JobReport

@@ -17,6 +17,7 @@ MENU = {
         ("loans", "Loan portfolios", "hub"),
         ("markets", "Market states", "show_chart"),
         ("sentiment", "Lending sentiment", "swap_vert"),
+        ("credit", "Credit cycle", "waves"),
         ("herding", "Balance sheets", "scatter_plot"),
         ("vulnerability", "Vulnerability", "crisis_alert"),
         ("bank", "One bank", "account_balance"),

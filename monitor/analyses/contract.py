@@ -360,5 +360,8 @@ class Analysis(Generic[S]):
     awaited_series: Callable[[S, str], tuple[str, ...]] = lambda settings, dataset: ()
     # Datasets that settings define, such as regions. Otherwise each folder of data is one.
     datasets: Callable[[S], tuple[str, ...]] | None = None
+    # The datasets, chosen or not, that a backtest pools when it has a list of crises by country.
+    pooled: Callable[[S], tuple[str, ...]] | None = None
+    unlisted_without_data: bool = False  # until it has a run, no table has a row for it
     # Raises InputError if a file of series holds values that such a dataset could never use.
     check_series: Callable[[pd.DataFrame, S, str], None] | None = None

@@ -67,12 +67,7 @@ class InputHistory:
     @cached_property
     def days(self) -> list[date]:
         """The days on which something arrived or was revised, while the leading input ran."""
-        frames = self.frames(self._today)
-        leading = frames[self._scope.kinds[0]]
-        if self._scope.kinds[0] is Kind.SERIES:
-            leading = leading[
-                leading["series"].isin(self._scope.awaited_series or self._scope.series[:1])
-            ]
+        frames, leading = self.frames(self._today), self._leading(self._today)
         if leading.empty:
             return []
         first, last = leading[RELEASED].min().date(), leading[RELEASED].max().date() + AFTERMATH
@@ -80,13 +75,25 @@ class InputHistory:
         days = released.union(self._revisions)
         return sorted(day for day in days if first <= day <= min(last, self._today))
 
-    def data_through(self, days: Sequence[date]) -> list[str | None]:
-        """For some days of one version, the last period of the leading input released by each."""
-        leading = self.frames(days[0])[self._scope.kinds[0]]
+    def _leading(self, day: date) -> pd.DataFrame:
+        rows = self.frames(day)[self._scope.kinds[0]]
+        if self._scope.kinds[0] is not Kind.SERIES:
+            return rows
+        return rows[rows["series"].isin(self._scope.awaited_series or self._scope.series[:1])]
+
+    def data_through(self, days: Sequence[date], months: int) -> list[str | None]:
+        """For some days of one version, the last period of the leading input released by each.
+
+        A series is stored by dates, which are given as periods of so many `months`.
+        """
+        leading = self._leading(days[0])
         column = "period" if "period" in leading else "date"
         pairs = leading[[RELEASED, column]].drop_duplicates().sort_values(RELEASED)
         released = pairs[RELEASED].dt.date.tolist()
-        reached = [None, *accumulate(pairs[column].astype("str"), max)]
+        labels = pairs[column].astype("str").tolist()
+        if self._scope.kinds[0] is Kind.SERIES:
+            labels = [periods.containing(day, months) for day in pairs[column].dt.date]
+        reached = [None, *accumulate(labels, max)]
         return [reached[bisect_right(released, day)] for day in days]
 
     def version(self, day: date) -> int:
@@ -299,7 +306,8 @@ class PastOnlyReplay(AnalysisReplay):
             ]
             signalled = sorted({row.period for rows in whole.rows.values() for row in rows})
             asked, shown = set(days), 0
-            reached = list(self.inputs.data_through(releases))
+            months = periods.months_in(whole.data_through) if whole.data_through else 0
+            reached = self.inputs.data_through(releases, months)
             labels = sorted({*signalled, *filter(None, (*reached, whole.data_through))})
             for day, through in zip(releases, reached, strict=True):
                 count = bisect_right(signalled, through or "")

@@ -5,17 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from fnmatch import fnmatchcase
+from functools import partial
 from hashlib import sha256
 from importlib.resources import files
 from itertools import groupby, zip_longest
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from monitor.alerts.episodes import Point, RuleEvaluation, RuleSeries, series_scope
 from monitor.alerts.rules import OWN, STRESS_EVENT, Rule, Rulebook, TrackRecord, declared
 from monitor.analyses import registry
-from monitor.backtest.records import RuleRecord, ThresholdScore, method_of
+from monitor.backtest import pooling
+from monitor.backtest.records import RuleRecord, ThresholdScore, method_of, stored_records
 from monitor.backtest.replay import AnalysisReplay, PastOnlyReplay, Replay, SeriesReplay, Snapshot
 from monitor.backtest.scoring import Alarm, Scorer
 from monitor.core import periods
@@ -30,12 +32,26 @@ from monitor.settings import Settings
 from monitor.settings.alerts import Event, events_of
 from monitor.store import loads
 from monitor.store.alerts import Episode
-from monitor.store.backtests import add_records
+from monitor.store.backtests import POOLED, add_records
 from monitor.store.database import Database
 from monitor.store.published import Published
 from monitor.store.runs import RunSpec
 
 SWEEP_QUANTILES = (0, 0.4, 0.6, 0.8, 0.9, 0.96)  # of the values beyond the median
+
+
+class Trial(NamedTuple):
+    """One rule replayed on one dataset, and ready to be scored."""
+
+    replay: Replay
+    daily: dict[date, RuleSeries]
+    scorer: Scorer
+    alarms: list[Alarm]
+
+    @property
+    def days(self) -> list[date]:
+        """The days replayed on which the rule had a series to judge."""
+        return sorted(self.daily.keys() & self.scorer.covered)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +63,7 @@ class Backtest:
     book: Rulebook
     now: datetime
     every_release: bool = False
+    crises: Sequence[Event] = ()  # by country; without any, those of the last pooled record
 
     def run(self, rules: Sequence[Rule], datasets: str, report: JobReport) -> list[RuleRecord]:
         """The records of some rules on the datasets that match a glob."""
@@ -66,6 +83,12 @@ class Backtest:
                     made_from = spec.input_version, method_of(spec)
                     records += self._scored(own, replay, made_from, report)
                     report.did(f"Replayed {len(replay.snapshots):,} days of {what}.")
+        for name in registry.NAMES if fnmatchcase(POOLED, datasets) else ():
+            own = [
+                rule for rule in rules if rule.analysis == name and declared(rule.indicator).signal
+            ]
+            with report.catch(f"{name} in {POOLED}"):
+                records += self._pooled(name, own, report)
         return records
 
     def _specs(self, pattern: str) -> list[RunSpec]:
@@ -87,9 +110,9 @@ class Backtest:
         self._cover(replay, [rule])
         return self._scored([rule], replay, (version, ""), report)
 
-    def _replayed(self, spec: RunSpec) -> Replay:
+    def _replayed(self, spec: RunSpec, further: Sequence[Rule] = ()) -> Replay:
         # All of the dataset's rules, so that a rule's record does not depend on which were asked.
-        rules = [rule for rule in self.book.rules.values() if _concerns(rule, spec)]
+        rules = [r for r in self.book.rules.values() if _concerns(r, spec) or r in further]
         read = {rule.indicator for rule in rules}
         indicators = tuple(sorted(read.union(*(Evidence(name).indicators for name in read))))
         executor = task_cache(self.settings, spec, _namespace())
@@ -110,6 +133,36 @@ class Backtest:
             replay.cover(days)
             days = [day for rule in rules for day in _halfway_before_firings(rule, replay)]
 
+    def _pooled(self, name: str, rules: Sequence[Rule], report: JobReport) -> list[RuleRecord]:
+        """Score an analysis's rules on the crises of every country that is loaded."""
+        pooled = registry.analysis(name).pooled
+        if not (pooled and rules and (crises := self.crises or self._last_crises(name))):
+            return []
+        with self.database.reading() as connection:
+            now = loads.present(connection, self.now)
+            countries = pooled(self.settings.of_analysis(name))
+            spec_of = partial(planning.spec_at, connection, self.settings, name)
+            specs = [spec for country in countries if (spec := spec_of(country, now))]
+        with step(f"Replaying {name} in {len(specs)} countries"):
+            replays = [self._replayed(spec, rules) for spec in specs]
+        records = []
+        for rule in rules:
+            if trials := list(filter(None, (self._trial(rule, one, crises) for one in replays))):
+                records.append(self._record(rule, POOLED, trials, crises))
+        if records:
+            report.did(f"Replayed {name} in {len(specs)} countries.")
+            loaded = {spec.dataset for spec in specs}
+            if unknown := sorted({code for c in crises for code in c.datasets} - loaded):
+                listed = ", ".join(unknown).upper()
+                report.note(f"Crises are left out, since no data is loaded for {listed}.")
+        return self._kept(POOLED, records)
+
+    def _last_crises(self, analysis: str) -> list[Event]:
+        """The list that an analysis's pooled record was last scored on, if it has one."""
+        records = stored_records(self.database, self.book, self.now)
+        pooled = [r for r in records if (r.analysis, r.dataset) == (analysis, POOLED)]
+        return max(pooled, key=lambda record: record.computed_at).events if pooled else []
+
     def _scored(
         self, rules: Sequence[Rule], replay: Replay, made_from: tuple[str, str], report: JobReport
     ) -> list[RuleRecord]:
@@ -117,33 +170,63 @@ class Backtest:
         records = []
         for rule in rules:
             with report.catch(f"{rule.name} on {replay.dataset or rule.series}"):
-                if record := self._record(rule, replay, *made_from):
-                    records.append(record)
+                if trial := self._trial(rule, replay):
+                    events = trial.scorer.events
+                    records.append(self._record(rule, replay.dataset, [trial], events, *made_from))
                 else:
                     where = replay.dataset or rule.series
                     report.note(f"{rule.name} never had a value to judge in {where}.")
+        return self._kept(replay.dataset, records)
+
+    def _kept(self, dataset: str, records: list[RuleRecord]) -> list[RuleRecord]:
         with self.database.writing() as connection:
             by_rule = {record.rule: record.model_dump_json() for record in records}
-            add_records(connection, replay.dataset, by_rule, self.now)
+            add_records(connection, dataset, by_rule, self.now)
         return records
 
-    def _record(self, rule: Rule, replay: Replay, version: str, method: str) -> RuleRecord | None:
-        dataset, daily = replay.dataset, replay.series_by_day(rule)
+    def _trial(self, rule: Rule, replay: Replay, crises: Sequence[Event] = ()) -> Trial | None:
+        """Replay a rule on one dataset. Any `crises` take the place of its usual events."""
+        daily = replay.series_by_day(rule)
         if not (covered := days_covered(daily, replay.snapshots)):
             return None
-        replayed = sorted(daily.keys() & covered)
         days = rule.outcome.within_days if rule.outcome else self.settings.warning_days
-        events = self._events(rule, replay)
         scorer = Scorer(
-            events=events,
-            window=timedelta(days=days),
+            events=events_of(crises, replay.dataset) if crises else self._events(rule, replay),
+            window=timedelta(days=pooling.WINDOW_DAYS if crises else days),
             covered=covered,
             # An outcome is known only as far as the data goes.
             today=covered[-1] if rule.outcome else self.now.date(),
         )
-        alarms = alarms_of(rule, dataset, daily)
-        score = scorer.score(alarms)
+        return Trial(replay, daily, scorer, alarms_of(rule, replay.dataset, daily))
+
+    def _record(
+        self,
+        rule: Rule,
+        dataset: str,
+        trials: Sequence[Trial],
+        events: Sequence[Event],
+        version: str = "",
+        method: str = "",
+    ) -> RuleRecord:
+        """The record of one trial, or of all countries' together if the dataset is `POOLED`."""
+        notes = [note for trial in trials for note in _failures(trial.replay)]
+        if dataset == POOLED:
+            score = pooling.pooled_score([(trial.scorer, trial.alarms) for trial in trials])
+            alarms = [
+                alarm.model_copy(update={"subject": trial.replay.dataset.upper()})
+                for trial in trials
+                for alarm in trial.alarms
+            ]
+            notes.append(f"{rule.name}: {pooling.recent_record(alarms, score)}")
+            data, outcome, tried = f"{len(trials)} countries", pooling.CRISIS, []
+        else:
+            [(_, daily, scorer, alarms)] = trials
+            score, tried = scorer.score(alarms), list(sweep(rule, dataset, daily, scorer))
+            data = dataset or rule.series
+            outcome = rule.outcome.title if rule.outcome else STRESS_EVENT
         assert score.p_value is not None
+        first = min(trial.scorer.covered[0] for trial in trials)
+        last = max(trial.scorer.covered[-1] for trial in trials)
         return RuleRecord(
             rule=rule.name,
             title=rule.heading,
@@ -154,20 +237,20 @@ class Backtest:
             input_version=version,
             method=method,
             computed_at=self.now,
-            events=events,
-            warning_days=days,
-            watched_from=covered[0],
-            watched_until=covered[-1],
-            days_replayed=len(replayed),
-            days_rebuilt=len(replay.inputs.rebuilt(replayed)),
-            notes=list(_failures(replay)),
+            events=list(events),
+            warning_days=trials[0].scorer.window.days,
+            watched_from=first,
+            watched_until=last,
+            days_replayed=sum(len(trial.days) for trial in trials),
+            days_rebuilt=sum(len(trial.replay.inputs.rebuilt(trial.days)) for trial in trials),
+            notes=notes,
             alarms=alarms,
             score=score,
-            sweep=list(sweep(rule, dataset, daily, scorer)),
+            sweep=tried,
             summary=TrackRecord(
                 condition=rule.condition_digest,
-                data=f"{dataset or rule.series} from {covered[0].year} to {covered[-1].year}",
-                outcome=rule.outcome.title if rule.outcome else STRESS_EVENT,
+                data=f"{data} from {first.year} to {last.year}",
+                outcome=outcome,
                 events=len(score.results),
                 hits=score.count("hit"),
                 by_chance=score.hits_by_chance,

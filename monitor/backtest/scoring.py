@@ -100,7 +100,7 @@ class Scorer:
 
     def score(self, alarms: Sequence[Alarm]) -> Score:
         outside = [each for each in alarms if not self._is_inside_an_event(each)]
-        chance, p_value = self._by_chance(outside)
+        chance, p_value = self._by_chance(alarms)
         return Score(
             results=[self._result(each, outside, alarms) for each in self._scored],
             verdicts=[self._verdict(alarm) for alarm in alarms],
@@ -131,6 +131,16 @@ class Scorer:
     def _starts(self) -> Integers:
         return np.array([event.start.toordinal() for event in self._scored], dtype=np.int64)
 
+    def warned_days(self, alarms: Sequence[Alarm]) -> tuple[Integers, Integers]:
+        """The days on which an event could have begun, and 1 for each that would be a hit."""
+        days = self._possible_starts
+        warned = np.zeros(len(days), dtype=np.int64)
+        for alarm in alarms:
+            if not self._is_inside_an_event(alarm):
+                span = alarm.fired_on.toordinal(), (alarm.ended_on + self.window).toordinal()
+                warned[slice(*np.searchsorted(days, span, side="right"))] = 1
+        return days, warned
+
     def _by_chance(self, alarms: Sequence[Alarm]) -> tuple[float, float]:
         """The hit rate by chance, and the p-value of a circular-shift test.
 
@@ -138,11 +148,7 @@ class Scorer:
         That keeps the bunching of both events and alarms, which a binomial test would take for
         skill. The p-value is the share of the shifts with at least as many hits as the real one.
         """
-        days = self._possible_starts
-        warned = np.zeros(len(days), dtype=np.int64)
-        for alarm in alarms:
-            span = alarm.fired_on.toordinal(), (alarm.ended_on + self.window).toordinal()
-            warned[slice(*np.searchsorted(days, span, side="right"))] = 1
+        days, warned = self.warned_days(alarms)
         if not len(days):
             return 0.0, 1.0
         hits = np.zeros_like(warned)

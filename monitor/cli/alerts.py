@@ -3,6 +3,7 @@
 import re
 from dataclasses import asdict
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -254,10 +255,18 @@ def backtest(
     every_release: Annotated[
         bool, typer.Option("--every-release", help="Replay every day with new data. Slow.")
     ] = False,
+    crises: Annotated[
+        Path | None,
+        typer.Option(
+            help="A CSV file of banking crises, with the columns country, start and end. The "
+            "credit rules are scored on it over all countries, and it is kept for next time."
+        ),
+    ] = None,
     listing: Listing = ListFormat.TEXT,
 ) -> None:
     """Score the rules on history, against stress events or their own outcomes."""
     from monitor.alerts.rules import matching, rulebook
+    from monitor.backtest.pooling import read_crises
     from monitor.backtest.records import tally
     from monitor.backtest.running import Backtest
 
@@ -272,6 +281,7 @@ def backtest(
             book=book,
             now=utc_now(),
             every_release=every_release,
+            crises=read_crises(crises) if crises else (),
         )
         records = test.run(matching(book.rules, rule), dataset, report)
     if listing is ListFormat.JSON:

@@ -388,7 +388,9 @@ def freshness(published: Published, today: date) -> list[Freshness]:
         found += [
             Freshness(name, run.dataset, _state(run, today, held), run.data_through, run.id)
             for run in own
-        ] or [Freshness(name, None, "no data", None, None)]
+        ]
+        if not (own or registry.analysis(name).unlisted_without_data):
+            found.append(Freshness(name, None, "no data", None, None))
     return found
 
 

@@ -90,7 +90,7 @@ FRED_NOTICE = (
     "Bank of St. Louis."
 )
 
-Publisher = Literal["fred", "bond-premium", "ecb", "boj", "fdic", "french", "world-bank"]
+Publisher = Literal["fred", "bond-premium", "ecb", "boj", "bis", "fdic", "french", "world-bank"]
 
 Year = Annotated[int, Field(ge=1900, le=2200)]
 Dataset = Annotated[str, Field(pattern=r"^\w[\w .-]*$")]
@@ -143,6 +143,9 @@ class DownloadSettings(Frozen):
         default=("CO'TK99F1000601GCQ01000", "CO'TK99F2000601GCQ01000"),
         description="Bank of Japan series to fetch though no analysis reads them, as DB'CODE. "
         "Default: TANKAN business conditions of large manufacturers and of other large firms.",
+    )
+    bis_url: WebAddress = Field(
+        default="https://stats.bis.org/api/v2", description="The BIS's data service."
     )
 
     fdic_url: WebAddress = Field(default="https://api.fdic.gov/banks", description="FDIC BankFind.")

@@ -12,6 +12,8 @@ from monitor.store.loads import LoadEvent, counted
 from monitor.store.observations import Key, Observation, Scope
 from monitor.store.schema import loads, observations
 
+POOLED = "all countries"  # the dataset of a record over many countries
+
 
 class Vintage(NamedTuple):
     known_on: date

@@ -1,5 +1,6 @@
 """Books, markets and banking systems as wholes: listing, retiring and renaming them."""
 
+from collections.abc import Collection
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from monitor.kinds import COMPANIONS, Kind
 from monitor.settings import Settings
 from monitor.store import alerts
 from monitor.store.loads import present
+from monitor.store.runs import in_force
 from monitor.store.schema import former_names, loads, retirements, whole_schema
 
 
@@ -97,6 +99,18 @@ def resume_if_retired(connection: sa.Connection, kind: Kind, name: str, now: dat
     """End a dataset's retirement, and say whether it had one."""
     retired = retirements.update().filter_by(kind=kind.value, dataset=name, resumed_at=None)
     return connection.execute(retired.values(resumed_at=now)).rowcount > 0
+
+
+def keep_only(
+    connection: sa.Connection, analysis: str, chosen: Collection[str], now: datetime
+) -> None:
+    """Retire the datasets that an analysis's settings no longer name, and resume those named."""
+    row = {"kind": Kind.SERIES.value, "analysis": analysis}
+    retired = retirements.update().filter_by(**row, resumed_at=None)
+    connection.execute(retired.where(retirements.c.dataset.in_(chosen)).values(resumed_at=now))
+    for name, dataset in in_force(connection):
+        if name == analysis and dataset not in chosen:
+            connection.execute(retirements.insert(), row | {"dataset": dataset, "retired_at": now})
 
 
 def rename(

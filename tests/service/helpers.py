@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import sqlalchemy as sa
 
+from monitor.analyses.credit.settings import BIS_KEYS
 from monitor.core import periods
 from monitor.core.jobs import JobReport
 from monitor.core.software import shipped
@@ -101,6 +102,13 @@ def release_debts(publishers, year, debtors=2, creditors=2):
     publishers.release = f"after {len(publishers.filings)} filings, {len(publishers.debts)} debts"
 
 
+def release_credit(publishers, first, last, countries=("US",)):
+    for country in countries:
+        for key in BIS_KEYS.values():
+            labels = [quarter.replace("Q", "-Q") for quarter in quarters(first, last)]
+            publishers.bis[key.format(country)] = {at: 100 + n for n, at in enumerate(labels)}
+
+
 def release_history(publishers):
     """A little of everything, up to `NOW`."""
     for quarter in quarters("2020Q1", "2021Q1"):
@@ -108,6 +116,7 @@ def release_history(publishers):
     for quarter in quarters("2020Q1", "2020Q3"):
         release_filings(publishers, quarter)
     release_returns(publishers, date(2020, 12, 1), date(2020, 12, 31))
+    release_credit(publishers, "2019Q3", "2020Q2")
     release_debts(publishers, 2018)
     release_debts(publishers, 2019)
 

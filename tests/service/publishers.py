@@ -1,4 +1,4 @@
-"""All seven publishers on one loopback server, with simulated data in their replies' shapes."""
+"""All eight publishers on one loopback server, with simulated data in their replies' shapes."""
 
 import hashlib
 import io
@@ -17,9 +17,15 @@ ADDRESSES = {
     "bond_premium_url": "bond-premium/ebp_csv.csv",
     "ecb_url": "ecb",
     "boj_url": "boj",
+    "bis_url": "bis",
     "fdic_url": "fdic",
     "french_url": "french/returns.zip",
     "world_bank_url": "world-bank",
+}
+BIS_HEADERS = {
+    "data/dataflow/BIS/WS_TC/2.0": "FREQ,BORROWERS_CTY,TC_BORROWERS,TC_LENDERS,VALUATION,UNIT_TYPE,"
+    "TC_ADJUST",
+    "data/dataflow/BIS/WS_SPP/1.0": "FREQ,REF_AREA,VALUE,UNIT_MEASURE",
 }
 KEY = "0123456789abcdefsecret0123456789"
 LOAN_SERIES = ("DT.DOD.BLAT.CD", "DT.DOD.MLAT.CD", "DT.DOD.PCBK.CD", "DT.DOD.PROP.CD")
@@ -38,6 +44,7 @@ class Publishers:
         self.bond_premium = {}  # {day: value}
         self.ecb = {}  # {key: {period: value}}
         self.boj = {}  # {code: {stamp: value}}
+        self.bis = {}  # {key with colons: {period: value}}
         self.filings = []  # the FDIC's rows
         self.failures = []
         self.returns = {}  # {day: [per cent, by industry]}
@@ -111,6 +118,20 @@ class Publishers:
             raise RefusalError(404, b"No results found")
         rows = [(f"{key},Q,{period}", f"{value},A") for period, value in self.ecb[key].items()]
         return _lines("KEY,FREQ,TIME_PERIOD,OBS_VALUE,OBS_STATUS", rows)
+
+    def _bis(self, path, query):
+        *flow, asked = path.split("/")
+        assert query == {"format": "csv"}
+        header = BIS_HEADERS["/".join(flow)]
+        rows = [
+            (f'{key.replace(":", ",")},"Credit, or prices",{period}', f"{value},A")
+            for key, values in self.bis.items()
+            if re.fullmatch(asked.replace("..", r".\w+.").replace(".", ":"), key)
+            for period, value in values.items()
+        ]
+        if not rows:
+            raise RefusalError(404, b"No results for query")
+        return _lines(f"{header},TITLE_TS,TIME_PERIOD,OBS_VALUE,OBS_STATUS", rows)
 
     def _boj(self, path, query):
         if query["code"] not in self.boj:

@@ -12,6 +12,7 @@ from monitor.backtest.records import RuleRecord
 from monitor.charts.alerts import alarms_and_events
 from monitor.core.clock import utc_now
 from monitor.settings.alerts import events_of
+from monitor.store.backtests import POOLED
 
 
 def show_summary(found: list[RuleRecord]) -> None:
@@ -92,6 +93,7 @@ def changes_since(record: RuleRecord, book: Rulebook) -> list[str]:
         "the analysis": run is not None and records.method_of(run) != record.method,
         "the rules": book.rules[record.rule].condition_digest != record.rule_digest,
         "the events": not book.rules[record.rule].outcome
+        and record.dataset != POOLED
         and events != (record.events, record.warning_days),
         "the scoring": record.summary is None,
     }

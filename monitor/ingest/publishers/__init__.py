@@ -12,6 +12,7 @@ from monitor.core.jobs import JobReport, step
 from monitor.ingest.inbox import Batch, Source
 from monitor.ingest.publishers import (
     bank_of_japan,
+    bis,
     ecb,
     fdic,
     fred,
@@ -28,6 +29,7 @@ PUBLISHERS: dict[Publisher, tuple[str, Callable[[DownloadSession], list[Batch]]]
     "bond-premium": ("the Federal Reserve", fred.fetch_bond_premium),
     "ecb": ("the ECB", ecb.fetch),
     "boj": ("the Bank of Japan", bank_of_japan.fetch),
+    "bis": ("the BIS", bis.fetch),
     "fdic": ("the FDIC", fdic.fetch),
     "french": ("French's library", french.fetch),
     "world-bank": ("the World Bank", world_bank.fetch),

@@ -1,0 +1,1 @@
+"""The credit cycle: the credit gap, the buffer guide and the red zone."""

@@ -1,0 +1,185 @@
+"""What the rest of the product knows of the credit cycle, and its sentences."""
+
+from math import expm1, isnan
+
+from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit, WorryScale
+from monitor.analyses.credit.settings import CreditSettings
+from monitor.kinds import Kind
+
+GUIDE_STARTS_AT, GUIDE_FULL_AT, FULL_GUIDE = 0.02, 0.10, 0.025  # Basel III's
+# Rises in three years, of Greenwood, Hanson, Shleifer and Sørensen (2022). Theirs for prices is
+# in logarithms.
+RED_ZONE_CREDIT, RED_ZONE_PRICES = 0.076, expm1(0.1267)
+FAR_FROM_TREND = 0.05  # it chooses words only
+NO_GAP_IS_LOW = -10.0  # a gap below zero is no comfort, since it understates a new boom
+
+_OF_GDP = "share of GDP"
+_MOVERS = {"credit": "credit", "gdp": "GDP", "ratio": "credit over GDP", "trend": "the trend"}
+
+
+def _indicator(
+    name: str, unit: str, shown_as: Unit, meaning: str, subject: str = "", signal: bool = True
+) -> Indicator:
+    return Indicator(
+        name=f"credit.{name}",
+        subject=subject,
+        unit=unit,
+        meaning=meaning,
+        shown_as=shown_as,
+        signal=signal,
+    )
+
+
+_INDICATORS = (
+    _indicator("ratio", _OF_GDP, Unit.PERCENT, "Credit to the private non-financial sector."),
+    _indicator("trend", _OF_GDP, Unit.PERCENT, "The ratio's trend, as it stood in that quarter."),
+    _indicator("gap", _OF_GDP, Unit.POINTS, "The ratio less its trend."),
+    _indicator(
+        "buffer_guide",
+        "share of risk-weighted assets",
+        Unit.PERCENT,
+        "Basel III's guide to the countercyclical capital buffer.",
+    ),
+    _indicator(
+        "gap_move",
+        _OF_GDP,
+        Unit.POINTS,
+        "The parts of the gap's change since the quarter before. They sum to it.",
+        "<credit, gdp, ratio or trend>",
+    ),
+    _indicator(
+        "past_boom",
+        _OF_GDP,
+        Unit.POINTS,
+        "The highest gap of 25 years, where it was over 5 points and the gap is now under -5.",
+    ),
+    _indicator("household_change", _OF_GDP, Unit.POINTS, "Household credit's three-year change."),
+    _indicator("business_change", _OF_GDP, Unit.POINTS, "Business credit's three-year change."),
+    _indicator("house_price_growth", "share", Unit.PERCENT, "Real house prices' three-year rise."),
+    _indicator(
+        "red_zone",
+        "1 or 0",
+        Unit.NUMBER,
+        "Whether household credit rose by over 7.6 points of GDP in three years, and real house "
+        "prices by over 13.5%.",
+    ),
+    _indicator(
+        "country_gap",
+        _OF_GDP,
+        Unit.POINTS,
+        "The gap of each country that is loaded, in this country's latest quarter.",
+        "<country>",
+        signal=False,
+    ),
+)
+
+
+def _points(share: float) -> str:
+    return f"{100 * abs(share):.1f} points"
+
+
+def _against_trend(guide: Facts) -> str:
+    gap = guide.beside("credit.gap")
+    assert gap
+    return f"{_points(gap.value)} of GDP {'below' if gap.value < 0 else 'above'} its trend"
+
+
+def _guide_fact(guide: Facts) -> str:
+    return f"Credit is {_against_trend(guide)}, for a buffer guide of {guide.value:.2%}"
+
+
+def _guide_sentence(guide: Facts) -> str:
+    sentences = [
+        f"The guide to the countercyclical buffer is {guide.value:.2%} for {guide.period}, with "
+        f"credit {_against_trend(guide)}.",
+        _what_moved(guide),
+    ]
+    if guide.beside("credit.past_boom"):
+        sentences.append(
+            "An earlier boom still holds the trend up, so the gap would understate a new one."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def _what_moved(guide: Facts) -> str:
+    """Say how the gap changed in the quarter, and which part did most to change it."""
+    found = {name: guide.beside("credit.gap_move", name) for name in _MOVERS}
+    if not (parts := {name: part.value for name, part in found.items() if part}):
+        return ""
+    move = sum(parts.values())
+    if not round(move, 3):
+        return "The gap did not move in the quarter."
+    chief = max(parts, key=lambda name: parts[name] * move)
+    # More credit raises the gap, whereas more GDP or a higher trend lowers it.
+    has_risen = (parts[chief] > 0) == (chief in ("credit", "ratio"))
+    cause = f"chiefly because {_MOVERS[chief]} {'rose' if has_risen else 'fell'}"
+    if move > 0 and (of_gdp := round(parts.get("gdp", 0.0), 3)) > 0:
+        if of_gdp >= round(move, 3):
+            cause = "only because GDP fell"
+        elif chief != "gdp":
+            cause += f", though {_points(of_gdp)} came from a fall in GDP"
+    return f"The gap {'rose' if move > 0 else 'fell'} {_points(move)} in the quarter, {cause}."
+
+
+def _red_zone_sentence(households: Facts) -> str:
+    if isnan(households.value):
+        return f"Household credit is not known for {households.period}, nor is the red zone."
+    moves = [f"household credit {_rose_or_fell(households)} {_points(households.value)} of GDP"]
+    if firms := households.beside("credit.business_change"):
+        moves.append(f"business credit {_rose_or_fell(firms)} {_points(firms.value)}")
+    if prices := households.beside("credit.house_price_growth"):
+        moves.append(f"and real house prices {_rose_or_fell(prices)} {abs(prices.value):.1%}")
+    verdict = "Without house prices, the red zone cannot be judged."
+    if zone := households.beside("credit.red_zone"):
+        verdict = (
+            f"That is {'inside' if zone.value else 'outside'} the red zone, in which household "
+            "credit and house prices both rise fast."
+        )
+    return f"In the three years to {households.period}, {', '.join(moves)}. {verdict}"
+
+
+def _rose_or_fell(change: Facts) -> str:
+    return "fell" if change.value < 0 else "rose"
+
+
+ANALYSIS = Analysis(
+    name="credit",
+    title="Credit cycle",
+    settings=CreditSettings,
+    kinds=(Kind.SERIES,),
+    indicators=_INDICATORS,
+    headlines=(
+        Headline(
+            indicator="credit.buffer_guide",
+            subject="",
+            title="Countercyclical buffer guide",
+            sentence=_guide_sentence,
+            fact=_guide_fact,
+            precedence=26,
+            unit=Unit.PERCENT,
+            decimals=2,
+            worry=WorryScale.of_rule(
+                "credit",
+                "credit-gap-high",
+                lambda above: (NO_GAP_IS_LOW, above, GUIDE_FULL_AT),
+                indicator="credit.gap",
+            ),
+        ),
+        Headline(
+            indicator="credit.household_change",
+            subject="",
+            title="Household credit over GDP, in three years",
+            sentence=_red_zone_sentence,
+            fact=lambda households: "Household credit and house prices are in the red zone",
+            precedence=25,
+            unit=Unit.POINTS,
+            worry=WorryScale(indicator="credit.red_zone", bands=(0, 1, 2)),
+        ),
+    ),
+    past_only=True,
+    series=CreditSettings.series_names,
+    awaited_series=CreditSettings.awaited_series,
+    datasets=lambda settings: tuple(dict.fromkeys(map(str.lower, settings.countries))),
+    pooled=lambda settings: tuple(map(str.lower, settings.all_countries)),
+    unlisted_without_data=True,
+)

@@ -1,0 +1,57 @@
+"""The credit cycle: the gap and the buffer guide, the red zone, and the other countries."""
+
+import streamlit as st
+
+from monitor import page
+from monitor.alerts.rules import rulebook, worth_of
+from monitor.charts import credit as charts
+
+results = page.open_analysis(
+    "credit",
+    lead="Where are we in the credit cycle, and what should the buffer be?",
+    dataset="Country",
+)
+page.finding(results)
+
+
+def show_worth(indicator: str) -> None:
+    """State the record of each rule on an indicator."""
+    with page.database().reading() as connection:
+        for rule in rulebook(page.settings()).rules.values():
+            if rule.indicator == indicator and rule.applies_to(results.dataset):
+                worth = worth_of(connection, rule, results.dataset)
+                page.text(f"Alert: “{rule.heading}”. {worth}", quiet=True)
+
+
+def gap_and_guide() -> None:
+    page.draw(charts.ratio_and_trend, results)
+    left, right = st.columns(2, gap="large")
+    with left:
+        page.draw(charts.gap, results)
+    with right:
+        page.draw(charts.guide, results)
+    show_worth("credit.gap")
+
+
+def red_zone() -> None:
+    if results.values("credit.*_change").empty:
+        page.note("Neither household nor business credit is loaded for three years.")
+    else:
+        page.draw(charts.credit_changes, results)
+    if results.values("credit.house_price_growth").empty:
+        page.note("Real house prices are not loaded for three years.")
+    else:
+        page.draw(charts.house_prices, results)
+    show_worth("credit.red_zone")
+
+
+def other_countries() -> None:
+    if len(results.values("credit.country_gap")) < 2:
+        page.note(f"No other country's credit is loaded for {results.run.data_through}.")
+    else:
+        page.draw(charts.countries, results)
+
+
+page.sections(
+    {"Gap and guide": gap_and_guide, "Red zone": red_zone, "Other countries": other_countries}
+)
