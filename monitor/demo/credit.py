@@ -32,7 +32,7 @@ def write(inbox: Path, timeline: Timeline) -> str:
     credit = (households + firms) / 100 * pd.Series(gdp).rolling(4).sum()
     prices = 100 * 1.002**age * (1 + 0.3 * boom - 0.1 * bust)
     rates = np.floor(3 * np.roll(boom, 3)) / 2 * (bust == 0) * (age > EARLIER_QUARTERS)
-    names = {field: f"SIMULATED_{field.upper()}" for field in SERIES}
+    names = {field: f"SIMULATED_CYCLE_{field.upper()}" for field in SERIES}
     columns = dict(
         zip(names.values(), (credit, gdp, households, firms, prices, rates), strict=True)
     )
