@@ -298,12 +298,15 @@ class Headline:
             "Construction lending is crowded". A message opens with it. One on what is building up
             is asked for only while the worry is raised or high; any other must hold at all times.
         precedence: Its fixed place among the headlines of its question. The lowest comes first.
+        spread: How it differs across banks, in a few words. The headlines that have one make up
+            the state of the system, and their `change` is over a year.
         unit: How its values and its changes are written.
         decimals: How many are shown.
         change: The indicator of its change, like for like. Its sign gives the arrow; zero is no
             clear move, and a period without it has no arrow. By default the arrow compares the
             value with that of the period before.
         worry: None if no direction is really worse. It then has no colour.
+        less_is_worse: A fall is bad news, though its worry is read from a score that rises.
         breaks: An indicator that has a value in each period that starts a new definition. No
             default arrow and no percentile reaches across one.
         behind: Indicators of the banks or drivers to name, under `<subject>/<part>`. Rules that
@@ -323,10 +326,12 @@ class Headline:
     question: Question = Question.BUILDING
     fact: Callable[[Facts], str] | None = None
     precedence: int = 50
+    spread: Callable[[Facts], str] | None = None
     unit: Unit = Unit.NUMBER
     decimals: int = 1
     change: str | None = None
     worry: WorryScale | None = None
+    less_is_worse: bool = False
     breaks: str | None = None
     behind: tuple[str, ...] = ()
     parts: str | None = None

@@ -82,11 +82,15 @@ class Evidence:
         """The value with every absent bank at its last filing; None if it is no different."""
         return self._companions.get((subject, period))
 
-    def coverage_gap(self, subject: str, period: str) -> str:
-        """In words, that a value covers too little to be judged; empty if it covers enough."""
+    def coverage(self, subject: str, period: str) -> float | None:
+        """The share that a value covers of what it speaks of, if that is published."""
         while (subject, period) not in self._coverage and subject:
             subject = subject.rpartition("/")[0]
-        share = self._coverage.get((subject, period))
+        return self._coverage.get((subject, period))
+
+    def coverage_gap(self, subject: str, period: str) -> str:
+        """In words, that a value covers too little to be judged; empty if it covers enough."""
+        share = self.coverage(subject, period)
         if share is None or share >= LEAST_COVERAGE:
             return ""
         whole = registry.unit_of(self._coverage_name).removeprefix("share of ")

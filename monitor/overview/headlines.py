@@ -83,6 +83,17 @@ class HeadlineStatus:
         fact = self.headline.fact
         return fact(self._facts(self.latest)) if fact else f"{title}: {self.level}"
 
+    @property
+    def spread(self) -> str:
+        """How the latest value differs across banks; empty if that is not known."""
+        return self.headline.spread(self._facts(self.latest)) if self.headline.spread else ""
+
+    @property
+    def coverage(self) -> float | None:
+        """The share of the system that the latest value covers, if that is published."""
+        evidence = self._evidence(self.headline.indicator)
+        return evidence.coverage(self.headline.subject, self.latest.period)
+
     def caveats(self) -> Iterator[str]:
         """Say why a figure that looks better is not shown as better."""
         period, evidence = self.latest.period, self._evidence(self.headline.indicator)
@@ -174,6 +185,7 @@ class HeadlineStatus:
     def _is_improvement(self, change: float) -> bool:
         """Where either way is worse, or neither is, any move may be read as one."""
         worse = self.headline.worry.worse if self.headline.worry else "either"
+        worse = "low" if self.headline.less_is_worse else worse
         return change != 0 if worse == "either" else _SCORES[worse](change) < 0
 
     @property
