@@ -14,11 +14,19 @@ from monitor.filings.period import Period
 IN_PER_CENT = 30
 
 
+def weighted_capital(banks: BankColumns) -> dict[str, Floats]:
+    """`total_capital`, and `risk_weighted_assets` as filed or as the filed ratio implies them."""
+    total = _first_filed(banks["total_capital"], banks["tier_1_capital"] + banks["tier_2_capital"])
+    implied = total / _first_filed(banks["total_capital_ratio"])
+    weighted = _first_filed(banks["risk_weighted_assets"], np.where(implied > 0, implied, np.nan))
+    return {"total_capital": total, "risk_weighted_assets": weighted}
+
+
 def regulatory_capital(period: Period) -> dict[str, Floats]:
     """The banks' capital ratios and their parts: each as filed, or else worked out from the rest.
 
     Without `average_assets`, the mean of this quarter's total assets and the last one's stands in.
-    Without `risk_weighted_assets`, a filed ratio implies them. A zero is taken as not filed.
+    A zero is taken as not filed.
     """
     banks, since = period.banks, period.roll_call.since
     assets = before = banks["total_assets"]
@@ -29,10 +37,8 @@ def regulatory_capital(period: Period) -> dict[str, Floats]:
         )
         before = np.where(has_same_unit, earlier["total_assets"], assets)
     tier_1 = _first_filed(banks["tier_1_capital"])
-    total = _first_filed(banks["total_capital"], tier_1 + banks["tier_2_capital"])
+    total, weighted = weighted_capital(banks).values()
     average = _first_filed(banks["average_assets"], (assets + before) / 2)
-    implied = total / _first_filed(banks["total_capital_ratio"])
-    weighted = _first_filed(banks["risk_weighted_assets"], np.where(implied > 0, implied, np.nan))
     return {
         "total_capital": total,
         "average_assets": average,

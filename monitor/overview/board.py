@@ -157,6 +157,7 @@ def board(
     link: Callable[[HeadlineStatus], str] | None = None,
     *,
     specialist: bool = False,
+    with_state: bool = True,
 ) -> Markup:
     """HTML for `board.css`, what matters most first. A dataset with no headline keeps a row.
 
@@ -165,8 +166,10 @@ def board(
         today: Where the strips end, so that stale data falls short.
         link: On the page, the address of a headline's view.
         specialist: Show the papers' own measures in place of the plain headlines.
+        with_state: Also show the headlines that make up the state of the system.
     """
     rows = board_rows(overview, specialist=specialist)
+    rows = [row for row in rows if with_state or not row.reading.headline.spread]
     span = YearSpan.of([row.reading for row in rows], today)
     return render(
         "overview/board.html",
