@@ -56,7 +56,14 @@ class IndicatorRows:
             self._flush()
 
     def add_basis(
-        self, name: str, subject: str, period: str, banks: Any, amounts: Any, chosen: Any = True
+        self,
+        name: str,
+        subject: str,
+        period: str,
+        banks: Any,
+        amounts: Any,
+        chosen: Any = None,
+        divisor: float = 1.0,
     ) -> None:
         """Say what a total rests on, without which a masked briefing withholds it.
 
@@ -68,11 +75,15 @@ class IndicatorRows:
             amounts: Each one's part of the total, or of a ratio's numerator. NaN is no part.
             chosen: Which banks count, if the total is their share of all the amounts. The rest
                 could be had by subtraction, so it must pass too.
+            divisor: Any other ratio's denominator.
         """
-        amounts = np.nan_to_num(np.asarray(amounts, float))
-        parts = amounts * np.asarray(chosen)
-        passes = is_disclosable(parts) and (not parts.any() or is_disclosable(amounts - parts))
-        self.add("basis", f"{name}/{subject}", period, float(passes), in_lots(banks, parts))
+        parts = amounts = np.nan_to_num(np.asarray(amounts, float))
+        if chosen is not None:
+            parts, divisor = amounts * np.asarray(chosen), amounts.sum()
+        rest = (amounts - parts) * parts.any()
+        if divisor and is_disclosable(parts) and is_disclosable(rest):
+            lots = " ".join(f"{lot:.7g}" for lot in in_lots(banks, parts).tolist())
+            self.add("basis", f"{name}/{subject}", period, divisor, lots)
 
     def include(self, frame: pd.DataFrame) -> None:
         """Another collection's `frame()`, such as one that a task returned."""

@@ -1,8 +1,10 @@
 """All that a briefing says, gathered from the store."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import groupby
@@ -13,12 +15,13 @@ import pandas as pd
 
 from monitor.alerts.listing import Alert, firing_at
 from monitor.charts.figure import Figure, Results
-from monitor.core.notes import Topic, on_topic
+from monitor.core.notes import Note, Topic, not_covered, on_topic
 from monitor.engine.diff import Explanation, explain, last_period
 from monitor.errors import MonitorError
 from monitor.overview.changes import restated_once
 from monitor.overview.headlines import HeadlineStatus, in_order, readings
 from monitor.overview.markup import counted
+from monitor.overview.masking import WithheldError
 from monitor.overview.messages import KeyMessage, Overview
 from monitor.settings import Settings
 from monitor.settings.alerts import events_of
@@ -67,11 +70,10 @@ class Briefing:
     alerts: Sequence[Alert]
     explanations: Sequence[Explanation]  # with no run before, of the last period's change
     unexplained: Sequence[Run]
-    name_lists: Sequence[NameList]
     watch_lists: Sequence[WatchList]
-    exhibits: Sequence[Exhibit]
+    results: Sequence[Results]  # what its charts are drawn from
     notes: Mapping[int, Sequence[str]]  # on the data, by run
-    left_out: Sequence[str]  # how much of each banking system the figures do not cover
+    left_out: Sequence[Note]  # how much of each banking system the figures do not cover
     entered_later: str | None
     is_simulated: bool
     is_masked: bool = False
@@ -82,7 +84,15 @@ class Briefing:
 
     @property
     def messages(self) -> list[KeyMessage]:
-        return self.overview.key_messages(self.earlier, masked=self.is_masked)
+        return self.overview.key_messages(self.earlier)
+
+    @property
+    def name_lists(self) -> list[NameList]:
+        return list(_name_lists(self.overview))
+
+    @cached_property
+    def exhibits(self) -> list[Exhibit]:
+        return list(_exhibits(self.results))
 
     @property
     def unchanged(self) -> list[Run]:
@@ -133,9 +143,8 @@ def gather(
         alerts=alerts if with_comments else [replace(each, remarks=[]) for each in alerts],
         explanations=explanations,
         unexplained=unexplained,
-        name_lists=list(_name_lists(overview)),
         watch_lists=list(_watch_lists(results)),
-        exhibits=list(_exhibits(results)),
+        results=results,
         notes={run.id: run.notes for run in published.runs.values()},
         left_out=list(_left_out(published, moment)),
         entered_later=entered_later,
@@ -193,8 +202,10 @@ def _watch_lists(results: Sequence[Results]) -> Iterator[WatchList]:
 def _exhibits(results: Sequence[Results]) -> Iterator[Exhibit]:
     """An analysis's first figure is for the committee, and the others are for specialists."""
     for each in results:
-        for place, figure in enumerate(_from_charts(each, "briefing_figures") or ()):
-            yield Exhibit(each.run, figure, specialist=place > 0)
+        with suppress(WithheldError):
+            for place, figure in enumerate(_from_charts(each, "briefing_figures") or ()):
+                if not figure.data.empty:
+                    yield Exhibit(each.run, figure, specialist=place > 0)
 
 
 def _from_charts(results: Results, function: str) -> Any:
@@ -208,19 +219,19 @@ def _year_of(run: Run) -> str:
     return (run.data_through or "")[:4]
 
 
-def _left_out(published: Published, moment: datetime) -> Iterator[str]:
+def _left_out(published: Published, moment: datetime) -> Iterator[Note]:
     """For each dataset, the filings that could not be used, and then its runs' caveats."""
     runs = list(in_order(published))
     for dataset in dict.fromkeys(run.dataset for run in runs):
         with published.database.reading() as connection:
             unusable = unusable_filings(connection, dataset, moment)
         if unusable:
-            assets = f", with {unusable.share:.1%} of the assets of {unusable.period}"
-            yield (
-                f"{dataset}: {unusable.count:,} of the {unusable.filings:,} filings in "
+            counts = (
+                f"{unusable.count:,} of the {unusable.filings:,} filings in "
                 f"{counted(unusable.files, 'file')} could not be used"
-                f"{assets if unusable.period else ''}."
             )
+            assets = f", with {unusable.share:.1%} of the assets of {unusable.period}"
+            yield not_covered(counts, assets if unusable.period else "").placed(dataset)
         notes = [note for run in runs if run.dataset == dataset for note in run.notes]
         for caveat in dict.fromkeys(on_topic(notes, Topic.NOT_COVERED)):
             yield caveat.placed(dataset)

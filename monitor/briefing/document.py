@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from monitor.briefing.blocks import Block
 from monitor.briefing.contents import Briefing, Exhibit
-from monitor.briefing.masking import Mask, names_in
+from monitor.briefing.masking import masked_briefing, names_in
 from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, long_date, numbered, outline
 from monitor.briefing.word import as_docx, stamp_docx
 from monitor.core.exporting import ExportTable, as_workbook
@@ -31,13 +31,12 @@ _STAMP = re.compile(r'<p class="stamp">.*?</p>', re.DOTALL)
 
 def masked(briefing: Briefing, commentary: str) -> tuple[Briefing, list[str]]:
     """The briefing without names, and a warning if what people wrote may give one away."""
-    mask = Mask()
-    hidden = mask.over(briefing)
+    hidden = masked_briefing(briefing)
     comments = [said.words for alert in hidden.alerts for said in alert.remarks]
     if not (text := "\n\n".join([commentary, *comments]).strip()):
         return hidden, []
     with briefing.published.database.reading() as connection:
-        found = names_in(text, mask.hidden | names_on_file(connection))
+        found = names_in(text, names_on_file(connection))
     warning = f"What people wrote is printed unmasked, and it names {listed(found)}."
     return hidden, [warning] if found else []
 

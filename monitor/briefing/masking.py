@@ -1,32 +1,37 @@
-"""A briefing without the names of banks and borrowers, and a check of what people add to it.
+"""A briefing for people who are not to learn of any one bank, and a check of what is added to it.
 
-Names are replaced in the briefing's contents, before anything is laid out. So are a bank's own
-figures, by which it could be looked up. Free text that could hold a name, such as a note on the
-data or a failed file's name, is left out.
+Its records are masked before anything is laid out. Free text that could hold a name, such as a
+note on the data or a failed file's name, is left out.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from math import nan
+from dataclasses import dataclass, replace
+from typing import Any
 from unicodedata import combining, normalize
 
-from monitor.alerts.listing import Alert
-from monitor.alerts.rules import OWN
-from monitor.analyses import registry
-from monitor.analyses.contract import Headline
-from monitor.briefing.contents import Briefing, NameList, WatchList
-from monitor.core.names import name_key
-from monitor.engine.bridge import Bridge, Mover
-from monitor.engine.diff import Explanation, Restatement, SettingChange
-from monitor.kinds import Kind
-from monitor.overview.messages import OVERDUE
-from monitor.store.alerts import Episode
-from monitor.store.published import Part
+import pandas as pd
 
-WITHHELD = "withheld"
-NAMELESS_CHECKS = (OVERDUE, "monitor.revision")
+from monitor.alerts.listing import Alert
+from monitor.briefing.contents import Briefing
+from monitor.charts.figure import Results
+from monitor.core.names import name_key
+from monitor.core.notes import Note
+from monitor.engine.bridge import Bridge
+from monitor.engine.diff import Explanation, SettingChange
+from monitor.kinds import Kind
+from monitor.overview.masking import (
+    WITHHELD,
+    MaskedPublished,
+    MaskedStatus,
+    WithheldError,
+    as_shown,
+    is_about_banks,
+    is_public,
+    masked_episodes,
+    masked_overview,
+)
+
 PUBLIC_KINDS = (Kind.SERIES, Kind.PRICES, Kind.SECTORS)
 
 LONGEST_NAME = 8  # in words
@@ -42,113 +47,88 @@ _WORD = re.compile(r"[^\W_]+")
 _BETWEEN_SENTENCES = re.compile(r"(?<=\w{4})[.!?]\s|\n\s*\n")
 
 
-class Mask:
-    """Numbers each name as it first appears, so that it has one alias throughout a briefing."""
+def masked_briefing(briefing: Briefing) -> Briefing:
+    """The briefing made anew of what may be shown, so that a part which is not named is lost."""
+    then = MaskedPublished(briefing.baseline.published)
+    now = MaskedPublished(briefing.published, briefing.baseline.published)
+    return Briefing(
+        published=now,
+        moment=briefing.moment,
+        baseline=briefing.baseline._replace(published=then),
+        overview=masked_overview(briefing.overview, now),
+        earlier=[MaskedStatus.of(reading, then) for reading in briefing.earlier],
+        alerts=list(_alerts(briefing, now)),
+        explanations=[_explanation(change, then, now) for change in briefing.explanations],
+        unexplained=briefing.unexplained,
+        watch_lists=[],
+        results=[
+            _MaskedResults(results.database, results.run, results.events, published=now)
+            if is_about_banks(results.run.analysis)
+            else results
+            for results in briefing.results
+        ],
+        notes={},
+        left_out=[*map(_caveat, briefing.left_out)],
+        entered_later=briefing.entered_later,
+        is_simulated=briefing.is_simulated,
+        is_masked=True,
+    )
 
-    def __init__(self) -> None:
-        self.hidden: set[str] = set()
-        self._aliases: dict[tuple[str, str, str], str] = {}
-        self._counts: Counter[str] = Counter()
 
-    def over(self, briefing: Briefing) -> Briefing:
-        return replace(
-            briefing,
-            watch_lists=[self._watch_list(each) for each in briefing.watch_lists],
-            name_lists=[self._name_list(each) for each in briefing.name_lists],
-            alerts=[self._alert(each) for each in briefing.alerts],
-            explanations=[self._explanation(each) for each in briefing.explanations],
-            notes={},
-            is_masked=True,
-        )
+@dataclass(frozen=True, kw_only=True)
+class _MaskedResults(Results):
+    """A run's masked values, and none of its tables."""
 
-    def _watch_list(self, watched: WatchList) -> WatchList:
-        pairs = zip(watched.banks["bank"], watched.banks["name"], strict=True)
-        aliases = [self._numbered(watched.run.dataset, "Bank", *pair) for pair in pairs]
-        return watched._replace(banks=watched.banks.assign(name=aliases)[["name", "rank"]])
+    published: MaskedPublished
 
-    def _name_list(self, named: NameList) -> NameList:
-        whole = named.reading.run.dataset, named.reading.headline.subject
-        return named._replace(parts=[self._part(*whole, each) for each in named.parts])
+    @property
+    def table_names(self) -> list[str]:
+        return []
 
-    def _alert(self, alert: Alert) -> Alert:
-        episode = self._episode(alert.episode)
-        # A comment on one bank's alert is about that bank, whether or not it names it.
+    def values(self, indicator: str, subject: str = "*", period: str | None = None) -> pd.DataFrame:
+        return self.published.frame(indicator, dataset=self.dataset, subject=subject, period=period)
+
+    def table(self, name: str) -> Any:
+        raise WithheldError
+
+
+def _alerts(briefing: Briefing, published: MaskedPublished) -> Iterator[Alert]:
+    """A comment on an alert whose words are withheld is withheld too, for it may repeat them."""
+    alerts = {alert.episode.id: alert for alert in briefing.alerts}
+    for episode in masked_episodes((alert.episode for alert in alerts.values()), published):
+        alert = alerts[episode.id]
         remarks = alert.remarks if episode.reading == alert.episode.reading else []
-        return replace(alert, episode=episode, remarks=remarks)
-
-    def _episode(self, episode: Episode) -> Episode:
-        if episode.analysis == OWN:  # a failed job or a held load quotes files and their rows
-            if episode.indicator in NAMELESS_CHECKS:
-                return replace(episode, behind=())
-            return replace(episode, subject="", reading=f"The details are {WITHHELD}.", behind=())
-        if alias := self._alias(episode.dataset, episode.indicator, episode.subject, ""):
-            declared = registry.indicators().get(episode.indicator)
-            return replace(
-                episode,
-                rule=WITHHELD,
-                title=f"About one {registry.part_name_of(episode.indicator)}",
-                subject=alias,
-                reading=f"{alias}, in {episode.period}. {declared.meaning if declared else ''}",
-                value=nan,
-                behind=(),
-            )
-        parts = tuple(self._part(episode.dataset, episode.subject, each) for each in episode.behind)
-        return replace(episode, behind=parts)
-
-    def _part(self, dataset: str, whole: str, part: Part) -> Part:
-        alias = self._alias(dataset, part.indicator, _joined(whole, part.part), part.name)
-        if alias is None:
-            return part
-        declared = registry.indicators().get(part.indicator)
-        is_own_figure = not (declared and declared.part_of)
-        return Part(part.indicator, alias, alias, nan if is_own_figure else part.value)
-
-    def _explanation(self, explanation: Explanation) -> Explanation:
-        return replace(
-            explanation,
-            bridges=[self._bridge(explanation.after.dataset, each) for each in explanation.bridges],
-            restated=[_restatement(each) for each in explanation.restated],
-            settings=[_setting(each) for each in explanation.settings],
-        )
-
-    def _bridge(self, dataset: str, bridge: Bridge) -> Bridge:
-        movers = [self._mover(dataset, bridge.headline, each) for each in bridge.movers]
-        return replace(bridge, movers=movers)
-
-    def _mover(self, dataset: str, headline: Headline, mover: Mover) -> Mover:
-        subject = _joined(headline.subject, mover.part)
-        if not (alias := self._alias(dataset, headline.parts or "", subject, mover.name)):
-            return mover
-        before, after = (None if side is None else nan for side in (mover.before, mover.after))
-        return mover._replace(part=alias, name=alias, before=before, after=after)
-
-    def _alias(self, dataset: str, indicator: str, subject: str, name: str) -> str | None:
-        """None where the indicator's subjects are known to be nobody's secret."""
-        declared = registry.indicators().get(indicator)
-        if declared and not declared.confidential:
-            return None
-        # The name comes last, and may itself hold a slash.
-        identity = subject.split("/", declared.subject.count("/") if declared else 0)[-1]
-        noun = registry.part_name_of(indicator).capitalize()
-        return self._numbered(dataset, noun, identity, name)
-
-    def _numbered(self, dataset: str, noun: str, identity: str, name: str) -> str:
-        if (dataset, noun, identity) not in self._aliases:
-            self._counts[noun] += 1
-            self._aliases[dataset, noun, identity] = f"{noun} {self._counts[noun]}"
-        self.hidden |= {identity, name or identity}
-        return self._aliases[dataset, noun, identity]
+        yield replace(alert, episode=episode, remarks=remarks)
 
 
-def _joined(whole: str, part: str) -> str:
-    return f"{whole}/{part}" if whole else part
+def _caveat(note: Note) -> Note:
+    return Note(f"{note.place}: {note.figures.get('counts', 'Some banks are not covered.')}")
 
 
-def _restatement(row: Restatement) -> Restatement:
-    """A bank's total assets would identify it as surely as its name."""
-    if row.kind in PUBLIC_KINDS:
-        return row
-    return Restatement(row.kind, WITHHELD, "", row.period, "", None, None)
+def _explanation(
+    explanation: Explanation, then: MaskedPublished, now: MaskedPublished
+) -> Explanation:
+    then = then if explanation.before else now
+    return replace(
+        explanation,
+        bridges=[_bridge(bridge, then, now) for bridge in explanation.bridges],
+        restated=[row for row in explanation.restated if row.kind in PUBLIC_KINDS],
+        settings=[*map(_setting, explanation.settings)],
+    )
+
+
+def _bridge(bridge: Bridge, then: MaskedPublished, now: MaskedPublished) -> Bridge:
+    """A change without its movers. Its split by cause could show one bank's revision."""
+    headline = bridge.headline
+    if not is_about_banks(headline.indicator):
+        return bridge
+    before = bridge.before and then.as_shown(headline, bridge.before)
+    after = bridge.after and now.as_shown(headline, bridge.after)
+    causes = {cause: as_shown(headline, amount) for cause, amount in bridge.causes.items()}
+    is_split = sum(map(bool, causes.values())) > 1 and not is_public(headline.indicator)
+    if is_split or any(side and side.value is None for side in (before, after)):
+        causes = {}
+    return Bridge(headline=headline, before=before, after=after, causes=causes, movers=[])
 
 
 def _setting(change: SettingChange) -> SettingChange:

@@ -23,7 +23,6 @@ from monitor.briefing.blocks import (
     columns_of,
 )
 from monitor.briefing.contents import Briefing, Exhibit, NameList, WatchList
-from monitor.briefing.masking import WITHHELD
 from monitor.charts.figure import as_svg
 from monitor.core.names import name_key
 from monitor.engine.diff import Explanation
@@ -128,11 +127,8 @@ def _with_state(words: str, state: str) -> str:
 def _watch_lists(briefing: Briefing) -> Iterator[Block]:
     for watched in briefing.watch_lists:
         yield HeadingBlock(watched.run.dataset, _through(briefing, watched.run))
-        if briefing.is_masked:
-            yield TextBlock(f"Names, ranks and reasons are {WITHHELD}, since names are masked.")
-        else:
-            yield _watch_table(watched)
-    if briefing.watch_lists and not briefing.is_masked:
+        yield _watch_table(watched)
+    if briefing.watch_lists:
         yield TextBlock(
             "These are the weakest banks on the watch list, and the large ones on it; the page has "
             "the whole list. Rank 1 is the weakest. A rank says where to look first, and not that "
@@ -169,7 +165,6 @@ def _names(briefing: Briefing) -> Iterator[Block]:
         each
         for each in briefing.name_lists
         if not each.reading.headline.specialist
-        and not isnan(each.parts[0].value)
         and (each.reading in recent or (each.reading.worry or 0) >= Worry.RAISED)
     ]
     for reading, lists in groupby(wanted, attrgetter("reading")):
@@ -204,7 +199,7 @@ def _alerts(briefing: Briefing) -> Iterator[Block]:
         yield HeadingBlock(group.first.title, ", ".join(group.marks))
         items = []
         for each in group.shown:
-            line = alert_line(each, masked=briefing.is_masked)
+            line = alert_line(each)
             comments = [
                 f"{said.author} wrote on {long_date(said.made_at.date())}: “{said.words}”"
                 for said in remarks[each.id]
@@ -274,7 +269,7 @@ def _revisions(explanation: Explanation) -> Iterator[str]:
         rows = list(grouped)
         span = dict.fromkeys(extreme(row.period for row in rows) for extreme in (min, max))
         names = list(dict.fromkeys(row.name or row.subject for row in rows))
-        shown = [name for name in names[:MOST_RESTATED] if name != WITHHELD]
+        shown = names[:MOST_RESTATED]
         if rest := len(names[MOST_RESTATED:]):
             shown.append(f"{rest:,} more")
         yield (

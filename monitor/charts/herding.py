@@ -210,6 +210,9 @@ def _with_stretches(results: Results, side: str, values: pd.DataFrame) -> pd.Dat
     """Dated values with `stretch`, which changes at a gap, a break or a missing value."""
     # The chain of asset energies starts again only at a gap, or when the source changes.
     chain = results.values(f"herding.{CHAINED}", f"{EVERYONE}/{side if side in SIDE else 'asset'}")
+    # A masked briefing has no chain, but it has the counts of banks.
+    known = results.values("herding.group_size", EVERYONE)[["period"]]
+    chain = known.merge(chain, how="left").fillna({"label": ""})
     listed = (
         ("energy_break", f"{EVERYONE}/{side}") if side in SIDE else ("wholesale_break", EVERYONE)
     )

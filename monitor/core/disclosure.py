@@ -1,33 +1,85 @@
 """The rule by which a total may be shown to people who are not to learn of any one bank."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Flags, Floats, Integers
 
 FEWEST_BANKS = 3
 DOMINANCE = 0.85
 LOTS = 64
+DIGITS = 3  # an exact total could be matched to the few banks whose amounts add up to it
+LOST_IN_ROUNDING = 0.5 * 10**-DIGITS
+
+Key = tuple[str, str]  # a total's series and period
 
 
-def is_disclosable(parts: Floats) -> bool:
-    """Whether a total rests on no bank, or on three or more of which none makes up over 85%.
+class Basis(NamedTuple):
+    """What a total rests on: its banks' parts `in_lots`, and what their sum is divided by."""
 
-    Parts count by their size whatever their sign, so that the rule serves for a change too.
+    lots: Floats
+    divisor: float
+
+
+def is_disclosable(parts: Floats) -> Flags:
+    """Whether totals rest on no bank, or on three or more of which none makes up over 85%.
+
+    Args:
+        parts: A total's along the last axis. They count by their size whatever their sign, so
+            that the rule serves for a change too.
     """
-    sizes = np.abs(parts[parts != 0])
-    if len(sizes) < FEWEST_BANKS:
-        return not len(sizes)
-    return bool(sizes.max() <= DOMINANCE * sizes.sum())
+    sizes, banks = np.abs(parts), np.count_nonzero(parts, axis=-1)
+    is_spread = sizes.max(axis=-1, initial=0) <= DOMINANCE * sizes.sum(axis=-1)
+    return np.asarray((banks == 0) | ((banks >= FEWEST_BANKS) & is_spread))
 
 
-def in_lots(banks: Iterable[str], parts: Floats) -> str:
-    """Add up the banks' parts in a few lots, as text that is short enough to keep with a total.
+def in_lots(banks: Iterable[str], parts: Floats) -> Floats:
+    """Add up the banks' parts in a few lots, which are small enough to keep with each total.
 
     A bank is always in the same lot, so one that dominates the difference of two totals makes its
     lot dominate. Judging by lots may thus withhold a little more than the rule asks, never less.
     """
-    lots = np.fromiter((crc32(str(bank).encode()) % LOTS for bank in banks), int)
-    return " ".join(f"{amount:.7g}" for amount in np.bincount(lots, parts, LOTS))
+    return np.asarray(np.bincount(_lots_of(tuple(banks)), parts, LOTS), float)
+
+
+def disclosable_totals(totals: Mapping[Key, Basis], seen: Mapping[Key, Basis]) -> dict[Key, Basis]:
+    """Choose totals so that no difference of two gives a bank away. The older comes first.
+
+    Args:
+        totals: Those that pass the rule by themselves.
+        seen: Those that the same people were shown before.
+    """
+    chosen: dict[Key, Basis] = {}
+    shown = defaultdict(list)  # by series, and by period
+    for key, basis in seen.items():
+        for name in key:
+            shown[name].append(basis)
+    for key in sorted(totals, key=lambda key: key[::-1]):
+        basis, others = totals[key], [other for name in key for other in shown[name]]
+        if not others or _differs_safely(basis, others):
+            chosen[key] = basis
+            for name in key:
+                shown[name].append(basis)
+    return chosen
+
+
+def _differs_safely(basis: Basis, others: list[Basis]) -> bool:
+    """Whether a total's difference from each of some others passes, in amounts and as a ratio."""
+    lots = np.array([basis.lots, *(other.lots for other in others)])
+    divisors = np.array([[basis.divisor], *([other.divisor] for other in others)])
+    for parts in (lots, lots / divisors):
+        changes = parts[1:] - parts[0]
+        is_seen = np.abs(changes).sum(axis=1) > LOST_IN_ROUNDING * abs(parts[0].sum())
+        if not is_disclosable(changes[is_seen]).all():
+            return False
+    return True
+
+
+@lru_cache(maxsize=2)
+def _lots_of(banks: tuple[str, ...]) -> Integers:
+    return np.fromiter((crc32(str(bank).encode()) % LOTS for bank in banks), int)

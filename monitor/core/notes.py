@@ -65,3 +65,16 @@ class Note(str):
 def on_topic(notes: Iterable[str], topic: Topic) -> list[Note]:
     """Those of some notes that state one kind of fact."""
     return [note for note in map(Note.of, notes) if note.topic is topic]
+
+
+def not_covered(counts: str, share: str, more: str = "") -> Note:
+    """A caveat, with the words that a masked briefing may show as its figure `counts`.
+
+    Args:
+        counts: The start of a sentence that counts the banks.
+        share: Its end, which gives their share of the assets.
+        more: Further sentences.
+    """
+    return Note(
+        f"{counts}{share}.{more}", Topic.NOT_COVERED, figures={"counts": f"{counts}.{more}"}
+    )

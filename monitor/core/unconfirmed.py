@@ -1,6 +1,6 @@
 """Grave news in held rows. It is in no figure, so it is told in words, as unconfirmed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 
 from monitor.core.notes import Note, Topic
@@ -47,16 +47,23 @@ def unconfirmed_leap(series: str, period: str, reason: str) -> Note:
     return Note(words, Topic.UNCONFIRMED, figures={"subject": series, "period": period})
 
 
-def in_words(notes: Sequence[Note], *, masked: bool = False) -> str:
+def in_words(notes: Sequence[Note]) -> str:
     """The first few notes, and a count of the banks and series that are not named."""
-    told = [note for note in notes if not (masked and note.banks)][:MOST_TOLD]
-    rest = [note for note in notes if note not in told]
+    told, rest = notes[:MOST_TOLD], notes[MOST_TOLD:]
     sentences: list[str] = [OPENING, *told] if notes else []
-    more = " more" if any(note.banks for note in told) else ""
-    if count := len({note.banks for note in rest if note.banks}):
-        signs = [sign for sign in Sign if any(sign in n.figures.get("signs", ()) for n in rest)]
-        banks = f"1{more} bank shows" if count == 1 else f"{count:,}{more} banks show"
-        sentences.append(f"{banks} {' or '.join(signs)}.")
+    sentences += _count_banks(rest, " more" if any(note.banks for note in told) else "")
     if count := sum(not note.banks for note in rest):
         sentences.append(f"{count:,} more series {'has' if count == 1 else 'have'} leapt.")
     return " ".join(sentences)
+
+
+def without_banks(notes: Sequence[Note]) -> list[Note]:
+    """The same news, with one note that counts the banks in place of theirs."""
+    return [*_count_banks(notes), *(note for note in notes if note.banks == ())]
+
+
+def _count_banks(notes: Sequence[Note], more: str = "") -> Iterator[Note]:
+    if count := len({note.banks for note in notes if note.banks}):
+        signs = [sign for sign in Sign if any(sign in n.figures.get("signs", ()) for n in notes)]
+        banks = f"1{more} bank shows" if count == 1 else f"{count:,}{more} banks show"
+        yield Note(f"{banks} {' or '.join(signs)}.", Topic.UNCONFIRMED)

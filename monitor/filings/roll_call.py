@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.core import periods
 from monitor.core.arrays import Flags
-from monitor.core.notes import Note, Topic
+from monitor.core.notes import Note, not_covered
 from monitor.core.periods import YEAR, month_number
 from monitor.filings.absence import Absence as Absence
 from monitor.filings.banks import BankColumns, Texts, among
@@ -53,12 +53,13 @@ class RollCall:
     def shortfall(self) -> Note:
         """Why the period is not published."""
         counts = f"{self.accounted:,} of the {self.expected:,} banks of {self.since} have filed"
+        share = ""
         if not self.since:
             counts = "it has no usable filing"
         elif self.asset_share < self.bank_share:
-            counts += f", with {self.asset_share:.0%} of the assets"
-        words = f"{self.period} is incomplete and is left out: {counts}."
-        return Note(f"{words} It counts once the rest are loaded.", Topic.NOT_COVERED)
+            share = f", with {self.asset_share:.0%} of the assets"
+        words = f"{self.period} is incomplete and is left out: {counts}"
+        return not_covered(words, share, " It counts once the rest are loaded.")
 
 
 def call_rolls(

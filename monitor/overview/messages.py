@@ -118,11 +118,7 @@ class Overview:
         return [one for one in answers if one in timely or (_leads(one) and one in latest)]
 
     def key_messages(
-        self,
-        before: Iterable[HeadlineStatus] = (),
-        since: str = "the last briefing",
-        *,
-        masked: bool = False,
+        self, before: Iterable[HeadlineStatus] = (), since: str = "the last briefing"
     ) -> list[KeyMessage]:
         """Answer the three questions, and then say what is not known, if anything.
 
@@ -130,7 +126,6 @@ class Overview:
             before: The headlines at the last briefing. Without any, each headline is compared
                 with its own previous period.
             since: What to call that briefing.
-            masked: Name no bank or borrower.
 
         Returns:
             No answers if nothing has been computed.
@@ -138,10 +133,10 @@ class Overview:
         earlier = {key_of(reading): reading for reading in before}
         since = since if earlier else "the period before"
         questions = Question if self.readings else ()
-        messages = [self._answer(question, earlier, since, masked) for question in questions]
+        messages = [self._answer(question, earlier, since) for question in questions]
         unknown = [self._unknown()] if self.gaps else []
         if self.unconfirmed:
-            news = [in_words(self.unconfirmed, masked=masked), *(gap.text for gap in unknown)]
+            news = [in_words(self.unconfirmed), *(gap.text for gap in unknown)]
             unknown = [KeyMessage(None, "Unconfirmed bad news.", " ".join(news))]
         return [*messages, *unknown]
 
@@ -149,7 +144,7 @@ class Overview:
         """By precedence. Of one headline's datasets, the most worrying comes first."""
         return sorted(self.readings, key=lambda one: (one.headline.precedence, -(one.worry or 0)))
 
-    def _answer(self, question: Question, earlier: Earlier, since: str, masked: bool) -> KeyMessage:
+    def _answer(self, question: Question, earlier: Earlier, since: str) -> KeyMessage:
         if not (recent := self.recent(question)):
             has_filings = any(map(_is_of_filings, self.readings))
             why = "The data is too little to say." if has_filings else "No filings are loaded."
@@ -158,8 +153,8 @@ class Overview:
         if question is Question.COST:  # a cost is worth telling, however small
             told = told or recent[:1]
         if told:
-            lead, sentences = self._fact(told[0]), [finding(told[0], masked=masked)]
-            sentences += self._further_facts(told[1:], masked)
+            lead, sentences = self._fact(told[0]), [finding(told[0])]
+            sentences += self._further_facts(told[1:])
         else:
             lead, *sentences = self._calm(question, recent)
         sentences += self._changes(recent, earlier, since)
@@ -170,11 +165,11 @@ class Overview:
         late = ", when last measured" if self.state_of(reading) == "overdue" else ""
         return f"{reading.fact}{self._place(reading)}{late}."
 
-    def _further_facts(self, worrying: Sequence[HeadlineStatus], masked: bool) -> Iterator[str]:
+    def _further_facts(self, worrying: Sequence[HeadlineStatus]) -> Iterator[str]:
         """The other worries in brief. Those that count banks say which to look at."""
         for reading in worrying[:MOST_FACTS]:
             yield f"{reading.fact}{self._place(reading)}."
-            if reading.headline.is_total and (names := names_behind(reading.behind, masked=masked)):
+            if reading.headline.is_total and (names := names_behind(reading.behind)):
                 yield names
         if rest := worrying[MOST_FACTS:]:
             yield f"Also raised or high: {listed(_first_few([*map(self._mention, rest)]))}."
@@ -278,25 +273,23 @@ class Overview:
         return KeyMessage(None, lead, " ".join(sentences))
 
 
-def key_messages(published: Published, today: date, *, masked: bool = False) -> list[KeyMessage]:
+def key_messages(published: Published, today: date) -> list[KeyMessage]:
     """`Overview.key_messages` of what is published, as judged on a day."""
-    return Overview.of(published, today).key_messages(masked=masked)
+    return Overview.of(published, today).key_messages()
 
 
-def finding(reading: HeadlineStatus, *, masked: bool = False) -> str:
+def finding(reading: HeadlineStatus) -> str:
     """A headline's sentence, with the first names behind it."""
     present = [part for part in reading.behind if part not in reading.absent]
-    names = (names_behind(parts, masked=masked) for parts in (reading.absent, present))
+    names = (names_behind(parts) for parts in (reading.absent, present))
     return " ".join(filter(None, (reading.sentence, *names)))
 
 
-def names_behind(parts: Sequence[Part], *, masked: bool = False) -> str:
-    """A sentence with the first names by the first indicator; empty if they are to be masked."""
+def names_behind(parts: Sequence[Part]) -> str:
+    """A sentence with the first names by the first indicator."""
     if not parts:
         return ""
     declared = registry.indicators().get(parts[0].indicator)
-    if masked and (declared is None or declared.confidential):
-        return ""
     names = [part.name for part in parts if part.indicator == parts[0].indicator][:MOST_LISTED]
     if declared and declared.confidential:
         names = [*map(without_capitals, names)]
@@ -413,16 +406,16 @@ def alert_groups(episodes: Sequence[Episode], keep: Collection[int] = ()) -> lis
     return groups
 
 
-def alert_line(episode: Episode, *, masked: bool = False) -> str:
+def alert_line(episode: Episode) -> str:
     """What an alert says, with the first names behind it."""
-    return " ".join(_sentences(episode, masked))
+    return " ".join(_sentences(episode))
 
 
-def _sentences(episode: Episode, masked: bool) -> Iterator[str]:
+def _sentences(episode: Episode) -> Iterator[str]:
     yield episode.reading
     if episode.first_period != episode.period and episode.dataset:
         yield f"Open since {episode.first_period}."
-    if names := names_behind(episode.behind, masked=masked):
+    if names := names_behind(episode.behind):
         yield names
 
 

@@ -10,6 +10,7 @@ from monitor.alerts.episodes import RuleEvaluation, RuleSeries
 from monitor.alerts.rules import Rule
 from monitor.overview.evidence import Evidence
 from monitor.overview.headlines import Worry, readings
+from monitor.overview.masking import MaskedPublished, masked_overview
 from monitor.overview.messages import Overview
 from monitor.store.published import Published, Value
 from tests.alerts.helpers import quarters
@@ -128,7 +129,8 @@ def test_a_worry_stays_while_absent_banks_count_and_its_end_is_no_good_news(desk
         "With banks that have failed counted at their last filings, the figure is 3, so the worry "
         "stays high. Absent: Ash (failed)."
     ) in first.text
-    assert "Ash" not in str(overview.key_messages(masked=True))
+    masked = masked_overview(overview, MaskedPublished(reading.published)).key_messages()[0]
+    assert masked.lead == first.lead and "stays high." in masked.text and "Ash" not in masked.text
 
     later = overview_of(
         desk, rows + planted(COUNT, [None, None, 0]) + absent("lapsed", [None, None, 1])

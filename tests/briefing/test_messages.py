@@ -109,7 +109,6 @@ def test_precedence_outranks_gravity_and_a_count_of_banks_names_them():
     building = said(*readings)[1]
     assert building.startswith("It is large (books).")
     assert ": Birch. It is large (market)." in building
-    assert "Birch" not in said(*readings, masked=True)[1]
 
 
 def test_old_data_still_answers_a_question_that_no_current_data_does():
@@ -164,9 +163,9 @@ def test_a_change_is_measured_from_the_last_briefing_if_there_was_one():
     )
 
 
-def test_the_papers_own_measures_and_masked_names_are_left_out():
-    plain = reading("a", [RAISED], names=["Ash"])
-    building = said(plain, reading("b", [HIGH], specialist=True), masked=True)[1]
+def test_the_papers_own_measures_are_left_out():
+    plain = reading("a", [RAISED])
+    building = said(plain, reading("b", [HIGH], specialist=True))[1]
     assert building == "It is large (a). It was 25% in 2020Q4."
 
 

@@ -7,9 +7,11 @@ import streamlit as st
 from monitor import page
 from monitor.alerts.listing import firing_at
 from monitor.core.exporting import as_csv
+from monitor.core.users import Role
 from monitor.overview.board import board, histories
 from monitor.overview.headlines import HeadlineStatus, in_order
 from monitor.overview.markup import render
+from monitor.overview.masking import MaskedPublished, masked_episodes, masked_overview
 from monitor.overview.messages import Overview, alert_groups, alert_line
 from monitor.store.editions import list_editions
 
@@ -20,7 +22,7 @@ TERMS = {
 }
 
 
-def link(reading: HeadlineStatus) -> str:
+def address_of(reading: HeadlineStatus) -> str:
     return page.address(reading.run.analysis, dataset=reading.run.dataset)
 
 
@@ -36,11 +38,17 @@ if not published.runs:
 
 shown = [reading for run in in_order(published) for reading in page.readings_of(run)]
 overview = Overview.of(published, today, shown)
-groups = alert_groups([each.episode for each in firing_at(page.database(), page.as_of())])
+episodes = [alert.episode for alert in firing_at(page.database(), page.as_of())]
+sees_banks = page.user().has(Role.ANALYST)
+if not sees_banks:
+    published = MaskedPublished(published)
+    overview, episodes = masked_overview(overview, published), masked_episodes(episodes, published)
+link = address_of if sees_banks else None
+groups = alert_groups(episodes)
 alerts = sum(len(each.shown) + each.more for each in groups)
-counts = [(alerts, "open alert", page.address("alerts"))]
-failures = [] if page.as_of() else page.failures()
-if not page.as_of():
+counts = [(alerts, "open alert", page.address("alerts"))] if sees_banks else []
+failures = page.failures() if sees_banks and not page.as_of() else []
+if sees_banks and not page.as_of():
     counts += [(len(failures), "failure", "data"), (count_drafts(), "draft", "editions")]
 
 with st.container(horizontal=True, vertical_alignment="center"):
@@ -50,7 +58,7 @@ st.html(render("overview/messages.html", messages=overview.key_messages(), link=
 for failure in failures[:MOST_FAILURES]:
     page.note(shorten(failure, LONGEST_FAILURE, placeholder=" …"), "warning")
 st.html(board(overview, today, link))
-page.download("CSV", lambda: as_csv(histories(shown)), "headlines")
+page.download("CSV", lambda: as_csv(histories(overview.readings)), "headlines")
 if groups:
     page.heading("Open alerts")
     st.html(
@@ -58,7 +66,7 @@ if groups:
             "overview/alerts.html",
             groups=groups,
             line=alert_line,
-            link=lambda episode: page.address("alerts", alert=str(episode.id)),
+            link=link and (lambda episode: page.address("alerts", alert=str(episode.id))),
             every=page.address("alerts"),
         )
     )

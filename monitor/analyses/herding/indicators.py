@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from monitor.analyses.herding.changes import LEAP, Comparison, wholesale_funding
-from monitor.analyses.herding.groups import BY_ASSETS, Placement
+from monitor.analyses.herding.groups import BY_ASSETS, Groups, Placement
 from monitor.analyses.herding.movements import LastingSwitches, alignment
 from monitor.analyses.herding.panel import Panel
 from monitor.analyses.herding.portfolios import (
+    ASSET,
     GROUPS,
     INCOME,
     SIDES,
@@ -82,6 +83,23 @@ class HerdingRows(IndicatorRows):
         subjects = (under + ("/" + self._panel.ids)[covered.bank[rows]])[known]
         periods = self._panel.periods[covered.period[rows[known]]]
         self.add_many(name, subjects, periods, values[known], covered.name[rows[known]])
+
+    def add_bases(
+        self,
+        name: str,
+        side: Side | None,
+        groups: Groups,
+        rows: Integers,
+        parts: Floats,
+        divisors: Floats | None = None,
+    ) -> None:
+        """`add_basis` from each row's part, for the asset groups and, with no side, all banks."""
+        banks, subjects = self._panel.ids[self._panel.covered.bank[rows]], subjects_of(side)
+        for period, group in zip(*np.nonzero(groups.sizes), strict=True):
+            if GROUPS[group] in ASSET.groups or (side is None and group == 0):
+                at, label = groups.members(period, group), self._panel.periods[period]
+                divisor = 1.0 if divisors is None else divisors[at].sum()
+                self.add_basis(name, subjects[group], label, banks[at], parts[at], divisor=divisor)
 
 
 def add_group_energies(rows: HerdingRows, name: str, placed: Placement) -> None:

@@ -14,7 +14,7 @@ from monitor.analyses.herding.settings import US_MINIMUM_ASSETS, HerdingSettings
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.core.money import money
 from monitor.core.names import in_words
-from monitor.core.notes import Note, Topic
+from monitor.core.notes import not_covered
 from monitor.core.periods import QUARTER, YEAR, month_number, months_in
 from monitor.errors import TooLittleDataError
 from monitor.filings.banks import Texts, among
@@ -160,11 +160,11 @@ def _coverage(panel: Panel, assets: Floats) -> Iterator[str]:
             "an unusable balance sheet": filed - len(covered) - small,
         }
         left_out = "; ".join(f"{count:,} with {why}" for why, count in reasons.items() if count)
-        yield Note(
+        yield not_covered(
             f"Balance-sheet herding covers {len(covered):,} of the {filed:,} banks loaded for "
-            f"{panel.periods[-1]}, with {covered.sum() / assets.sum():.0%} of their "
-            f"assets. Left out: {left_out}.",
-            Topic.NOT_COVERED,
+            f"{panel.periods[-1]}",
+            f", with {covered.sum() / assets.sum():.0%} of their assets",
+            f" Left out: {left_out}.",
         )
 
 

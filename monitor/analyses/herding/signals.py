@@ -102,6 +102,7 @@ def add_signals(
         rows.add_groups(name, side, table, _labels(name, side, year.later.panel.currency))
     _add_wholesale_banks(rows, step, year, tables["wholesale_share", None])
     _add_energy_parts(rows, step, year)
+    _add_bases(rows, year)
     wholesale = tables["wholesale_move", FUNDING]
     movers = _wholesale_parts(year, BY_ASSETS)
     _add_foremost(rows, "wholesale_mover", FUNDING, year.wholesale, movers, wholesale)
@@ -115,6 +116,21 @@ def add_signals(
         _add_foremost(rows, "leader", side, moves.energy, lead[side], is_moving.astype(float))
         _add_converging(rows, moves, tables["drawing_together", side])
     return lead
+
+
+def _add_bases(rows: HerdingRows, year: Comparison) -> None:
+    """Say what the figures rest on that a briefing shows, of all banks or of asset groups."""
+    placed, change = year.later, year.wholesale
+    assets, amounts = placed.filings.assets, wholesale_funding(placed.filings.amounts)
+    every, reported = np.arange(len(assets)), np.where(np.isnan(amounts), 0, assets)
+    rows.add_bases("wholesale_share", None, placed.groups, every, amounts, reported)
+    shifts = change.by_bank * assets[change.rows]
+    rows.add_bases("wholesale_change", None, change.groups, change.rows, shifts)
+    rows.add_bases("group_energy", FUNDING, placed.groups, every, placed.positions[FUNDING].energy)
+    for side, moves in year.moves.items():
+        changes = {"year_energy_difference": moves.energy, "drawing_together": moves.dispersion}
+        for name, change in changes.items():
+            rows.add_bases(name, side, change.groups, change.rows, change.by_bank)
 
 
 def _is_signal(year: Change, steps: Change, step: Comparison) -> Floats:

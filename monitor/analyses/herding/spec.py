@@ -7,6 +7,7 @@ from monitor.analyses.contract import (
     Indicator,
     Unit,
     WorryScale,
+    basis_indicator,
     companion_of,
     roll_call_indicators,
 )
@@ -165,6 +166,11 @@ _SHOWN_AS = {
     **dict.fromkeys(("leader", "converging_bank", "converging_category"), Unit.POINTS),
     **dict.fromkeys(("switching_bank", "switch_category"), Unit.POINTS),
 }
+_RESTS_ON = {
+    "wholesale_funding": "wholesale_share",
+    "wholesale_move": "wholesale_change",
+    "other_move": "year_energy_difference",
+}
 _COVERED = ("wholesale_share", "wholesale_change", "wholesale_move")
 _WITH_COMPANION = (
     *_COVERED,
@@ -183,6 +189,8 @@ _INDICATORS = {
         named_as=_NAMED_AS.get(name, Indicator.named_as),
         shown_as=_SHOWN_AS.get(name, Unit.NUMBER),
         coverage="herding.wholesale_coverage" if name in _COVERED else None,
+        public=name.endswith("_break"),
+        rests_on=(f"herding.{_RESTS_ON[name]}",) if name in _RESTS_ON else (),
     )
     for listed in (_WHOLESALE, _SIGNALS, _LEVELS, _CHANGES, _EXTENSIONS)
     for name, subject, unit, meaning in listed
@@ -200,6 +208,8 @@ def _wholesale_sentence(share: Facts) -> str:
         sentence += f" ({money(amount.value, amount.label)})"
     if not (change := share.beside("herding.wholesale_change")):
         return f"{sentence}; no filing of a year before is comparable."
+    if change.is_withheld:
+        return f"{sentence}; the change in a year is withheld."
     if not (points := round(100 * change.value, 1)):
         return f"{sentence}, unchanged in a year on the same banks."
     way = "up" if points > 0 else "down"
@@ -222,6 +232,7 @@ ANALYSIS = Analysis(
         *_INDICATORS.values(),
         *(companion_of(_INDICATORS[name]) for name in _WITH_COMPANION),
         *roll_call_indicators("herding"),
+        basis_indicator("herding"),
     ),
     headlines=(
         Headline(

@@ -53,6 +53,9 @@ class LayerRows:
         indicator, names = READINGS[self.reading] + name, self.directory.names(ids)
         self.rows.add_many(indicator, subjects, self.period, values.tolist(), names)
 
+    def add_basis(self, name: str, ids: pd.Index, parts: Floats) -> None:
+        self.rows.add_basis(name, self.layer, self.period, ids, parts)
+
 
 def levels(
     loans: pd.DataFrame, directory: Directory, period: str, typical_loan: float | None
@@ -76,7 +79,9 @@ def add_levels(rows: LayerRows, reading: LoanReading, spectrum: LoanSpectrum) ->
     if rows.reading != MAIN:
         return
     rows.add("weighted_correlation", weighted_correlation(reading))
-    rows.add_parts("weighted_contribution", lenders, weighted_parts(reading))
+    rows.add_parts("weighted_contribution", lenders, parts := weighted_parts(reading))
+    rows.add_basis("weighted_correlation", lenders, parts)
+    rows.add_basis("absorption_5", lenders, spectrum.contributions(LEADING))
     effects = removal_effects(reading).round(12)
     named = largest(effects, min(NAMED_LENDERS, int((effects > 0).sum())))
     rows.add_parts("weighted_lenders_behind", lenders[named], effects[named])
@@ -133,6 +138,7 @@ def _add_signals(
 ) -> None:
     rows.add("clear_change", main.clear_size, label=label)
     rows.add("weighted_clear_change", main.clear_weighted_size, label=label)
+    rows.add_basis("like_for_like_change", main.new.book.lenders, main.by_lender)
     named, through = main.lenders_behind, main.borrowers_behind(count)
     rows.add_parts("lenders_behind", main.new.book.lenders[named], main.by_lender[named])
     rows.add_parts("borrowers_behind", borrowers[through.index.to_numpy()], through.to_numpy())

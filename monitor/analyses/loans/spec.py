@@ -9,6 +9,7 @@ from monitor.analyses.contract import (
     Indicator,
     Unit,
     WorryScale,
+    basis_indicator,
     default_rules,
 )
 from monitor.analyses.loans.settings import LoanSettings
@@ -101,6 +102,11 @@ _NAMED_AS = {
     "borrowers_behind": "Through these borrowers",
     "weighted_lenders_behind": "Adding most to the overlap",
 }
+_RESTS_ON = {
+    **dict.fromkeys(("absorption_1", "null_absorption"), "absorption_5"),
+    **dict.fromkeys(("clear_change", "like_for_like_error"), "like_for_like_change"),
+    "weighted_clear_change": "like_for_like_change",
+}
 _SIGNALS = {
     *(f"absorption_{k}" for k in RATIOS),
     *("contribution", "clear_change", "lenders_behind", "borrowers_behind"),
@@ -134,6 +140,8 @@ def _indicator(name: str, subject: str, unit: str, meaning: str) -> Indicator:
         shown_as=_shown_as(name, unit),
         named_as=_NAMED_AS.get(name, Indicator.named_as),
         coverage=None if name.endswith("_lending") else "loans.reported_lending",
+        public=name in ("compared_modes", "no_comparison"),
+        rests_on=(f"loans.{_RESTS_ON[name]}",) if name in _RESTS_ON else (),
     )
 
 
@@ -187,6 +195,7 @@ ANALYSIS = Analysis(
     kinds=(Kind.LOANS, Kind.ENTITIES),
     past_only=True,
     indicators=(
+        basis_indicator("loans"),
         *(_indicator(READINGS[MAIN] + name, *rest) for name, *rest in _OF_THE_BOOK),
         *(
             _indicator(prefix + name, subject, unit, f"{meaning} ({reading} reading)")

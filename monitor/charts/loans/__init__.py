@@ -1,5 +1,8 @@
 """Charts of loan-portfolio correlations."""
 
+from collections.abc import Callable
+from functools import partial
+
 from monitor.charts.figure import Figure, Results
 from monitor.charts.loans.modes import against_null
 from monitor.charts.loans.selection import Selection
@@ -12,12 +15,15 @@ def briefing_figures(results: Results) -> list[Figure]:
     if known.empty:
         return []
     latest = Selection(period=known.max())
-    plain = {"like_for_like_change": changes, "weighted_correlation": overlap}
-    return [
-        *(chart(results, latest) for name, chart in plain.items() if latest.has(results, name)),
-        ratio_with_null(results, latest, 5),
-        against_null(results, latest),
+    charts: dict[str, Callable[[Results, Selection], Figure]] = {
+        "like_for_like_change": changes,
+        "weighted_correlation": overlap,
+        "absorption_5": partial(ratio_with_null, modes=5),
+    }
+    figures = [
+        chart(results, latest) for name, chart in charts.items() if latest.has(results, name)
     ]
+    return [*figures, against_null(results, latest)] if results.table_names else figures
 
 
 def lender_names(results: Results) -> dict[str, str]:
