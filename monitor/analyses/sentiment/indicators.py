@@ -5,12 +5,15 @@ import pandas as pd
 from monitor.analyses.sentiment import survey
 from monitor.analyses.sentiment.information import RegionData, RegionResults, sharp_limit
 from monitor.analyses.sentiment.settings import SentimentSettings
+from monitor.analyses.sentiment.spec import LONG_RUN
 
 
 def add_survey(results: RegionResults, data: RegionData) -> None:
     """Add the index, its runs of easing, the reasons that banks give, and recessions."""
     _add_quarters(results, "dics", data.index)
     _add_quarters(results, "easing_run", easing_runs(data.index))
+    _add_quarters(results, "long_easing", boom := long_easing(data.index))
+    _add_quarters(results, "swing", (-data.index).clip(lower=boom))
     if data.signals_only:
         return
     before = data.index.shift()
@@ -33,6 +36,12 @@ def easing_runs(index: pd.Series) -> pd.Series:
     """How many surveys in a row have eased. A missing quarter ends the count."""
     easing = index > 0
     return easing.groupby((~easing).cumsum()).cumsum().where(index.notna())
+
+
+def long_easing(index: pd.Series) -> pd.Series:
+    """The mean of the last `LONG_RUN` surveys if all of them eased, and otherwise 0."""
+    mean = index.rolling(LONG_RUN).mean()
+    return mean.where(easing_runs(index) >= LONG_RUN, 0.0).where(index.notna())
 
 
 def _add_quarters(results: RegionResults, name: str, values: pd.Series, subject: str = "") -> None:

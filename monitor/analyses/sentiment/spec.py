@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit, WorryScale
+from monitor.analyses.contract import (
+    Analysis,
+    Facts,
+    Headline,
+    Indicator,
+    Unit,
+    WorryScale,
+    default_rules,
+)
 from monitor.analyses.sentiment.settings import SentimentSettings
 from monitor.kinds import Kind
 
@@ -14,6 +22,8 @@ if TYPE_CHECKING:
 # Of the index: a net fifth of banks tightening is about two standard errors of a survey of 70,
 # and at a net half three banks tighten for each that eases, if all do one or the other.
 MARKED, SEVERE = -0.2, -0.5
+# An easing is long from this many surveys in a row, and its mean is then judged by the same marks.
+LONG_RUN = default_rules("monitor.analyses.sentiment")["sentiment-long-easing"]["above"] + 1
 # Of the chance: under one in twenty is low, its alert is raised, and more likely than not is high.
 CHANCE = WorryScale.of_rule(
     "sentiment", "sentiment-sharp-tightening-likely", lambda above: (min(0.05, above), above, 0.5)
@@ -31,6 +41,8 @@ _INDICATORS = (
         " The sign is opposite to that of the Fed's figure.",
     ),
     ("easing_run", "", "quarters", "Successive surveys with net easing, up to this one."),
+    ("long_easing", "", _INDEX, "The mean of the last eight surveys if all eased, or else 0."),
+    ("swing", "", _INDEX, "The net tightening or `long_easing`, whichever is larger."),
     (
         "tightening_chance",
         "",
@@ -150,7 +162,15 @@ _INDICATORS = (
     ("reason", "<reason>", "index, easing positive", "A reason that banks give in the survey."),
 )
 _SIGNALS = {
-    *("dics", "easing_run", "tightening_chance", "stress_chance", "expected_dics"),
+    *(
+        "dics",
+        "easing_run",
+        "long_easing",
+        "swing",
+        "tightening_chance",
+        "stress_chance",
+        "expected_dics",
+    ),
     *("model_weight", "surprise", "contribution", *CHANCES.values()),
 }
 
@@ -190,7 +210,20 @@ def chance_in_words(chance: float) -> str:
 
 
 def _survey(facts: Facts) -> str:
-    return f"The {facts.period} survey shows {net_share(facts.value)} their loan spreads."
+    sentence = f"The {facts.period} survey shows {net_share(facts.value)} their loan spreads."
+    if (boom := facts.beside("sentiment.long_easing")) and boom.value:
+        sentence += f" A net {boom.value:.0%} eased on average in the last {LONG_RUN} surveys."
+    return sentence
+
+
+def _survey_fact(facts: Facts) -> str:
+    if facts.value > 0 and (run := facts.beside("sentiment.easing_run")):
+        return f"Banks have cut their loan spreads for {run.value:.0f} quarters in a row"
+    return "Banks are widening their loan spreads"
+
+
+def _stress_fact(facts: Facts) -> str:
+    return f"The chance of a sharp or severe tightening is {chance_in_words(facts.value)}"
 
 
 def _sharp(facts: Facts) -> str:
@@ -223,16 +256,20 @@ ANALYSIS = Analysis(
             subject="",
             title="Banks easing minus banks tightening",
             sentence=_survey,
+            fact=_survey_fact,
+            precedence=30,
             unit=Unit.PERCENT,
             decimals=0,
             # No reading is low: easing is what comes before a tightening.
-            worry=WorryScale(worse="low", bands=(-1.0, -MARKED, -SEVERE)),
+            worry=WorryScale(indicator="sentiment.swing", bands=(-1.0, -MARKED, -SEVERE)),
         ),
         Headline(
             indicator="sentiment.stress_chance",
             subject="",
             title="Chance of a sharp or severe tightening",
             sentence=_stress,
+            fact=_stress_fact,
+            precedence=31,
             unit=Unit.PERCENT,
             decimals=0,
             worry=CHANCE,
