@@ -1,0 +1,2 @@
+from .settings import Scenario as Scenario
+from .settings import SolvencySettings as SolvencySettings
