@@ -20,6 +20,7 @@ MENU = {
         ("credit", "Credit cycle", "waves"),
         ("herding", "Balance sheets", "scatter_plot"),
         ("vulnerability", "Vulnerability", "crisis_alert"),
+        ("solvency", "Solvency", "balance"),
         ("bank", "One bank", "account_balance"),
     ],
     "Behind the numbers": [

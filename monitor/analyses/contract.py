@@ -311,6 +311,8 @@ class Headline:
             default arrow and no percentile reaches across one.
         behind: Indicators of the banks or drivers to name, under `<subject>/<part>`. Rules that
             tell of this headline name the same ones.
+        crowd: For a cost, the crowded position that it prices, or empty text. While there is one,
+            it opens its message, and that position is the subject of the indicators `behind` it.
         parts: An indicator, with such subjects, that sums to the value. `diff` names from it.
         weights: The weights of those parts, where the value is a weighted mean.
         is_total: The value is no mean: a joiner adds all of its part, and a leaver takes it away.
@@ -334,6 +336,7 @@ class Headline:
     less_is_worse: bool = False
     breaks: str | None = None
     behind: tuple[str, ...] = ()
+    crowd: Callable[[Facts], str] | None = None
     parts: str | None = None
     weights: str | None = None
     is_total: bool = False

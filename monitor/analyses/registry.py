@@ -7,7 +7,7 @@ from typing import Any
 
 from monitor.analyses.contract import Analysis, EntryPoints, Headline, Indicator
 
-NAMES = ("loans", "markets", "sentiment", "credit", "herding", "vulnerability")
+NAMES = ("loans", "markets", "sentiment", "credit", "herding", "vulnerability", "solvency")
 
 
 @cache

@@ -127,6 +127,10 @@ class System:
         """One complete period, beside its past."""
         return self._period(label, self.filings)
 
+    def deferred(self, label: str) -> Deferred:
+        """A task's argument that arrives as one `Period`."""
+        return Deferred(_digest(self._described(label)), partial(self.period, label))
+
     def years(self) -> dict[int, Deferred]:
         """For each calendar year, a task's argument that arrives as the list of its `Period`s.
 

@@ -94,6 +94,11 @@ class HeadlineStatus:
         evidence = self._evidence(self.headline.indicator)
         return evidence.coverage(self.headline.subject, self.latest.period)
 
+    @property
+    def crowd(self) -> str:
+        """The crowded position that it prices, if any."""
+        return self.headline.crowd(self._facts(self.latest)) if self.headline.crowd else ""
+
     def caveats(self) -> Iterator[str]:
         """Say why a figure that looks better is not shown as better."""
         period, evidence = self.latest.period, self._evidence(self.headline.indicator)
@@ -334,7 +339,7 @@ class HeadlineStatus:
     @cached_property
     def behind(self) -> list[Part]:
         """Those who pushed the latest value the way that it went, an indicator after another."""
-        place = {"dataset": self.run.dataset, "subject": self.headline.subject}
+        place = {"dataset": self.run.dataset, "subject": self.crowd or self.headline.subject}
         named = [
             self.published.behind(indicator, period=self.latest.period, most=MOST_NAMED, **place)
             for indicator in self.headline.behind

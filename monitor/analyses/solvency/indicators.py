@@ -8,10 +8,16 @@ import pandas as pd
 from monitor.analyses import absence
 from monitor.analyses.contract import Tables
 from monitor.analyses.solvency.books import LEVERAGE, books_of
-from monitor.analyses.solvency.losses import Totals, apply
-from monitor.analyses.solvency.settings import KINDS_IN, LOAN_KINDS, LOANS, RATES, Scenario, SolvencySettings
+from monitor.analyses.solvency.losses import LOAN_CAUSES, Totals, apply, verdict
+from monitor.analyses.solvency.settings import (
+    KINDS_IN,
+    LOAN_KINDS,
+    LOANS,
+    RATES,
+    SolvencySettings,
+)
 from monitor.analyses.values import IndicatorRows
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Flags, Floats
 from monitor.core.periods import month_number
 from monitor.filings.banks import BankColumns, among
 from monitor.filings.period import Period
@@ -28,7 +34,8 @@ _READ_BY = {
 # The column of an outcome that each of the system's totals adds up.
 _PARTS = {
     **{name: name for name in ("loan_losses", "securities_losses", "shortfall")},
-    **{"capital_before": "capital", "capital_after": "capital_after"},
+    "capital_before": "capital",
+    "capital_after": "capital_after",
 }
 
 
@@ -64,7 +71,7 @@ def stress_period(
         if redefined & _READ_BY[risk]:
             rows.add("risk_break", risk, label, 1)
     if is_latest:
-        _add_positions(rows, label, books, settings.scenarios[settings.loans_scenario], currency)
+        _add_positions(rows, label, books, settings, currency)
     return {"values": rows.frame(), **({"books": pd.DataFrame(books)} if is_latest else {})}
 
 
@@ -110,9 +117,9 @@ def _add_with_absent(
 
 
 def _assets_at_risk(banks: BankColumns) -> Floats:
-    """Each bank's share of the assets, times its chance of a breach or of running dry."""
+    """Each bank's share of the assets, times its chance of a breach, or whole if under water."""
     shares = banks["total_assets"] / banks["total_assets"].sum()
-    return np.asarray(shares * np.maximum(banks["breach_chance"], banks["runs_dry"]))
+    return np.asarray(shares * np.maximum(banks["breach_chance"], banks["under_water"]))
 
 
 def _standing(banks: BankColumns, row: int, scenario: str, period: str) -> str:
@@ -120,9 +127,8 @@ def _standing(banks: BankColumns, row: int, scenario: str, period: str) -> str:
     if not banks["fails"][row]:
         return f"{name} would pass {scenario}, on its filing of {period}."
     before, after = banks[LEVERAGE][row], banks[f"{LEVERAGE}_after"][row]
-    outcome = "run out of liquid assets" if banks["runs_dry"][row] else "be below a minimum"
     return (
-        f"{name} would {outcome} under {scenario}, on its filing of {period}. Its leverage ratio "
+        f"{name} would {verdict(banks, row)} under {scenario}, on its filing of {period}. Its leverage ratio "
         f"would go from {before:.1%} to {after:.1%}."
     )
 
@@ -155,26 +161,41 @@ def _add_risk(
         shown = banks["large"] | (parts >= LEAST_PART)
         subjects = f"{risk}/" + banks["bank"][shown]
         rows.add_many("bank_at_risk", subjects, period, parts[shown], banks["name"][shown])
-        _add_largest(rows, risk, period, banks)
+        _add_largest(rows, "largest_failing", risk, period, banks, banks["fails"])
 
 
 def _add_positions(
-    rows: IndicatorRows, period: str, books: BankColumns, scenario: Scenario, currency: str
+    rows: IndicatorRows, period: str, books: BankColumns, settings: SolvencySettings, currency: str
 ) -> None:
-    """What each kind of loan would cost alone, so that a headline can price the crowded one."""
+    """What each position would cost alone, so that a headline can price the crowded one."""
+
+    def add(position: str, losses: str, banks: BankColumns, unharmed: BankColumns) -> None:
+        if banks.count:
+            unharmed = unharmed.only(unharmed.rows_of(banks["bank"]))
+            further = (banks["breach_chance"] - unharmed["breach_chance"]).sum()
+            rows.add("position_losses", position, period, banks[losses].sum(), currency)
+            rows.add_basis("position_losses", position, period, banks["bank"], banks[losses])
+            rows.add("position_breaches", position, period, further)
+            tipped = banks["fails"] & ~unharmed["fails"]
+            _add_largest(rows, "position_failing", position, period, banks, tipped)
+
+    def on_loans(*kinds: str) -> BankColumns:
+        spared = {cause: np.zeros(books.count) for cause in LOAN_CAUSES if cause not in kinds}
+        return apply(settings.scenarios[settings.loans_scenario], BankColumns(books, **spared))
+
+    no_losses = on_loans()
     for position, kinds in POSITIONS.items():
-        spared = {kind: books[kind] * 0 for kind in (*LOAN_KINDS, "bad_loans") if kind not in kinds}
-        if (banks := apply(scenario, BankColumns(books, **spared))).count:
-            totals = Totals.of(banks)
-            rows.add("position_losses", position, period, totals.loan_losses, currency)
-            rows.add_basis("position_losses", position, period, banks["bank"], banks["loan_losses"])
-            rows.add("position_breaches", position, period, totals.expected_breaches)
-            _add_largest(rows, position, period, banks)
+        add(position, "loan_losses", on_loans(*kinds), no_losses)
+    rates = settings.scenarios[settings.rates_scenario]
+    at_cost = BankColumns(books, unrealised_losses=np.zeros(books.count))
+    no_rise = apply(rates.model_copy(update={"rate_rise": 0}), at_cost)
+    add("securities", "securities_losses", apply(rates, books), no_rise)
 
 
-def _add_largest(rows: IndicatorRows, subject: str, period: str, banks: BankColumns) -> None:
-    failing = banks.only(banks["fails"])
-    failing = failing.only(np.argsort(-failing["total_assets"], kind="stable")[:MOST_NAMED])
-    shares = failing["total_assets"] / banks["total_assets"].sum()
-    subjects = f"{subject}/" + failing["bank"]
-    rows.add_many("largest_failing", subjects, period, shares, failing["name"])
+def _add_largest(
+    rows: IndicatorRows, name: str, subject: str, period: str, banks: BankColumns, chosen: Flags
+) -> None:
+    named = banks.only(chosen)
+    named = named.only(np.argsort(-named["total_assets"], kind="stable")[:MOST_NAMED])
+    shares = named["total_assets"] / banks["total_assets"].sum()
+    rows.add_many(name, f"{subject}/" + named["bank"], period, shares, named["name"])

@@ -14,6 +14,11 @@ from monitor.filings.banks import BankColumns
 LOAN_CAUSES = (*LOAN_KINDS, "bad_loans")
 # Their columns in an outcome sum to the change in regulatory capital.
 CAUSES = ("earnings", *LOAN_CAUSES, "securities_sold", "tax")
+FAILINGS = {
+    "shortfall": "fall below a minimum",
+    "under_water": "have no capital at market values",
+    "runs_dry": "run out of liquid assets",
+}
 NINE_IN_TEN = 1.645  # standard deviations either side
 
 
@@ -30,7 +35,7 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
         `securities_losses` (sold or not); `capital`, `economic_capital` and each ratio that has a
         minimum, and the same with `_after`; the `shortfall` against the hardest minimum; the
         `bearable` multiple of the losses; the `breach_chance` against the leverage minimum, with
-        its `bearable_loan_losses`; and the flags `runs_dry` and `fails`.
+        its `bearable_loan_losses`; and the flags `under_water`, `runs_dry` and `fails`.
     """
 
     def by_size(term: Callable[[LoanLosses], float]) -> Floats:
@@ -68,7 +73,8 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
         spare[ratio] = np.round(books[ratio] - minimum, 10) * divisor
     least_spare = np.fmin.reduce(list(spare.values()))
     banks["shortfall"] = (-least_spare - change).clip(0)
-    banks["fails"] = (banks["shortfall"] > 0) | runs_dry
+    banks["under_water"] = (banks["economic_capital_after"] < 0) & (scenario.rate_rise > 0)
+    banks["fails"] = np.any([banks[why] > 0 for why in FAILINGS], axis=0)
 
     def bearable(spare: Floats, income: Floats, losses: Floats) -> Floats:
         """The multiple of some losses that would leave a bank at its minimum."""
@@ -87,6 +93,11 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
         by_size(lambda terms: terms.spread.one_in_ten),
     )
     return banks.only(np.isfinite(banks["capital_after"] + securities_losses))
+
+
+def verdict(banks: BankColumns, row: int) -> str:
+    """What one bank of an outcome would do, such as "pass" or "fall below a minimum"."""
+    return " and ".join(words for why, words in FAILINGS.items() if banks[why][row]) or "pass"
 
 
 def chance_beyond(multiple: Floats, median: Floats, one_in_ten: Floats) -> Floats:
@@ -125,7 +136,7 @@ class Totals:
         fewest_breaches: With `most_breaches`, its 90% range if banks' luck is independent.
         breach_assets: The share of the assets that is expected to be in those banks.
         banks_run_dry: Those whose cash and securities cannot meet the run.
-        banks_under_water: Those left with no economic capital.
+        banks_under_water: Those that a rise in rates leaves with no economic capital.
         capital_before: Regulatory capital as a share of assets.
         capital_after: Likewise after the scenario.
     """
@@ -158,7 +169,7 @@ class Totals:
             most_breaches=min(round(chance.sum() + margin), (chance > 0).sum()),
             breach_assets=chance @ assets / assets.sum(),
             banks_run_dry=banks["runs_dry"].sum(),
-            banks_under_water=(banks["economic_capital_after"] < 0).sum(),
+            banks_under_water=banks["under_water"].sum(),
             capital_before=banks["capital"].sum() / assets.sum(),
             capital_after=banks["capital_after"].sum() / assets.sum(),
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from math import isnan
 from typing import Any
 
 from monitor.analyses.contract import (
@@ -22,8 +21,13 @@ from monitor.core.money import money
 from monitor.filings.ratios import capitalised, title_of
 from monitor.kinds import Kind
 
-BANKS, SHARE = "banks", "share of assets"
+BANKS, SHARE, SECURITIES = "banks", "share of assets", "securities"
+FAILED_BANK = "vulnerability.failed_bank"
 WORRY = WorryScale(bands=(0.01, 0.05, 0.15))  # round figures, set before any history was seen
+_COARSE = {
+    LOANS: "loans are not filed by kind, so an American mix is assumed",
+    RATES: "fair values are not filed, so losses that securities already carry are left out",
+}
 
 
 def _indicator(name: str, subject: str, unit: str, meaning: str, **fields: Any) -> Indicator:
@@ -51,17 +55,19 @@ _WITH_COMPANIONS = (
     _count("expected_breaches", meaning="The sum of the banks' `breach_chance`."),
     _total("breach_assets", unit=SHARE, meaning="The assets that are expected to be in them."),
     _count("banks_run_dry", meaning="Those whose cash and securities could not meet the run."),
-    _count("banks_under_water", meaning="Those left with no economic capital."),
+    _count(
+        "banks_under_water", meaning="Those that a rise in rates leaves with no economic capital."
+    ),
     _of_bank(
         "large_bank_fails",
         unit=BANKS,
-        meaning="For a large bank, 1 if it would be below a minimum or run dry.",
+        meaning="For a large bank, 1 if it would be below a minimum, under water or run dry.",
         signal=True,
     ),
     _of_risk(
         "assets_at_risk",
         unit=SHARE,
-        meaning="For `loans` and `rates`, the assets expected in banks that breach or run dry.",
+        meaning="For `loans` and `rates`, the assets expected in banks that breach or are under water.",
         coverage="solvency.coverage",
     ),
 )
@@ -101,16 +107,24 @@ _INDICATORS = (
         "position_losses",
         "<position>",
         "thousands",
-        "Losses on one kind of loan under the scenario of `loans`, in the latest period.",
+        "Losses on one kind of loan, or on securities, in a headline's scenario. Latest period.",
     ),
-    _indicator("position_breaches", "<position>", BANKS, "The breaches expected from those alone."),
+    _indicator("position_breaches", "<position>", BANKS, "The further breaches from those alone."),
     _indicator(
         "largest_failing",
-        "<risk or position>/<bank>",
+        "<risk>/<bank>",
         SHARE,
-        "The largest banks that would be below a minimum or run dry, at the scenario's rates.",
+        "The largest banks that would not pass, at the scenario's rates.",
         named_as="The largest that would not pass",
-        without="vulnerability.failed_bank",
+        without=FAILED_BANK,
+    ),
+    _indicator(
+        "position_failing",
+        "<position>/<bank>",
+        SHARE,
+        "The largest that would pass but for those losses, in the latest period.",
+        named_as="The largest that the crowded position alone would stop from passing",
+        without=FAILED_BANK,
     ),
 )
 
@@ -119,132 +133,107 @@ def _beside(facts: Facts, name: str, subject: str | None = None) -> Facts:
     return facts.beside(f"solvency.{name}", subject) or Facts(facts.period, 0.0, "")
 
 
-def _of_scenario(facts: Facts, name: str) -> Facts:
+def _total_of(facts: Facts, name: str) -> Facts:
+    """One of the system's figures under a headline's scenario."""
     return _beside(facts, name, _beside(facts, "risk_scenario").label)
 
 
-def _crowded(facts: Facts) -> str:
-    """The asset that banks are crowding into, as the vulnerability analysis has it, if any."""
+def _crowd(risk: str, facts: Facts) -> str:
+    """The crowded asset, if a risk's scenario prices it. The vulnerability analysis finds it."""
     crowd = facts.beside("vulnerability.side_crowding", "assets")
-    return crowd.label if crowd and not crowd.is_withheld else ""
+    position = crowd.label if crowd and not crowd.is_withheld else ""
+    is_priced = position and facts.beside("solvency.position_losses", position)
+    return position if is_priced and (position == SECURITIES) == (risk == RATES) else ""
 
 
-def _priced_crowd(facts: Facts) -> str:
-    crowded = _crowded(facts)
-    return crowded if crowded and facts.beside("solvency.position_losses", crowded) else ""
+def _counted(banks: float) -> str:
+    return f"{banks:,.0f} bank{'s' * (banks > 1)}" if banks else "no bank"
 
 
 def _banks(expected: float) -> str:
     """An expected number, with no more digits than it can bear."""
     if expected < 0.5:
         return "probably no bank" if expected else "no bank"
-    rounded = float(f"{round(expected):.2g}")
-    return f"about {rounded:,.0f} bank{'s' if rounded > 1 else ''}"
+    return f"about {_counted(float(f'{max(round(expected), 1):.2g}'))}"
 
 
 def _amount(facts: Facts) -> str:
     return "a sum that is withheld" if facts.is_withheld else money(facts.value, facts.label)
 
 
-def _loans_fact(facts: Facts) -> str:
-    title = _of_scenario(facts, "hindsight").label
-    if not _of_scenario(facts, "banks_tested").value:
+def _fact(risk: str, facts: Facts) -> str:
+    """The losses: those on the crowded position, if there is one."""
+    title, crowd = _total_of(facts, "hindsight").label, _crowd(risk, facts)
+    if not (tested := _total_of(facts, "banks_tested").value):
         return f"The cost of {title} is not known"
-    is_rough = _beside(facts, "banks_coarse").value > _of_scenario(facts, "banks_tested").value / 2
-    cost = _amount(_of_scenario(facts, "loan_losses"))
-    return f"{capitalised(title)} would cost {'very roughly ' * is_rough}{cost} in loan losses"
-
-
-def _rates_fact(facts: Facts) -> str:
-    title = _of_scenario(facts, "hindsight").label
-    if not _of_scenario(facts, "banks_tested").value:
-        return f"The cost of {title} is not known"
-    lost = _amount(_of_scenario(facts, "securities_losses"))
-    return f"{capitalised(title)} would take {lost} off the value of securities"
-
-
-def _outcome(risk: str, facts: Facts) -> Iterator[str]:
-    """The sentences on breaches, the shortfall and any run."""
-    tested, expected, fewest, most, dry, sunk = (
-        _of_scenario(facts, name).value
-        for name in (
-            *("banks_tested", "expected_breaches", "fewest_breaches", "most_breaches"),
-            *("banks_run_dry", "banks_under_water"),
-        )
-    )
-    banks = f"{_banks(expected)} ({fewest:,.0f} to {most:,.0f})"
-    if fewest == most:
-        banks = _banks(expected) if most != expected else f"{most:,.0f}" if most else "none"
-    minimum = _beside(facts, "leverage_minimum", "").value
-    yield (
-        f"Of the {tested:,.0f} tested on the filings of {facts.period}, {banks} would have capital "
-        f"under {100 * minimum:g}% of assets."
-    )
-    if risk == RATES and (dry or sunk):
-        yield (
-            f"{dry:,.0f} would run out of liquid assets, and {sunk:,.0f} would have no capital "
-            "left with securities at market value."
-        )
-    shortfall = _of_scenario(facts, "shortfall")
-    if not shortfall.is_withheld and shortfall.value:
-        yield f"Meeting all minimums would take {_amount(shortfall)} of new capital."
-
-
-def _caveats(facts: Facts, coarse: str) -> Iterator[str]:
-    if count := _of_scenario(facts, "banks_not_tested").value:
-        yield f"Another {count:,.0f} could not be tested."
-    if _beside(facts, "coverage").value < 0.9 and (count := _beside(facts, "banks_coarse").value):
-        yield f"For {count:,.0f} of the banks, {coarse}."
-    hindsight = ", and the scenario has hindsight" * bool(_of_scenario(facts, "hindsight").value)
-    yield f"This is no forecast{hindsight}."
-
-
-def _crowd(facts: Facts) -> Iterator[str]:
-    """What the crowded position would cost. It comes last, since the names that follow are its."""
-    if position := _priced_crowd(facts):
-        losses, breaches = (
-            _beside(facts, f"position_{name}", position) for name in ("losses", "breaches")
-        )
-        yield (
-            f"Losses on {title_of(position)} alone, where banks are crowding, would come to "
-            f"{_amount(losses)} and put {_banks(breaches.value)} below the minimum."
-        )
-    elif _crowded(facts) == "securities" and (scenario := _beside(facts, "risk_scenario", RATES)):
-        if _beside(facts, "banks_tested", scenario.label).value:
-            yield f"Banks are crowding into securities. {_rates_fact(scenario)}."
+    held = LOANS if risk == LOANS else SECURITIES
+    losses = _total_of(facts, "loan_losses" if risk == LOANS else "securities_losses")
+    if crowd:
+        held, losses = f"the crowded {title_of(crowd)}", _beside(facts, "position_losses", crowd)
+    is_rough = risk == LOANS and _beside(facts, "banks_coarse").value > tested / 2
+    amount = f"{'very roughly ' * is_rough}{_amount(losses)}"
+    return f"In {title}, losses on {held} would come to {amount}"
 
 
 def _sentence(risk: str, facts: Facts) -> str:
-    if not facts.is_withheld and isnan(facts.value):
+    if not _total_of(facts, "banks_tested").value:
         needed = "loans" if risk == LOANS else "securities, cash and deposits by kind"
         return f"No bank could be tested in {facts.period}: that needs their capital and {needed}."
-    coarse = {
-        LOANS: "loans are not filed by kind, so an American mix is assumed",
-        RATES: "fair values are not filed, so losses that securities already carry are left out",
-    }
-    crowd = _crowd(facts) if risk == LOANS else ()
-    return " ".join([*_outcome(risk, facts), *_caveats(facts, coarse[risk]), *crowd])
+    return " ".join([*_outcome(risk, facts), *_caveats(risk, facts)])
 
 
-def _headline(risk: str, title: str, **fields: Any) -> Headline:
+def _outcome(risk: str, facts: Facts) -> Iterator[str]:
+    """The sentences on breaches, any run, and the shortfall."""
+    total, scenario = partial(_total_of, facts), _beside(facts, "risk_scenario").label
+    expected, fewest, most = (total(f"{n}_breaches").value for n in ("expected", "fewest", "most"))
+    banks = _counted(most) if fewest == expected == most else _banks(expected)
+    banks += f" ({fewest:,.0f} to {most:,.0f})" if fewest < most else ""
+    below = (
+        f"below the minimum capital of {100 * _beside(facts, 'leverage_minimum', '').value:g}% of "
+        f"assets, of {total('banks_tested').value:,.0f} tested for {facts.period}"
+    )
+    if risk == LOANS and (crowd := _crowd(risk, facts)):
+        alone = _banks(_beside(facts, "position_breaches", crowd).value)
+        yield f"Losses on {title_of(crowd)} alone would put {alone} {below}."
+        yield f"With all of {scenario}, {_amount(total('loan_losses'))}, it would be {banks}."
+    else:
+        yield f"The scenario {scenario} would leave {banks} {below}."
+    dry, under_water = total("banks_run_dry").value, total("banks_under_water").value
+    if dry or under_water:
+        yield (
+            f"{capitalised(_counted(under_water))} would have no capital left at market values, "
+            f"and {_counted(dry)} would run out of liquid assets."
+        )
+    if not (shortfall := total("shortfall")).is_withheld and shortfall.value:
+        yield f"Meeting every minimum would take {_amount(shortfall)}."
+
+
+def _caveats(risk: str, facts: Facts) -> Iterator[str]:
+    if count := _total_of(facts, "banks_not_tested").value:
+        yield f"{_counted(count)} could not be tested."
+    if _beside(facts, "coverage").value < 0.9 and (count := _beside(facts, "banks_coarse").value):
+        yield f"For {_counted(count)}, {_COARSE[risk]}."
+    has_hindsight = bool(_total_of(facts, "hindsight").value)
+    yield f"This is no forecast{', and the scenario has hindsight' * has_hindsight}."
+
+
+def _headline(risk: str, title: str, precedence: int) -> Headline:
     return Headline(
         indicator="solvency.assets_at_risk",
         subject=risk,
         title=title,
         sentence=partial(_sentence, risk),
+        fact=partial(_fact, risk),
         question=Question.COST,
         unit=Unit.PERCENT,
         worry=WORRY,
         breaks="solvency.risk_break",
-        behind=("solvency.largest_failing",),
+        behind=("solvency.position_failing", "solvency.largest_failing"),
         parts="solvency.bank_at_risk",
         is_total=True,
-        **fields,
+        crowd=partial(_crowd, risk),
+        precedence=precedence,
     )
-
-
-def _named_subject(facts: Facts) -> str:
-    return _priced_crowd(facts) or LOANS
 
 
 ANALYSIS = Analysis(
@@ -261,13 +250,7 @@ ANALYSIS = Analysis(
         basis_indicator("solvency"),
     ),
     headlines=(
-        _headline(
-            LOANS,
-            "Assets at risk from losses on loans",
-            fact=_loans_fact,
-            precedence=10,
-            behind_subject=_named_subject,
-        ),
-        _headline(RATES, "Assets at risk from rates and a run", fact=_rates_fact, precedence=20),
+        _headline(LOANS, "Assets at risk from losses on loans", precedence=10),
+        _headline(RATES, "Assets at risk from rates and a run", precedence=20),
     ),
 )
