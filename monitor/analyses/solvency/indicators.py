@@ -128,8 +128,8 @@ def _standing(banks: BankColumns, row: int, scenario: str, period: str) -> str:
         return f"{name} would pass {scenario}, on its filing of {period}."
     before, after = banks[LEVERAGE][row], banks[f"{LEVERAGE}_after"][row]
     return (
-        f"{name} would {verdict(banks, row)} under {scenario}, on its filing of {period}. Its leverage ratio "
-        f"would go from {before:.1%} to {after:.1%}."
+        f"{name} would {verdict(banks, row)} under {scenario}, on its filing of {period}. "
+        f"Its leverage ratio would go from {before:.1%} to {after:.1%}."
     )
 
 

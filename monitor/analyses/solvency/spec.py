@@ -67,7 +67,7 @@ _WITH_COMPANIONS = (
     _of_risk(
         "assets_at_risk",
         unit=SHARE,
-        meaning="For `loans` and `rates`, the assets expected in banks that breach or are under water.",
+        meaning="For `loans` and `rates`, the assets of banks expected in breach or under water.",
         coverage="solvency.coverage",
     ),
 )
@@ -123,7 +123,7 @@ _INDICATORS = (
         "<position>/<bank>",
         SHARE,
         "The largest that would pass but for those losses, in the latest period.",
-        named_as="The largest that the crowded position alone would stop from passing",
+        named_as="The largest that would pass but for the crowded position",
         without=FAILED_BANK,
     ),
 )
