@@ -151,7 +151,8 @@ class Overview:
             return KeyMessage(question, _UNANSWERED[question], why)
         told = [reading for reading in recent if _is_worrying(reading)]
         if question is Question.COST:  # a cost is worth telling, however small
-            told = told or recent[:1]
+            crowded = [reading for reading in recent if reading.crowd][:1]
+            told = [*crowded, *(one for one in told if one not in crowded)] or recent[:1]
         if told:
             lead, sentences = self._fact(told[0]), [finding(told[0])]
             sentences += self._further_facts(told[1:])
