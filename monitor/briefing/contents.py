@@ -30,6 +30,7 @@ from monitor.store.database import Database, DatabaseError
 from monitor.store.published import Part, Published
 from monitor.store.runs import Purpose, Run, list_runs
 from monitor.store.unusable import unusable_filings
+from monitor.supervision.follow_up import FollowUp, follow_up
 
 QUARTER = timedelta(days=91)
 
@@ -71,6 +72,7 @@ class Briefing:
     explanations: Sequence[Explanation]  # with no run before, of the last period's change
     unexplained: Sequence[Run]
     watch_lists: Sequence[WatchList]
+    follow_up: FollowUp
     results: Sequence[Results]  # what its charts are drawn from
     notes: Mapping[int, Sequence[str]]  # on the data, by run
     left_out: Sequence[Note]  # how much of each banking system the figures do not cover
@@ -144,6 +146,7 @@ def gather(
         explanations=explanations,
         unexplained=unexplained,
         watch_lists=list(_watch_lists(results)),
+        follow_up=follow_up(published, moment),
         results=results,
         notes={run.id: run.notes for run in published.runs.values()},
         left_out=list(_left_out(published, moment)),

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from monitor.briefing.blocks import Block
 from monitor.briefing.contents import Briefing, Exhibit
+from monitor.briefing.follow_up import follow_up_sheets
 from monitor.briefing.masking import masked_briefing, names_in
 from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, long_date, numbered, outline
 from monitor.briefing.word import as_docx, stamp_docx
@@ -124,6 +125,7 @@ def as_xlsx(briefing: Briefing, sections: Collection[str]) -> bytes:
             "Histories": histories(briefing.overview.readings),
         },
         "watch-list": {"Watch list": _watch_lists(briefing)} if briefing.watch_lists else {},
+        "follow-up": follow_up_sheets(briefing.follow_up),
         "alerts": {"Alerts": _alerts(briefing)},
         "changes": {
             "Changes": changes.bridge_sheet(explanations),

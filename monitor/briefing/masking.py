@@ -61,6 +61,7 @@ def masked_briefing(briefing: Briefing) -> Briefing:
         explanations=[_explanation(change, then, now) for change in briefing.explanations],
         unexplained=briefing.unexplained,
         watch_lists=[],
+        follow_up=briefing.follow_up.masked(),
         results=[
             _MaskedResults(results.database, results.run, results.events, published=now)
             if is_about_banks(results.run.analysis)

@@ -23,6 +23,7 @@ from monitor.briefing.blocks import (
     columns_of,
 )
 from monitor.briefing.contents import Briefing, Exhibit, NameList, WatchList
+from monitor.briefing.follow_up import follow_up_blocks
 from monitor.charts.figure import as_svg
 from monitor.core.names import name_key
 from monitor.engine.diff import Explanation
@@ -340,6 +341,7 @@ def _through(briefing: Briefing, run: Run) -> str:
 SECTIONS = {
     "readings": Section("Where things stand", _readings),
     "watch-list": Section("Banks to look at first", _watch_lists),
+    "follow-up": Section("Reporting back", follow_up_blocks),
     "changes": Section("What changed, and why", _changes),
     "names": Section("Who is behind the figures", _names),
     "alerts": Section("Open alerts", _alerts),

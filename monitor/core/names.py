@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from unicodedata import combining, normalize
 
 _MARK = r"[\s.,;:'’\"“”()\[\]/_&·、。・–—-]"
 # Kept are marks between two digits (1-23 is not 12-3), and a closing minus (BBB- is not BBB).
@@ -17,6 +18,14 @@ _SMALL_WORDS = {"AND", "AT", "DE", "DEL", "DI", "DO", "FOR", "IN", "OF", "THE", 
 def name_key(name: str) -> str:
     """What is left without letter case, spaces and punctuation: `Acme, Inc.` is `ACME INC`."""
     return _SPACING.sub(r"\1", name.casefold()) or name
+
+
+def without_accents(name: str) -> str:
+    """A Latin name in plain letters. One in another script stays as it is."""
+    if name.isascii():
+        return name
+    plain = "".join(letter for letter in normalize("NFKD", name) if not combining(letter))
+    return plain if plain.isascii() else name
 
 
 @lru_cache(100_000)

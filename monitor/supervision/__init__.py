@@ -1,0 +1,1 @@
+"""An off-site team's work: the directory of banks, their reviews, and the report back."""
