@@ -69,6 +69,7 @@ services:
       # The published port is the proxy here. Set up sign-in before you widen it.
       MONITOR_PAGE_ADDRESS: 0.0.0.0
       MONITOR_PAGE_TRUSTED_PROXY: "true"
+      MONITOR_PAGE_PROXY_ROLE: ${MONITOR_PAGE_PROXY_ROLE:-analyst}
     ports:
       - 127.0.0.1:8501:8501
     healthcheck:

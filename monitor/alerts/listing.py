@@ -1,6 +1,5 @@
 """Alerts as people see and handle them, in the commands, the page and the briefing."""
 
-import getpass
 import glob
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,9 +26,11 @@ from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.clock import utc_now
 from monitor.core.models import Frozen
+from monitor.core.users import Action, User
 from monitor.errors import MonitorError
 from monitor.settings import Settings
 from monitor.store import alerts, outbox
+from monitor.store.actions import record_action
 from monitor.store.alerts import Episode, Remark, Silence, add_remark
 from monitor.store.database import Database
 from monitor.store.outbox import Delivery
@@ -235,13 +236,6 @@ def unit_of(episode: Episode) -> str:
     return own or episode.measure
 
 
-def login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        raise MonitorError("Your login has no name: say who you are with --by.") from None
-
-
 def get_alerts(database: Database, alert_ids: Sequence[int], now: datetime) -> list[Alert]:
     found = {alert.episode.id: alert for alert in alerts_at(database, None, now)}
     if missing := [each for each in alert_ids if each not in found]:
@@ -252,7 +246,7 @@ def get_alerts(database: Database, alert_ids: Sequence[int], now: datetime) -> l
 def remark(
     database: Database,
     alert_ids: Sequence[int],
-    author: str,
+    author: User,
     words: str,
     now: datetime,
     *,
@@ -263,9 +257,11 @@ def remark(
         raise MonitorError("The comment is empty.")
     if len(words) > LONGEST_REMARK:
         raise MonitorError(f"A comment holds at most {LONGEST_REMARK:,} characters.")
-    said = Remark(made_at=now, author=author, acknowledges=acknowledges, words=words.strip())
+    said = Remark(made_at=now, author=author.name, acknowledges=acknowledges, words=words.strip())
     get_alerts(database, alert_ids, now)
     with database.writing() as connection:
+        action = Action.ACKNOWLEDGE if acknowledges else Action.COMMENT
+        record_action(connection, author, action, f"alert {', '.join(map(str, alert_ids))}", now)
         add_remark(connection, alert_ids, said)
 
 

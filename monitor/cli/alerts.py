@@ -13,6 +13,7 @@ from monitor.cli.common import (
     ListFormat,
     Listing,
     finish,
+    log_command,
     opened,
     print_json,
     print_table,
@@ -20,6 +21,7 @@ from monitor.cli.common import (
 )
 from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport, log
+from monitor.core.users import User
 
 if TYPE_CHECKING:
     from monitor.backtest.records import RuleRecord
@@ -107,20 +109,20 @@ def ack(
     by: By = None,
 ) -> None:
     """Record that someone has seen these alerts."""
-    from monitor.alerts.listing import login, remark
+    from monitor.alerts.listing import remark
 
     with opened() as (_, database):
-        remark(database, alerts, by or login(), comment, utc_now(), acknowledges=True)
+        remark(database, alerts, User.at_command_line(by), comment, utc_now(), acknowledges=True)
     log.info("Acknowledged: %s.", ", ".join(map(str, alerts)))
 
 
 @group.command()
 def comment(alert: int, words: str, by: By = None) -> None:
     """Add a comment to an alert."""
-    from monitor.alerts.listing import login, remark
+    from monitor.alerts.listing import remark
 
     with opened() as (_, database):
-        remark(database, [alert], by or login(), words, utc_now(), acknowledges=False)
+        remark(database, [alert], User.at_command_line(by), words, utc_now(), acknowledges=False)
     log.info("Added the comment to alert %d.", alert)
 
 
@@ -137,7 +139,7 @@ def silence(
     by: By = None,
 ) -> None:
     """Hold back messages for a time. What still fires afterwards is sent then."""
-    from monitor.alerts.listing import login, scope_of
+    from monitor.alerts.listing import scope_of
     from monitor.store.alerts import Silence, add_silence
 
     now = utc_now()
@@ -149,11 +151,12 @@ def silence(
             subject=subject or subjects,
             starts_at=now,
             ends_at=now + length,
-            author=by or login(),
+            author=User.at_command_line(by).name,
             reason=reason,
         )
         with database.writing() as connection:
             added = add_silence(connection, wanted)
+        log_command(database, by)
     log.info(
         "Silence %d holds back %s until %s UTC.", added, rule, f"{wanted.ends_at:%Y-%m-%d %H:%M}"
     )
@@ -164,8 +167,10 @@ def unsilence(silence: int) -> None:
     """End a silence early."""
     from monitor.store.alerts import lift_silence
 
-    with opened() as (_, database), database.writing() as connection:
-        lift_silence(connection, silence, utc_now())
+    with opened() as (_, database):
+        with database.writing() as connection:
+            lift_silence(connection, silence, utc_now())
+        log_command(database)
     log.info("Silence %d has ended. The next refresh sends what still fires.", silence)
 
 
@@ -232,6 +237,7 @@ def cancel(
 
     with opened() as (_, database):
         count = give_up_on(database, recipient, instead, utc_now())
+        log_command(database)
     fate = f"The next refresh sends them to {instead}." if instead else "They will not be sent."
     log.info("Messages taken from %s: %d. %s", recipient, count, fate)
 

@@ -25,6 +25,7 @@ from monitor.cli.common import (
 from monitor.core.clock import end_of, utc_now
 from monitor.core.exporting import write_private
 from monitor.core.jobs import JobReport, log
+from monitor.core.users import User
 from monitor.errors import InputError
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ def draft(
     ] = None,
     as_of: AsOf = None,
     revise: Annotated[
-        int | None, Option(metavar="ID", help="Save this draft again, with these changes.")
+        int | None, Option(metavar="ID", help="Save this draft again, even a discarded one.")
     ] = None,
     by: By = None,
 ) -> None:
@@ -147,19 +148,18 @@ def draft(
         "is_masked": mask_names,
         "as_of": as_of,
     }
-    from monitor.alerts.listing import login
     from monitor.briefing import editions
 
     with opened() as (settings, database):
         warn_if_behind(settings, database)
         earlier = None if revise is None else _get_draft(database, revise)
-        author = by or login()
         if earlier:
-            choices = editions.DraftChoices.of(earlier, author)
+            choices = editions.DraftChoices.of(earlier)
         else:
-            choices = editions.DraftChoices.by_default(settings, author)
+            choices = editions.DraftChoices.by_default(settings)
         choices = replace(choices, **{name: v for name, v in given.items() if v is not None})
-        edition = editions.draft(database, settings, choices, utc_now(), replacing=earlier)
+        author = User.at_command_line(by)
+        edition = editions.draft(database, settings, choices, author, utc_now(), replacing=earlier)
     print(f"Edition {edition.id} is a draft.", *map(printable, edition.messages), sep="\n\n")
     for warning in edition.warnings:
         log.warning("%s", warning)
@@ -172,22 +172,29 @@ def draft(
 
 
 @editions_app.command()
-def approve(edition_id: EditionId, by: By = None) -> None:
-    """Freeze a draft as it was saved, and send it to its recipients."""
+def approve(
+    edition_id: EditionId,
+    by: By = None,
+    despite_names: Annotated[
+        bool, Option("--despite-names", help="Though it is masked and its commentary names a bank.")
+    ] = False,
+) -> None:
+    """Freeze a draft as it was saved, and send it to those now in `briefing_to`."""
     from monitor.alerts.delivery import deliver
-    from monitor.alerts.listing import login
     from monitor.briefing import editions
 
     report = JobReport()
     with opened() as (settings, database):
         seen = _get_draft(database, edition_id)
-        edition = editions.approve(database, seen, by or login(), utc_now())
+        approver = User.at_command_line(by)
+        edition = editions.approve(
+            database, settings, seen, approver, utc_now(), despite_names=despite_names
+        )
         report.did(f"Edition {edition.id} is approved and frozen.")
-        for warning in edition.warnings:
-            log.warning("%s", warning)
         if editions.is_outdated(database, edition):
             log.warning("It holds the results of when it was drafted. Newer ones now exist.")
         if edition.recipients:
+            report.did(f"It goes to {', '.join(edition.recipients)}.")
             deliver(database, settings, utc_now(), report)
         else:
             report.note("It has no recipients, so it was not sent. `briefing_to` sets them.")
@@ -212,12 +219,13 @@ def export(
 
 
 @editions_app.command()
-def discard(edition_id: EditionId) -> None:
-    """Give up a draft."""
+def discard(edition_id: EditionId, by: By = None) -> None:
+    """Set a draft aside. `draft --revise` brings it back."""
     from monitor.briefing import editions
 
     with opened() as (_, database):
-        editions.discard(database, _get_draft(database, edition_id))
+        seen = _get_draft(database, edition_id)
+        editions.discard(database, seen, User.at_command_line(by), utc_now())
     log.info("Edition %d is discarded.", edition_id)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import shlex
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -79,6 +81,17 @@ def opened() -> Iterator[tuple[Settings, Database]]:
     settings = load_settings()
     with open_database(settings) as database:
         yield settings, database
+
+
+def log_command(database: Database, by: str | None = None) -> None:
+    """Log this command as it was typed. It is for changes that only the command line can make."""
+    from monitor.core.users import Action, User
+    from monitor.store.actions import record_action
+
+    # A file's name need not be UTF-8.
+    typed = shlex.join(["monitor", *sys.argv[1:]]).encode(errors="replace").decode()
+    with database.writing() as connection:
+        record_action(connection, User.at_command_line(by), Action.RUN, typed, utc_now())
 
 
 def warn_if_behind(settings: Settings, database: Database) -> list[str]:

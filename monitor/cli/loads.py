@@ -135,6 +135,8 @@ def load(
         )
         for batch in _batches(kind, name, {path: options[path].merged(given) for path in files}):
             loader.load(batch)
+        if report.done and not dry_run:
+            common.log_command(database)
     if report.done and not dry_run:
         log.info("`monitor refresh` computes from what is loaded.")
     finish(

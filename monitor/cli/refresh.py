@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.common import KnownAt, ListFormat, finish, opened
+from monitor.cli.common import KnownAt, ListFormat, finish, log_command, opened
 from monitor.cli.status import show_status
 from monitor.core.clock import utc_now
 from monitor.core.jobs import log, step
@@ -81,7 +81,10 @@ def refresh(
 
             sources += every_download(refresher.settings, refresher.clock)
         hint = " --known-at dates only new files: `monitor load` dates any." if known_at else ""
-        finish(refresher.refresh(sources, known_at=known_at), f"Nothing new.{hint}")
+        report = refresher.refresh(sources, known_at=known_at)
+        if report.done:
+            log_command(database)
+        finish(report, f"Nothing new.{hint}")
 
 
 @app.command()
@@ -100,4 +103,6 @@ def calibrate(
         raise typer.BadParameter(f"choose from {', '.join(names)}", param_hint="ANALYSIS")
     with opened() as (settings, database):
         report = Refresher(database, settings).calibrate([analysis] if analysis else names, dataset)
+        if report.done:
+            log_command(database)
         finish(report, "Nothing to calibrate: there is no data, or none since the last time.")

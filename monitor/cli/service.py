@@ -1,17 +1,20 @@
-"""Running the service: `monitor serve`, `jobs`, `ui`, `backup` and `restore`."""
+"""Running the service: `monitor serve`, `jobs`, `ui`, `log`, `backup` and `restore`."""
 
 from __future__ import annotations
 
 import logging
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from monitor.cli.common import ListFormat, Listing, opened, print_json, print_table
+from monitor.cli.common import ListFormat, Listing, opened, print_json, print_table, printable
 from monitor.core.clock import utc_now
+from monitor.core.exporting import ExportTable, as_csv, as_json
 from monitor.core.jobs import log, step
+from monitor.core.users import User
 from monitor.errors import MonitorError
 
 if TYPE_CHECKING:
@@ -38,7 +41,7 @@ def serve(
         return
     from monitor.scheduler.service import Scheduler
 
-    with opened() as (settings, database):
+    with opened() as (settings, database), database.serving():
         Scheduler(database, settings, download=download).serve()
 
 
@@ -100,12 +103,12 @@ def ui(
     from monitor.page.server import listen
 
     # A database that cannot be reached is reported here, not to the first reader.
-    with opened() as (settings, _):
+    with opened() as (settings, database), database.serving():
         listener = listen(settings, port)
-    # The empty page tells its reader to put files there. A service may have it read-only.
-    with suppress(OSError):
-        make_inbox(settings.inbox)
-    _serve(settings, listener)
+        # The empty page tells its reader to put files there. A service may have it read-only.
+        with suppress(OSError):
+            make_inbox(settings.inbox)
+        _serve(settings, listener)
 
 
 def open_page() -> None:
@@ -114,16 +117,15 @@ def open_page() -> None:
     from threading import Thread
 
     from monitor.page.server import listen, local_url
-    from monitor.settings import load_settings
 
-    settings = load_settings()
-    try:
-        listener = listen(settings, PORT)
-    except MonitorError:
-        listener = listen(settings, 0)
-    # A terminal browser does not return until it is closed, and needs the server meanwhile.
-    Thread(target=webbrowser.open, args=[local_url(settings, listener)], daemon=True).start()
-    _serve(settings, listener)
+    with opened() as (settings, database), database.serving():
+        try:
+            listener = listen(settings, PORT)
+        except MonitorError:
+            listener = listen(settings, 0)
+        # A terminal browser does not return until it is closed, and needs the server meanwhile.
+        Thread(target=webbrowser.open, args=[local_url(settings, listener)], daemon=True).start()
+        _serve(settings, listener)
 
 
 def _serve(settings: Settings, listener: socket) -> None:
@@ -137,6 +139,24 @@ def _serve(settings: Settings, listener: socket) -> None:
         serve(settings, listener)
 
 
+@app.command("log")
+def show_log(
+    listing: Annotated[
+        Literal["text", "json", "csv"], typer.Option("--format", help="For people or programs.")
+    ] = "text",
+) -> None:
+    """List who did what, on the page and on the command line, oldest first."""
+    from monitor.store.actions import LogEntry, list_actions
+
+    with opened() as (_, database), database.reading() as connection:
+        entries = list_actions(connection)
+    if listing == "text":
+        print_table(["when (UTC)", "who", "via", "did", "to"], entries)
+    else:
+        write = as_csv if listing == "csv" else as_json
+        sys.stdout.buffer.write(write(ExportTable(LogEntry._fields, entries)))
+
+
 @app.command()
 def backup(
     file: Annotated[Path, typer.Argument(help="Such as monitor-backup.zip.")],
@@ -146,12 +166,12 @@ def backup(
 ) -> None:
     """Write the whole database to one checked file."""
     from monitor.settings import load_settings
-    from monitor.store.backup import back_up
+    from monitor.store.backup import back_up_as
     from monitor.store.database import existing_database
 
     with existing_database(load_settings()) as database, step("Backing up"):
         database.migrate()
-        held = back_up(database, file, replace=replace)
+        held = back_up_as(User.at_command_line(), database, file, replace=replace)
     log.info("Backed up to %s: %s loads and %s runs.", file, held["loads"], held["runs"])
 
 
@@ -159,7 +179,7 @@ def backup(
 def restore(
     file: Annotated[Path, typer.Argument(help="A file that `monitor backup` wrote.")],
     replace: Annotated[
-        bool, typer.Option("--replace", help="Discard the data that the database holds.")
+        bool, typer.Option("--replace", help="Back up the data that is there, and replace it.")
     ] = False,
 ) -> None:
     """Fill the database, SQLite or PostgreSQL, from a backup of either."""
@@ -169,5 +189,5 @@ def restore(
     home = load_settings().home
     scratch = next(folder for folder in (home, *home.parents) if folder.is_dir())
     with step("Restoring"), unpacked(file, scratch) as backup, opened() as (_, database):
-        held = restore(backup, database, replace=replace)
-    log.info("Restored from %s: %s loads and %s runs.", file, held["loads"], held["runs"])
+        said = restore(backup, database, home, str(file.absolute()), replace=replace)
+    log.warning("%s", printable("\n".join(said)))

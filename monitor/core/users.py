@@ -15,7 +15,7 @@ class Role(StrEnum):
 
 
 class Action(StrEnum):
-    """What is done in the page or in Python and needs a role. The value stands in the log."""
+    """What needs a role, and is logged under its value."""
 
     COMMENT = "comment"
     ACKNOWLEDGE = "acknowledge"
@@ -28,7 +28,6 @@ class Action(StrEnum):
     RETIRE = "retire"
     RESUME = "resume"
     RENAME = "rename"
-    LOAD = "load"
     BACK_UP = "back up"
     RESTORE = "restore"
     RUN = "run"  # any other command that changes something

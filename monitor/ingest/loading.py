@@ -19,6 +19,7 @@ import sqlalchemy as sa
 from monitor.core.jobs import JobReport, step
 from monitor.core.notes import Note, Topic, on_topic
 from monitor.core.unconfirmed import in_words
+from monitor.core.users import Action, User
 from monitor.errors import InputError
 from monitor.ingest.inbox import (
     LAYOUT,
@@ -37,6 +38,7 @@ from monitor.settings import Settings
 from monitor.sources.options import ReadOptions
 from monitor.sources.proposals import settings_block
 from monitor.store import datasets, jobs, loads
+from monitor.store.actions import record_action
 from monitor.store.database import Database
 from monitor.store.jobs import FailedFile
 from monitor.store.loads import LoadedFile, SourceFile
@@ -68,7 +70,7 @@ class Loader:
     backing_off: bool = False  # leave a failed file alone until it is due for another attempt
     before_reading: Callable[[int], None] = lambda size: None  # given each batch's new bytes
     quoting: bool = False  # messages go to a person at a terminal, and may quote any cell
-    user: str | None = None  # who is signed in, for the record of a decision
+    user: User = field(default_factory=User.at_command_line)  # who accepts, retracts or retires
     problems: dict[str, str] = field(default_factory=dict)  # of the files that failed, by path
     _postponed: set[str] = field(default_factory=set)
 
@@ -125,6 +127,7 @@ class Loader:
         with in_bulk(), self.database.writing() as connection:
             tally = recording.accept(connection, load_id, loads.present(connection, self.now))
             self._sign(connection, load_id, "Accepted")
+            self._log(connection, Action.ACCEPT, _named(loads.get_load(connection, load_id)))
         self.report.did(f"Accepted load {load_id}: {tally}.")
 
     def retract(self, load_ids: Sequence[int], names: Collection[str] = ()) -> None:
@@ -140,11 +143,11 @@ class Loader:
             for load in chosen:
                 tallies.append(recording.retract(connection, load.id, now, names))
                 self._sign(connection, load.id, "Retracted")
+                self._log(connection, Action.RETRACT, _named(load, names))
             holds = loads.holds(connection)
-        part = f"{', '.join(names)} of " if names else ""
         for load, tally in zip(chosen, tallies, strict=True):
             changed = tally.added or tally.completed or tally.revised_subjects
-            what = f"{part}load {load.id} ({loads.title(load.kind, load.dataset)})"
+            what = _named(load, names)
             self.report.did(f"Retracted {what}: {tally if changed else 'no value changes'}.")
         # Rows are not screened again, and may have been held only for differing from the mistake.
         touched = {(load.kind, load.dataset) for load in chosen}
@@ -154,21 +157,26 @@ class Loader:
     def retire(self, kind: Kind | None, name: str) -> None:
         with self.database.writing() as connection:
             done = datasets.retire(connection, kind, name, self.now)
+            self._log(connection, Action.RETIRE, f"{kind or 'dataset'} {name}")
         self.report.did(done)
 
     def resume(self, kind: Kind | None, name: str) -> None:
         with self.database.writing() as connection:
             done = datasets.resume(connection, kind, name, self.now)
+            self._log(connection, Action.RESUME, f"{kind or 'dataset'} {name}")
         self.report.did(done)
 
     def rename(self, kind: Kind | None, old: str, new: str) -> None:
         with self.database.writing() as connection:
             done = datasets.rename(connection, self.settings, kind, old, new, self.now)
+            self._log(connection, Action.RENAME, f"{kind or 'dataset'} {old} to {new}")
         self.report.did(done)
 
     def _sign(self, connection: sa.Connection, load_id: int, deed: str) -> None:
-        if self.user:
-            loads.add_note(connection, load_id, f"{deed} by {self.user} on {self.now:%Y-%m-%d}.")
+        loads.add_note(connection, load_id, f"{deed} by {self.user.name} on {self.now:%Y-%m-%d}.")
+
+    def _log(self, connection: sa.Connection, action: Action, subject: str) -> None:
+        record_action(connection, self.user, action, subject, self.now)
 
     @cached_property
     def _names(self) -> dict[tuple[str, str], str]:
@@ -387,6 +395,11 @@ class Loader:
         came_alone = all(each.lineage == lineage for each in everything if each.load_id in ids)
         named = "" if came_alone else f" --file {shlex.quote(versions[0].place)}"
         return f"monitor loads retract {' '.join(map(str, ids))}{named}"
+
+
+def _named(load: loads.Load, files: Collection[str] = ()) -> str:
+    part = f"{', '.join(files)} of " if files else ""
+    return f"{part}load {load.id} ({loads.title(load.kind, load.dataset)})"
 
 
 def _is_in(inbox: Inbox, path: str) -> bool:

@@ -1,5 +1,6 @@
+from .acting import ask_name as ask_name
+from .acting import confirm as confirm
 from .choices import address as address
-from .choices import ask_name as ask_name
 from .choices import choose as choose
 from .choices import choose_day as choose_day
 from .choices import choose_period as choose_period

@@ -22,7 +22,8 @@ def user_of(settings: PageSettings, claims: Mapping[str, Any], now: datetime) ->
         is_verified = str(claims.get("email_verified", True)).lower() == "true"
         roles = _listed_roles(settings, name) if is_verified else set()
     elif settings.page_trusted_proxy:
-        roles = _listed_roles(settings, name) or {settings.page_proxy_role}
+        unlisted = Role.READER if settings.page_user_header else settings.page_proxy_role
+        roles = _listed_roles(settings, name) or {unlisted}
     else:
         return User("", "page, unnamed")
     if Role.APPROVER in roles or (Role.ANALYST in roles and not settings.roles.approvers):

@@ -6,7 +6,6 @@ bank, alert or day in place of the one that was asked for.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import date
 from textwrap import shorten
 from typing import TypeVar
@@ -16,7 +15,6 @@ import streamlit as st
 from markupsafe import Markup
 from streamlit.delta_generator import DeltaGenerator
 
-from monitor.core.users import User
 from monitor.errors import MonitorError
 from monitor.page import state
 from monitor.page.elements import note
@@ -107,14 +105,6 @@ def choose_day(label: str, *, key: str, latest: date, help: str | None = None) -
     if day and day > latest:
         raise MonitorError(f"{label}: {day} is after {latest}. Give an earlier day, or none.")
     return day
-
-
-def ask_name() -> User:
-    """Who acts, with a box for their name if the page cannot tell it."""
-    if (user := state.user()).name:
-        return user
-    name = st.text_input("Your name", key="author", max_chars=200, persist_state="session")
-    return replace(user, name=" ".join(name.split()))
 
 
 def sections(views: Mapping[str, Callable[[], object]], *, key: str = "section") -> None:

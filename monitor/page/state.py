@@ -121,7 +121,9 @@ class _RememberedResults(Results):
 @st.cache_resource(show_spinner=False)
 def _opened(home: Path) -> tuple[Settings, Database]:
     chosen = load_settings(home)
-    return chosen, open_database(chosen)
+    opened = open_database(chosen)
+    opened.mark_connections()
+    return chosen, opened
 
 
 @st.cache_resource(max_entries=MOST_REMEMBERED, show_spinner=False)

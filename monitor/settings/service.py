@@ -66,7 +66,7 @@ class PageSettings(Frozen):
     )
     page_proxy_role: Role = Field(
         default=Role.READER,
-        description="The role of whoever the trusted proxy does not name, or `roles` do not list.",
+        description="Everyone's role behind a trusted proxy with no `page_user_header`.",
     )
     sign_in: SignIn | None = Field(
         default=None, description="Ask readers to sign in with OpenID Connect."
@@ -77,9 +77,9 @@ class PageSettings(Frozen):
         default=True, description="Mask banks' names in the briefing that goes out by mail."
     )
     briefing_needs_approval: bool = Field(
-        default=False,
+        default=True,
         description="The scheduled briefing waits as a draft until someone approves it. "
-        "`mail_to` is told.",
+        "`mail_to` and the approvers are told.",
     )
 
 

@@ -1,5 +1,6 @@
 """The log of who did what. Writing an action into it is what checks the right to do it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -50,6 +51,13 @@ def record_action(
     user.check(action, author)
     entry = LogEntry(now, user.name, user.via, action.value, subject)
     connection.execute(actions.insert(), entry._asdict())
+
+
+def keep_actions(connection: sa.Connection, entries: Iterable[LogEntry]) -> None:
+    """Add those entries of another database's log that this one lacks."""
+    logged = set(list_actions(connection))
+    if missing := [entry._asdict() for entry in entries if entry not in logged]:
+        connection.execute(actions.insert(), missing)
 
 
 def list_actions(connection: sa.Connection) -> list[LogEntry]:

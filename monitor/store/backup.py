@@ -4,6 +4,7 @@ A backup is a zip of a manifest and a SQLite database. One from an earlier relea
 brought up to date by the ordinary migrations before it is restored.
 """
 
+import errno
 import json
 import os
 import sqlite3
@@ -17,8 +18,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.core.clock import utc_now
+from monitor.core.users import Action, User
 from monitor.errors import MonitorError
+from monitor.store.actions import keep_actions, list_actions, record_action
 from monitor.store.database import REFRESH_LOCK, Database, insert
+from monitor.store.editions import keep_numbers, list_editions
 from monitor.store.schema import loads, runs, whole_schema
 
 FORMAT = 1
@@ -28,6 +33,21 @@ ROWS_AT_ONCE = 500  # a row may be a lender's whole book
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 Manifest = dict[str, Any]
+
+
+def back_up_as(user: User, database: Database, file: Path, *, replace: bool = False) -> Manifest:
+    """`back_up`, for a user who has the right to, and logged."""
+    user.check(Action.BACK_UP)
+    manifest = back_up(database, file, replace=replace)
+    with database.writing() as connection:
+        record_action(connection, user, Action.BACK_UP, str(file.absolute()), utc_now())
+    return manifest
+
+
+def new_file(home: Path, prefix: str = "") -> Path:
+    """Where to keep a backup that its maker does not name."""
+    (home / "backups").mkdir(mode=0o700, exist_ok=True)
+    return home / "backups" / f"{prefix}{utc_now():%Y-%m-%d-%H%M%S-%f}.zip"
 
 
 def back_up(database: Database, file: Path, *, replace: bool = False) -> Manifest:
@@ -85,6 +105,12 @@ def unpacked(file: Path, scratch: Path) -> Iterator[Database]:
                 manifest = json.loads(archive.read(MANIFEST))
                 content = Path(archive.extract(CONTENT, folder))
         except _DAMAGE as error:
+            # A damaged index leads to an invalid seek. Any other error number is the machine's.
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise MonitorError(
+                    f"{file} could not be unpacked in {scratch}: {error.strerror}. "
+                    "Nothing was changed."
+                ) from None
             raise MonitorError(
                 f"{file} is damaged, or was not made by `monitor backup` ({error}). "
                 "Nothing was changed."
@@ -96,32 +122,57 @@ def unpacked(file: Path, scratch: Path) -> Iterator[Database]:
             yield backup
 
 
-def restore(backup: Database, database: Database, *, replace: bool = False) -> Manifest:
-    """Make the database hold just what an `unpacked` backup does, wholly or not at all.
+def restore(
+    backup: Database, database: Database, home: Path, name: str, *, replace: bool = False
+) -> list[str]:
+    """Put an `unpacked` backup in a database's place, wholly or not at all.
+
+    The log of who did what, and the numbers of editions, outlast what is replaced.
 
     Args:
         backup: The source.
-        database: The target, at today's schema.
-        replace: Discard any data that the target holds.
+        database: The target, at today's schema. No scheduler or page may be using it.
+        home: Where what is replaced is backed up first.
+        name: The backup's, for the log.
+        replace: Go on though the target holds data.
 
     Returns:
-        The backup's manifest.
+        What was done, in sentences.
     """
-    with database.lock(REFRESH_LOCK):
-        if (held := _manifest(database))["loads"] and not replace:
+    with database.not_serving(), database.lock(REFRESH_LOCK):
+        held, restored = _manifest(database), _manifest(backup)
+        with database.reading() as old, backup.writing() as new:
+            lost = keep_numbers(new, list_editions(old))
+            keep_actions(new, list_actions(old))
+            record_action(new, User.at_command_line(), Action.RESTORE, name, utc_now())
+        named = "; ".join(f"edition {e.id}, {e.state} ({e.title})" for e in lost)
+        said = [f"Restored from {name}: {restored['loads']} loads and {restored['runs']} runs."]
+        if held["loads"] and not replace:
             raise MonitorError(
                 f"This database holds {held['loads']:,} loads and {held['runs']:,} runs. "
-                "Give --replace to discard them, after a backup if in doubt."
+                + (f"The backup lacks {named}. " if lost else "")
+                + "Give --replace to back it up and replace it."
             )
-        if database.is_sqlite:
-            with (
-                closing(sqlite3.connect(str(backup.url.database))) as source,
-                closing(sqlite3.connect(str(database.url.database))) as target,
-            ):
-                source.backup(target)
-        else:
-            _copy(backup, database)
-    return _manifest(backup)
+        if held["loads"]:
+            back_up(database, copy := new_file(home, "before-restore-"))
+            said.append(f"What it replaced is kept in {copy}.")
+        if lost:
+            said.append(f"The backup lacks {named}. No such number will be used again.")
+        overwrite(backup, database)
+    return said
+
+
+def overwrite(source: Database, target: Database) -> None:
+    """Make the target hold just what a SQLite database does, in one transaction."""
+    if not target.is_sqlite:
+        _copy(source, target)
+        return
+    with (
+        target.explaining(),
+        closing(sqlite3.connect(str(source.url.database))) as reading,
+        closing(sqlite3.connect(str(target.url.database))) as writing,
+    ):
+        reading.backup(writing)
 
 
 def _manifest(database: Database) -> Manifest:

@@ -2,11 +2,11 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -16,7 +16,11 @@ from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
 from monitor.store.schema import loads
 
+if TYPE_CHECKING:
+    from filelock import ReadWriteLock
+
 REFRESH_LOCK = "refresh"  # held while loading, computing and alerting
+SERVING_LOCK = "serving"  # shared by schedulers and pages, and refused to a restore
 SQLITE_FILE = "monitor.sqlite"
 SQLITE_WAIT_SECONDS = 600  # a writer may queue behind a credit register's load
 CONNECT_SECONDS = 10
@@ -53,7 +57,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        with self._explaining(), self.engine.connect() as connection:
+        with self.explaining(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
@@ -82,6 +86,59 @@ class Database:
             connection.commit()
             yield
 
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Keep any restore out while a scheduler or a page runs. One under way ends first."""
+        if self.is_sqlite:
+            with self._serving_lock() as lock, lock.read_lock():
+                yield
+        else:
+            self.mark_connections()
+            yield
+
+    def mark_connections(self) -> None:
+        """Make every PostgreSQL session keep a restore out, even one opened after an outage."""
+
+        def mark(connection: Any, _: object) -> None:
+            connection.execute("SELECT pg_advisory_lock_shared(%s)", [_key(SERVING_LOCK).value])
+            connection.commit()
+
+        if not self.is_sqlite:
+            sa.event.listen(self.engine, "connect", mark)
+            self.engine.dispose()
+            with self.reading():  # the pool then keeps this session open
+                pass
+
+    @contextmanager
+    def not_serving(self) -> Iterator[None]:
+        """Refuse if a scheduler or a page runs, and make any that starts wait."""
+        from filelock import Timeout
+
+        refusal = MonitorError(
+            "A scheduler or a page is using this database, so nothing was changed. "
+            "Stop `monitor serve` and `monitor ui` first."
+        )
+        with ExitStack() as held:
+            if self.is_sqlite:
+                lock = held.enter_context(self._serving_lock())
+                try:
+                    held.enter_context(lock.write_lock(blocking=False))
+                except Timeout:
+                    raise refusal from None
+            else:
+                connection = held.enter_context(self.reading())
+                connection.detach()
+                if not connection.scalar(sa.func.pg_try_advisory_lock(_key(SERVING_LOCK))):
+                    raise refusal
+                connection.commit()
+            yield
+
+    def _serving_lock(self) -> "closing[ReadWriteLock]":
+        from filelock import ReadWriteLock
+
+        path = f"{self.url.database}.{SERVING_LOCK}.lock"
+        return closing(ReadWriteLock(path, is_singleton=False))
+
     def migrate(self) -> None:
         with self.reading() as connection:
             if is_current(connection):
@@ -96,7 +153,8 @@ class Database:
                 upgrade(connection)
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def explaining(self) -> Iterator[None]:
+        """Turn the driver's errors into a `DatabaseError`."""
         try:
             yield
         except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
@@ -180,7 +238,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def _key(name: str) -> sa.ColumnElement[int]:
+def _key(name: str) -> sa.BindParameter[int]:
     return sa.literal(zlib.crc32(f"systemic-risk-monitor/{name}".encode()), sa.BigInteger)
 
 

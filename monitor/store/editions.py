@@ -1,7 +1,7 @@
 """Editions of the briefing, with their files. An approved one is never changed."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from hashlib import sha256
@@ -50,7 +50,7 @@ edition_files = sa.Table(
 @dataclass(frozen=True, kw_only=True)
 class Edition:
     id: int
-    state: Literal["draft", "approved", "discarded"]
+    state: Literal["draft", "approved", "discarded", "lost"]  # the last to a restore
     title: str
     author: str
     drafted_at: datetime
@@ -86,8 +86,9 @@ def get_edition(connection: sa.Connection, edition_id: int) -> Edition:
 
 
 def get_draft(connection: sa.Connection, edition_id: int) -> Edition:
+    """A draft, which may have been discarded."""
     edition = get_edition(connection, edition_id)
-    if edition.state != "draft":
+    if edition.state not in ("draft", "discarded"):
         raise MonitorError(f"Edition {edition_id} is {edition.state}, and can no longer change.")
     return edition
 
@@ -116,10 +117,37 @@ def save_edition(
     return edition
 
 
+def keep_numbers(connection: sa.Connection, replaced: Iterable[Edition]) -> list[Edition]:
+    """Mark in a backup the editions that restoring it loses, so that no number is used twice.
+
+    Args:
+        connection: To the unpacked backup.
+        replaced: The editions of the database whose place it takes, oldest first.
+
+    Returns:
+        Those whose files the backup lacks.
+    """
+    by_id = {edition.id: edition for edition in list_editions(connection)}
+    lost = []
+    for edition in replaced:
+        kept = by_id.get(edition.id)
+        if edition.sha256 and edition.state != "lost" and (not kept or edition.approved_at):
+            lost += [] if kept == edition else [edition]
+        if kept and (kept.approved_at or not edition.approved_at):
+            continue
+        taken = {other.quarter for other in by_id.values() if other is not kept}
+        quarter = edition.quarter if edition.approved_at and edition.quarter not in taken else None
+        connection.execute(edition_files.delete().filter_by(edition_id=edition.id))
+        connection.execute(editions.delete().filter_by(id=edition.id))
+        trace = replace(edition, state="lost", runs=[], quarter=quarter)
+        connection.execute(editions.insert(), asdict(trace))
+    return lost
+
+
 def edition_file(connection: sa.Connection, edition: Edition, file_format: str) -> bytes:
     """One of an edition's files, checked against its hash."""
-    if edition.state == "discarded":
-        raise MonitorError(f"Edition {edition.id} was discarded, and has no files.")
+    if edition.state in ("discarded", "lost"):
+        raise MonitorError(f"Edition {edition.id} was {edition.state}, and has no files.")
     columns = edition_files.c
     own = (columns.edition_id == edition.id) & (columns.format == file_format)
     content = bytes(connection.scalar(sa.select(columns.content).where(own)) or b"")

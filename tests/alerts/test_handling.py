@@ -143,7 +143,7 @@ def write(reader, name, words):
 
 
 def acknowledge(reader, then):
-    reader.tab.get_by_role("button", name="Acknowledge").click()
+    assert "Acknowledge alert" in reader.confirm("Acknowledge")
     reader.tab.get_by_text(then).wait_for()
 
 

@@ -11,6 +11,7 @@ from monitor.alerts.delivery import deliver
 from monitor.briefing import editions
 from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport
+from monitor.core.users import User
 from monitor.errors import MonitorError
 from monitor.settings import load_settings
 from tests.alerts.helpers import MailCatcher
@@ -158,12 +159,13 @@ def test_comments_on_alerts_are_carried_in_only_when_asked(book, home, monitor):
 
 
 def test_a_draft_that_was_saved_again_is_not_approved_unseen(book, database, settings):
-    choices = editions.DraftChoices.by_default(settings, "Ann")
-    choices = replace(choices, sections=[])
-    seen = editions.draft(database, settings, choices, utc_now())
-    editions.draft(database, settings, replace(choices, author="Cy"), utc_now(), replacing=seen)
+    choices = replace(editions.DraftChoices.by_default(settings), sections=[])
+    ann, bo, cy = map(User.at_command_line, ("Ann", "Bo", "Cy"))
+    seen = editions.draft(database, settings, choices, ann, utc_now())
+    assert editions.draft(database, settings, choices, ann, utc_now(), once=True) == seen
+    editions.draft(database, settings, choices, cy, utc_now(), replacing=seen)
     with pytest.raises(MonitorError, match="Cy saved edition 1 again"):
-        editions.approve(database, seen, "Bo", utc_now())
+        editions.approve(database, settings, seen, bo, utc_now())
 
 
 def test_a_damaged_or_discarded_edition_is_not_exported(book, home, monitor):
@@ -184,6 +186,7 @@ def test_the_scheduled_edition_goes_once_a_quarter_and_can_wait_for_approval(
     assert not scheduled(database, now)
 
     monkeypatch.setenv("MONITOR_BRIEFING_TO", "ann@bank.example, bo@bank.example")
+    monkeypatch.setenv("MONITOR_BRIEFING_NEEDS_APPROVAL", "false")
     assert scheduled(database, now, "2020Q1") and not scheduled(database, now, "2020Q1")
     first, second = mailbox.take()
     assert first["Subject"].endswith("2020Q1")
@@ -191,7 +194,7 @@ def test_the_scheduled_edition_goes_once_a_quarter_and_can_wait_for_approval(
     assert "secret" not in Written.of(attached(first)).everything.lower()
 
     monkeypatch.setenv("MONITOR_BRIEFING_MASKS_NAMES", "false")
-    monkeypatch.setenv("MONITOR_BRIEFING_NEEDS_APPROVAL", "true")
+    monkeypatch.delenv("MONITOR_BRIEFING_NEEDS_APPROVAL")
     monkeypatch.setenv("MONITOR_MAIL_TO", "head@bank.example")
     assert scheduled(database, now) and not scheduled(database, now + timedelta(seconds=1))
     [request] = mailbox.take()

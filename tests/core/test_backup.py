@@ -15,6 +15,7 @@ def every_row():
         return {
             table.name: connection.execute(table.select().order_by(*table.primary_key)).all()
             for table in whole_schema().sorted_tables
+            if table.name != "actions"  # the log outlasts a restore
         }
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from benchmarks.inbox import write_inbox
+from monitor.store.actions import actions
 from monitor.store.database import Database
 from monitor.store.published import Published
 from monitor.store.schema import Moment, observations, whole_schema
@@ -104,7 +105,7 @@ class Trial:
         """All that the tables hold, but for times and for ids, which PostgreSQL may skip."""
         found = {}
         with Database(sa.make_url(self.url)) as database, database.reading() as connection:
-            for table in whole_schema().sorted_tables:
+            for table in set(whole_schema().sorted_tables) - {actions}:  # it outlasts a restore
                 columns = [each for each in table.c if not isinstance(each.type, Moment)]
                 rows = connection.execute(sa.select(*columns).order_by(*table.primary_key))
                 ids = {"id", "load_id", "retracted_by"}

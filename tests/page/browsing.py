@@ -165,6 +165,13 @@ class Reader:
     def button(self, name):
         return self.tab.get_by_role("button", name=name)
 
+    def confirm(self, name):
+        """Press a button that asks first, and say yes. Returns the question."""
+        self.act(self.button(name).click)
+        question = self.tab.get_by_role("dialog").inner_text()
+        self.act(self.button("Yes, ").click)
+        return question
+
     def download(self, button):
         """The name and the bytes of the file behind a button."""
         with self.tab.expect_download() as download:

@@ -202,7 +202,7 @@ def test_from_an_empty_page_to_an_approved_briefing(reader_at, home, monitor):
         reader.act(button("Approve").click)
         assert "differs from the saved draft" in reader.text
         box.fill("We are **calm**.")
-        reader.act(button("Approve").click)
+        assert "Approve edition 1" in reader.confirm("Approve")
         reader.tab.get_by_text("Approved by Ann").wait_for()
         _, content = reader.download(button("Word"))
     [edition] = listed(monitor, "editions")

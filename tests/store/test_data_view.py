@@ -1,5 +1,7 @@
 """The Data view's actions, in a real browser."""
 
+import csv
+
 from tests.core.helpers import listed, loan_book, write, write_book
 from tests.page import browsing
 from tests.store.test_mistakes import SWAPPED
@@ -26,38 +28,40 @@ def test_loads_datasets_and_backups_are_decided_on_the_page(home, monitor):
 
         go_to("Backups")
         press("Back up now")
+        assert "Give your name" in reader.text and not list(home.glob("backups/*"))
+        reader.tab.get_by_role("textbox", name="Your name").fill("Ann")
+        press("Back up now")
         reader.tab.get_by_text("Backed up to").wait_for()
+        assert reader.button("Restore").count() == 0
 
         go_to("Loads")
         assert "[a](injected) <img src=x>.csv" in reader.text
-        press("Accept held rows")
-        assert "Give your name" in reader.text and states("loads")[-1] == ("d", "held")
-        reader.tab.get_by_role("textbox", name="Your name").fill("Ann")
         monitor("load", "loans", write(home / "late.csv", loan_book([2019]).to_csv(index=False)))
-        press("Accept held rows")
+        assert "of load 2, loans d" in reader.confirm("Accept held rows")
         reader.tab.get_by_text("Accepted by Ann").wait_for()
         assert "The next refresh recomputes" in reader.text
         reader.tab.locator("summary", has_text="Retract").click()
         press("Retract load")
+        press("Cancel")
+        assert states("loads")[1] == ("d", "loaded")
+        assert "<img src=x>.csv" in reader.confirm("Retract load")
         reader.tab.get_by_text("Retracted by Ann").wait_for()
         assert [state for _, state in states("loads")] == ["loaded", "retracted", "loaded"]
 
         go_to("Datasets")
         reader.tab.get_by_role("textbox", name="New name").fill("default")
         press("Rename")
-        assert "named 'default' already" in reader.text
-        reader.tab.get_by_role("textbox", name="New name").fill("corporate")
-        press("Rename")
-        reader.tab.get_by_text("Renamed loans d to corporate").wait_for()
-        press("Retire")
+        reader.button("Yes, rename").click()
+        reader.tab.get_by_text("named 'default' already").wait_for()
+        press("Cancel")
+        reader.tab.get_by_role("textbox", name="New name").fill("wholesale")
+        reader.confirm("Rename")
+        reader.tab.get_by_text("Renamed loans d to wholesale").wait_for()
+        assert "Retire loans wholesale?" in reader.confirm("Retire")
         reader.button("Resume").wait_for()
-        assert states("datasets") == [("corporate", "retired"), ("default", "active")]
+        assert states("datasets") == [("default", "active"), ("wholesale", "retired")]
 
-        go_to("Backups")
-        press("Restore")
-        assert "Tick the box" in reader.text
-        reader.tab.get_by_text("Replace all loads").click()
-        press("Restore")
-        reader.tab.get_by_text("Restored 20").wait_for()
-    assert states("loads") == [("d", "loaded"), ("d", "held")]
-    assert len(list(home.glob("backups/*.zip"))) == 2
+        go_to("Log")
+        log = reader.download(reader.button("CSV"))[1].decode()
+    done = [row["did"] for row in csv.DictReader(log.splitlines()) if row["who"] == "Ann"]
+    assert done == ["retire", "rename", "retract", "accept", "back up"]

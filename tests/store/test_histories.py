@@ -184,7 +184,7 @@ class History:
         backup.back_up(self.database, path := self.folder.with_suffix(".backup"), replace=True)
         self.loader().retract([n for n, each in self.versions.items() if each.retracted == inf])
         with backup.unpacked(path, self.folder.parent) as copy:
-            backup.restore(copy, self.database, replace=True)
+            backup.overwrite(copy, self.database)
 
     def new_path(self):
         name = f"{self.random.getrandbits(40):x}"

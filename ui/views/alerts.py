@@ -25,6 +25,8 @@ from monitor.alerts.listing import (
 from monitor.alerts.rules import HELD, OVERDUE, rulebook, scale_of
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now
+from monitor.core.users import Action
+from monitor.errors import MonitorError
 from monitor.overview.markup import counted
 from monitor.store.alerts import Episode, silences_at
 
@@ -129,24 +131,29 @@ def show_trail(alert: Alert) -> None:
         return
     # The box is emptied by this reader's own comments alone, so that no one else's loses a draft.
     sent = st.session_state.setdefault(f"sent-{alert.episode.id}", 0)
-    with st.form(f"remark-{alert.episode.id}", border=False):
-        author = page.ask_name().name
+    with st.form(f"remark-{alert.episode.id}", border=False, enter_to_submit=False):
+        author = page.ask_name()
         key = f"words-{alert.episode.id}-{sent}"
         words = st.text_area("Comment", key=key, max_chars=LONGEST_REMARK)
         with st.container(horizontal=True):
             acknowledges = st.form_submit_button("Acknowledge", type="primary")
             comments = st.form_submit_button("Add comment")
-    if not (acknowledges or comments):
-        return
-    if not author:
-        page.note("Give your name, for the record.", "warning")
-    elif comments and not words.strip():
-        page.note("The comment is empty.", "warning")
-    else:
+
+    def save() -> None:
         ids = [alert.episode.id]
         remark(page.database(), ids, author, words, utc_now(), acknowledges=acknowledges)
         st.session_state[f"sent-{alert.episode.id}"] = sent + 1
-        st.rerun()
+
+    if acknowledges:
+        question = f"Acknowledge alert {names[alert.episode.id]}? That cannot be taken back."
+        page.confirm(Action.ACKNOWLEDGE, author, question, save)
+    elif comments:
+        try:
+            save()
+        except MonitorError as error:
+            page.note(str(error), "warning")
+        else:
+            st.rerun()
 
 
 def show_silences() -> None:

@@ -1,9 +1,8 @@
-"""What was loaded, computed and attempted, and the decisions on loads, datasets and backups."""
+"""What was loaded, computed and attempted, and who did what, and the decisions on them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from datetime import datetime
-from pathlib import Path
 
 import pandas as pd
 import streamlit as st
@@ -13,16 +12,18 @@ from monitor import page
 from monitor.core.clock import utc_now
 from monitor.core.exporting import as_csv
 from monitor.core.jobs import JobReport
+from monitor.core.users import Action, Role, User
 from monitor.engine.planning import behind
 from monitor.errors import MonitorError
 from monitor.ingest.loading import Loader
 from monitor.overview.board import data_dates
 from monitor.overview.markup import counted, render
 from monitor.store import backup
+from monitor.store.actions import list_actions
 from monitor.store.database import REFRESH_LOCK
 from monitor.store.datasets import list_datasets
 from monitor.store.jobs import Attempt, recent_attempts
-from monitor.store.loads import Load, held_rows, holds, last_load_id, list_loads, title
+from monitor.store.loads import Load, held_rows, holds, list_loads, title
 from monitor.store.runs import list_runs
 from monitor.store.statements import describe_files
 
@@ -42,23 +43,20 @@ def show_lines(heading: str, lines: Sequence[str]) -> None:
         st.html(Markup('<b>{}</b><ul class="lines">{}</ul>').format(heading, items))
 
 
-@contextmanager
-def deciding() -> Iterator[JobReport]:
-    """Say why an action was refused, or draw the view again with what it did."""
-    report = JobReport()
-    try:
-        with st.spinner("Working. A refresh that is running ends first.", show_time=True):
-            yield report
-    except (MonitorError, OSError) as error:
-        page.note(str(error), "warning")
-    else:
+def decide(action: Action, user: User, question: str, act: Callable[[Loader], None]) -> None:
+    """Ask first, then act and draw the view again with what was done."""
+
+    def carry_out() -> None:
+        report = JobReport()
+        with nullcontext() if action is Action.RETRACT else database.lock(REFRESH_LOCK):
+            act(
+                Loader(
+                    database=database, settings=settings, report=report, now=utc_now(), user=user
+                )
+            )
         st.session_state[OUTCOME] = " ".join(report.done)
-        st.rerun()
 
-
-def decide(act: Callable[[Loader], None], user: str | None = None, *, waits: bool = True) -> None:
-    with deciding() as report, database.lock(REFRESH_LOCK) if waits else nullcontext():
-        act(Loader(database=database, settings=settings, report=report, now=utc_now(), user=user))
+    page.confirm(action, user, question, carry_out)
 
 
 def show_troubles() -> None:
@@ -141,7 +139,7 @@ def show_load(load: Load) -> None:
     show_lines("Files", files)
     show_lines("Notes", load.notes)
     counting = [file.path for file in load.files if not file.retracted_at]
-    if page.as_of() or not counting:
+    if page.as_of() or not counting or not is_operator:
         return
     with (
         st.expander("Accept or retract" if held else "Retract", expanded=bool(held)),
@@ -156,16 +154,17 @@ def show_load(load: Load) -> None:
         only = []
         if len(load.files) > 1:
             only = st.multiselect("Files to retract", counting, placeholder="All of them")
-        user = page.ask_name().name
+        user = page.ask_name()
         with st.container(horizontal=True):
             accepts = held and st.form_submit_button("Accept held rows", type="primary")
             retracts = st.form_submit_button("Retract load")
-    if (accepts or retracts) and not user:
-        page.note("Give your name, for the record.", "warning")
-    elif accepts:
-        decide(lambda loader: loader.accept(load.id), user)
+    named = f"load {load.id}, {title(load.kind, load.dataset)}"
+    if accepts:
+        question = f"Put the {counted(len(held), 'held row')} of {named}, in force?"
+        decide(Action.ACCEPT, user, question, lambda loader: loader.accept(load.id))
     elif retracts:
-        decide(lambda loader: loader.retract([load.id], only), user, waits=False)
+        question = f"Retract {named}? That undoes {', '.join(only) or load.file_names}."
+        decide(Action.RETRACT, user, question, lambda loader: loader.retract([load.id], only))
 
 
 def show_datasets() -> None:
@@ -186,53 +185,66 @@ def show_datasets() -> None:
         how_to_read="A retired one leaves the views and alerts. Its past can still be read.",
         if_empty="None has been loaded.",
     )
-    if not every:
+    if not (every and is_operator):
         return
     chosen = every[page.choose("Dataset", list(every), key="chosen", width=320, pin=True)]
     with st.form(f"dataset-{chosen}", border=False, enter_to_submit=False):
         name = st.text_input("New name", max_chars=200, width=320).strip()
+        user = page.ask_name()
         with st.container(horizontal=True):
             renames = st.form_submit_button("Rename")
             resumes = chosen.retired_at and st.form_submit_button("Resume")
             retires = not chosen.retired_at and st.form_submit_button("Retire")
+    kind, old = chosen.kind, chosen.name
+
+    def rename(loader: Loader) -> None:
+        loader.rename(kind, old, name)
+        st.query_params["chosen"] = str(chosen._replace(name=name))  # or the picker would jump
+
     if renames:
-        decide(lambda loader: loader.rename(chosen.kind, chosen.name, name))
+        decide(Action.RENAME, user, f"Rename {chosen} to “{name}”, in its past too?", rename)
     elif resumes:
-        decide(lambda loader: loader.resume(chosen.kind, chosen.name))
+        decide(Action.RESUME, user, f"Resume {chosen}?", lambda loader: loader.resume(kind, old))
     elif retires:
-        decide(lambda loader: loader.retire(chosen.kind, chosen.name))
-
-
-def back_up(folder: Path, report: JobReport) -> None:
-    folder.mkdir(mode=0o700, exist_ok=True)
-    backup.back_up(database, file := folder / f"{utc_now():%Y-%m-%d-%H%M%S-%f}.zip")
-    report.did(f"Backed up to {file}.")
+        question = f"Retire {chosen}? It leaves the views and the briefing, and its alerts end."
+        decide(Action.RETIRE, user, question, lambda loader: loader.retire(kind, old))
 
 
 def show_backups() -> None:
     """They stay on the server, since one holds every confidential figure."""
-    folder = settings.home / "backups"
-    page.text(f"A backup is the whole database in one file. Those made here go to {folder}.")
-    if st.button("Back up now"):
-        with deciding() as report:
-            back_up(folder, report)
-    if not (names := sorted((path.name for path in folder.glob("*.zip")), reverse=True)):
-        return
-    name = page.choose("Backup", names, key="backup", width=320, pin=True)
-    with st.form(f"restore-{name}", border=False, enter_to_submit=False):
-        is_sure = st.checkbox("Replace all loads, results, alerts and editions by this backup's")
-        page.text("What the database holds now is backed up first.", quiet=True)
-        restores = st.form_submit_button("Restore")
-    if restores and not is_sure:
-        page.note("Tick the box to restore.", "warning")
-    elif restores:
-        with deciding() as report, backup.unpacked(folder / name, folder) as source:
-            with database.reading() as connection:
-                has_data = last_load_id(connection)
-            if has_data:
-                back_up(folder, report)
-            backup.restore(source, database, replace=True)
-            report.did(f"Restored {name}.")
+    page.text(
+        f"A backup is the whole database in one file. Those made here go to "
+        f"{settings.home / 'backups'}. To restore one, stop the page and run “monitor restore”."
+    )
+    with st.form("backup", border=False, enter_to_submit=False):
+        user = page.ask_name()
+        backs_up = st.form_submit_button("Back up now")
+    if backs_up:
+        try:
+            with st.spinner("Backing up", show_time=True):
+                backup.back_up_as(user, database, file := backup.new_file(settings.home))
+        except (MonitorError, OSError) as error:
+            page.note(str(error), "warning")
+        else:
+            page.note(f"Backed up to {file}.")
+
+
+def show_log() -> None:
+    """Analysts' actions name banks and alerts, so an operator sees only operators' actions."""
+    user = page.user()
+    with database.reading() as connection:
+        entries = [
+            entry
+            for entry in reversed(list_actions(connection))
+            if stood(entry.done_at) and user.has(Role.ANALYST, Action(entry.action).role)
+        ]
+    page.show_table(
+        pd.DataFrame(entries, columns=["when", "who", "via", "did", "to"]),
+        title="Who did what, newest first",
+        how_to_read="On the page and on the command line. Times are in UTC.",
+        if_empty="No one had changed anything.",
+        most=MOST_ATTEMPTS,
+    )
 
 
 def show_runs() -> None:
@@ -291,10 +303,16 @@ def show_jobs() -> None:
 
 
 database, settings = page.database(), page.settings()
+is_operator = page.user().has(Role.OPERATOR)
 page.title("Data and jobs", "What was loaded, computed and attempted, and when.")
 show_troubles()
-of_today = {} if page.as_of() else {"Datasets": show_datasets, "Backups": show_backups}
-page.sections(
-    {"Freshness": show_freshness, "Loads": show_loads, "Runs": show_runs, "Jobs": show_jobs}
-    | of_today
-)
+sections = {
+    "Freshness": show_freshness,
+    "Loads": show_loads,
+    "Runs": show_runs,
+    "Jobs": show_jobs,
+    "Log": show_log,
+}
+if not page.as_of():
+    sections |= {"Datasets": show_datasets} | ({"Backups": show_backups} if is_operator else {})
+page.sections(sections)
