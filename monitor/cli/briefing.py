@@ -71,7 +71,7 @@ def report(
     since: Since = None,
     commentary: Commentary = None,
     mask_names: Annotated[
-        bool, Option("--mask-names", help="Replace the names of banks and borrowers.")
+        bool, Option("--mask-names", help="Withhold all that could give away a bank or borrower.")
     ] = False,
 ) -> None:
     """Write the committee's briefing, and a workbook of its numbers."""

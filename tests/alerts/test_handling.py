@@ -151,9 +151,12 @@ def test_a_links_alert_keeps_the_comments_of_two_who_write_at_once(desk, reader,
     path = f"alerts?alert={alert_of(desk, TRAP).episode.id}"
     ann, bo = reader.open(path), colleague.open(path)
     assert f"{TRAP} stood at 2.0 in 2000Q2." in ann.text and "Describes the present" in ann.text
-    acknowledge(ann, then="Give your name")
+    ann.act(ann.button("Acknowledge").click)
+    assert "Give your name" in ann.text
     write(bo, "Bo", "It is a merger.")
     write(ann, "Ann", TRAP)
+    ann.tab.get_by_label("Your name").press("Enter")
+    assert ann.tab.get_by_role("dialog").count() == 0 and not alert_of(desk, TRAP).remarks
     acknowledge(ann, then=f"Ann acknowledged it: {TRAP}")
     acknowledge(bo, then="Bo acknowledged it: It is a merger.")
 

@@ -62,6 +62,6 @@ def test_loads_datasets_and_backups_are_decided_on_the_page(home, monitor):
         assert states("datasets") == [("default", "active"), ("wholesale", "retired")]
 
         go_to("Log")
-        log = reader.download(reader.button("CSV"))[1].decode()
+        log = reader.download(reader.button("CSV").first)[1].decode()
     done = [row["did"] for row in csv.DictReader(log.splitlines()) if row["who"] == "Ann"]
     assert done == ["retire", "rename", "retract", "accept", "back up"]
