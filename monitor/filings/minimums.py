@@ -32,10 +32,9 @@ def regulatory_capital(period: Period) -> dict[str, Floats]:
     assets = before = banks["total_assets"]
     if since and period.month - month_number(since) <= QUARTER:
         earlier = period.past[month_number(since)].aligned(banks["bank"])
-        has_same_unit = period.is_comparable(
-            "total_assets", earlier, period.month - month_number(since)
-        )
-        before = np.where(has_same_unit, earlier["total_assets"], assets)
+        # Assets that halve or double in a quarter were transferred, or are in a new unit.
+        is_steady = np.abs(np.log2(earlier["total_assets"] / assets)) < 1
+        before = np.where(is_steady, earlier["total_assets"], assets)
     tier_1 = _first_filed(banks["tier_1_capital"])
     total, weighted = weighted_capital(banks).values()
     average = _first_filed(banks["average_assets"], (assets + before) / 2)

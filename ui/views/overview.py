@@ -13,6 +13,7 @@ from monitor.overview.headlines import HeadlineStatus, in_order
 from monitor.overview.markup import render
 from monitor.overview.masking import MaskedPublished, masked_episodes, masked_overview
 from monitor.overview.messages import Overview, alert_groups, alert_line
+from monitor.overview.state import HOW_TO_READ, state_table, system_states
 from monitor.store.editions import list_editions
 
 MOST_FAILURES, LONGEST_FAILURE = 2, 300  # the count above leads to all of them, whole
@@ -57,7 +58,12 @@ with st.container(horizontal=True, vertical_alignment="center"):
 st.html(render("overview/messages.html", messages=overview.key_messages(), link=link))
 for failure in failures[:MOST_FAILURES]:
     page.note(shorten(failure, LONGEST_FAILURE, placeholder=" …"), "warning")
-st.html(board(overview, today, link))
+if states := system_states(overview):
+    page.caption("The state of the system", HOW_TO_READ, None)
+    for state in states:
+        st.html(state_table(state, today, link))
+    page.caption("The other headlines", "", None)
+st.html(board(overview, today, link, with_state=False))
 page.download("CSV", lambda: as_csv(histories(overview.readings)), "headlines")
 if groups:
     page.heading("Open alerts")
