@@ -99,12 +99,13 @@ def show_table(
     if_empty: str = "None.",
     most: int | None = None,
     wrapped: str | None = None,
+    on_click: Callable[[int], None] | None = None,
 ) -> None:
     """A sortable table with its download.
 
     `formats` are printf's, or "percent", by column. Of a frame with more than `most` rows the
     first are shown, the table says so, and the download holds them all. The column `wrapped`
-    runs over three lines.
+    runs over three lines. `on_click` is given the position in the frame of a row that is clicked.
     """
     shown = frame.iloc[:most]
     row_height, in_sight = WRAPPED_ROWS if wrapped else PLAIN_ROWS
@@ -125,14 +126,18 @@ def show_table(
             columns[wrapped] = st.column_config.TextColumn(
                 wrapped.capitalize(), width=WRAPPED_WIDTH
             )
-        st.dataframe(
+        table: Any = st.dataframe(
             shown,
             hide_index=True,
             column_config=columns,
             placeholder="",
             height=HEADER_HEIGHT + row_height * min(len(shown), in_sight) + 3,
             row_height=row_height,
+            on_select="rerun" if on_click else "ignore",
+            selection_mode="single-cell",
         )
+    if on_click and table.selection.cells:
+        on_click(table.selection.cells[0][0])
 
 
 def download(label: str, content: Callable[[], bytes], name: str, suffix: str = "csv") -> None:

@@ -1,8 +1,9 @@
-"""One bank: what is unusual about it, any ratio against its peers, and its place in the herd."""
+"""One bank: who it is, what is unusual about it, its review, and its place in the herd."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from glob import escape
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -13,11 +14,11 @@ from monitor.charts import vulnerability_banks as ratios
 from monitor.charts.figure import Figure, Results
 from monitor.charts.herding import bank_table
 from monitor.charts.loans import lender_aliases, lender_names
-from monitor.charts.vulnerability import ranked_banks
 from monitor.core.money import money
-from monitor.filings.ratios import capitalised
-from monitor.page.state import AS_OF
+from monitor.filings.ratios import RATIOS, capitalised
+from monitor.page.choices import open_view
 from monitor.store.runs import Run
+from monitor.supervision.directory import FAILED, MAIN_RATIOS, MERGED, with_fates
 
 MOST_UNUSUAL = 3
 GROUPS = {"asset": "Asset group", "funding": "Funding group"}
@@ -52,7 +53,7 @@ leading = "vulnerability" if any(name == "vulnerability" for name, _ in runs) el
 results = page.open_analysis(
     leading,
     heading="One bank",
-    lead="What is unusual about a bank, and its ratios beside those of its peers.",
+    lead="What is unusual about a bank beside its peers, and what has been done about it.",
     dataset="Banking system",
 )
 
@@ -63,7 +64,8 @@ def choose_bank() -> str:
     banks = (run for run in runs.values() if run.analysis == leading and run != results.run)
     lenders = (run for run in runs.values() if run.analysis == "loans")
     for run in (results.run, *banks, *lenders):
-        for bank, entry in page.remembered(run, "bank entries", partial(entries_of, run)).items():
+        entries = page.remembered(run, ("entries", run.dataset), partial(entries_of, run))
+        for bank, entry in entries.items():
             option = bank if run is results.run else f"{run.analysis}/{run.dataset}/{bank}"
             offered.setdefault(option, (run, bank, entry))
     chosen = page.choose(
@@ -71,9 +73,7 @@ def choose_bank() -> str:
     )
     run, bank, _ = offered[chosen]
     if run.analysis == "loans":
-        kept = {name: day for name, day in st.query_params.items() if name == AS_OF}
-        wanted = {"dataset": run.dataset, "section": "Network", "lender": bank}
-        st.switch_page("views/loans.py", query_params=kept | wanted)
+        open_view("loans", dataset=run.dataset, section="Network", lender=bank)
     if run is not results.run:
         st.query_params.update(dataset=run.dataset, bank=bank)
         st.query_params.pop("period", None)
@@ -82,8 +82,18 @@ def choose_bank() -> str:
 
 
 def entries_of(run: Run) -> dict[str, str]:
-    if run.analysis != "loans":
-        return ratios.entries(page.results(run).table("directory"), run.dataset)
+    """By id, what the search offers. The largest bank is first, whether or not it is open."""
+    if run.analysis == "herding":
+        banks = page.results(run).table("directory")[["bank", "name"]].to_numpy()
+        return {bank: ratios.searchable(name, (), bank, run.dataset) for bank, name in banks}
+    if run.analysis == "vulnerability":
+        banks = with_fates(page.results(run)).sort_values("total_assets", ascending=False)
+        return {
+            bank.Index: ratios.searchable(
+                bank.name, bank.other_names.split("\n"), *marks_of(bank), bank.Index, run.dataset
+            )
+            for bank in banks.itertuples()
+        }
     book, where = page.results(run), f"lender in {run.dataset}"
     aliases = lender_aliases(book)
     return {
@@ -92,10 +102,35 @@ def entries_of(run: Run) -> dict[str, str]:
     }
 
 
+def marks_of(bank: Any) -> Iterator[str]:
+    """What tells a bank from others of its name."""
+    years = "–".join(dict.fromkeys(filter(None, (bank.first_period[:4], bank.last_filing[:4]))))
+    fate = bank.fate if bank.fate in (FAILED, MERGED) else ""
+    return filter(None, (bank.place, money(bank.total_assets), years, fate))
+
+
+def show_identity(bank: str) -> None:
+    banks = page.directory(results).banks
+    own = banks.loc[bank]
+    filed = " to ".join(dict.fromkeys(filter(None, (own["first_period"], own["last_filing"]))))
+    others = own["other_names"].replace("\n", "; ")
+    marks = (own["place"], f"id {bank} in {results.dataset}", f"filed for {filed}")
+    with st.container(gap="xsmall"):
+        page.heading(own["name"])
+        page.text(" · ".join(filter(None, (*marks, others and f"also {others}"))), quiet=True)
+    if own["fate"] in (FAILED, MERGED):
+        page.note(f"{own['fate_in_words']}. It last filed for {own['last_filing']}.", "warning")
+    elif own["fate_in_words"]:
+        page.note(f"{own['fate_in_words']}.", "warning")
+    if own["buyer"] in banks.index:
+        page.link("bank", "Open its buyer", dataset=results.dataset, bank=own["buyer"])
+
+
 def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) -> None:
-    filed = ratios.ratios_of(results)
-    own, table = page.remembered(
-        results.run, ("bank", bank, period, peers), lambda: against_peers(bank, period, peers)
+    filed, banks = ratios.ratios_of(results), page.directory(results, period).banks
+    own, key = banks.loc[bank], ("against peers", bank, period, peers)
+    table = page.remembered(
+        results.run, key, lambda: ratios.against_peers(results, bank, period, peers)
     )
     unusual = [
         f"{filed[name].described(table['value'][name])} "
@@ -107,17 +142,17 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
         if unusual
         else f"Nothing about {own['name']} stands out among its peers in {period}."
     )
-    page.show_stats(stats(own, period))
+    page.show_stats(stats(own, banks["rank"].count(), table))
     if own["listed"]:
-        page.note(f"It is on the watch list. Against all banks: {own['reasons']}.", "warning")
-    failures = results.table("failures")
-    for day in failures.loc[failures["bank"] == bank, "date"]:
-        page.note(f"It failed on {day:%Y-%m-%d}.")
+        page.note(f"It is on the watch list for {period}: {own['reasons']}.", "warning")
+    page.show_review(results, bank)
 
     names = [str(name) for name in table.index]
-    name = page.choose(
-        "Ratio", names, key="ratio", names=lambda each: filed[each].heading, width=400
-    )
+    page.heading("Through time")
+    with st.container(key="unprinted-ratio"):
+        name = page.choose(
+            "Ratio", names, key="ratio", names=lambda each: filed[each].heading, width=400
+        )
     left, right = st.columns(2, gap="large")
     with left:
         years = tuple(ranks["period"].str[:4].unique())
@@ -130,32 +165,31 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
         "median peer": [filed[each].written(table["median"][each]) for each in names],
         "percentile": table["percentile"].to_numpy(),
     }
-    page.show_table(
-        pd.DataFrame(shown).replace(["nan", "nan%"], ""),
-        title="All its ratios, the most unusual first",
-        how_to_read="The percentile is the share of its peers that are below it. With fewer than "
-        "five others of its size or place, all banks are its peers.",
-        formats={"percentile": "%.0f"},
-    )
+    with st.container(key="unprinted-ratios"):
+        page.show_table(
+            pd.DataFrame(shown).replace(["nan", "nan%"], ""),
+            title="All its ratios, the most unusual first",
+            how_to_read="The percentile is the share of its peers that are below it. With fewer "
+            "than five others of its size or place, all banks are its peers.",
+            formats={"percentile": "%.0f"},
+        )
 
 
-def against_peers(bank: str, period: str, peers: str) -> tuple[pd.Series, pd.DataFrame]:
-    banks = ranked_banks(results, period).assign(out_of=lambda table: len(table))
-    return banks[banks["bank"] == bank].iloc[0], ratios.against_peers(results, bank, period, peers)
+def stats(own: pd.Series, out_of: int, table: pd.DataFrame) -> list[page.Stat]:
+    """Its rank, its size, and its main ratios beside those of its peers."""
 
+    def of_ratio(name: str) -> page.Stat:
+        ratio, (value, median) = RATIOS[name], table.loc[name, ["value", "median"]]
+        peers = "" if pd.isna(median) else f"peers {ratio.written(median)}"
+        detail = "; ".join(filter(None, (ratio.of, peers)))
+        return page.Stat(capitalised(ratio.title), ratio.written(value), detail)
 
-def stats(own: pd.Series, period: str) -> list[page.Stat]:
     moved = f"{abs(own['change']):,.0f} {'up' if own['change'] > 0 else 'down'}"
-    moved = "new" if pd.isna(own["change"]) else moved if own["change"] else "no change"
-    filed = ratios.ratios_of(results)
+    moved = "" if pd.isna(own["change"]) else f"; {moved if own['change'] else 'no change'}"
     return [
-        page.Stat("Rank, 1 being weakest", f"{own['rank']:,}", f"of {own['out_of']:,}; {moved}"),
+        page.Stat("Rank, 1 being weakest", f"{own['rank']:,}", f"of {out_of:,}{moved}"),
         page.Stat("Total assets", money(own["total_assets"]), f"size: {own['size']}"),
-        *(
-            page.Stat(capitalised(ratio.title), ratio.written(own[name]), ratio.of or "")
-            for name in ("capital", "texas_ratio")
-            if not pd.isna(own.get(name)) and (ratio := filed[name])
-        ),
+        *(of_ratio(name) for name in MAIN_RATIOS if name in table.index),
     ]
 
 
@@ -210,21 +244,25 @@ def show_herding(herding: Results, bank: str, period: str) -> None:
 
 herding_run = runs.get(("herding", results.dataset))
 herding = page.results(herding_run) if herding_run else None
-with page.controls():
+with st.container(key="unprinted-choices"), page.controls():
     bank = choose_bank()
     herded = list(herding.values("herding.asset_group", escape(bank))["period"]) if herding else []
     if leading == "vulnerability":
         ranks = page.remembered(
             results.run, ("ranks", bank), lambda: ratios.ranks_of(results, bank)
         )
-        period = page.choose_period(list(ranks["period"]))
+        period = page.choose_period(list(ranks["period"])) if len(ranks) else ""
         peers = page.switch("Peers by", {"size": "Size", "place": "Place"}, key="peers")
     else:
         period = page.choose_period(herded)
 
 if leading == "vulnerability":
+    show_identity(bank)
+    if not period:  # it failed before its only filing was published
+        page.show_review(results, bank)
+        st.stop()
     show_vulnerability(bank, period, peers, ranks)
-with page.for_specialists(TERMS) as is_open:
+with st.container(key="unprinted-specialists"), page.for_specialists(TERMS) as is_open:
     if is_open and herding and period in herded:
         show_herding(herding, bank, period)
     elif is_open:
