@@ -11,6 +11,7 @@ MENU = {
         ("overview", "Overview", "space_dashboard"),
         ("changes", "What changed", "difference"),
         ("alerts", "Alerts", "notifications"),
+        ("banks", "Banks and reviews", "checklist"),
         ("editions", "Briefings", "description"),
     ],
     "Analyses": [

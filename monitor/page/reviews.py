@@ -11,7 +11,8 @@ from monitor.errors import MonitorError
 from monitor.overview.markup import render
 from monitor.page import state
 from monitor.page.choices import ask_name, open_view
-from monitor.page.elements import heading, note, text
+from monitor.page.elements import heading, note, show_table, text
+from monitor.store.alerts import Episode
 from monitor.supervision import reviews
 from monitor.supervision.directory import Directory, directory_of
 from monitor.supervision.reviews import Review
@@ -47,6 +48,22 @@ def show_review(results: Results, bank: str) -> None:
             text("Clear the as-of date to record a step.", quiet=True)
         else:
             _ask_for_step(results, bank, next((r for r in about if r.bank == bank), None))
+
+
+def show_reviews_behind(episode: Episode) -> None:
+    """Where the review stands of each bank that an alert names."""
+    run = state.published().runs.get(("vulnerability", episode.dataset))
+    if not (run and run.data_through and (named := reviews.banks_named_by(episode))):
+        return
+    results = state.results(run)
+    banks = reviews.with_reviews(directory(results), reviews_of(results))
+    banks = banks.loc[banks.index.isin(named), ["name", "review", "note", "owner", "due"]]
+    show_table(
+        banks.fillna("").astype("str"),
+        title="Reviews of the banks that it names",
+        how_to_read="A row opens its bank.",
+        on_click=lambda row: open_bank(results, banks.index[row]),
+    )
 
 
 def _ask_for_step(results: Results, bank: str, review: Review | None) -> None:

@@ -28,6 +28,7 @@ WORSE_BY = {
 }
 LEAST_MOVE = 0.1  # of the ratio's earlier value, so that a point off ample capital is no news
 
+_STANDING = ("rank", "change", "reasons", "listed", "breach", "headroom", "minimum", "minimum_on")
 _FLAGS = ("filed", "listed", "was_listed", "breach", "large")
 _TEXTS = ("name", "place", "first_period", "period", "other_names", "buyer")
 
@@ -39,7 +40,7 @@ class Directory(NamedTuple):
 
     `banks` has the columns of `with_fates`; whether each bank `filed` for the period, is `listed`,
     `was_listed` the period before, is in `breach` and is `large`; and its `rank`, `change`,
-    `reasons`, `size` and ratios then.
+    `reasons`, `headroom`, `size` and ratios then.
     """
 
     dataset: str
@@ -110,7 +111,7 @@ def directory_of(results: Results, period: str | None = None) -> Directory:
     labels, tables = ranked_periods(results), tables_of(results)
     period = period or labels[-1]
     ranked = ranked_banks(results, period).set_index("bank")
-    ranked = ranked.reindex(columns=["rank", "change", "reasons", "listed", "breach"])
+    ranked = ranked.reindex(columns=_STANDING)
     filings = tables[f"{period[:4]}/banks"].query("period == @period").set_index("bank")
     ratios = dict.fromkeys([*MAIN_RATIOS, *WORSE_BY])
     filings = filings.reindex(columns=["name", "place", "size", "large", "total_assets", *ratios])
@@ -124,7 +125,7 @@ def directory_of(results: Results, period: str | None = None) -> Directory:
     words = ["reasons", "size", "fate", "fate_in_words", "other_names", "buyer"]
     banks[words] = banks[words].fillna("")
     banks[list(ratios)] = banks[list(ratios)].astype("float64").round(6)
-    banks = banks.sort_values(["breach", "rank"], ascending=[False, True])
+    banks = banks.loc[ranked.index.append(banks.index.difference(ranked.index))]
     return Directory(results.dataset, period, banks.astype({"rank": "Int64"}))
 
 

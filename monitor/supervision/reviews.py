@@ -8,10 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from monitor.analyses import registry
 from monitor.core.names import name_key
 from monitor.core.users import Action, User
 from monitor.errors import MonitorError
 from monitor.store.actions import record_action
+from monitor.store.alerts import Episode
 from monitor.store.database import Database
 from monitor.store.reviews import Step, add_step, list_steps
 from monitor.supervision.directory import OPEN, Directory, clear_moves
@@ -111,6 +113,15 @@ def reviews_about(reviews: Sequence[Review], dataset: str, bank: str) -> list[Re
     """A bank's own review, and then those of the banks that have become part of it."""
     about = [r for r in reviews if r.dataset == dataset and bank in (r.bank, *r.buyers)]
     return sorted(about, key=lambda review: review.bank != bank)
+
+
+def banks_named_by(episode: Episode) -> list[str]:
+    """The ids of the banks that an alert is about, or that are behind it."""
+    indicators = registry.indicators()
+    parts = [(episode.indicator, episode.subject), *(part[:2] for part in episode.behind)]
+    return [
+        bank for name, bank in parts if name in indicators and "<bank>" in indicators[name].subject
+    ]
 
 
 def with_reviews(directory: Directory, reviews: Sequence[Review]) -> pd.DataFrame:

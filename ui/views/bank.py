@@ -9,12 +9,15 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
+from monitor.analyses.vulnerability.ranking import standing_in_words
 from monitor.charts import herding_banks as herding_charts
 from monitor.charts import vulnerability_banks as ratios
 from monitor.charts.figure import Figure, Results
 from monitor.charts.herding import bank_table
 from monitor.charts.loans import lender_aliases, lender_names
+from monitor.charts.solvency import bank_waterfalls
 from monitor.core.money import money
+from monitor.filings.banks import BankColumns
 from monitor.filings.ratios import RATIOS, capitalised
 from monitor.page.choices import open_view
 from monitor.store.runs import Run
@@ -145,6 +148,9 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
     page.show_stats(stats(own, banks["rank"].count(), table))
     if own["listed"]:
         page.note(f"It is on the watch list for {period}: {own['reasons']}.", "warning")
+    if pd.notna(own["headroom"]) and not (own["listed"] and own["breach"]):
+        standing = standing_in_words(BankColumns.of(banks.loc[[bank]]), 0)
+        page.text(f"Nearest to a legal minimum: {standing}.", quiet=True)
     page.show_review(results, bank)
 
     names = [str(name) for name in table.index]
@@ -173,6 +179,17 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
             "than five others of its size or place, all banks are its peers.",
             formats={"percentile": "%.0f"},
         )
+
+
+def show_stress(solvency: Results, bank: str) -> None:
+    page.heading("Under stress")
+    figures = bank_waterfalls(solvency, bank)
+    with st.container(key="unprinted-scenario"):
+        scenario = page.choose("Scenario", list(figures), key="scenario")
+    if figure := figures[scenario]:
+        page.show(figure)
+    else:
+        page.text(f"It is not tested under {scenario} in {solvency.run.data_through}.")
 
 
 def stats(own: pd.Series, out_of: int, table: pd.DataFrame) -> list[page.Stat]:
@@ -262,6 +279,9 @@ if leading == "vulnerability":
         page.show_review(results, bank)
         st.stop()
     show_vulnerability(bank, period, peers, ranks)
+    # The test is of the last filings, so it is not shown beside those of another period.
+    if (tested := runs.get(("solvency", results.dataset))) and tested.data_through == period:
+        show_stress(page.results(tested), bank)
 with st.container(key="unprinted-specialists"), page.for_specialists(TERMS) as is_open:
     if is_open and herding and period in herded:
         show_herding(herding, bank, period)
