@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monitor.cli.banks import read_reviews
 from monitor.cli.common import (
     AsOf,
     ListFormat,
@@ -94,12 +95,20 @@ def list_alerts(
 
 @group.command()
 def show(alert: int) -> None:
-    """Show one alert in full, with its comments and deliveries."""
+    """Show one alert in full, with its comments, deliveries and reviews of banks."""
     from monitor.alerts.listing import described, get_alerts
+    from monitor.supervision.reviews import banks_named_by
 
     with opened() as (_, database):
         [found] = get_alerts(database, [alert], utc_now())
-    print_table(("alert", str(alert)), described(found))
+        named = banks_named_by(found.episode)
+        reviews = read_reviews(database, None, None)[2] if named else []
+    lines = [
+        ("review", f"{review.name}: {review.state}. {review.latest.note}")
+        for review in reviews
+        if review.dataset == found.episode.dataset and review.bank in named
+    ]
+    print_table(("alert", str(alert)), [*described(found), *lines])
 
 
 @group.command()

@@ -88,7 +88,7 @@ def banks(
             note_if_entered_later(database, as_of)
         else:
             warn_if_behind(settings, database)
-        systems, directories, reviews = _read(database, dataset, as_of)
+        systems, directories, reviews = read_reviews(database, dataset, as_of)
         if not systems:
             raise MonitorError("No bank had been ranked. Load balance sheets, and refresh.")
         if period:
@@ -136,7 +136,7 @@ def reviews(
     from monitor.supervision.reviews import find_bank, reviews_about
 
     with opened() as (_, database):
-        _, directories, shown = _read(database, dataset, as_of)
+        _, directories, shown = read_reviews(database, dataset, as_of)
     if bank:
         dataset, bank = find_bank([*directories.values()], shown, bank)
         shown = reviews_about(shown, dataset, bank)
@@ -173,7 +173,7 @@ def add(
     from monitor.supervision.reviews import find_bank, record_step
 
     with opened() as (_, database):
-        _, directories, earlier = _read(database, dataset, None)
+        _, directories, earlier = read_reviews(database, dataset, None)
         dataset, bank = find_bank([*directories.values()], earlier, bank)
         user, now = User.at_command_line(by), utc_now()
         given: dict[str, Any] = {"status": status, "note": note, "owner": owner, "due": due}
@@ -181,7 +181,7 @@ def add(
     log.info("The review of %s (%s in %s) is now %s.", step.name, bank, dataset, status)
 
 
-def _read(
+def read_reviews(
     database: Database, dataset: str | None, as_of: datetime | None
 ) -> tuple[dict[str, Results], dict[str, Directory], list[Review]]:
     """The runs, last directories and reviews of one banking system, or of all."""

@@ -9,7 +9,18 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli import alerts, briefing, changes, export, loads, refresh, service, status, stress
+from monitor.cli import (
+    alerts,
+    banks,
+    briefing,
+    changes,
+    export,
+    loads,
+    refresh,
+    service,
+    status,
+    stress,
+)
 from monitor.cli.common import printable
 from monitor.core.jobs import collect_garbage_seldom, log
 from monitor.errors import MonitorError
@@ -20,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (refresh, loads, status, export, changes, alerts, stress, briefing, service):
+for commands in (refresh, loads, status, export, changes, alerts, banks, stress, briefing, service):
     app.add_typer(commands.app)
 
 

@@ -24,6 +24,11 @@ from .elements import text as text
 from .elements import title as title
 from .frame import open_analysis as open_analysis
 from .frame import stop_empty as stop_empty
+from .reviews import directory as directory
+from .reviews import open_bank as open_bank
+from .reviews import reviews_of as reviews_of
+from .reviews import show_review as show_review
+from .reviews import show_reviews_behind as show_reviews_behind
 from .state import as_of as as_of
 from .state import database as database
 from .state import failures as failures

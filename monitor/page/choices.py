@@ -59,6 +59,7 @@ def choose(
         on_change=_to_url,
         args=(key, widget),
         width=width,
+        filter_mode="contains",  # which keeps the options' order, as a fuzzy search does not
     )
     chosen = _accepted(label, key, chosen)
     if pin and key not in st.query_params:
@@ -144,8 +145,13 @@ def link(view: str, label: str, **choices: str) -> None:
     st.page_link(f"views/{view}.py", label=label, query_params=_dated(choices))
 
 
+def open_view(view: str, **choices: str) -> None:
+    """Go to another view at once, on the same as-of date."""
+    st.switch_page(f"views/{view}.py", query_params=_dated(choices))
+
+
 def address(view: str, **choices: str) -> str:
-    """The same for a link in HTML, relative to any view."""
+    """The address for a link in HTML, relative to any view."""
     return f"{view}?{urlencode(_dated(choices))}".removesuffix("?")
 
 

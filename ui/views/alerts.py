@@ -100,6 +100,7 @@ def show_alert(alert: Alert) -> None:
     for parts in parts_of(episode):
         frame = pd.DataFrame(parts.written, columns=["name", parts.unit or "value"])
         page.show_table(frame, title=parts.meaning)
+    page.show_reviews_behind(episode)
     if (episode.analysis, episode.dataset) in page.published().runs:
         page.link(episode.analysis, "Open the analysis", dataset=episode.dataset)
     elif episode.indicator == HELD:
