@@ -23,7 +23,7 @@ scenarios = charts.settings_of(results).scenarios
 with page.controls():
     name = page.choose("Scenario", list(scenarios), key="scenario")
 declared, period = scenarios[name], results.run.data_through or ""
-hindsight = int(period[:4]) < (declared.known_from or 0)
+hindsight = declared.has_hindsight(period)
 page.text(f"{declared.source} {f'For {period} it has hindsight.' * hindsight}", quiet=True)
 
 

@@ -52,8 +52,8 @@ def stress_period(
     rows.add("leverage_minimum", "", label, books[f"{LEVERAGE}_minimum"][0])
     for name, banks in outcomes.items():
         scenario = settings.scenarios[name]
-        is_hindsight = int(label[:4]) < (scenario.known_from or 0)
-        rows.add("hindsight", name, label, is_hindsight, scenario.title or f"the scenario {name}")
+        title = scenario.title or f"the scenario {name}"
+        rows.add("hindsight", name, label, scenario.has_hindsight(label), title)
         rows.add("banks_not_tested", name, label, books.count - banks.count)
         for total, part in _PARTS.items():
             rows.add_basis(total, name, label, banks["bank"], banks[part])

@@ -109,6 +109,10 @@ class Scenario(LoanLosses):
         """In years."""
         return float(self.earnings_kept is not None) if self.years is None else self.years
 
+    def has_hindsight(self, period: str) -> bool:
+        """Whether it rests on what happened after a period."""
+        return int(period[:4]) < (self.known_from or 0)
+
     def as_settings(self, name: str) -> str:
         """The scenario as a block for monitor.toml."""
         given = self.model_dump(exclude_defaults=True)
