@@ -34,7 +34,7 @@ app = typer.Typer()
 OBSERVED = (Kind.BALANCE_SHEETS, Kind.MERGERS, Kind.ENTITIES)
 HEADINGS = ("scenario", "bank", "name", "side", "from", "flag", "what moved")
 CAPITAL_HEADINGS = ("scenario", "bank", "name", "lowest in", "leverage", "minimum", "capital")
-FAILING_HEADINGS = ("bank", "name", "leverage", "after", "shortfall", "it would")
+FAILING_HEADINGS = ("bank", "name", "leverage", "after", "economic", "shortfall", "it would")
 MOST_SHOWN = 20
 
 Report: TypeAlias = "tuple[pd.DataFrame, Callable[[], None]]"  # every row, and what prints the gist
@@ -54,7 +54,7 @@ def stress(
         str | None,
         typer.Option(
             metavar="PERIOD",
-            help="Print a scenario fitted to the three years after a December, or after the `worst`.",
+            help="Print a scenario fitted to the three years after a December, or the `worst`.",
         ),
     ] = None,
     dataset: Annotated[
@@ -179,6 +179,7 @@ def _apply_scenario(database: Database, settings: Settings, dataset: str, name: 
         raise MonitorError(f"No bank of {dataset} files the items that {name} acts on.")
     table = pd.DataFrame({column: books[column] for column in ("bank", "name", "total_assets")})
     table = table.merge(pd.DataFrame(banks), how="left").assign(scenario=name, period=period)
+    table = table.drop(columns=["no_loan_kinds", "bearable_loan_losses"])
     table = table.replace(math.inf, math.nan).sort_values("total_assets", ascending=False)
     currency = published.rows("solvency.loan_losses", dataset=dataset, period=period)[:1]
     amount = partial(money, currency=currency[0].label if currency else "")
@@ -192,7 +193,7 @@ def _apply_scenario(database: Database, settings: Settings, dataset: str, name: 
             f"{totals.most_breaches:,}), with {totals.breach_assets:.1%} of the assets"
         )
         figures = {
-            "banks tested": f"{banks.count:,}; not tested, and not safe: {books.count - banks.count:,}",
+            "banks tested": f"{banks.count:,} of {books.count:,}",
             "loan losses": amount(totals.loan_losses),
             "losses on securities": amount(totals.securities_losses),
             "capital": f"from {totals.capital_before:.1%} to {totals.capital_after:.1%} of assets",
@@ -212,10 +213,11 @@ def _failing(banks: BankColumns) -> Iterator[tuple[Any, ...]]:
     from monitor.analyses.solvency.losses import verdict
 
     for row in range(banks.count):
-        shares = (banks[name][row] for name in ("leverage_ratio", "leverage_ratio_after"))
+        economic = banks["economic_capital_after"][row] / banks["total_assets"][row]
+        shares = banks["leverage_ratio"][row], banks["leverage_ratio_after"][row], economic
         yield (
             *(banks["bank"][row], banks["name"][row], *(f"{share:.1%}" for share in shares)),
-            *(money(banks["shortfall"][row]), verdict(banks, row)),
+            *(money(short) if (short := banks["shortfall"][row]) else "", verdict(banks, row)),
         )
 
 

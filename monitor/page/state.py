@@ -95,9 +95,12 @@ def remembered(run: Run, key: Hashable, compute: Callable[[], T]) -> T:
 
 
 def readings_of(run: Run) -> list[HeadlineStatus]:
-    """A run's headlines, which all readers share."""
+    """A run's headlines, which all readers share. Their words may draw on its dataset's others."""
     thresholds = repr(stored_thresholds(database()))
-    return _readings(run.id, run.computed_at.isoformat(), thresholds, run)
+    runs = [other for other in published().runs.values() if other.dataset == run.dataset]
+    runs = runs if run in runs else [run]
+    key = repr([(one.id, one.computed_at) for one in runs])
+    return [reading for reading in _readings(key, thresholds, runs) if reading.run.id == run.id]
 
 
 def results(run: Run) -> Results:
@@ -127,8 +130,8 @@ def _opened(home: Path) -> tuple[Settings, Database]:
 
 
 @st.cache_resource(max_entries=MOST_REMEMBERED, show_spinner=False)
-def _readings(run_id: int, computed_at: str, thresholds: str, _run: Run) -> list[HeadlineStatus]:
-    return readings(Published(database(), [_run]))
+def _readings(runs: str, thresholds: str, _runs: list[Run]) -> list[HeadlineStatus]:
+    return readings(Published(database(), _runs))
 
 
 @st.cache_data(max_entries=MOST_REMEMBERED, show_spinner=False)

@@ -50,6 +50,7 @@ def stress_period(
     absence.count_absent(rows, period)
 
     rows.add("leverage_minimum", "", label, books[f"{LEVERAGE}_minimum"][0])
+    rows.add("banks_without_uninsured", "", label, books["no_uninsured"].sum())
     for name, banks in outcomes.items():
         scenario = settings.scenarios[name]
         title = scenario.title or f"the scenario {name}"

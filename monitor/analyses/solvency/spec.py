@@ -85,6 +85,7 @@ _INDICATORS = (
         public=True,
     ),
     _indicator("leverage_minimum", "", SHARE, "The legal one, or else Basel's.", public=True),
+    _indicator("banks_without_uninsured", "", BANKS, "Their non-core deposits stand in."),
     _of_bank("bank_loan_losses", unit="thousands", meaning="Of every bank, in the latest period."),
     _of_bank(
         "breach_chance",
@@ -213,6 +214,9 @@ def _caveats(risk: str, facts: Facts) -> Iterator[str]:
         yield f"{_counted(count)} could not be tested."
     if _beside(facts, "coverage").value < 0.9 and (count := _beside(facts, "banks_coarse").value):
         yield f"For {_counted(count)}, {_COARSE[risk]}."
+    tested = _total_of(facts, "banks_tested").value
+    if risk == RATES and _beside(facts, "banks_without_uninsured", "").value > tested / 2:
+        yield "Non-core deposits stand in for uninsured ones, which may understate the run."
     has_hindsight = bool(_total_of(facts, "hindsight").value)
     yield f"This is no forecast{', and the scenario has hindsight' * has_hindsight}."
 
