@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from fnmatch import fnmatchcase
 from functools import cached_property
+from math import isnan
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -13,8 +16,7 @@ from monitor.alerts.listing import Parts, by_importance, parts_of, silence_of, u
 from monitor.alerts.rules import OVERDUE, OWN_INDICATORS, Rule, Rulebook
 from monitor.core.jobs import log
 from monitor.core.models import Frozen
-from monitor.overview.headlines import readings
-from monitor.overview.messages import key_messages
+from monitor.overview.messages import Overview
 from monitor.settings import Settings
 from monitor.store import alerts, outbox, runs
 from monitor.store.alerts import Episode, News
@@ -22,6 +24,9 @@ from monitor.store.database import Database
 from monitor.store.outbox import WEBHOOK, Message
 from monitor.store.published import Published
 from monitor.store.runs import Run
+
+if TYPE_CHECKING:  # it loads NumPy, which an idle refresh does without
+    from monitor.overview.masking import MaskedPublished
 
 MOST_CHARTS = 6
 MOST_POINTS = 60
@@ -42,7 +47,7 @@ class NoticeAlert(Frozen):
     period: str
     measure: str
     unit: str
-    value: float
+    value: float | None  # None if it is withheld
     threshold: float
     reading: str
     ending: str
@@ -103,12 +108,13 @@ class NoticeBuilder:
     published: Published
     rules: dict[str, Rule]
     now: datetime
+    masked: "MaskedPublished | None" = None  # for those who are not to learn of any one bank
 
     def notice(
         self, news: Sequence[tuple[Episode, News]], first_loads: Sequence[Run], *, is_general: bool
     ) -> Notice:
         """Those who hear of only some rules get no key messages, which name other banks too."""
-        items = list(self._items(news))
+        items = list(self._items(self._as_told(news)))
         datasets = ", ".join(dict.fromkeys(run.dataset for run in first_loads))
         preface = (
             f"Newly loaded: {datasets}. This is what holds at the end of the data; "
@@ -125,11 +131,26 @@ class NoticeBuilder:
             readings=self._readings(first_loads),
         )
 
+    def _as_told(self, news: Sequence[tuple[Episode, News]]) -> Sequence[tuple[Episode, News]]:
+        if self.masked is None:
+            return news
+        kinds = {kind: [episode for episode, what in news if what == kind] for _, kind in news}
+        return [
+            (episode, kind)
+            for kind, episodes in kinds.items()
+            for episode in self.masked.episodes(episodes)
+        ]
+
+    @cached_property
+    def _overview(self) -> Overview:
+        overview = Overview.of(self.published, self.now.date())
+        return self.masked.overview(overview) if self.masked else overview
+
     @cached_property
     def _key_messages(self) -> list[str]:
         """An alert goes out without them rather than not at all."""
         try:
-            return [str(each) for each in key_messages(self.published, self.now.date())]
+            return [str(each) for each in self._overview.key_messages()]
         except Exception as error:
             log.warning("The key messages could not be made: %s", error)
             return []
@@ -147,8 +168,9 @@ class NoticeBuilder:
             what = news_of[episode.id]
             group, points = (episode.rule, episode.dataset), []
             wanted = what == "fired" and group not in charted and len(charted) < MOST_CHARTS
-            if wanted and (rule := self.rules.get(episode.rule)):
-                points = measured_series(rule, self.published, episode, self.now)[-MOST_POINTS:]
+            if wanted and not isnan(episode.value) and (rule := self.rules.get(episode.rule)):
+                shown = self.masked or self.published
+                points = measured_series(rule, shown, episode, self.now)[-MOST_POINTS:]
                 charted |= {group} if points else set()
             yield self._item(episode, what, [(point.period, point.value) for point in points])
 
@@ -161,6 +183,7 @@ class NoticeBuilder:
         }
         added = {
             "news": news,
+            "value": None if isnan(episode.value) else episode.value,
             "overdue": bool(run and run.is_overdue(self.now.date())),
             "behind": parts_of(episode),
             "unit": unit_of(episode),
@@ -177,8 +200,8 @@ class NoticeBuilder:
                 period=each.latest.period,
                 level=each.level,
             )
-            for each in readings(Published(self.published.database, runs))
-            if not each.headline.specialist
+            for each in (self._overview.readings if runs else ())
+            if each.run in runs and not each.headline.specialist
         ]
 
 
@@ -231,12 +254,16 @@ class NotificationPlanner:
         return plan
 
     def queue(self, connection: sa.Connection, plan: NotificationPlan) -> None:
+        from monitor.overview.masking import MaskedPublished
+
         published = Published(self.database, runs.in_force(connection).values())
-        builder = NoticeBuilder(self.settings, published, self.book.rules, self.now)
+        named = NoticeBuilder(self.settings, published, self.book.rules, self.now)
+        masked = replace(named, masked=MaskedPublished(published))
         general = audience(self.settings)
         for recipient in sorted({*plan.news, *(general if plan.first_loads else [])}):
             is_general = recipient in general
             first_loads = plan.first_loads if is_general else []
+            builder = named if gets_names(self.settings, recipient) else masked
             notice = builder.notice(plan.news[recipient], first_loads, is_general=is_general)
             outbox.queue(connection, notice.addressed_to(recipient), self.now)
         alerts.mark_sent(connection, plan.settled)
@@ -257,6 +284,12 @@ def audience(settings: Settings, rule: Rule | None = None) -> list[str]:
     addresses = (rule and rule.recipients) or settings.mail_to
     mailed = distinct(addresses) if settings.smtp_url else []
     return [*mailed, WEBHOOK] if settings.webhook_url else mailed
+
+
+def gets_names(settings: Settings, recipient: str) -> bool:
+    """Whether an address, or the webhook, may hear of single banks."""
+    patterns = settings.mail_to if settings.alert_names_to is None else settings.alert_names_to
+    return any(fnmatchcase(recipient.lower(), pattern.lower()) for pattern in patterns)
 
 
 def distinct(addresses: tuple[str, ...]) -> list[str]:

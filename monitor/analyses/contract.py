@@ -137,7 +137,9 @@ class Indicator:
             of banks. So it may any count, whose unit is `banks` or `lenders`. Any other value
             about banks or lenders is withheld unless its basis passes; see `add_basis`.
         rests_on: The indicators whose bases must pass in place of its own, under its subject, its
-            label or a leading part of its subject.
+            label or the first part of its subject.
+        change_in: The total whose change over a year it gives. It is withheld wherever that total
+            is, at either date, since it would give it back.
     """
 
     name: str
@@ -154,6 +156,7 @@ class Indicator:
     is_event: bool = False
     public: bool = False
     rests_on: tuple[str, ...] = ()
+    change_in: str | None = None
 
 
 def companion_of(indicator: Indicator) -> Indicator:
@@ -173,8 +176,8 @@ def basis_indicator(analysis: str) -> Indicator:
     return Indicator(
         name=f"{analysis}.basis",
         subject="<indicator>/<subject>",
-        unit="1 or 0",
-        meaning="1 if a total passes the rule of disclosure. The label has its parts, in lots.",
+        unit="its divisor",
+        meaning="A total that passes the rule of disclosure. The label has its parts, in lots.",
         signal=True,
     )
 

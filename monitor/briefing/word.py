@@ -27,6 +27,7 @@ from monitor.briefing.blocks import (
 )
 from monitor.briefing.outline import TITLE
 from monitor.charts.figure import svg_as_png
+from monitor.core.clock import utc_now
 from monitor.overview.messages import word_for
 
 PAGE_MM, MARGIN_MM = (210, 297), 17
@@ -75,6 +76,7 @@ def _blank(footer: str) -> Any:
     document: Any = docx.Document()
     properties = document.core_properties
     properties.title, properties.author, properties.comments = TITLE, "", ""
+    properties.created = properties.modified = utc_now()  # the template is dated 2013
     section = document.sections[0]
     section.page_width, section.page_height = map(Mm, PAGE_MM)
     section.left_margin = section.right_margin = Mm(MARGIN_MM)
@@ -126,7 +128,7 @@ def _add(document: Any, block: Block) -> None:
             _chart(document, svg, description)
 
 
-def _table(document: Any, block: TableBlock) -> None:
+def _table(document: Any, block: TableBlock) -> Any:
     table = document.add_table(rows=0, cols=len(block.columns))
     table.autofit = False
     whole = sum(column.width for column in block.columns)
@@ -155,6 +157,7 @@ def _table(document: Any, block: TableBlock) -> None:
                 properties.append(_element("w:shd", val="clear", fill=SHADES[shade]))
     # Word joins two tables that touch.
     document.add_paragraph(style="Cell").paragraph_format.line_spacing = Pt(2)
+    return table
 
 
 def _chart(document: Any, svg: str, description: str) -> None:
@@ -167,40 +170,52 @@ def _chart(document: Any, svg: str, description: str) -> None:
     _run(document.add_paragraph(style="Note"), description)
 
 
-def _commentary(document: Any, parent: SyntaxTreeNode, style: str) -> None:
+def _commentary(document: Any, parent: SyntaxTreeNode, style: str, depth: int = 0) -> None:
+    """Write Markdown's blocks, which lie within `depth` lists."""
     for node in parent.children:
         match node.type:
             case "heading":
                 _inline(document.add_heading(level=2), node)
             case "paragraph":
-                _inline(document.add_paragraph(style=style), node)
+                is_later = parent.type == "list_item" and node.previous_sibling
+                own = _list_style("Continue", depth) if is_later else style
+                _inline(document.add_paragraph(style=own), node)
             case "bullet_list":
-                nested = style.startswith("List")
-                _commentary(document, node, "List Bullet 2" if nested else "List Bullet")
+                _commentary(document, node, _list_style("Bullet", depth + 1), depth + 1)
             case "ordered_list":
-                _numbered_list(document, node)
+                _numbered_list(document, node, depth + 1)
             case "table":
-                header, *rows = (
-                    [cell.children[0].content for cell in row.children]
-                    for row in node.walk()
-                    if row.type == "tr"
-                )
-                _table(document, TableBlock([TableColumn(name, 1) for name in header], rows))
+                _commentary_table(document, node)
             case "fence" | "code_block":
                 _run(document.add_paragraph(style=style), node.content.rstrip())
             case _:
-                _commentary(document, node, "Quote" if node.type == "blockquote" else style)
+                _commentary(document, node, "Quote" if node.type == "blockquote" else style, depth)
 
 
-def _numbered_list(document: Any, node: SyntaxTreeNode) -> None:
+def _list_style(kind: str, depth: int) -> str:
+    """Word's own styles go three lists deep."""
+    return f"List {kind} {min(depth, 3)}".removesuffix(" 1")
+
+
+def _commentary_table(document: Any, node: SyntaxTreeNode) -> None:
+    header, *rows = (row.children for row in node.walk() if row.type == "tr")
+    columns = [TableColumn("", 1, "right" in str(cell.attrs.get("style"))) for cell in header]
+    table = _table(document, TableBlock(columns, [[""] * len(header)] * len(rows)))
+    for drawn, row in zip(table.rows, [header, *rows], strict=True):
+        for cell, words in zip(drawn.cells, row, strict=True):
+            _inline(cell.paragraphs[0], words, ("strong",) if row is header else ())
+
+
+def _numbered_list(document: Any, node: SyntaxTreeNode, depth: int) -> None:
     """Word counts on from the list before, unless each list has a numbering of its own."""
     numbering, first = document.part.numbering_part.element, len(document.paragraphs)
-    shared = numbering.num_having_numId(document.styles["List Number"].element.pPr.numPr.numId.val)
+    style = _list_style("Number", depth)
+    shared = numbering.num_having_numId(document.styles[style].element.pPr.numPr.numId.val)
     own = numbering.add_num(shared.abstractNumId.val)
     own.add_lvlOverride(0).add_startOverride(int(node.attrs.get("start", 1)))
-    _commentary(document, node, "List Number")
+    _commentary(document, node, style, depth)
     for paragraph in document.paragraphs[first:]:
-        if paragraph.style.name == "List Number" and paragraph._p.pPr.numPr is None:
+        if paragraph.style.name == style and paragraph._p.pPr.numPr is None:
             paragraph._p.pPr.get_or_add_numPr().get_or_add_numId().val = own.numId
 
 

@@ -82,16 +82,22 @@ class MaskedPublished(Published):
         run = self.runs.get((row.indicator.partition(".")[0], row.dataset))
         if declared is None or declared.confidential or run is None:
             return False
+        if declared.rests_on and row.value == 0:  # a signal that is quiet
+            return True
         if run.id not in self._totals:
             seen = disclosable_totals(self._bases(self._seen_before(run)), {})
             self._totals[run.id] = disclosable_totals(self._bases(run), seen)
-        subjects = [row.subject]
-        if declared.rests_on:
-            subjects += [row.label, row.subject.partition("/")[0]]
-        names = (name.partition(".")[2] for name in declared.rests_on or [row.indicator])
+        bases = [(name, row.period) for name in declared.rests_on or [row.indicator]]
+        if declared.change_in:
+            year_before = f"{int(row.period[:4]) - 1}{row.period[4:]}"
+            bases += [(declared.change_in, row.period), (declared.change_in, year_before)]
+        others = (row.label, row.subject.partition("/")[0]) if declared.rests_on else ()
         return all(
-            any((f"{name}/{subject}", row.period) in self._totals[run.id] for subject in subjects)
-            for name in names
+            any(
+                (f"{name.partition('.')[2]}/{subject}", period) in self._totals[run.id]
+                for subject in (row.subject, *others)
+            )
+            for name, period in bases
         )
 
     def as_shown(self, headline: Headline, row: Value) -> Value:
@@ -99,6 +105,22 @@ class MaskedPublished(Published):
         if not self.shows(row):
             return row._replace(value=None, label=WITHHELD)
         return row._replace(value=row.value and as_shown(headline, row.value))
+
+    def overview(self, whole: Overview) -> Overview:
+        """An overview of the same runs, on these values."""
+        readings = [MaskedStatus.of(reading, self) for reading in whole.readings]
+        return Overview(readings, whole.freshness, without_banks(whole.unconfirmed))
+
+    def episodes(self, episodes: Iterable[Episode]) -> list[Episode]:
+        """Alerts as they may be told. Those about single banks are counted, in one for a rule."""
+        masked, by_rule = [], defaultdict(list)
+        for episode in episodes:
+            declared = registry.indicators().get(episode.indicator)
+            if declared and declared.confidential:
+                by_rule[episode.rule, episode.dataset, episode.state].append(episode)
+            else:
+                masked.append(_masked_episode(episode, self))
+        return [*masked, *map(_count_of, by_rule.values())]
 
     def _seen_before(self, run: Run) -> Run | None:
         if self._earlier is not None:
@@ -158,6 +180,12 @@ class MaskedStatus(HeadlineStatus):
         worry = "" if self.worry is None else f", and the worry is {self.worry.name.lower()}"
         return f"{self.headline.title}: {self.level}{worry}"
 
+    @property
+    def spread(self) -> str:
+        with suppress(WithheldError):
+            return super().spread
+        return ""
+
     @cached_property
     def change(self) -> float | None:
         """None if it would give back a withheld value, or the part of the absent banks."""
@@ -211,27 +239,6 @@ class MaskedStatus(HeadlineStatus):
 def as_shown(headline: Headline, amount: float) -> float:
     """An amount with no more digits than its headline prints."""
     return round(amount, headline.decimals + (0 if headline.unit is Unit.NUMBER else 2))
-
-
-def masked_overview(overview: Overview, published: MaskedPublished) -> Overview:
-    """The same overview on masked values."""
-    readings = [MaskedStatus.of(reading, published) for reading in overview.readings]
-    return Overview(readings, overview.freshness, without_banks(overview.unconfirmed))
-
-
-def masked_episodes(episodes: Iterable[Episode], published: MaskedPublished) -> list[Episode]:
-    """The same alerts, with those about single banks or borrowers counted in one for each rule.
-
-    One whose words may stand keeps its `reading`.
-    """
-    masked, by_rule = [], defaultdict(list)
-    for episode in episodes:
-        declared = registry.indicators().get(episode.indicator)
-        if declared and declared.confidential:
-            by_rule[episode.rule, episode.dataset, episode.state].append(episode)
-        else:
-            masked.append(_masked_episode(episode, published))
-    return [*masked, *map(_count_of, by_rule.values())]
 
 
 def _masked_episode(episode: Episode, published: MaskedPublished) -> Episode:

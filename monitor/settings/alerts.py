@@ -107,6 +107,11 @@ class AlertSettings(Frozen):
     webhook_url: SecretStr | None = Field(
         default=None, description="An address to which all alerts are also posted, as JSON."
     )
+    alert_names_to: tuple[str, ...] | None = Field(
+        default=None,
+        description="Who gets alerts that name banks: addresses, patterns such as `*@domain`, and "
+        "`webhook`. All others get them masked, as a briefing is. Default: `mail_to`.",
+    )
     delivery_timeout_seconds: float = Field(
         default=30, gt=0, description="How long to wait for the mail server or the webhook."
     )

@@ -171,6 +171,10 @@ _RESTS_ON = {
     "wholesale_move": "wholesale_change",
     "other_move": "year_energy_difference",
 }
+_CHANGE_IN = {
+    **dict.fromkeys(("wholesale_change", "wholesale_move"), "herding.wholesale_share"),
+    "year_energy_difference": "herding.group_energy",
+}
 _COVERED = ("wholesale_share", "wholesale_change", "wholesale_move")
 _WITH_COMPANION = (
     *_COVERED,
@@ -191,6 +195,7 @@ _INDICATORS = {
         coverage="herding.wholesale_coverage" if name in _COVERED else None,
         public=name.endswith("_break"),
         rests_on=(f"herding.{_RESTS_ON[name]}",) if name in _RESTS_ON else (),
+        change_in=_CHANGE_IN.get(name),
     )
     for listed in (_WHOLESALE, _SIGNALS, _LEVELS, _CHANGES, _EXTENSIONS)
     for name, subject, unit, meaning in listed
