@@ -4,6 +4,8 @@ import re
 from base64 import b64encode
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
+from io import BytesIO
+from zipfile import ZipFile
 
 from markdown_it.token import Token
 from markupsafe import Markup
@@ -28,6 +30,7 @@ FORMATS = {
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 _STAMP = re.compile(r'<p class="stamp">.*?</p>', re.DOTALL)
+_STAMP_CELL = re.compile(r'<c r="B2".*?</c>', re.DOTALL)
 
 
 def masked(briefing: Briefing, commentary: str) -> tuple[Briefing, list[str]]:
@@ -75,7 +78,20 @@ def stamped(files: Mapping[str, bytes], words: str) -> dict[str, bytes]:
     """The same files with another line under the title, such as who approved them."""
     line = Markup('<p class="stamp">{}</p>').format(words)
     html = _STAMP.sub(lambda _: line, files["html"].decode(), count=1)
-    return {**files, "html": html.encode(), "docx": stamp_docx(files["docx"], words)}
+    docx, xlsx = stamp_docx(files["docx"], words), _stamp_xlsx(files["xlsx"], words)
+    return {"html": html.encode(), "docx": docx, "xlsx": xlsx}
+
+
+def _stamp_xlsx(content: bytes, words: str) -> bytes:
+    """Write into the first sheet's cell for the edition, and leave all else as it was read."""
+    cell = Markup('<c r="B2" t="inlineStr"><is><t>{}</t></is></c>').format(words)
+    with ZipFile(BytesIO(content)) as old, ZipFile(stamped := BytesIO(), "w") as new:
+        for member in old.infolist():
+            text = old.read(member)
+            if member.filename == "xl/worksheets/sheet1.xml":
+                text = _STAMP_CELL.sub(lambda _: cell, text.decode(), count=1).encode()
+            new.writestr(member, text)
+    return stamped.getvalue()
 
 
 def _subtitle(briefing: Briefing) -> list[str]:
@@ -146,6 +162,7 @@ def as_xlsx(briefing: Briefing, sections: Collection[str]) -> bytes:
 
 def _about(briefing: Briefing, charts: dict[str, Exhibit]) -> ExportTable:
     rows = [
+        ("Edition", "None: this is a report, which nobody has approved"),
         ("As of", str(briefing.day)),
         ("Changes since", str(briefing.baseline.day)),
         ("Data", "All of it is simulated" if briefing.is_simulated else "As loaded"),

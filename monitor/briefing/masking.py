@@ -28,8 +28,6 @@ from monitor.overview.masking import (
     as_shown,
     is_about_banks,
     is_public,
-    masked_episodes,
-    masked_overview,
 )
 
 PUBLIC_KINDS = (Kind.SERIES, Kind.PRICES, Kind.SECTORS)
@@ -55,7 +53,7 @@ def masked_briefing(briefing: Briefing) -> Briefing:
         published=now,
         moment=briefing.moment,
         baseline=briefing.baseline._replace(published=then),
-        overview=masked_overview(briefing.overview, now),
+        overview=now.overview(briefing.overview),
         earlier=[MaskedStatus.of(reading, then) for reading in briefing.earlier],
         alerts=list(_alerts(briefing, now)),
         explanations=[_explanation(change, then, now) for change in briefing.explanations],
@@ -96,7 +94,7 @@ class _MaskedResults(Results):
 def _alerts(briefing: Briefing, published: MaskedPublished) -> Iterator[Alert]:
     """A comment on an alert whose words are withheld is withheld too, for it may repeat them."""
     alerts = {alert.episode.id: alert for alert in briefing.alerts}
-    for episode in masked_episodes((alert.episode for alert in alerts.values()), published):
+    for episode in published.episodes(alert.episode for alert in alerts.values()):
         alert = alerts[episode.id]
         remarks = alert.remarks if episode.reading == alert.episode.reading else []
         yield replace(alert, episode=episode, remarks=remarks)

@@ -10,7 +10,7 @@ from monitor.alerts.episodes import RuleEvaluation, RuleSeries
 from monitor.alerts.rules import Rule
 from monitor.overview.evidence import Evidence
 from monitor.overview.headlines import Worry, readings
-from monitor.overview.masking import MaskedPublished, masked_overview
+from monitor.overview.masking import MaskedPublished
 from monitor.overview.messages import Overview
 from monitor.store.published import Published, Value
 from tests.alerts.helpers import quarters
@@ -129,7 +129,7 @@ def test_a_worry_stays_while_absent_banks_count_and_its_end_is_no_good_news(desk
         "With banks that have failed counted at their last filings, the figure is 3, so the worry "
         "stays high. Absent: Ash (failed)."
     ) in first.text
-    masked = masked_overview(overview, MaskedPublished(reading.published)).key_messages()[0]
+    masked = MaskedPublished(reading.published).overview(overview).key_messages()[0]
     assert masked.lead == first.lead and "stays high." in masked.text and "Ash" not in masked.text
 
     later = overview_of(

@@ -11,7 +11,7 @@ from monitor.core.users import Role
 from monitor.overview.board import board, histories
 from monitor.overview.headlines import HeadlineStatus, in_order
 from monitor.overview.markup import render
-from monitor.overview.masking import MaskedPublished, masked_episodes, masked_overview
+from monitor.overview.masking import MaskedPublished
 from monitor.overview.messages import Overview, alert_groups, alert_line
 from monitor.overview.state import HOW_TO_READ, state_table, system_states
 from monitor.store.editions import list_editions
@@ -42,8 +42,8 @@ overview = Overview.of(published, today, shown)
 episodes = [alert.episode for alert in firing_at(page.database(), page.as_of())]
 sees_banks = page.user().has(Role.ANALYST)
 if not sees_banks:
-    published = MaskedPublished(published)
-    overview, episodes = masked_overview(overview, published), masked_episodes(episodes, published)
+    masked = MaskedPublished(published)
+    overview, episodes = masked.overview(overview), masked.episodes(episodes)
 link = address_of if sees_banks else None
 groups = alert_groups(episodes)
 alerts = sum(len(each.shown) + each.more for each in groups)
