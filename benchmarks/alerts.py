@@ -2,7 +2,7 @@
 
     python benchmarks/alerts.py ../shared/data HOMES
 
-HOMES is a folder for the two databases. A second run computes only what has changed. Each rule
+HOMES is a folder for the databases. A second run computes only what has changed. Each rule
 ships with its record on the dataset that has the most events, however well it did there.
 """
 
@@ -14,18 +14,20 @@ from pathlib import Path
 from textwrap import fill
 
 from monitor.alerts.rules import rulebook
+from monitor.backtest.pooling import read_crises
 from monitor.backtest.records import RuleRecord, by_dataset, in_words, total
 from monitor.backtest.running import Backtest
 from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport
 from monitor.refresh import Refresher
 from monitor.settings import load_settings
+from monitor.store.backtests import POOLED
 from monitor.store.database import open_database
 
 ROOT = Path(__file__).parents[1]
 SHIPPED, MANUAL = ROOT / "monitor/alerts/records.toml", ROOT / "docs/alerts.md"
 TABLES = re.compile(r"(?<=<!-- Written by benchmarks/alerts.py -->\n).*(?=<!-- End -->)", re.DOTALL)
-INBOXES = {"inbox": "inbox", "long-history": "long-history/inbox"}
+INBOXES = {"inbox": "inbox", "long-history": "long-history/inbox", "credit": "credit-cycle/inbox"}
 DESCRIPTIONS = {
     ("loans", "fossil-finance"): "banks' fossil-fuel finance",
     ("loans", "sovereign"): "lending to governments",
@@ -43,8 +45,12 @@ def backtest(inbox: Path, home: Path) -> list[RuleRecord]:
         refresher = Refresher(database, settings)
         report.problems += refresher.refresh([refresher.inbox(inbox)]).problems
         book = rulebook(settings)
-        test = Backtest(database=database, settings=settings, book=book, now=utc_now())
-        records = test.run(list(book.rules.values()), "*", report)
+        listed = inbox.with_name("crises.csv")
+        crises = read_crises(listed) if listed.exists() else []
+        test = Backtest(
+            database=database, settings=settings, book=book, now=utc_now(), crises=crises
+        )
+        records = test.run(list(book.rules.values()), POOLED if crises else "*", report)
     if report.problems:
         sys.exit("\n".join(report.problems))
     return records

@@ -10,7 +10,7 @@ from benchmarks.harness import Case, Timing, measure
 
 MODULES = (
     *("released", "commands", "holds", "readers", "pages"),
-    *("loans", "markets", "sentiment", "herding", "vulnerability"),
+    *("loans", "markets", "sentiment", "credit", "herding", "vulnerability"),
 )
 HEADER = ("Case", "Size", "Time", "Peak MiB", "Peer", "Peer's time", "Ratio", "Target")
 

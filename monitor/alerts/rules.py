@@ -23,7 +23,7 @@ from monitor.core.notes import Note
 from monitor.errors import MonitorError
 from monitor.settings import FILE_NAME, Settings, explained
 from monitor.settings.alerts import Addresses
-from monitor.store.backtests import latest_record
+from monitor.store.backtests import POOLED, latest_record
 
 Severity = Literal["critical", "warning", "info"]
 Measure = Literal["level", "change", "percentile"]
@@ -377,8 +377,9 @@ def best_record(rule: Rule, candidates: Iterable[TrackRecord | None] = ()) -> Tr
 def worth_of(connection: sa.Connection, rule: Rule, dataset: str) -> str:
     """Whether a rule describes or warns, and its record, for an alert on a dataset."""
     # Backtests from before records had a p-value have no summary.
-    summary = json.loads(latest_record(connection, rule.name, dataset) or "{}").get("summary")
-    return in_a_sentence(rule, best_record(rule, [summary and TrackRecord(**summary)]))
+    stored = (latest_record(connection, rule.name, name) for name in (dataset, POOLED))
+    summaries = filter(None, (json.loads(record or "{}").get("summary") for record in stored))
+    return in_a_sentence(rule, best_record(rule, map(TrackRecord.model_validate, summaries)))
 
 
 def in_a_sentence(rule: Rule, record: TrackRecord | None) -> str:

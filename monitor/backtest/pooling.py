@@ -1,5 +1,6 @@
 """One record from many countries, since each has had too few crises for a record of its own."""
 
+import csv
 import re
 from collections.abc import Sequence
 from datetime import date
@@ -24,16 +25,21 @@ def read_crises(path: Path) -> list[Event]:
     """The crises in a CSV file. Each lasts from the first day of `start` to the last of `end`."""
     try:
         table = pd.read_csv(
-            path, sep="[,;\t]", engine="python", dtype="str", encoding="utf-8-sig", na_filter=False
+            path,
+            sep=None,
+            engine="python",
+            dtype="str",
+            encoding="utf-8-sig",
+            encoding_errors="replace",
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         raise InputError(f"{path} cannot be read as CSV: {error}") from None
-    table = table.fillna("").rename(columns=lambda name: name.strip('" ').lower())
+    table = table.dropna(how="all").fillna("").rename(columns=lambda name: name.strip().lower())
     if table.empty or not set(_COLUMNS) <= set(table):
         raise InputError(f"{path} needs the columns country, start and end, and a row a crisis.")
     crises = {}
-    for line, cells in enumerate(table[_COLUMNS].to_numpy().tolist(), start=2):
-        country, start, end = (cell.strip('" ').upper() for cell in cells)
+    for row, *cells in table[_COLUMNS].itertuples():
+        country, start, end = (cell.strip().upper() for cell in cells)
         try:
             if not (country and _PERIOD.fullmatch(start) and _PERIOD.fullmatch(end)):
                 raise ValueError
@@ -45,7 +51,7 @@ def read_crises(path: Path) -> list[Event]:
             )
         except ValueError:
             raise InputError(
-                f"{path}, row {line}: give a country's code, a start and an end that is no "
+                f"{path}, row {row + 2}: give a country's code, a start and an end that is no "
                 "earlier, such as US,2007,2011 or US,2007-12,2011Q2."
             ) from None
     return list(crises.values())

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from monitor.analyses import registry
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
@@ -44,6 +46,6 @@ def test_the_demo_runs_from_the_wheel_and_touches_nothing_of_the_users(installed
     )
     assert done.returncode == 0, done.stderr
     assert "All of this data is simulated" in done.stdout
-    assert done.stdout.count(" current ") == 5
+    assert done.stdout.count(" current ") == len(registry.NAMES)
     assert "Build-up: a group is drifting into wholesale funding" in done.stdout
     assert not list(tmp_path.glob("users.sqlite*")) and not list(home.glob("*.sqlite"))

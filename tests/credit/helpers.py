@@ -37,14 +37,14 @@ def wandering(quarters, seed=0):
     return 150 + np.random.default_rng(seed).normal(0.2, 1.5, quarters).cumsum()
 
 
-def result_of(series, country="US", **settings):
+def result_of(series, country="US", /, **settings):
     chosen = CreditSettings(**{"countries": ()} | settings)
     read_by_it = series[series["series"].isin(chosen.series_names(country))]
     inputs = Frames({Kind.SERIES: read_by_it})
     return compute(Request(dataset=country.lower(), inputs=inputs, settings=chosen))
 
 
-def indicators_of(series, country="US", **settings):
+def indicators_of(series, country="US", /, **settings):
     """By quarter, a column for each indicator that has no subjects."""
     values = result_of(series, country, **settings).values.query("subject == ''")
     table = values.pivot(index="period", columns="indicator", values="value")
@@ -57,3 +57,9 @@ def refitted_gap(ratio):
     values = ratio.to_numpy()
     ends = [hpfilter(values[:count], 400_000)[0][-1] for count in range(41, len(values) + 1)]
     return pd.Series([np.nan] * 40 + ends, ratio.index)
+
+
+def load(home, by_name):
+    """Put some quarterly series in the inbox."""
+    (folder := home / "inbox/series").mkdir(parents=True)
+    series_of(by_name).to_csv(folder / "cycle.csv", index=False)

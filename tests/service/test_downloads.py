@@ -21,6 +21,7 @@ from tests.service.helpers import (
     frame_of,
     known,
     quarters,
+    release_credit,
     release_debts,
     release_filings,
     release_returns,
@@ -44,6 +45,17 @@ def test_every_series_is_stored_as_published(each_database, database, publishers
     assert known(database, f"CO'{TANKAN[0]}") == tankan
 
 
+def test_the_bis_gives_every_country_under_the_keys_of_its_own_files(database, publishers):
+    release_credit(publishers, "2019Q3", "2020Q2", countries=["ES"])
+    assert fetch(database, "bis").problems == []
+    assert len(publishers.bis) == 10
+    for key, values in publishers.bis.items():
+        assert list(known(database, key).values()) == list(values.values())
+
+    release_credit(publishers, "2019Q3", "2020Q1")
+    assert "seems cut off" in fetch(database, "bis", now=LATER).problems[0]
+
+
 def test_a_second_download_moves_no_data_and_loads_nothing(database, publishers):
     fetch(database, *PUBLISHERS)
     before = stored(database)
@@ -52,7 +64,7 @@ def test_a_second_download_moves_no_data_and_loads_nothing(database, publishers)
     report = fetch(database, *PUBLISHERS, now=LATER)
 
     assert (report.done, report.problems, stored(database)) == ([], [], before)
-    assert publishers.unchanged == 4  # FRED, the bond premium, the ECB and French
+    assert publishers.unchanged == 9  # FRED, the bond premium, the ECB, French, the BIS five times
     assert len(publishers.asked("/fdic/financials")) == 1
     assert not publishers.asked("counterpart-area/all")
 

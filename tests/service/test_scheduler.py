@@ -45,7 +45,16 @@ def inbox_file(home):
 
 def test_a_first_start_runs_every_job_once_and_mail_last(database):
     timeline = Timeline(database)
-    everything = ["inbox", "balance-sheets", "prices", "surveys", "loans", "briefing", "mail"]
+    everything = [
+        "inbox",
+        "balance-sheets",
+        "credit",
+        "prices",
+        "surveys",
+        "loans",
+        "briefing",
+        "mail",
+    ]
     assert timeline.round() == everything
     assert [attempt.problems for attempt in attempts(database)] == [[]] * 7
     assert timeline.round(seconds=30) == []

@@ -1,7 +1,5 @@
 """The credit cycle: the gap and the buffer guide, the red zone, and the other countries."""
 
-import streamlit as st
-
 from monitor import page
 from monitor.alerts.rules import rulebook, worth_of
 from monitor.charts import credit as charts
@@ -25,11 +23,8 @@ def show_worth(indicator: str) -> None:
 
 def gap_and_guide() -> None:
     page.draw(charts.ratio_and_trend, results)
-    left, right = st.columns(2, gap="large")
-    with left:
-        page.draw(charts.gap, results)
-    with right:
-        page.draw(charts.guide, results)
+    page.draw(charts.gap, results)
+    page.draw(charts.guide, results)
     show_worth("credit.gap")
 
 

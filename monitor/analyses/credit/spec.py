@@ -11,10 +11,10 @@ GUIDE_STARTS_AT, GUIDE_FULL_AT, FULL_GUIDE = 0.02, 0.10, 0.025  # Basel III's
 # in logarithms.
 RED_ZONE_CREDIT, RED_ZONE_PRICES = 0.076, expm1(0.1267)
 FAR_FROM_TREND = 0.05  # it chooses words only
+ROUNDING = 0.001  # of the BIS's ratios, from which its GDP is inferred
 NO_GAP_IS_LOW = -10.0  # a gap below zero is no comfort, since it understates a new boom
 
 _OF_GDP = "share of GDP"
-_MOVERS = {"credit": "credit", "gdp": "GDP", "ratio": "credit over GDP", "trend": "the trend"}
 
 
 def _indicator(
@@ -102,23 +102,33 @@ def _guide_sentence(guide: Facts) -> str:
 
 
 def _what_moved(guide: Facts) -> str:
-    """Say how the gap changed in the quarter, and which part did most to change it."""
-    found = {name: guide.beside("credit.gap_move", name) for name in _MOVERS}
-    if not (parts := {name: part.value for name, part in found.items() if part}):
+    """Say how the gap changed in the quarter, and what changed it."""
+    parts = [guide.beside("credit.gap_move", name) for name in ("credit", "gdp", "ratio", "trend")]
+    if not any(parts):
         return ""
-    move = sum(parts.values())
-    if not round(move, 3):
+    credit, gdp, ratio, trend = (part.value if part else 0.0 for part in parts)
+    if not round(move := credit + gdp + ratio + trend, 3):
         return "The gap did not move in the quarter."
-    chief = max(parts, key=lambda name: parts[name] * move)
-    # More credit raises the gap, whereas more GDP or a higher trend lowers it.
-    has_risen = (parts[chief] > 0) == (chief in ("credit", "ratio"))
-    cause = f"chiefly because {_MOVERS[chief]} {'rose' if has_risen else 'fell'}"
-    if move > 0 and (of_gdp := round(parts.get("gdp", 0.0), 3)) > 0:
-        if of_gdp >= round(move, 3):
-            cause = "only because GDP fell"
-        elif chief != "gdp":
-            cause += f", though {_points(of_gdp)} came from a fall in GDP"
+    gdp_fell = move > 0 and gdp > ROUNDING
+    if gdp_fell and gdp >= move:
+        cause = "only because GDP fell"
+    elif gdp_fell and gdp >= max(credit, trend):
+        cause = "chiefly because GDP fell"
+    else:
+        cause = f"chiefly because {_chief_cause(move, credit, gdp, trend)}"
+        cause += f", though {_points(gdp)} came from a fall in GDP" if gdp_fell else ""
     return f"The gap {'rose' if move > 0 else 'fell'} {_points(move)} in the quarter, {cause}."
+
+
+def _chief_cause(move: float, credit: float, gdp: float, trend: float) -> str:
+    """Credit and GDP both grow in most quarters, so the trend is set against their net effect."""
+    if trend / move > 0.5:
+        return f"the trend {'fell' if move > 0 else 'rose'}"
+    if move > 0:
+        return "credit grew faster than GDP" if credit > 0 else "credit over GDP rose"
+    if credit < min(gdp, 0):
+        return "credit fell"
+    return "GDP grew faster than credit" if gdp < 0 else "credit over GDP fell"
 
 
 def _red_zone_sentence(households: Facts) -> str:
