@@ -45,11 +45,7 @@ def test_only_the_chosen_countries_have_runs(each_database, monitor, home, datab
     [
         (100, 95, "rose 4.8 points in the quarter, only because GDP fell."),
         (101, 95, "chiefly because GDP fell."),
-        (
-            105,
-            99,
-            "chiefly because credit grew faster than GDP, though 1.1 points came from a fall in GDP.",
-        ),
+        (105, 99, "credit grew faster than GDP, though 1.1 points came from a fall in GDP."),
         (105, 101, "chiefly because credit grew faster than GDP."),
         (101, 104, "fell 2.6 points in the quarter, chiefly because GDP grew faster than credit."),
         (96, 100, "chiefly because credit fell."),

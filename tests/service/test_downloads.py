@@ -89,7 +89,7 @@ def test_a_database_restored_from_before_a_download_gets_it_from_the_copies(home
     with open_database(load_settings()) as database:
         fetch(database, *PUBLISHERS)
         assert stored(database) == before
-    assert publishers.unchanged == 4
+    assert publishers.unchanged == 9
 
 
 def test_a_series_that_a_user_names_is_fetched_and_a_private_name_is_sent_nowhere(

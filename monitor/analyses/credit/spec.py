@@ -78,20 +78,21 @@ def _points(share: float) -> str:
     return f"{100 * abs(share):.1f} points"
 
 
-def _against_trend(guide: Facts) -> str:
+def _gap_beside(guide: Facts) -> float:
     gap = guide.beside("credit.gap")
     assert gap
-    return f"{_points(gap.value)} of GDP {'below' if gap.value < 0 else 'above'} its trend"
+    return gap.value
 
 
 def _guide_fact(guide: Facts) -> str:
-    return f"Credit is {_against_trend(guide)}, for a buffer guide of {guide.value:.2%}"
+    return f"The credit gap is {Unit.POINTS.level(_gap_beside(guide))}"
 
 
 def _guide_sentence(guide: Facts) -> str:
+    gap = _gap_beside(guide)
     sentences = [
         f"The guide to the countercyclical buffer is {guide.value:.2%} for {guide.period}, with "
-        f"credit {_against_trend(guide)}.",
+        f"credit {_points(gap)} of GDP {'below' if gap < 0 else 'above'} its trend.",
         _what_moved(guide),
     ]
     if guide.beside("credit.past_boom"):
