@@ -10,7 +10,8 @@ from monitor.core.clock import utc_now
 from monitor.errors import MonitorError
 from monitor.overview.markup import render
 from monitor.page import state
-from monitor.page.choices import ask_name, open_view
+from monitor.page.acting import ask_name
+from monitor.page.choices import open_view
 from monitor.page.elements import heading, note, show_table, text
 from monitor.store.alerts import Episode
 from monitor.supervision import reviews

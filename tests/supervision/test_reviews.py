@@ -29,7 +29,7 @@ def filings():
     sheets = weakened(sheets, ["B06"], since=LAST)
     is_last = sheets["period"] == LAST
     sheets = with_shares(sheets, is_last & (sheets["bank"] == "B02"), noncurrent_loans=0.14)
-    sound = {"equity": 0.1, "noncurrent_loans": 0.008, "net_income": 0.005}
+    sound = {"equity": 0.09, "noncurrent_loans": 0.02, "net_income": 0.005}
     sheets = with_shares(sheets, is_last & (sheets["bank"] == "B03"), **sound)
     return sheets[~(is_last & sheets["bank"].isin(["B01", "B04", "B30"]))].round()
 
