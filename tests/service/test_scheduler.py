@@ -56,7 +56,7 @@ def test_a_first_start_runs_every_job_once_and_mail_last(database):
         "mail",
     ]
     assert timeline.round() == everything
-    assert [attempt.problems for attempt in attempts(database)] == [[]] * 7
+    assert [attempt.problems for attempt in attempts(database)] == [[]] * len(everything)
     assert timeline.round(seconds=30) == []
     assert timeline.round(seconds=30) == ["inbox", "mail"]
 
