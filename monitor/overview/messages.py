@@ -87,6 +87,10 @@ class Overview:
         return [each for each in self.freshness if each.run and each.state != "current"]
 
     def state_of(self, reading: HeadlineStatus) -> str:
+        """That of its dataset. A figure of the banks' state that is no longer filed is overdue."""
+        is_behind = reading.latest.period < (reading.run.data_through or "")
+        if is_behind and reading.headline.question is Question.NOW:
+            return "overdue"
         return next(each.state for each in self.freshness if each.run == reading.run.id)
 
     def is_current(self, reading: HeadlineStatus) -> bool:

@@ -27,11 +27,13 @@ class SystemState:
 
     Attributes:
         run: The run that it is read from.
+        freshness: The state of its data.
         rows: In the order of the headlines' precedence.
         unknown: A sentence on the measures that have no figure; empty if all have.
     """
 
     run: Run
+    freshness: str
     rows: Sequence[BoardRow]
     unknown: str
 
@@ -58,7 +60,9 @@ def system_states(overview: Overview) -> list[SystemState]:
         declared = registry.analysis(run.analysis).headlines
         lacking = [one.title.lower() for one in declared if one.spread and one.title not in known]
         rows = [BoardRow(reading, overview.state_of(reading)) for reading in readings]
-        states.append(SystemState(run, rows, f"Not known: {listed(lacking)}." if lacking else ""))
+        freshness = next(data.state for data in overview.freshness if data.run == run.id)
+        unknown = f"Not known: {listed(lacking)}." if lacking else ""
+        states.append(SystemState(run, freshness, rows, unknown))
     return sorted(states, key=lambda state: state.run.data_through or "", reverse=True)
 
 

@@ -68,9 +68,9 @@ def test_a_gap_ends_a_run_of_easing():
     assert picked(found, "easing_run", "").tolist() == [1, 2, 1, 2, 0, 1, 0]
 
 
-def test_an_easing_counts_as_a_swing_from_its_eighth_survey_and_a_tightening_at_once():
+def test_an_easing_is_long_from_its_eighth_survey_until_one_does_not_ease():
     found = compute(long(SURVEY=quarterly([-30] * 7 + [-50, -10, 0, 25])))
-    assert picked(found, "swing", "").tolist() == pytest.approx([0] * 7 + [0.325, 0.3, 0, 0.25])
+    assert picked(found, "long_easing", "").tolist() == pytest.approx([0] * 7 + [0.325, 0.3, 0, 0])
 
 
 def test_a_driver_that_has_stopped_is_dropped_with_a_note(world):

@@ -12,8 +12,7 @@ def add_survey(results: RegionResults, data: RegionData) -> None:
     """Add the index, its runs of easing, the reasons that banks give, and recessions."""
     _add_quarters(results, "dics", data.index)
     _add_quarters(results, "easing_run", easing_runs(data.index))
-    _add_quarters(results, "long_easing", boom := long_easing(data.index))
-    _add_quarters(results, "swing", (-data.index).clip(lower=boom))
+    _add_quarters(results, "long_easing", long_easing(data.index))
     if data.signals_only:
         return
     before = data.index.shift()

@@ -42,7 +42,6 @@ _INDICATORS = (
     ),
     ("easing_run", "", "quarters", "Successive surveys with net easing, up to this one."),
     ("long_easing", "", _INDEX, "The mean of the last eight surveys if all eased, or else 0."),
-    ("swing", "", _INDEX, "The net tightening or `long_easing`, whichever is larger."),
     (
         "tightening_chance",
         "",
@@ -162,16 +161,8 @@ _INDICATORS = (
     ("reason", "<reason>", "index, easing positive", "A reason that banks give in the survey."),
 )
 _SIGNALS = {
-    *(
-        "dics",
-        "easing_run",
-        "long_easing",
-        "swing",
-        "tightening_chance",
-        "stress_chance",
-        "expected_dics",
-    ),
-    *("model_weight", "surprise", "contribution", *CHANCES.values()),
+    *("dics", "easing_run", "long_easing", "tightening_chance", "stress_chance"),
+    *("expected_dics", "model_weight", "surprise", "contribution", *CHANCES.values()),
 }
 
 
@@ -210,16 +201,20 @@ def chance_in_words(chance: float) -> str:
 
 
 def _survey(facts: Facts) -> str:
-    sentence = f"The {facts.period} survey shows {net_share(facts.value)} their loan spreads."
-    if (boom := facts.beside("sentiment.long_easing")) and boom.value:
-        sentence += f" A net {boom.value:.0%} eased on average in the last {LONG_RUN} surveys."
-    return sentence
+    return f"The {facts.period} survey shows {net_share(facts.value)} their loan spreads."
 
 
-def _survey_fact(facts: Facts) -> str:
-    if facts.value > 0 and (run := facts.beside("sentiment.easing_run")):
-        return f"Banks have cut their loan spreads for {run.value:.0f} quarters in a row"
-    return "Banks are widening their loan spreads"
+def _easing(facts: Facts) -> str:
+    surveys = f"the {LONG_RUN} surveys to {facts.period}"
+    if not facts.value:
+        return f"Not all of {surveys} showed a net easing."
+    return f"All {surveys} showed a net easing, by {facts.value:.0%} of banks on average."
+
+
+def _easing_fact(facts: Facts) -> str:
+    run = facts.beside("sentiment.easing_run")
+    assert run
+    return f"Banks have cut their loan spreads for {run.value:.0f} quarters in a row"
 
 
 def _stress_fact(facts: Facts) -> str:
@@ -256,12 +251,23 @@ ANALYSIS = Analysis(
             subject="",
             title="Banks easing minus banks tightening",
             sentence=_survey,
-            fact=_survey_fact,
+            fact=lambda facts: "Banks are widening their loan spreads",
             precedence=30,
             unit=Unit.PERCENT,
             decimals=0,
             # No reading is low: easing is what comes before a tightening.
-            worry=WorryScale(indicator="sentiment.swing", bands=(-1.0, -MARKED, -SEVERE)),
+            worry=WorryScale(worse="low", bands=(-1.0, -MARKED, -SEVERE)),
+        ),
+        Headline(
+            indicator="sentiment.long_easing",
+            subject="",
+            title="A long, broad easing",
+            sentence=_easing,
+            fact=_easing_fact,
+            precedence=30,
+            unit=Unit.PERCENT,
+            decimals=0,
+            worry=WorryScale(bands=(0, -MARKED, -SEVERE)),
         ),
         Headline(
             indicator="sentiment.stress_chance",
