@@ -30,7 +30,7 @@ MENU = {
     ],
 }
 # Analysts see every view. No one else sees one that is not named here.
-OPEN_TO: dict[str, Role] = {}
+OPEN_TO = {"overview": Role.READER, "editions": Role.READER, "data": Role.OPERATOR}
 
 run_view(
     {

@@ -158,7 +158,8 @@ def stop_empty(folder: str = "") -> NoReturn:
     if moment := state.as_of():
         note(f"Nothing had been computed by {moment:%Y-%m-%d}. Choose a later date, or clear it.")
     else:
-        for message in state.failures():
+        # A failure may quote a file's cells.
+        for message in state.failures() if state.user().has(Role.ANALYST, Role.OPERATOR) else ():
             note(message, "warning")
         folders = [
             (state.settings().inbox / kind / dataset, holds)

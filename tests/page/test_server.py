@@ -51,6 +51,8 @@ def test_the_page_listens_on_loopback_by_default(settings):
         ('page_url = "https://risk.bank.example"', "other machines"),
         (f'page_url = "http://risk.bank.example"\n{SIGN_IN}', "https://"),
         ('page_user_header = "X-Email"', "needs page_trusted_proxy"),
+        ('roles.readers = ["ann@bank.example"]', "who is who"),
+        (SIGN_IN.partition("allowed")[0], "admit no one"),
     ],
 )
 def test_settings_that_would_expose_the_data_are_refused(home, written, advice):

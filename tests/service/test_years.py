@@ -160,6 +160,7 @@ def test_every_release_is_loaded_once_and_soon(
     each_database, database, publishers, home, mail, monkeypatch, mode
 ):
     settings = 'time_zone = "Europe/Berlin"\ndownloads.attempts = 1\n'
+    settings += "briefing_needs_approval = false\n"
     settings += 'briefing_to = "committee@example.org"\n' * (mode == "analyses")
     (home / "monitor.toml").write_text(settings + SELDOM * (mode != "default-jobs"))
     if mode != "analyses":
