@@ -29,6 +29,7 @@ from monitor.sources.cells.dates import (
 )
 from monitor.sources.cells.table import constant, without_repeats
 from monitor.sources.layouts import ReadResult
+from monitor.sources.proposals import UndeclaredError, either
 
 KEY_COLUMNS = (
     *("scenario", "series", "ticker", "bank", "acquired", "id", "alias"),
@@ -59,8 +60,7 @@ def joined(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> Re
     try:
         frame = _one_frame({str(place): part.frame for place, part in parts.items()}, kind)
     except InputError as error:
-        advice = ": choose one with --sheet" if all(place.sheet for place in parts) else ""
-        raise InputError(f"{error}{advice}") from None
+        raise among_sheets(error, parts) from None
     counted = [name for p in parts.values() for name in p.frame.attrs.get("counted_answers", ())]
     frame.attrs = {"counted_answers": tuple(counted)} if counted else {}
     days = {part.lone_date for part in parts.values()}
@@ -75,7 +75,17 @@ def joined(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> Re
         lone_date=days.pop() if len(days) == 1 else None,
         named_after_file=any(part.named_after_file for part in parts.values()),
         left_out=concatenated(left_out) if left_out else None,
+        unread={title: cells for part in parts.values() for title, cells in part.unread.items()},
+        dated_on_firsts=all(part.dated_on_firsts for part in parts.values()),
     )
+
+
+def among_sheets(error: InputError, places: Collection[Place]) -> InputError:
+    """An error that may come of reading all of a workbook's sheets, with the choice of one."""
+    sheets = dict.fromkeys(place.sheet for place in places)
+    if not sheets or not all(sheets) or isinstance(error, UndeclaredError):
+        return error
+    return UndeclaredError(str(error), *either("sheet", *list(sheets)[:3]))
 
 
 def _one_frame(frames: dict[str, pd.DataFrame], kind: Kind) -> pd.DataFrame:
@@ -111,17 +121,14 @@ def _without_copies(parts: dict[Place, ReadResult], notes: list[str]) -> dict[Pl
         else:
             kept[place] = part
     for member in {place.member for place in kept if place.sheet}:
-        _refuse_shared_loans({p: part.frame for p, part in kept.items() if p.member == member})
+        sheets = {place: part.frame for place, part in kept.items() if place.member == member}
+        # In one workbook, a loan on a second sheet is a draft or a summary, whatever its amount.
+        if later := _first_to_repeat(sheets):
+            raise among_sheets(InputError(f"{later} repeats loans of an earlier sheet"), sheets)
     refuse_copied_loans({str(place): part.frame for place, part in kept.items()})
     if later := _first_to_repeat({place: part.frame for place, part in kept.items()}):
         notes.append(f"{later} has loans that an earlier file has too: their amounts are added up")
     return kept
-
-
-def _refuse_shared_loans(sheets: dict[Place, pd.DataFrame]) -> None:
-    """In one workbook, a loan on a second sheet is a draft or a summary, whatever its amount."""
-    if place := _first_to_repeat(sheets):
-        raise InputError(f"{place} repeats loans of an earlier sheet: choose one with --sheet")
 
 
 def _first_to_repeat(frames: dict[Place, pd.DataFrame]) -> Place | None:

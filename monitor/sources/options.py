@@ -36,6 +36,9 @@ FormulaText = Annotated[str, AfterValidator(lambda text: Formula(text).text)]
 
 
 class ReadOptions(Frozen):
+    layout: str | None = Field(
+        default=None, description="The layout, as a dry run names it, where two fit the file."
+    )
     columns: dict[str, str | Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
         default_factory=dict,
         description="The file's own name for each template column, "
@@ -103,5 +106,7 @@ class ReadOptions(Frozen):
         if not any(kind in lists for lists in COMPANIONS.values()):
             return self
         shares_names = kind in (Kind.SECTORS, Kind.MERGERS) and {*self.columns} <= {*COLUMNS[kind]}
-        unset = dict[str, object](accounts={}, only={}, without={}, add_up=(), ignore=())
+        unset = dict[str, object](
+            accounts={}, only={}, without={}, add_up=(), ignore=(), layout=None
+        )
         return self.model_copy(update={**unset, "columns": self.columns if shares_names else {}})

@@ -32,21 +32,27 @@ class UndeclaredError(InputError):
 
     def __init__(self, cause: str, *choices: Choice) -> None:
         typed = [" ".join(_options(choice)) for choice in choices if {*choice} <= {*OPTIONS}]
-        super().__init__(f"{cause}: give {' or '.join(typed)}" if typed else cause)
+        super().__init__(f"{cause}; give {' or '.join(typed)}" if typed else cause)
         self.choices = choices
+
+
+def either(setting: str, *values: object) -> list[Choice]:
+    """A choice for each value of one setting."""
+    return [{setting: value} for value in values]
 
 
 def _options(choice: Choice) -> Iterator[str]:
     for name, value in choice.items():
+        option = f"--{name.replace('_', '-')}"
         if name == "columns":
-            pairs = value.items()
-            words = [f"{k}={v if isinstance(v, str) else '+'.join(v)}" for k, v in pairs]
+            for ours, theirs in value.items():
+                joined = theirs if isinstance(theirs, str) else "+".join(theirs)
+                yield f"--column {ours}={shlex.quote(joined)}"
         elif name in QUOTING:
-            words = [f"{column}=VALUE" for column in value]
+            yield from (f"{option} {shlex.quote(column)}=VALUE" for column in value)
         else:
             words = [value] if isinstance(value, str) else value
-        option = "column" if name == "columns" else name.replace("_", "-")
-        yield from (f"--{option} {shlex.quote(word)}" for word in words)
+            yield from (f"{option} {shlex.quote(word)}" for word in words)
 
 
 def entry_of(path: Path) -> str:

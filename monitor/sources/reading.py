@@ -5,21 +5,20 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import product
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
 from monitor.errors import InputError
 from monitor.kinds import COMPANIONS, Kind
-from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Account, Header
 from monitor.sources.cells.names import tidy
-from monitor.sources.cells.numbers import is_number
-from monitor.sources.cells.table import listed, shown
+from monitor.sources.cells.table import some
+from monitor.sources.checks import checked
 from monitor.sources.formats.files import Member, members, sheets_of
-from monitor.sources.formats.sheet import MAX_COLUMNS, Sheet, refuse_past
-from monitor.sources.joining import Place, joined
+from monitor.sources.formats.sheet import MAX_COLUMNS, refuse_past
+from monitor.sources.joining import Place, among_sheets, joined
 from monitor.sources.layouts import (
     Layout,
     ReadResult,
@@ -32,16 +31,15 @@ from monitor.sources.layouts import (
     series,
     y9c,
 )
-from monitor.sources.layouts.wide import period_columns
 from monitor.sources.options import ReadOptions
-from monitor.sources.proposals import UndeclaredError, proposal
+from monitor.sources.proposals import UndeclaredError, either, proposal
+from monitor.sources.unknown import unknown_header
 
 __all__ = ["ReadResult", "naming", "read"]
 
 DOCUMENT = re.compile(r"(readme|licen[cs]e).*|.*\.(pdf|md|docx?)", re.IGNORECASE)
 DEFAULTS = ReadOptions()
 
-# The first that fits is taken, so the most particular come first.
 LAYOUTS: dict[Kind, tuple[Layout, ...]] = {
     Kind.SERIES: series.LAYOUTS,
     Kind.LOANS: loans.LAYOUTS,
@@ -52,18 +50,11 @@ LAYOUTS: dict[Kind, tuple[Layout, ...]] = {
         y9c.BULK,
         y9c.SINGLE,
         fdic.FINANCIALS,
-        balance_sheets.TEMPLATE,
+        replace(balance_sheets.TEMPLATE, recognises=lambda h: not accounts.BALANCE_SHEETS.fits(h)),
     ),
     Kind.MERGERS: (lists.MERGERS,),
     Kind.FAILURES: (lists.FDIC_FAILURES, lists.FAILURES),
     Kind.ENTITIES: (lists.ENTITIES,),
-}
-# The sets of columns that a message asks for when no layout fits.
-EXPECTED = {
-    Kind.SERIES: (series.TEMPLATE.needs, ("period", *series.ANSWERS)),
-    Kind.LOANS: (loans.TEMPLATE.needs,),
-    Kind.PRICES: (("date", "close"),),
-    Kind.BALANCE_SHEETS: (balance_sheets.TEMPLATE.needs, fdic.FINANCIALS.needs, y9c.BULK.needs),
 }
 NAME_COLUMNS = ("series", "period", "lender", "borrower", "bank", "ticker", "item")
 PLAIN_SHEET = re.compile(r"(?i)(sheet|tabelle|feuil|hoja|planilha) ?\d+|(19|20)\d\d")
@@ -92,7 +83,8 @@ def read(
     with naming(str(path), confidential=confidential):
         _refuse_unknown_names(kind, options)
         try:
-            return _read_parts(path, kind, options, confidential)
+            result = _read_parts(path, kind, options, confidential)
+            return checked(result, kind, options, confidential)
         except UndeclaredError as error:
             raise InputError(proposal(error, path, options, confidential)) from None
 
@@ -142,21 +134,26 @@ def _read_member(
     fitting: dict[Place, tuple[Layout, Header]] = {}
     unfit: list[Header] = []
     stem = tidy(member.stem)
+    failures: list[InputError] = []
     for sheets in sheets_of(member, options):
-        headers = [
-            Header(sheet=sheet, row=row, file_stem=stem, options=options, confidential=confidential)
-            for sheet in sheets
-            for row in _possible_headers(sheet)
-        ]
+        first = Header(
+            sheet=sheets[0], row=0, file_stem=stem, options=options, confidential=confidential
+        )
+        ways = [_possible_headers(replace(first, sheet=sheet)) for sheet in sheets]
         place = Place(member.place, sheets[0].name)
-        with naming(str(Place("", place.sheet)), confidential=confidential):
-            if found := _recognised(headers, kind):
-                fitting[place], parts[place] = found, _read_sheet(*found)
-            elif headers:
-                unfit += headers
-                skipped.append(f"left out {place}, which has no header for {kind}")
+        try:
+            with naming(str(Place("", place.sheet)), confidential=confidential):
+                if found := _recognised(ways, kind):
+                    fitting[place], parts[place] = found, _read_sheet(*found)
+                elif any(ways):
+                    unfit += chain(*ways)
+                    skipped.append(f"left out {place}, which has no header for {kind}")
+        except InputError as error:
+            failures.append(error)
+    if failures:
+        raise among_sheets(failures[0], parts)
     if not parts:
-        raise _unrecognised(unfit, kind)
+        raise unknown_header(unfit, kind, LAYOUTS[kind])
     unnamed = [p for p in parts if parts[p].named_after_file and not PLAIN_SHEET.fullmatch(p.sheet)]
     for place in unnamed if kind is Kind.PRICES and len(unnamed) > 1 else ():  # a sheet a stock
         layout, header = fitting[place]
@@ -170,31 +167,51 @@ def _read_sheet(layout: Layout, header: Header) -> ReadResult:
     account = header.account
     if frame.empty and not account.notes:
         raise header.fault("there are no values under this header")
-    opening = (f"layout: {layout.name}", f"format: {header.sheet.description}")
-    return ReadResult(
-        frame=frame,
-        understood=(*opening, f"header: row {header.row + 1}", *account.understood),
-        notes=tuple(account.notes),
-        lone_date=account.lone_date,
-        named_after_file=account.named_after_file,
-        left_out=account.left_out,
+    account.understood[:0] = f"layout: {layout.name}", f"format: {header.sheet.description}"
+    return ReadResult.of(frame, account)
+
+
+def _possible_headers(first: Header) -> list[Header]:
+    head = first.sheet.head
+    refuse_past(MAX_COLUMNS, max(map(len, head), default=0), "columns")
+    rows = (
+        at for at, row in enumerate(head) if LETTER.search("".join(row)) or (not at and any(row))
     )
+    return [replace(first, row=row) for row in rows]
 
 
-def _possible_headers(sheet: Sheet) -> list[int]:
-    refuse_past(MAX_COLUMNS, max(map(len, sheet.head), default=0), "columns")
-    rows = enumerate(sheet.head)
-    return [at for at, cells in rows if LETTER.search("".join(cells)) or (not at and any(cells))]
+def _recognised(ways: list[list[Header]], kind: Kind) -> tuple[Layout, Header] | None:
+    """Of the layouts that fit, the one that needs most columns, with its header.
 
+    Args:
+        ways: A sheet's possible headers under each separator, the likeliest first.
+        kind: What it holds.
 
-def _recognised(headers: list[Header], kind: Kind) -> tuple[Layout, Header] | None:
-    headers = [header for header in headers if header.has(*header.options.columns)]
-    pairs = product(LAYOUTS[kind], headers)
-    return next(((layout, header) for layout, header in pairs if layout.fits(header)), None)
+    Raises:
+        UndeclaredError: If two layouts fit equally well.
+    """
+    ways = [[row for row in rows if row.has(*row.options.columns)] for rows in ways]
+    for count in sorted({len(layout.needs) for layout in LAYOUTS[kind]}, reverse=True):
+        for rows in filter(None, ways):
+            fitting = [
+                (layout, header)
+                for layout in LAYOUTS[kind]
+                if len(layout.needs) == count and rows[0].options.layout in (None, layout.name)
+                if (header := layout.header_among(rows))
+            ]
+            if len(fitting) > 1:
+                names = [layout.name for layout, _ in fitting]
+                cause = f"the file may be laid out as {' or as '.join(map(repr, names))}"
+                raise UndeclaredError(cause, *either("layout", *names))
+            if fitting:
+                return fitting[0]
+    return None
 
 
 def _refuse_unknown_names(kind: Kind, options: ReadOptions) -> None:
     """An option that leads nowhere is an error."""
+    if options.layout not in (None, *(names := [layout.name for layout in LAYOUTS[kind]])):
+        raise InputError(f"{kind} have no layout {options.layout!r}; there are {some(names)}")
     known = {name for layout in LAYOUTS[kind] for name in (*layout.needs, *layout.optional)}
     for ours, theirs in options.columns.items():
         if ours not in known:
@@ -208,43 +225,3 @@ def _refuse_unknown_names(kind: Kind, options: ReadOptions) -> None:
             raise InputError(f"`accounts.{ours}` has no use: {cause}")
     if options.add_up and kind not in (Kind.LOANS, Kind.BALANCE_SHEETS):
         raise InputError("only loans and balance sheets can be added up")
-
-
-def _unrecognised(headers: list[Header], kind: Kind) -> InputError:
-    """Names the columns missing from the row that comes nearest to a header."""
-    if not headers:
-        return InputError("the file is empty")
-    options = headers[0].options
-    expected = EXPECTED.get(kind) or [layout.needs for layout in LAYOUTS[kind][::-1]]
-    wanted_sets = (
-        dict.fromkeys(name for name in (*needs, *options.columns) if name not in options.accounts)
-        for needs in expected
-    )
-    needs, header = max(
-        product(wanted_sets, headers),
-        key=lambda pair: (sum(map(pair[1].has, pair[0])), len(pair[1].named) > 1),
-    )
-    missing = [name for name in needs if not header.has(name)]
-    place = f"{Place('', header.sheet.name)}, " if header.sheet.name else ""
-    return InputError(f"{place}row {header.row + 1}: {_advice(header, list(needs), missing)}")
-
-
-def _advice(header: Header, needs: list[str], missing: list[str]) -> str:
-    names = [header.names[column] for column in header.named]
-    found = len(needs) - len(missing)
-    if {"period", "date"} & {*missing} and len(period_columns(header)) > 2:
-        return "the periods run across the columns, and here they must run down the rows"
-    if not missing:
-        return "no dates or values follow this header"
-    # What may be a row of data is never quoted: with its amount, it could be a whole loan.
-    if found < 2 and any(is_number(name) or is_date(name) for name in names):
-        return f"there is no header: put a row of names above the data, such as {','.join(needs)}"
-    if len(names) == 1 and len(needs) > 1 and re.search(r"[\s,;^]", names[0]):
-        return "the row is one cell: separate the columns by commas, semicolons, tabs or bars"
-    if missing == list(series.TEMPLATE.needs):  # Any other column would be a series.
-        missing = ["period"]
-    wanted = ", ".join(repr("+".join(header.given(name)) or name) for name in missing)
-    among = f" among {listed([shown(name) for name in names[:12]], len(names))}"
-    if header.confidential and found < max(len(needs) - 1, 1):
-        among = ""
-    return f"no column {wanted}{among}; if it has another name, give --column {missing[0]}=NAME"

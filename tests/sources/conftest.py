@@ -3,6 +3,7 @@ import pytest
 from monitor.errors import InputError
 from monitor.sources.options import ReadOptions
 from monitor.sources.reading import read
+from tests.sources.helpers import proposed
 
 
 @pytest.fixture
@@ -27,3 +28,14 @@ def refusal(load, tmp_path):
         return str(caught.value).removeprefix(f"{tmp_path}/")
 
     return refusal
+
+
+@pytest.fixture
+def pasted(load, refusal):
+    """Read a file with the settings that its refusal proposes."""
+
+    def pasted(*arguments, **options):
+        (settings,) = proposed(refusal(*arguments, **options)).values()
+        return load(*arguments, **settings)
+
+    return pasted

@@ -1,4 +1,6 @@
 import io
+import re
+import tomllib
 import zipfile
 
 import openpyxl
@@ -61,3 +63,12 @@ def zipped(files):
         for name, text in files.items():
             archive.writestr(name, text)
     return content.getvalue()
+
+
+def proposed(message):
+    """The settings in a message's block, by their entry."""
+    return tomllib.loads(block_of(message))["files"]
+
+
+def block_of(message):
+    return re.search(r"(?m)^\[files\..*(\n(\w+ = |# ).*)+", message)[0]

@@ -302,14 +302,14 @@ def sparse_book(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("parties", [["borrower"], ["lender"], ["borrower", "lender"]])
-def test_a_rounded_total_under_any_name_is_left_out(load, seed, parties):
+def test_a_rounded_total_under_any_name_is_asked_about(load, pasted, seed, parties):
     clean = whole = sparse_book(seed)
     for party in parties:
         others = [key for key in ("period", "lender", "borrower") if key != party]
         sums = whole.groupby(others, as_index=False)["amount"].sum()
         whole = pd.concat([whole, sums.assign(**{party: "Earth"}, amount=sums["amount"] + 1)])
-    found, expected = (load(each.to_csv(index=False), Kind.LOANS) for each in (whole, clean))
-    assert rows(found) == rows(expected)
+    expected = load(clean.to_csv(index=False), Kind.LOANS)
+    assert rows(pasted(whole.to_csv(index=False), Kind.LOANS)) == rows(expected)
 
 
 @pytest.mark.parametrize("copied", ["period == 2021", "lender == 'Bank C'"])
@@ -342,7 +342,7 @@ def test_a_column_that_is_computed_from_the_prices_is_no_stock(load, added):
     table = prices.assign(**{name: computed[name] for name in added})
     result = load(table.to_csv(float_format="%.2f"), Kind.PRICES)
     assert set(result.frame["ticker"]) == set(prices)
-    assert all(name in result.notes[0] for name in added)
+    assert all(name.upper() in " ".join(result.notes) for name in added)
 
 
 def test_the_total_of_three_banks_is_no_bank(load):

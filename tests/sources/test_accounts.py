@@ -99,4 +99,4 @@ def test_a_borrower_from_several_columns_and_an_amount_from_a_formula(load, borr
         ("2020", "A", "DE / Retail", "", 2),
         ("2020", "A", "FR / Retail", "", 3),
     ]
-    assert result.notes == ("left out 1 row of totals (row 4)",)
+    assert result.notes == ("left out 1 row of totals ('Total / Retail')",)

@@ -85,6 +85,10 @@ def test_layouts_of_prices_agree(load, text):
         "LOW US EQUITY,BRK.B,OPEN.O",
         "T ROWE PRICE,3M,BOEING",
         "RI,MC",
+        "JPM,TRI,LOW",
+        "TRI,LOW",
+        "NAV",
+        "JPM,LAST,OPEN,BID,RET",
     ],
 )
 def test_tickers_named_like_fields_are_tickers(load, tickers):
@@ -132,12 +136,11 @@ def test_a_column_that_counts_the_rows_is_no_stock(load):
     assert set(load(text, Kind.PRICES).frame["ticker"]) == {"A"}
 
 
-def test_columns_that_may_matter_are_named_and_the_advice_helps(load):
+def test_columns_that_may_matter_are_named_and_the_advice_helps(load, pasted):
     better = table("date,ticker,close,adj_px_eod", "A,20,10", "A,11,11")
     assert "not 'adj_px_eod'" in load(better, Kind.PRICES).notes[0]
     stocks = table("date,A,B,Price", "1,2,3")
-    assert "left out 'A', 'B'" in load(stocks, Kind.PRICES).notes[0]
-    assert load(stocks, Kind.PRICES, ignore="Price").frame["ticker"].tolist() == ["A", "B"]
+    assert pasted(stocks, Kind.PRICES).frame["ticker"].tolist() == ["A", "B"]
 
 
 def daily_prices(stocks, days=40):
@@ -146,28 +149,30 @@ def daily_prices(stocks, days=40):
     return pd.DataFrame(50 * np.exp(walks), index, [f"S{n}" for n in range(stocks)])
 
 
-def test_one_stocks_fields_in_an_unknown_language_are_not_taken_for_stocks(load, refusal):
+def test_one_stocks_fields_in_an_unknown_language_need_its_close_named(load, refusal):
     close = daily_prices(1)["S0"]
-    ends = pd.DataFrame({"Avaus": close.shift(fill_value=50), "Päätös": close})
-    text = ends.assign(Ylin=ends.max(axis=1) + 0.1, Alin=ends.min(axis=1) - 0.1).to_csv()
+    traded = np.random.default_rng(0).integers(1000, 9000, len(close))
+    text = pd.DataFrame({"Päätös": close, "Vaihto": traded}).to_csv()
     assert "--column close=NAME" in refusal(text, Kind.PRICES)
     frame = load(text, Kind.PRICES, columns={"close": "Päätös"}).frame
     assert frame["close"].tolist() == pytest.approx(close.tolist())
-    traded = np.random.default_rng(0).integers(1000, 9000, len(close))
-    assert "'Vaihto' holds no stock's price" in refusal(
-        pd.DataFrame({"Päätös": close, "Vaihto": traded}).to_csv(), Kind.PRICES
-    )
-    assert load(daily_prices(12, 10).to_csv(), Kind.PRICES).frame["ticker"].nunique() == 12
 
 
-@pytest.mark.parametrize("scale", [1, 100])
-def test_a_return_beside_a_raw_price_is_preferred_and_its_unit_found(load, refusal, scale):
+def test_a_return_beside_a_raw_price_is_preferred_and_per_cent_is_asked_about(load, pasted):
     true = daily_prices(1)["S0"]
     raw = true.where(true.index < "2020-02", true / 2)
-    rows = pd.DataFrame({"price": raw, "ret": scale * true.pct_change()})
-    assert returns(load(rows.to_csv(), Kind.PRICES)) == pytest.approx(np.diff(np.log(true)))
-    tomorrows = rows.assign(ret=rows["ret"].shift(-1)).to_csv()
-    assert "'ret' and 'price' disagree" in refusal(tomorrows, Kind.PRICES)
+    for read, scale in ((load, 1), (pasted, 100)):
+        text = pd.DataFrame({"price": raw, "ret": scale * true.pct_change()}).to_csv()
+        assert returns(read(text, Kind.PRICES)) == pytest.approx(np.diff(np.log(true)))
+
+
+def test_names_that_are_all_both_tickers_and_fields_are_asked_about(load, refusal):
+    text = table("date,LAST,LOW", "2,1", "3,2")
+    assert "'one column a ticker' or as 'one column a field'" in refusal(text, Kind.PRICES)
+    for layout, tickers in (("ticker", {"LAST", "LOW"}), ("field", {"FILE"})):
+        assert {
+            *load(text, Kind.PRICES, layout=f"one column a {layout}").frame["ticker"]
+        } == tickers
 
 
 def test_zeros_before_a_listing_and_after_a_failure_are_no_prices(load):
@@ -231,7 +236,7 @@ def test_no_return_spans_a_long_halt(load):
         ("date,id,close\n2020-01-02,1,5\n2020-01-02,2,6\n", "give --column ticker=id"),
         (table("date,ticker,return", "A,1.01", "A,0.99", "A,1.02"), "above 25% a day"),
         (table("Date,A,Volume", "1,2"), "give --ignore Volume"),
-        (table("t,o,h,l,c,v", "2,3,1,2,9"), "look like one stock's open, high"),
+        (table("t,o,h,l,c,v", "2,3,1,2,9"), "give --column close=c"),
         ("Date,A\n2020-01-06,1\n2020-01-13,2\n2020-01-21,2\n2020-01-22,2\n", "must be daily"),
         (table("date,ticker,close", "A,-1"), "row 2: A has a price of -1 on 2020-01-02"),
         (table("Date,A", "1", end="2020-01-02,2"), "rows 2 and 3: A has two prices for 2020-01-02"),

@@ -19,6 +19,7 @@ from monitor.sources.cells.header import MONTH_NAMES, YEAR_NAMES, plain
 from monitor.sources.cells.names import categorical, renamed
 from monitor.sources.cells.table import Table
 from monitor.sources.options import DateOrder
+from monitor.sources.proposals import either
 
 Days = NDArray[np.datetime64]
 
@@ -63,6 +64,9 @@ WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?,? 
 QUARTER_WORD = re.compile(r"(?<![a-z])(quarter|quartal|qtr|trim(estre)?|kw|kv|k|t)(?![a-z])\.? ?")
 ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 ROMAN_QUARTER = re.compile(r"(?<![a-z])(iv|i{1,3})(?![a-z])")
+PART_OF_YEAR = re.compile(
+    r"(?P<mark>[qm]?) ?(?P<number>0?[1-9]|1[0-2])(?:\.0*|st|nd|rd|th|º)? ?(?P<after>[q月]?)"
+)
 FEWEST_IN_ORDER = 10  # dates, whose order is then no accident
 DAY_COUNT = re.compile(r"-?\d{1,5}")
 # By a count's digits: seconds, milliseconds, microseconds or nanoseconds.
@@ -123,6 +127,19 @@ def is_date(text: str) -> bool:
     return bool(written or (numbered and numbered["number"] in ("1", "2", "3", "4", "25", "75")))
 
 
+def part_of_year(text: str, usual_mark: str) -> str:
+    """`1`, `Q1`, `1T` or `I` as `-Q1`, and `M01` or `Jan` as `-M1`. Anything else is kept."""
+    lower = text.lower()
+    if lower in ROMAN and usual_mark == "q":
+        return f"-Q{ROMAN[lower]}"
+    if lower.rstrip(".") in MONTHS:
+        return f"-M{MONTHS[lower.rstrip('.')]}"
+    if not (found := PART_OF_YEAR.fullmatch(QUARTER_WORD.sub("q", lower))):
+        return text
+    mark = found["mark"] or found["after"] or usual_mark
+    return f"-{'Q' if mark == 'q' else 'M'}{int(found['number'])}"
+
+
 def _period(parts: dict[str, str]) -> WrittenPeriod | None:
     year = int(parts["year"])
     if len(parts["year"]) == 2:
@@ -165,8 +182,13 @@ class Dates:
 
 def read_dates(table: Table, key: str) -> Dates:
     """A key column's dates or periods, in whichever spelling the whole column shows."""
-    dates = _understood(table, key, _parsed(table, key))
+    dates, account = _parsed(table, key), table.header.account
     _refuse_partly_swapped(table, key, dates.days)
+    if len(dates.days):
+        last = int(dates.days.argmax())
+        label = containing(dates.days[last].item(), int(dates.months[last]))
+        account.understood.append(f"dates: {table.keys[key].dictionary[last].as_py()!r} is {label}")
+        account.dated_on_firsts = bool(starts_month(dates.days).all() and not dates.months.any())
     return dates
 
 
@@ -216,8 +238,9 @@ def stated_months(table: Table, dates: Dates, codes: NDArray[np.integer]) -> int
     first, other = stated[0], np.zeros(len(dates.months), bool)
     other[stated] = dates.months[stated] != dates.months[first]
     label = containing(dates.days[first].item(), int(dates.months[first]))
-    advice = "" if "lender" in table.keys else ": choose one length with --frequency"
-    table.refuse_names("period", other, f"is not as long a period as {label}{advice}")
+    lengths = () if "lender" in table.keys else sorted({*dates.months[stated].tolist()})
+    choices = either("frequency", *(FREQUENCIES[months] for months in lengths))
+    table.refuse_names("period", other, f"is not as long a period as {label}", *choices)
     return int(dates.months[first])
 
 
@@ -319,8 +342,8 @@ def _are_quarters(table: Table, key: str, found: list[re.Match[str]]) -> bool:
         hyphened = any(each["mark"] in ("-", "/") for each in found)
         return 2 in numbers and (stated or (recurring and not hyphened))
     if not (stated or recurring or title in MONTH_NAMES) and found[0]["mark"]:
-        cause = "may be a month or a quarter: give --frequency monthly or --frequency quarterly"
-        raise table.fault(key, 0, cause)
+        choices = either("frequency", "monthly", "quarterly")
+        raise table.fault(key, 0, "may be a month or a quarter", *choices)
     return stated or recurring
 
 
@@ -336,11 +359,13 @@ def _day_counts_as_dates(table: Table, key: str, texts: list[str]) -> list[str]:
         return [str(ORIGINS[origin] + timedelta(counts[t])) if t in counts else t for t in texts]
     days = [count for text, count in counts.items() if len(text) == 5]
     if timed or (days and max(days) < LEAST_SURE_SERIAL):
-        cause = f"is a count of {'seconds' if timed else 'days'} from an unknown start: "
-        cause += "give --date-origin sas (also for Stata), unix (also for R) or spreadsheet"
+        cause = f"is a count of {'seconds' if timed else 'days'} from an unknown start"
+        cause += " (Stata counts as SAS does, and R as Unix)"
+        choices = either("date_origin", "sas", "unix", "spreadsheet")
         if all(YEAR_AND_NUMBER.fullmatch(text) and text[-1] in "1234" for text in texts):
-            cause += "; or, if it is a year and its quarter, --frequency quarterly"
-        table.refuse_names(key, [text in counts for text in texts], cause)
+            cause += ", or a year and its quarter"
+            choices.insert(0, {"frequency": "quarterly"})
+        table.refuse_names(key, [text in counts for text in texts], cause, *choices)
     return texts
 
 
@@ -354,15 +379,6 @@ def _order(table: Table, key: str, texts: list[str]) -> DateOrder:
     if len(parts) >= 4 and np.ptp(years) and ((first == 1).all() or (second == 1).all()):
         return "day-first" if (first == 1).all() else "month-first"
     doubtful = [bool(match and int(match[1]) != int(match[2])) for match in matches]
-    advice = "give --date-order day-first or --date-order month-first"
-    table.refuse_names(key, doubtful, f"may have the day or the month first: {advice}")
+    choices = either("date_order", "day-first", "month-first")
+    table.refuse_names(key, doubtful, "may have the day or the month first", *choices)
     return "day-first"
-
-
-def _understood(table: Table, key: str, dates: Dates) -> Dates:
-    if len(dates.days):
-        last = int(dates.days.argmax())
-        label = containing(dates.days[last].item(), int(dates.months[last]))
-        written = table.keys[key].dictionary[last].as_py()
-        table.header.account.understood.append(f"dates: {written!r} is {label}")
-    return dates

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property, lru_cache
-from typing import Self, SupportsInt
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -85,6 +85,8 @@ class Account:
     lone_date: date | None = None
     named_after_file: bool = False
     left_out: pd.DataFrame | None = None
+    unread: dict[str, list[str]] = field(default_factory=dict)  # some cells of each such column
+    dated_on_firsts: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,10 +198,6 @@ class Header:
 
     def fault(self, cause: str) -> InputError:
         return InputError(f"row {self.row + 1}: {cause}")
-
-    def fault_at(self, row: SupportsInt, title: str, cause: str) -> InputError:
-        """For a cell in a column that is not among a table's own."""
-        return InputError(f"row {int(row)}, column {title!r}: the cell {cause}")
 
     def _their_name(self, ours: str) -> str:
         if ours in self.options.columns:

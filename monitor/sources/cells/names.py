@@ -17,12 +17,19 @@ INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad\u200e\u200f]")
 SPACES = re.compile(r"[^\S ]|[\x00-\x1f\x7f]")
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 EXPONENT = re.compile(r"(\d)[.,](\d+)[eE]\+(\d{1,2})")
-NUMBER_FORMS = {r"^\d+\.0$": r"\.0$", r"^[1-9]\d{0,2}([,. ]\d{3})*$": "[,. ]"}
+NUMBER_FORMS = {r"^(\d+\.0)?$": r"\.0$", r"^([1-9]\d{0,2}([,. ]\d{3})*)?$": "[,. ]"}
 LEGAL_FORMS = (
     "inc|incorporated|corp|corporation|co|company|ltd|limited|llc|lp|llp|plc|"
     "ag|gmbh|kg|se|sa|sas|sarl|spa|srl|nv|bv|ab|as|asa|oy|oyj|ltda|pty|kk"
 )
 FILLER_WORDS = rf"^the |\band\b|[, ]+({LEGAL_FORMS})\b|株式会社"
+TOTAL_WORDS = (
+    *("total", "totals", "grand total", "subtotal", "sub-total", "sum", "system total"),
+    *("all", "aggregate", "total banks", "banking sector", "banking system", "summa", "totalt"),
+    *("all banks", "all lenders", "all borrowers", "all countries", "total all banks"),
+    *("summe", "gesamt", "insgesamt", "gesamtergebnis", "total général", "total general"),
+    *("total geral", "totale", "totaal", "razem", "итого", "всего", "合計", "総計", "合计", "합계"),
+)
 
 
 def tidy(name: str) -> str:
@@ -100,6 +107,14 @@ def by_row(column: pa.DictionaryArray, by_name: ArrayLike) -> NDArray[np.bool_]:
     """A test of each distinct name, spread over the rows."""
     passed = np.asarray(by_name, bool)
     return passed[np.asarray(column.indices)] if passed.any() else np.zeros(len(column), bool)
+
+
+def worded_like(names: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    """Which names match. Codes with digits, of which a register has millions, are not tried."""
+    worded = np.asarray(pc.or_(pc.ascii_is_alpha(names), pc.invert(pc.ascii_is_alnum(names))))
+    matches = np.zeros(len(names), bool)
+    matches[worded] = pc.match_substring_regex(names.filter(worded), pattern)
+    return matches
 
 
 def holds_any(texts: pa.Array, signs: bytes) -> bool:

@@ -4,7 +4,6 @@ One decimal mark holds for a whole table, and amounts in different units do not 
 """
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,6 +18,7 @@ from monitor.sources.cells.names import holds_any
 from monitor.sources.cells.table import Mask, Table
 from monitor.sources.formats.sheet import on_all_cores
 from monitor.sources.options import Decimal
+from monitor.sources.proposals import Choice, UndeclaredError, either
 
 # How publishers, databases and statistics packages write "no value", in lower case.
 MISSING = (
@@ -165,8 +165,7 @@ class _NumberParser:
             return usual
         if usual == "comma" and "," in text and not grouped:
             return usual
-        cause = "may hold decimals or thousands: give --decimal point or --decimal comma"
-        raise self._fault(position, cause)
+        raise self._fault(position, "may hold decimals or thousands", *either("decimal", *MARKS))
 
     def _as_written(self, block: pa.Array, style: Decimal, start: int) -> NDArray[np.float64]:
         text = _bare(block)
@@ -189,9 +188,9 @@ class _NumberParser:
                     cause = "is in another currency than other amounts: convert them to one"
                     raise self._fault(start + int(found.argmax()), cause)
 
-    def _fault(self, position: int, cause: str) -> InputError:
+    def _fault(self, position: int, cause: str, *choices: Choice) -> InputError:
         column, row = divmod(position, len(self._table))
-        return self._table.fault(list(self._columns)[column], row, cause)
+        return self._table.fault(list(self._columns)[column], row, cause, *choices)
 
 
 def _as_plain_numbers(block: pa.Array, style: Decimal) -> NDArray[np.float64] | None:
@@ -284,19 +283,18 @@ def refuse_mixed_units(table: Table, rows: Mask, title: str, column: pa.Dictiona
     groups = np.zeros(len(rows), np.int8) if subject is None else np.asarray(subject.indices)
     other = stated != stated.groupby(groups[stated.index]).transform("first")
     if other.any():
-        name = shlex.quote(title)
-        raise table.header.fault_at(
-            table.row_numbers[int(other.index[other][0])],
-            title,
-            "gives another unit than earlier rows do, so the amounts cannot be combined: "
-            f"convert them, choose with --only {name}=VALUE or, if they are converted already, "
-            f"give --ignore {name}",
+        raise UndeclaredError(
+            f"row {table.row_numbers[int(other.index[other][0])]}, column {title!r}: the cell "
+            "gives another unit than earlier rows do, so unless they are converted already the "
+            "amounts cannot be combined",
+            {"only": {title: [column[stated.index[0]].as_py()]}},
+            {"ignore": [title]},
         )
     if "bank" in table.keys and len(stated):
         scale = _scale(texts[column.indices[stated.index[0]].as_py()])
         if scale not in ("", table.header.options.amounts_in):
-            cause = f"says that amounts are in {scale}: give --amounts-in {scale}"
-            raise table.header.fault_at(table.row_numbers[stated.index[0]], title, cause)
+            cause = f"the column {title!r} says that amounts are in {scale}"
+            raise UndeclaredError(cause, {"amounts_in": scale})
 
 
 def refuse_other_scale(table: Table) -> None:
@@ -306,8 +304,8 @@ def refuse_other_scale(table: Table) -> None:
         for cell in row if number != header.row + 1 else ():
             scales = {_scale(found["word"]) for found in STATED_SCALE.finditer(_words(cell))} - {""}
             if scales and header.options.amounts_in not in scales:
-                cause = f"says that amounts are in {min(scales)}: give --amounts-in {min(scales)}"
-                raise InputError(f"row {number} {cause}")
+                cause = f"row {number} says that amounts are in {min(scales)}"
+                raise UndeclaredError(cause, {"amounts_in": min(scales)})
 
 
 def _words(text: str) -> str:

@@ -9,36 +9,29 @@ import pyarrow.compute as pc
 
 from monitor.core.arrays import Floats, Integers
 from monitor.kinds import ATTRIBUTES
-from monitor.sources.cells.dates import MONTHS, QUARTER_WORD, ROMAN, is_date
-from monitor.sources.cells.header import Header
-from monitor.sources.cells.names import by_row, encoded, joined_names, renamed, tidy
+from monitor.sources.cells.dates import is_date, part_of_year
+from monitor.sources.cells.header import Header, plain
+from monitor.sources.cells.names import TOTAL_WORDS, by_row, encoded, joined_names, renamed, tidy
 from monitor.sources.cells.numbers import is_number, refuse_mixed_units, unit_columns
-from monitor.sources.cells.table import Mask, Table, left_out_note, listed, shown
+from monitor.sources.cells.table import Mask, Table, left_out_note, listed, shown, some
 from monitor.sources.formats.sheet import on_all_cores
 
-TOTAL_WORDS = (
-    *("total", "totals", "grand total", "subtotal", "sub-total", "sum", "system total"),
-    *("all", "aggregate", "total banks", "banking sector", "banking system", "summa", "totalt"),
-    *("all banks", "all lenders", "all borrowers", "all countries", "total all banks"),
-    *("summe", "gesamt", "insgesamt", "gesamtergebnis", "total général", "total general"),
-    *("total geral", "totale", "totaal", "razem", "итого", "всего", "合計", "総計", "合计", "합계"),
-)
 TOTAL = rf"(?i)^({'|'.join(TOTAL_WORDS)}|.* total|(sub)?total\b.*):?$"
 FIGURE = re.compile(r"\W{0,2}(?!000)\d|.*[12]\d{3}")  # but not `'000s`, or `EUR m`
 NUMBER_LIKE = r"^\PL*\d"
 YEAR = re.compile(r"(?:fy ?)?([12])[,. ]?(\d{3})(?:\.0+)?年?", re.IGNORECASE)
-PART_OF_YEAR = re.compile(
-    r"(?P<mark>[qm]?) ?(?P<number>0?[1-9]|1[0-2])(?:\.0*|st|nd|rd|th|º)? ?(?P<after>[q月]?)"
-)
 DATE_KEYS = ("period", "date")
 OPTIONAL_KEYS = ("maturity", "name", "alias", "parent", "country", *ATTRIBUTES)
+# The title of a column that may say which rows count.
+STRUCK_OUT = re.compile("delet|cancel|void|exclude|supersed|duplicate|invalid")
+FLAG = re.compile(f"{STRUCK_OUT.pattern}|^(is)?(valid|included?|latest)(flag)?$")
 MOST_COLUMNS_SHOWN = 25
 FEWEST_TO_SUM = 3  # One may equal two others by chance.
 
 
 def read_table(
     header: Header,
-    keys: Mapping[str, int],
+    keys: Mapping[str, int | list[int]],
     values: Mapping[str, int],
     *,
     skip: int = 0,
@@ -51,7 +44,7 @@ def read_table(
 
     Args:
         header: The row of names.
-        keys: The columns of names and dates, by our name for each.
+        keys: The columns of names and dates, by our name for each. Several make one name.
         values: The columns of numbers, by our name for each.
         skip: How many rows below the header to pass over unseen.
         numeric: Whether the values will be read only as numbers, which can be quicker.
@@ -71,14 +64,15 @@ def read_table(
     filters = _filters(header)
     coded = list({*in_keys, *units, *(column for column, *_ in filters)})
     read = list(dict.fromkeys([*coded, *values.values()]))
-    skip += _description_rows(header, keys, values, skip)
+    firsts = {name: columns[0] for name, columns in parts.items()}
+    skip += _description_rows(header, firsts, values, skip)
     start, width = header.row + 1 + skip, max(header.width, max(read) + 1)
     numbers = {*values.values()} - {*coded} if numeric and header.options.decimal != "comma" else ()
     body = header.sheet.numeric_body(start, read, width, numbers)
     cells = dict(zip(read, body.columns, strict=True))
     encodings = on_all_cores(encoded, [cells[column] for column in coded], len(body.row_numbers))
     names = dict(zip(coded, encodings, strict=True))
-    titles = {name: header.title(column) or name for name, column in {**keys, **values}.items()}
+    titles = {name: header.title(column) or name for name, column in (firsts | values).items()}
     table = Table(
         header=header,
         keys={name: names[columns[0]] for name, columns in parts.items()},
@@ -87,7 +81,6 @@ def read_table(
         row_numbers=body.row_numbers,
         skip=skip,
     )
-    _describe(table, read)
     _note_guessed_encoding(table)
     if len(parts.get("period", ())) > 1:
         year, part = parts["period"][:2]
@@ -99,12 +92,12 @@ def read_table(
         if name in DATE_KEYS:
             table.keys[name] = _joined_period(header, columns, parts[name][1])
         else:
-            if name != "series":
-                keep &= ~_total_among_parts(table, keep, columns)
             table.keys[name] = joined_names(columns, "." if name == "series" else " / ")
     for column in units:
         refuse_mixed_units(table, keep, header.title(column), names[column])
-    return table.where(keep)
+    table = table.where(keep)
+    _describe(table)
+    return table
 
 
 def named_total(table: Table, key: str) -> Mask:
@@ -120,7 +113,7 @@ def without_numbers(table: Table) -> Mask:
 def calendar_columns(header: Header) -> list[int]:
     """The columns that give a row's year, quarter or month, whether or not they date it."""
     year, *parts = map(header.find, ("year", "quarter", "month"))
-    found = [at for at in parts if at is not None and holds_parts_of_year(header, at)]
+    found = [at for at in parts if at is not None and _holds_parts_of_year(header, at)]
     if year is not None and _most_are(header, year, YEAR):
         found.append(year)
     found += [at for at in map(header.find, ("weekday", "day_of_week")) if at is not None]
@@ -134,7 +127,7 @@ def _period_parts(header: Header) -> list[int]:
         return []
     years = [at for at in (period, year) if at is not None and _most_are(header, at, YEAR)]
     within = [header.find("month"), header.find("quarter"), period]
-    parts = [at for at in within if at is not None and holds_parts_of_year(header, at)]
+    parts = [at for at in within if at is not None and _holds_parts_of_year(header, at)]
     if not years or not parts or period not in (*years, *parts):
         return []
     day = header.find("day") if parts[0] == header.find("month") else None
@@ -146,27 +139,14 @@ def _most_are(header: Header, column: int, pattern: re.Pattern[str]) -> bool:
     return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) >= max(len(cells), 1)
 
 
-def holds_parts_of_year(header: Header, column: int) -> bool:
+def _holds_parts_of_year(header: Header, column: int) -> bool:
     """Whether the column's cells are quarters or months without their year."""
     cells = header.first_cells(column)[:9]
     return 2 * sum(part_of_year(cell, "q") != cell for cell in cells) >= max(len(cells), 1)
 
 
-def part_of_year(text: str, usual_mark: str) -> str:
-    """`1`, `Q1`, `1T` or `I` as `-Q1`, and `M01` or `Jan` as `-M1`. Anything else is kept."""
-    lower = text.lower()
-    if lower in ROMAN and usual_mark == "q":
-        return f"-Q{ROMAN[lower]}"
-    if lower.rstrip(".") in MONTHS:
-        return f"-M{MONTHS[lower.rstrip('.')]}"
-    if not (found := PART_OF_YEAR.fullmatch(QUARTER_WORD.sub("q", lower))):
-        return text
-    mark = found["mark"] or found["after"] or usual_mark
-    return f"-{'Q' if mark == 'q' else 'M'}{int(found['number'])}"
-
-
-def _key_parts(header: Header, keys: Mapping[str, int]) -> dict[str, list[int]]:
-    parts = {name: [column] for name, column in keys.items()}
+def _key_parts(header: Header, keys: Mapping[str, int | list[int]]) -> dict[str, list[int]]:
+    parts = {name: [at] if isinstance(at, int) else at for name, at in keys.items()}
     for name, column in keys.items():
         if len(given := header.given(name)) > 1:
             parts[name] = [header.column_named(theirs, "columns") for theirs in given]
@@ -318,28 +298,6 @@ def sums_of_others(
     return np.isin(names, candidates[everywhere & (2 * np.bincount(places, is_telling) > found)])
 
 
-def _total_among_parts(table: Table, among: Mask, columns: list[pa.DictionaryArray]) -> Mask:
-    """In a name made of a country and a sector, `Total` sums the other countries."""
-    totals = np.zeros(len(table), bool)
-    for column in columns:
-        named = among & is_total(column)
-        if (among & ~named).any():
-            totals |= named
-    note_totals(table, totals, among)
-    return totals
-
-
-def note_totals(table: Table, totals: Mask, among: Mask) -> None:
-    """A lender that gives nothing but totals is lost with them, which must be said."""
-    table.note_left_out(totals, "of totals")
-    if totals.any() and "lender" in table.keys:
-        lenders = np.asarray(table.keys["lender"].indices)
-        lost = ~np.isin(lenders, lenders[among & ~totals]) & ~named_total(table, "lender")
-        if count := len(np.unique(lenders[totals & lost])):
-            note = f"left out {count:,} of the lenders altogether, since they give only totals"
-            table.header.account.notes.append(note)
-
-
 def _any_key_matches(table: Table, pattern: str, among: Mask) -> Mask:
     found = np.zeros(len(table), bool)
     for column in table.keys.values():
@@ -371,12 +329,20 @@ def _repeated_headers(table: Table, parts: Mapping[str, list[int]]) -> Mask:
     return repeated
 
 
-def _describe(table: Table, read: list[int]) -> None:
-    header = table.header
+def _describe(table: Table) -> None:
+    """Put in the account which columns are read, and some cells of those that are not."""
+    header, unread = table.header, table.unread_columns()
     pairs = [ours if ours == name else f"{ours} = {name}" for ours, name in table.titles.items()]
-    header.account.understood.append(f"columns: {listed(pairs[:MOST_COLUMNS_SHOWN], len(pairs))}")
-    if unread := [header.names[at] for at in sorted({*header.named} - {*read})]:
-        header.account.understood.append(f"not read: {listed(unread[:10], len(unread))}")
+    account = header.account
+    account.understood.append(f"header: row {header.row + 1}")
+    account.understood.append(f"columns: {listed(pairs[:MOST_COLUMNS_SHOWN], len(pairs))}")
+    if unread:
+        account.understood.append(f"not read: {some([header.names[at] for at in unread])}")
+    rows = header.rows_below[:20]
+    account.unread |= {header.names[at]: [r[at] for r in rows if at < len(r)] for at in unread}
+    flags = [at for at in unread if not table.values or FLAG.search(plain(header.names[at]))]
+    for title, cells in table.further(flags).items():
+        account.unread[title] = cells.dictionary.to_pylist()
 
 
 def _note_guessed_encoding(table: Table) -> None:

@@ -1,6 +1,6 @@
 """The cells under a header, with the row numbers and titles that messages need."""
 
-import shlex
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from monitor.errors import InputError
 from monitor.sources.cells.header import Header
@@ -23,6 +23,7 @@ from monitor.sources.cells.names import (
     unformatted,
 )
 from monitor.sources.formats.sheet import MAX_NAME_BYTES
+from monitor.sources.proposals import Choice, UndeclaredError
 
 Mask = NDArray[np.bool_]
 
@@ -79,20 +80,22 @@ class Table:
         capitals = pa.array(map(str.upper, names.categories), pa.string())
         return categorical(renamed(names.codes, capitals))
 
-    def refuse_names(self, key: str, wrong: pa.Array | list[bool], cause: str) -> None:
+    def refuse_names(self, key: str, wrong: ArrayLike, cause: str, *choices: Choice) -> None:
         """Raise at the first row whose name is wrong; `wrong` has an entry a distinct name."""
         if np.any(np.asarray(wrong, bool)):
-            self.refuse(key, by_row(self.keys[key], wrong), cause)
+            self.refuse(key, by_row(self.keys[key], wrong), cause, *choices)
 
-    def refuse(self, column: str, wrong: Mask, cause: str) -> None:
+    def refuse(self, column: str, wrong: Mask, cause: str, *choices: Choice) -> None:
         if wrong.any():
-            raise self.fault(column, int(wrong.argmax()), cause)
+            raise self.fault(column, int(wrong.argmax()), cause, *choices)
 
-    def fault(self, column: str, position: int, cause: str) -> InputError:
+    def fault(self, column: str, position: int, cause: str, *choices: Choice) -> InputError:
+        """The error for one cell, with any settings that would let it be read."""
         text = self.cell(column, position)
         place = f"row {self.row_numbers[position]}, column {self.titles[column]!r}"
         quoted = text and not self.header.confidential
-        return InputError(f"{place}: {shown(text) if quoted else 'the cell'} {cause}")
+        cause = f"{place}: {shown(text) if quoted else 'the cell'} {cause}"
+        return UndeclaredError(cause, *choices) if choices else InputError(cause)
 
     def cell(self, column: str, position: int) -> str:
         value = (self.keys[column] if column in self.keys else self.values[column])[position]
@@ -101,8 +104,7 @@ class Table:
     def unread_columns(self) -> list[int]:
         """Those that neither the layout nor the options make use of."""
         header = self.header
-        titles = (self.titles.get(name, name) for name in (*self.keys, *self.values))
-        used = {part for title in titles for part in (title, *title.split(" + "))}
+        used = {part for title in self.titles.values() for part in (title, *title.split(" + "))}
         return [
             at for at in header.named if header.names[at] not in used and at not in header.set_aside
         ]
@@ -122,6 +124,22 @@ class Table:
         pair = replace(self, row_numbers=np.array([first, second], np.int32))
         columns = pair.further(self.unread_columns()[:MOST_COLUMNS_COMPARED])
         return next((title for title, cells in columns.items() if len(cells.dictionary) > 1), "")
+
+    def conflict(self, cause: str, first: int, second: int) -> InputError:
+        """The error for two rows, given by number, that state one thing differently."""
+        pair = replace(self, row_numbers=np.array([first, second], np.int32))
+        for title, cells in pair.further(self.unread_columns()[:MOST_COLUMNS_COMPARED]).items():
+            if len(cells.dictionary) > 1:
+                choices: list[Choice] = [{"only": {title: [cells[0].as_py()]}}]
+                if {"bank", "lender"} & self.keys.keys():
+                    choices.append({"add_up": [title]})
+                if "date" in self.keys and "ticker" not in self.keys:
+                    choices.insert(0, {"columns": {"ticker": title}})
+                is_year = "period" in self.keys and self.cell("period", 0).isdecimal()
+                if is_year and re.search(r"\d", cells[0].as_py()):
+                    choices.append({"columns": {"period": [self.titles["period"], title]}})
+                return UndeclaredError(f"{cause}: they differ in {title!r}", *choices)
+        return InputError(cause)
 
     def note_left_out(self, rows: Mask, what: str) -> None:
         if rows.any():
@@ -151,6 +169,11 @@ def listed(first: Sequence[str], count: int) -> str:
     return ", ".join(first) + more
 
 
+def some(names: Sequence[str]) -> str:
+    """The first few names in quotation marks, and how many more there are."""
+    return listed([shown(name) for name in names[:MOST_LISTED]], len(names))
+
+
 def without_repeats(
     frame: pd.DataFrame,
     key: Sequence[str],
@@ -174,13 +197,7 @@ def without_repeats(
             rows = frame.index[same][:2]
             what = ", ".join(str(second[name]).removesuffix(" 00:00:00") for name in key)
             cause = f"{' and '.join(map(place, rows))} give different values for {what}"
-            if table and (column := table.differing_column(*rows)):
-                name = shlex.quote(column)
-                cause += f": they differ in {column!r}, so choose with --only {name}=VALUE"
-                cause += f", or give --add-up {name}" if "bank" in table.keys else ""
-            elif table and "period" in key and table.cell("period", 0).isdecimal():
-                cause += "; if a column gives the quarter or month, give --column period=YEAR+NAME"
-            raise InputError(cause)
+            raise table.conflict(cause, *rows) if table else InputError(cause)
     return frame.reset_index(drop=True)
 
 

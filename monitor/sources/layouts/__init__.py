@@ -1,12 +1,13 @@
 """What a layout is, and what reading a file gives. The layouts are in the modules beside this."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
+from typing import Self
 
 import pandas as pd
 
-from monitor.sources.cells.header import Header
+from monitor.sources.cells.header import Account, Header
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,15 +20,30 @@ class ReadResult:
     lone_date: date | None = None  # of loans, if their period had to be assumed from it
     named_after_file: bool = False  # whether the file's name gave a series or ticker
     left_out: pd.DataFrame | None = None  # filings that do not add up, in the frame's columns
+    unread: Mapping[str, Sequence[str]] = field(default_factory=dict)  # as in `Account`
+    dated_on_firsts: bool = False  # whether every date is the first of a month
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, account: Account) -> Self:
+        """A frame with the account of how it was read."""
+        told = {"understood": tuple(account.understood), "notes": tuple(account.notes)}
+        return cls(frame=frame, **vars(account) | told)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
+    """An arrangement of rows and columns. Of those that fit, the one that needs most is read."""
+
     name: str
     read: Callable[[Header], pd.DataFrame]
     needs: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     recognises: Callable[[Header], bool] = lambda header: True  # beyond the columns it needs
+    locate: Callable[[Header], Header | None] | None = None  # for a header told by a sheet's shape
 
     def fits(self, header: Header) -> bool:
         return header.has(*self.needs) and self.recognises(header)
+
+    def header_among(self, rows: Sequence[Header]) -> Header | None:
+        """Which of a sheet's rows is its header, if the sheet has this layout."""
+        return self.locate(rows[0]) if self.locate else next(filter(self.fits, rows), None)

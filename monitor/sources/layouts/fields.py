@@ -1,22 +1,28 @@
 """The fields of a quotation (close, volume and so on), as vendors name them.
 
-Of a ticker's fields, the one that best gives its return is read, and none may pass for a stock.
+A vendor heads a column with its ticker, its field or both, in one cell or in several rows. Of a
+ticker's fields, the one that best gives its return is read.
 """
 
 import re
-import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
-from itertools import permutations
 
-import numpy as np
+import pandas as pd
 
-from monitor.core.arrays import Flags, Floats
 from monitor.sources.cells.header import Header, plain
+from monitor.sources.cells.names import tidy
 from monitor.sources.cells.numbers import CURRENCY
-from monitor.sources.cells.rows import FEWEST_TO_SUM
-from monitor.sources.cells.table import Table, listed, shown
+from monitor.sources.cells.table import some
+from monitor.sources.layouts.wide import (
+    CODE_ROW,
+    DESCRIPTION_ROW,
+    NAME_ROW,
+    Headings,
+    blocks_of,
+    refuse_repeated_names,
+)
 
 _CLOSE = (
     "(px|price|trade|official|daily)?(close|closing|last)(last|price|prc)?|price(index)?|nav"
@@ -46,8 +52,6 @@ CLOSES = ("adjusted_close", "close")
 QUOTE_FIELDS = tuple(FIELDS)[:-2]
 # Datastream's, which count only in brackets, since they are tickers too.
 FIELD_CODES = {"RI": "adjusted_close", "P": "adjusted_close", "PI": "close", "UP": "close"}
-LONGEST_TICKER_LIKE = 4  # RET and LAST could be tickers, and CLOSE hardly
-FEWEST_TO_COMPARE, MOST_COMPARED = 10, 50  # rows
 
 Heading = tuple[str, str]  # a column's ticker and field
 
@@ -59,102 +63,73 @@ def field_of(name: str) -> str:
     return next(field for field in FIELDS if found[field]) if found else ""
 
 
-def are_fields(fields: list[str]) -> bool:
-    """Whether most columns' names are fields, and one of them can give a return."""
-    return 2 * sum(map(bool, fields)) >= len(fields) and not {*fields}.isdisjoint(QUOTE_FIELDS)
+def fields_row(headings: Headings, are_fields: Callable[[Collection[str]], bool]) -> Header | None:
+    """The last row whose names pass for fields, other than a row that is labelled as tickers."""
+    rows = (row for row in headings.full_rows[::-1] if headings.rank(row))
+    return next((row for row in rows if are_fields(headings.names(row).values())), None)
 
 
-def closing_column(header: Header, columns: Iterable[int]) -> int | None:
-    """Of some columns, that of the adjusted close, or else of the close."""
-    ordered = sorted(columns, key=lambda at: "close" not in plain(header.names[at]))
-    found = (at for best in CLOSES for at in ordered if field_of(header.names[at]) == best)
-    return next(found, None)
+def stacked_headings(headings: Headings, header: Header) -> dict[int, Heading]:
+    """Each column's heading, if the header is a row of fields and another row has the tickers."""
+    names = headings.names(header)
+    fields = [field_of(name) for name in names.values()]
+    # Beside `Date,Open,Close`, a row without a label could as well hold units.
+    needs_tickers = len({*names.values()}) < len(names) or not headings.label(header)
+    rows = sorted(headings.rows, key=lambda row: (headings.rank(row), abs(row.row - header.row)))
+    for row in rows:
+        label = headings.label(row)
+        # A ticker stands over each of its fields, or only over the first.
+        cells = pd.Series([row.title(at) or None for at in names], dtype="str").ffill()
+        tickers = cells.fillna("").tolist()
+        is_distinct = len({*zip(tickers, names.values(), strict=True)}) == len(names)
+        may_be_tickers = needs_tickers and not DESCRIPTION_ROW.fullmatch(label)
+        may_be_tickers &= [*map(field_of, tickers)] != fields
+        is_labelled = CODE_ROW.fullmatch(label) or NAME_ROW.fullmatch(label)
+        if (
+            row.row != header.row
+            and all(tickers)
+            and is_distinct
+            and (is_labelled or may_be_tickers)
+        ):
+            return dict(zip(names, zip(tickers, fields, strict=True), strict=True))
+    return {}
 
 
-def refuse_one_stock(table: Table, values: Floats) -> None:
-    """A few columns may be one stock's fields, under names that are not all known."""
-    names, advice = list(table.values), "name its closing price with --column close=NAME"
-    for name, column in zip(names, values, strict=True):
-        if (len(name) > LONGEST_TICKER_LIKE and field_of(name)) or _is_volume(column):
-            raise table.header.fault(
-                f"the column {name!r} holds no stock's price. If the table is of one stock, "
-                f"{advice}; if of several, give --ignore {shlex.quote(name)}"
-            )
-    if {*"OHLC"} <= {*map(str.upper, names)} <= {*"OHLCVTN", "VW"} or _has_high_and_low(values):
-        raise table.header.fault(
-            f"the columns {', '.join(map(shown, names))} look like one stock's open, high, low "
-            f"and close: {advice}"
-        )
+def block_headings(header: Header) -> dict[int, Heading]:
+    """Each column's heading in tables side by side, where a ticker may stand above its fields."""
+    headings = {}
+    for block in blocks_of(header):
+        above = (row[block.start : block.stop] for row in reversed(header.sheet.head[: header.row]))
+        ticker = next((tidy(cell) for cells in above for cell in cells if cell), "")
+        for at in (at for at in block[1:] if header.names[at]):
+            name = header.names[at]
+            field = "close" if plain(name) == "value" else field_of(name)
+            headings[at] = (ticker, field) if ticker and field else (name, "close")
+    refuse_repeated_names(
+        header, [name for at, (name, _) in headings.items() if name == header.names[at]]
+    )
+    return headings
 
 
-def refuse_volumes(table: Table, values: Floats) -> None:
-    """Vendors give a table of volumes the same heading as one of prices."""
-    if len(values) and all(map(_is_volume, values[:FEWEST_TO_COMPARE])):
-        raise table.header.fault(
-            "the columns hold volumes, and no prices. In a workbook, choose with --sheet"
-        )
-
-
-def computed_columns(values: Floats) -> Flags:
-    """Of tickers × rows, those that number the rows, or are the sum or the mean of the others.
-
-    Names cannot tell, since TOTAL and ALL are stocks.
-    """
-    first = values[:, :FEWEST_TO_COMPARE]
-    counters = np.isin(first[:, :1], (0, 1)).any(axis=1) & (np.diff(first) == 1).all(axis=1)
-    sample = values[~counters, :: values.shape[1] // MOST_COMPARED + 1]
-    count, total = (~np.isnan(sample)).sum(axis=0), np.nansum(sample, axis=0)
-    if (usable := (count > FEWEST_TO_SUM) & (total > 0)).sum() < FEWEST_TO_COMPARE:
-        return np.zeros(len(values), bool)
-    shares, n = sample[:, usable] / total[usable], count[usable]
-    found: Flags = counters.copy()
-    # The share of its row that a sum has, or a mean, and then each of them beside the other.
-    for share in (1 / 2, 1 / n, (n - 2) / (2 * n - 3), 1 / (2 * n - 3)):
-        if (fits := np.isclose(shares, share, 1e-3).all(axis=1)).sum() == 1:
-            found[~counters] |= fits
-    return found
-
-
-def _is_volume(column: Floats) -> bool:
-    """Large whole numbers that move by over a tenth on most days."""
-    counts = column[column > 0]
-    if len(counts) < FEWEST_TO_COMPARE or (counts % 1).any() or np.median(counts) < 1000:
-        return False
-    return bool(np.median(np.abs(np.diff(np.log(counts)))) > 0.1)
-
-
-def _has_high_and_low(values: Floats) -> bool:
-    """Whether, in any language, two columns cross each other between a high and a low."""
-    rows = values[:, ~np.isnan(values).any(axis=0)]
-    if rows.shape[1] < FEWEST_TO_COMPARE:
-        return False
-    above = np.asarray((rows[:, None] >= rows).all(axis=2))
-    for high, low in permutations(range(len(rows)), 2):
-        inside = above[high] & above[:, low]
-        wanders = rows[high].min() < rows[low].max()
-        if wanders and not (above | above.T)[np.ix_(inside, inside)].all():
-            return True
-    return False
-
-
-def split_names(names: list[str]) -> dict[int, Heading]:
+def joined_headings(names: Mapping[int, str]) -> dict[int, Heading]:
     """Each column's heading, if names hold a ticker and a field, as `JPM.Close` does."""
-    last, first = ([_split_name(name, field_last=way) for name in names] for way in (True, False))
-    for found in (last, first):
-        fields = [heading[1] if heading else "" for heading in found]
-        tickers = {heading[0] for heading in found if heading}
-        beside_close = {each[0] for each in found if each and each[1] != "close"} & {*names}
-        if are_fields(fields) or (len(fields) > 1 and all(fields)) or beside_close:
+    for field_last in (True, False):
+        found = {at: split for at in names if (split := _split_name(names[at], field_last))}
+        tickers = {ticker for ticker, _ in found.values()}
+        beside_close = {ticker for ticker, field in found.values() if field != "close"}
+        is_quoted = any(field in QUOTE_FIELDS for _, field in found.values())
+        are_most = (is_quoted and 2 * len(found) >= len(names)) or len(found) == len(names) > 1
+        if are_most or beside_close & {*names.values()}:
             # What else is given of those tickers, such as JPM.RSI, is no ticker of its own.
             return {
-                at: heading
+                at: found.get(at)
                 or (name, "other" if tickers & {*re.split(r"[\W_]", name)} - {name} else "close")
-                for at, (name, heading) in enumerate(zip(names, found, strict=True))
+                for at, name in names.items()
             }
     return {}
 
 
-def _split_name(name: str, *, field_last: bool) -> Heading | None:
+def _split_name(name: str, field_last: bool) -> Heading | None:
     """The longest field at that end of the name, and the rest."""
     if name.isalnum() and name.isupper():
         return None
@@ -172,7 +147,8 @@ def _split_name(name: str, *, field_last: bool) -> Heading | None:
 def best_columns(header: Header, headings: Mapping[int, Heading]) -> tuple[dict[str, int], str]:
     """Each ticker's column, and the field that says what they hold."""
     offered: dict[str, dict[str, int]] = defaultdict(dict)
-    for at, (ticker, field) in headings.items():
+    for at in sorted(headings, key=lambda at: "close" not in plain(header.title(at))):
+        ticker, field = headings[at]
         if field in QUOTE_FIELDS:
             offered[ticker].setdefault(field, at)
     if not offered:
@@ -180,13 +156,10 @@ def best_columns(header: Header, headings: Mapping[int, Heading]) -> tuple[dict[
     shared = [field for field in QUOTE_FIELDS if all(field in own for own in offered.values())]
     wanted = (shared[0],) if shared and "return" in shared[0] else CLOSES
     chosen = {
-        ticker: own[usable[0]]
-        for ticker, own in offered.items()
-        if (usable := [field for field in wanted if field in own])
+        ticker: fields[usable[0]]
+        for ticker, fields in offered.items()
+        if (usable := [field for field in wanted if field in fields])
     }
-    header.account.understood.append(f"fields: {' or '.join(wanted)}, of {len(chosen):,} tickers")
     if lost := sorted({ticker for ticker, _ in headings.values()} - {*chosen}):
-        header.account.notes.append(
-            f"left out tickers without a close: {listed(lost[:10], len(lost))}"
-        )
-    return chosen, wanted[0]
+        header.account.notes.append(f"left out tickers without a close: {some(lost)}")
+    return dict(sorted(chosen.items(), key=lambda pair: pair[1])), wanted[0]

@@ -36,7 +36,11 @@ def _read_mergers(header: Header) -> pd.DataFrame:
     columns["period"] = read_dates(table, "period").labels(3)
     frame = pd.DataFrame(columns, index=table.row_numbers).astype("str")
     table.refuse("acquirer", np.asarray(frame["acquired"] == frame["acquirer"]), "acquires itself")
-    return without_repeats(frame, ["acquired"], row_place)
+    frame = frame.drop_duplicates()
+    divided = frame.duplicated("acquired", keep=False)
+    rows = np.isin(table.row_numbers, frame.index[divided])
+    table.note_left_out(rows, "of banks with several buyers or dates, which count as absent")
+    return frame[~divided].reset_index(drop=True)
 
 
 def _read_failures(header: Header) -> pd.DataFrame:
@@ -48,6 +52,7 @@ def _read_fdic_failures(header: Header) -> pd.DataFrame:
     header = header.with_options(date_order=header.options.date_order or "month-first")
     bank, date = header.columns("CERT", "FAILDATE").values()
     table = read_table(header, {"bank": bank, "date": date}, header.columns("RESTYPE"))
+    header.account.unread.clear()  # Its other columns only describe the failure.
     if "RESTYPE" in table.values:
         assisted = pc.equal(pc.utf8_upper(table.values["RESTYPE"]), "ASSISTANCE").fill_null(False)
         table.note_left_out(np.asarray(assisted), "of banks that were assisted and did not fail")
@@ -71,8 +76,9 @@ def _read_entities(header: Header) -> pd.DataFrame:
     table = read_table(header, header.columns(*COLUMNS[Kind.ENTITIES]), {})
     columns = {name: table.names(name, required=name == "id") for name in COLUMNS[Kind.ENTITIES]}
     frame = pd.DataFrame(columns).astype("str")
-    # A column of numbers with gaps is often saved as 1001.0.
-    frame["parent"] = frame["parent"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    if "parent" in table.keys:  # Ids that kept a spreadsheet's format keep it as parents too.
+        written = pd.Series(table.keys["parent"].to_pylist(), dtype="str")
+        frame["parent"] = written.where(written.isin(frame["id"]), frame["parent"])
     for name in ("name", "parent", "country"):
         stated = frame[name].where(frame[name] != "")
         first = stated.groupby(frame["id"]).transform("first").fillna("")

@@ -1,7 +1,6 @@
 """The loans template: a row a loan and period, or a row a loan with one column a period."""
 
 import re
-import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -25,24 +24,16 @@ from monitor.sources.cells.dates import (
     read_dates,
     stated_months,
 )
-from monitor.sources.cells.header import (
-    Header,
-    plain,
-)
-from monitor.sources.cells.names import (
-    categorical,
-    encoded,
-    renamed,
-    similar_names,
-    spelt_alike,
-)
-from monitor.sources.cells.numbers import read_numbers
+from monitor.sources.cells.header import Header, plain
+from monitor.sources.cells.names import categorical, encoded, renamed, similar_names, spelt_alike
+from monitor.sources.cells.numbers import is_number, read_numbers
 from monitor.sources.cells.rows import read_table
-from monitor.sources.cells.table import Mask, Table, constant, shown
+from monitor.sources.cells.table import Table, constant, shown
 from monitor.sources.layouts import Layout
 from monitor.sources.layouts.accounts import evaluated, formula_columns
-from monitor.sources.layouts.loan_sums import check_sums, subtotals
+from monitor.sources.layouts.loan_sums import check_repeats
 from monitor.sources.layouts.wide import period_columns, period_label
+from monitor.sources.proposals import Choice, either
 
 # A word such as "n/a" may hide a real exposure, so few spellings count as an empty amount.
 EMPTY_AMOUNTS = ("", "-", "na", "nan", "null")
@@ -53,14 +44,12 @@ MOST_GUESSES_LISTED = 10
 
 
 def _read_long(header: Header) -> pd.DataFrame:
-    keys = header.columns("period", "lender", "borrower", "maturity")
-    table, numbers = _amounts(header, keys)
-    empty = np.isnan(numbers[0])
-    table.note_left_out(empty, "with an empty amount")
-    table, numbers = _without(empty, table, numbers)
-    table, numbers = _without(subtotals(table, numbers[:1]), table, numbers)
+    table, numbers = _amounts(header, header.columns("period", "lender", "borrower", "maturity"))
+    if (empty := np.isnan(numbers[0])).any():
+        table.note_left_out(empty, "with an empty amount")
+        table, numbers = table.where(~empty), numbers[:, ~empty]
     columns = {"period": _periods(table), **_parties(table, numbers)}
-    totals = check_sums(table, list(columns.values()), numbers[:1])
+    totals = check_repeats(table, list(columns.values()), numbers[0])
     frame = pd.DataFrame({**columns, "amount": numbers[0]}, copy=False)
     return frame[~totals].reset_index(drop=True) if totals.any() else frame
 
@@ -86,19 +75,14 @@ def _read_wide(header: Header) -> pd.DataFrame:
     keys = header.columns("lender", "borrower", "maturity")
     table = read_table(header, keys, {**dated, **_term_column(header)})
     numbers = _not_negative(table)
-    table, numbers = _without(subtotals(table, numbers[: len(dated)]), table, numbers)
     filled = ~np.isnan(numbers[: len(dated)])
     if empty := int((~filled).sum()):
         header.account.notes.append(f"left out {empty:,} empty amounts")
     parties = _parties(table, numbers)
-    totals = check_sums(table, list(parties.values()), numbers[: len(dated)])
+    totals = check_repeats(table, list(parties.values()), np.nansum(numbers[: len(dated)], axis=0))
     column, row = np.nonzero(filled & ~totals)
     parties = {name: values[row] for name, values in parties.items()}
     return pd.DataFrame({"period": periods[column], **parties, "amount": numbers[column, row]})
-
-
-def _without(rows: Mask, table: Table, numbers: Floats) -> tuple[Table, Floats]:
-    return (table.where(~rows), numbers[:, ~rows]) if rows.any() else (table, numbers)
 
 
 def _header_periods(header: Header) -> "pd.Categorical[Any]":
@@ -182,10 +166,17 @@ def _maturities(table: Table, numbers: Floats) -> "pd.Categorical[Any]":
         return constant("", len(table))
     column = table.keys["maturity"]
     layers = [MATURITIES.get(plain(name)) for name in column.dictionary.to_pylist()]
-    title = shlex.quote(table.titles["maturity"])
-    advice = f"for months, give --column term_months={title}; for totals, --without {title}=VALUE"
-    wrong = [layer is None for layer in layers]
-    table.refuse_names("maturity", wrong, f"is neither short nor long ({advice})")
+    wrong, title = [layer is None for layer in layers], table.titles["maturity"]
+    others = column.dictionary.filter(pa.array(wrong, pa.bool_())).to_pylist()
+    choices: list[Choice] = [
+        {"without": {title: others[:MOST_GUESSES_LISTED]}},
+        {"ignore": [title]},
+    ]
+    if all(map(is_number, others)):
+        choices[0] = {"columns": {"term_months": title}}
+    elif not any(layers):
+        del choices[0]
+    table.refuse_names("maturity", wrong, "is neither short nor long", *choices)
     return categorical(renamed(column.indices, pa.array(layers, pa.string())))
 
 
@@ -194,8 +185,10 @@ def _periods(table: Table) -> "pd.Categorical[Any]":
     frequency = table.header.options.frequency
     months = MONTHS_IN[frequency] if frequency else _months(table, dates)
     if not months:
-        advice = "give --frequency monthly, quarterly or yearly to add them up by period"
-        raise table.fault("period", 0, f"is one of several days in a month: {advice}")
+        cause = "is one of several days in a month, which can be added up by period"
+        raise table.fault(
+            "period", 0, cause, *either("frequency", "monthly", "quarterly", "yearly")
+        )
     if len(dates.days):
         table.header.account.understood.append(f"periods: {FREQUENCIES[months]}")
     return dates.labels(months)

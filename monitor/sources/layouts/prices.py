@@ -1,140 +1,101 @@
-"""Prices: a column a ticker, a row a ticker and day, or a file a ticker as vendors give it.
-
-Vendors head a column with its ticker, its field or both, in one cell or in several rows.
-"""
+"""Prices: a column a ticker, a row a ticker and day, or tickers' fields as vendors give them."""
 
 import re
-import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Collection
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from monitor.sources.cells.dates import is_date
 from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import encoded, tidy
+from monitor.sources.cells.names import encoded
 from monitor.sources.cells.numbers import MISSING, is_number, read_numbers
 from monitor.sources.cells.rows import read_table
-from monitor.sources.cells.table import Table, constant, listed, shown
+from monitor.sources.cells.table import Table, constant, some
 from monitor.sources.layouts import Layout
 from monitor.sources.layouts.fields import (
-    FEWEST_TO_COMPARE,
-    LONGEST_TICKER_LIKE,
     QUOTE_FIELDS,
-    Heading,
-    are_fields,
     best_columns,
-    computed_columns,
+    block_headings,
     field_of,
-    refuse_one_stock,
-    refuse_volumes,
-    split_names,
+    fields_row,
+    joined_headings,
+    stacked_headings,
 )
 from monitor.sources.layouts.returns import Quotes, returns_frame, undo_splits
 from monitor.sources.layouts.wide import (
+    Headings,
     blocks_in_turn,
     blocks_of,
-    heads_dates,
-    heads_unnamed_dates,
-    name_above,
+    headings_of,
     refuse_repeated_names,
-    wide_table,
 )
 from monitor.sources.options import Quotation
+from monitor.sources.proposals import Choice, UndeclaredError
 
 PER_CENT = re.compile("(?i)%|pct|percent|day_to_day")
 MAY_BE_ADJUSTED = re.compile("(?<!un)adj|ret(?!x)")
 VENDOR_PREFIXES = ("TR", "IQ", "P", "FG", "CF")  # Refinitiv's, Capital IQ's and FactSet's
-# What the first cell of a row of tickers says, the most telling first.
-TICKER_LABELS = ("ticker", "tickers", "symbol", "symbols", "code", "ric", "security", "name")
+LIKE_TICKER = re.compile("[A-Z]{1,4}|[a-z]{1,4}")
+KNOWN_TICKERS = {"TRI", "RI", "NAV"}  # which are also names of a close
 DAY_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)(?!\d)")
 PRICE = re.compile(r"\d+[.,]\d*[1-9]\d*")
-MOST_FIELDS = 12  # of one stock, in a table that does not name them all
 FRENCH_MISSING = (-99.99, -999)
 CRSP_MISSING = ("b", "c")
 
 
-# A row a day: of one stock, or of each stock in turn.
-
-
 def _has_tickers(header: Header) -> bool:
-    """RIC and NAME may head a column of tickers, or be tickers with prices below them."""
+    """Whether a column holds tickers. RIC and NAME may also be tickers, or label a row of them."""
     column = header.find("ticker")
-    return column is not None and not PRICE.fullmatch(header.cell_below(column))
+    if column is None or PRICE.fullmatch(header.cell_below(column)):
+        return False
+    headings = None if column or header.has("date") else headings_of(header, "date")
+    return headings is None
 
 
 def _quote_columns(header: Header) -> dict[str, int]:
-    """The columns that can give a return, by field and the best first. The options' come alone."""
+    """The column that best gives a return, by its field, and any factor for a raw close."""
     if given := [field for field in QUOTE_FIELDS if field in header.options.columns]:
         return header.columns(given[0])
-    fields = {at: field_of(header.names[at]) for at in header.named if at not in header.set_aside}
-    known, beside_date = sum(map(bool, fields.values())), len(fields) - 1
-    mostly_fields = known >= min(beside_date, max(beside_date / 2, 2)) or _has_tickers(header)
     columns: dict[str, int] = {}
-    for at in sorted(fields, key=lambda at: "close" not in plain(header.names[at])):
-        if mostly_fields or len(header.names[at]) > LONGEST_TICKER_LIKE:
-            columns.setdefault(fields[at], at)
-    return {field: columns[field] for field in QUOTE_FIELDS if field in columns}
+    for at in sorted(header.named, key=lambda at: "close" not in plain(header.names[at])):
+        if at not in header.set_aside:
+            columns.setdefault(field_of(header.names[at]), at)
+    best = next((field for field in QUOTE_FIELDS if field in columns), None)
+    wanted = (best, "factor") if best == "close" else (best,)
+    return {field: columns[field] for field in wanted if field and field in columns}
 
 
-def _read_long(header: Header) -> pd.DataFrame:
-    columns = _quote_columns(header)
-    best = next(iter(columns))
-    read = {best: columns[best]}
-    if best == "return" and "close" in columns:
-        read["close"] = columns["close"]
-    factors = [at for at in header.named if field_of(header.names[at]) == "factor"]
-    if best == "close" and (factors := [at for at in factors if at not in header.set_aside]):
-        read["factor"] = factors[0]
-    refuse_repeated_names(header, [n for n in header.names if n == header.names[columns[best]]])
-    keys = header.columns("date", "ticker")
-    if not header.has("date") and _first_dated_row(header):
+def _read_by_row(header: Header) -> pd.DataFrame:
+    """A row a day, of each stock in turn or of the one that the file is named after."""
+    columns, keys = _quote_columns(header), header.columns("date")
+    field, column = next(iter(columns.items()))
+    refuse_repeated_names(header, [name for name in header.names if name == header.names[column]])
+    if _has_tickers(header):
+        keys |= header.columns("ticker")
+    if "date" not in keys and (headings_of(header, "date") or not _day_of_file(header)):
         keys["date"] = 0
-    table = read_table(header, keys, read)
-    if "date" not in table.keys:
+    table = read_table(header, keys, columns)
+    if "date" not in keys:
         table = _dated_by_file(table)
-    tickers = (
-        table.tickers() if "ticker" in table.keys else constant(_ticker_of_file(header), len(table))
-    )
-    numbers = read_numbers(table, (*MISSING, *CRSP_MISSING) if best == "return" else MISSING)
-    if "close" in read and plain(table.titles["close"]) in ("prc", "dlyprc"):
-        # CRSP marks a price that is the middle of bid and ask with a minus sign.
-        numbers[[*read].index("close")] = abs(numbers[[*read].index("close")])
-    quotes, *beside = (Quotes.by_row(table, tickers, row) for row in numbers)
-    quoted_as = _quoted_as(header, best, table.titles[best])
-    if best == "return" and beside and header.options.quoted_as == "prices":
-        quoted_as = _unit_of_returns(table, quotes, beside[0]) or quoted_as
-    _note_unread(table, best)
-    frame = returns_frame(quotes, quoted_as, header.account.notes)
-    if "factor" in read and (count := undo_splits(frame, beside[0])):
-        header.account.notes.append(
-            f"adjusted {count:,} of the returns by {table.titles['factor']!r}"
-        )
-    return frame
-
-
-def _note_unread(table: Table, field: str) -> None:
-    """Columns that are no known field may be better prices or, beside one stock, other stocks."""
-    header, title = table.header, table.titles[field]
-    if header.options.columns.keys() & QUOTE_FIELDS:
-        return
-    numeric = [at for at in table.unread_columns() if any(map(is_number, header.first_cells(at)))]
-    unknown = [header.names[at] for at in numeric if not field_of(header.names[at])]
-    better = [name for name in unknown if MAY_BE_ADJUSTED.search(plain(name))]
-    if better and field == "close":
-        header.account.notes.append(
-            f"read {title!r}, and not {better[0]!r}: if that allows for splits and dividends, "
+    tickers = table.tickers() if "ticker" in keys else constant(_ticker_of_file(header), len(table))
+    numbers = read_numbers(table, (*MISSING, *CRSP_MISSING) if field == "return" else MISSING)
+    if plain(title := header.names[column]) in ("prc", "dlyprc"):
+        numbers[0] = abs(numbers[0])  # CRSP marks the middle of bid and ask with a minus sign.
+    quotes, *factors = (Quotes.by_row(table, tickers, row) for row in numbers)
+    notes = header.account.notes
+    frame = returns_frame(quotes, _quoted_as(header, field, title), notes)
+    if factors and (count := undo_splits(frame, factors[0])):
+        notes.append(f"adjusted {count:,} of the returns by {table.titles['factor']!r}")
+    unknown = (name for name in header.account.unread if not field_of(name))
+    better = next((name for name in unknown if MAY_BE_ADJUSTED.search(plain(name))), None)
+    if better and field == "close" and "close" not in header.options.columns:
+        notes.append(
+            f"read {title!r}, and not {better!r}: if that allows for splits and dividends, "
             "choose it with --column adjusted_close=NAME or --column return=NAME"
         )
-    elif len(unknown) == len(numeric) > 0 and "ticker" not in table.keys:
-        header.account.notes.append(
-            f"read one stock from {title!r}, and left out "
-            f"{listed([*map(shown, unknown[:10])], len(unknown))}: if those are stocks, give "
-            f"--ignore {shlex.quote(title)}"
-        )
+    return frame
 
 
 def _quoted_as(header: Header, field: str, title: str = "") -> Quotation:
@@ -146,23 +107,6 @@ def _quoted_as(header: Header, field: str, title: str = "") -> Quotation:
     return stated
 
 
-def _unit_of_returns(table: Table, returns: Quotes, prices: Quotes) -> Quotation | None:
-    """Fractions or per cent, whichever agrees with the prices beside them on most days."""
-    returned, priced = (each.series().iloc[:10_000] for each in (returns, prices))
-    moves = priced.groupby(level=0).pct_change()
-    ratios = (returned / moves[moves.abs().between(0.002, 0.2)]).dropna()
-    fractions, percents = (ratios.between(0.7 * unit, 1.3 * unit).sum() for unit in (1, 100))
-    if len(ratios) >= FEWEST_TO_COMPARE and 2 * max(fractions, percents) < len(ratios):
-        names = table.titles["return"], table.titles["close"]
-        raise table.header.fault(
-            f"the columns {names[0]!r} and {names[1]!r} disagree on most days: choose one with "
-            f"--column return={names[0]} or --column close={names[1]}"
-        )
-    if percents == fractions:
-        return None
-    return "percent-returns" if percents > fractions else "returns"
-
-
 def _ticker_of_file(header: Header) -> str:
     """`JPM.csv`, `jpm.csv`, `JPM (1).csv` and `yahoo_2024_JPM.csv` are all JPM."""
     stem = header.name_of_file()
@@ -172,200 +116,143 @@ def _ticker_of_file(header: Header) -> str:
     return ticker
 
 
-def _is_one_day(header: Header) -> bool:
-    is_named = len(DAY_IN_NAME.findall(header.file_stem)) == 1
-    return is_named and not _first_dated_row(header) and bool(_quote_columns(header))
+def _day_of_file(header: Header) -> str:
+    days = DAY_IN_NAME.findall(header.file_stem)
+    return "-".join(days[0]) if len(days) == 1 else ""
 
 
 def _dated_by_file(table: Table) -> Table:
-    day = "-".join(DAY_IN_NAME.findall(table.header.name_of_file())[0])
-    table.header.account.understood.append(f"date: {day}, from the file's name")
+    day, account = _day_of_file(table.header), table.header.account
+    account.named_after_file = True
+    account.understood.append(f"date: {day}, from the file's name")
     dates = encoded(pa.chunked_array([pa.repeat(day, len(table))]))
-    return replace(
-        table, keys=table.keys | {"date": dates}, titles=table.titles | {"date": "the file's name"}
+    titles = table.titles | {"date": "the file's name"}
+    return replace(table, keys=table.keys | {"date": dates}, titles=titles)
+
+
+def _is_by_row(header: Header) -> bool:
+    if not _has_tickers(header) or not _quote_columns(header):
+        return False
+    return header.has("date") or bool(_day_of_file(header) or headings_of(header, "date"))
+
+
+def _are_surely_fields(names: Collection[str]) -> bool:
+    """Whether some name is a field that no ticker is spelt like, as LOW and OPEN are."""
+    lower = {name.lower() for name in names}
+    if {"open", "high", "low"} <= lower or {*"ohlc"} <= lower <= {*"ohlcvtn", "vw"}:
+        return True
+    if _may_be_fields(names) and not any(map(str.isupper, names)):
+        return True
+    return any(field_of(name) and not LIKE_TICKER.fullmatch(name) for name in names)
+
+
+def _may_be_fields(names: Collection[str]) -> bool:
+    quotes = [name for name in names if field_of(name) in QUOTE_FIELDS]
+    return all(map(field_of, names)) and not {*quotes} <= KNOWN_TICKERS
+
+
+def _headings(header: Header) -> Headings | None:
+    headings = headings_of(header, "date")
+    return None if not headings or any(map(_has_tickers, headings.rows)) else headings
+
+
+def _locate_fields(header: Header) -> Header | None:
+    if header.options.columns.keys() & QUOTE_FIELDS:
+        return header if header.has("date") or headings_of(header, "date") else None
+    headings = _headings(header)
+    return headings and fields_row(headings, lambda n: _are_surely_fields(n) or _may_be_fields(n))
+
+
+def _read_fields(header: Header) -> pd.DataFrame:
+    """Under a row of fields, which are one stock's unless another row gives tickers."""
+    if header.options.columns.keys() & QUOTE_FIELDS or not (headings := _headings(header)):
+        return _read_by_row(header)
+    if stacked := stacked_headings(headings, header):
+        columns, field = best_columns(header, stacked)
+        name, stem = next(iter(columns)), header.file_stem
+        # WREN.csv holds WREN, whether it says WREN GY Equity or Wren Holdings.
+        if len(columns) == 1 and " " in name and (stem.isupper() or name.startswith(stem.upper())):
+            columns = {_ticker_of_file(header): columns[name]}
+        return _returns(headings.read(header, columns), _quoted_as(header, field))
+    names = headings.names(header)
+    fields = [name for name in names.values() if field_of(name)]
+    numeric = [names[at] for at in names if any(map(is_number, header.first_cells(at)))]
+    others = [name for name in numeric if name not in fields]
+    if _quote_columns(header) and (len(fields) > 1 or not others):
+        return _read_by_row(header)
+    if not others:
+        raise header.fault(f"no column 'close' among {some(fields)}")
+    quotes = [name for name in fields if field_of(name) in QUOTE_FIELDS]
+    choices: list[Choice] = [{"columns": {"close": (quotes or sorted(others))[0]}}]
+    if fields:
+        choices.insert(int(bool(quotes) and len(others) == 1), {"ignore": fields})
+    ids = header.first_cells(header.names.index(others[0]))
+    if quotes and len(others) == 1 and all(map(str.isdecimal, ids)):
+        choices.insert(0, {"columns": {"ticker": others[0]}})
+    cause = f"the columns {some([*names.values()])} may be several stocks, or one stock's fields"
+    raise UndeclaredError(f"row {header.row + 1}: {cause}", *choices, {"layout": TEMPLATE.name})
+
+
+def _locate_tickers(header: Header) -> Header | None:
+    headings = _headings(header)
+    if not headings or header.options.columns.keys() & QUOTE_FIELDS:
+        return None
+    is_declared = header.options.layout == TEMPLATE.name
+    return (
+        headings.names_row if is_declared or not fields_row(headings, _are_surely_fields) else None
     )
 
 
-# A column a ticker, or a ticker and field.
+def _read_tickers(header: Header) -> pd.DataFrame:
+    """Under a row of tickers, each of which may have its field joined to it."""
+    headings = _headings(header)
+    assert headings
+    if header.names[:1] == [""] and "Weighted Returns" in header.text_above():
+        return _read_french(headings.read_by_names(header))
+    if header.options.layout or not (joined := joined_headings(headings.names(header))):
+        return _returns(headings.read_by_names(header), header.options.quoted_as)
+    columns, field = best_columns(header, joined)
+    if len(columns) == 1 and next(iter(columns)) in VENDOR_PREFIXES:
+        columns = {_ticker_of_file(header): columns.popitem()[1]}
+    quoted_as = _quoted_as(header, field, header.names[min(columns.values())])
+    return _returns(headings.read(header, columns), quoted_as)
 
 
-def _read_wide(header: Header) -> pd.DataFrame:
-    return _read_by_names(wide_table(header, "date", date_column=header.find("date") or 0))
+def _read_french(table: Table) -> pd.DataFrame:
+    """Only the first of Kenneth French's tables, which is weighted by value."""
+    table = table.where(table.row_numbers == table.row_numbers[:1] + np.arange(len(table)))
+    table.header.account.notes[:] = ["read only the first table, of value-weighted returns"]
+    return _returns(table, "percent-returns", FRENCH_MISSING)
 
 
-def _read_by_names(table: Table) -> pd.DataFrame:
-    header, names = table.header, list(table.values)
-    if headings := split_names(names):
-        chosen, field = best_columns(header, headings)
-        if len(chosen) == 1 and next(iter(chosen)) in VENDOR_PREFIXES:
-            chosen = {_ticker_of_file(header): chosen.popitem()[1]}
-        values = {ticker: table.values[names[at]] for ticker, at in chosen.items()}
-        titles = table.titles | {ticker: names[at] for ticker, at in chosen.items()}
-        table = replace(table, values=values, titles=titles)
-        quotes, quoted_as = _column_quotes(table), _quoted_as(header, field, titles[min(chosen)])
-    else:
-        quotes, quoted_as = _column_quotes(table), header.options.quoted_as
-    del table
-    pa.default_memory_pool().release_unused()  # The text is as large as the frame to come.
-    return returns_frame(quotes, quoted_as, header.account.notes)
-
-
-def _column_quotes(table: Table, missing: Iterable[float] = ()) -> Quotes:
+def _returns(table: Table, quoted_as: Quotation, missing: Collection[float] = ()) -> pd.DataFrame:
+    """From a table with a column a ticker."""
     tickers, values = [name.upper() for name in table.values], read_numbers(table)
     refuse_repeated_names(table.header, tickers)
     for mark in missing:
         values[values == mark] = np.nan
-    refuse_volumes(table, values)
-    if 1 < len(tickers) <= MOST_FIELDS:
-        refuse_one_stock(table, values)
-    if (computed := computed_columns(values)).any():
-        names = ", ".join(map(shown, compress(table.values, computed)))
-        table.header.account.notes.append(f"left out {names}: a count, sum or mean, and no stock")
-        values[computed] = np.nan
-    return Quotes.by_column(table, tickers, values)
-
-
-# Several rows of headings, with the dates down the first column.
-
-
-def _first_dated_row(header: Header) -> int:
-    """Counted from 0, and 0 if no row soon below the header starts with a date."""
-    rows = enumerate(header.sheet.head[header.row + 1 :], start=header.row + 1)
-    return next((number for number, row in rows if row and is_date(tidy(row[0]))), 0)
-
-
-def _rows_of_headings(header: Header) -> list[Header]:
-    rows = (replace(header, row=row) for row in range(_first_dated_row(header)))
-    return [row for row in rows if row.named not in ([], [0])]
-
-
-def _label_rank(row: Header) -> int:
-    label = plain(row.title(0))
-    return TICKER_LABELS.index(label) if label in TICKER_LABELS else len(TICKER_LABELS)
-
-
-def _stacked_headings(header: Header) -> dict[int, Heading]:
-    """Each column's heading, if the header is a row of fields and another row has the tickers."""
-    names = {at: header.names[at] for at in header.named if at}
-    fields = [field_of(name) for name in names.values()]
-    if not are_fields(fields) or header.has("ticker") or header.options.columns:
-        return {}
-    # Beside `Date,Open,Close`, a row without a label could as well hold units.
-    needs_tickers = len({*names.values()}) < len(names) or not header.title(0)
-    nearest = sorted(_rows_of_headings(header), key=lambda row: abs(row.row - header.row))
-    for row in sorted(nearest, key=_label_rank):
-        # A ticker stands over each of its fields, or only over the first.
-        cells = pd.Series([row.title(at) or None for at in names], dtype="str").ffill()
-        tickers = cells.fillna("").tolist()
-        is_distinct = all(tickers) and len({*zip(tickers, names.values(), strict=True)}) == len(
-            names
-        )
-        may_be_tickers = needs_tickers and not row.title(0) and [*map(field_of, tickers)] != fields
-        if is_distinct and (_label_rank(row) < len(TICKER_LABELS) or may_be_tickers):
-            return dict(zip(names, zip(tickers, fields, strict=True), strict=True))
-    return {}
-
-
-def _read_stacked(header: Header) -> pd.DataFrame:
-    columns, field = best_columns(header, _stacked_headings(header))
-    if len(columns) == 1:  # WREN.csv holds WREN, whether it says WREN GY Equity or Wren Holdings.
-        ((name, at),) = columns.items()
-        if " " in name and (
-            header.file_stem.isupper() or name.startswith(header.file_stem.upper())
-        ):
-            columns = {_ticker_of_file(header): at}
-    table = read_table(header, {"date": 0}, columns, skip=_first_dated_row(header) - header.row - 1)
-    return returns_frame(_column_quotes(table), _quoted_as(header, field), header.account.notes)
-
-
-def _is_labelled(header: Header) -> bool:
-    """Whether this row best names the tickers, and no row below it heads the dates and columns."""
-    if _label_rank(header) == len(TICKER_LABELS) or header.has("date"):
-        return False
-    rows = _rows_of_headings(header)
-    # A row of names describes the tickers above it, where a row of codes would replace them.
-    first = 0 if plain(header.title(0)) == "name" else header.row
-    full = (row for row in rows if row.row > header.row or len(row.named) >= len(header.named))
-    if any(row.row >= first and row.has("date") for row in full):
-        return False
-    return bool(rows) and min(rows, key=_label_rank).row == header.row
-
-
-def _read_labelled(header: Header) -> pd.DataFrame:
-    skip = _first_dated_row(header) - header.row - 1
-    return _read_by_names(wide_table(header, "date", date_column=0, skip=skip))
+    quotes, notes = Quotes.by_column(table, tickers, values), table.header.account.notes
+    del table, values
+    pa.default_memory_pool().release_unused()  # The text is as large as the frame to come.
+    return returns_frame(quotes, quoted_as, notes)
 
 
 def _read_blocks(header: Header) -> pd.DataFrame:
     """Bloomberg's and Refinitiv's spreadsheet functions give each stock its own dates."""
-    headings, dates = {}, {}
-    for block in blocks_of(header):
-        for at in (at for at in block[1:] if header.names[at]):
-            field, dates[at] = field_of(header.names[at]), block.start
-            is_field = field and name_above(header, block)
-            headings[at] = (
-                (name_above(header, block), field) if is_field else (header.names[at], "close")
-            )
-    columns, field = best_columns(header, headings)
-    chosen = [(ticker, dates[at], at) for ticker, at in columns.items()]
-    return _read_long(blocks_in_turn(header, chosen, "ticker", "date", field))
+    columns, field = best_columns(header, block_headings(header))
+    return _read_by_row(blocks_in_turn(header, columns, "ticker", "date", field))
 
 
-def _read_french(header: Header) -> pd.DataFrame:
-    """Only the first of the file's tables, which is weighted by value."""
-    table = wide_table(header, "date", date_column=0)
-    table = table.where(table.row_numbers == table.row_numbers[:1] + np.arange(len(table)))
-    header.account.notes[:] = ["read only the first table, of value-weighted returns"]
-    quotes = _column_quotes(table, FRENCH_MISSING)
-    return returns_frame(quotes, "percent-returns", header.account.notes)
-
-
-def _is_french(header: Header) -> bool:
-    return header.names[:1] == [""] and "Weighted Returns" in header.text_above()
-
-
-def _wide_if(heads: Callable[[Header], bool]) -> Callable[[Header], bool]:
-    """LOW and OPEN are tickers, but mostly such names are one stock's day without its close."""
-
-    def recognises(header: Header) -> bool:
-        fields = sum(bool(field_of(header.names[at])) for at in header.named)
-        is_one_stock = fields >= 3 and 2 * fields >= len(header.named)
-        is_one_stock |= fields == len(header.named) - 1 > 1
-        return not is_one_stock and not _has_tickers(header) and heads(header)
-
-    return recognises
-
-
-LONG = Layout(
-    name="prices by row",
-    needs=("date",),
-    optional=("ticker", *QUOTE_FIELDS),
-    recognises=lambda header: bool(_quote_columns(header)),
-    read=_read_long,
-)
-WIDE = Layout(
-    name="one column a ticker",
-    needs=("date",),
-    recognises=_wide_if(lambda header: heads_dates(header, "date")),
-    read=_read_wide,
-)
-# The first that fits is taken.
+TEMPLATE = Layout(name="one column a ticker", locate=_locate_tickers, read=_read_tickers)
 LAYOUTS = (
+    TEMPLATE,
+    Layout(name="one column a field", locate=_locate_fields, read=_read_fields),
+    Layout(name="tables side by side", recognises=lambda h: bool(blocks_of(h)), read=_read_blocks),
     Layout(
-        name="tables side by side",
-        recognises=lambda header: bool(blocks_of(header)),
-        read=_read_blocks,
+        name="one row a ticker and day",
+        needs=("ticker",),
+        optional=("date", *QUOTE_FIELDS),
+        recognises=_is_by_row,
+        read=_read_by_row,
     ),
-    Layout(
-        name="rows of tickers and fields",
-        recognises=lambda header: bool(_stacked_headings(header)),
-        read=_read_stacked,
-    ),
-    Layout(name="Kenneth French's daily returns", recognises=_is_french, read=_read_french),
-    LONG,
-    replace(LONG, name="one day's prices", needs=("ticker",), recognises=_is_one_day),
-    replace(LONG, needs=(), recognises=lambda h: heads_unnamed_dates(h) and LONG.recognises(h)),
-    Layout(name="one column a ticker, under a label", recognises=_is_labelled, read=_read_labelled),
-    WIDE,
-    replace(WIDE, needs=(), recognises=_wide_if(heads_unnamed_dates)),
 )

@@ -1,6 +1,5 @@
 """From quotations to the frame of daily log returns, all taken within one file."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -16,6 +15,7 @@ from monitor.sources.cells.numbers import CODES_FOR_NO_VALUE
 from monitor.sources.cells.table import Table, listed
 from monitor.sources.formats.sheet import on_all_cores
 from monitor.sources.options import Quotation
+from monitor.sources.proposals import UndeclaredError, either
 
 DayNumbers = NDArray[np.int32]  # since 1970
 
@@ -103,10 +103,8 @@ def returns_frame(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> pd.
     quotes = _while_listed(quotes, quoted_as, notes)
     days, values = quotes.days, quotes.values
     if quoted_as == "returns" and len(values) > 2 and np.median(np.abs(values[:CHUNK])) > 0.25:
-        raise InputError(
-            "most returns are above 25% a day: give --quoted-as percent-returns if they are per "
-            "cent, or --column adjusted_close=NAME if they are an index"
-        )
+        cause = "most returns are above 25% a day, so they are per cent, or else an index"
+        raise UndeclaredError(cause, {"quoted_as": "percent-returns"})
     first_day, earliest = _earliest_closes(days)
     returns, rounding = np.empty(len(days)), np.empty(len(days), np.float32)
     seconds = np.empty(len(days), np.int64)
@@ -179,14 +177,9 @@ def _sorted(
     order, repeated = order[by_key], np.diff(keys[by_key]) == 0
     for one, other in zip(order[:-1][repeated], order[1:][repeated], strict=True):
         if values[one] != values[other]:
-            advice = "keep one price a day"
-            if column := table.differing_column(rows[one], rows[other]):
-                name = shlex.quote(column)
-                advice = f"give --column ticker={name} for two stocks, or else --only {name}=VALUE"
-            raise InputError(
-                f"rows {rows[one]} and {rows[other]}: {tickers[codes[one]]} has two prices for "
-                f"{_date(days[one])}: {advice}"
-            )
+            cause = f"{tickers[codes[one]]} has two prices for {_date(days[one])}"
+            cause = f"rows {rows[one]} and {rows[other]}: {cause}"
+            raise table.conflict(cause, rows[one], rows[other])
     order = np.delete(order, np.flatnonzero(repeated))
     quotes = Quotes(
         tickers=tickers,
@@ -220,14 +213,22 @@ def _while_listed(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> Quo
         # Returns read as prices have zeros too, but it is their falls that show what they are.
         at = int(np.flatnonzero(wrong)[np.argmax(quotes.values[wrong] < floor)])
         ticker, day, value = quotes.ticker_at(at), quotes.days[at], quotes.values[at]
-        advice = (
-            f"and it must be above {floor} (if these are not {quoted_as}, give --quoted-as)"
-            if value < floor
-            else "between days on which it traded: correct it, or leave the cell empty"
+        cause = (
+            f"row {quotes.row_of(ticker, day)}: {ticker} has a {what} of {value:g} on {_date(day)}"
         )
-        raise InputError(
-            f"row {quotes.row_of(ticker, day)}: {ticker} has a {what} of {value:g} on "
-            f"{_date(day)}, {advice}"
+        if value == floor:
+            raise InputError(
+                f"{cause}, between days on which it traded: correct it, or leave the cell empty"
+            )
+        cause = f"{cause}, and it must be above {floor}"
+        if np.mean(quotes.values < 0) < 0.2 or quoted_as == "percent-returns":
+            raise InputError(f"{cause}: correct it, or leave the cell empty")
+        is_per_cent = quotes.values.min() < -1
+        others = (
+            ["percent-returns"] if is_per_cent else ["returns", "log-returns", "percent-returns"]
+        )
+        raise UndeclaredError(
+            f"{cause}, unless these are no {quoted_as}", *either("quoted_as", *others)
         )
     notes.append(
         f"left out {what}s of {floor} before a listing or after a failure: {low.sum():,}, of "

@@ -1,6 +1,7 @@
 """Series: the templates, surveys' counts of answers, and the exports of publishers."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -8,36 +9,32 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitor.core.arrays import Floats, Integers
-from monitor.sources.cells.dates import MONTHS, is_date, parse_period
+from monitor.sources.cells.dates import MONTHS, parse_period, part_of_year
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import joined_names, renamed
 from monitor.sources.cells.numbers import read_numbers, unit_columns
-from monitor.sources.cells.rows import (
-    YEAR,
-    calendar_columns,
-    part_of_year,
-    read_table,
-    without_numbers,
-)
-from monitor.sources.cells.table import Table, listed
+from monitor.sources.cells.rows import YEAR, calendar_columns, read_table, without_numbers
+from monitor.sources.cells.table import some
 from monitor.sources.layouts import Layout
-from monitor.sources.layouts.fields import closing_column
+from monitor.sources.layouts.fields import (
+    CLOSES,
+    best_columns,
+    block_headings,
+    field_of,
+    fields_row,
+    stacked_headings,
+)
 from monitor.sources.layouts.observations import long_series, wide_series
 from monitor.sources.layouts.wide import (
     blocks_in_turn,
     blocks_of,
-    heads_dates,
-    heads_unnamed_dates,
-    name_above,
-    names_fields,
+    headings_of,
     period_columns,
     period_label,
-    refuse_repeated_names,
     stacked,
-    wide_table,
 )
 from monitor.sources.options import ECB_KEY
+from monitor.sources.proposals import UndeclaredError
 
 ANSWERS = (
     "eased_considerably",
@@ -47,7 +44,6 @@ ANSWERS = (
     "tightened_considerably",
 )
 PORTAL_TITLE = re.compile(rf".*\(({ECB_KEY})\)")
-BOJ_CORNERS = ("series code", "data code", "データコード")
 NOT_DIMENSIONS = re.compile(r"dataflow|structure.*|action|lastupdate")  # in SDMX files
 KEY_TITLES = ("key", "serieskey", "timeserieskey", "timeperiod")  # the last is the BIS's
 NOT_NAMES = re.compile(r"line|units?|scale|description|notes?|source")
@@ -56,39 +52,34 @@ REMARKS = re.compile(r"(obs)?(status|flags?|comments?|(foot)?notes?)")
 EUROSTAT_FLAGS = r" [a-z@]{0,3}$"
 
 
-def _read_long(header: Header) -> pd.DataFrame:
-    keys = header.columns("series", "period", "known_from")
+def _read_by_row(header: Header) -> pd.DataFrame:
+    """A row a value. A column names its series, or SDMX's dimensions do, or else the file does."""
+    keys: dict[str, int | list[int]] = {**header.columns("series", "period", "known_from")}
+    if "series" not in keys and header.has("time_period", "obs_value"):
+        if naming := _naming_columns(header, header.find("time_period") or 0, NOT_DIMENSIONS):
+            keys["series"] = naming
+    elif "series" not in keys:
+        known = {*header.columns("period", "value", "known_from", "realtime_end").values()}
+        known |= {*calendar_columns(header), *unit_columns(header, known), *header.set_aside}
+        others = [header.names[at] for at in header.named if at not in known]
+        if others := [name for name in others if not REMARKS.fullmatch(plain(name))]:
+            cause = f"row {header.row + 1}: no column 'series', though {some(others)} may name them"
+            raise UndeclaredError(cause, {"columns": {"series": others[0]}}, {"ignore": others})
     table = read_table(header, keys, header.columns("value"))
     return long_series(table, read_numbers(table)[0])
 
 
-def _is_one_series(header: Header) -> bool:
-    """Any further column might tell several series apart."""
-    known = {*header.columns("period", "value", "known_from", "realtime_end").values()}
-    known |= {*calendar_columns(header), *unit_columns(header, known), *header.set_aside}
-    return all(at in known or REMARKS.fullmatch(plain(header.names[at])) for at in header.named)
-
-
-def _read_sdmx(header: Header) -> pd.DataFrame:
-    """SDMX puts the dimensions, which identify a series, before the period."""
-    before = header.columns("time_period")["time_period"]
-    return _read_long(_with_series_from(header, before, NOT_DIMENSIONS))
-
-
-def _with_series_from(header: Header, before: int, except_for: re.Pattern[str]) -> Header:
-    """Takes a series' name from its key, or else its codes, or else all columns before `before`.
+def _naming_columns(header: Header, before: int, except_for: re.Pattern[str]) -> list[int]:
+    """The column of a series' key, or else those of its codes, or else all before `before`.
 
     So a name does not depend on which other series a file happens to hold.
     """
-    titles = [header.names[at] for at in header.named if at < before]
-    titles = [title for title in titles if not except_for.fullmatch(plain(title))]
-    keys = [title for title in titles if plain(title) in KEY_TITLES]
-    codes = [title for title in titles if plain(title).endswith("code")]
-    if header.has("series") or not titles:
-        return header
-    return header.with_options(
-        columns={**header.options.columns, "series": tuple(keys[:1] or codes or titles)}
-    )
+    titles = {at: plain(header.names[at]) for at in header.named if at < before}
+    columns = [at for at in titles if not except_for.fullmatch(titles[at])]
+    keys = [at for at in columns if titles[at] in KEY_TITLES]
+    # A merged cell repeats its title over each column that it spans.
+    keys = [at for at in keys if titles[at] == titles[keys[0]] and header.first_cells(at)]
+    return keys or [at for at in columns if titles[at].endswith("code")] or columns
 
 
 def _read_answers(header: Header) -> pd.DataFrame:
@@ -106,50 +97,48 @@ def _read_answers(header: Header) -> pd.DataFrame:
     return frame
 
 
-def _read_wide(header: Header) -> pd.DataFrame:
+def _locate_names(header: Header) -> Header | None:
+    if not (headings := headings_of(header, "period")):
+        return None
+    row = headings.names_row
+    is_by_row = row.has("series", "period") or any(map(_has_years_down, headings.rows))
+    return None if is_by_row else row
+
+
+def _are_fields(names: Collection[str]) -> bool:
+    """Whether they are an index's close and other fields. `Price` alone is a series' name."""
+    is_named = len(names) > 1 or re.search("(?i)close|last", "".join(names))
+    return bool(is_named and all(map(field_of, names)) and {*map(field_of, names)} & {*CLOSES})
+
+
+def _read_by_column(header: Header) -> pd.DataFrame:
+    """A column a series or vintage. An index as a price vendor gives it is one series, not five."""
     if (vintage_end := header.find("realtime_end")) is not None:
         header = header.with_options(ignore=(*header.options.ignore, header.names[vintage_end]))
-    date_column, vintage = header.find("period") or 0, header.columns("known_from")
-    return wide_series(wide_table(header, "period", date_column=date_column, **vintage))
-
-
-def _is_wide(header: Header) -> bool:
-    """`Series ID` above the dates labels the row of names."""
-    is_long = header.has("value") or (header.has("series") and header.has("period"))
-    if not is_long and _has_periods_across(header):  # The BIS heads its keys `Time Period`.
-        return any(map(is_date, header.first_cells(header.find("period") or 0)))
-    return not is_long and not names_fields(header)
+    headings = headings_of(header, "period")
+    assert headings
+    if fields := fields_row(headings, _are_fields):
+        named = stacked_headings(headings, fields) or {
+            at: (header.name_of_file(), field_of(name))
+            for at, name in headings.names(fields).items()
+        }
+        return wide_series(headings.read(fields, best_columns(fields, named)[0]))
+    # The ECB's portal heads a column with the series' title, and its key in brackets.
+    titles = enumerate(map(PORTAL_TITLE.fullmatch, header.names))
+    if (keys := {title[1]: at for at, title in titles if title}) and header.has("time_period"):
+        return wide_series(read_table(header, {"period": header.find("time_period") or 0}, keys))
+    return wide_series(headings.read_by_names(header, **header.columns("known_from")))
 
 
 def _read_blocks(header: Header) -> pd.DataFrame:
-    chosen = []
-    for block in blocks_of(header):
-        names = {header.names[at]: at for at in block[1:] if header.names[at]}
-        column = closing_column(header, names.values())
-        if column := column or next((at for n, at in names.items() if plain(n) == "value"), None):
-            names = {name_above(header, block): column}
-        chosen += [(name, block.start, at) for name, at in names.items()]
-    if not chosen:
-        raise header.fault("there is no column of values beside the dates")
-    return _read_long(blocks_in_turn(header, chosen, *TEMPLATE.needs))
-
-
-def _read_quotes(header: Header) -> pd.DataFrame:
-    """An index as a price vendor gives it is one series, and not five."""
-    close = closing_column(header, header.named) or 0
-    refuse_repeated_names(header, [name for name in header.names if name == header.names[close]])
-    table = read_table(header, {"period": 0}, {"value": close})
-    return long_series(table, read_numbers(table)[0])
+    columns, _ = best_columns(header, block_headings(header))
+    return _read_by_row(blocks_in_turn(header, columns, "series", "period", "value"))
 
 
 def _parts_across(header: Header) -> dict[int, str]:
     """The columns that are a year's months or quarters, each with its part, such as `-Q1`."""
     names = {at: header.names[at] for at in header.named if at}
-    if period_columns(header):
-        return {}
-    months = {
-        at: MONTHS[n] for at, name in names.items() if (n := name.lower().rstrip(".")) in MONTHS
-    }
+    months = {at: MONTHS[n] for at in names if (n := names[at].lower().rstrip(".")) in MONTHS}
     if len(months) >= 3:
         # In a language that shares only some names, the others stand where their months belong.
         before, *others = {at - month for at, month in months.items()}
@@ -166,51 +155,52 @@ def _parts_across(header: Header) -> dict[int, str]:
 
 def _has_years_down(header: Header) -> bool:
     years = header.first_cells(header.find("period") or 0)
-    return any(map(YEAR.fullmatch, years)) and bool(_parts_across(header))
-
-
-def _read_year_by_row(header: Header) -> pd.DataFrame:
-    parts = _parts_across(header)
-    numbers = [int(part[2:]) for part in parts.values()]
-    if numbers not in (sorted(numbers), sorted(numbers)[::-1]):
-        raise header.fault(
-            "the columns do not follow the calendar year, so some belong to another year than "
-            "their row's: give each value a row with its own date"
-        )
-    keys = {**header.columns("series"), "period": header.find("period") or 0}
-    table = read_table(header, keys, {f"{header.names[at]} ({at + 1})": at for at in parts})
-    return _by_year_and_part(table, "part", list(parts.values()))
+    is_candidate = any(map(YEAR.fullmatch, years)) and bool(_parts_across(header))
+    return is_candidate and not period_columns(header)
 
 
 def _has_years_across(header: Header) -> bool:
-    years = [header.names[at] for at in period_columns(header).values()]
     parts = header.first_cells(0)[:4]
-    is_numbered = all(map(str.isdecimal, parts))
-    if not years or not all(map(YEAR.fullmatch, years)) or len(parts) < 3:
+    if len(parts) < 3 or any(part_of_year(p, "q") == p or MONEY.fullmatch(p) for p in parts):
         return False
-    if is_numbered and 0 not in (header.find("month"), header.find("quarter")):
+    if all(map(str.isdecimal, parts)) and 0 not in (header.find("month"), header.find("quarter")):
         return False
-    return all(part_of_year(part, "q") != part and not MONEY.fullmatch(part) for part in parts)
+    years = [header.names[at] for at in period_columns(header).values()]
+    return bool(years) and all(map(YEAR.fullmatch, years))
 
 
-def _read_year_by_column(header: Header) -> pd.DataFrame:
-    years = period_columns(header)
-    table = read_table(header, {"part": 0}, years)
-    mark, cells = "m" if header.find("month") == 0 else "q", table.keys["part"]
-    parts = pa.array(
-        [part_of_year(text, mark) for text in cells.dictionary.to_pylist()], pa.string()
-    )
-    table.keys["part"] = renamed(cells.indices, parts)
-    return _by_year_and_part(table, "period", [header.names[at] for at in years.values()])
-
-
-def _by_year_and_part(table: Table, across: str, labels: list[str]) -> pd.DataFrame:
-    """One key, `period` for the year or `part`, runs down, and the other is `across`."""
-    if others := [repr(table.header.names[at]) for at in table.unread_columns()]:
-        table.header.account.notes.append(f"left out columns {listed(others[:10], len(others))}")
-    long = stacked(table, across, labels)
+def _read_years_by_parts(header: Header) -> pd.DataFrame:
+    """Years run down and their months or quarters across, or the other way round."""
+    if _has_years_across(header):
+        years = period_columns(header)
+        table = read_table(header, {"part": 0}, years)
+        mark, cells = "m" if header.find("month") == 0 else "q", table.keys["part"]
+        texts = [part_of_year(text, mark) for text in cells.dictionary.to_pylist()]
+        table.keys["part"] = renamed(cells.indices, pa.array(texts, pa.string()))
+        long = stacked(table, "period", [header.names[at] for at in years.values()])
+    else:
+        parts = _parts_across(header)
+        numbers = [int(part[2:]) for part in parts.values()]
+        if numbers not in (sorted(numbers), sorted(numbers)[::-1]):
+            raise header.fault(
+                "the columns do not follow the calendar year, so some belong to another year than "
+                "their row's: give each value a row with its own date"
+            )
+        keys = {**header.columns("series"), "period": header.find("period") or 0}
+        table = read_table(header, keys, {f"{header.names[at]} ({at + 1})": at for at in parts})
+        long = stacked(table, "part", list(parts.values()))
+    if header.account.unread:
+        header.account.notes.append(f"left out columns {some(list(header.account.unread))}")
     long.keys["period"] = joined_names([long.keys["period"], long.keys.pop("part")], "")
     return long_series(long, read_numbers(table).reshape(-1))
+
+
+def _locate_periods(header: Header) -> Header | None:
+    if headings_of(header, "period"):
+        return None
+    rows = (replace(header, row=row) for row in range(len(header.sheet.head)))
+    row = next(filter(_has_periods_across, rows), None)
+    return None if row is None or _has_years_across(row) else row
 
 
 def _has_periods_across(header: Header) -> bool:
@@ -230,9 +220,12 @@ def _has_periods_across(header: Header) -> bool:
 
 def _read_periods_across(header: Header) -> pd.DataFrame:
     periods = period_columns(header)
-    header = _with_series_from(header, min(periods.values()), NOT_NAMES)
-    first = min(periods.values()) - 1 if header.names[0].lower() == "line" else 0
-    table = read_table(header, header.columns("series") or {"series": first}, periods)
+    first = min(periods.values())
+    naming = [
+        at for at in _naming_columns(header, first, NOT_NAMES) if not header.names[at].isdecimal()
+    ]
+    label = first - 1 if header.names[0].lower() == "line" else 0
+    table = read_table(header, header.columns("series") or {"series": naming or label}, periods)
     if "\\" in table.titles["series"]:  # Eurostat: `freq,unit,geo\TIME_PERIOD`, then `1.5 p`
         values = table.values.items()
         unflagged = {k: pc.replace_substring_regex(v, EUROSTAT_FLAGS, "") for k, v in values}
@@ -244,109 +237,33 @@ def _read_periods_across(header: Header) -> pd.DataFrame:
     labels = [period_label(header, column) for column in periods.values()]
     written = (parse_period(label, "day-first") for label in labels)
     months = np.array([period.months if period else 0 for period in written])[:, None]
-    numbers = _shortest_periods(table, months, read_numbers(table))
-    # An empty cell under a date still shows the spacing of its series.
-    kept = (~np.isnan(numbers) | (months == 0)).reshape(-1)
-    return long_series(stacked(table, "period", labels).where(kept), numbers.reshape(-1)[kept])
-
-
-def _shortest_periods(table: Table, months: Integers, numbers: Floats) -> Floats:
-    """The IMF sets a series' years, quarters and months side by side."""
+    numbers = read_numbers(table)
+    # The IMF sets a series' years, quarters and months side by side.
     lengths = np.where(np.isnan(numbers), np.inf, months)
     longer = np.isfinite(lengths) & (lengths > lengths.min(axis=0, initial=np.inf))
     if count := int(longer.sum()):
         note = f"read each series at its highest frequency, and left out {count:,} other values"
-        table.header.account.notes.append(note)
-    return np.where(longer, np.nan, numbers)
+        header.account.notes.append(note)
+    # An empty cell under a date still shows the spacing of its series.
+    kept = ((~np.isnan(numbers) & ~longer) | (months == 0)).reshape(-1)
+    return long_series(stacked(table, "period", labels).where(kept), numbers.reshape(-1)[kept])
 
 
-def _read_below_descriptions(header: Header) -> pd.DataFrame:
-    """The header holds series codes, and rows of titles and units come before the first date."""
-    below = header.sheet.head[header.row + 1 :]
-    skip = next((at for at, row in enumerate(below) if row and is_date(row[0])), len(below))
-    return wide_series(wide_table(header, "period", date_column=0, skip=skip))
-
-
-def _holds_codes(header: Header) -> bool:
-    names = [header.names[column] for column in header.named]
-    if len(names) > 1 and header.names[0].lower() in BOJ_CORNERS:
-        return not period_columns(header)
-    return bool(names) and all(re.fullmatch(ECB_KEY, name) for name in names)
-
-
-def _read_ecb_portal(header: Header) -> pd.DataFrame:
-    """The portal heads a column with the series' title, and its key in brackets."""
-    matches = enumerate(map(PORTAL_TITLE.fullmatch, header.names))
-    keys = {match[1]: column for column, match in matches if match}
-    return wide_series(
-        read_table(header, {"period": header.columns("time_period")["time_period"]}, keys)
-    )
-
-
-TEMPLATE = Layout(
-    name="series template",
-    needs=("series", "period", "value"),
-    optional=("known_from",),
-    read=_read_long,
-)
-WIDE = Layout(
-    name="one column a series",
-    needs=("period",),
-    recognises=lambda header: _is_wide(header) and heads_dates(header, "period"),
-    read=_read_wide,
-)
-# The first that fits is taken, so the most particular come first.
 LAYOUTS = (
-    TEMPLATE,
     Layout(
-        name="SDMX, as from the ECB's data service",
-        needs=("time_period", "obs_value"),
-        read=_read_sdmx,
-    ),
-    Layout(
-        name="counts of five answers",
-        needs=("period", *ANSWERS),
-        optional=("series",),
-        read=_read_answers,
-    ),
-    Layout(
-        name="ECB Data Portal",
-        needs=("time_period",),
-        recognises=lambda header: any(map(PORTAL_TITLE.fullmatch, header.names)),
-        read=_read_ecb_portal,
-    ),
-    Layout(
-        name="series codes above rows of description",
-        recognises=_holds_codes,
-        read=_read_below_descriptions,
-    ),
-    Layout(
-        name="tables side by side",
-        recognises=lambda header: bool(blocks_of(header)),
-        read=_read_blocks,
-    ),
-    Layout(
-        name="a row a month or quarter, and a column a year",
-        recognises=_has_years_across,
-        read=_read_year_by_column,
-    ),
-    Layout(
-        name="a row a year, and a column a month or quarter",
-        recognises=_has_years_down,
-        read=_read_year_by_row,
-    ),
-    Layout(
-        name="one series, named after the file",
+        name="one row a value",
         needs=("period", "value"),
-        recognises=_is_one_series,
-        read=_read_long,
+        optional=("series", "known_from"),
+        recognises=lambda header: not blocks_of(header),
+        read=_read_by_row,
     ),
-    WIDE,
-    replace(WIDE, needs=(), recognises=lambda row: _is_wide(row) and heads_unnamed_dates(row)),
-    Layout(name="one instrument's prices", recognises=names_fields, read=_read_quotes),
+    Layout(name="counts of five answers", needs=("period", *ANSWERS), read=_read_answers),
+    Layout(name="one column a series", locate=_locate_names, read=_read_by_column),
+    Layout(name="one column a period", locate=_locate_periods, read=_read_periods_across),
+    Layout(name="tables side by side", recognises=lambda h: bool(blocks_of(h)), read=_read_blocks),
     Layout(
-        name="a row a series, and a column a period",
-        recognises=_has_periods_across,
-        read=_read_periods_across,
+        name="years by months or quarters",
+        recognises=lambda header: _has_years_down(header) or _has_years_across(header),
+        read=_read_years_by_parts,
     ),
 )

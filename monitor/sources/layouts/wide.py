@@ -2,126 +2,198 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitor.sources.cells.dates import is_date
+from monitor.sources.cells.dates import is_date, part_of_year
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import renamed, tidy
 from monitor.sources.cells.numbers import is_number, is_numeric
-from monitor.sources.cells.rows import (
-    FIGURE,
-    NUMBER_LIKE,
-    YEAR,
-    calendar_columns,
-    part_of_year,
-    read_table,
-)
-from monitor.sources.cells.table import Table, listed, shown
-from monitor.sources.layouts.fields import closing_column, field_of
+from monitor.sources.cells.rows import FIGURE, NUMBER_LIKE, YEAR, calendar_columns, read_table
+from monitor.sources.cells.table import Table, some
 
 # What pandas calls an index that it saved and reread, and Datastream a request that failed.
 NO_NAME = re.compile(r"Unnamed: \d+|#ERROR")
 # R, Stata and databases allow no name to start with a digit, and put something before it.
 BEFORE_PERIOD = re.compile(r"(?i)^([xyf_]|(amount|value)[_ ]?)(?=\d{4})")
-# The first cell of a row above the dates tells what the row holds.
-CODE_ROW = re.compile(r"(series|data)?(code|id|key)|mnemonic|ticker|symbol|security|データコード")
-DATE_ROW = re.compile(r".*(date|datum|stichtag|fecha|data|zeit|time|index|obs)")
+# The label of a row above the dates tells what the row holds. The best names come first.
+CODE_ROW = re.compile(r"(series|data)?(code|id|key)|mnemonic|(ticker|symbol)s?|ric|データコード")
+DATE_ROW = re.compile(r".*(date|datum|stichtag|fecha|data|zeit|time|index|obs)s?")
+NAME_ROW = re.compile("security|name")
+LABELS = (CODE_ROW, DATE_ROW, NAME_ROW, re.compile(""), re.compile(".*"))
 DESCRIPTION_ROW = re.compile(
     r"(unit|einheit|currency|frequency|period$|source|transform|factor|decimal|multiplier|scale"
     r"|start|end|last|update|export|download|note|comment|seasonal).*"
 )
 
 
-def heads_dates(header: Header, date: str) -> bool:
-    """Whether dates follow in the date column, at once or under rows of description.
+@dataclass(frozen=True, kw_only=True)
+class Headings:
+    """The rows above a column of dates that could name the columns beside it."""
 
-    A line of export details such as `Date,2024-05-01` has the real header below it.
-    """
-    column = header.find(date) or 0
-    for row, cells in enumerate(header.sheet.head[header.row + 1 :], start=header.row + 1):
-        if column < len(cells) and is_date(tidy(cells[column])):
+    key: str  # our name for the dates
+    date_column: int
+    rows: list[Header]
+    width: int  # how many values the first dated row has
+
+    def label(self, row: Header) -> str:
+        return plain(row.title(self.date_column))
+
+    def rank(self, row: Header) -> int:
+        return next(at for at, label in enumerate(LABELS) if label.fullmatch(self.label(row)))
+
+    def names(self, row: Header) -> dict[int, str]:
+        """A row's names by column, less those of the dates and those that the options set aside."""
+        taken = {self.date_column, *calendar_columns(row)}
+        taken |= {at for at in range(self.date_column) if _counts_rows(row, at)}
+        if row.has(self.key) or row.options.ignore:
+            taken |= row.set_aside
+        named = (at for at in row.named if at not in taken)
+        return {at: row.names[at] for at in named if not NO_NAME.fullmatch(row.names[at])}
+
+    @property
+    def full_rows(self) -> list[Header]:
+        """Those with a name for each value, where a title or a detail of the export has fewer."""
+        counts = (len({*row.named} - {self.date_column}) for row in self.rows)
+        pairs = zip(self.rows, counts, strict=True)
+        return [
+            row for row, count in pairs if count >= self.width or not self.rank(row)
+        ] or self.rows
+
+    @property
+    def names_row(self) -> Header:
+        """The last row that heads the dates, or else the one with the best label."""
+        rows = self.full_rows
+        if dated := [row for row in rows if row.has(self.key)]:
+            codes = (row for row in rows if row.row > dated[-1].row and not self.rank(row))
+            return next(codes, dated[-1]) if self.key == "date" else dated[-1]
+        # Above a table of one column, any `Title,text` would fit, so the nearest is taken.
+        nearest_first = rows[::-1] if self.width == 1 and all(map(self.label, rows)) else rows
+        return min(nearest_first, key=self.rank)
+
+    def read(self, header: Header, values: dict[str, int], **keys: int) -> Table:
+        """The dates, any further `keys`, and those of the `values` that hold numbers."""
+        if not values:
+            raise header.fault("there is no column of values beside the dates")
+        below = header.sheet.head[header.row + 1 :]
+        rows = (replace(header, row=header.row + 1 + at) for at in range(len(below)))
+        skip = next((at for at, row in enumerate(rows) if _holds_data(row, self.date_column)), 0)
+        keys[self.key] = self.date_column
+        skip = 0 if header.has(self.key) and header.row == self.names_row.row else skip
+        return _without_text_columns(read_table(header, keys, values, skip=skip, numeric=True))
+
+    def read_by_names(self, header: Header, **keys: int) -> Table:
+        """Every column of numbers, under its name in that row."""
+        names = {at: name for at, name in self.names(header).items() if at not in keys.values()}
+        refuse_repeated_names(header, [self.key, *keys, *names.values()])
+        for column in range(self.date_column + 1, len(header.names)):
+            if not header.names[column] and is_number(header.cell_below(column)):
+                raise header.fault(f"column {column + 1} has values but no name")
+        return self.read(header, {name: at for at, name in names.items()}, **keys)
+
+
+def headings_of(header: Header, key: str) -> Headings | None:
+    """Those of the header's sheet, if dates run down a column named for them, or else the first."""
+    column, width, dates_named = 0, 1, None
+    rows: list[Header] = []
+    for number in range(len(header.sheet.head)):
+        row = replace(header, row=number)
+        if len(row.named) > 1 and is_date(row.title(column)):
+            width, dates_named = len(row.named) - 1, None
             break
-        if replace(header, row=row).has(date):
-            return False
-    return len(header.named) > 1
-
-
-def heads_unnamed_dates(header: Header) -> bool:
-    """Whether this row names the columns beside a first column of dates, whatever its own name.
-
-    Of several rows that could, one of codes comes first, then one that names the dates.
-    """
-    if header.options.columns or not _could_name_columns(header):
-        return False
-    rows = (replace(header, row=row) for row in range(len(header.sheet.head)))
-    above: list[Header] = []
-    for row in rows:
-        if is_date(row.title(0)) and len(row.names) > 1:
+        if dates_named and _holds_data(row, column):
             break
-        above.append(row)
+        if len(row.named) > 1 and (named := row.find(key)) is not None:
+            column, dates_named = named, row
+        rows.append(row)
     else:
+        rows = rows[: dates_named.row + 1] if dates_named else []
+    if (dates_named and period_columns(dates_named)) or any(map(blocks_of, rows)):
+        return None
+    rows = [row for row in rows if _could_name_columns(row, key, column)]
+    return Headings(key=key, date_column=column, rows=rows, width=width) if rows else None
+
+
+def _could_name_columns(row: Header, key: str, date_column: int) -> bool:
+    names = [row.names[at] for at in row.named if at != date_column]
+    if not names or _holds_data(row, date_column):
         return False
-    if any(map(_holds_data, above[header.row :])):
+    if row.find(key) == date_column:
+        return True
+    is_description = DESCRIPTION_ROW.fullmatch(plain(row.title(date_column)))
+    return not is_description and not (row.row and all(map(is_date, names)))
+
+
+def _holds_data(row: Header, date_column: int) -> bool:
+    """Whether the row has a date, or else numbers beside what may be a mistyped one."""
+    cell = row.title(date_column)
+    is_dated = FIGURE.match(cell) or part_of_year(cell, "q") != cell
+    return is_date(cell) or bool(is_dated and any(map(is_number, row.names[1:])))
+
+
+def _counts_rows(header: Header, column: int) -> bool:
+    cells = header.first_cells(column)
+    counts = ([str(first + at) for at in range(len(cells))] for first in (0, 1))
+    return len(cells) > 2 and cells in counts
+
+
+def _without_text_columns(table: Table) -> Table:
+    """Such as comments. One number among the words makes it a column of numbers, with faults."""
+    numbers = {name: cells for name, cells in table.values.items() if not _is_text(cells)}
+    if not numbers:
+        return table
+    if words := [name for name in table.values if name not in numbers]:
+        table.header.account.notes.append(f"left out columns without numbers: {some(words)}")
+    return replace(table, values=numbers)
+
+
+def _is_text(cells: pa.ChunkedArray) -> bool:
+    if is_numeric(cells) or cells.null_count == len(cells) or str(cells[-1].as_py())[:1].isdigit():
         return False
-    width = max(len(row.named) - bool(row.title(0)), 1)
-    fit = [h for h in above if _could_name_columns(h) and len(h.named) - bool(h.title(0)) >= width]
-    fit = [each for each in fit if not names_fields(each)] or fit
-    for corner in (CODE_ROW, DATE_ROW, re.compile(".*")):
-        if found := [each for each in fit if corner.fullmatch(plain(each.title(0)))]:
-            # Above a table of one column, any `Title,text` would fit.
-            return header.row == found[-1 if width == 1 and found[0].title(0) else 0].row
-    return False
-
-
-def _could_name_columns(header: Header) -> bool:
-    names = [header.names[column] for column in header.named if column]
-    if not names or is_date(header.title(0)) or DESCRIPTION_ROW.fullmatch(plain(header.title(0))):
-        return False
-    return not (header.row and all(map(is_date, names)))
-
-
-def _holds_data(row: Header) -> bool:
-    """As a first row does whose date is mistyped."""
-    return bool(FIGURE.match(row.title(0))) and any(map(is_number, row.names[1:]))
-
-
-def names_fields(header: Header) -> bool:
-    """Whether the columns after the first are fields such as `Close` or `PX_LAST`."""
-    columns = [column for column in header.named if column]
-    if len(columns) == 1 and not re.search("(?i)close|last", header.names[columns[0]]):
-        return False  # `Price` alone is a series' name.
-    is_field = all(field_of(header.names[column]) for column in columns)
-    return is_field and closing_column(header, columns) is not None
-
-
-def wide_table(header: Header, key: str, *, date_column: int, skip: int = 0, **keys: int) -> Table:
-    """The date column as `key`, any further `keys`, and every column of numbers by its name."""
-    keys = {key: date_column, **keys}
-    taken = {*keys.values(), *calendar_columns(header), *header.set_aside}
-    taken |= {column for column in range(date_column) if _counts_rows(header, column)}
-    columns = [
-        column
-        for column in header.named
-        if column not in taken and not NO_NAME.fullmatch(header.names[column])
-    ]
-    if not columns:
-        raise header.fault("there is no column of values beside the dates")
-    names = [header.names[column] for column in columns]
-    refuse_repeated_names(header, [*keys, *names])
-    _refuse_unnamed_values(header, date_column)
-    values = dict(zip(names, columns, strict=True))
-    return _without_text_columns(read_table(header, keys, values, skip=skip, numeric=True))
+    return not pc.any(pc.match_substring_regex(cells.cast(pa.string()), NUMBER_LIKE)).as_py()
 
 
 def refuse_repeated_names(header: Header, names: list[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise header.fault(f"{count} columns are named {name!r}")
+
+
+def blocks_of(header: Header) -> list[range]:
+    """The columns of each table, if several stand side by side with dates of their own."""
+    title = plain(header.title(0))
+    if not DATE_ROW.fullmatch(title) or header.options.columns:
+        return []
+    firsts = [at for at in header.named if plain(re.sub(r"\.\d+$", "", header.names[at])) == title]
+    if len(firsts) < 2 or not any(is_date(header.cell_below(at)) for at in firsts[1:]):
+        return []
+    return [range(start, stop) for start, stop in pairwise([*firsts, len(header.names)])]
+
+
+def blocks_in_turn(header: Header, chosen: dict[str, int], *names: str) -> Header:
+    """Tables that stand side by side, one below the other.
+
+    Args:
+        header: Their row of names.
+        chosen: For each series or ticker, its column of values.
+        names: What to call the columns of names, dates and values.
+    """
+    starts = {at: block.start for block in blocks_of(header) for at in block}
+    sides = [starts[at] for at in chosen.values()], list(chosen.values())
+    read = sorted({*sides[0], *sides[1]})
+    body = header.sheet.body(header.row + 1, read, header.width)
+    cells = dict(zip(read, body.columns, strict=True))
+    columns = [pa.array(list(chosen)).take(np.arange(len(chosen)).repeat(len(body.row_numbers)))]
+    dated = np.zeros(len(columns[0]), bool)  # A shorter table leaves rows that hold nothing.
+    for side in sides:
+        columns.append(pa.concat_arrays([chunk for at in side for chunk in cells[at].chunks]))
+        dated |= np.asarray(pc.match_substring_regex(columns[-1].fill_null(""), NUMBER_LIKE))
+    kept = {name: column.filter(dated) for name, column in zip(names, columns, strict=True)}
+    return header.over(kept, np.tile(body.row_numbers, len(chosen))[dated])
 
 
 def period_columns(header: Header) -> dict[str, int]:
@@ -140,51 +212,6 @@ def period_label(header: Header, column: int) -> str:
     return BEFORE_PERIOD.sub("", name)
 
 
-def blocks_of(header: Header) -> list[range]:
-    """The columns of each table, if several stand side by side with dates of their own."""
-    title = plain(header.title(0))
-    if not DATE_ROW.fullmatch(title.removesuffix("s")) or header.options.columns:
-        return []
-    firsts = [at for at in header.named if plain(re.sub(r"\.\d+$", "", header.names[at])) == title]
-    if len(firsts) < 2 or not any(is_date(header.cell_below(at)) for at in firsts[1:]):
-        return []
-    return [range(start, stop) for start, stop in pairwise([*firsts, len(header.names)])]
-
-
-def blocks_in_turn(header: Header, chosen: list[tuple[str, int, int]], *names: str) -> Header:
-    """Tables that stand side by side, one below the other.
-
-    Args:
-        header: Their row of names.
-        chosen: For each series or ticker, its name, its column of dates and its column of values.
-        names: What to call those three columns.
-    """
-    subjects, dates, values = zip(*chosen, strict=True)
-    refuse_repeated_names(header, list(subjects))
-    read = sorted({*dates, *values})
-    body = header.sheet.body(header.row + 1, read, header.width)
-    cells = dict(zip(read, body.columns, strict=True))
-    columns = [pa.array(subjects).take(np.arange(len(chosen)).repeat(len(body.row_numbers)))]
-    dated = np.zeros(len(columns[0]), bool)  # A shorter table leaves rows that hold nothing.
-    for side in (dates, values):
-        columns.append(pa.concat_arrays([chunk for at in side for chunk in cells[at].chunks]))
-        dated |= np.asarray(pc.match_substring_regex(columns[-1].fill_null(""), NUMBER_LIKE))
-    kept = {name: column.filter(dated) for name, column in zip(names, columns, strict=True)}
-    return header.over(kept, np.tile(body.row_numbers, len(chosen))[dated])
-
-
-def name_above(header: Header, block: range) -> str:
-    """The nearest title over one of several tables that stand side by side."""
-    rows = reversed(header.sheet.head[: header.row])
-    return next((tidy(cell) for row in rows for cell in row[block.start : block.stop] if cell), "")
-
-
-def _counts_rows(header: Header, column: int) -> bool:
-    cells = header.first_cells(column)
-    counts = ([str(first + at) for at in range(len(cells))] for first in (0, 1))
-    return len(cells) > 2 and cells in counts
-
-
 def stacked(table: Table, key: str, labels: list[str]) -> Table:
     """The table's keys once for each label, which becomes a further key. It has no values.
 
@@ -197,33 +224,4 @@ def stacked(table: Table, key: str, labels: list[str]) -> Table:
     keys[key] = renamed(np.arange(len(labels)).repeat(len(table)), pa.array(labels, pa.string()))
     row_numbers = np.tile(table.row_numbers, len(labels))
     titles = {key: key, **table.titles}
-    read = (*table.header.options.ignore, *(table.titles[name] for name in table.values))
-    header = table.header.with_options(ignore=read)
-    return replace(
-        table, header=header, keys=keys, values={}, titles=titles, row_numbers=row_numbers
-    )
-
-
-def _refuse_unnamed_values(header: Header, date_column: int) -> None:
-    for column in range(date_column + 1, len(header.names)):
-        if not header.names[column] and is_number(header.cell_below(column)):
-            raise header.fault(f"column {column + 1} has values but no name")
-
-
-def _without_text_columns(table: Table) -> Table:
-    """Such as comments. One number among the words makes it a column of numbers, with faults."""
-    numbers = {name: cells for name, cells in table.values.items() if not _is_text(cells)}
-    if not numbers:
-        return table
-    if words := [name for name in table.values if name not in numbers]:
-        note = f"left out columns without numbers: {listed([*map(shown, words[:10])], len(words))}"
-        table.header.account.notes.append(note)
-    return replace(table, values=numbers)
-
-
-def _is_text(cells: pa.ChunkedArray) -> bool:
-    if is_numeric(cells):
-        return False
-    if cells.null_count == len(cells) or str(cells[-1].as_py())[:1].isdigit():
-        return False
-    return not pc.any(pc.match_substring_regex(cells.cast(pa.string()), NUMBER_LIKE)).as_py()
+    return replace(table, keys=keys, values={}, titles=titles, row_numbers=row_numbers)
