@@ -156,7 +156,7 @@ def circumstances(alert: "Episode | NoticeAlert") -> str:
     whose size the reading gives in better words.
     """
     said = []
-    if (alert.measure, alert.threshold) != ("level", 0):
+    if alert.value is not None and (alert.measure, alert.threshold) != ("level", 0):
         said.append(against_threshold(alert.indicator, alert.measure, alert.value, alert.threshold))
     if alert.first_period != alert.period and alert.indicator not in OWN_INDICATORS:
         first, last = alert.first_period, alert.period

@@ -13,7 +13,8 @@ from markupsafe import Markup
 from monitor.briefing.blocks import Block
 from monitor.briefing.contents import Briefing, Exhibit
 from monitor.briefing.follow_up import follow_up_sheets
-from monitor.briefing.masking import masked_briefing, names_in
+from monitor.briefing.masking import masked_briefing
+from monitor.briefing.names import names_in
 from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, long_date, numbered, outline
 from monitor.briefing.word import as_docx, stamp_docx
 from monitor.core.exporting import ExportTable, as_workbook

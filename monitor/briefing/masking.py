@@ -1,21 +1,18 @@
-"""A briefing for people who are not to learn of any one bank, and a check of what is added to it.
+"""A briefing for people who are not to learn of any one bank.
 
 Its records are masked before anything is laid out. Free text that could hold a name, such as a
 note on the data or a failed file's name, is left out.
 """
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
-from unicodedata import combining, normalize
 
 import pandas as pd
 
 from monitor.alerts.listing import Alert
 from monitor.briefing.contents import Briefing
 from monitor.charts.figure import Results
-from monitor.core.names import name_key
 from monitor.core.notes import Note
 from monitor.engine.bridge import Bridge
 from monitor.engine.diff import Explanation, SettingChange
@@ -31,18 +28,6 @@ from monitor.overview.masking import (
 )
 
 PUBLIC_KINDS = (Kind.SERIES, Kind.PRICES, Kind.SECTORS)
-
-LONGEST_NAME = 8  # in words
-# Words that many banks' names share, or that a briefing is bound to use. Alone they name none.
-_COMMON = """a american an and asset assets banc banca banco bancorp bancshares bank banking banks
-banque business capital central co commercial community company construction corp corporation
-credit de deposit equity euro european federal financial first for fsb funding group high holding
-holdings home in inc interest international investment it lender lending loan loans ltd market
-mortgage n na national new no of on one our plc private public real sa savings securities security
-state states the this to total trust two u united us we"""
-COMMON_WORDS = frozenset(_COMMON.split())
-_WORD = re.compile(r"[^\W_]+")
-_BETWEEN_SENTENCES = re.compile(r"(?<=\w{4})[.!?]\s|\n\s*\n")
 
 
 def masked_briefing(briefing: Briefing) -> Briefing:
@@ -136,42 +121,3 @@ def _setting(change: SettingChange) -> SettingChange:
     if not within and all(isinstance(value, int | float | None) for value in change[1:]):
         return change
     return SettingChange(name, WITHHELD, WITHHELD)
-
-
-def names_in(text: str, names: Iterable[str]) -> list[str]:
-    """The passages of a text that may be one of some names.
-
-    People shorten a name from its end, so any capitalised start of one counts, but for one common
-    word: "Signature" for Signature Bank, and "Key Bank" for KeyBank National Association.
-    A whole name counts in any case. Spaces, punctuation and accents make no difference.
-    """
-    wholes, starts = set(), set()
-    for name in names:
-        words = _WORD.findall(re.sub(r"(?i)^the ", "", name))
-        if name.isdigit() or not words:
-            continue
-        wholes.add(_key(words))
-        starts |= set(_distinctive_starts(words))
-    found = []
-    for sentence in _BETWEEN_SENTENCES.split(text):
-        spots, reached = list(_WORD.finditer(sentence)), 0
-        for at, first in enumerate(spots):
-            for last in reversed(spots[at : at + LONGEST_NAME]):
-                passage = sentence[first.start() : last.end()]
-                key = _key(_WORD.findall(passage))
-                is_capitalised = not (first[0].islower() or last[0].islower())
-                if last.end() > reached and (key in wholes or (key in starts and is_capitalised)):
-                    found.append(passage)
-                    reached = last.end()
-    return list(dict.fromkeys(found))
-
-
-def _distinctive_starts(words: list[str]) -> Iterator[str]:
-    first = _key(words[:1])
-    is_common = first in COMMON_WORDS or first.isdigit() or len(first) == 1
-    return (_key(words[:count]) for count in range(2 if is_common else 1, len(words) + 1))
-
-
-def _key(words: Iterable[str]) -> str:
-    letters = normalize("NFKD", "".join(words))
-    return name_key("".join(each for each in letters if not combining(each)))

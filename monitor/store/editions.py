@@ -159,13 +159,17 @@ def edition_file(connection: sa.Connection, edition: Edition, file_format: str) 
     return content
 
 
-def names_on_file(connection: sa.Connection) -> set[str]:
-    """Every name under which a bank or a lender has been loaded."""
-    kinds = (Kind.BALANCE_SHEETS, Kind.LOANS, Kind.ENTITIES)
-    query = sa.select(observations.c.subject, observations.c.label).distinct()
-    rows = connection.execute(query.where(observations.c.kind.in_(map(str, kinds))))
-    names = {name for row in rows for name in row}
-    lists = sa.select(observations.c.detail).where(observations.c.kind == str(Kind.ENTITIES))
+def names_on_file(connection: sa.Connection) -> list[str]:
+    """Every name under which a bank or a lender has been loaded, each dataset's largest first."""
+    columns, kinds = observations.c, (Kind.BALANCE_SHEETS, Kind.LOANS, Kind.ENTITIES)
+    size = sa.func.coalesce(sa.func.max(columns.value), 0)
+    rank = sa.func.row_number().over(partition_by=columns["kind", "dataset"], order_by=size.desc())
+    query = sa.select(*columns["subject", "label"]).where(columns.kind.in_(map(str, kinds)))
+    rows = connection.execute(
+        query.group_by(*columns["kind", "dataset", "subject", "label"]).order_by(rank)
+    )
+    names = [name for row in rows for name in row]
+    lists = sa.select(columns.detail).where(columns.kind == str(Kind.ENTITIES))
     for detail in filter(None, connection.scalars(lists)):
-        names |= {alias for _, alias, *_ in json.loads(detail)}
-    return names - {""}
+        names += [alias for _, alias, *_ in json.loads(detail)]
+    return [name for name in dict.fromkeys(names) if name]
