@@ -321,6 +321,8 @@ class Headline:
         is_total: The value is no mean: a joiner adds all of its part, and a leaver takes it away.
         leads: It runs ahead of the filings. While its worry is high, it is told though they are
             overdue.
+        is_decision: A committee decides on it each quarter, so the briefing's first pages give
+            its sentence whatever the worry.
         specialist: One of the papers' own measures: shown after the rest, and no key message.
     """
 
@@ -344,6 +346,7 @@ class Headline:
     weights: str | None = None
     is_total: bool = False
     leads: bool = False
+    is_decision: bool = False
     specialist: bool = False
 
 

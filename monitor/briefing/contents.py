@@ -84,13 +84,23 @@ class Briefing:
     def day(self) -> date:
         return self.moment.date()
 
-    @property
+    @cached_property
     def messages(self) -> list[KeyMessage]:
-        return self.overview.key_messages(self.earlier)
+        day, edition = self.baseline.day, self.baseline.edition
+        since = f"edition {edition}" if edition else f"{day.day} {day:%B}"
+        return self.overview.key_messages(self.earlier, since)
 
     @property
     def name_lists(self) -> list[NameList]:
         return list(_name_lists(self.overview))
+
+    @property
+    def large_banks(self) -> list[tuple[Run, pd.DataFrame]]:
+        """Each system's large banks side by side, as text. They go with the watch lists."""
+        listed = [watched.run for watched in self.watch_lists]
+        shown = (results for results in self.results if results.run in listed)
+        tables = ((one.run, _from_charts(one, "briefing_large_banks")) for one in shown)
+        return [(run, banks) for run, banks in tables if len(banks)]
 
     @cached_property
     def exhibits(self) -> list[Exhibit]:

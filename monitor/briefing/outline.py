@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import date
 from itertools import groupby, pairwise
-from math import floor, isnan, log10
+from math import floor, log10
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,7 +22,14 @@ from monitor.briefing.blocks import (
     TextBlock,
     columns_of,
 )
-from monitor.briefing.contents import Briefing, Exhibit, NameList, WatchList
+from monitor.briefing.contents import Briefing, Exhibit, NameList
+from monitor.briefing.first_pages import (
+    banks_to_look_at,
+    data_through,
+    further_banks,
+    state_of_the_system,
+    with_state,
+)
 from monitor.briefing.follow_up import follow_up_blocks
 from monitor.charts.figure import as_svg
 from monitor.core.names import name_key
@@ -32,7 +39,6 @@ from monitor.overview import board, changes
 from monitor.overview.headlines import Worry
 from monitor.overview.markup import counted
 from monitor.overview.messages import OVERDUE, alert_groups, alert_line, listed
-from monitor.store.runs import Run
 
 TITLE = "Systemic risk briefing"
 CHART_WIDTH = 820
@@ -47,6 +53,7 @@ MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
 class Section(NamedTuple):
     title: str
     blocks: Callable[[Briefing], Iterator[Block]]
+    is_annex: bool = True
 
 
 def outline(briefing: Briefing, commentary: str, sections: Collection[str]) -> list[Block]:
@@ -60,9 +67,12 @@ def outline(briefing: Briefing, commentary: str, sections: Collection[str]) -> l
         blocks.append(TextBlock(briefing.entered_later, quiet=True))
     if "" in parsed:
         blocks += [HeadingBlock("Commentary", level=1), *parsed[""]]
+    annexes = 0
     for name, section in SECTIONS.items():
-        if name in sections and (own := [*parsed.get(name, ()), *section.blocks(briefing)]):
-            blocks += [HeadingBlock(section.title, level=1), *own]
+        if name in sections and (body := [*parsed.get(name, ()), *section.blocks(briefing)]):
+            annexes += section.is_annex
+            title = f"Annex {annexes}. {section.title}" if section.is_annex else section.title
+            blocks += [HeadingBlock(title, level=1, starts_page=annexes == 1), *body]
     return blocks
 
 
@@ -105,7 +115,7 @@ def _readings(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block
         (
             row.worry,
             f"{row.reading.headline.title}\n{row.reading.sentence}",
-            _with_state(f"{row.reading.run.dataset}\n{row.reading.latest.period}", row.state),
+            with_state(f"{row.reading.run.dataset}\n{row.reading.latest.period}", row.state),
             f"{row.reading.level}\n{row.move}".strip(),
         )
         for row in shown
@@ -121,42 +131,12 @@ def _readings(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block
         yield TableBlock(columns_of(columns), rows, [row.shade for row in shown], html)
 
 
-def _with_state(words: str, state: str) -> str:
-    return words if state == "current" else f"{words}, {state}"
-
-
-def _watch_lists(briefing: Briefing) -> Iterator[Block]:
-    for watched in briefing.watch_lists:
-        yield HeadingBlock(watched.run.dataset, _through(briefing, watched.run))
-        yield _watch_table(watched)
-    if briefing.watch_lists:
-        yield TextBlock(
-            "These are the weakest banks on the watch list, and the large ones on it; the page has "
-            "the whole list. Rank 1 is the weakest. A rank says where to look first, and not that "
-            "a bank will fail. The Texas ratio is bad loans and repossessed property, over "
-            "tangible equity and the allowance for losses.",
-            quiet=True,
-        )
-
-
-def _watch_table(watched: WatchList) -> TableBlock:
-    rows = [
-        (
-            f"{bank['rank']:,.0f}\n{_places(bank['change'])}".strip(),
-            f"{bank['name']}\nlarge bank" if bank["large"] else bank["name"],
-            bank["reasons"],
-            "" if isnan(bank["texas_ratio"]) else f"{bank['texas_ratio']:.0%}",
-        )
-        for bank in watched.banks.astype({"change": float}).to_dict("records")
-    ]
-    columns = [("Rank", 1.1), ("Bank", 3.2), ("Why", 6), ("Texas ratio", 1.1, True)]
-    return TableBlock(columns_of(columns), rows)
-
-
-def _places(change: float) -> str:
-    if isnan(change) or not change:
-        return ""
-    return f"{'up' if change > 0 else 'down'} {abs(change):,.0f}"
+def _large_banks(briefing: Briefing) -> Iterator[Block]:
+    for run, banks in briefing.large_banks:
+        columns = [(name, 1, True) for name in banks.columns]
+        columns[0] = (banks.columns[0], 3, False)
+        yield HeadingBlock(run.dataset, data_through(briefing, run))
+        yield TableBlock(columns_of(columns), banks.to_numpy().tolist())
 
 
 def _names(briefing: Briefing) -> Iterator[Block]:
@@ -171,7 +151,7 @@ def _names(briefing: Briefing) -> Iterator[Block]:
     for reading, lists in groupby(wanted, attrgetter("reading")):
         where = f"{reading.run.dataset} · {reading.latest.period}"
         state = briefing.overview.state_of(reading)
-        yield HeadingBlock(reading.headline.title, _with_state(where, state))
+        yield HeadingBlock(reading.headline.title, with_state(where, state))
         # Where all banks are large, the list of the large ones is the list of all.
         tables = list(map(_name_table, lists))
         yield from (
@@ -288,7 +268,7 @@ def _charts(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block]:
     for number, exhibit in numbered(briefing.exhibits):
         run, figure, _ = exhibit
         if exhibit.specialist == specialist:
-            where = f"{run.dataset} · {_through(briefing, run)}"
+            where = f"{run.dataset} · {data_through(briefing, run)}"
             yield HeadingBlock(f"Chart {number}. {figure.title}", where)
             yield ChartBlock(as_svg(figure.chart, CHART_WIDTH), figure.how_to_read)
 
@@ -333,14 +313,12 @@ def _specialists(briefing: Briefing) -> Iterator[Block]:
         yield from blocks
 
 
-def _through(briefing: Briefing, run: Run) -> str:
-    state = next(each.state for each in briefing.overview.freshness if each.run == run.id)
-    return _with_state(f"data through {run.data_through}", state)
-
-
 SECTIONS = {
+    "state": Section("The state of the system", state_of_the_system, is_annex=False),
+    "watch-list": Section("Banks to look at first", banks_to_look_at, is_annex=False),
     "readings": Section("Where things stand", _readings),
-    "watch-list": Section("Banks to look at first", _watch_lists),
+    "further-banks": Section("Further banks to look at", further_banks),
+    "large-banks": Section("The large banks", _large_banks),
     "follow-up": Section("Reporting back", follow_up_blocks),
     "changes": Section("What changed, and why", _changes),
     "names": Section("Who is behind the figures", _names),

@@ -12,6 +12,7 @@ _WORD = re.compile(r"[^\W_]+(?:['’&.][^\W_]+)*")
 _INITIALS = re.compile(r"[B-DF-HJ-NP-TV-XZ]+$|.*[\d.&]|(?:BB|BM|BN|CB|FN|HSB|MB|PN|RB).{0,3}$")
 _ABBREVIATIONS = {"ABN", "AG", "CIT", "II", "III", "ING", "MUFG", "NA", "SA", "UBS", "UMB", "US"}
 _ABBREVIATIONS |= {"BOKF", "FIA", "GE", "GMAC", "ICBC", "TIAA", "UK", "USA", "USAA"}
+_SPELLINGS = {"JPMORGAN": "JPMorgan"}
 _SMALL_WORDS = {"AND", "AT", "DE", "DEL", "DI", "DO", "FOR", "IN", "OF", "THE", "UND"}
 
 
@@ -34,8 +35,10 @@ def without_capitals(name: str) -> str:
 
     def respell(match: re.Match[str]) -> str:
         word = match[0]
-        if word in _SMALL_WORDS and match.start():
+        if word in _SMALL_WORDS and match.start() and match.end() < len(name):
             return word.lower()
+        if word in _SPELLINGS:
+            return _SPELLINGS[word]
         is_short = word in _ABBREVIATIONS or (word == name and len(word) < 5)
         return word if is_short or _INITIALS.match(word) else word.capitalize()
 

@@ -167,6 +167,7 @@ ANALYSIS = Analysis(
             sentence=_guide_sentence,
             fact=_guide_fact,
             precedence=26,
+            is_decision=True,
             unit=Unit.PERCENT,
             decimals=2,
             worry=WorryScale.of_rule(
