@@ -18,6 +18,7 @@ from tests.service.helpers import (
     fetch,
     for_a_while,
     known,
+    release_credit,
     release_debts,
     release_filings,
     release_returns,
@@ -43,6 +44,7 @@ def release_news(publishers):
     release_filings(publishers, "2020Q4")
     release_returns(publishers, date(2021, 1, 4), date(2021, 1, 29))
     release_debts(publishers, 2020)
+    release_credit(publishers, "2019Q3", "2020Q3")
 
 
 @pytest.mark.parametrize("publisher", PUBLISHERS)

@@ -35,7 +35,7 @@ def show_dataset(own: list[RuleRecord], book: Rulebook) -> None:
             f"Changed since this backtest: {', '.join(changed)}. Run “monitor backtest” again.",
             "warning",
         )
-    for note in longest.notes:
+    for note in dict.fromkeys(note for record in own for note in record.notes):
         page.note(note)
     lines = [
         {"rule": record.title, "verdict": ""}

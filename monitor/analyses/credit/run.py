@@ -33,7 +33,7 @@ def compute(request: Request[CreditSettings]) -> Result:
     moves = measures.gap_moves(ratio, table["gap"], _by_quarter(pool, series.credit, ratio.index))
 
     rows, latest = IndicatorRows("credit"), str(ratio.index[-1])
-    for name in table:
+    for name in table.columns:
         rows.add_many(name, "", table.index.astype("str"), table[name].to_numpy())
     for part in moves:
         rows.add_many("gap_move", part, moves.index.astype("str"), moves[part].to_numpy())
