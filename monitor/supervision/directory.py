@@ -94,7 +94,7 @@ def with_fates(results: Results) -> pd.DataFrame:
             return MERGED, f"Merged into {banks['name'].get(buyer, buyer)}"
         if last_filing == results.run.data_through:
             return OPEN, ""
-        return STOPPED, f"No filing since {last_filing}, and no failure or merger is on record"
+        return STOPPED, f"It last filed for {last_filing}, and no failure or merger is on record"
 
     fates = [*map(fate_of, banks.index, banks["last_filing"], banks["buyer"])]
     described = pd.DataFrame(fates, banks.index, ["fate", "fate_in_words"])

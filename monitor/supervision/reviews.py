@@ -267,6 +267,6 @@ def record_step(
         figures=figures,
     )
     with database.writing() as connection:
-        record_action(connection, user, Action.REVIEW, f"a bank of {dataset}", now)
+        record_action(connection, user, Action.REVIEW, f"bank {bank} of {dataset}: {status}", now)
         add_step(connection, step)
     return step

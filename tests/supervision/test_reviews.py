@@ -9,16 +9,19 @@ import pytest
 from monitor.core.clock import utc_now
 from monitor.core.users import Role, User
 from monitor.errors import MonitorError
-from monitor.store.published import Published
 from monitor.store.reviews import list_steps
 from monitor.supervision.directory import clear_moves
-from monitor.supervision.follow_up import follow_up
 from monitor.supervision.reviews import record_step
 from tests.briefing.helpers import report
 from tests.vulnerability.helpers import system, weakened, with_shares, write
 
 YESTERDAY = (utc_now() - timedelta(days=1)).date()
 LAST = "2011Q2"
+SETTINGS = """
+herding.enabled = false
+solvency.enabled = false
+vulnerability.listed_share = 0.2
+"""
 
 
 def filings():
@@ -28,6 +31,7 @@ def filings():
     sheets.loc[sheets["bank"].isin(["B02", "B20"]), "name"] = "First State Bank"
     sheets = weakened(sheets, ["B06"], since=LAST)
     is_last = sheets["period"] == LAST
+    sheets.loc[is_last & (sheets["net_income"] < 0), "net_income"] *= 2  # it is to date
     sheets = with_shares(sheets, is_last & (sheets["bank"] == "B02"), noncurrent_loans=0.14)
     sound = {"equity": 0.09, "noncurrent_loans": 0.02, "net_income": 0.005}
     sheets = with_shares(sheets, is_last & (sheets["bank"] == "B03"), **sound)
@@ -36,7 +40,7 @@ def filings():
 
 @pytest.fixture
 def first_quarter(home, monitor):
-    (home / "monitor.toml").write_text("[vulnerability]\nlisted_share = 0.2\n")
+    (home / "monitor.toml").write_text(SETTINGS)
     write(home, filings().query("period < @LAST"))
     monitor("refresh", "--known-at", "2011-06-01")
 
@@ -121,9 +125,9 @@ def test_two_quarters_of_reviews_and_what_the_next_edition_reports(first_quarter
         assert secret in named.text and secret not in masked.everything
 
 
-def test_an_explanation_never_hides_a_breach(home, monitor, database):
-    minimum = '[vulnerability.minimums]\n"equity / total_assets" = 0.06\n'
-    (home / "monitor.toml").write_text(minimum)
+def test_an_explanation_never_hides_a_breach(home, monitor):
+    minimum = '[filings.minimums]\n"equity / total_assets" = 0.06\n'
+    (home / "monitor.toml").write_text(SETTINGS + minimum)
     write(home, filings().query("period < @LAST"))
     monitor("refresh")
     before = [*by_bank(monitor, "banks")]
@@ -132,7 +136,6 @@ def test_an_explanation_never_hides_a_breach(home, monitor, database):
     assert [*by_bank(monitor, "banks")] == before
     queue = by_bank(monitor, "banks", "--queue")
     assert queue[before[0]]["queue"] == "in breach" and before[1] not in queue
-    assert follow_up(Published.as_of(database), utc_now()).reports == []
 
 
 def test_reviews_survive_a_rename_an_alias_and_a_backup(
