@@ -17,11 +17,7 @@ from tests.vulnerability.helpers import system, weakened, with_shares, write
 
 YESTERDAY = (utc_now() - timedelta(days=1)).date()
 LAST = "2011Q2"
-SETTINGS = """
-herding.enabled = false
-solvency.enabled = false
-vulnerability.listed_share = 0.2
-"""
+SETTINGS = "vulnerability.listed_share = 0.2\n"
 
 
 def filings():
