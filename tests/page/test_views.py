@@ -217,13 +217,26 @@ def test_what_a_reader_writes_outlasts_a_colleagues_draft_and_approval(home, mon
         box.fill("Mine.")
         reader.tab.get_by_role("textbox", name="Your name").fill("Ann")
         monitor("editions", "draft", "--sections", "")
-        reader.act(reader.button("Save draft").click)
+        reader.button("Save draft").click(click_count=2, delay=150)
         reader.button("Approve").wait_for()
         assert [each["commentary"] for each in listed(monitor, "editions")] == ["", "Mine."]
         box.fill("Second thoughts.")
+        reader.act(box.blur)
+        reader.go_to("Alerts")
+        reader.go_to("Briefings")
+        assert box.input_value() == "Second thoughts."
+
+        newer = write(home / "newer.md", "Newer.")
+        monitor("editions", "draft", "--revise", 2, "--commentary", newer, "--by", "Cy")
+        reader.act(reader.button("Save draft").click)
+        assert shows(reader, "Cy saved edition 2 again") and box.input_value() == "Newer."
+        assert shows(reader, "what you wrote was not saved: Second thoughts.")
+        assert listed(monitor, "editions")[1]["commentary"] == "Newer."
+
+        box.fill("Third thoughts.")
         monitor("editions", "approve", 2)
         reader.act(reader.button("Save draft").click)
-        assert shows(reader, "what you wrote was not saved: Second thoughts.")
+        assert shows(reader, "what you wrote was not saved: Third thoughts.")
 
 
 @pytest.mark.skipif(not os.environ.get("MONITOR_TEST_THOROUGH"), reason="takes minutes")
