@@ -244,7 +244,8 @@ def test_waiting_mail_is_retried_by_its_own_job_and_not_at_every_poll(
 def test_the_briefing_goes_on_its_date_or_after_an_outage_but_not_at_a_first_start(
     database, configure, mail
 ):
-    configure("briefing", "prices", more='briefing_to = "committee@example.org"')
+    more = 'briefing_to = "committee@example.org"\nbriefing_needs_approval = false'
+    configure("briefing", "prices", more=more)
     timeline = Timeline(database)
 
     def briefings(**later):
@@ -257,8 +258,8 @@ def test_the_briefing_goes_on_its_date_or_after_an_outage_but_not_at_a_first_sta
     assert briefings(days=64) == ["Edition 2: Systemic risk briefing, 2021Q2"]
 
 
-def test_a_scheduled_edition_can_be_made_to_wait_for_approval(database, configure, mail, monitor):
-    more = 'briefing_to = "committee@example.org"\nbriefing_needs_approval = true'
+def test_a_scheduled_edition_waits_for_approval(database, configure, mail, monitor):
+    more = 'briefing_to = "committee@example.org"'
     configure("briefing", "prices", more=more)
     timeline = Timeline(database)
     timeline.round()
