@@ -122,9 +122,10 @@ def rates(system):
     for title, seen in (("half 0", half == 0), ("half 1", half == 1), ("all", half < 2)):
         weights = held[seen] ** 0.5
         durations, _ = nnls(RISE * shares[seen] * weights[:, None], lost[seen] / weights)
-        expected = (RISE * held * (shares @ durations))[~seen].sum()
-        print(f"Durations fitted on {title}: {durations.round(1)}", end="")
-        print(f"; on the rest {expected / 1e6:.0f} billion for {lost[~seen].sum() / 1e6:.0f}")
+        scored = seen if seen.all() else ~seen
+        expected = (RISE * held * (shares @ durations))[scored].sum()
+        print(f"Durations fitted on {title}: {durations.round(1)}; at {scored.sum()} companies")
+        print(f"  {expected / 1e6:.0f} billion for {lost[scored].sum() / 1e6:.0f}")
     outcome = apply(Scenario(rate_rise=RISE), before)
     print(f"As built: {outcome['securities_losses'].sum() / 1e6:.0f} billion, at all filers")
 

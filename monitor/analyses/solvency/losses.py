@@ -62,9 +62,9 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
     banks.update(causes, earnings=earnings, securities_sold=-realised, tax=-tax)
     banks.update(loan_losses=loan_losses, securities_losses=securities_losses, runs_dry=runs_dry)
     banks["capital_after"] = books["capital"] + change
-    banks["economic_capital_after"] = (
-        books["economic_capital"] + change + realised - securities_losses
-    )
+    at_market = earnings - loan_losses - securities_losses
+    at_market -= scenario.tax_rate * at_market.clip(0)
+    banks["economic_capital_after"] = books["economic_capital"] + at_market
     spare = {}  # capital above each minimum, before the scenario
     for ratio in (ratio for ratio in (LEVERAGE, *RISK_RATIOS) if ratio in books):
         divisor, minimum = books[f"{ratio}_divisor"], books[f"{ratio}_minimum"]

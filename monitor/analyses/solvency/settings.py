@@ -34,11 +34,13 @@ ScenarioName = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
 
 class Spread(Frozen):
+    """By default that of the bigger US banks in 2008 to 2010, whose mean is close to 1."""
+
     median: float = Field(
-        default=1.0, gt=0, description="The median bank's loan losses, over those at the rates."
+        default=0.84, gt=0, description="The median bank's loan losses, over those at the rates."
     )
     one_in_ten: float = Field(
-        default=2.0, gt=0, description="The multiple that one bank in ten exceeds."
+        default=1.6, gt=0, description="The multiple that one bank in ten exceeds."
     )
     tilts: dict[RiskSign, Annotated[float, Field(ge=0, le=100)]] = Field(
         default={},

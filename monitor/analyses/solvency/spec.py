@@ -23,7 +23,8 @@ from monitor.kinds import Kind
 
 BANKS, SHARE, SECURITIES = "banks", "share of assets", "securities"
 FAILED_BANK = "vulnerability.failed_bank"
-WORRY = WorryScale(bands=(0.01, 0.05, 0.15))  # round figures, set before any history was seen
+# Set so that a crisis like that of 2008 is a raised worry in a minority of US years since 1995.
+WORRY = WorryScale(bands=(0.05, 0.125, 0.2))
 _COARSE = {
     LOANS: "loans are not filed by kind, so an American mix is assumed",
     RATES: "fair values are not filed, so losses that securities already carry are left out",
