@@ -86,24 +86,15 @@ def waterfall(banks: BankColumns, title: str = "From capital now to capital afte
             "colour": [palette.GREY, *colours, palette.GREY],
         }
     )
-    # Written out, since Altair's classes take longer to build than a lever may take to answer.
-    bars = {
-        "mark": {"type": "bar", "height": 14},
-        "encoding": {
-            "y": {"field": "step", "type": "nominal", "sort": None, "title": None},
-            "x": {
-                "field": "start",
-                "type": "quantitative",
-                "title": "share of assets",
-                "axis": amount_axis(".1%").to_dict(validate=False),
-            },
-            "x2": {"field": "end"},
-            "color": {"field": "colour", "type": "nominal", "scale": None},
-            "tooltip": [{"field": "step"}, {"field": "share of assets", "format": ".2%"}],
-        },
-    }
     minimum = float(banks[f"{LEVERAGE}_minimum"][0])
-    rule = {"mark": {"type": "rule", "strokeDash": [4, 4]}, "encoding": {"x": {"datum": minimum}}}
+    bars = alt.Chart(mark={"type": "bar", "height": 14}).encode(
+        alt.Y("step:N", sort=None, title=None),
+        alt.X("start:Q", title="share of assets", axis=amount_axis(".1%")),
+        alt.X2("end"),
+        alt.Color("colour:N", scale=None),
+        tooltip=["step:N", alt.Tooltip("share of assets:Q", format=".2%")],
+    )
+    rule = alt.Chart(mark={"type": "rule", "strokeDash": [4, 4]}).encode(x=alt.datum(minimum))
     return Figure(
         title=title,
         chart=alt.LayerChart(data=table, layer=[bars, rule], height=alt.Step(BAR_STEP)),

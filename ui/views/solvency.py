@@ -58,6 +58,10 @@ def moved_scenario() -> Scenario:
     return Scenario(**terms | {"title": "", "source": f"Levers moved from {name}."})
 
 
+def amount(thousands: float) -> str:
+    return money(thousands) if thousands else "none"
+
+
 def show_totals(totals: Totals) -> None:
     currency = "".join(results.values("solvency.loan_losses")["label"][:1])
     page.show_stats(
@@ -71,10 +75,14 @@ def show_totals(totals: Totals) -> None:
                 f"{totals.fewest_breaches:,} to {totals.most_breaches:,} of "
                 f"{totals.banks_tested:,}, with {totals.breach_assets:.1%} of assets",
             ),
-            page.Stat("Loan losses", money(totals.loan_losses), currency),
-            page.Stat("Losses on securities", money(totals.securities_losses), "sold or not"),
-            page.Stat("Capital needed", money(totals.shortfall), "to meet every minimum"),
-            page.Stat("Banks that run dry", f"{totals.banks_run_dry:,}", "of liquid assets"),
+            page.Stat("Loan losses", amount(totals.loan_losses), currency),
+            page.Stat("Losses on securities", amount(totals.securities_losses), "sold or not"),
+            page.Stat("Capital needed", amount(totals.shortfall), "to meet every minimum"),
+            page.Stat(
+                "Banks under water",
+                f"{totals.banks_under_water:,}",
+                f"and {totals.banks_run_dry:,} out of liquid assets",
+            ),
         ]
     )
 
@@ -115,7 +123,9 @@ def levers() -> None:
     totals = st.container()
     left, right = st.columns([2, 3], gap="large")
     with left, st.container(gap=None):
-        hint = " Those of bigger banks move by as many points." * bool(declared.bigger_banks)
+        hint = " Bigger banks have other rates, which move by as many points." * bool(
+            declared.bigger_banks
+        )
         page.caption("Levers", f"The share of each kind of loan that is lost.{hint}", None)
         scenario = moved_scenario()
     if not (banks := apply(scenario, books)).count:
