@@ -14,11 +14,24 @@ SETTINGS = SolvencySettings()
 
 # The bank that docs/methods/solvency.md works by hand.
 BY_HAND = {
-    **{"bank": "A", "period": "2007Q4", "total_assets": 1000, "equity": 80, "tier_1_capital": 80},
-    **{"gross_loans": 600, "construction_loans": 200, "home_loans": 300, "business_loans": 0},
-    **{"commercial_property_loans": 0, "multifamily_loans": 0, "consumer_loans": 0},
-    **{"cash": 50, "securities": 300, "deposits": 900, "uninsured_deposits": 360},
-    **{"net_income": 8, "provisions": 2},
+    "bank": "A",
+    "period": "2007Q4",
+    "total_assets": 1000,
+    "equity": 80,
+    "tier_1_capital": 80,
+    "gross_loans": 600,
+    "construction_loans": 200,
+    "home_loans": 300,
+    "business_loans": 0,
+    "commercial_property_loans": 0,
+    "multifamily_loans": 0,
+    "consumer_loans": 0,
+    "cash": 50,
+    "securities": 300,
+    "deposits": 900,
+    "uninsured_deposits": 360,
+    "net_income": 8,
+    "provisions": 2,
 }
 
 

@@ -10,6 +10,7 @@ import pytest
 from tests.page import browsing
 from tests.vulnerability.helpers import crowded, system, with_shares, write
 
+SOLD = {"home_loans": 0.0, "commercial_property_loans": 0.0}
 MINE = "[solvency.scenarios.mine.loss_rates]\nconstruction_loans = 0.5\n"
 
 
@@ -26,7 +27,7 @@ def builders(length=13):
     """Banks that crowd into construction, of which one has bet its capital on it."""
     sheets = crowded(system(12, length))
     bet = sheets["bank"] == "B03"
-    return with_shares(sheets, bet, construction_loans=0.6, home_loans=0.0, equity=0.06).round()
+    return with_shares(sheets, bet, construction_loans=0.4, equity=0.05, **SOLD).round()
 
 
 def test_a_refresh_prices_the_crowd_and_a_scenario_of_ones_own(monitor, home):
@@ -60,7 +61,7 @@ def test_few_items_never_give_a_calm_message(monitor, home):
     write(home, sheets[[*kept, "real_estate_and_business_loans"]])
     monitor("refresh")
     message = str(third_message(monitor))
-    for words in ("very roughly", "an American mix is assumed", "It is not judged"):
+    for words in ("very roughly", "an American mix is assumed", "covers only 0% of assets"):
         assert words in message
     assert len(exported(monitor, "bank_not_tested")) == 12
     assert "rates-and-run" not in exported(monitor, "expected_breaches").index
@@ -69,7 +70,7 @@ def test_few_items_never_give_a_calm_message(monitor, home):
 def test_a_large_bank_that_stops_passing_alerts_once_and_its_absence_is_no_cure(monitor, home):
     sheets = system(12, 12, assets=1e8)
     thin = (sheets["bank"] == "B05") & (sheets["period"] >= "2011Q2")
-    sheets = with_shares(sheets, thin, equity=0.035, construction_loans=0.3).round()
+    sheets = with_shares(sheets, thin, equity=0.035, construction_loans=0.3, **SOLD).round()
     sheets = sheets[~(thin & (sheets["period"] == "2012Q3"))]
 
     def load(since, until):

@@ -19,6 +19,7 @@ results = page.open_analysis(
     lead="What a scenario would cost, and who would fall below the minimum. It is no forecast.",
     dataset="Banking system",
 )
+page.finding(results)
 scenarios = charts.settings_of(results).scenarios
 with page.controls():
     name = page.choose("Scenario", list(scenarios), key="scenario")
