@@ -86,7 +86,10 @@ def restated_once(explanations: Sequence[Explanation]) -> list[Explanation]:
 
 
 def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
-    if bridge.change is None or not (bridge.before and bridge.after):
+    if not (bridge.before and bridge.after) or bridge.headline.unit is Unit.LABEL:
+        return
+    if bridge.change is None:
+        yield "The causes are withheld."
         return
     written = partial(moved, headline=bridge.headline)
     causes = [

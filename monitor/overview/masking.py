@@ -218,7 +218,7 @@ class MaskedStatus(HeadlineStatus):
         return self.whole._has_lapsed(at)
 
     def _coverage_gap(self, period: str) -> str:
-        return self.whole._coverage_gap(period) and f"the figure for {period} covers under half"
+        return self.whole._coverage_gap(period) and f"the figure for {period} covers too little"
 
     def _facts(self, row: Value) -> Facts:
         """The whole run's facts, so that what is withheld is never taken to be missing."""
@@ -263,9 +263,11 @@ def _count_of(episodes: list[Episode]) -> Episode:
     """One alert in place of those of a rule on single banks. A user's title may name a bank."""
     latest = max(episodes, key=lambda episode: episode.period)
     noun, period = registry.part_name_of(latest.indicator), latest.period
+    depth = registry.indicators()[latest.indicator].subject.count("/")
+    count = len({episode.subject.split("/", depth)[-1] for episode in episodes})
     default = default_rules(f"monitor.analyses.{latest.analysis}").get(latest.rule)
     return replace(
-        _without_figures(latest, f"It concerns {counted(len(episodes), noun)}, up to {period}."),
+        _without_figures(latest, f"It concerns {counted(count, noun)}, up to {period}."),
         rule=latest.rule if default else WITHHELD,
         title=default["title"] if default else f"A rule on single {noun}s",
         subject="",
