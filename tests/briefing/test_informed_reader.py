@@ -5,7 +5,6 @@ The reader uses the files and the filings alone, and none of the monitor's code.
 
 import os
 import re
-import shutil
 from collections import defaultdict
 from io import BytesIO
 from itertools import combinations
@@ -135,7 +134,8 @@ def test_twenty_banks(monitor, home):
 def test_thirty_years_of_american_banks(monitor, home, shared_data):
     source, inbox = shared_data / "long-history/inbox/balance-sheets/fdic", home / "inbox"
     (folder := inbox / "balance-sheets/fdic").mkdir(parents=True)
-    shutil.copyfile(source / "failures.csv", folder / "failures.csv")
+    failures = pd.read_csv(source / "failures.csv")
+    failures[failures["date"] < "2025-12-15"].to_csv(folder / "failures.csv", index=False)
     raw = pd.read_parquet(source / "filings.parquet")
     period = pd.to_datetime(raw["REPDTE"]).dt.to_period("Q").astype(str)
     raw[period < "2025Q4"].to_parquet(folder / "filings.parquet")
@@ -147,7 +147,6 @@ def test_thirty_years_of_american_banks(monitor, home, shared_data):
     names = {"CERT": "bank", "ASSET": "total_assets", "EQ": "equity", "NCLNLS": "noncurrent_loans"}
     filings = raw[[*names]].rename(columns=names).assign(period=period)
     filings["in_distress"] = (bad > cover) | raw["RBCT1J"].between(1, 0.03 * raw["ASSET"])
-    failed = set(pd.read_csv(source / "failures.csv")["bank"])
-    assert matched_exactly(editions, filings[period >= "2025Q2"]) - failed == set()
+    assert matched_exactly(editions, filings[period >= "2025Q2"]) <= set(failures["bank"])
     shown = distress_shown(editions)
     assert len(shown) > 100 and given_away(shown, [filings, filings]) == []
