@@ -120,7 +120,8 @@ def draft(
             awaited=awaited,
         )
         for other in editions.list_editions(connection) if once else ():
-            if other != replacing and _contents(other) == _contents(edition):
+            is_new = replacing is None or (other.id == replacing.id and other != replacing)
+            if is_new and _contents(other) == _contents(edition):
                 return other
         if replacing:
             _check_unchanged(connection, replacing)

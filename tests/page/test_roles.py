@@ -166,10 +166,7 @@ def test_each_role_in_a_browser_by_address_download_and_button(
     assert not offers("Save draft") and closed_views() == every_view - {"", "editions", "data"}
     assert "Retire loans d?" in person.open("data?section=Datasets").confirm("Retire")
     content = person.download(person.open("data?section=Log").button("CSV").first)[1]
-    assert {row["did"] for row in csv.DictReader(content.decode().splitlines())} == {
-        "retire",
-        "run",
-    }
+    assert {row["did"] for row in csv.DictReader(content.decode().splitlines())} == {"retire"}
 
     log = csv.DictReader(monitor("log", "--format", "csv").stdout.splitlines())
     assert [(re.sub("@.*", "", r["name"]), r["action"]) for r in log if r["via"] == "page"] == [

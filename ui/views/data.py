@@ -230,14 +230,11 @@ def show_backups() -> None:
 
 
 def show_log() -> None:
-    """Analysts' actions name banks and alerts, so an operator sees only operators' actions."""
-    user = page.user()
     with database.reading() as connection:
-        entries = [
-            entry
-            for entry in reversed(list_actions(connection))
-            if stood(entry.done_at) and user.has(Role.ANALYST, Action(entry.action).role)
-        ]
+        entries = [entry for entry in reversed(list_actions(connection)) if stood(entry.done_at)]
+    if not page.user().has(Role.ANALYST):  # a review or a typed command may name a bank
+        shown = {action.value for action in Action if action.role is Role.OPERATOR} - {Action.RUN}
+        entries = [entry for entry in entries if entry.action in shown]
     page.show_table(
         pd.DataFrame(entries, columns=["when", "who", "via", "did", "to"]),
         title="Who did what, newest first",

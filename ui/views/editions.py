@@ -64,7 +64,7 @@ def ask_choices(saved: DraftChoices, key: str) -> DraftChoices:
 
     def ask_text(label: str, name: str, **options: Any) -> str:
         box = f"text-{key}-{name}"
-        return st.text_area(label, written.get(name, ""), key=box, **kept, **options)
+        return str(st.text_area(label, written.get(name, ""), key=box, **kept, **options))
 
     hint = "Markdown: **bold**, *italics*, and lists that begin with - or 1."
     typed = {"": ask_text("Commentary", "", help=hint)}
@@ -222,7 +222,9 @@ for edition in stored:
 for number, typed in unsaved.items():
     page.note(f"Edition {number} changed meanwhile, so what you wrote was not saved:", "warning")
     st.code(typed, language=None, wrap_lines=True)
-    st.button("Dismiss", f"dismiss-{number}", on_click=unsaved.pop, args=(number, None))
+    if st.button("Dismiss", f"dismiss-{number}"):
+        del unsaved[number]
+        st.rerun()
 if is_analyst and not (stored or page.published().runs):
     page.stop_empty()
 page.finding(state_in_words(stored))
