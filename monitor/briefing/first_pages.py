@@ -24,7 +24,7 @@ from monitor.overview.board import MOST_YEARS
 from monitor.overview.headlines import HeadlineStatus, Worry
 from monitor.store.runs import Run
 
-MOST_BANKS, MOST_LARGE_BANKS = 10, 4  # on the two pages; the rest follow in an annex
+MOST_BANKS, MOST_LARGE_BANKS = 8, 3  # on the two pages; the rest follow in an annex
 CHART_WIDTH, CHART_HEIGHT = 235, 120
 _COLOURS = {Worry.RAISED: palette.ORANGE, Worry.HIGH: palette.RED}
 
@@ -33,15 +33,16 @@ def state_of_the_system(briefing: Briefing) -> Iterator[Block]:
     """The newest system's table, a chart for each key message, and what is to be decided."""
     overview = briefing.overview
     for system in state.system_states(overview)[:1]:
+        unknown = "", system.unknown, "", "", "", ""
         columns = zip(state.COLUMNS, (1.2, 4, 1.2, 1.8, 2.2, 1), strict=True)
         yield TableBlock(
             columns_of([(name, width, at > 1) for at, (name, width) in enumerate(columns)]),
-            [system.texts(row) for row in system.rows],
+            [*map(system.texts, system.rows), *([unknown] if system.unknown else [])],
             [row.shade for row in system.rows],
             state.state_table(system, briefing.day),
         )
         where = f"{system.run.dataset}, {data_through(briefing, system.run)}."
-        yield TextBlock(f"{state.HOW_TO_READ} {system.unknown} Source: {where}", quiet=True)
+        yield TextBlock(f"{state.HOW_TO_READ} Source: {where}", quiet=True)
     told = {message.question: message.reading for message in briefing.messages}
     charts = [
         _history_chart(reading)
@@ -122,7 +123,7 @@ def _history_chart(reading: HeadlineStatus) -> alt.Chart:
     bars["colour"] = [_COLOURS.get(worry or Worry.LOW, palette.GREY) for worry in reading.worries]
     bars["start"], bars["end"] = period_starts(bars["period"]), period_ends(bars["period"])
     bars = bars[bars["end"] > bars["end"].max() - pd.DateOffset(years=MOST_YEARS)].dropna()
-    is_share = reading.headline.unit in (Unit.PERCENT, Unit.POINTS)
+    ticks = "~%" if reading.headline.unit in (Unit.PERCENT, Unit.POINTS) else ",~r"
     title = alt.Title(reading.headline.title, subtitle=reading.run.dataset, limit=CHART_WIDTH + 30)
     return (
         alt.Chart(bars, title=title, width=CHART_WIDTH, height=CHART_HEIGHT)
@@ -130,9 +131,7 @@ def _history_chart(reading: HeadlineStatus) -> alt.Chart:
         .encode(
             alt.X("start:T", title=None, axis=alt.Axis(tickCount=4)),
             alt.X2("end:T"),
-            alt.Y(
-                "value:Q", title=None, axis=alt.Axis(tickCount=4, format="~%" if is_share else "~s")
-            ),
+            alt.Y("value:Q", title=None, axis=alt.Axis(tickCount=4, format=ticks)),
             alt.Y2(datum=0),
             alt.Fill("colour:N", scale=None),
             alt.Stroke("colour:N", scale=None),

@@ -32,6 +32,7 @@ from monitor.briefing.first_pages import (
 )
 from monitor.briefing.follow_up import follow_up_blocks
 from monitor.charts.figure import as_svg
+from monitor.charts.vulnerability import HOW_TO_COMPARE
 from monitor.core.names import name_key
 from monitor.engine.diff import Explanation
 from monitor.errors import MonitorError
@@ -137,6 +138,7 @@ def _large_banks(briefing: Briefing) -> Iterator[Block]:
         columns[0] = (banks.columns[0], 3, False)
         yield HeadingBlock(run.dataset, data_through(briefing, run))
         yield TableBlock(columns_of(columns), banks.to_numpy().tolist())
+        yield TextBlock(HOW_TO_COMPARE, quiet=True)
 
 
 def _names(briefing: Briefing) -> Iterator[Block]:

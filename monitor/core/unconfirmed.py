@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 
+from monitor.core.names import without_capitals
 from monitor.core.notes import Note, Topic
 
 MOST_TOLD = 3
@@ -34,7 +35,7 @@ _WITH_FIGURE = {
 
 def unconfirmed_filing(bank: str, name: str, period: str, signs: Mapping[Sign, float]) -> Note:
     """The note on a held filing, given the figure of each sign that it shows."""
-    title = bank if name in ("", bank) else f"{name} ({bank})"
+    title = bank if name in ("", bank) else f"{without_capitals(name)} ({bank})"
     shown = ", ".join(_WITH_FIGURE[sign].format(figure) for sign, figure in signs.items())
     figures = {"subject": bank, "period": period, "signs": list(signs)}
     words = f"{title}, {period}: {shown} (unconfirmed)."

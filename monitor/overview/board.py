@@ -58,7 +58,7 @@ class YearSpan:
     @property
     def ticks(self) -> list[tuple[int, float]]:
         years = range(self.first_year, self.last_year + 1)
-        step = 5 if len(years) > 14 else 2 if len(years) > 7 else 1
+        step = 5 if len(years) > 10 else 2 if len(years) > 5 else 1
         places = [(year, self.place(date(year, 1, 1))) for year in years if year % step == 0]
         return [(year, place) for year, place in places if place <= LAST_ROOM_FOR_A_YEAR]
 
@@ -127,12 +127,13 @@ class BoardRow:
     def move(self) -> str:
         """The arrow and its amount. A headline that is itself a change says the amount once."""
         reading = self.reading
+        limit = " with absent banks" if reading.is_move_limited else ""
         if reading.direction is None:
-            return ""
+            return limit and f"no better{limit}"
         if reading.direction == "flat":
-            return "no clear change"
+            return f"no clear change{limit}"
         arrow = ARROWS[reading.direction]
-        return arrow if reading.move == reading.level else f"{arrow} {reading.move}"
+        return arrow if reading.move == reading.level else f"{arrow} {reading.move}{limit}"
 
     @property
     def rank(self) -> str:

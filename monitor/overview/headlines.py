@@ -105,15 +105,13 @@ class HeadlineStatus:
         if self._has_lapsed(len(self.history) - 1):
             yield YEAR_RAN_OUT
         if self._is_masked_by_absence:
-            outcome = "only that move is shown" if self.change else "no improvement is shown"
-            if self.worry is not None and self._is_kept(-1):
-                outcome = f"the worry stays {self.worry.name.lower()}"
+            assert self.worry is not None
             companion = evidence.with_absent(self.headline.subject, period)
             level = level_of(self.headline, self.latest._replace(value=companion))
             figure = "no better" if companion is None else level
             yield (
                 f"With {evidence.who_is_absent(period, self._absentees)} counted at their last "
-                f"filings, the figure is {figure}, so {outcome}."
+                f"filings, the figure is {figure}, so the worry stays {self.worry.name.lower()}."
             )
         if gap := self._coverage_gap(period):
             outcome = "It is not judged" if self.worry is None else "The worry cannot fall"
@@ -121,15 +119,17 @@ class HeadlineStatus:
 
     @cached_property
     def _is_masked_by_absence(self) -> bool:
-        """Whether the latest worry or arrow would be better but for the absent banks."""
-        if self._coverage_gap(self.latest.period) and self.worry in (None, self._own_worries[-1]):
-            return False
-        is_kept = self._is_kept(-1) and self._worry_with_absent(len(self.history) - 1) is not None
-        own, left = (
+        """Whether the latest worry would be lower but for the absent banks."""
+        return self._is_kept(-1) and self._worry_with_absent(len(self.history) - 1) is not None
+
+    @property
+    def is_move_limited(self) -> bool:
+        """Whether the absent banks take back some of the improvement in the published figure."""
+        published, left = (
             self.headline.unit.change(change or 0.0, self.headline.decimals)
             for change in (self._own_change, self._change_with_absent)
         )
-        return is_kept or own != left
+        return published != left
 
     @cached_property
     def _absentees(self) -> list[Absentee]:
@@ -149,7 +149,7 @@ class HeadlineStatus:
 
     @property
     def absent(self) -> list[Part]:
-        """The absent banks to name, where they keep the worry or the arrow from improving."""
+        """The absent banks to name, where they keep the worry from falling."""
         named = self._absentees[:MOST_NAMED] if self._is_masked_by_absence else []
         return [absentee.part for absentee in named]
 
