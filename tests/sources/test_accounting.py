@@ -342,7 +342,8 @@ def test_a_column_that_is_computed_from_the_prices_is_no_stock(load, added):
     table = prices.assign(**{name: computed[name] for name in added})
     result = load(table.to_csv(float_format="%.2f"), Kind.PRICES)
     assert set(result.frame["ticker"]) == set(prices)
-    assert all(name.upper() in " ".join(result.notes) for name in added)
+    said = " ".join([*result.notes, *result.understood]).upper()
+    assert all(f"'{name.upper()}'" in said for name in added)
 
 
 def test_the_total_of_three_banks_is_no_bank(load):

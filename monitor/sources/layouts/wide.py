@@ -49,7 +49,9 @@ class Headings:
     def names(self, row: Header) -> dict[int, str]:
         """A row's names by column, less those of the dates and those that the options set aside."""
         taken = {self.date_column, *calendar_columns(row)}
-        taken |= {at for at in range(self.date_column) if _counts_rows(row, at)}
+        # A series may be a trend, but no price is.
+        before = len(row.names) if self.key == "date" else self.date_column
+        taken |= {at for at in range(before) if _counts_rows(row, at, self.date_column)}
         if row.has(self.key) or row.options.ignore:
             taken |= row.set_aside
         named = (at for at in row.named if at not in taken)
@@ -135,10 +137,12 @@ def _holds_data(row: Header, date_column: int) -> bool:
     return is_date(cell) or bool(is_dated and any(map(is_number, row.names[1:])))
 
 
-def _counts_rows(header: Header, column: int) -> bool:
-    cells = header.first_cells(column)
-    counts = ([str(first + at) for at in range(len(cells))] for first in (0, 1))
-    return len(cells) > 2 and cells in counts
+def _counts_rows(header: Header, column: int, date_column: int) -> bool:
+    if header.cell_below(column) not in ("0", "1"):
+        return False
+    cells, first = header.first_cells(column), int(header.cell_below(column))
+    is_long = len(cells) >= (3 if column < date_column else 10)
+    return is_long and cells == [str(first + at) for at in range(len(cells))]
 
 
 def _without_text_columns(table: Table) -> Table:
