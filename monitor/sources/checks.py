@@ -137,9 +137,9 @@ def check_loan_totals(data: Inspection) -> None:
         if doubtful.any():
             open_questions[party] = list(names.categories[doubtful])
         data.leave_out(party, list(names.categories[sure]), "of totals")
-        if party == "borrower" and sure.any():
-            if lost := len(others.categories) - data.frame["lender"].nunique():
-                data.notes.append(f"left out {lost:,} of the lenders, which give only totals")
+        lost = len(others.categories) - data.frame[other].nunique() if sure.any() else 0
+        if lost and party == "borrower":
+            data.notes.append(f"left out {lost:,} of the lenders, which give only totals")
     if open_questions:
         raise question(open_questions, data.confidential)
 

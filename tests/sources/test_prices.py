@@ -87,7 +87,7 @@ def test_layouts_of_prices_agree(load, text):
         "RI,MC",
         "JPM,TRI,LOW",
         "TRI,LOW",
-        "NAV",
+        "TRI",
         "JPM,LAST,OPEN,BID,RET",
     ],
 )

@@ -82,7 +82,8 @@ def stacked_headings(headings: Headings, header: Header) -> dict[int, Heading]:
         cells = pd.Series([row.title(at) or None for at in names], dtype="str").ffill()
         tickers = cells.fillna("").tolist()
         is_distinct = len({*zip(tickers, names.values(), strict=True)}) == len(names)
-        may_be_tickers = needs_tickers and not DESCRIPTION_ROW.fullmatch(label)
+        names_series = headings.key == "period" and row.row < header.row and not label
+        may_be_tickers = (needs_tickers or names_series) and not DESCRIPTION_ROW.fullmatch(label)
         may_be_tickers &= [*map(field_of, tickers)] != fields
         is_labelled = CODE_ROW.fullmatch(label) or NAME_ROW.fullmatch(label)
         if (

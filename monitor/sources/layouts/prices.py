@@ -37,8 +37,8 @@ from monitor.sources.proposals import Choice, UndeclaredError
 PER_CENT = re.compile("(?i)%|pct|percent|day_to_day")
 MAY_BE_ADJUSTED = re.compile("(?<!un)adj|ret(?!x)")
 VENDOR_PREFIXES = ("TR", "IQ", "P", "FG", "CF")  # Refinitiv's, Capital IQ's and FactSet's
-LIKE_TICKER = re.compile("[A-Z]{1,4}|[a-z]{1,4}")
-KNOWN_TICKERS = {"TRI", "RI", "NAV"}  # which are also names of a close
+LIKE_TICKER = re.compile("(?!PRC)[A-Z]{1,4}|[a-z]{1,4}")  # PRC is CRSP's close
+KNOWN_TICKERS = {"TRI", "RI"}  # which also name a total-return index
 DAY_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)(?!\d)")
 PRICE = re.compile(r"\d+[.,]\d*[1-9]\d*")
 FRENCH_MISSING = (-99.99, -999)
@@ -178,7 +178,8 @@ def _read_fields(header: Header) -> pd.DataFrame:
     fields = [name for name in names.values() if field_of(name)]
     numeric = [names[at] for at in names if any(map(is_number, header.first_cells(at)))]
     others = [name for name in numeric if name not in fields]
-    if _quote_columns(header) and (len(fields) > 1 or not others):
+    is_one_stock = not others or (len(fields) > 1 and not all(len(name) <= 4 for name in fields))
+    if is_one_stock and _quote_columns(header):
         return _read_by_row(header)
     if not others:
         raise header.fault(f"no column 'close' among {some(fields)}")
@@ -186,8 +187,8 @@ def _read_fields(header: Header) -> pd.DataFrame:
     choices: list[Choice] = [{"columns": {"close": (quotes or sorted(others))[0]}}]
     if fields:
         choices.insert(int(bool(quotes) and len(others) == 1), {"ignore": fields})
-    ids = header.first_cells(header.names.index(others[0]))
-    if quotes and len(others) == 1 and all(map(str.isdecimal, ids)):
+    is_id = header.cell_below(header.names.index(others[0])).isdecimal()
+    if is_id and numeric[:2] == [others[0], *quotes[:1]]:
         choices.insert(0, {"columns": {"ticker": others[0]}})
     cause = f"the columns {some([*names.values()])} may be several stocks, or one stock's fields"
     raise UndeclaredError(f"row {header.row + 1}: {cause}", *choices, {"layout": TEMPLATE.name})
