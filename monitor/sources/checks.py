@@ -20,7 +20,7 @@ from monitor.sources.cells.numbers import is_number
 from monitor.sources.cells.rows import FLAG, STRUCK_OUT
 from monitor.sources.cells.table import some
 from monitor.sources.layouts import ReadResult
-from monitor.sources.options import THOUSANDS_IN, ReadOptions
+from monitor.sources.options import ReadOptions
 from monitor.sources.proposals import UndeclaredError, either
 from monitor.sources.totals import EXACT, MAY_BE_TOTAL, TOTAL, Parts, find_totals, question
 
@@ -34,6 +34,7 @@ NO = re.compile(r"(?i)(0(\.0)?|no?|f(alse)?)?")
 COSTS = ("interest_expense", "other_expense", "provisions")
 INCOME = ("interest_income", "other_expense", "net_income")  # the steadiest first
 SIDES = {"other_assets": ASSET_CATEGORIES, "other_liabilities": FUNDING_CATEGORIES}
+THOUSANDS_IN = {"units": 1e-3, "thousands": 1.0, "millions": 1e3, "billions": 1e6}
 FEWEST_DAYS = 10
 FEWEST_BANKS = 3
 
@@ -230,7 +231,7 @@ def check_income_year(data: Inspection) -> None:
     The median bank's income, from period to period, is set against each way of counting a year.
     """
     filed = data.frame.filter(INCOME).dropna(axis="columns", how="all").columns
-    if filed.empty or "scenario" in data.frame or data.options.income_year:
+    if filed.empty or "scenario" in data.frame or getattr(data.options, "income_year", None):
         return
     income = data.frame.pivot(index="period", columns="bank", values=filed[0])
     income = income.loc[sorted(income.index, key=last_day)]
