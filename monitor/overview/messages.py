@@ -88,8 +88,7 @@ class Overview:
 
     def state_of(self, reading: HeadlineStatus) -> str:
         """That of its dataset. A figure of the banks' state that is no longer filed is overdue."""
-        is_behind = reading.latest.period < (reading.run.data_through or "")
-        if is_behind and reading.headline.question is Question.NOW:
+        if _is_no_longer_filed(reading):
             return "overdue"
         return next(each.state for each in self.freshness if each.run == reading.run.id)
 
@@ -184,6 +183,13 @@ class Overview:
         scaled = [reading for reading in recent if reading.headline.worry]
         unjudged = [reading for reading in scaled if reading.worry is None]
         judged = [reading for reading in scaled if reading.worry is not None]
+        unjudged += [
+            reading
+            for reading in self.readings
+            if reading.headline.question is question
+            and _is_no_longer_filed(reading)
+            and reading not in recent
+        ]
         if not judged:
             yield "It is too early to judge."
             yield "No headline has enough comparable data to say how worrying it is."
@@ -320,6 +326,11 @@ def key_of(reading: HeadlineStatus) -> tuple[str, str, str]:
 def _end(reading: HeadlineStatus) -> date:
     through = None if _leads(reading) else reading.run.data_through
     return periods.last_day(through or reading.latest.period)
+
+
+def _is_no_longer_filed(reading: HeadlineStatus) -> bool:
+    is_behind = reading.latest.period < (reading.run.data_through or "")
+    return is_behind and reading.headline.question is Question.NOW
 
 
 def _leads(reading: HeadlineStatus) -> bool:

@@ -32,6 +32,7 @@ from tests.herding.helpers import TO_WHOLESALE, shifted, system
 CASES = int(os.environ.get("MONITOR_TEST_ABSENCES", "20"))
 CASES_A_SYSTEM = 10
 ANALYSES = ("herding", "vulnerability")
+MINIMUMS = {"(equity - noncurrent_loans) / total_assets": 0.02}  # most weak banks are below it
 BEFORE, NEWEST = "2012Q4", "2013Q1"
 MOMENT = datetime(2013, 6, 1, tzinfo=UTC)
 DEFAULT_RULES = rulebook(Settings(home=Path())).rules.values()
@@ -143,7 +144,7 @@ class Computed:
             request = Request(
                 dataset="",
                 inputs=Case(frames),
-                settings=registry.analysis(name).settings(),
+                settings=registry.analysis(name).settings(minimums=MINIMUMS),
                 executor=executor,
                 signals_only=True,
             )
