@@ -61,7 +61,7 @@ def queue() -> None:
 def directory() -> None:
     with page.controls():
         period = page.choose_period(ranked_periods(results))
-        name = st.text_input("Name or id", key="name", bind="query-params", width=220)
+        name = st.text_input("Name or id", key="name", bind="query-params", width=200)
         banks = with_reviews(page.directory(results, period), reviews)
         options = {
             "place": sorted(set(banks["place"])),
@@ -70,12 +70,13 @@ def directory() -> None:
             "review": [NO_REVIEW, *STATUSES, LAPSED],
         }
         chosen = {
-            key: page.choose(capitalised(key), [ANY, *filter(None, texts)], key=key, width=150)
+            key: page.choose(capitalised(key), [ANY, *filter(None, texts)], key=key, width=140)
             for key, texts in options.items()
         }
         headings = {ANY: ANY} | {column: heading for column, (heading, _) in FIGURES.items()}
-        figure = page.choose("Figure", [*headings], key="figure", names=headings.get, width=170)
-        limits = [limit(figure, "Above"), limit(figure, "Below")]
+        with st.container(horizontal=True, width="content"):
+            figure = page.choose("Figure", [*headings], key="figure", names=headings.get, width=160)
+            limits = [limit(figure, "Above"), limit(figure, "Below")]
     chosen = {column: text for column, text in chosen.items() if text != ANY}
     # A bank that is looked for by name may be long gone.
     shown = matching(banks if name.strip() else banks[banks["filed"]], name, chosen, *limits)
@@ -99,7 +100,7 @@ def directory() -> None:
 def limit(figure: str, side: str) -> dict[str, float]:
     if figure == ANY:
         return {}
-    typed = st.number_input(side, value=None, key=side.lower(), bind="query-params", width=110)
+    typed = st.number_input(side, value=None, key=side.lower(), bind="query-params", width=90)
     return {} if typed is None else {figure: typed / FIGURES[figure][1]}
 
 
