@@ -8,11 +8,15 @@ from monitor.core.exporting import ExportTable
 from monitor.filings.ratios import capitalised
 from monitor.overview.markup import counted
 from monitor.overview.messages import listed
-from monitor.supervision.directory import FAILED
+from monitor.supervision.directory import FAILED, HELD
 from monitor.supervision.follow_up import LITTLE_CHANGED, NO_NEWS, FollowUp, ReportBack
 from monitor.supervision.reviews import Review
 
-_VERBS = {NO_NEWS: "had no newer filing", LITTLE_CHANGED: "changed little"}
+_VERBS = {
+    HELD: "had a filing held as a possible slip",
+    NO_NEWS: "had no newer filing",
+    LITTLE_CHANGED: "changed little",
+}
 
 
 def summary(follow_up: FollowUp) -> Iterator[str]:

@@ -57,7 +57,7 @@ def banks(
         str | None, Option(help="A class such as 'large' or '1 to 10 billion'.")
     ] = None,
     fate: Annotated[
-        Literal["open", "failed", "merged", "stopped filing"] | None,
+        Literal["open", "failed", "merged", "held", "stopped filing"] | None,
         Option(help="What has become of it since."),
     ] = None,
     review: Annotated[

@@ -9,10 +9,12 @@ from monitor.charts.figure import Results
 from monitor.charts.vulnerability import ranked_banks, ranked_periods, tables_of
 from monitor.core.names import name_key, without_accents
 from monitor.filings.ratios import RATIOS
+from monitor.kinds import Kind
+from monitor.store.loads import holds
 from monitor.store.published import Published
 
 MAIN_RATIOS = ("capital", "bad_loans", "texas_ratio", "return_on_assets", "liquid_assets")
-OPEN, FAILED, MERGED, STOPPED = FATES = ("open", "failed", "merged", "stopped filing")
+OPEN, FAILED, MERGED, HELD, STOPPED = FATES = ("open", "failed", "merged", "held", "stopped filing")
 
 # The move by which each ratio is clearly worse. These are round figures, set by judgement.
 WORSE_BY = {
@@ -86,6 +88,10 @@ def with_fates(results: Results) -> pd.DataFrame:
     banks = stored.reindex(columns=_TEXTS, fill_value="").rename(columns={"period": "last_filing"})
     days = results.table("failures").groupby("bank")["date"].max()
     failed = {bank: f"Failed on {day.day} {day:%B %Y}" for bank, day in days.items()}
+    with results.database.reading() as connection:
+        loads = holds(connection, results.run.known_at)
+    own = (Kind.BALANCE_SHEETS, results.dataset)
+    held = {bank for load in loads if (load.kind, load.dataset) == own for bank in load.subjects}
 
     def fate_of(bank: str, last_filing: str, buyer: str) -> tuple[str, str]:
         if bank in failed:
@@ -94,6 +100,8 @@ def with_fates(results: Results) -> pd.DataFrame:
             return MERGED, f"Merged into {banks['name'].get(buyer, buyer)}"
         if last_filing == results.run.data_through:
             return OPEN, ""
+        if bank in held:
+            return HELD, f"Held as a possible slip, so its last filing in force is {last_filing}"
         return STOPPED, f"It last filed for {last_filing}, and no failure or merger is on record"
 
     fates = [*map(fate_of, banks.index, banks["last_filing"], banks["buyer"])]

@@ -15,6 +15,7 @@ from monitor.store.published import Published
 from monitor.store.runs import get_run
 from monitor.supervision.directory import (
     FAILED,
+    HELD,
     MERGED,
     OPEN,
     STOPPED,
@@ -27,7 +28,7 @@ from monitor.supervision.reviews import Review, reviews_at
 
 WORSENED, NO_NEWS, LITTLE_CHANGED = "worsened", "no newer filing", "little changed"
 IMPROVED, RECOVERED = "improved", "recovered"
-OUTCOMES = (FAILED, WORSENED, STOPPED, NO_NEWS, LITTLE_CHANGED, IMPROVED, RECOVERED, MERGED)
+OUTCOMES = (FAILED, WORSENED, HELD, STOPPED, NO_NEWS, LITTLE_CHANGED, IMPROVED, RECOVERED, MERGED)
 
 
 class Outcome(NamedTuple):

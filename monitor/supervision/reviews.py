@@ -16,7 +16,7 @@ from monitor.store.actions import record_action
 from monitor.store.alerts import Episode
 from monitor.store.database import Database
 from monitor.store.reviews import Step, add_step, list_steps
-from monitor.supervision.directory import OPEN, Directory, clear_moves
+from monitor.supervision.directory import HELD, OPEN, STOPPED, Directory, clear_moves
 
 STATUSES = ("open", "explained", "escalated", "closed")
 UNDER_WAY = ("open", "escalated")
@@ -31,7 +31,7 @@ BREACH, OVERDUE, WORSE, NEW, NOT_REVIEWED, GONE = QUEUE = (
     "worse since its review",
     "new on the list",
     "not reviewed",
-    "gone, review not closed",
+    "absent or gone",
 )
 
 
@@ -153,7 +153,8 @@ def queue_of(directory: Directory, reviews: Sequence[Review]) -> pd.DataFrame:
     """
     own = {r.bank: r for r in reviews if r.dataset == directory.dataset}
     banks = with_reviews(directory, reviews)
-    banks = banks[banks["listed"] | banks.index.isin(own)]
+    is_missed = banks["was_listed"] & banks["fate"].isin([HELD, STOPPED])
+    banks = banks[banks["listed"] | is_missed | banks.index.isin(own)]
     reasons, details = [], []
     for bank, row in banks.to_dict("index").items():
         review = own.get(str(bank))
@@ -166,6 +167,8 @@ def queue_of(directory: Directory, reviews: Sequence[Review]) -> pd.DataFrame:
 
 def _reason_to_queue(bank: Mapping[Any, Any], review: Review | None, period: str) -> str | None:
     is_open = bank["fate"] == OPEN
+    if review is None and not is_open:
+        return GONE
     if review is None:
         return BREACH if bank["breach"] else NOT_REVIEWED if bank["was_listed"] else NEW
     step = review.latest

@@ -102,7 +102,7 @@ def test_two_quarters_of_reviews_and_what_the_next_edition_reports(first_quarter
         ("B04", "overdue"),
         ("B02", "worse since its review"),
         ("B06", "new on the list"),
-        ("B01", "gone, review not closed"),
+        ("B01", "absent or gone"),
     ]
     banks, reviews = by_bank(monitor, "banks"), by_bank(monitor, "reviews")
     assert [banks[id]["review"] for id in ("B02", "B05", "B10")] == ["lapsed", "explained", "open"]
@@ -119,6 +119,16 @@ def test_two_quarters_of_reviews_and_what_the_next_edition_reports(first_quarter
     assert reported == ["B01", "B02", "B05", "B03", "B04"]
     for secret in ("<b>Capital plan</b> refused.", "Sale awaited.", "from 9.0% to 14%", "B02"):
         assert secret in named.text and secret not in masked.everything
+
+
+def test_a_listed_bank_that_is_held_or_missing_stays_in_the_queue(first_quarter, home, monitor):
+    last = filings().query("period == @LAST")
+    last.loc[last["bank"] == "B05", "core_deposits"] //= 10
+    write(home, last, "next.csv")
+    monitor("refresh")
+    queue = by_bank(monitor, "banks", "--queue")
+    absent = {id: bank["fate"] for id, bank in queue.items() if bank["queue"] == "absent or gone"}
+    assert absent == {"B01": "stopped filing", "B04": "stopped filing", "B05": "held"}
 
 
 def test_an_explanation_never_hides_a_breach(home, monitor):
