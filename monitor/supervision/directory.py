@@ -144,6 +144,8 @@ def clear_moves(then: Figures, now: Figures, *, worse: bool) -> Iterator[str]:
     for name in (name for name in WORSE_BY if name in then and name in now):
         move, ratio = now[name] - then[name], RATIOS[name]
         is_clear = round(abs(move), 6) >= max(abs(WORSE_BY[name]), LEAST_MOVE * abs(then[name]))
+        # Profits that are only smaller are no weakness.
+        is_clear &= name != "return_on_assets" or min(then[name], now[name]) < 0
         if is_clear and (move * WORSE_BY[name] > 0) == worse:
             before, after = ratio.written(then[name]), ratio.written(now[name])
             yield f"{ratio.title} from {before} to {after} {ratio.of}"

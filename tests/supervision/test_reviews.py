@@ -182,6 +182,7 @@ def test_a_step_that_is_unclear_or_not_allowed_is_refused(first_quarter, monitor
         ({"capital": 0.07}, {"capital": 0.065}, []),
         ({"capital": 0.3}, {"capital": 0.285}, []),
         ({"capital": 0.05, "rank": 70}, {"capital": 0.08, "rank": 1}, []),
+        ({"return_on_assets": 0.06}, {"return_on_assets": 0.04}, []),
         ({"breach": 0}, {"breach": 1}, ["now below a legal minimum"]),
         ({"breach": 1}, {"breach": 1}, []),
     ],
