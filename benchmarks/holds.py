@@ -26,9 +26,9 @@ from monitor.core.jobs import JobReport, log
 from monitor.core.notes import Topic, on_topic
 from monitor.ingest.inbox import Batch
 from monitor.ingest.loading import Loader
+from monitor.ingest.publishers.fdic import fields_read
 from monitor.kinds import SERIES_POOL, Kind
 from monitor.settings import Settings
-from monitor.sources.layouts import fdic
 from monitor.sources.options import ReadOptions
 from monitor.sources.reading import read
 from monitor.store import loads
@@ -36,7 +36,8 @@ from monitor.store.database import Database, open_database
 
 SEED, YEARS = 2027, (1999, 2008, 2013, 2020, 2023)
 MONTHS_BEFORE_FAILURE = 18
-AMOUNTS = {*fdic.ITEMS, *fdic.OPTIONAL_ITEMS} - {"ESTINS"}  # which is a percentage
+NO_AMOUNTS = {"ESTINS", "RBCRWAJ", "RBC1RWAJ", "RBC1AAJ", "RBCT1CER", "BKCLASS", "STALP", "RSSDHCR"}
+AMOUNTS = set().union(*fields_read()) - NO_AMOUNTS
 # Income is year to date, and so comparable with nothing.
 BALANCES = AMOUNTS - {"NETINC", "ELNATR", "INTINC", "EINTEXP", "NONIX"}
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from benchmarks.harness import Case, Contest
 from monitor.kinds import Kind
-from monitor.sources.layouts import y9c
 from monitor.sources.reading import read
+from tests.sources.helpers import Y9C_CODES
 
 Y9C_COLUMNS = 2224
 CHUNK_ROWS = 250_000
@@ -42,12 +42,12 @@ def write_prices(path: Path, tickers: int, days: int) -> None:
 def write_y9c(path: Path, filers: int) -> None:
     """As wide as a recent quarter's file, as sparse, and with the name as far to the right."""
     rng = np.random.default_rng(0)
-    others = [f"BHCX{item:04}" for item in range(Y9C_COLUMNS - len(y9c.ITEMS) - 3)]
-    items = rng.permutation([*y9c.ITEMS, *others[:-86]])
+    others = [f"BHCX{item:04}" for item in range(Y9C_COLUMNS - len(Y9C_CODES) - 3)]
+    items = rng.permutation([*Y9C_CODES, *others[:-86]])
     filled = rng.random((filers, Y9C_COLUMNS - 3)) < 0.55
     amounts = np.where(filled, rng.lognormal(3, 3, filled.shape).astype(int) % 10**5, -1)
     table = pd.DataFrame(amounts, columns=[*items, *others[-86:]])
-    table[[y9c.TOTAL_ASSETS, y9c.EQUITY]] = [10**9, 10**8]
+    table[["BHCK2170", "BHCK3210"]] = [10**9, 10**8]
     table.insert(0, "RSSD9001", 1_000_000 + np.arange(filers))
     table.insert(1, "RSSD9999", 20240331)
     table.insert(Y9C_COLUMNS - 87, "RSSD9017", "SIMULATED BANCORP")

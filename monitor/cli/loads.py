@@ -67,6 +67,13 @@ def load(
         str | None,
         typer.Option(metavar="FOLDER", help="Start from the settings of this inbox folder."),
     ] = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="One of `monitor presets`. Default: by the columns."),
+    ] = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="2023Q4", help="Of balance sheets with no column for it.")
+    ] = None,
     date_origin: Annotated[
         Literal["spreadsheet", "sas", "unix"] | None,
         typer.Option(help="Where dates that are counts of days start."),
@@ -107,6 +114,8 @@ def load(
         "without": _values_by_column(without, "--without"),
         "add_up": add_up,
         "ignore": ignore,
+        "preset": preset,
+        "period": period,
         "date_origin": date_origin,
         "date_order": date_order,
         "decimal": decimal,
@@ -142,6 +151,16 @@ def load(
     finish(
         report, "Nothing new: this content was loaded before, or retracted. --again restates it."
     )
+
+
+@app.command()
+def presets(name: Annotated[str | None, typer.Argument()] = None) -> None:
+    """List the publishers' layouts, or print one to copy into monitor.toml."""
+    from monitor.sources.options import PRESETS
+
+    if name is not None and name not in PRESETS:
+        raise SettingsError(f"There is no preset {name!r}. There are {', '.join(PRESETS)}.")
+    typer.echo(PRESETS[name].read_text("utf-8") if name else "\n".join(PRESETS))
 
 
 def _values_by_column(texts: list[str] | None, option: str) -> dict[str, list[str]]:

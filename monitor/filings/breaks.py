@@ -22,7 +22,7 @@ MOST_OF_THE_REST = 0.25  # the share of other banks that may make a class's move
 GOES_ON = 1 / 3  # a step before or after that is this large, against the jump, makes it a trend
 NEW_UNIT = 5  # most banks' assets do not grow or shrink by this factor in one step
 
-Cause = Literal["listed", "moved", "filled", "emptied", "unit"]
+Cause = Literal["listed", "chained", "moved", "filled", "emptied", "unit"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class Break:
         items: The amounts; of a move, the one that lost and the one that gained. A new unit of
             currency is a break in `total_assets`, which leaves every share as it was.
         filers: The source or class of the filings that are affected; empty for all.
-        cause: How it is known.
+        cause: How it is known. One that is `chained` is listed, and only its step is left out.
         withdrawn: The next filing showed the move going on, so it was real. Comparisons that
             end later than `month` cross it, and those made at the time stay as they were.
     """
@@ -57,6 +57,8 @@ class Break:
         words = {
             "listed": f"The definition of {last} changed between {earlier} and {later}, so {who} "
             "are not compared on that across the break.",
+            "chained": f"The definition of {last} changed between {earlier} and {later}, so that "
+            "step is left out of their changes.",
             "moved": f"In {later} most {who} moved from {first} to {last} at once. {taken}",
             "filled": f"In {later} most banks gave {last}, which all had given as 0. {taken}",
             "emptied": f"In {later} all banks gave {last} as 0, which most had filled. {taken}",
@@ -84,7 +86,7 @@ def redefined(
     """
     crosses = np.zeros(len(filers[0]), bool)
     for change in breaks:
-        if not any(item in items for item in change.items):
+        if change.cause == "chained" or not any(item in items for item in change.items):
             continue
         ends = later == change.month if change.withdrawn else later >= change.month
         rows = np.flatnonzero(np.broadcast_to((earlier < change.month) & ends, crosses.shape))
@@ -96,16 +98,18 @@ def redefined(
 
 def listed_breaks(settings: FilingsSettings, filers: Collection[str]) -> list[Break]:
     """Those that the settings give for the sources and classes that are present."""
-    listed = [(str(who), DEPOSITS[0], labels) for who, labels in settings.deposit_breaks.items()]
-    listed += [(who, *entry) for who, items in settings.breaks.items() for entry in items.items()]
+    deposits = {who: {DEPOSITS[0]: labels} for who, labels in settings.deposit_breaks.items()}
     breaks = (
         Break(
             month=month_number(label) - periods.months_in(label) + 1,
             items=DEPOSITS if item in DEPOSITS else (item,),
             filers=who,
+            cause="chained" if setting is settings.chained_breaks else "listed",
         )
-        for who, item, labels in listed
+        for setting in (deposits, settings.breaks, settings.chained_breaks)
+        for who, items in setting.items()
         if who in filers
+        for item, labels in items.items()
         for label in labels
     )
     return list(dict.fromkeys(breaks))

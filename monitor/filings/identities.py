@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from monitor.core.arrays import Flags, Floats
+from monitor.core.arrays import Flags
 from monitor.core.entities import Entities
 from monitor.core.names import without_capitals
 from monitor.filings.banks import BankColumns, Texts, among
-from monitor.filings.settings import FilingsSettings
+from monitor.filings.settings import US_LARGE_ASSETS, US_SOURCES, FilingsSettings
 from monitor.kinds import is_ratio
 
 LARGE_SHARE = 0.05  # of the system's assets, so that a small country has large banks too
@@ -68,7 +68,7 @@ def identify(
         banks["place"] = np.array([a or b for a, b in zip(places, countries, strict=True)], object)
     written = np.array([*map(without_capitals, banks["name"].tolist())], object)
     banks["name"] = np.where(written == "", banks["bank"], written)
-    banks["large"] = _is_large(banks["total_assets"], settings.large_assets)
+    banks["large"] = _is_large(banks, settings.large_assets)
     return banks
 
 
@@ -87,7 +87,12 @@ def _consolidate(banks: BankColumns, entities: Entities, apart: Collection[str])
     return BankColumns(banks.only(first), **sums)
 
 
-def _is_large(assets: Floats, large_assets: float) -> Flags:
-    large: Flags = (assets > large_assets) | (assets >= LARGE_SHARE * assets.sum())
+def _is_large(banks: BankColumns, large_assets: float | None) -> Flags:
+    assets, usual = (
+        banks["total_assets"],
+        np.where(among(banks["source"], US_SOURCES), US_LARGE_ASSETS, np.inf),
+    )
+    large: Flags = assets > (usual if large_assets is None else large_assets)
+    large |= assets >= LARGE_SHARE * assets.sum()
     large[np.argsort(-assets, kind="stable")[MOST_LARGE:]] = False
     return large

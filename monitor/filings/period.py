@@ -49,7 +49,7 @@ class Period:
         banks: Its filings, as `System.filings` gives them.
         roll_call: What became of the banks of the period before.
         past: By `month_number`, the filings of that period, of those in which the absent banks
-            last filed, and of those `LOOK_BACK` months before.
+            last filed, of those `LOOK_BACK` months before, and of those beside a chained break.
         deals: The mergers since the earliest of those.
         breaks: Likewise the changes of definition.
     """
@@ -93,6 +93,8 @@ class Period:
             names = filed.amount_names
             kept, amounts = pro_forma(filed["bank"], filed.matrix(names), deals, exact=False)
             merged = dict(zip(names, amounts.T, strict=True), part_of_year=filed["part_of_year"])
+            for name in filter(is_ratio, names):  # A buyer's and the bought bank's do not add up.
+                merged[name] = np.where(merged[name] == filed[name], filed[name], np.nan)
             filed = BankColumns(filed, **merged).only(kept)
         return filed.aligned(self.banks["bank"])
 
@@ -101,6 +103,24 @@ class Period:
         filers = self.banks["source"], self.banks["bank_class"], earlier["bank_class"]
         changed = redefined(self.breaks, [item], filers, self.month - months, self.month)
         return np.asarray((self.banks["source"] == earlier["source"]) & ~changed)
+
+    def chained_steps(self, item: str, months: int) -> Floats:
+        """How far each bank's item moved, as a share of assets, at those months' chained breaks."""
+        filings, steps = {**self.past, self.month: self.banks}, np.zeros(self.banks.count)
+
+        def shares(month: int) -> Floats:
+            banks = filings[month].aligned(self.banks["bank"])
+            return banks[item] / banks["total_assets"]
+
+        for change in (change for change in self.breaks if change.cause == "chained"):
+            earlier = [month for month in filings if self.month - months <= month < change.month]
+            if item in change.items and earlier:
+                step = shares(min(m for m in filings if m >= change.month)) - shares(max(earlier))
+                applies = (self.banks["source"] == change.filers) | (
+                    self.banks["bank_class"] == change.filers
+                )
+                steps += np.where(applies, step, 0)
+        return steps
 
     def amounts(self) -> BankColumns:
         """`banks`, with every amount that a ratio's formula may name."""
@@ -138,6 +158,11 @@ def derive(filed: BankColumns) -> BankColumns:
     tangible = filed["equity"] - _or_else(filed["intangibles"], 0.0)
     tangible = _or_else(filed["tangible_equity"], tangible)
     capital = _or_else(filed["capital"], _or_else(filed["tier_1_capital"], tangible))
+    loss_cover = np.maximum(tangible + _or_else(filed["loan_loss_allowance"], 0.0), least)
+    tangible, capital = (np.where(is_no_bank(filed), np.nan, own) for own in (tangible, capital))
+    total_capital = _or_else(
+        filed["total_capital"], capital + _or_else(filed["tier_2_capital"], 0.0)
+    )
     lent = ("real_estate_and_business_loans", "consumer_loans", "other_loans")
     liquid = ("cash", "securities", "reverse_repos")
     books = ("held_to_maturity", "available_for_sale")
@@ -145,7 +170,8 @@ def derive(filed: BankColumns) -> BankColumns:
         "tangible_equity": tangible,
         "capital": capital,
         "positive_capital": np.maximum(capital, least),
-        "loss_cover": np.maximum(tangible + _or_else(filed["loan_loss_allowance"], 0.0), least),
+        "positive_total_capital": np.maximum(total_capital, least),
+        "loss_cover": loss_cover,
         "bad_loans": filed["noncurrent_loans"] + _or_else(filed["repossessed_property"], 0.0),
         "loans": _or_else(filed["gross_loans"], _sum_of_filed(filed[name] for name in lent)),
         "liquid_assets": _sum_of_filed(filed[name] for name in liquid),
@@ -156,6 +182,15 @@ def derive(filed: BankColumns) -> BankColumns:
     }
     # A user's own item of one of these names is the better figure.
     return BankColumns(filed, **{name: _or_else(filed[name], made[name]) for name in made})
+
+
+def is_no_bank(filed: BankColumns) -> Flags:
+    """Which holding companies file no tier 1 capital, while most do.
+
+    They are insurers or lenders of other kinds, whose equity is no measure beside a bank's tier 1.
+    """
+    companies, has_none = filed["source"] == "fr-y9c", np.isnan(filed["tier_1_capital"])
+    return np.asarray(companies & has_none & (2 * has_none[companies].sum() < companies.sum()))
 
 
 def ratio_values(amounts: BankColumns, ratios: Mapping[str, Ratio]) -> dict[str, Floats]:

@@ -79,7 +79,9 @@ _A_YEAR = "of assets a year"
 
 # The thresholds are round figures that mark a weak bank. They move no rank.
 RATIOS: dict[str, Ratio] = {
-    "capital": Ratio("capital", "capital / total_assets", below=0.05, by_bank=True),
+    "capital": Ratio(
+        "capital", "capital / (average_assets or total_assets)", below=0.05, by_bank=True
+    ),
     "tangible_equity": Ratio("tangible equity", "tangible_equity / total_assets", below=0.04),
     "capital_change": Ratio("a year's change in capital", "capital_change", below=-0.02),
     "bad_loans": Ratio("bad loans", "bad_loans / total_assets", above=0.05, by_bank=True),
@@ -97,18 +99,20 @@ RATIOS: dict[str, Ratio] = {
     "lasting_growth": Ratio("growth", "lasting_growth", above=0.2, of="a year for three years"),
     "loans": Ratio("loans", "loans / total_assets", above=0.85),
     "liquid_assets": Ratio("liquid assets", "liquid_assets / total_assets", below=0.1),
+    # These two lines are those of the US agencies' guidance of 2006.
     "construction_to_capital": Ratio(
         "construction loans",
-        "construction_loans / positive_capital",
+        "construction_loans / positive_total_capital",
         above=1,
-        of="of capital",
+        of="of total capital",
         by_bank=True,
     ),
     "property_to_capital": Ratio(
         "loans on commercial property and construction",
-        "(construction_loans + commercial_property_loans + multifamily_loans) / positive_capital",
+        "(construction_loans + multifamily_loans + commercial_property_loans"
+        " - (owner_occupied_property_loans or 0)) / positive_total_capital",
         above=3,
-        of="of capital",
+        of="of total capital",
         by_bank=True,
     ),
     "unrealised_losses": Ratio(

@@ -14,9 +14,10 @@ Name = Annotated[str, Field(pattern=r"^\w+$")]
 PERIOD_PATTERN = r"^\d{4}(Q[1-4]|-(0[1-9]|1[0-2]))$"
 PeriodLabel = Annotated[str, Field(pattern=PERIOD_PATTERN)]
 BankId = Annotated[str, Field(coerce_numbers_to_str=True)]
-Source = Literal["fr-y9c", "fdic", "template"]
+Source = Literal["fr-y9c", "fdic", "ffiec", "template"]
 
-US_SOURCES = frozenset({"fr-y9c", "fdic"})
+US_SOURCES = frozenset({"fr-y9c", "fdic", "ffiec"})
+US_LARGE_ASSETS = 50e6  # in thousands of dollars
 # Prompt corrective action: below these, a US bank is undercapitalised.
 US_MINIMUMS: dict[str, float | dict[str, float]] = {
     "total_capital_ratio": {"1992Q4": 0.08},
@@ -46,11 +47,12 @@ class FilingsSettings(Frozen):
         description="Classes to leave out. These two are the FDIC's uninsured trust companies "
         "and branches of foreign banks.",
     )
-    large_assets: float = Field(
-        default=50e6,
+    large_assets: float | None = Field(
+        default=None,
         ge=0,
-        description="A bank is large above these total assets, in thousands, or if it holds a "
-        "twentieth of the system's. At most the 200 largest are.",
+        description="A bank is large if it holds a twentieth of the system's assets, or more than "
+        "this, in thousands. Unset: $50 billion for US filings, and the share alone for others. "
+        "At most the 200 largest are.",
     )
     completeness: float = Field(
         default=0.8,
@@ -59,18 +61,26 @@ class FilingsSettings(Frozen):
         description="A period is incomplete below this share of the last one's banks or assets.",
     )
     deposit_breaks: dict[Source, tuple[PeriodLabel, ...]] = Field(
-        default={"fr-y9c": ("2017Q1",), "fdic": ("2010Q1",), "template": ()},
+        default={"fr-y9c": ("2017Q1",), "fdic": ("2010Q1",), "ffiec": ("2010Q1",), "template": ()},
         description="By source, the first periods of a new definition of core deposits.",
     )
     breaks: dict[str, dict[Name, tuple[PeriodLabel, ...]]] = Field(
         default={
             "fdic": {"uninsured_deposits": ("2009Q3", "2010Q4", "2013Q1")},
+            "ffiec": {"uninsured_deposits": ("2009Q3", "2010Q4", "2013Q1")},
             "SB": {"non_core_deposits": ("2007Q1",)},
             "SL": {"non_core_deposits": ("2007Q1",)},
             "template": {},
         },
         description="By source or class of bank, and item, the first periods of any other new "
         "definition.",
+    )
+    chained_breaks: dict[str, dict[Name, tuple[PeriodLabel, ...]]] = Field(
+        default={
+            source: {"brokered_deposits": ("2018Q2", "2021Q2")} for source in sorted(US_SOURCES)
+        },
+        description="Like `breaks`, but a position's changes before and after are added up, so "
+        "that only the step across is left out.",
     )
     break_size: float = Field(
         default=0.04,

@@ -4,6 +4,7 @@ A million filings are never in memory at once. Each period is fetched from the s
 task, which all analyses share, and is unpacked only when a task on it has to be computed.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date
 from functools import cache, cached_property, lru_cache, partial
@@ -25,7 +26,7 @@ from monitor.filings.banks import BankColumns, Texts
 from monitor.filings.breaks import Break, detected_breaks, find_jumps, listed_breaks
 from monitor.filings.identities import aliases_filing_apart, entity_ids, identify
 from monitor.filings.lists import Lists, deals_between
-from monitor.filings.period import LOOK_BACK, Period
+from monitor.filings.period import LOOK_BACK, Period, is_no_bank
 from monitor.filings.roll_call import call_rolls
 from monitor.filings.settings import US_SOURCES, FilingsSettings
 from monitor.kinds import Kind
@@ -157,6 +158,13 @@ class System:
         breaks = [change for change in self.breaks if change.items[0] in items]
         yield from (call.shortfall() for call in self.roll_calls.values() if not call.is_complete)
         yield from self._notes
+        if "tier_1_capital" in items and "fr-y9c" in self._filers and self.periods:
+            banks = self.filings(self.periods[-1])
+            if count := is_no_bank(banks).sum():
+                yield Note(
+                    f"In {self.periods[-1]}, {count} of {banks.count} companies file no tier 1 "
+                    "capital, as insurers need not. Their capital is not judged."
+                )
         for earlier, later in pairwise(self.periods):
             first, last = month_number(earlier), month_number(later)
             for change in breaks:
@@ -171,6 +179,10 @@ class System:
         """The earlier periods that a `Period` holds."""
         call, month = self.roll_calls[label], month_number(label)
         wanted = {call.since, *call.absent["last_period"]}
+        for change in (change for change in self.breaks if change.cause == "chained"):
+            if month - max(LOOK_BACK) < change.month <= month:
+                after = bisect_left(self.periods, change.month, key=month_number)
+                wanted.update(p for p in self.periods[max(after - 1, 0) : after + 1] if p != label)
         return [p for p in self.periods if p in wanted or month - month_number(p) in LOOK_BACK]
 
     def _period(self, label: str, filings: Callable[[str], BankColumns]) -> Period:

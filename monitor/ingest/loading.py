@@ -225,7 +225,9 @@ class Loader:
         sources = [each.source for each in arrivals.new]
         let_settle(sources, self.settings.settle_seconds if batch.is_folder else 0)
         blame = self._blame_unless_copying if batch.is_folder else self._blame
-        if parsed := parse(batch.kind, arrivals.new, self.settings, blame, quoting=self.quoting):
+        if parsed := parse(
+            batch.kind, arrivals.new, self.settings, blame, quoting=self.quoting, files=batch.files
+        ):
             with self._changing(batch.kind, batch.dataset) as connection:
                 if self.dry_run:
                     trial = connection.begin_nested()
@@ -325,7 +327,9 @@ class Loader:
         name = loads.title(kind, dataset)
         with step(f"Reading {name} again"), self._changing(kind, dataset) as connection:
             adoption, now = Adoption(connection, kind, dataset), loads.present(connection, self.now)
-            parsed = parsing.parse(kind, versions, self.settings, self._excuse, quoting=False)
+            parsed = parsing.parse(
+                kind, versions, self.settings, self._excuse, quoting=False, files={}
+            )
             stored = [adoption.stored] if kind in parsing.SPELT_ALIKE else []
             found = parsing.new_files(kind, parsed, stored, now, self._excuse, by_hand=False)
             for file in found:

@@ -28,7 +28,7 @@ from monitor.sources.joining import (
     refuse_copied_loans,
 )
 from monitor.sources.options import ReadOptions
-from monitor.sources.reading import ReadResult, naming, read
+from monitor.sources.reading import Folder, ReadResult, naming, read
 from monitor.store.coverage import Coverage
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS, prices
@@ -67,13 +67,21 @@ class ParsedFile:
 
 
 def parse(
-    kind: Kind, versions: Sequence[NewVersion], settings: Settings, blame: Blame, *, quoting: bool
+    kind: Kind,
+    versions: Sequence[NewVersion],
+    settings: Settings,
+    blame: Blame,
+    *,
+    quoting: bool,
+    files: Mapping[Path, ReadOptions],
 ) -> list[ParsedFile]:
     """The files that can be read, less exact copies such as "loans (1).csv".
 
     Unless `quoting`, no message quotes a cell of a confidential file, since it may be mailed.
+    `files` are all that stand together, new or not: one filing may be spread over several.
     """
     parsed: dict[object, ParsedFile] = {}
+    folders: dict[str, Folder] = {}
     checks = list(_series_checks(settings)) if kind is Kind.SERIES else []
     for done, version in enumerate(sorted(versions, key=_original_first)):
         advance(done, len(versions))
@@ -82,9 +90,18 @@ def parse(
             continue
         with blame(source.path):
             options = ReadOptions.model_validate_json(source.options)
+            if source.options not in folders:
+                alike = [path for path, chosen in files.items() if chosen == options]
+                folders[source.options] = Folder(alike)
             try:
                 hidden = kind in CONFIDENTIAL and not quoting
-                reading = read(Path(source.path), kind, options, confidential=hidden)
+                reading = read(
+                    Path(source.path),
+                    kind,
+                    options,
+                    confidential=hidden,
+                    folder=folders[source.options],
+                )
             finally:
                 if is_being_written(source):
                     raise StillCopyingError(

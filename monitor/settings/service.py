@@ -182,6 +182,9 @@ class ServiceSettings(Frozen):
     fred_api_key: SecretStr | None = Field(
         default=None, description="With a key, FRED's series come with every vintage."
     )
+    fdic_api_key: SecretStr | None = Field(
+        default=None, description="A key for the FDIC's BankFind, should it ask for one."
+    )
     downloads: DownloadSettings = Field(
         default_factory=DownloadSettings, description="What to fetch, from where, how patiently."
     )

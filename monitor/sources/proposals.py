@@ -96,7 +96,9 @@ def _masked(choice: Choice) -> Choice:
 
 
 def _toml(value: object) -> str:
-    """JSON writes text, numbers and lists as TOML does, but not tables."""
+    """JSON writes text and numbers as TOML does, but not tables."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_toml, value))}]"
     if not isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
     keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in value)

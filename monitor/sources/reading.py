@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from monitor.errors import InputError
 from monitor.kinds import COMPANIONS, Kind
+from monitor.sources.cells.dates import date_in_name
 from monitor.sources.cells.header import Account, Header
 from monitor.sources.cells.names import tidy
 from monitor.sources.cells.table import some
@@ -19,23 +21,15 @@ from monitor.sources.checks import checked
 from monitor.sources.formats.files import Member, members, sheets_of
 from monitor.sources.formats.sheet import MAX_COLUMNS, refuse_past
 from monitor.sources.joining import Place, among_sheets, joined
-from monitor.sources.layouts import (
-    Layout,
-    ReadResult,
-    accounts,
-    balance_sheets,
-    fdic,
-    lists,
-    loans,
-    prices,
-    series,
-    y9c,
-)
+from monitor.sources.layouts import Layout, Part, ReadResult, lists, loans, parts, prices, series
+from monitor.sources.layouts.accounts import names_read
+from monitor.sources.layouts.balance_sheets import filings_of, main_tables, may_have_more
 from monitor.sources.options import ReadOptions
+from monitor.sources.presets import presets_of, with_preset
 from monitor.sources.proposals import UndeclaredError, either, proposal
 from monitor.sources.unknown import unknown_header
 
-__all__ = ["ReadResult", "naming", "read"]
+__all__ = ["Folder", "ReadResult", "naming", "read"]
 
 DOCUMENT = re.compile(r"(readme|licen[cs]e).*|.*\.(pdf|md|docx?)", re.IGNORECASE)
 DEFAULTS = ReadOptions()
@@ -45,13 +39,7 @@ LAYOUTS: dict[Kind, tuple[Layout, ...]] = {
     Kind.LOANS: loans.LAYOUTS,
     Kind.PRICES: prices.LAYOUTS,
     Kind.SECTORS: (lists.SECTORS,),
-    Kind.BALANCE_SHEETS: (
-        accounts.BALANCE_SHEETS,
-        y9c.BULK,
-        y9c.SINGLE,
-        fdic.FINANCIALS,
-        replace(balance_sheets.TEMPLATE, recognises=lambda h: not accounts.BALANCE_SHEETS.fits(h)),
-    ),
+    Kind.BALANCE_SHEETS: parts.LAYOUTS,
     Kind.MERGERS: (lists.MERGERS,),
     Kind.FAILURES: (lists.FDIC_FAILURES, lists.FAILURES),
     Kind.ENTITIES: (lists.ENTITIES,),
@@ -61,8 +49,42 @@ PLAIN_SHEET = re.compile(r"(?i)(sheet|tabelle|feuil|hoja|planilha) ?\d+|(19|20)\
 LETTER = re.compile(r"[^\W\d]")
 
 
+@dataclass(frozen=True)
+class Folder:
+    """Files that stand together under the same options, and may each hold a part of a filing."""
+
+    paths: Collection[Path]
+    _tables: dict[Path, dict[Place, Part]] = field(default_factory=dict)
+
+    def tables_beside(self, path: Path, part: Part, options: ReadOptions) -> dict[Place, Part]:
+        """Those of the other files. If the part is dated by its name, so are they."""
+        is_named = not part.table.header.has("period") and not options.period
+        day = date_in_name(path.name, opens=options.dated_day_after) if is_named else ""
+        tables: dict[Place, Part] = {}
+        for other in (other for other in self.paths if other != path):
+            if day and day != date_in_name(other.name, opens=options.dated_day_after):
+                continue
+            if other not in self._tables:
+                self._tables[other] = {}
+                with suppress(InputError), naming(""):  # Its own reading reports that.
+                    self._tables[other] = {
+                        Place(f"{other.name} {place.member}".strip(), place.sheet): table
+                        for place, table in _read_tables(
+                            other, Kind.BALANCE_SHEETS, options, False, []
+                        ).items()
+                        if isinstance(table, Part)
+                    }
+            tables |= self._tables[other]
+        return tables
+
+
 def read(
-    path: Path, kind: Kind, options: ReadOptions = DEFAULTS, *, confidential: bool = False
+    path: Path,
+    kind: Kind,
+    options: ReadOptions = DEFAULTS,
+    *,
+    confidential: bool = False,
+    folder: Folder | None = None,
 ) -> ReadResult:
     """Read delimited text, a workbook or Parquet, plain or in a .gz or .zip.
 
@@ -72,6 +94,7 @@ def read(
         options: What the file itself does not settle.
         confidential: If true, errors and notes give rows and columns but quote no cell, so
             that they can be logged or mailed.
+        folder: The files beside it, which may hold more of its balance sheets.
 
     Returns:
         A frame with the columns `monitor.kinds.COLUMNS[kind]`, how the file was understood,
@@ -83,22 +106,69 @@ def read(
     with naming(str(path), confidential=confidential):
         _refuse_unknown_names(kind, options)
         try:
-            result = _read_parts(path, kind, options, confidential)
+            skipped: list[str] = []
+            tables = _read_tables(path, kind, options, confidential, skipped)
+            found = {place: table for place, table in tables.items() if isinstance(table, Part)}
+            results = {
+                place: table for place, table in tables.items() if isinstance(table, ReadResult)
+            }
+            if found:
+                first, *more = found.values()
+                is_alone = not folder or more or not may_have_more(first)
+                beside = (
+                    {} if is_alone or not folder else folder.tables_beside(path, first, options)
+                )
+                results = _filings(found, beside, skipped)
+            result = joined(results, kind, skipped)
             return checked(result, kind, options, confidential)
         except UndeclaredError as error:
             raise InputError(proposal(error, path, options, confidential)) from None
 
 
-def _read_parts(path: Path, kind: Kind, options: ReadOptions, confidential: bool) -> ReadResult:
-    parts: dict[Place, ReadResult] = {}
-    skipped: list[str] = []
+def _read_tables(
+    path: Path, kind: Kind, options: ReadOptions, confidential: bool, skipped: list[str]
+) -> dict[Place, ReadResult | Part]:
+    tables: dict[Place, ReadResult | Part] = {}
     for member in members(path):
         if member.place and _is_other_content(member, kind):
             skipped.append(f"left out {member.place}, which does not hold {kind}")
         else:
             with naming(member.place, confidential=confidential):
-                parts |= _read_member(member, kind, options, confidential, skipped)
-    return joined(parts, kind, skipped)
+                tables |= _read_member(member, kind, options, confidential, skipped)
+    return tables
+
+
+def _filings(
+    own: dict[Place, Part], beside: dict[Place, Part], notes: list[str]
+) -> dict[Place, ReadResult]:
+    """The filings to which a file's tables belong, each joined from all the tables that have it."""
+    tables, results = own | beside, {}
+    main = main_tables(tables.values())
+    others = {str(place): table for place, table in tables.items() if table not in main}
+    extra = {place: table for place, table in own.items() if table not in main}
+    notes += [
+        f"{place}: {note}".lstrip(": ")
+        for place, part in extra.items()
+        for note in part.table.header.account.notes
+    ]
+    for place, part in ((place, table) for place, table in tables.items() if table in main):
+        if place in beside:
+            periods = [period for table in extra.values() for period in table.periods.categories]
+            if not (is_own := part.periods.isin(periods)).any():
+                continue
+            header = replace(part.table.header, account=deepcopy(part.table.header.account))
+            part = replace(part, table=replace(part.table, header=header)).where(is_own)
+        with naming(str(place)):
+            results[place] = ReadResult.of(filings_of(part, others), part.table.header.account)
+    if not results:
+        headers = [table.table.header for table in own.values()]
+        if "total_assets" in (options := headers[0].options).accounts:
+            names = some(names_read(options, "total_assets"))
+            raise InputError(
+                f"`accounts.total_assets` names {names}, which no table of its period has"
+            )
+        raise unknown_header(headers, Kind.BALANCE_SHEETS, ())
+    return results
 
 
 @contextmanager
@@ -128,9 +198,9 @@ def _is_other_content(member: Member, kind: Kind) -> bool:
 
 def _read_member(
     member: Member, kind: Kind, options: ReadOptions, confidential: bool, skipped: list[str]
-) -> dict[Place, ReadResult]:
+) -> dict[Place, ReadResult | Part]:
     """The result of each sheet that fits a layout."""
-    parts: dict[Place, ReadResult] = {}
+    tables: dict[Place, ReadResult | Part] = {}
     fitting: dict[Place, tuple[Layout, Header]] = {}
     unfit: list[Header] = []
     stem = tidy(member.stem)
@@ -139,45 +209,50 @@ def _read_member(
         first = Header(
             sheet=sheets[0], row=0, file_stem=stem, options=options, confidential=confidential
         )
-        ways = [_possible_headers(replace(first, sheet=sheet)) for sheet in sheets]
+        ways = [_possible_headers(replace(first, sheet=sheet), kind) for sheet in sheets]
         place = Place(member.place, sheets[0].name)
         try:
             with naming(str(Place("", place.sheet)), confidential=confidential):
                 if found := _recognised(ways, kind):
-                    fitting[place], parts[place] = found, _read_sheet(*found)
+                    fitting[place], tables[place] = found, _read_sheet(*found)
                 elif any(ways):
                     unfit += chain(*ways)
                     skipped.append(f"left out {place}, which has no header for {kind}")
         except InputError as error:
             failures.append(error)
     if failures:
-        raise among_sheets(failures[0], parts)
-    if not parts:
+        raise among_sheets(failures[0], tables)
+    if not tables:
         raise unknown_header(unfit, kind, LAYOUTS[kind])
-    unnamed = [p for p in parts if parts[p].named_after_file and not PLAIN_SHEET.fullmatch(p.sheet)]
+    unnamed = [
+        p
+        for p, (_, header) in fitting.items()
+        if header.account.named_after_file and not PLAIN_SHEET.fullmatch(p.sheet)
+    ]
     for place in unnamed if kind is Kind.PRICES and len(unnamed) > 1 else ():  # a sheet a stock
         layout, header = fitting[place]
         named = replace(header, file_stem=tidy(place.sheet), account=Account())
-        parts[place] = _read_sheet(layout, named)
-    return parts
+        tables[place] = _read_sheet(layout, named)
+    return tables
 
 
-def _read_sheet(layout: Layout, header: Header) -> ReadResult:
+def _read_sheet(layout: Layout, header: Header) -> ReadResult | Part:
     frame = layout.read(header)
     account = header.account
-    if frame.empty and not account.notes:
+    if not len(frame.table if isinstance(frame, Part) else frame) and not account.notes:
         raise header.fault("there are no values under this header")
-    account.understood[:0] = f"layout: {layout.name}", f"format: {header.sheet.description}"
-    return ReadResult.of(frame, account)
+    name = f"{layout.name}, preset {preset}" if (preset := header.options.preset) else layout.name
+    account.understood[:0] = f"layout: {name}", f"format: {header.sheet.description}"
+    return frame if isinstance(frame, Part) else ReadResult.of(frame, account)
 
 
-def _possible_headers(first: Header) -> list[Header]:
+def _possible_headers(first: Header, kind: Kind) -> list[Header]:
     head = first.sheet.head
     refuse_past(MAX_COLUMNS, max(map(len, head), default=0), "columns")
     rows = (
         at for at, row in enumerate(head) if LETTER.search("".join(row)) or (not at and any(row))
     )
-    return [replace(first, row=row) for row in rows]
+    return [with_preset(replace(first, row=row), kind) for row in rows]
 
 
 def _recognised(ways: list[list[Header]], kind: Kind) -> tuple[Layout, Header] | None:
@@ -190,7 +265,8 @@ def _recognised(ways: list[list[Header]], kind: Kind) -> tuple[Layout, Header] |
     Raises:
         UndeclaredError: If two layouts fit equally well.
     """
-    ways = [[row for row in rows if row.has(*row.options.columns)] for rows in ways]
+    if kind is not Kind.BALANCE_SHEETS:  # whose columns may be spread over several tables
+        ways = [[row for row in rows if row.has(*row.options.columns)] for rows in ways]
     for count in sorted({len(layout.needs) for layout in LAYOUTS[kind]}, reverse=True):
         for rows in filter(None, ways):
             fitting = [
@@ -212,6 +288,12 @@ def _refuse_unknown_names(kind: Kind, options: ReadOptions) -> None:
     """An option that leads nowhere is an error."""
     if options.layout not in (None, *(names := [layout.name for layout in LAYOUTS[kind]])):
         raise InputError(f"{kind} have no layout {options.layout!r}; there are {some(names)}")
+    if options.preset not in (None, *(names := list(presets_of(kind)))):
+        raise InputError(
+            f"{kind} have no preset {options.preset!r}; there are {some(names) or 'none'}"
+        )
+    if options.period and kind is not Kind.BALANCE_SHEETS:
+        raise InputError("only balance sheets take their period from an option")
     known = {name for layout in LAYOUTS[kind] for name in (*layout.needs, *layout.optional)}
     for ours, theirs in options.columns.items():
         if ours not in known:

@@ -26,6 +26,12 @@ EXPECTED = {
 }
 DATES = ("period", "date")
 AMOUNTS = ("value", "amount", "close", "total_assets", "equity")
+ACCOUNT_WORDS = {
+    "total_assets": "^(total)?(assets|activos?|ativo|actif|attivo|активы?)(total)?|bilanzsumme",
+    "equity": "equity|eigenkapital|patrim[oô]nio|capitauxpropres|капитал",
+    "cash": "^(cash|kasse|barreserve|caja|efectivo|caixa|caisse|disponibilidades)",
+    "net_income": "net(income|profit)|jahresüberschuss|resultadodelejercicio|lucrolíquido",
+}
 
 
 def unknown_header(headers: list[Header], kind: Kind, layouts: Sequence[Layout]) -> InputError:
@@ -53,6 +59,12 @@ def unknown_header(headers: list[Header], kind: Kind, layouts: Sequence[Layout])
     if header.confidential and not is_header:
         return InputError(f"{place}: no column {lacking}; --dry-run proposes the settings")
     cause = f"{place}: no column {lacking} among {some(names)}"
+    if "total_assets" in missing and (accounts := _likeliest_accounts(header)):
+        keys = [name for name in missing if name not in accounts]
+        if len(columns := _likeliest_columns(header, needs, keys)) == len(keys):
+            return UndeclaredError(cause, {"columns": columns, "accounts": accounts})
+    if missing == ["period"] and kind is Kind.BALANCE_SHEETS:
+        cause += " (if all its rows are of one period, give that with --period)"
     if columns := _likeliest_columns(header, needs, missing):
         return UndeclaredError(cause, {"columns": columns})
     return InputError(f"{cause}; if it has another name, give --column {missing[0]}=NAME")
@@ -77,6 +89,20 @@ def _fault_of_shape(header: Header, needs: list[str], missing: list[str]) -> str
     if len(names) == 1 and re.search(r"[\s,;^]", names[0]):
         return "the row is one cell: separate the columns by commas, semicolons, tabs or bars"
     return ""
+
+
+def _likeliest_accounts(header: Header) -> dict[str, str]:
+    """Formulas for a balance sheet's main lines, by the titles of its columns or of its items."""
+    item = header.find("item")
+    titles = header.names if item is None else header.first_cells(item)
+    accounts = {
+        ours: f"`{min(alike, key=len)}`"
+        for ours, words in ACCOUNT_WORDS.items()
+        if (alike := [title for title in titles if re.search(words, plain(title))])
+    }
+    # No title tells a code's meaning, so the user must fill those in.
+    unknown = {} if item is None else {"total_assets": "`CODE`", "equity": "`CODE`"}
+    return unknown | accounts if {"total_assets", "equity"} <= {*unknown, *accounts} else {}
 
 
 def _likeliest_columns(header: Header, needs: list[str], missing: list[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from math import log1p
 
 import pytest
 
-from monitor.ingest.publishers import PUBLISHERS
+from monitor.ingest.publishers import PUBLISHERS, fdic
 from monitor.kinds import Kind
 from monitor.store.loads import list_loads
 from monitor.store.packing import loans, prices
@@ -250,8 +250,9 @@ def test_filings_that_were_stored_with_fewer_items_are_read_again_and_raise_no_a
     (home / "monitor.toml").write_text(f"[downloads]\nskip = {[*PUBLISHERS.keys() - {'fdic'}]}")
     for filing in publishers.filings:
         filing |= {"OTHBOR": filing["ASSET"] // 20, "TRADEL": filing["ASSET"] // 50, "BRO": 700}
+    needed, _ = fdic.fields_read()
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("monitor.sources.layouts.fdic.OPTIONAL_FIELDS", ())
+        earlier_release.setattr(fdic, "fields_read", lambda: (needed, []))
         monitor("refresh", "--download")
     mail.take()
 
@@ -261,6 +262,16 @@ def test_filings_that_were_stored_with_fewer_items_are_read_again_and_raise_no_a
     filings = frame_of(database, Kind.BALANCE_SHEETS, "fdic-banks")
     assert len(filings) == 9 and (filings["trading_liabilities"] > 0).all()
     assert mail.take() == []
+
+
+def test_the_fdic_key_is_sent_and_kept_out_of_messages(database, publishers, monkeypatch):
+    monkeypatch.setenv("MONITOR_FDIC_API_KEY", "secret-key\n")
+    assert fetch(database, "fdic").problems == []
+    asked = [request for request in publishers.requests if "fdic" in str(request)]
+    assert asked and all("secret-key" in str(request) for request in asked)
+    monkeypatch.setenv("MONITOR_DOWNLOADS__FDIC_URL", f"{publishers.url}/nowhere")
+    problems = fetch(database, "fdic").problems
+    assert problems and "secret-key" not in str(problems)
 
 
 def test_closed_banks_are_failures_and_assisted_ones_are_not(database, publishers):

@@ -6,7 +6,13 @@ import zipfile
 import openpyxl
 import pandas as pd
 
-from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES
+from monitor.ingest.publishers.fdic import fields_read
+from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, Kind
+from monitor.sources.layouts.accounts import names_read
+from monitor.sources.presets import presets_of
+
+FDIC_FIELDS = fields_read()[0]
+Y9C_CODES = names_read(presets_of(Kind.BALANCE_SHEETS)["fr-y9c"])
 
 LOANS_HEADER = "period,lender,borrower,amount\n"
 LOANS = (

@@ -73,10 +73,10 @@ def test_branches_are_not_added_unasked(refusal):
 def test_a_name_that_leads_nowhere_says_so(load, refusal):
     misspelt = ACCOUNTS | {"cash": "`1.10` + `1.11`"}
     assert "`accounts.cash` names the column '1.11'" in refusal(WIDE, KIND, accounts=misspelt)
-    assert "no row has: '1.11'" in load(LONG, KIND, accounts=misspelt).notes[0]
+    assert "'1.11', which no row has" in str(load(LONG, KIND, accounts=misspelt).notes)
     many = LONG + "".join(f"{bank},2020Q1,1.0,1\n" for bank in range(10))
-    assert "no row has: '1.11'" in refusal(many, KIND, accounts=misspelt)
-    assert "no 'equity'" in refusal(LONG, KIND, accounts={"total_assets": "`1.0`"})
+    assert "'1.11', which no row has" in refusal(many, KIND, accounts=misspelt)
+    assert "no column 'equity'" in refusal(LONG, KIND, accounts={"total_assets": "`1.0`"})
     assert "'basis', which is not there" in refusal(LONG, KIND, only={"basis": "solo"})
     assert "leaves no row" in refusal(LONG, KIND, only={"bank": "C"})
     assert "has no use" in refusal(LONG, Kind.LOANS, accounts={"amont": "value"})

@@ -5,9 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from monitor.kinds import ASSET_CATEGORIES, COLUMNS, FUNDING_CATEGORIES, Kind
-from monitor.sources.layouts import fdic, y9c
 from monitor.sources.reading import read
-from tests.sources.helpers import SHEET, rows, sheets_csv
+from tests.sources.helpers import FDIC_FIELDS, SHEET, Y9C_CODES, rows, sheets_csv
 
 KIND = Kind.BALANCE_SHEETS
 FILING = {
@@ -28,7 +27,7 @@ FILING = {
     "BHCBJ474": 50,
     "BHDMHK06": 40,
 }
-BANK = dict.fromkeys(fdic.ITEMS, 0) | {"CERT": 1, "REPDTE": 20081231, "NAME": "A"}
+BANK = dict.fromkeys(FDIC_FIELDS, 0) | {"CERT": 1, "REPDTE": 20081231, "NAME": "A"}
 BANK |= {"ASSET": 100, "EQ": 10, "DEP": 70, "COREDEP": 50, "LNLSGR": 50, "LNATRES": 5}
 
 
@@ -37,7 +36,7 @@ def financials(*changes):
 
 
 def bulk(*filings, text="note", without=(), day="20200331"):
-    codes = [code for code in y9c.ITEMS if code not in without]
+    codes = [code for code in Y9C_CODES if code not in without]
     header = ["RSSD9001", "RSSD9999", *codes, "RSSD9017", "TEXT1", "TEXT2"]
     lines = [header, ["--------"] * len(header)]
     for bank, filing in enumerate(filings, start=1):
@@ -155,8 +154,8 @@ def test_fdic_branches_of_foreign_banks_are_left_out(load, refusal):
     )
     assert pd.isna(sheet["long_term_borrowing"])
     assert reading.notes[0] == "left out 1 of 2 filings (50.0%), and 50.0% of the assets of 2008Q4"
-    assert "bank 2 (A) in 2008Q4: it has no equity (EQ)" in reading.notes[1]
-    assert "no column 'LNCI'" in refusal(banks.drop(columns="LNCI").to_csv(), KIND)
+    assert "bank 2 (A) in 2008Q4: it has no equity" in reading.notes[1]
+    assert "column 'LNCI', which is not there" in refusal(banks.drop(columns="LNCI").to_csv(), KIND)
 
 
 def test_mergers_are_dated_by_quarter(load, refusal):
@@ -227,9 +226,9 @@ def test_unearned_income_does_not_make_other_loans_negative(load, gross):
 def test_fdic_items_are_kept_and_a_zero_that_means_unreported_is_not(load):
     filed = {"BRO": 3, "ESTINS": 80, "P3ASSET": 0, "BKCLASS": "SB", "RSSDHCR": 1039502}
     early = filed | {"REPDTE": 20001231, "ESTINS": 0, "RSSDHCR": None}
-    late = filed | {"REPDTE": 20221231, "DEPUNINS": 20}
+    late = filed | {"REPDTE": 20221231, "ESTINS": 0, "DEPUNINS": 10, "DEPFOR": 20}
     frame = load(financials(early, filed, late), KIND).frame
-    assert frame["uninsured_deposits"].tolist() == pytest.approx([nan, 14, 20], nan_ok=True)
+    assert frame["uninsured_deposits"].tolist() == pytest.approx([nan, 14, 14], nan_ok=True)
     assert frame["past_due_loans"].tolist() == pytest.approx([nan, 0, 0], nan_ok=True)
     assert frame["holding_company"].tolist() == ["", "1039502", "1039502"]
     assert frame.loc[0, ["brokered_deposits", "bank_class"]].tolist() == [3, "SB"]
@@ -257,7 +256,7 @@ def test_a_y9c_item_without_a_column_is_refused_while_it_was_collected(refusal, 
 
 
 def test_a_y9c_item_that_every_company_leaves_blank_is_refused(load, refusal):
-    full = dict.fromkeys(y9c.ITEMS, 0) | FILING
+    full = dict.fromkeys(Y9C_CODES, 0) | FILING
     assert "BHCB2389 was collected" in refusal(bulk(*[full | {"BHCB2389": ""}] * 5), KIND)
     assert len(load(bulk(full, *[full | {"BHCB2389": ""}] * 5), KIND).frame) == 6
 

@@ -15,17 +15,17 @@ import pytest
 from monitor.errors import InputError
 from monitor.kinds import COLUMNS, Kind
 from monitor.sources.joining import KEY_COLUMNS
-from monitor.sources.layouts import fdic, series, y9c
-from tests.sources.helpers import LOANS, sheets_csv, workbook, zipped
+from monitor.sources.layouts import series
+from tests.sources.helpers import FDIC_FIELDS, LOANS, Y9C_CODES, sheets_csv, workbook, zipped
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "20"))
-FDIC = ["CERT,REPDTE,NAME", *fdic.ITEMS, "\n1,20081231,A,900", *["9"] * (len(fdic.ITEMS) - 1)]
+FDIC = ["CERT,REPDTE,NAME", *FDIC_FIELDS, "\n1,20081231,A,900", *["9"] * (len(FDIC_FIELDS) - 1)]
 Y9C = [
     "RSSD9001^RSSD9999",
-    *y9c.ITEMS,
+    *Y9C_CODES,
     "RSSD9017\n1^20200331^9000",
-    "9",
-    *["0"] * (len(y9c.ITEMS) - 1),
+    *["0"] * len(Y9C_CODES[1:]),
+    "A",
 ]
 WIDE = "Date,A,B\n2020-01-02,1.5,2\n2020-01-03,1.6,\n2020-01-06,1.7,3\n"
 SAMPLES = [

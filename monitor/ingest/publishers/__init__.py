@@ -46,7 +46,7 @@ def download(settings: Settings, clock: Clock, publisher: Publisher) -> Source:
     work = f"Downloading from {title}"
 
     def source(report: JobReport) -> list[Batch]:
-        with step(work), report.catch(work), _client(settings) as client:
+        with step(work), report.catch(work), _client(settings, publisher) as client:
             session = DownloadSession(
                 work=work,
                 settings=settings,
@@ -61,11 +61,11 @@ def download(settings: Settings, clock: Clock, publisher: Publisher) -> Source:
     return source
 
 
-def _client(settings: Settings) -> Client:
+def _client(settings: Settings, publisher: Publisher) -> Client:
     chosen = settings.downloads
     return Client(
         timeout_seconds=chosen.timeout_seconds,
         attempts=chosen.attempts,
         pause_seconds=chosen.pause_seconds,
-        secret=fred.key_of(settings),
+        secret=(fdic if publisher == "fdic" else fred).key_of(settings),
     )

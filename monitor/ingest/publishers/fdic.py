@@ -5,7 +5,7 @@ Those that did arrive are kept, so that the next attempt goes on from there.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Annotated
 
@@ -17,6 +17,7 @@ from monitor.ingest.inbox import Batch
 from monitor.ingest.publishers.client import Client, DownloadError, Query, require_all
 from monitor.ingest.publishers.session import DownloadSession, batch_of
 from monitor.kinds import Kind
+from monitor.settings import Settings
 from monitor.sources.formats.replies import ReplyModel, as_csv
 
 ROWS_A_PAGE = 10_000
@@ -27,7 +28,10 @@ DESCRIPTIVE_FIELDS = ("CERT", "REPDTE", "NAMEFULL")
 def fetch(session: DownloadSession) -> list[Batch]:
     chosen = session.settings.downloads
     service = BankFind(
-        client=session.client, url=chosen.fdic_url, minimum_assets=chosen.fdic_minimum_assets
+        client=session.client,
+        url=chosen.fdic_url,
+        minimum_assets=chosen.fdic_minimum_assets,
+        key=key_of(session.settings),
     )
     batches = _filings(session, service)
     with session.report.catch(f"{session.work}: failures", place=session.work):
@@ -37,13 +41,29 @@ def fetch(session: DownloadSession) -> list[Batch]:
     return batches
 
 
-def _filings(session: DownloadSession, service: "BankFind") -> list[Batch]:
-    from monitor.sources.layouts.fdic import ITEMS, OPTIONAL_FIELDS
+def key_of(settings: Settings) -> str:
+    return settings.fdic_api_key.get_secret_value().strip() if settings.fdic_api_key else ""
 
+
+def fields_read() -> tuple[list[str], list[str]]:
+    """The preset's fields: those that every quarter must have, and the others."""
+    from monitor.sources.layouts.accounts import names_read
+    from monitor.sources.presets import presets_of
+
+    preset = presets_of(Kind.BALANCE_SHEETS)["fdic"]
+    texts = [str(name) for name in preset.columns.values() if name not in DESCRIPTIVE_FIELDS]
+    return [name for name in names_read(preset) if name not in preset.optional], [
+        *preset.optional,
+        *texts,
+    ]
+
+
+def _filings(session: DownloadSession, service: "BankFind") -> list[Batch]:
+    items, optional = fields_read()
     chosen, release = session.settings.downloads, service.release()
     stamp = release.index or session.today.isoformat()
     quarters = _quarters(f"{chosen.fdic_first_year}Q1", release.last_quarter)
-    asked = service.url, service.minimum_assets, ITEMS, OPTIONAL_FIELDS
+    asked = service.url, service.minimum_assets, items, optional
     copies = {quarter: session.copy(quarter, *asked) for quarter in quarters}
     for done, (quarter, copy) in enumerate(copies.items()):
         advance(done, len(copies))
@@ -51,7 +71,7 @@ def _filings(session: DownloadSession, service: "BankFind") -> list[Batch]:
         if stored is None or (stored != stamp and quarter in quarters[-AMENDABLE_QUARTERS:]):
             # A quarter that is stored with fewer banks or fields is read again, which is no news.
             mark = {"release": stamp, "is_reread": stored is None and copy.path.exists()}
-            copy.keep(service.quarter(quarter, ITEMS, OPTIONAL_FIELDS), mark)
+            copy.keep(service.quarter(quarter, items, optional), mark)
     return [
         replace(batch, is_reread=is_reread)
         for is_reread in (True, False)
@@ -127,6 +147,7 @@ class BankFind:
     client: Client
     url: str
     minimum_assets: int
+    key: str = field(default="", repr=False)
 
     def release(self) -> FdicRelease:
         query = {"fields": "CERT,REPDTE", "sort_by": "REPDTE", "sort_order": "DESC"}
@@ -149,12 +170,12 @@ class BankFind:
         # A blank item counts as zero, so one that the FDIC renamed would pass unnoticed.
         if blank := [item for item in items if all(each.get(item) is None for each in filings)]:
             raise DownloadError(f"no bank has {blank[0]} in {quarter}")
-        return as_csv(fields, ([each.get(field) for field in fields] for each in filings))
+        return as_csv(fields, ([each.get(name) for name in fields] for each in filings))
 
     def failures(self, first_year: int) -> bytes:
         """The banks that were closed, in the template. Those that got assistance stayed open."""
-        query: Query = {"fields": "CERT,FAILDATE,RESTYPE", "limit": ROWS_A_PAGE, "format": "json"}
-        page = self.client.get(f"{self.url}/failures", query, _FdicFailures.of)
+        query: Query = {"fields": "CERT,FAILDATE,RESTYPE", "limit": ROWS_A_PAGE}
+        page = self.client.get(f"{self.url}/failures", self._asking(query), _FdicFailures.of)
         require_all(len(page.data), page.meta.total)
         closed = {
             (each.CERT, each.FAILDATE)
@@ -183,4 +204,7 @@ class BankFind:
         return filings
 
     def _page(self, query: Query) -> _FdicPage:
-        return self.client.get(f"{self.url}/financials", {**query, "format": "json"}, _FdicPage.of)
+        return self.client.get(f"{self.url}/financials", self._asking(query), _FdicPage.of)
+
+    def _asking(self, query: Query) -> Query:
+        return {**query, "format": "json", **({"api_key": self.key} if self.key else {})}

@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache
-from itertools import takewhile
-from typing import Any, NamedTuple
+from itertools import product, takewhile
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -77,6 +77,11 @@ YEAR_AND_FRACTION = re.compile(r"(1[7-9]\d\d|2[01]\d\d)(?:[.,](\d+))?")
 QUARTER_TITLE = re.compile("quart|qtr|trim|四半期|^(y|year)?q(date)?$")
 FISCAL_YEAR = re.compile(r"(?:fy ?)?(\d{4})[-/](?:19|20)?(\d\d)")
 BRACKETED_YEAR = re.compile(r"^(?:yr)?(\w+) \[yr\1\]$|^yr(\d{4})$")  # the World Bank's
+DATE_IN_NAME = re.compile(
+    r"(?i)(?<!\d)(\d{8}|\d{4}[-. ]\d\d[-. ]\d\d|\d\d[-.]\d\d[-.]\d{4}"
+    r"|\d{4}[- ]?q[1-4]|q[1-4][- ]?\d{4}"
+    rf"|(?<![a-z])(?:{'|'.join(MONTHS)})[- ]?\d{{4}}|(?:19|20)\d\d(?:[- ]?\d\d)?)(?!\d)"
+)
 EITHER_ORDER = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)")
 _PARTS = {
     "Y": r"(?P<year>\d{4})",
@@ -138,6 +143,19 @@ def part_of_year(text: str, usual_mark: str) -> str:
         return text
     mark = found["mark"] or found["after"] or usual_mark
     return f"-{'Q' if mark == 'q' else 'M'}{int(found['number'])}"
+
+
+def date_in_name(name: str, *, opens: bool = False) -> str:
+    """The one period or month's end that a name holds, or month's start if it `opens`; else ""."""
+    dates = set()
+    for text in DATE_IN_NAME.findall(name.replace("_", " ")):
+        spellings = [text, re.sub(r"^(\d\d)(\d\d)(\d{4})$", r"\1/\2/\3", text)]
+        for spelling, order in product(spellings, get_args(DateOrder)):
+            day, months = parse_period(spelling.replace(".", "/"), order) or (None, 0)
+            # Any other day is more likely that of the download.
+            if day and (months or (day + timedelta(days=not opens)).day == 1):
+                dates.add(containing(day, months))
+    return dates.pop() if len(dates) == 1 else ""
 
 
 def _period(parts: dict[str, str]) -> WrittenPeriod | None:

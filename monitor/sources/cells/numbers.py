@@ -5,6 +5,7 @@ One decimal mark holds for a whole table, and amounts in different units do not 
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from monitor.errors import InputError
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import holds_any
-from monitor.sources.cells.table import Mask, Table
+from monitor.sources.cells.table import Mask, Table, shown
 from monitor.sources.formats.sheet import on_all_cores
 from monitor.sources.options import Decimal
 from monitor.sources.proposals import Choice, UndeclaredError, either
@@ -90,6 +91,24 @@ def read_numbers(table: Table, missing: Sequence[str] = MISSING) -> NDArray[np.f
     names = list(table.values)
     on_all_cores(fill, np.array_split(np.arange(len(names)), pa.cpu_count()), numbers.size)
     return numbers
+
+
+def number_columns(table: Table, names: Sequence[str]) -> Table:
+    """The table without those of some columns that hold text, or nothing at all."""
+    values = dict(table.values)
+    for name in (name for name in names if name in values and not is_numeric(values[name])):
+        cells = values[name].cast(pa.string()).combine_chunks()
+        filled = ~_has_no_value(cells, bare := _bare(cells), MISSING)
+        text = filled & ~_matches(bare, "|".join(GRAMMARS.values()))
+        if text.any() or not filled.any():
+            del values[name]
+        if text.any() and (2 * text.sum() <= filled.sum() or _matches(bare, r"\d ?%$").any()):
+            row, title = int(text.argmax()), shown(table.titles[name])
+            table.header.account.notes.append(
+                f"column {title} is not kept as an item: "
+                f"{shown(table.cell(name, row))} in row {table.row_numbers[row]} is not a number"
+            )
+    return replace(table, values=values)
 
 
 def is_number(text: str) -> bool:

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitor.core.arrays import Floats, Integers
 from monitor.kinds import ATTRIBUTES
 from monitor.sources.cells.dates import is_date, part_of_year
 from monitor.sources.cells.header import Header, plain
@@ -98,11 +97,6 @@ def read_table(
     table = table.where(keep)
     _describe(table)
     return table
-
-
-def named_total(table: Table, key: str) -> Mask:
-    """The rows whose key is a word for a total, and nothing more."""
-    return is_total(table.keys[key])
 
 
 def without_numbers(table: Table) -> Mask:
@@ -259,7 +253,7 @@ def _filler(table: Table) -> Mask:
         return ~_any_key_matches(table, ".", np.ones(len(table), bool))
     suspect = filled < max(len(required), 2)
     if "period" in table.keys:
-        suspect |= named_total(table, "period")
+        suspect |= is_total(table.keys["period"])
     if not suspect.any():
         return suspect
     totals = suspect & _any_key_matches(table, TOTAL, suspect)
@@ -274,28 +268,6 @@ def _filler(table: Table) -> Mask:
 def is_total(column: pa.DictionaryArray) -> Mask:
     """For each row, whether its cell is a word for a total."""
     return by_row(column, pc.is_in(pc.utf8_lower(column.dictionary), pa.array(TOTAL_WORDS)))
-
-
-def sums_of_others(
-    names: Integers, groups: Integers, sizes: Floats, tolerance: float, *, in_most: bool
-) -> Mask:
-    """The rows of a total under any name, such as `World`: it is half of each group that it is in.
-
-    Args:
-        names: The code of each row's bank or borrower.
-        groups: The code of each row's period or book.
-        sizes: The rows' amounts.
-        tolerance: How far a total may be from the sum of its parts, as a share.
-        in_most: It must also stand in most groups, since one of many may be half by chance.
-    """
-    sums, counts = np.bincount(groups, sizes), np.bincount(groups)
-    halves = np.flatnonzero(np.abs(2 * sizes - sums[groups]) <= tolerance * sizes)
-    is_telling = (counts[groups[halves]] > FEWEST_TO_SUM) & (sizes[halves] > 0)
-    candidates, places, found = np.unique(names[halves], return_inverse=True, return_counts=True)
-    everywhere = found == np.bincount(names)[candidates]
-    if in_most:
-        everywhere &= 2 * found > len(sums)
-    return np.isin(names, candidates[everywhere & (2 * np.bincount(places, is_telling) > found)])
 
 
 def _any_key_matches(table: Table, pattern: str, among: Mask) -> Mask:

@@ -119,12 +119,6 @@ class Table:
         pairs = zip(columns, body.columns, strict=True)
         return {header.names[at]: encoded(cells.take(rows)) for at, cells in pairs}
 
-    def differing_column(self, first: int, second: int) -> str:
-        """The title of an unread column in which two rows, given by number, differ."""
-        pair = replace(self, row_numbers=np.array([first, second], np.int32))
-        columns = pair.further(self.unread_columns()[:MOST_COLUMNS_COMPARED])
-        return next((title for title, cells in columns.items() if len(cells.dictionary) > 1), "")
-
     def conflict(self, cause: str, first: int, second: int) -> InputError:
         """The error for two rows, given by number, that state one thing differently."""
         pair = replace(self, row_numbers=np.array([first, second], np.int32))

@@ -1,13 +1,17 @@
 """What a layout is, and what reading a file gives. The layouts are in the modules beside this."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import pandas as pd
 
+from monitor.core.arrays import Flags, Floats
+from monitor.sources.cells.dates import Dates
 from monitor.sources.cells.header import Account, Header
+from monitor.sources.cells.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,12 +34,39 @@ class ReadResult:
         return cls(frame=frame, **vars(account) | told)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Part:
+    """A table of balance sheets with a row a filing. Other tables may hold more of each."""
+
+    table: Table  # its keys, and no values
+    amounts: dict[str, Floats]  # under the names that the settings give them, in the file's unit
+    dates: Dates
+    periods: "pd.Categorical[Any]"
+
+    @cached_property
+    def filings(self) -> pd.MultiIndex:
+        """What tells its rows apart, in this table and in any other."""
+        scenarios = self.table.names("scenario", required=False)
+        return pd.MultiIndex.from_arrays([scenarios, self.table.names("bank"), self.periods])
+
+    def where(self, keep: Flags) -> Self:
+        if keep.all():
+            return self
+        return replace(
+            self,
+            table=self.table.where(keep),
+            amounts={name: values[keep] for name, values in self.amounts.items()},
+            dates=replace(self.dates, codes=self.dates.codes[keep]),
+            periods=self.periods[keep].remove_unused_categories(),
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """An arrangement of rows and columns. Of those that fit, the one that needs most is read."""
 
     name: str
-    read: Callable[[Header], pd.DataFrame]
+    read: Callable[[Header], pd.DataFrame | Part]
     needs: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     recognises: Callable[[Header], bool] = lambda header: True  # beyond the columns it needs

@@ -1,192 +1,138 @@
-"""A user's own chart of accounts: formulas that turn a file's columns or items into ours."""
+"""A chart of accounts: the formulas under `accounts` turn a file's columns or items into ours."""
 
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import cache
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
-from monitor.core.arrays import Floats, Integers
-from monitor.core.formulas import Formula
-from monitor.core.names import name_key
-from monitor.errors import InputError
-from monitor.kinds import ATTRIBUTES, BALANCE_SHEET_AMOUNTS, ITEMS
-from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import combined_codes
-from monitor.sources.cells.numbers import read_numbers, refuse_other_scale
-from monitor.sources.cells.rows import is_total, read_table
-from monitor.sources.cells.table import Table, listed
-from monitor.sources.layouts import Layout, balance_sheets
-from monitor.sources.layouts.wide import period_columns, period_label, stacked
+from monitor.core.arrays import Flags, Floats
+from monitor.core.formulas import Formula, first_filled
+from monitor.core.periods import first_day, last_day
+from monitor.sources.layouts import Part
+from monitor.sources.options import ReadOptions
+from monitor.sources.proposals import UndeclaredError
 
-OUR_AMOUNTS = (*BALANCE_SHEET_AMOUNTS, *ITEMS)
-FILING_KEYS = ("scenario", "bank", "period")
-DESCRIPTIONS = ("name", *ATTRIBUTES)
 # A single bank leaves out the items that it lacks. When this many all do, the code is wrong.
 FILINGS_TO_DOUBT_A_CODE = 10
 
 
-def formula_columns(header: Header, formulas: Mapping[str, Formula]) -> dict[str, int]:
-    """The columns that the formulas read, by the formulas' own names for them."""
-    return {
-        name: header.column_named(name, f"accounts.{ours}")
-        for ours, formula in formulas.items()
-        for name in formula.names
-    }
+@cache
+def _alternatives(text: str) -> list[tuple[Formula, tuple[str, ...]]]:
+    return [(formula, formula.names) for formula in Formula(text).alternatives]
 
 
-def evaluated(formula: Formula, amounts: Mapping[str, Floats], count: int) -> Floats:
-    """A blank counts as zero, unless all that the formula reads is blank."""
-    result = formula.evaluate({name: np.nan_to_num(amounts[name]) for name in formula.names})
-    blank = [np.isnan(amounts[name]) for name in formula.names] or [np.zeros(count, bool)]
-    return np.where(np.logical_and.reduce(blank), np.nan, result)
+def _dated(account: str | Mapping[str, str]) -> Mapping[str, str]:
+    """An account's formulas, by their first periods."""
+    return {"1700Q1": account} if isinstance(account, str) else account
 
 
-def _applies(header: Header) -> bool:
-    if not (header.has("period") or (header.has("item") and period_columns(header))):
-        return False
-    is_long = header.has("item") and not header.has("total_assets")
-    return is_long or bool(header.options.accounts or header.options.add_up)
+def _is_step(name: str, options: ReadOptions) -> bool:
+    """Whether it is an account that only later formulas read."""
+    return name.startswith("_") and name in options.accounts
 
 
-def _read(header: Header) -> pd.DataFrame:
-    """Make a row a filing with the template's columns, and read that as the template."""
-    formulas = {ours: Formula(text) for ours, text in header.options.accounts.items()}
-    is_long = header.has("item") and not header.has("total_assets")
-    table, filings, amounts = (_from_items if is_long else _from_columns)(header, formulas)
-    first_rows = np.unique(filings, return_index=True)[1]
-    ours = {
-        name: evaluated(formula, amounts, len(first_rows)) for name, formula in formulas.items()
-    }
-    for name in ("total_assets", "equity"):
-        if name not in ours:
-            raise header.fault(f"no {name!r}: give its formula under `accounts` in the settings")
-    keys = [key for key in (*FILING_KEYS, *DESCRIPTIONS) if key in table.keys]
-    columns = {key: table.keys[key].take(first_rows) for key in keys}
-    columns |= {name: pa.array(values, from_pandas=True) for name, values in ours.items()}
-    return balance_sheets.TEMPLATE.read(header.over(columns, table.row_numbers[first_rows]))
+def names_read(options: ReadOptions, *accounts: str) -> list[str]:
+    """The file's columns or items that some accounts read, or else that any does."""
+    names: list[str] = []
+    for account in accounts or options.accounts:
+        for text in _dated(options.accounts[account]).values():
+            for name in (name for _, read in _alternatives(text) for name in read):
+                names += names_read(options, name) if _is_step(name, options) else [name]
+    return list(dict.fromkeys(names))
 
 
-def _from_columns(
-    header: Header, formulas: dict[str, Formula]
-) -> tuple[Table, Integers, dict[str, Floats]]:
-    """For a row a filing or branch. Columns that have the template's names need no formula."""
-    for ours, column in header.columns(*OUR_AMOUNTS).items():
-        formulas.setdefault(ours, Formula(f"`{header.names[column]}`"))
-    table = _table(header, formula_columns(header, formulas))
-    table, numbers = _without_repeats(table, read_numbers(table))
-    filings = _codes(table, FILING_KEYS)
-    amounts = {name: _sums(filings, row) for name, row in zip(table.values, numbers, strict=True)}
-    return table, filings, amounts
+def is_optional(name: str, options: ReadOptions) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in options.optional)
 
 
-def _from_items(
-    header: Header, formulas: dict[str, Formula]
-) -> tuple[Table, Integers, dict[str, Floats]]:
-    """For a row an item. A name is an item's code, and may end in `/ COLUMN` to choose a column."""
-    names = list(dict.fromkeys(name for formula in formulas.values() for name in formula.names))
-    sources = {name: _item_and_column(header, name) for name in names}
-    table, numbers = _item_table(header, {column for _, column in sources.values()})
-    items = table.keys["item"]
-    written = items.dictionary.to_pylist()
-    for item in written if "value" in numbers else ():
-        for ours in (ours for ours in OUR_AMOUNTS if plain(ours) == plain(item)):
-            formulas.setdefault(ours, Formula(f"`{item}`"))
-            sources[item] = item, "value"
-    keys = pd.Index(map(_item_key, written))
-    used = keys.isin([_item_key(item) for item, _ in sources.values()])
-    header.account.understood.append(f"items: {used.sum():,} of the file's {len(used):,} are used")
-    wanted = used[np.asarray(items.indices)]
-    table, rows = _without_repeats(table.where(wanted), np.array([*numbers.values()])[:, wanted])
-    filings, by_column = _codes(table, FILING_KEYS), dict(zip(numbers, rows, strict=True))
-    items = table.keys["item"]
-    keys = pd.Index(map(_item_key, items.dictionary.to_pylist()))
-    amounts = {}
-    for name, (item, column) in sources.items():
-        chosen = np.asarray(keys == _item_key(item))[np.asarray(items.indices)]
-        amounts[name] = _sums(filings, np.where(chosen, by_column[column], np.nan))
-    absent = [repr(item) for item, _ in sources.values() if _item_key(item) not in keys]
-    _report_absent(header, absent, filings)
-    return table, filings, amounts
+class Accounts:
+    """Works out the accounts of some filings. Its flags have an entry for each of their periods.
 
+    Args:
+        part: The filings, with the amounts of all their tables.
+        present: For each column or item, the periods for which some table has it.
+    """
 
-def _item_and_column(header: Header, name: str) -> tuple[str, str]:
-    item, _, column = name.rpartition("/")
-    return (item.strip(), column.strip()) if item and header.has(column) else (name, "value")
+    def __init__(self, part: Part, present: Mapping[str, Flags]) -> None:
+        self._part, self._options = part, part.table.header.options
+        self._codes, self._labels = part.periods.codes, part.periods.categories
+        self._ends = np.array([*map(last_day, self._labels)], "datetime64[D]")
+        self._never = np.zeros(len(self._labels), bool)
+        self._blank = np.broadcast_to(np.nan, len(self._codes))
+        self._amounts, self._present = dict(part.amounts), dict(present)
+        self._filed, self._collected = dict(present), dict[str, Flags]()
+        counts = np.bincount(self._codes, minlength=len(self._labels))
+        for span in self._options.collected:
+            within = self._from(span.since or "1700Q1")
+            if span.until:
+                within &= self._ends <= np.datetime64(last_day(span.until))
+            for name in span.names:
+                self._collected[name] = self._collected.get(name, self._never) | within
+                if span.among and name in present:
+                    filled = np.bincount(self._codes, ~np.isnan(part.amounts[name]), len(counts))
+                    self._filed[name] = present[name] & ((filled > 0) | (counts < span.among))
 
+    def amounts(self) -> dict[str, Floats]:
+        """Every account for which the file has the figures, in the file's unit."""
+        amounts = {}
+        for ours, account in self._options.accounts.items():
+            values, is_read, is_later = None, self._never, self._never
+            for since in sorted(_dated(account), key=first_day, reverse=True):
+                holds, is_later = self._from(since) & ~is_later, self._from(since)
+                for at, (formula, names) in enumerate(_alternatives(_dated(account)[since])):
+                    # The 0 in `a or 0` stands for a blank cell, and not for a missing column.
+                    usable = (
+                        self._usable(ours, names, holds) if names or not at else is_read & holds
+                    )
+                    if usable.any():
+                        result = self._evaluate(formula, names, usable)
+                        values = result if values is None else first_filled(values, result)
+                        is_read = is_read | usable
+            if _is_step(ours, self._options):
+                self._amounts[ours] = self._blank if values is None else values
+                self._filed[ours] = is_read
+            elif values is not None:
+                amounts[ours] = values
+        return amounts
 
-def _item_key(item: str) -> str:
-    return "/".join(name_key(part.strip()) for part in item.split("/"))
+    def _evaluate(self, formula: Formula, names: tuple[str, ...], usable: Flags) -> Floats:
+        amounts = {name: self._amounts.get(name, self._blank) for name in names}
+        result = np.broadcast_to(formula.evaluate(amounts, skip_blanks=True), len(self._codes))
+        return result if usable.all() else np.where(usable[self._codes], result, np.nan)
 
+    def _usable(self, ours: str, names: tuple[str, ...], holds: Flags) -> Flags:
+        """The periods for which the file has all that a formula needs. A lost column is refused."""
+        options, usable = self._options, holds.copy()
+        columns = [name for name in names if not _is_step(name, options)]
+        for step in {*names} - {*columns}:
+            usable &= self._filed[step]
+        has_any = np.any([self._never, *(self._present.get(n, self._never) for n in columns)], 0)
+        for name in (name for name in columns if not is_optional(name, options)):
+            lost = holds & ~self._filed.get(name, self._never) & self._collected.get(name, True)
+            if options.extracts and not (name in self._collected and (lost & has_any).any()):
+                usable &= ~lost
+            elif lost.any():
+                self._report_lost(ours, name, min(self._labels[lost]))
+        is_filed = [self._filed.get(name, self._never) for name in names]
+        return usable & np.any(is_filed, axis=0) if names else usable
 
-def _item_table(header: Header, columns: set[str]) -> tuple[Table, dict[str, Floats]]:
-    """The rows, with a period each, and their numbers by column."""
-    if not header.has("period"):
-        periods = period_columns(header)
-        table = _table(header, periods, "item")
-        labels = [period_label(header, column) for column in periods.values()]
-        return stacked(table, "period", labels), {"value": read_numbers(table).reshape(-1)}
-    values = {name: header.column_named(name, "accounts") for name in sorted(columns - {"value"})}
-    if (value := header.find("value" if header.has("value") else "amount")) is not None:
-        values["value"] = value
-    if "value" not in values and ("value" in columns or not values):
-        raise header.fault("no column 'value': if it has another name, give --column value=NAME")
-    table = _table(header, values, "item")
-    return table, dict(zip(table.values, read_numbers(table), strict=True))
+    def _report_lost(self, ours: str, name: str, period: str) -> None:
+        header, cause = self._part.table.header, f"`accounts.{ours}` names the"
+        if name in self._collected:
+            raise header.fault(
+                f"{name} was collected in {period}, but no bank in the file has it, so a category "
+                "would come out too small: get the whole file again, or add the column, with 0 "
+                "where there is nothing"
+            )
+        if "item" not in self._part.table.keys:
+            cause += f" column {name!r}, which is not there in {period}"
+        else:
+            cause += f" item {name!r}, which no row has in {period}"
+            if len(self._codes) < FILINGS_TO_DOUBT_A_CODE:
+                header.account.notes.append(f"{cause}; it counts as zero")
+                return
+        raise UndeclaredError(f"{cause}. Restore it, unless it may be absent", {"optional": [name]})
 
-
-def _table(header: Header, values: Mapping[str, int], *more_keys: str) -> Table:
-    keys = header.columns(*FILING_KEYS, *DESCRIPTIONS, *more_keys)
-    table = read_table(header, keys, values)
-    refuse_other_scale(table)
-    return table
-
-
-def _without_repeats(table: Table, numbers: Floats) -> tuple[Table, Floats]:
-    """Rows for one filing and item must be branches, to be added. Their own total is left out."""
-    header = table.header
-    branches = table.further([header.column_named(n, "add_up") for n in header.options.add_up])
-    cells = _codes(table, (*FILING_KEYS, "item"))
-    totals = np.zeros(len(table), bool)
-    for branch in branches.values():
-        totals |= is_total(branch)
-    totals &= np.isin(cells, cells[~totals])
-    table.note_left_out(totals, "of totals")
-    places = combined_codes([cells, *(np.asarray(each.indices) for each in branches.values())])
-    if (again := pd.Index(places).duplicated()).any():
-        first, second = table.row_numbers[places == places[again.argmax()]][:2]
-        cause = f"row {first} and row {second} are for the same bank and period"
-        cause += ", and the same item" if "item" in table.keys else ""
-        if column := table.differing_column(first, second):
-            name = shlex.quote(column)
-            cause += f": they differ in {column!r}, so give --only {name}=VALUE or --add-up {name}"
-        raise InputError(cause)
-    return table.where(~totals), numbers[:, ~totals]
-
-
-def _codes(table: Table, keys: Sequence[str]) -> Integers:
-    """Numbered in the order of their first rows."""
-    codes = combined_codes([np.asarray(table.keys[k].indices) for k in keys if k in table.keys])
-    return pd.factorize(codes)[0]
-
-
-def _sums(filings: Integers, values: Floats) -> Floats:
-    return np.asarray(pd.Series(values).groupby(filings).sum(min_count=1), np.float64)
-
-
-def _report_absent(header: Header, items: list[str], filings: Integers) -> None:
-    if items:
-        cause = f"`accounts` names items that no row has: {listed(items[:10], len(items))}"
-        if not len(filings) or filings.max() + 1 >= FILINGS_TO_DOUBT_A_CODE:
-            raise InputError(cause)
-        header.account.notes.append(f"{cause}; they count as zero")
-
-
-BALANCE_SHEETS = Layout(
-    name="own chart of accounts",
-    needs=("bank",),
-    optional=("item", "value"),
-    recognises=_applies,
-    read=_read,
-)
+    def _from(self, period: str) -> Flags:
+        return self._ends >= np.datetime64(first_day(period))

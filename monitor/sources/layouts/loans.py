@@ -30,7 +30,6 @@ from monitor.sources.cells.numbers import is_number, read_numbers
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, constant, shown
 from monitor.sources.layouts import Layout
-from monitor.sources.layouts.accounts import evaluated, formula_columns
 from monitor.sources.layouts.loan_sums import check_repeats
 from monitor.sources.layouts.wide import period_columns, period_label
 from monitor.sources.proposals import Choice, either
@@ -60,10 +59,11 @@ def _amounts(header: Header, keys: dict[str, int]) -> tuple[Table, Floats]:
     if "amount" not in header.options.accounts:
         table = read_table(header, keys, header.columns("amount") | term, numeric=True)
         return table, _not_negative(table)
-    formula = Formula(header.options.accounts["amount"])
-    table = read_table(header, keys, formula_columns(header, {"amount": formula}) | term)
+    formula = Formula(str(header.options.accounts["amount"]))
+    named = {name: header.column_named(name, "accounts.amount") for name in formula.names}
+    table = read_table(header, keys, named | term)
     columns = dict(zip(table.values, read_numbers(table, EMPTY_AMOUNTS), strict=True))
-    amounts = evaluated(formula, columns, len(table))
+    amounts = np.broadcast_to(formula.evaluate(columns, skip_blanks=True), len(table))
     if (amounts < 0).any():
         row = table.row_numbers[(amounts < 0).argmax()]
         raise InputError(f"row {row}: the amount, {formula.text}, is negative")
