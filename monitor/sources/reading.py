@@ -239,7 +239,10 @@ def _read_member(
 def _read_sheet(layout: Layout, header: Header) -> ReadResult | Part:
     frame = layout.read(header)
     account = header.account
-    if not len(frame.table if isinstance(frame, Part) else frame) and not account.notes:
+    is_empty = (
+        not header.rows_below and not len(frame.table) if isinstance(frame, Part) else frame.empty
+    )
+    if is_empty and not account.notes:
         raise header.fault("there are no values under this header")
     name = f"{layout.name}, preset {preset}" if (preset := header.options.preset) else layout.name
     account.understood[:0] = f"layout: {name}", f"format: {header.sheet.description}"
