@@ -104,8 +104,6 @@ def load(
 ) -> None:
     """Load files from anywhere. The next refresh computes from them."""
     from monitor.ingest.loading import Loader
-    from monitor.sources.options import ReadOptions
-    from monitor.sources.proposals import entry_of
     from monitor.store.database import REFRESH_LOCK
 
     chosen = {
@@ -130,8 +128,7 @@ def load(
     with opened() as (settings, database), database.lock(REFRESH_LOCK):
         if like is not None and like not in settings.files:
             raise SettingsError(f'--like {like}: the settings have no [files."{like}"].')
-        start = settings.files[like] if like else ReadOptions()
-        options = {path: settings.files.get(entry_of(path.resolve()), start) for path in files}
+        options = {path: _entry(settings.files, path, kind, like).merged(given) for path in files}
         loader = Loader(
             database=database,
             settings=settings,
@@ -142,7 +139,7 @@ def load(
             dry_run=dry_run,
             quoting=dry_run or sys.stderr.isatty(),
         )
-        for batch in _batches(kind, name, {path: options[path].merged(given) for path in files}):
+        for batch in _batches(kind, name, options):
             loader.load(batch)
         if report.done and not dry_run:
             common.log_command(database)
@@ -161,6 +158,17 @@ def presets(name: Annotated[str | None, typer.Argument()] = None) -> None:
     if name is not None and name not in PRESETS:
         raise SettingsError(f"There is no preset {name!r}. There are {', '.join(PRESETS)}.")
     typer.echo(PRESETS[name].read_text("utf-8") if name else "\n".join(PRESETS))
+
+
+def _entry(files: dict[str, ReadOptions], path: Path, kind: Kind, like: str | None) -> ReadOptions:
+    """The settings of a file's own entry, or else of the one that it is like, or of its folder."""
+    from monitor.sources.options import ReadOptions
+    from monitor.sources.proposals import entry_of, folder_entry_of
+
+    own, folder = entry_of(path.resolve()), folder_entry_of(path.resolve())
+    return (
+        files.get(own) or files.get(like or "") or files.get(folder, ReadOptions()).for_kind(kind)
+    )
 
 
 def _values_by_column(texts: list[str] | None, option: str) -> dict[str, list[str]]:

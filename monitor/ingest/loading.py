@@ -36,7 +36,7 @@ from monitor.ingest.inbox import (
 from monitor.kinds import Kind
 from monitor.settings import Settings
 from monitor.sources.options import ReadOptions
-from monitor.sources.proposals import settings_block
+from monitor.sources.proposals import entry_of, settings_block
 from monitor.store import datasets, jobs, loads
 from monitor.store.actions import record_action
 from monitor.store.database import Database
@@ -264,7 +264,7 @@ class Loader:
             self.report.did("\n  ".join([heading, *reading.understood]))
             if file.source.options != "{}":
                 options = ReadOptions.model_validate_json(file.source.options)
-                block = settings_block(Path(file.source.path), options)
+                block = settings_block(entry_of(Path(file.source.path)), options)
                 self.report.did(f"Its settings, for monitor.toml:\n{block}")
         screen = slips.Screen(known, holding=not batch.is_reread, comparing=self.dry_run)
         for file, reading in readings.items():

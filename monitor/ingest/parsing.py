@@ -20,6 +20,7 @@ from monitor.ingest.inbox import NewVersion, StillCopyingError, is_being_written
 from monitor.kinds import COMPANIONS, Kind
 from monitor.settings import Settings
 from monitor.sources.cells.names import series_key, spelt_alike
+from monitor.sources.checks import check_together
 from monitor.sources.joining import (
     aligned_book,
     aligned_series,
@@ -28,6 +29,7 @@ from monitor.sources.joining import (
     refuse_copied_loans,
 )
 from monitor.sources.options import ReadOptions
+from monitor.sources.proposals import UndeclaredError, folder_entry_of, proposal
 from monitor.sources.reading import Folder, ReadResult, naming, read
 from monitor.store.coverage import Coverage
 from monitor.store.observations import Observation
@@ -116,7 +118,27 @@ def parse(
                     with suppress(SettingsError):  # computing reports that
                         check(reading.frame, chosen, dataset)
             parsed[source.path if copied else source.content] = ParsedFile(version, reading)
-    return sorted(parsed.values(), key=lambda each: each.path)
+    readable = sorted(parsed.values(), key=lambda each: each.path)
+    return _checked_together(readable, blame) if kind is Kind.BALANCE_SHEETS else readable
+
+
+def _checked_together(files: list[ParsedFile], blame: Blame) -> list[ParsedFile]:
+    """The files of filings that pass the checks together with those under the same options."""
+    passed = []
+    for chosen in {file.version.source.options for file in files}:
+        alike = [file for file in files if file.version.source.options == chosen]
+        options, entry = (
+            ReadOptions.model_validate_json(chosen),
+            folder_entry_of(Path(alike[0].path)),
+        )
+        with blame(*(file.path for file in alike)), naming(entry):
+            try:
+                if len(alike) > 1:
+                    check_together([file.reading for file in alike], options)
+            except UndeclaredError as error:
+                raise InputError(proposal(error, entry, options, confidential=False)) from None
+            passed += alike
+    return sorted(passed, key=lambda file: file.path)
 
 
 def _original_first(version: NewVersion) -> tuple[bool, int]:

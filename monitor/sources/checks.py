@@ -4,6 +4,7 @@ Each finding is a note or a refusal, and names its cure.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,8 +20,9 @@ from monitor.sources.cells.names import worded_like
 from monitor.sources.cells.numbers import is_number
 from monitor.sources.cells.rows import FLAG, STRUCK_OUT
 from monitor.sources.cells.table import some
+from monitor.sources.joining import concatenated
 from monitor.sources.layouts import ReadResult
-from monitor.sources.options import ReadOptions
+from monitor.sources.options import THOUSANDS_IN, ReadOptions
 from monitor.sources.proposals import UndeclaredError, either
 from monitor.sources.totals import EXACT, MAY_BE_TOTAL, TOTAL, Parts, find_totals, question
 
@@ -34,7 +36,6 @@ NO = re.compile(r"(?i)(0(\.0)?|no?|f(alse)?)?")
 COSTS = ("interest_expense", "other_expense", "provisions")
 INCOME = ("interest_income", "other_expense", "net_income")  # the steadiest first
 SIDES = {"other_assets": ASSET_CATEGORIES, "other_liabilities": FUNDING_CATEGORIES}
-THOUSANDS_IN = {"units": 1e-3, "thousands": 1.0, "millions": 1e3, "billions": 1e6}
 FEWEST_DAYS = 10
 FEWEST_BANKS = 3
 
@@ -84,6 +85,14 @@ def checked(result: ReadResult, kind: Kind, options: ReadOptions, confidential: 
         if kind in kinds and len(data.frame):
             check(data)
     return replace(result, frame=data.frame, notes=(*result.notes, *data.notes))
+
+
+def check_together(results: Sequence[ReadResult], options: ReadOptions) -> None:
+    """Ask about the income of several files of filings, since one period shows no restart."""
+    frames = [result.frame.filter(["bank", "period", *INCOME]) for result in results]
+    frame = concatenated(frames).drop_duplicates(["bank", "period"])
+    result = replace(results[0], dated_on_firsts=all(part.dated_on_firsts for part in results))
+    check_income_year(Inspection(result, frame, Kind.BALANCE_SHEETS, options))
 
 
 def check_flags(data: Inspection) -> None:
@@ -231,7 +240,7 @@ def check_income_year(data: Inspection) -> None:
     The median bank's income, from period to period, is set against each way of counting a year.
     """
     filed = data.frame.filter(INCOME).dropna(axis="columns", how="all").columns
-    if filed.empty or "scenario" in data.frame or getattr(data.options, "income_year", None):
+    if filed.empty or "scenario" in data.frame or data.options.income_year:
         return
     income = data.frame.pivot(index="period", columns="bank", values=filed[0])
     income = income.loc[sorted(income.index, key=last_day)]

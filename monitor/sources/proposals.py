@@ -65,13 +65,18 @@ def entry_of(path: Path) -> str:
     return path.absolute().as_posix()
 
 
-def proposal(error: UndeclaredError, path: Path, options: ReadOptions, confidential: bool) -> str:
+def folder_entry_of(path: Path) -> str:
+    """The key of the folder that a file stands in."""
+    return entry_of(path).rpartition("/")[0]
+
+
+def proposal(error: UndeclaredError, entry: str, options: ReadOptions, confidential: bool) -> str:
     """The error's words, then the file's settings with the first choice, and the others after."""
     first, *others = (_masked(choice) if confidential else choice for choice in error.choices)
     lines = [
         str(error),
         "Check these settings and put them in monitor.toml, in place of any entry of that name:",
-        settings_block(path, options.merged(first)),
+        settings_block(entry, options.merged(first)),
     ]
     for other in others:
         settings = options.merged(other).model_dump(include={*other})
@@ -81,11 +86,11 @@ def proposal(error: UndeclaredError, path: Path, options: ReadOptions, confident
     return "\n".join(lines)
 
 
-def settings_block(path: Path, options: ReadOptions) -> str:
+def settings_block(entry: str, options: ReadOptions) -> str:
     """A file's options as they stand in monitor.toml."""
     settings = options.model_dump(exclude_unset=True, exclude_none=True)
     lines = (f"{key} = {_toml(value)}" for key, value in settings.items() if value not in ({}, ()))
-    return "\n".join([f"[files.{_toml(entry_of(path))}]", *lines])
+    return "\n".join([f"[files.{_toml(entry)}]", *lines])
 
 
 def _masked(choice: Choice) -> Choice:

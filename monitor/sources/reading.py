@@ -26,7 +26,7 @@ from monitor.sources.layouts.accounts import names_read
 from monitor.sources.layouts.balance_sheets import filings_of, main_tables, may_have_more
 from monitor.sources.options import ReadOptions
 from monitor.sources.presets import presets_of, with_preset
-from monitor.sources.proposals import UndeclaredError, either, proposal
+from monitor.sources.proposals import UndeclaredError, either, entry_of, proposal
 from monitor.sources.unknown import unknown_header
 
 __all__ = ["Folder", "ReadResult", "naming", "read"]
@@ -122,7 +122,7 @@ def read(
             result = joined(results, kind, skipped)
             return checked(result, kind, options, confidential)
         except UndeclaredError as error:
-            raise InputError(proposal(error, path, options, confidential)) from None
+            raise InputError(proposal(error, entry_of(path), options, confidential)) from None
 
 
 def _read_tables(

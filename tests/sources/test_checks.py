@@ -222,10 +222,8 @@ def test_files_of_one_period_each_are_checked_together(monitor, home):
     for quarter, income in enumerate((100, 200, 100, 200), start=1):
         text = csv(filings([f"2023Q{quarter}"]).assign(net_income=income))
         (folder / f"{quarter}.csv").write_text(text)
-    block = block_of(monitor("refresh", exits=1).stderr)
+    command = ("load", "balance-sheets", *folder.iterdir())
+    block = block_of(monitor(*command, exits=1).stderr)
     assert proposed(block) == {"balance-sheets/x": {"income_year": "half-year"}}
     (home / "monitor.toml").write_text(block)
-    assert (
-        "16 added"
-        in monitor("load", "balance-sheets", *folder.iterdir(), "--like", "balance-sheets/x").stderr
-    )
+    assert "16 added" in monitor(*command).stderr

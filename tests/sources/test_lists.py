@@ -65,3 +65,9 @@ def test_an_alias_of_two_entities_is_pointed_out(load):
 )
 def test_a_faulty_list_of_entities_is_refused(refusal, text, message):
     assert message in refusal(text, Kind.ENTITIES)
+
+
+@pytest.mark.parametrize("form", ['"2,002"', "2002.0", "2.002E+03"])
+def test_a_parent_that_a_spreadsheet_formatted_is_its_id(load, form):
+    frame = load(f"id,parent\n1017,{form}\n2002,\n", Kind.ENTITIES).frame
+    assert frame["parent"].tolist() == ["2002", ""]

@@ -67,7 +67,7 @@ class Table:
             self.refuse_names(key, pc.equal(distinct, ""), "is empty")
             errors = pc.is_in(distinct, pa.array(SPREADSHEET_ERRORS))
             self.refuse_names(key, errors, "is a spreadsheet's error, and no name")
-        if required and _has_exponents(distinct):
+        if key != "name" and _has_exponents(distinct):
             spelt_out = pa.array(map(in_digits, distinct.to_pylist()), pa.string())
             damaged = pc.match_substring_regex(spelt_out, DAMAGED_ID)
             self.refuse_names(key, damaged, "is an identifier that a spreadsheet has rounded")
