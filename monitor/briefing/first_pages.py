@@ -24,7 +24,7 @@ from monitor.overview.board import MOST_YEARS
 from monitor.overview.headlines import HeadlineStatus, Worry
 from monitor.store.runs import Run
 
-MOST_BANKS, MOST_LARGE_BANKS = 8, 3  # on the two pages; the rest follow in an annex
+MOST_BANKS, MOST_LARGE_BANKS = 12, 4  # on the two pages; the rest follow in an annex
 CHART_WIDTH, CHART_HEIGHT = 235, 120
 _COLOURS = {Worry.RAISED: palette.ORANGE, Worry.HIGH: palette.RED}
 
@@ -34,7 +34,7 @@ def state_of_the_system(briefing: Briefing) -> Iterator[Block]:
     overview = briefing.overview
     for system in state.system_states(overview)[:1]:
         unknown = "", system.unknown, "", "", "", ""
-        columns = zip(state.COLUMNS, (1.2, 4, 1.2, 1.8, 2.2, 1), strict=True)
+        columns = zip(state.COLUMNS, (1.3, 3.4, 1, 2.4, 2.6, 1), strict=True)
         yield TableBlock(
             columns_of([(name, width, at > 1) for at, (name, width) in enumerate(columns)]),
             [*map(system.texts, system.rows), *([unknown] if system.unknown else [])],
@@ -107,7 +107,7 @@ def _watch_table(banks: pd.DataFrame) -> TableBlock:
         )
         for bank in banks.astype({"change": float}).to_dict("records")
     ]
-    columns = [("Rank", 1), ("Bank", 2.8), ("Why", 8), ("Texas ratio", 1.1, True)]
+    columns = [("Rank", 1.4), ("Bank", 3), ("Why", 7.6), ("Texas ratio", 1.1, True)]
     return TableBlock(columns_of(columns), rows)
 
 

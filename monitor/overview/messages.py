@@ -25,6 +25,7 @@ from monitor.overview.headlines import (
 from monitor.store.alerts import Episode
 from monitor.store.loads import holds
 from monitor.store.published import Part, Published
+from monitor.store.runs import Run
 
 OVERDUE = "monitor.days_overdue"
 MOST_OF_A_RULE = 5
@@ -78,7 +79,16 @@ class Overview:
         """As judged on a day. `shown` are its headlines, if the caller has them already."""
         with published.database.reading() as connection:
             held = holds(connection, end_of(today))
-        news = [note for hold in reversed(held) for note in hold.unconfirmed]
+        # Later filings have overtaken a held one from before the dataset's last period.
+        through = {
+            run.dataset: run.data_through for run in published.runs.values() if _reads_filings(run)
+        }
+        news = [
+            note
+            for hold in reversed(held)
+            for note in hold.unconfirmed
+            if not note.banks or note.figures["period"] >= (through.get(hold.dataset) or "")
+        ]
         return cls(shown or readings(published), freshness(published, today), news)
 
     @property
@@ -149,7 +159,7 @@ class Overview:
 
     def _answer(self, question: Question, earlier: Earlier, since: str) -> KeyMessage:
         if not (recent := self.recent(question)):
-            has_filings = any(map(_is_of_filings, self.readings))
+            has_filings = any(_reads_filings(reading.run) for reading in self.readings)
             why = "The data is too little to say." if has_filings else "No filings are loaded."
             return KeyMessage(question, _UNANSWERED[question], why)
         told = [reading for reading in recent if _is_worrying(reading)]
@@ -159,9 +169,10 @@ class Overview:
         if told:
             lead, sentences = self._fact(told[0]), [finding(told[0])]
             sentences += self._further_facts(told[1:])
+            sentences += (self._fact(one) for one in recent if _is_tally(one) and one not in told)
         else:
             lead, *sentences = self._calm(question, recent)
-        sentences += self._changes(recent, earlier, since)
+        sentences += self._changes(recent, earlier, since, told[:1])
         return KeyMessage(question, lead, " ".join(sentences), told[0] if told else None)
 
     def _fact(self, reading: HeadlineStatus) -> str:
@@ -215,7 +226,11 @@ class Overview:
         ]
 
     def _changes(
-        self, recent: Sequence[HeadlineStatus], earlier: Earlier, since: str
+        self,
+        recent: Sequence[HeadlineStatus],
+        earlier: Earlier,
+        since: str,
+        told_whole: Sequence[HeadlineStatus],
     ) -> Iterator[str]:
         """Which worries are new or worse, and then each that was raised or high and is lower."""
         before = [(reading, _worry_before(reading, earlier)) for reading in recent]
@@ -229,8 +244,12 @@ class Overview:
             yield f"New or worse since {since}: {listed(_first_few(worse))}."
         elif any(was is not None and self.is_current(reading) for reading, was in before):
             yield f"No worry is new since {since}."
+        # A bust unwinds what was built up, and that is no news to set beside it.
+        if any(reading.worry is Worry.HIGH for reading in self.recent(Question.NOW)):
+            return
         for reading, was in before:
-            if was is not None and was >= Worry.RAISED and (reading.worry or 0) < was:
+            is_explained = reading in told_whole and any(reading.caveats())
+            if was and was >= Worry.RAISED and (reading.worry or 0) < was and not is_explained:
                 yield self._fall(reading, was, earlier)
 
     def _fall(self, reading: HeadlineStatus, was: Worry, earlier: Earlier) -> str:
@@ -245,8 +264,9 @@ class Overview:
 
     def _place(self, reading: HeadlineStatus) -> str:
         """The dataset in brackets, unless it is the only one, or the only banking system."""
-        rivals = filter(_is_of_filings, self.readings) if _is_of_filings(reading) else self.readings
-        is_only = {rival.run.dataset for rival in rivals} == {reading.run.dataset}
+        runs = [rival.run for rival in self.readings]
+        rivals = filter(_reads_filings, runs) if _reads_filings(reading.run) else runs
+        is_only = {run.dataset for run in rivals} == {reading.run.dataset}
         return "" if is_only else f" ({reading.run.dataset})"
 
     def _subject(self, reading: HeadlineStatus) -> str:
@@ -341,8 +361,15 @@ def _is_worrying(reading: HeadlineStatus) -> bool:
     return (reading.worry or 0) >= Worry.RAISED
 
 
-def _is_of_filings(reading: HeadlineStatus) -> bool:
-    return registry.analysis(reading.run.analysis).kinds[0] is Kind.BALANCE_SHEETS
+def _is_tally(reading: HeadlineStatus) -> bool:
+    """Whether it counts failures or breaches, which are told even if they are not unusual."""
+    headline = reading.headline
+    is_of_state = headline.question is Question.NOW and headline.precedence < STATE_OF_THE_SYSTEM
+    return is_of_state and headline.is_total and bool(reading.latest.value)
+
+
+def _reads_filings(run: Run) -> bool:
+    return registry.analysis(run.analysis).kinds[0] is Kind.BALANCE_SHEETS
 
 
 def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:

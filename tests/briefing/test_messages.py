@@ -163,6 +163,12 @@ def test_a_change_is_measured_from_the_last_briefing_if_there_was_one():
     )
 
 
+def test_no_fall_is_told_while_the_worry_about_the_banks_is_high():
+    unwound = reading("a", [HIGH, USUAL])
+    assert "Worry fell" in said(unwound, reading("b", [RAISED] * 2, question=Question.NOW))[1]
+    assert "Worry fell" not in said(unwound, reading("b", [HIGH] * 2, question=Question.NOW))[1]
+
+
 def test_the_papers_own_measures_are_left_out():
     plain = reading("a", [RAISED])
     building = said(plain, reading("b", [HIGH], specialist=True))[1]
