@@ -9,7 +9,9 @@ _MARK = r"[\s.,;:'’\"“”()\[\]/_&·、。・–—-]"
 _SPACING = re.compile(rf"(\d{_MARK}+(?=\d)|-$)|{_MARK}")
 _WORD = re.compile(r"[^\W_]+(?:['’&.][^\W_]+)*")
 # Initials have no vowel, or hold a digit, a stop or an ampersand, or start as no word does.
-_INITIALS = re.compile(r"[B-DF-HJ-NP-TV-XZ]+$|.*[\d.&]|(?:BB|BM|BN|CB|FN|HSB|MB|PN|RB).{0,3}$")
+_INITIALS = re.compile(
+    r"[B-DF-HJ-NP-TV-XZ]+$|(?!\d+(?:ST|ND|RD|TH)$).*[\d.&]|(?:BB|BM|BN|CB|FN|HSB|MB|PN|RB).{0,3}$"
+)
 _ABBREVIATIONS = {"ABN", "AG", "CIT", "II", "III", "ING", "MUFG", "NA", "SA", "UBS", "UMB", "US"}
 _ABBREVIATIONS |= {"BOKF", "FIA", "GE", "GMAC", "ICBC", "TIAA", "UK", "USA", "USAA"}
 _SPELLINGS = {"JPMORGAN": "JPMorgan"}
