@@ -87,14 +87,18 @@ def waterfall(banks: BankColumns, title: str = "From capital now to capital afte
         }
     )
     minimum = float(banks[f"{LEVERAGE}_minimum"][0])
-    bars = alt.Chart(mark={"type": "bar", "height": 14}).encode(
-        alt.Y("step:N", sort=None, title=None),
-        alt.X("start:Q", title="share of assets", axis=amount_axis(".1%")),
-        alt.X2("end"),
-        alt.Color("colour:N", scale=None),
-        tooltip=["step:N", alt.Tooltip("share of assets:Q", format=".2%")],
+    bars = (
+        alt.Chart()
+        .mark_bar(height=14)
+        .encode(
+            alt.Y("step:N", sort=None, title=None),
+            alt.X("start:Q", title="share of assets", axis=amount_axis(".1%")),
+            alt.X2("end"),
+            alt.Color("colour:N", scale=None),
+            tooltip=["step:N", alt.Tooltip("share of assets:Q", format=".2%")],
+        )
     )
-    rule = alt.Chart(mark={"type": "rule", "strokeDash": [4, 4]}).encode(x=alt.datum(minimum))
+    rule = alt.Chart().mark_rule(strokeDash=[4, 4]).encode(x=alt.datum(minimum))
     return Figure(
         title=title,
         chart=alt.LayerChart(data=table, layer=[bars, rule], height=alt.Step(BAR_STEP)),

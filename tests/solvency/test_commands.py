@@ -43,9 +43,10 @@ def test_a_refresh_prices_the_crowd_and_a_scenario_of_ones_own(monitor, home):
 
     message = str(third_message(monitor))
     assert "losses on the crowded construction loans would come to" in message
-    assert "would pass but for the crowded position: Bank 3." in message
-    assert "Bank 3" not in monitor("report", "--masked", "-o", home / "masked.html").stdout
-    assert "Bank 3" not in (home / "masked.html").read_text()
+    assert "could not bear the crowded position's losses: Bank 3." in message
+    monitor("report", "--mask-names", "-o", home / "masked.html")
+    assert "construction loans alone would put" in (masked := (home / "masked.html").read_text())
+    assert "Bank 3" not in masked
 
     shown = monitor("stress", "--scenario", "mine").stdout
     assert "Bank 3" in shown
@@ -77,7 +78,7 @@ def test_a_large_bank_that_stops_passing_alerts_once_and_its_absence_is_no_cure(
         write(home, sheets[sheets["period"].between(since, until)], f"{until}.csv")
         monitor("refresh")
         alerts = json.loads(monitor("alerts", "list", "--all", "--format", "json").stdout)
-        mine = (a for a in alerts if a["rule"].startswith("solvency") and "B05" in a["subject"])
+        mine = (a for a in alerts if a["subject"] == "crisis-2008/B05")
         return {alert["id"]: alert["state"] for alert in mine}
 
     assert not load("2010Q1", "2011Q1")
@@ -105,6 +106,7 @@ def test_projected_capital_is_reported_first(monitor, home, tmp_path):
     assert "has no scenario 'x'" in monitor("stress", file, "--scenario", "x", exits=1).stderr
 
 
+@pytest.mark.slow
 def test_levers_move_the_answer_and_stand_in_the_address(home):
     write(home, builders(2))
     browsing.run_monitor(home, "refresh")

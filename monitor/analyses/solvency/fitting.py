@@ -68,8 +68,8 @@ def episode(system: System, start: str, settings: SolvencySettings) -> BankColum
     later = [derive(system.filings(period)).aligned(books["bank"]) for period in decembers]
     assets = np.array([banks["total_assets"] for banks in (books, *later)])
     leverage = np.array([banks["capital"] for banks in later]) / assets[1:]
-    days = map(pd.Timestamp, (last_day(start), settings.release_day(decembers[-1])))
-    failed = system.failures.loc[system.failures["date"].between(*days), "bank"]
+    since, until = map(pd.Timestamp, (last_day(start), settings.release_day(decembers[-1])))
+    failed = system.failures["bank"][system.failures["date"].between(since, until)]
     books["provided"] = np.sum([b["provisions"] / b["part_of_year"] for b in later], axis=0)
     # On the first balance sheet, since a scenario lets no bank grow.
     books["earned"] = assets[0] * np.sum([*map(yearly_earnings, later)] / assets[1:], axis=0)

@@ -25,7 +25,7 @@ from monitor.filings.period import Period
 NAME = "solvency"
 MOST_NAMED = 8  # a few more than are shown, since those that have failed are passed over
 LEAST_PART = 0.001  # of all assets, for a bank's part in a headline to be published
-POSITIONS = {**{kind: (kind,) for kind in LOAN_KINDS}, **KINDS_IN}
+POSITIONS: dict[str, tuple[str, ...]] = {**{kind: (kind,) for kind in LOAN_KINDS}, **KINDS_IN}
 # By risk, the items whose new definition moves its headline.
 _READ_BY = {
     LOANS: {"total_assets", "equity", "tier_1_capital", "noncurrent_loans", *LOAN_KINDS},

@@ -38,13 +38,13 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
         its `bearable_loan_losses`; and the flags `under_water`, `runs_dry` and `fails`.
     """
 
-    def by_size(term: Callable[[LoanLosses], float]) -> Floats:
-        return np.where(books["bigger"], term(scenario.bigger_banks or scenario), term(scenario))
+    def by_size(term: Callable[[LoanLosses], float | list[float]]) -> Floats:
+        """Each bank's value of a term, or its row of them."""
+        bands = np.array([term(scenario), term(scenario.bigger_banks or scenario)])
+        return bands[books["bigger"].astype(int)]
 
-    rates = {kind: by_size(lambda terms: terms.rate_of(kind)) for kind in LOAN_KINDS}  # noqa: B023
-    rates["bad_loans"] = by_size(lambda terms: terms.bad_loans_lost)
-    causes = {cause: -_share_of(books[cause], rate) for cause, rate in rates.items()}
-    loan_losses = -np.sum(list(causes.values()), axis=0)
+    lost = _share_of(books.matrix(LOAN_CAUSES), by_size(_loss_rates))
+    causes, loan_losses = dict(zip(LOAN_CAUSES, -lost.T, strict=True)), lost.sum(axis=1)
 
     fall = np.minimum(books["duration"] * scenario.rate_rise, 1)
     securities_losses = _share_of(books["securities"], fall)
@@ -79,14 +79,13 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
     def bearable(spare: Floats, income: Floats, losses: Floats) -> Floats:
         """The multiple of some losses that would leave a bank at its minimum."""
         room = income + np.where(spare < 0, spare / (1 - scenario.tax_rate), spare)
-        return np.divide(room.clip(0), losses, np.where(room < 0, 0, np.inf), where=losses > 0)
+        multiple: Floats = np.where(room < 0, 0, np.inf)  # of no losses
+        return np.divide(room.clip(0), losses, out=multiple, where=losses > 0)
 
     banks["bearable"] = bearable(least_spare, earnings, loan_losses + realised)
     banks["bearable_loan_losses"] = bearable(spare[LEVERAGE], earnings - realised, loan_losses)
-    tilt = sum(
-        books[f"{sign}_sign"] * by_size(lambda terms: terms.spread.tilts.get(sign, 0))  # noqa: B023
-        for sign in RISK_SIGNS
-    )
+    tilts = by_size(lambda terms: [terms.spread.tilts.get(sign, 0) for sign in RISK_SIGNS])
+    tilt = (books.matrix([f"{sign}_sign" for sign in RISK_SIGNS]) * tilts).sum(axis=1)
     banks["breach_chance"] = chance_beyond(
         banks["bearable_loan_losses"] / np.exp(tilt),
         by_size(lambda terms: terms.spread.median),
@@ -106,6 +105,10 @@ def chance_beyond(multiple: Floats, median: Floats, one_in_ten: Floats) -> Float
         return np.asarray(1 / (1 + (multiple / median) ** (log(9) / np.log(one_in_ten / median))))
 
 
+def _loss_rates(terms: LoanLosses) -> list[float]:
+    return [*map(terms.rate_of, LOAN_KINDS), terms.bad_loans_lost]
+
+
 def _run(scenario: Scenario, books: BankColumns, worth: Floats) -> tuple[Floats, Floats]:
     """The share of its securities that each bank sells once its cash is gone, and who runs dry."""
     lost = scenario.deposits_lost
@@ -114,8 +117,8 @@ def _run(scenario: Scenario, books: BankColumns, worth: Floats) -> tuple[Floats,
     outflow = _share_of(books["uninsured_deposits"], lost.uninsured)
     outflow += _share_of(books["insured_deposits"], lost.insured)
     needed = (outflow - books["cash"]).clip(0)
-    sold = np.where(needed > 0, needed, 1) / np.maximum(worth, np.where(needed > 0, needed, 1))
-    return np.where(needed > 0, sold, needed), needed > worth
+    sold = np.divide(needed, np.maximum(worth, needed), out=needed.copy(), where=needed > 0)
+    return sold, needed > worth
 
 
 def _share_of(amounts: Floats, rate: Floats | float) -> Floats:

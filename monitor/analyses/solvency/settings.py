@@ -26,7 +26,10 @@ LOAN_KINDS: tuple[LoanKind, ...] = get_args(LoanKind)
 RiskSign = Literal["brokered_deposits", "bad_loans", "local_bad_loans"]
 RISK_SIGNS: tuple[RiskSign, ...] = get_args(RiskSign)
 # The categories of the balance sheet that hold several kinds.
-KINDS_IN = {"real_estate_and_business_loans": LOAN_KINDS[:5], "consumer_loans": LOAN_KINDS[5:7]}
+KINDS_IN: dict[str, tuple[str, ...]] = {
+    "real_estate_and_business_loans": LOAN_KINDS[:5],
+    "consumer_loans": LOAN_KINDS[5:7],
+}
 LOANS, RATES = "loans", "rates"  # the risks, each with a headline
 
 Share = Annotated[float, Field(ge=0, le=1)]

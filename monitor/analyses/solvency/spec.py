@@ -18,7 +18,7 @@ from monitor.analyses.contract import (
 )
 from monitor.analyses.solvency.settings import LOANS, RATES, SolvencySettings
 from monitor.core.money import money
-from monitor.filings.ratios import capitalised, title_of
+from monitor.filings.ratios import title_of
 from monitor.kinds import Kind
 
 BANKS, SHARE, SECURITIES = "banks", "share of assets", "securities"
@@ -26,7 +26,7 @@ FAILED_BANK = "vulnerability.failed_bank"
 # Set so that a crisis like that of 2008 is a raised worry in a minority of US years since 1995.
 WORRY = WorryScale(bands=(0.05, 0.125, 0.2))
 _COARSE = {
-    LOANS: "loans are not filed by kind, so an American mix is assumed",
+    LOANS: "most loans are not filed by kind, so an American mix is assumed",
     RATES: "fair values are not filed, so losses that securities already carry are left out",
 }
 
@@ -39,14 +39,15 @@ def _indicator(name: str, subject: str, unit: str, meaning: str, **fields: Any) 
         meaning=meaning,
         confidential=subject.endswith("<bank>"),
         shown_as=Unit.PERCENT if unit == SHARE else Unit.NUMBER,
-        **{"signal": True} | fields,
+        signal=True,
+        **fields,
     )
 
 
 _total = partial(_indicator, subject="<scenario>")
 _count = partial(_total, unit=BANKS)
 _money = partial(_total, unit="thousands")
-_of_bank = partial(_indicator, subject="<scenario>/<bank>", signal=False)
+_of_bank = partial(_indicator, subject="<scenario>/<bank>")
 _of_risk = partial(_indicator, subject="<risk>")
 
 _WITH_COMPANIONS = (
@@ -63,7 +64,6 @@ _WITH_COMPANIONS = (
         "large_bank_fails",
         unit=BANKS,
         meaning="For a large bank, 1 if it would be below a minimum, under water or run dry.",
-        signal=True,
     ),
     _of_risk(
         "assets_at_risk",
@@ -125,7 +125,7 @@ _INDICATORS = (
         "<position>/<bank>",
         SHARE,
         "The largest that would pass but for those losses, in the latest period.",
-        named_as="The largest that would pass but for the crowded position",
+        named_as="The largest that could not bear the crowded position's losses",
         without=FAILED_BANK,
     ),
 )
@@ -189,37 +189,32 @@ def _outcome(risk: str, facts: Facts) -> Iterator[str]:
     total, scenario = partial(_total_of, facts), _beside(facts, "risk_scenario").label
     expected, fewest, most = (total(f"{n}_breaches").value for n in ("expected", "fewest", "most"))
     banks = _counted(most) if fewest == expected == most else _banks(expected)
-    banks += f" ({fewest:,.0f} to {most:,.0f})" if fewest < most else ""
-    below = (
-        f"below the minimum capital of {100 * _beside(facts, 'leverage_minimum', '').value:g}% of "
-        f"assets, of {total('banks_tested').value:,.0f} tested for {facts.period}"
-    )
+    banks += f" ({fewest:,.0f} to {most:,.0f})" if fewest < most and expected >= 0.5 else ""
+    below = f"below the {100 * _beside(facts, 'leverage_minimum', '').value:g}% minimum of capital"
+    outcome = f"{banks} would fall {below}"
     if risk == LOANS and (crowd := _crowd(risk, facts)):
         alone = _banks(_beside(facts, "position_breaches", crowd).value)
-        yield f"Losses on {title_of(crowd)} alone would put {alone} {below}."
-        yield f"With all of {scenario}, {_amount(total('loan_losses'))}, it would be {banks}."
-    else:
-        yield f"The scenario {scenario} would leave {banks} {below}."
-    dry, under_water = total("banks_run_dry").value, total("banks_under_water").value
-    if dry or under_water:
-        yield (
-            f"{capitalised(_counted(under_water))} would have no capital left at market values, "
-            f"and {_counted(dry)} would run out of liquid assets."
-        )
+        outcome = f"{title_of(crowd)} alone would put {alone} {below}, and all loans {banks}"
+    tested = total("banks_tested").value
+    yield f"Of {tested:,.0f} tested under {scenario} for {facts.period}, {outcome}."
+    if count := total("banks_under_water").value:
+        yield f"With securities at market value, {_counted(count)} would have no capital left."
+    if count := total("banks_run_dry").value:
+        yield f"In the run, {_counted(count)} would use up all cash and securities."
     if not (shortfall := total("shortfall")).is_withheld and shortfall.value:
-        yield f"Meeting every minimum would take {_amount(shortfall)}."
+        yield f"The shortfall would be {_amount(shortfall)}."
 
 
 def _caveats(risk: str, facts: Facts) -> Iterator[str]:
     if count := _total_of(facts, "banks_not_tested").value:
-        yield f"{_counted(count)} could not be tested."
+        yield f"The test leaves out {_counted(count)} for lack of figures."
     if _beside(facts, "coverage").value < 0.9 and (count := _beside(facts, "banks_coarse").value):
         yield f"For {_counted(count)}, {_COARSE[risk]}."
     tested = _total_of(facts, "banks_tested").value
     if risk == RATES and _beside(facts, "banks_without_uninsured", "").value > tested / 2:
         yield "Non-core deposits stand in for uninsured ones, which may understate the run."
     has_hindsight = bool(_total_of(facts, "hindsight").value)
-    yield f"This is no forecast{', and the scenario has hindsight' * has_hindsight}."
+    yield f"This is no forecast{', and has hindsight' * has_hindsight}."
 
 
 def _headline(risk: str, title: str, precedence: int) -> Headline:
