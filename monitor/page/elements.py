@@ -19,7 +19,7 @@ from monitor.page.state import drawing, readings_of, remembered, settings
 FONT = "Source Sans, sans-serif"
 _MINUS = re.compile(r"(?<!\S)-(?=\d)")
 HEADER_HEIGHT = 33
-PLAIN_ROWS, WRAPPED_ROWS = (33, 15), (84, 10)  # pixels high, and how many are in sight
+PLAIN_ROWS, WRAPPED_ROWS = (33, 15), (72, 10)  # pixels high, and how many are in sight
 WRAPPED_WIDTH = 315
 LONGEST_FILE_NAME = 120
 
@@ -105,7 +105,7 @@ def show_table(
 
     `formats` are printf's, or "percent", by column. Of a frame with more than `most` rows the
     first are shown, the table says so, and the download holds them all. The column `wrapped`
-    runs over four lines. `on_click` is given the position in the frame of a row that is clicked.
+    runs over three lines. `on_click` is given the position in the frame of a row that is clicked.
     """
     shown = frame.iloc[:most]
     row_height, in_sight = WRAPPED_ROWS if wrapped else PLAIN_ROWS

@@ -147,15 +147,16 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
     )
     page.show_stats(stats(own, banks["rank"].count(), table))
     if own["listed"]:
-        page.note(f"It is on the watch list for {period}: {own['reasons']}.", "warning")
+        verb = "is" if period == results.run.data_through else "was"
+        page.note(f"It {verb} on the watch list for {period}: {own['reasons']}.", "warning")
     if pd.notna(own["headroom"]) and not (own["listed"] and own["breach"]):
         standing = standing_in_words(BankColumns.of(banks.loc[[bank]]), 0)
         page.text(f"Nearest to a legal minimum: {standing}.", quiet=True)
     page.show_review(results, bank)
 
     names = [str(name) for name in table.index]
-    page.heading("Through time")
     with st.container(key="unprinted-ratio"):
+        page.heading("Through time")
         name = page.choose(
             "Ratio", names, key="ratio", names=lambda each: filed[each].heading, width=400
         )
@@ -182,9 +183,9 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
 
 
 def show_stress(solvency: Results, bank: str) -> None:
-    page.heading("Under stress")
     figures = bank_waterfalls(solvency, bank)
     with st.container(key="unprinted-scenario"):
+        page.heading("Under stress")
         scenario = page.choose("Scenario", list(figures), key="scenario")
     if figure := figures[scenario]:
         page.show(figure)
