@@ -49,11 +49,15 @@ class Directory(NamedTuple):
     period: str
     banks: pd.DataFrame
 
+    def row(self, bank: str) -> dict[Any, Any]:
+        """One bank's columns, by name."""
+        return self.banks.loc[[bank]].to_dict("records")[0]
+
     def figures(self, bank: str) -> dict[str, float]:
         """What later filings of a bank are set against. Empty if it did not file."""
         if bank not in self.banks.index or not self.banks.at[bank, "filed"]:
             return {}
-        row: Any = self.banks.loc[bank]
+        row = self.row(bank)
         names = ("rank", "listed", "breach", *WORSE_BY)
         return {name: float(row[name]) for name in names if pd.notna(row[name])}
 

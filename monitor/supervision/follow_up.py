@@ -105,7 +105,7 @@ def _report_back(
     banks = []
     for told in still_open[still_open.isin([*_told_about(edition, results, then)])]:
         bank = now.present_id(told)
-        name = now.banks["name"].get(bank, then.banks.at[told, "name"])
+        name = now.banks["name"].get(bank, then.row(told)["name"])
         banks.append(Outcome(bank, name, *_outcome(told, then, now), own.get(bank)))
     banks.sort(key=lambda bank: OUTCOMES.index(bank.outcome))
     counts = dict(Counter(bank.outcome for bank in banks))
@@ -129,9 +129,8 @@ def _outcome(told: str, then: Directory, now: Directory) -> tuple[str, str]:
     """One of the `OUTCOMES`, and its evidence. A fall in rank alone is no recovery."""
     if (bank := now.present_id(told)) not in now.banks.index:
         return STOPPED, "Its filings are no longer in force"
-    fate, words = now.banks.loc[bank, ["fate", "fate_in_words"]]
-    if fate != OPEN:
-        return fate, words
+    if (row := now.row(bank))["fate"] != OPEN:
+        return row["fate"], row["fate_in_words"]
     before, after = then.figures(told), now.figures(bank)
     if worse := "; ".join(clear_moves(before, after, worse=True)):
         return WORSENED, worse

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -101,7 +102,7 @@ def reviews_at(
         latest, directory = steps[-1], directories.get(dataset)
         name, fate, worse = latest.name, "Not in the filings that are in force", []
         if directory and bank in directory.banks.index:
-            name, fate = directory.banks.loc[bank, ["name", "fate_in_words"]]
+            name, fate = itemgetter("name", "fate_in_words")(directory.row(bank))
             worse = list(clear_moves(latest.figures, directory.figures(bank), worse=True))
         is_overdue = latest.status != "closed" and latest.due is not None and latest.due < today
         buyers = directory.buyers(bank) if directory else []
@@ -250,7 +251,7 @@ def record_step(
     before = next((r.latest for r in reviews if (r.dataset, r.bank) == (dataset, bank)), None)
     name, period, figures = (before.name, before.period, before.figures) if before else ("", "", {})
     if (directory := directories.get(dataset)) and bank in directory.banks.index:
-        name, period = directory.banks.loc[bank, ["name", "last_filing"]]
+        name, period = itemgetter("name", "last_filing")(directory.row(bank))
         figures = directory.figures(bank) or figures
     if before and owner is None:
         owner = before.owner

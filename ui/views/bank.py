@@ -1,6 +1,6 @@
 """One bank: who it is, what is unusual about it, its review, and its place in the herd."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from glob import escape
 from typing import Any
@@ -17,7 +17,6 @@ from monitor.charts.herding import bank_table
 from monitor.charts.loans import lender_aliases, lender_names
 from monitor.charts.solvency import bank_waterfalls
 from monitor.core.money import money
-from monitor.filings.banks import BankColumns
 from monitor.filings.ratios import RATIOS, capitalised
 from monitor.page.choices import open_view
 from monitor.store.runs import Run
@@ -90,12 +89,13 @@ def entries_of(run: Run) -> dict[str, str]:
         banks = page.results(run).table("directory")[["bank", "name"]].to_numpy()
         return {bank: ratios.searchable(name, (), bank, run.dataset) for bank, name in banks}
     if run.analysis == "vulnerability":
-        banks = with_fates(page.results(run)).sort_values("total_assets", ascending=False)
+        fates = with_fates(page.results(run)).sort_values("total_assets", ascending=False)
+        rows: Iterable[Any] = fates.itertuples()
         return {
             bank.Index: ratios.searchable(
                 bank.name, bank.other_names.split("\n"), *marks_of(bank), bank.Index, run.dataset
             )
-            for bank in banks.itertuples()
+            for bank in rows
         }
     book, where = page.results(run), f"lender in {run.dataset}"
     aliases = lender_aliases(book)
@@ -113,8 +113,8 @@ def marks_of(bank: Any) -> Iterator[str]:
 
 
 def show_identity(bank: str) -> None:
-    banks = page.directory(results).banks
-    own = banks.loc[bank]
+    directory = page.directory(results)
+    own = directory.row(bank)
     filed = " to ".join(dict.fromkeys(filter(None, (own["first_period"], own["last_filing"]))))
     others = own["other_names"].replace("\n", "; ")
     marks = (own["place"], f"id {bank} in {results.dataset}", f"filed for {filed}")
@@ -125,13 +125,13 @@ def show_identity(bank: str) -> None:
         page.note(f"{own['fate_in_words']}. It last filed for {own['last_filing']}.", "warning")
     elif own["fate_in_words"]:
         page.note(f"{own['fate_in_words']}.", "warning")
-    if own["buyer"] in banks.index:
+    if own["buyer"] in directory.banks.index:
         page.link("bank", "Open its buyer", dataset=results.dataset, bank=own["buyer"])
 
 
 def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) -> None:
-    filed, banks = ratios.ratios_of(results), page.directory(results, period).banks
-    own, key = banks.loc[bank], ("against peers", bank, period, peers)
+    filed, directory = ratios.ratios_of(results), page.directory(results, period)
+    own, key = directory.row(bank), ("against peers", bank, period, peers)
     table = page.remembered(
         results.run, key, lambda: ratios.against_peers(results, bank, period, peers)
     )
@@ -145,12 +145,12 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
         if unusual
         else f"Nothing about {own['name']} stands out among its peers in {period}."
     )
-    page.show_stats(stats(own, banks["rank"].count(), table))
+    page.show_stats(stats(own, directory.banks["rank"].count(), table))
     if own["listed"]:
         verb = "is" if period == results.run.data_through else "was"
         page.note(f"It {verb} on the watch list for {period}: {own['reasons']}.", "warning")
     if pd.notna(own["headroom"]) and not (own["listed"] and own["breach"]):
-        standing = standing_in_words(BankColumns.of(banks.loc[[bank]]), 0)
+        standing = standing_in_words({name: [value] for name, value in own.items()}, 0)
         page.text(f"Nearest to a legal minimum: {standing}.", quiet=True)
     page.show_review(results, bank)
 
@@ -193,11 +193,11 @@ def show_stress(solvency: Results, bank: str) -> None:
         page.text(f"It is not tested under {scenario} in {solvency.run.data_through}.")
 
 
-def stats(own: pd.Series, out_of: int, table: pd.DataFrame) -> list[page.Stat]:
+def stats(own: dict[str, Any], out_of: int, table: pd.DataFrame) -> list[page.Stat]:
     """Its rank, its size, and its main ratios beside those of its peers."""
 
     def of_ratio(name: str) -> page.Stat:
-        ratio, (value, median) = RATIOS[name], table.loc[name, ["value", "median"]]
+        ratio, value, median = RATIOS[name], table["value"][name], table["median"][name]
         peers = "" if pd.isna(median) else f"peers {ratio.written(median)}"
         detail = "; ".join(filter(None, (ratio.of, peers)))
         return page.Stat(capitalised(ratio.title), ratio.written(value), detail)
