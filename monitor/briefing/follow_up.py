@@ -82,7 +82,7 @@ def _state(review: Review) -> str:
 
 def _review_row(review: Review) -> tuple[str, str, str]:
     step = review.latest
-    handling = ", ".join(filter(None, (step.owner, step.due and f"due {step.due}")))
+    handling = ", ".join(filter(None, (step.owner, f"due {step.due}" if step.due else "")))
     since = review.fate or (f"Worse since: {'; '.join(review.worse)}" if review.worse else "")
     signed = f"{step.author}, {step.made_at:%Y-%m-%d}. {since}".strip()
     return (

@@ -195,7 +195,7 @@ def find_bank(
     """
     key = name_key(asked)
     by_id = {(review.dataset, asked): "" for review in reviews if review.bank == asked}
-    by_name = {}
+    by_name: dict[tuple[str, str], str] = {}
     for dataset, _, banks in directories:
         described = banks[["name", "other_names", "place", "last_filing"]].itertuples()
         for bank, name, others, place, last in described:

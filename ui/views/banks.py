@@ -1,5 +1,7 @@
 """Banks: the quarter's queue, the directory, and every review."""
 
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
@@ -28,7 +30,7 @@ results = page.open_analysis(
 latest, reviews = page.directory(results), page.reviews_of(results)
 
 
-def show(banks: pd.DataFrame, columns: list[str], period: str | None = None, **how: str) -> None:
+def show(banks: pd.DataFrame, columns: list[str], period: str | None = None, **how: Any) -> None:
     scaled = {heading: banks[name] * by for name, (heading, by) in FIGURES.items()}
     banks = banks.assign(**scaled, id=banks.index, due=banks["due"].fillna("").astype("str"))
     page.show_table(
@@ -75,7 +77,9 @@ def directory() -> None:
         }
         headings = {ANY: ANY} | {column: heading for column, (heading, _) in FIGURES.items()}
         with st.container(horizontal=True, width="content"):
-            figure = page.choose("Figure", [*headings], key="figure", names=headings.get, width=160)
+            figure = page.choose(
+                "Figure", [*headings], key="figure", names=headings.__getitem__, width=160
+            )
             limits = [limit(figure, "Above"), limit(figure, "Below")]
     chosen = {column: text for column, text in chosen.items() if text != ANY}
     # A bank that is looked for by name may be long gone.
