@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
@@ -54,28 +55,23 @@ class Folder:
     """Files that stand together under the same options, and may each hold a part of a filing."""
 
     paths: Collection[Path]
-    _tables: dict[Path, dict[Place, Part]] = field(default_factory=dict)
+    _parts: dict[Path, dict[Place, Part]] = field(default_factory=dict)
 
-    def tables_beside(self, path: Path, part: Part, options: ReadOptions) -> dict[Place, Part]:
-        """Those of the other files. If the part is dated by its name, so are they."""
-        is_named = not part.table.header.has("period") and not options.period
-        day = date_in_name(path.name, opens=options.dated_day_after) if is_named else ""
-        tables: dict[Place, Part] = {}
-        for other in (other for other in self.paths if other != path):
-            if day and day != date_in_name(other.name, opens=options.dated_day_after):
-                continue
-            if other not in self._tables:
-                self._tables[other] = {}
-                with suppress(InputError), naming(""):  # Its own reading reports that.
-                    self._tables[other] = {
-                        Place(f"{other.name} {place.member}".strip(), place.sheet): table
-                        for place, table in _read_tables(
-                            other, Kind.BALANCE_SHEETS, options, False, []
-                        ).items()
-                        if isinstance(table, Part)
-                    }
-            tables |= self._tables[other]
-        return tables
+    def parts_beside(self, path: Path, part: Part, options: ReadOptions) -> dict[Place, Part]:
+        """Those of the other files. If this part is dated by its file's name, so must they be."""
+        day_of = partial(date_in_name, opens=options.dated_day_after)
+        day = "" if part.header.has("period") or options.period else day_of(path.name)
+        others = [p for p in self.paths if p != path and day in ("", day_of(p.name))]
+        for other in (other for other in others if other not in self._parts):
+            self._parts[other] = {}
+            with suppress(InputError), naming(""):  # Its own reading reports that.
+                tables = _read_tables(other, Kind.BALANCE_SHEETS, options, False, [])
+                self._parts[other] = _parts_among(tables)
+        return {
+            Place(f"{other.name} {place.member}".strip(), place.sheet): beside
+            for other in others
+            for place, beside in self._parts[other].items()
+        }
 
 
 def read(
@@ -106,23 +102,29 @@ def read(
     with naming(str(path), confidential=confidential):
         _refuse_unknown_names(kind, options)
         try:
-            skipped: list[str] = []
-            tables = _read_tables(path, kind, options, confidential, skipped)
-            found = {place: table for place, table in tables.items() if isinstance(table, Part)}
-            results = {
-                place: table for place, table in tables.items() if isinstance(table, ReadResult)
-            }
-            if found:
-                first, *more = found.values()
-                is_alone = not folder or more or not may_have_more(first)
-                beside = (
-                    {} if is_alone or not folder else folder.tables_beside(path, first, options)
-                )
-                results = _filings(found, beside, skipped)
-            result = joined(results, kind, skipped)
+            result = _read_whole(path, kind, options, confidential, folder or Folder(()))
             return checked(result, kind, options, confidential)
         except UndeclaredError as error:
             raise InputError(proposal(error, entry_of(path), options, confidential)) from None
+
+
+def _read_whole(
+    path: Path, kind: Kind, options: ReadOptions, confidential: bool, folder: Folder
+) -> ReadResult:
+    skipped: list[str] = []
+    tables = _read_tables(path, kind, options, confidential, skipped)
+    results = {place: table for place, table in tables.items() if isinstance(table, ReadResult)}
+    if own := _parts_among(tables):
+        first, *more = own.values()
+        is_whole = more or not may_have_more(first)
+        results = _filings(
+            own, {} if is_whole else folder.parts_beside(path, first, options), skipped
+        )
+    return joined(results, kind, skipped)
+
+
+def _parts_among(tables: dict[Place, ReadResult | Part]) -> dict[Place, Part]:
+    return {place: table for place, table in tables.items() if isinstance(table, Part)}
 
 
 def _read_tables(
@@ -149,19 +151,19 @@ def _filings(
     notes += [
         f"{place}: {note}".lstrip(": ")
         for place, part in extra.items()
-        for note in part.table.header.account.notes
+        for note in part.header.account.notes
     ]
     for place, part in ((place, table) for place, table in tables.items() if table in main):
         if place in beside:
             periods = [period for table in extra.values() for period in table.periods.categories]
             if not (is_own := part.periods.isin(periods)).any():
                 continue
-            header = replace(part.table.header, account=deepcopy(part.table.header.account))
+            header = replace(part.header, account=deepcopy(part.header.account))
             part = replace(part, table=replace(part.table, header=header)).where(is_own)
         with naming(str(place)):
-            results[place] = ReadResult.of(filings_of(part, others), part.table.header.account)
+            results[place] = ReadResult.of(filings_of(part, others), part.header.account)
     if not results:
-        headers = [table.table.header for table in own.values()]
+        headers = [table.header for table in own.values()]
         if "total_assets" in (options := headers[0].options).accounts:
             names = some(names_read(options, "total_assets"))
             raise InputError(

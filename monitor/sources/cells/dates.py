@@ -145,6 +145,7 @@ def part_of_year(text: str, usual_mark: str) -> str:
     return f"-{'Q' if mark == 'q' else 'M'}{int(found['number'])}"
 
 
+@lru_cache(2**14)
 def date_in_name(name: str, *, opens: bool = False) -> str:
     """The one period or month's end that a name holds, or month's start if it `opens`; else ""."""
     dates = set()

@@ -43,6 +43,10 @@ class Part:
     dates: Dates
     periods: "pd.Categorical[Any]"
 
+    @property
+    def header(self) -> Header:
+        return self.table.header
+
     @cached_property
     def filings(self) -> pd.MultiIndex:
         """What tells its rows apart, in this table and in any other."""

@@ -9,10 +9,12 @@ import numpy as np
 from monitor.core.arrays import Flags, Floats
 from monitor.core.formulas import Formula, first_filled
 from monitor.core.periods import first_day, last_day
+from monitor.kinds import BALANCE_SHEET_AMOUNTS, ITEMS
 from monitor.sources.layouts import Part
 from monitor.sources.options import ReadOptions
 from monitor.sources.proposals import UndeclaredError
 
+OUR_AMOUNTS = (*BALANCE_SHEET_AMOUNTS, *ITEMS)
 # A single bank leaves out the items that it lacks. When this many all do, the code is wrong.
 FILINGS_TO_DOUBT_A_CODE = 10
 
@@ -33,13 +35,20 @@ def _is_step(name: str, options: ReadOptions) -> bool:
 
 
 def names_read(options: ReadOptions, *accounts: str) -> list[str]:
-    """The file's columns or items that some accounts read, or else that any does."""
+    """The columns or items that some accounts read, or else any. One with no formula is a name."""
     names: list[str] = []
     for account in accounts or options.accounts:
-        for text in _dated(options.accounts[account]).values():
+        for text in _dated(options.accounts.get(account, account)).values():
             for name in (name for _, read in _alternatives(text) for name in read):
                 names += names_read(options, name) if _is_step(name, options) else [name]
     return list(dict.fromkeys(names))
+
+
+def amounts_by_name(options: ReadOptions) -> list[str]:
+    """Our amounts that are read with no formula. A mapping that gives total assets is whole."""
+    is_whole = "total_assets" in options.accounts
+    ours = (name for name in OUR_AMOUNTS if not is_whole or name in options.columns)
+    return [name for name in ours if name not in options.accounts]
 
 
 def is_optional(name: str, options: ReadOptions) -> bool:
@@ -55,7 +64,7 @@ class Accounts:
     """
 
     def __init__(self, part: Part, present: Mapping[str, Flags]) -> None:
-        self._part, self._options = part, part.table.header.options
+        self._part, self._options = part, part.header.options
         self._codes, self._labels = part.periods.codes, part.periods.categories
         self._ends = np.array([*map(last_day, self._labels)], "datetime64[D]")
         self._never = np.zeros(len(self._labels), bool)
@@ -118,7 +127,7 @@ class Accounts:
         return usable & np.any(is_filed, axis=0) if names else usable
 
     def _report_lost(self, ours: str, name: str, period: str) -> None:
-        header, cause = self._part.table.header, f"`accounts.{ours}` names the"
+        header, cause = self._part.header, f"`accounts.{ours}` names the"
         if name in self._collected:
             raise header.fault(
                 f"{name} was collected in {period}, but no bank in the file has it, so a category "

@@ -24,90 +24,77 @@ from monitor.sources.cells.dates import month_numbers, month_step
 from monitor.sources.cells.names import categorical, renamed, spelt_alike
 from monitor.sources.cells.table import constant, listed, row_place, without_repeats
 from monitor.sources.layouts import Part
-from monitor.sources.layouts.accounts import Accounts, is_optional, names_read
+from monitor.sources.layouts.accounts import Accounts, amounts_by_name, is_optional, names_read
 from monitor.sources.options import THOUSANDS_IN
 
 Amounts = dict[str, Floats]
 
 LOWEST_SHARE = -0.001  # Filings hold tiny negative amounts, and parts are rounded.
 REMAINDERS = {"other_assets": ASSET_CATEGORIES, "other_liabilities": FUNDING_CATEGORIES}
+ESSENTIAL = ("total_assets", "equity")
 MOST_BANKS_NAMED = 5
-
-
-def has_assets(part: Part) -> bool:
-    """Whether a table gives total assets, so that filings can be made of its rows."""
-    options = part.table.header.options
-    names = names_read(options, "total_assets") if "total_assets" in options.accounts else None
-    return not part.amounts.keys().isdisjoint(names or ["total_assets"])
 
 
 def may_have_more(part: Part) -> bool:
     """Whether other files may hold more of these filings."""
-    header, options = part.table.header, part.table.header.options
-    lacking = {*names_read(options), *{"total_assets", "equity"}.difference(options.accounts)}
-    needed = [name for name in lacking - part.amounts.keys() if not is_optional(name, options)]
-    return bool(needed and not options.extracts) or not header.has("period")
+    options = part.header.options
+    names = {*names_read(options), *names_read(options, *ESSENTIAL)} - part.amounts.keys()
+    is_short = not options.extracts and not all(is_optional(name, options) for name in names)
+    return is_short or not part.header.has("period")
 
 
 def main_tables(parts: Iterable[Part]) -> list[Part]:
-    """The tables whose rows are filings. The others only add to those.
+    """The tables whose rows are filings, since they give total assets. The others add to those.
 
     A schedule may repeat total assets, so of two tables of the same filings the fuller is main.
     """
     main: list[Part] = []
-    for part in sorted(filter(has_assets, parts), key=lambda part: -len(part.amounts)):
-        fuller = [table for table in main if len(table.amounts) > len(part.amounts)]
-        if not any(part.filings.isin(table.filings).all() for table in fuller):
+    for part in sorted(parts, key=lambda part: -len(part.amounts)):
+        unlike = (table for table in main if table.amounts.keys() != part.amounts.keys())
+        has_assets = part.amounts.keys() & names_read(part.header.options, "total_assets")
+        if has_assets and not any(part.filings.isin(table.filings).all() for table in unlike):
             main.append(part)
     return main
 
 
 def filings_of(main: Part, others: Mapping[str, Part]) -> pd.DataFrame:
     """The frame of a main table's filings, with what other tables, by their places, add to them."""
-    options = main.table.header.options
+    options, account = main.header.options, main.header.account
     if options.source != "template":  # A publisher's file also lists those who file other reports.
-        given = [
-            main.amounts[n]
-            for n in names_read(options, "total_assets", "equity")
-            if n in main.amounts
-        ]
-        main = main.where(~np.isnan(given).all(axis=0))
+        names = main.amounts.keys() & names_read(options, *ESSENTIAL)
+        main = main.where(~np.isnan([main.amounts[name] for name in names]).all(axis=0))
         if not len(main.table):
-            main.table.header.account.notes.append(
+            account.notes.append(
                 "the period is incomplete: no bank in the file has filed yet; download it again "
                 "after the filing deadline"
             )
     main, present = _joined(main, others)
-    # What no formula reads is under our own name, or is an item of the user's own.
-    read = {*names_read(options)} - {*BALANCE_SHEET_AMOUNTS}
-    amounts = {name: values for name, values in main.amounts.items() if name not in read}
+    spent = {*names_read(options)} - {*amounts_by_name(options)}
+    amounts = {name: values for name, values in main.amounts.items() if name not in spent}
     amounts |= Accounts(main, present).amounts()
-    # A preset's columns are optional, but for those that it needs.
-    for ours in ("total_assets", "equity", *(() if options.needs else options.columns)):
-        if len(main.table) and ours not in (
-            *amounts,
-            *main.table.keys,
-            *main.table.titles,
-            "value",
-        ):
-            theirs = "+".join(main.table.header.given(ours)) or ours
-            raise main.table.header.fault(
-                f"no column {theirs!r}: give --column {ours}=NAME, or a formula under `accounts`"
-            )
-    for other, side in REMAINDERS.items() if not options.needs else ():
-        if absent := [name for name in side if name not in (*amounts, other)]:
-            note = f"no column for {', '.join(absent)}: counted within {other}"
-            main.table.header.account.notes.append(note)
+    _report_absent(main, amounts)
     scale = options.amounts_in if options.source == "template" else "thousands"
-    main.table.header.account.understood.append(f"amounts: in {scale}")
-    if (unit := THOUSANDS_IN[scale]) != 1:
-        amounts = {
-            name: values * (1 if is_ratio(name) else unit) for name, values in amounts.items()
-        }
+    account.understood.append(f"amounts: in {scale}")
+    for name in amounts if scale != "thousands" else ():
+        amounts[name] = amounts[name] * (1 if is_ratio(name) else THOUSANDS_IN[scale])
     if options.income_year not in (None, "calendar"):
         factors = _to_calendar_year(main)
         amounts |= {name: amounts[name] * factors for name in YEAR_TO_DATE if name in amounts}
     return _frame(main, amounts)
+
+
+def _report_absent(part: Part, amounts: Amounts) -> None:
+    """Refuse a lack of equity or of a column that the user named, and note a category's."""
+    header, is_preset = part.header, bool(part.header.options.needs)
+    for ours in (*ESSENTIAL, *(() if is_preset else header.options.columns)):
+        if len(part.table) and ours not in (*amounts, *part.table.keys, "value"):
+            theirs = "+".join(header.given(ours)) or ours
+            raise header.fault(
+                f"no column {theirs!r}: give --column {ours}=NAME, or a formula under `accounts`"
+            )
+    for other, side in () if is_preset else REMAINDERS.items():
+        if absent := ", ".join(name for name in side if name not in (*amounts, other)):
+            header.account.notes.append(f"no column for {absent}: counted within {other}")
 
 
 def _joined(main: Part, others: Mapping[str, Part]) -> tuple[Part, dict[str, Flags]]:
@@ -126,25 +113,21 @@ def _joined(main: Part, others: Mapping[str, Part]) -> tuple[Part, dict[str, Fla
             values = np.where(is_there, values[rows], np.nan)
             known = amounts.get(name, values)
             # A publisher's schedules repeat some codes, with the main one's figure as the rule.
-            if part.table.header.options.source == "template" and (abs(known - values) > 0).any():
+            if part.header.options.source == "template" and (abs(known - values) > 0).any():
                 raise InputError(f"{place} and another table give different values for {name!r}")
-            amounts[name], present[name] = (
-                first_filled(known, values),
-                covered | present.get(name, False),
-            )
+            amounts[name] = first_filled(known, values)
+            present[name] = covered | present.get(name, False)
         for key in part.table.keys.keys() - keys.keys():
             texts = part.table.keys[key].dictionary_decode().take(rows.clip(0))
             keys[key] = pc.if_else(is_there, texts, "").dictionary_encode()
-        main.table.header.account.understood.append(
-            f"joined: {place}, for {is_there.sum():,} filings"
-        )
+        main.header.account.understood.append(f"joined: {place}, for {is_there.sum():,} filings")
     table = replace(main.table, keys=keys, titles={key: key for key in keys} | main.table.titles)
     return replace(main, table=table, amounts=amounts), present
 
 
 def _to_calendar_year(part: Part) -> Floats:
     """For each filing, what turns its income into the calendar year to date at the same rate."""
-    options, dates = part.table.header.options, part.dates
+    options, dates = part.header.options, part.dates
     month = month_numbers(dates.last_days()) % 12 + 1
     labels = part.periods.categories
     if options.income_year == "period":
@@ -162,7 +145,7 @@ def _to_calendar_year(part: Part) -> Floats:
 
 def _frame(part: Part, amounts: Amounts) -> pd.DataFrame:
     """The filings that add up, with remainders filled in. The others are noted."""
-    table, options = part.table, part.table.header.options
+    table, options = part.table, part.header.options
     unreported = np.full(len(table), np.nan)
     stated = {name: amounts.get(name, unreported) for name in BALANCE_SHEET_AMOUNTS}
     remainders = {other: _remainder(stated, other) for other in REMAINDERS}
@@ -183,10 +166,7 @@ def _frame(part: Part, amounts: Amounts) -> pd.DataFrame:
     columns = {"bank": banks, "period": part.periods, "name": names, "source": source}
     columns |= {**stated, **amounts, **remainders, **texts}
     frame = pd.DataFrame(columns, index=table.row_numbers, copy=False)
-    required = {
-        name: amounts.get(name, unreported)
-        for name in ("total_assets", "equity", *options.required)
-    }
+    required = {name: amounts.get(name, unreported) for name in (*ESSENTIAL, *options.required)}
     sound, causes = np.ones(len(table), bool), []
     for wrong, cause in _faults(stated, remainders, required):
         if (newly := wrong & sound).any():

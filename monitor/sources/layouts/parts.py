@@ -6,6 +6,7 @@ It has a column for each amount, a row for each item, or a column for each amoun
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from monitor.core.arrays import Floats
 from monitor.core.names import name_key
-from monitor.kinds import ATTRIBUTES, BALANCE_SHEET_AMOUNTS, COLUMNS, ITEMS, Kind
+from monitor.kinds import ATTRIBUTES, COLUMNS, Kind
 from monitor.sources.cells.dates import (
     Dates,
     date_in_name,
@@ -24,16 +25,20 @@ from monitor.sources.cells.dates import (
 )
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import combined_codes
-from monitor.sources.cells.numbers import number_columns, read_numbers, refuse_other_scale
+from monitor.sources.cells.numbers import (
+    is_number,
+    number_columns,
+    read_numbers,
+    refuse_other_scale,
+)
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, some
 from monitor.sources.layouts import Layout, Part
-from monitor.sources.layouts.accounts import names_read
+from monitor.sources.layouts.accounts import OUR_AMOUNTS, amounts_by_name, names_read
 from monitor.sources.layouts.wide import period_columns, period_label, stacked
 from monitor.sources.presets import presets_of, with_preset
 from monitor.sources.totals import total_rows
 
-OUR_AMOUNTS = (*BALANCE_SHEET_AMOUNTS, *ITEMS)
 FILING_KEYS = ("scenario", "bank", "period")
 DESCRIPTIONS = ("name", *ATTRIBUTES)
 RESERVED = {*FILING_KEYS, *DESCRIPTIONS, "source", "known_from", "date", "year", "quarter", "month"}
@@ -55,12 +60,11 @@ def _read(header: Header) -> Part | pd.DataFrame:
         return pd.DataFrame(columns=COLUMNS[Kind.BALANCE_SHEETS])
     periods = list(dict.fromkeys(period for _, period in columns))
     values = {f"{name} {period}".strip(): at for (name, period), at in columns.items()}
-    own = (
-        {} if is_long or any(periods) else _own_columns(header, {*keys.values(), *values.values()})
-    )
-    # A publisher's second row holds dashes or captions.
-    skip = int(options.source != "template" and not header.cell_below(keys["bank"]).isdecimal())
-    table = read_table(header, keys, values | own, skip=skip * bool(header.rows_below))
+    is_plain = not (is_long or any(periods) or options.add_up or "total_assets" in options.accounts)
+    own = _own_columns(header, {*keys.values(), *values.values()}) if is_plain else {}
+    # A publisher's second row may hold dashes or captions.
+    is_caption = [not any(map(is_number, row)) for row in header.rows_below[:1]]
+    table = read_table(header, keys, values | own, skip=bool(options.needs) * sum(is_caption))
     refuse_other_scale(table)
     table = number_columns(table, list(own))
     amounts = dict(zip(table.values, read_numbers(table), strict=True))
@@ -102,14 +106,7 @@ def _is_long(header: Header) -> bool:
 
 
 def _wanted(header: Header) -> list[str]:
-    """The names that the formulas read, and those of our amounts that need no formula.
-
-    A mapping that gives total assets is whole, and no column is read for its name alone.
-    """
-    options = header.options
-    is_whole = "total_assets" in options.accounts
-    ours = (name for name in OUR_AMOUNTS if not is_whole or name in options.columns)
-    return [*names_read(options), *(name for name in ours if name not in options.accounts)]
+    return [*names_read(header.options), *amounts_by_name(header.options)]
 
 
 def _amount_columns(header: Header) -> dict[tuple[str, str], int]:
@@ -123,13 +120,13 @@ def _amount_columns(header: Header) -> dict[tuple[str, str], int]:
     if columns or header.has("period"):
         return {(name, ""): column for name, column in columns.items()}
     names = {plain(next(iter(header.given(name)), name)): name for name in wanted}
-    wide = {}
-    for column in header.named:
-        for found in filter(
-            None, (form.fullmatch(header.names[column]) for form in PERIOD_BESIDE_ITEM)
-        ):
-            if plain(found["item"]) in names and is_date(found["period"]):
-                wide[names[plain(found["item"])], found["period"]] = column
+    wide: dict[tuple[str, str], int] = {}
+    for column, form in product(header.named, PERIOD_BESIDE_ITEM):
+        title = form.fullmatch(header.names[column])
+        if title and plain(title["item"]) in names and is_date(title["period"]):
+            wide[names[plain(title["item"])], title["period"]] = header.column_named(
+                title[0], "accounts"
+            )
     return wide
 
 
@@ -146,10 +143,8 @@ def _value_columns(header: Header) -> dict[tuple[str, str], int]:
 
 def _own_columns(header: Header, taken: set[int]) -> dict[str, int]:
     """A template's further columns, under names that a formula can use: `FX loans` is fx_loans."""
-    options, own = header.options, dict[str, int]()
-    for column in (
-        header.named if "total_assets" not in options.accounts and not options.add_up else ()
-    ):
+    own: dict[str, int] = {}
+    for column in header.named:
         name = re.sub(r"\W+", "_", header.title(column).casefold()).strip("_")
         if name and column not in taken and name not in (*RESERVED, *OUR_AMOUNTS):
             own[name if name not in own else f"{name}_{column + 1}"] = column
@@ -191,10 +186,8 @@ def _by_filing(table: Table, numbers: dict[str, Floats]) -> tuple[Table, dict[st
     used = items >= 0
     table, items = table.where(used), items[used]
     numbers = {name: values[used] for name, values in numbers.items()}
-    keys_of_filing = [
-        np.asarray(table.keys[key].indices) for key in FILING_KEYS if key in table.keys
-    ]
-    filings = pd.factorize(combined_codes(keys_of_filing))[0]
+    key_codes = [np.asarray(table.keys[key].indices) for key in FILING_KEYS if key in table.keys]
+    filings = pd.factorize(combined_codes(key_codes))[0]
     cells = combined_codes([filings, items])
     branches = table.further(
         [header.column_named(name, "add_up") for name in header.options.add_up]
