@@ -204,13 +204,13 @@ class Loader:
             self.problems |= dict.fromkeys(paths, problem)
 
     @contextmanager
-    def _blame_unless_copying(self, path: str) -> Iterator[None]:
+    def _blame_unless_copying(self, *paths: str) -> Iterator[None]:
         """That is routine in an inbox, but a file named by the user must not be missed."""
-        with self._blame(path):
+        with self._blame(*paths):
             try:
                 yield
             except StillCopyingError as waiting:
-                self._postponed.add(path)
+                self._postponed.update(paths)
                 self.report.note(str(waiting))
 
     def _record_moves(self, batch: Batch, arrivals: Arrivals) -> None:

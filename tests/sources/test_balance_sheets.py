@@ -86,7 +86,7 @@ def test_a_tiny_negative_amount_is_kept_as_filed(load):
 
 def test_shares_in_place_of_amounts_are_refused(refusal):
     shares = {name: SHEET[name] / 1000 for name in (*ASSET_CATEGORIES, *FUNDING_CATEGORIES)}
-    assert "look like shares" in refusal(sheets_csv(shares), KIND)
+    assert "like a share" in refusal(sheets_csv(shares), KIND)
 
 
 def test_a_total_row_is_no_bank(load):
