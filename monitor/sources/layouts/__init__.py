@@ -30,7 +30,10 @@ class ReadResult:
     @classmethod
     def of(cls, frame: pd.DataFrame, account: Account) -> Self:
         """A frame with the account of how it was read."""
-        told = {"understood": tuple(account.understood), "notes": tuple(account.notes)}
+        told: dict[str, Any] = {
+            "understood": tuple(account.understood),
+            "notes": tuple(account.notes),
+        }
         return cls(frame=frame, **vars(account) | told)
 
 
