@@ -18,7 +18,7 @@ from tests.briefing.helpers import Written
 from tests.vulnerability.helpers import crowded, system, weakened, write
 
 DISTRESS = "Assets in banks in distress"
-EXACT = 1e-10  # so close a match is no accident
+EXACT = 1e-12  # so close a match is no accident
 
 
 def issue(monitor, home, number, day):
@@ -41,19 +41,26 @@ def numbers_by_column(editions):
                 for name, cell in zip(header, row, strict=False):
                     if isinstance(cell, int | float) and cell:
                         columns[sheet.title, name].add(abs(cell))
-        written = re.findall(r"\d[\d,]{6,}|\d+\.\d{6,}", edition.everything)
+        words = re.sub(r"<[^>]*>", " ", edition.everything)
+        written = re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", words)
         columns[None] |= {float(number.replace(",", "")) for number in written} - {0}
     return columns
 
 
 def matched_exactly(editions, filings):
     """The banks whose own figure is a number, or the difference or ratio of two in a column."""
-    assets = filings["total_assets"]
-    share = assets / assets.groupby(filings["period"]).transform("sum")
-    amounts = [filings[item] for item in ("total_assets", "equity", "noncurrent_loans")]
-    figures = [share, *amounts, *(amount / assets for amount in amounts[1:])]
+    assets = filings["total_assets"].fillna(0)
+    system_assets = assets.groupby(filings["period"]).transform("sum")
+    items = [filings[item].fillna(0) for item in ("equity", "noncurrent_loans")]
+    fractions = [(assets, system_assets), *((item, assets) for item in items)]
+    figures = [amount.where(amount > 1e6) for amount in (assets, *items)]
+    for part, whole in fractions:
+        # A simple fraction, such as 3/700, is the ratio of two rounded numbers by accident.
+        figures.append(
+            (part / whole).where(whole / np.gcd(part.astype(int), whole.astype(int)) > 1e6)
+        )
     known = pd.concat([figure.set_axis(filings["bank"]) for figure in figures]).sort_values()
-    known = known[(known > 0) & known.map(lambda figure: float(f"{figure:.6g}") != figure)]
+    known = known[known > 0]
     banks = set()
     for column in numbers_by_column(editions).values():
         numbers = np.array([*column], float)

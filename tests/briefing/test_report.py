@@ -129,13 +129,12 @@ def test_it_says_how_much_of_a_system_is_left_out_masked_or_not(monitor, home, d
         sheets.assign(repos=sheets["repos"].mask(sheets.index == spoilt, -1e9)).to_csv(index=False),
     )
     monitor("refresh")
-    unread = (
-        f"s: 1 of the {len(sheets)} filings in 1 file could not be used, with "
-        f"{assets[spoilt] / assets.sum():.1%} of the assets of {sheets['period'].max()}."
-    )
-    for options in ((), ("--mask-names",)):
+    unread = f"s: 1 of the {len(sheets)} filings in 1 file could not be used"
+    share = f", with {assets[spoilt] / assets.sum():.1%} of the assets of {sheets['period'].max()}"
+    for options, told in (((), share), (("--mask-names",), "")):
         text = report(monitor, home, *options).text
-        assert unread in text and f"covers {len(last) - 3} of the {len(last) - 1} banks" in text
+        assert f"{unread}{told}." in text
+        assert f"covers {len(last) - 3} of the {len(last) - 1} banks" in text
     write(path, sheets.to_csv(index=False))
     monitor("refresh")
     assert "could not be used" not in report(monitor, home).text
