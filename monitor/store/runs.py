@@ -143,7 +143,10 @@ def last_load_seen(connection: sa.Connection, spec: RunSpec) -> int:
     query = sa.select(runs.c.last_load_id).where(_alike(spec), ~known_later)
     if (seen := connection.scalar(query.order_by(runs.c.id.desc()).limit(1))) is not None:
         return int(seen)
-    of_other_release = runs.c.software["monitor"].as_string() != software.versions()["monitor"]
+    ours = software.versions()
+    of_other_release = sa.or_(
+        *(runs.c.software[part].as_string() != ours[part] for part in ("monitor", "commit"))
+    )
     last = sa.select(sa.func.max(runs.c.last_load_id)).where(of_other_release)
     return connection.scalar(last) or 0
 

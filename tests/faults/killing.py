@@ -25,7 +25,8 @@ from tests.faults.trial import (
 )
 
 # Each phase, and the first words of the log that show it has begun.
-PHASES = {"migrate": "", "load": "Loading", "compute": "Computing", "deliver": f"Run {len(NAMES)}:"}
+RUNS = len(set(NAMES) - {"credit"})  # the trial has no series of credit
+PHASES = {"migrate": "", "load": "Loading", "compute": "Computing", "deliver": f"Run {RUNS}:"}
 ORDER = ("load", "compute", "deliver", "load", "compute", "deliver", "migrate")
 
 
@@ -51,7 +52,7 @@ def survive_refreshes(trial, kills, seed=0):
     """Returns the kills by phase, and how many messages came twice under one Message-ID."""
     trial.run("refresh")
     whole, heard = trial.state(), trial.heard()
-    assert len(whole.values) == len(NAMES) and all(whole.values.values())
+    assert len(whole.values) == RUNS and all(whole.values.values())
     assert_each_heard_the_alert(heard)
     trial.forget_everything()
     lengths, draw, tally = phase_lengths(trial), random.Random(seed), Counter()
