@@ -31,7 +31,7 @@ from tests.herding.helpers import TO_WHOLESALE, shifted, system
 
 CASES = int(os.environ.get("MONITOR_TEST_ABSENCES", "20"))
 CASES_A_SYSTEM = 10
-ANALYSES = ("herding", "vulnerability")
+ANALYSES = ("herding", "vulnerability", "solvency")
 MINIMUMS = {"(equity - noncurrent_loans) / total_assets": 0.02}  # most weak banks are below it
 BEFORE, NEWEST = "2012Q4", "2013Q1"
 MOMENT = datetime(2013, 6, 1, tzinfo=UTC)
@@ -136,7 +136,7 @@ class Remembering(dict):
 
 
 class Computed:
-    """Both analyses' signals, to be read as `Published` is."""
+    """The analyses' signals, to be read as `Published` is."""
 
     def __init__(self, frames, executor, held=(), analyses=ANALYSES):
         self.values, self.through, self.held = {}, {}, held

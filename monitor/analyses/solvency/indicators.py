@@ -49,7 +49,8 @@ def stress_period(
     _add_with_absent(rows, period, settings, is_us, currency)
     absence.count_absent(rows, period)
 
-    rows.add("leverage_minimum", "", label, books[f"{LEVERAGE}_minimum"][0])
+    whose = "" if LEVERAGE in settings.minimums_in(label, is_us) else "Basel's"
+    rows.add("leverage_minimum", "", label, books[f"{LEVERAGE}_minimum"][0], whose)
     rows.add("banks_without_uninsured", "", label, books["no_uninsured"].sum())
     for name, banks in outcomes.items():
         scenario = settings.scenarios[name]
@@ -185,6 +186,7 @@ def _add_positions(
         return apply(settings.scenarios[settings.loans_scenario], BankColumns(books, **spared))
 
     no_losses = on_loans()
+    rows.add("breaches_anyway", "", period, no_losses["breach_chance"].sum())
     for position, kinds in POSITIONS.items():
         add(position, "loan_losses", on_loans(*kinds), no_losses)
     rates = settings.scenarios[settings.rates_scenario]

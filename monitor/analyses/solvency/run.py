@@ -1,5 +1,6 @@
 """The entry points of the solvency analysis."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from monitor.analyses.contract import EntryPoints, Request, Result, passed_on
@@ -10,7 +11,7 @@ from monitor.analyses.solvency.settings import SolvencySettings
 from monitor.analyses.values import IndicatorRows
 from monitor.core.notes import Note, Topic
 from monitor.core.periods import YEAR, month_number
-from monitor.filings.banks import BankColumns, among
+from monitor.filings.banks import BankColumns
 from monitor.filings.system import System, release_dates
 
 
@@ -40,15 +41,16 @@ def compute(request: Request[SolvencySettings]) -> Result:
 
 
 def _not_tested(books: BankColumns, settings: SolvencySettings, period: str) -> Iterator[Note]:
+    by_count = defaultdict(list)
     for name, scenario in settings.scenarios.items():
-        untested = books.only(~among(books["bank"], apply(scenario, books)["bank"]))
-        if untested.count:
-            yield Note(
-                f"{untested.count:,} of {books.count:,} banks are not tested under {name} in "
-                f"{period}, and are not counted as safe: they file no capital, or none of the "
-                "loans, securities, cash or deposits that it acts on.",
-                Topic.NOT_COVERED,
-            )
+        by_count[books.count - apply(scenario, books).count].append(name)
+    for count in filter(None, by_count):
+        yield Note(
+            f"{count:,} of {books.count:,} banks are not tested under {', '.join(by_count[count])} "
+            f"in {period}, and are not counted as safe: they lack a figure for capital, or for the "
+            "loans, securities, cash or deposits at stake.",
+            Topic.NOT_COVERED,
+        )
 
 
 ENTRY_POINTS = EntryPoints(compute=compute, release_dates=release_dates)

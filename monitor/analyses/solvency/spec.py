@@ -85,7 +85,7 @@ _INDICATORS = (
         meaning="1 if the scenario rests on later events. The label is its title.",
         public=True,
     ),
-    _indicator("leverage_minimum", "", SHARE, "The legal one, or else Basel's.", public=True),
+    _indicator("leverage_minimum", "", SHARE, "The legal one, or as labelled.", public=True),
     _indicator("banks_without_uninsured", "", BANKS, "Their non-core deposits stand in."),
     _of_bank("bank_loan_losses", unit="thousands", meaning="Of every bank, in the latest period."),
     _of_bank(
@@ -111,6 +111,7 @@ _INDICATORS = (
         "thousands",
         "Losses on one kind of loan, or on securities, in a headline's scenario. Latest period.",
     ),
+    _indicator("breaches_anyway", "", BANKS, "Under `loans` with no losses. Latest period."),
     _indicator("position_breaches", "<position>", BANKS, "The further breaches from those alone."),
     _indicator(
         "largest_failing",
@@ -153,10 +154,10 @@ def _counted(banks: float) -> str:
 
 
 def _banks(expected: float) -> str:
-    """An expected number, with no more digits than it can bear."""
+    """An expected number of banks, in words."""
     if expected < 0.5:
         return "probably no bank" if expected else "no bank"
-    return f"about {_counted(float(f'{max(round(expected), 1):.2g}'))}"
+    return f"about {_counted(max(round(expected), 1))}"
 
 
 def _amount(facts: Facts) -> str:
@@ -189,20 +190,24 @@ def _outcome(risk: str, facts: Facts) -> Iterator[str]:
     total, scenario = partial(_total_of, facts), _beside(facts, "risk_scenario").label
     expected, fewest, most = (total(f"{n}_breaches").value for n in ("expected", "fewest", "most"))
     banks = _counted(most) if fewest == expected == most else _banks(expected)
-    banks += f" ({fewest:,.0f} to {most:,.0f})" if fewest < most and expected >= 0.5 else ""
-    below = f"below the {100 * _beside(facts, 'leverage_minimum', '').value:g}% minimum of capital"
+    if fewest < most and expected >= 0.5:
+        banks += f" ({fewest:,.0f} to {most:,.0f})"
+    minimum = _beside(facts, "leverage_minimum", "")
+    below = f"below {minimum.label or 'the'} {100 * minimum.value:g}% minimum of capital"
     outcome = f"{banks} would fall {below}"
     if risk == LOANS and (crowd := _crowd(risk, facts)):
         alone = _banks(_beside(facts, "position_breaches", crowd).value)
         outcome = f"{title_of(crowd)} alone would put {alone} {below}, and all loans {banks}"
     tested = total("banks_tested").value
     yield f"Of {tested:,.0f} tested under {scenario} for {facts.period}, {outcome}."
+    if risk == LOANS and (count := _beside(facts, "breaches_anyway", "").value) > expected / 2:
+        yield f"{_counted(count)} would do so with no loan losses, on present capital and earnings."
     if count := total("banks_under_water").value:
         yield f"With securities at market value, {_counted(count)} would have no capital left."
     if count := total("banks_run_dry").value:
         yield f"In the run, {_counted(count)} would use up all cash and securities."
     if not (shortfall := total("shortfall")).is_withheld and shortfall.value:
-        yield f"The shortfall would be {_amount(shortfall)}."
+        yield f"The shortfall against all minimums would be {_amount(shortfall)}."
 
 
 def _caveats(risk: str, facts: Facts) -> Iterator[str]:
