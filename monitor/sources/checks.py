@@ -16,7 +16,7 @@ from monitor.core.periods import last_day
 from monitor.errors import InputError
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, ITEMS, Kind, is_ratio
 from monitor.sources.cells.header import plain
-from monitor.sources.cells.names import worded_like
+from monitor.sources.cells.names import combined_codes, worded_like
 from monitor.sources.cells.numbers import is_number
 from monitor.sources.cells.rows import FLAG, STRUCK_OUT
 from monitor.sources.cells.table import some
@@ -123,12 +123,13 @@ def check_bank_totals(data: Inspection) -> None:
     data.leave_out("bank", data.named("bank", AVERAGE), "of averages")
     keys = ["period", "scenario"] if "scenario" in data.frame else ["period"]
     frames = [frame for frame in (data.frame, data.result.left_out) if frame is not None]
-    rows = pd.concat([frame.filter([*keys, "bank", "name", "total_assets"]) for frame in frames])
-    codes, banks = pd.factorize(rows["bank"].astype("str"))
-    names = rows["name"].iloc[np.unique(codes, return_index=True)[1]].astype("str")
-    periods = rows.groupby(keys, observed=True, dropna=False).ngroup().to_numpy()
-    parts = Parts("bank", pa.array(banks), codes, periods, [], rows["total_assets"].to_numpy())
-    sure, doubtful = find_totals(parts, data.options, pa.array(banks + " / " + names.array))
+    rows = concatenated([frame[[*keys, "bank", "name", "total_assets"]] for frame in frames])
+    codes, distinct = pd.factorize(rows["bank"])
+    banks, sizes = np.array(distinct, object), rows["total_assets"].to_numpy()
+    labels = banks + " / " + rows["name"][~rows["bank"].duplicated()].to_numpy(object)
+    periods = combined_codes([pd.factorize(rows[key])[0] for key in keys])
+    parts = Parts("bank", pa.array(banks), codes.astype(np.intp), periods, [], sizes)
+    sure, doubtful = find_totals(parts, data.options, pa.array(labels))
     if doubtful.any():
         raise question({"bank": list(banks[doubtful])}, data.confidential)
     data.leave_out("bank", list(banks[sure]), "of totals")
@@ -204,6 +205,7 @@ def check_shares(data: Inspection) -> None:
 def check_costs(data: Inspection) -> None:
     """Ask about costs that are negative everywhere, as in a ledger. Note the less sure cases."""
     costs = data.frame.filter(COSTS)
+    costs = costs.loc[:, (costs < 0).any()]
     signs = pd.DataFrame(np.sign(costs.where(costs != 0))).groupby(data.frame["period"])
     negative = signs.mean() < -0.8
     names = list(costs.columns[negative.any() & (negative | (signs.count() == 0)).all()])
@@ -223,13 +225,13 @@ def check_categories(data: Inspection) -> None:
     sums = amounts.groupby(data.frame["period"], observed=True).sum()
     shares = sums.div(sums["total_assets"], axis="index")
     for other, side in SIDES.items():
-        period, least = shares[other].idxmax(), shares[other].min()
-        empty = [name for name in side if shares[name][period] == 0]
+        worst, least = shares.iloc[shares[other].argmax()], shares[other].min()
+        empty = [name for name in side if worst[name] == 0]
         lost = [name for name in empty if shares[name].max() > 0.05]
-        if names := lost if shares[other][period] > least + 0.05 else empty * int(least > 0.5):
+        if names := lost if worst[other] > least + 0.05 else empty * int(least > 0.5):
             data.notes.append(
-                f"no bank has {', '.join(names)} in {period}, and {other} is "
-                f"{shares[other][period]:.0%} of assets: if the file has those amounts, give "
+                f"no bank has {', '.join(names)} in {worst.name}, and {other} is "
+                f"{worst[other]:.0%} of assets: if the file has those amounts, give "
                 "their formulas under `accounts`"
             )
 
@@ -239,10 +241,16 @@ def check_income_year(data: Inspection) -> None:
 
     The median bank's income, from period to period, is set against each way of counting a year.
     """
-    filed = data.frame.filter(INCOME).dropna(axis="columns", how="all").columns
-    if filed.empty or "scenario" in data.frame or data.options.income_year:
+    frame = data.frame
+    filed = [name for name in INCOME if name in frame and frame[name].any()]
+    if (
+        not filed
+        or "scenario" in frame
+        or data.options.income_year
+        or frame["period"].nunique() < 2
+    ):
         return
-    income = data.frame.pivot(index="period", columns="bank", values=filed[0])
+    income = frame.pivot(index="period", columns="bank", values=filed[0])
     income = income.loc[sorted(income.index, key=last_day)]
     growth = pd.DataFrame(np.log(income.where(income > 0))).diff().iloc[1:]
     steps = growth.dropna(thresh=FEWEST_BANKS).median(axis="columns").reindex(growth.index)

@@ -160,7 +160,9 @@ def _locate_fields(header: Header) -> Header | None:
     if header.options.columns.keys() & QUOTE_FIELDS:
         return header if header.has("date") or headings_of(header, "date") else None
     headings = _headings(header)
-    return headings and fields_row(headings, lambda n: _are_surely_fields(n) or _may_be_fields(n))
+    if not headings:
+        return None
+    return fields_row(headings, lambda names: _are_surely_fields(names) or _may_be_fields(names))
 
 
 def _read_fields(header: Header) -> pd.DataFrame:
