@@ -3,6 +3,7 @@
 Each finding is a note or a refusal, and names its cure.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -31,8 +32,8 @@ PART_OF_ROW_ABOVE = r"(?i)^\W*(of which|o/w|thereof|davon|darunter|dont)[: ]"
 MANY_AS_ONE = (
     r"(?i)^(others?|other (borrower|counterpart)\w+|various|unknown|misc\.?|n/a|null|none|[-?]+)$"
 )
-YES = re.compile(r"(?i)1(\.0)?|x|y(es)?|t(rue)?|fail(ed|ure)")
-NO = re.compile(r"(?i)(0(\.0)?|no?|f(alse)?)?")
+YES = re.compile(r"(?i)1(\.0)?|x|y(es)?|t(rue)?")
+NO = re.compile(r"(?i)(0(\.0)?|no?|f(alse)?|nein|non|não|нет|active|open|alive)?")
 COSTS = ("interest_expense", "other_expense", "provisions")
 INCOME = ("interest_income", "other_expense", "net_income")  # the steadiest first
 SIDES = {"other_assets": ASSET_CATEGORIES, "other_liabilities": FUNDING_CATEGORIES}
@@ -101,19 +102,31 @@ def check_flags(data: Inspection) -> None:
     for title in filter(FLAG.search, data.frame.columns):  # kept as an item of the user's own
         columns[title] = [f"{value:g}" for value in data.frame[title].dropna().unique()]
     for title, cells in columns.items():
-        if data.kind is Kind.FAILURES or FLAG.search(plain(title)):
-            yes = [cell for cell in cells if YES.fullmatch(cell)]
-            is_flag = all(map(NO.fullmatch, {*cells} - {*yes})) or "fail" in str(yes).lower()
-            if is_flag and 0 < len(yes) < len(cells):
-                setting = "without" if STRUCK_OUT.search(plain(title)) else "only"
-                cause = f"the column {title!r} may say that some rows do not count"
-                raise UndeclaredError(cause, {setting: {title: yes}}, {"ignore": [title]})
+        is_candidate = data.kind is Kind.FAILURES or FLAG.search(plain(title))
+        if is_candidate and (yes := _cells_for_yes(title, cells)):
+            setting = "without" if STRUCK_OUT.search(plain(title)) else "only"
+            cause = f"the column {title!r} may say that some rows do not count"
+            raise UndeclaredError(cause, {setting: {title: yes}}, {"ignore": [title]})
+
+
+def _cells_for_yes(title: str, cells: Sequence[str]) -> list[str]:
+    """If a column's distinct cells say yes and no, those that say yes."""
+    if failed := [cell for cell in cells if re.fullmatch("(?i)fail(ed|ure)", cell)]:
+        return failed if len(failed) < len(cells) else []
+    rest = [cell for cell in cells if not NO.fullmatch(cell)]
+    if not rest:
+        return ["1"] if any(cells) and "fail" in plain(title) else []
+    says_no = any(filter(NO.fullmatch, cells))  # and not only by gaps
+    are_words = says_no and len(rest) < 3 and not any(map(is_number, rest))
+    return rest if len(rest) < len(cells) and (are_words or all(map(YES.fullmatch, rest))) else []
 
 
 def check_dropped_periods(data: Inspection) -> None:
     """Note the columns of numbers that are headed like a period, but were not read as one."""
     numeric = (title for title, cells in data.result.unread.items() if any(map(is_number, cells)))
-    if dropped := [title for title in numeric if re.match(r"\W*\d{3}", title)]:
+    if dropped := [
+        title for title in numeric if re.search(r"(?i)^\W*(\d{3}|fy ?\d)|\b(19|20)\d\d", title)
+    ]:
         cure = "to read them, head each with a period from 1700 on, such as 2007Q4"
         data.notes.append(f"left out columns {some(dropped)}: {cure}")
 
@@ -237,7 +250,7 @@ def check_categories(data: Inspection) -> None:
 
 
 def check_income_year(data: Inspection) -> None:
-    """Ask about income that restarts when its year does not, and note income that never adds up.
+    """Ask about income that restarts when its year does not, and note a milder misfit.
 
     The median bank's income, from period to period, is set against each way of counting a year.
     """
@@ -252,8 +265,11 @@ def check_income_year(data: Inspection) -> None:
         return
     income = frame.pivot(index="period", columns="bank", values=filed[0])
     income = income.loc[sorted(income.index, key=last_day)]
-    growth = pd.DataFrame(np.log(income.where(income > 0))).diff().iloc[1:]
-    steps = growth.dropna(thresh=FEWEST_BANKS).median(axis="columns").reindex(growth.index)
+    ratios = (income / income.shift()).iloc[1:]
+    growth = pd.DataFrame(np.log(ratios.where((ratios > 0) & (ratios < np.inf))))
+    # One or two banks' income may halve by chance, unless a whole year shows the pattern.
+    fewest = min(FEWEST_BANKS, income.shape[1]) if len(growth) > 2 else FEWEST_BANKS
+    steps = growth.dropna(thresh=fewest).median(axis="columns").reindex(growth.index)
     months = np.array([last_day(period).month for period in income.index])
     length = int(np.gcd.reduce([*np.diff(months), 3]))
     years: dict[str | int, Floats] = {
@@ -268,16 +284,17 @@ def check_income_year(data: Inspection) -> None:
     best = min(years, key=lambda year: misfit(years[year]))
     if 3 * misfit(years[best]) >= misfit(months * 1.0):
         return
+    choices = either("income_year", best, "calendar")
+    if best == length + 1 and data.result.dated_on_firsts:
+        choices.insert(0, {"dated_day_after": True})
     if len(restarts := steps.index[(steps < np.log(0.75)) & (np.diff(months) > 0)]):
-        choices = either("income_year", best, "calendar")
-        if best == length + 1 and data.result.dated_on_firsts:
-            choices.insert(0, {"dated_day_after": True})
         cause = f"{filed[0]} restarts in {restarts[0]}, but is read as the calendar year to date"
         raise UndeclaredError(cause, *choices)
-    if best == "period" and steps.count() > 1:
+    if steps.count() > 1:
+        ((setting, value),) = choices[0].items()
         data.notes.append(
-            f"{filed[0]} does not grow through the year, but is read as the year to date: "
-            'if it is each period\'s own, give income_year = "period"'
+            f"{filed[0]} is read as the calendar year to date, but grows as if "
+            f"{setting} = {json.dumps(value)}: if so, put that under [files]"
         )
 
 

@@ -85,7 +85,8 @@ def among_sheets(error: InputError, places: Collection[Place]) -> InputError:
     sheets = dict.fromkeys(place.sheet for place in places)
     if not sheets or not all(sheets) or isinstance(error, UndeclaredError):
         return error
-    return UndeclaredError(str(error), *either("sheet", *list(sheets)[:3]))
+    likeliest = sorted(sheets, key=lambda name: "vol" in name.lower())[:3]  # Volumes are no prices.
+    return UndeclaredError(str(error), *either("sheet", *likeliest))
 
 
 def _one_frame(frames: dict[str, pd.DataFrame], kind: Kind) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from monitor.sources.proposals import UndeclaredError
 
 TOTAL = rf"(?i)(^| / )({'|'.join(TOTAL_WORDS)}):?( / |$)"  # also as one part of a joined name
 SUBTOTAL = r"(?i)\b(sub)?total[se]?\b|итого|всего|усього"
-MAY_BE_TOTAL = rf"{TOTAL}|{SUBTOTAL}|(^| / )all\b|^world$|\b(system|sistema|sector)$"
+MAY_BE_TOTAL = rf"{TOTAL}|{SUBTOTAL}|(^| / )all\b|^world$|\b(system|sistema|sector|banks|bancos)$"
 NEAR = 0.02  # Totals are rounded, revised apart from their parts, and cover a few more banks.
 EXACT = 0.001
 COVERING = 0.95  # A total exceeds the rest where only the largest parts are listed.
@@ -70,10 +70,12 @@ def find_totals(
     # Total is also an oil company, which may cover the rest of a single book.
     may_be_firm = ~np.asarray(pc.match_substring(labels, " / ")) & (parts.title == "borrower")
     covers = (shares["covering"] > 0.9) & (counts > may_be_firm)
-    sure |= np.asarray((shares["equal"] > 0.5) | covers)
+    sure |= np.asarray(
+        (shares["equal"] > 0.5) | (covers & worded_like(labels, f"{TOTAL}|{SUBTOTAL}|^all "))
+    )
     if parts.title in ("bank", "lender"):
         sure |= is_word & np.asarray(counts == 0)  # It stands alone, so only its name can tell.
-    is_subtotal = worded_like(labels, SUBTOTAL) & np.asarray(shares["ratio"] > LEAST_SUBTOTAL)
+    is_subtotal = named & np.asarray(shares["ratio"] > LEAST_SUBTOTAL)
     doubtful |= (is_word | is_subtotal) & np.asarray(counts > 0) & ~sure & ~may_be_firm
     return sure, doubtful
 

@@ -17,7 +17,7 @@ from monitor.sources.layouts.wide import period_columns
 from monitor.sources.proposals import UndeclaredError
 
 # What is asked for, where the layouts' own needs would mislead.
-EXPECTED = {
+EXPECTED: dict[Kind, list[tuple[str, ...]]] = {
     Kind.SERIES: [("period",), ("series", "period", "value")],
     Kind.PRICES: [("date",), ("date", "ticker", "close")],
     Kind.LOANS: [("period", "lender", "borrower", "amount")],

@@ -116,6 +116,8 @@ def test_a_total_may_be_named_in_the_column_of_names_and_cover_more_banks(load):
 def test_subtotals_are_asked_about_and_a_small_bank_named_total_is_kept(load, pasted):
     groups = {"Total public": 68_300, "Total private": 24_700, "Total": 93_000}
     assert {*pasted(csv(filings(sizes=SIZES | groups)), SHEETS).frame["bank"]} == {*SIZES}
+    groups = {"Public banks": 68_300, "Private banks": 24_700, "System": 93_000}
+    assert {*pasted(csv(filings(sizes=SIZES | groups)), SHEETS).frame["bank"]} == {*SIZES}
     frame = filings(sizes=SIZES | {"7": 900})
     assert "7" in {
         *load(csv(frame.assign(name=frame["bank"].replace("7", "Total Bank"))), SHEETS).frame[
@@ -148,6 +150,8 @@ def test_ratios_in_per_cent_are_asked_about(pasted):
         (Kind.LOANS, "period,lender,borrower,amount,Cancelled\n2020,A,F,1,N\n2020,A,G,2,Y\n"),
         (Kind.SERIES, "series,period,value,is_valid\nA,2020,1,true\nA,2021,2,false\n"),
         (Kind.FAILURES, "bank,date,outcome\nA,2020-01-15,Failed\nB,2020-01-15,Merged\n"),
+        (Kind.FAILURES, "bank,date,quiebra\nA,2020-01-15,no\nB,2020-01-15,sí\n"),
+        (Kind.MERGERS, "acquired,acquirer,period,completed\n1,2,2020Q1,Y\n3,4,2020Q1,\n"),
         (SHEETS, csv(filings(["2023Q1"]).assign(deleted=[0, 1, 1, 1]))),
     ],
 )

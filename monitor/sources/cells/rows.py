@@ -23,7 +23,7 @@ DATE_KEYS = ("period", "date")
 OPTIONAL_KEYS = ("maturity", "name", "alias", "parent", "country", *ATTRIBUTES)
 # The title of a column that may say which rows count.
 STRUCK_OUT = re.compile("delet|cancel|void|exclude|supersed|duplicate|invalid")
-FLAG = re.compile(f"{STRUCK_OUT.pattern}|^(is)?(valid|included?|latest)(flag)?$")
+FLAG = re.compile(f"{STRUCK_OUT.pattern}|^(is)?(valid|included?|latest|completed)(flag)?$")
 MOST_COLUMNS_SHOWN = 25
 FEWEST_TO_SUM = 3  # One may equal two others by chance.
 
