@@ -205,11 +205,11 @@ def check_shares(data: Inspection) -> None:
     frame, hundred = data.frame, 101 * THOUSANDS_IN[data.options.amounts_in]
     assets = frame[list(ASSET_CATEGORIES[:-1])].sum(axis="columns")
     for name, amounts, least in (
-        ("each category", assets, 0.01),
-        ("equity", frame["equity"], 0.001),
+        ("the categories", assets, 0.01),
+        ("the figures of equity", frame["equity"], 0.001),
     ):
         if ((amounts > 0) & (amounts < hundred) & (amounts < least * frame["total_assets"])).all():
-            raise InputError(f"{name} looks like a share of assets: give amounts, and not shares")
+            raise InputError(f"{name} look like shares of assets: give them as amounts")
     ratios = frame.filter(list(filter(is_ratio, ITEMS))).dropna(axis="columns", how="all")
     if names := list(ratios.columns[ratios.median() > 1]):
         raise data.amended(names, "({}) / 100", "above 1 at most banks, and ratios are fractions")

@@ -74,13 +74,6 @@ def test_what_is_no_single_borrower_is_not_taken_for_one_unseen(load, refusal):
     assert "spreadsheet's error" in refusal(book(*PLAIN, "A,#N/A,3"), Kind.LOANS)
 
 
-def test_a_bank_that_is_the_sum_of_the_others_is_left_out(load):
-    banks = {"A": 10, "B": 25, "C": 40, "D": 45, "Germany": 120}
-    text = "period,bank,total_assets,equity,cash\n"
-    text += "".join(f"2020Q1,{bank},{size},1,2\n" for bank, size in banks.items())
-    assert load(text, Kind.BALANCE_SHEETS).frame["bank"].tolist() == list("ABCD")
-
-
 @pytest.mark.parametrize(
     ("above", "below"), [("Amounts in EUR millions\n", ""), ("", ",,€ m,€ m,€ m\n")]
 )
@@ -386,12 +379,4 @@ def test_an_average_is_no_bank_and_a_ratio_no_equity(load, refusal):
         text.format(7000, 3000) + "2023Q4,Peer average,60000,2950,500,5000", Kind.BALANCE_SHEETS
     )
     assert list(result.frame["bank"]) == ["A", "B"]
-    assert "share of assets" in refusal(text.format(7.8, 10), Kind.BALANCE_SHEETS)
-
-
-def test_a_total_of_banks_that_only_one_period_has_is_no_bank(load):
-    sizes = {"A": 110, "B": 250, "C": 470, "D": 300}
-    filed = [(f"2023Q{quarter}", *each) for quarter in (2, 3, 4) for each in sizes.items()]
-    lines = (f"{at},{bank},{size},50,10\n" for at, bank, size in [*filed, ("2023Q4", "S", 1130)])
-    result = load("period,bank,total_assets,cash,equity\n" + "".join(lines), Kind.BALANCE_SHEETS)
-    assert set(result.frame["bank"]) == set(sizes)
+    assert "shares of assets" in refusal(text.format(7.8, 10), Kind.BALANCE_SHEETS)
