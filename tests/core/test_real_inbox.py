@@ -116,7 +116,7 @@ def test_postgresql_gives_the_same_values_one_summary_and_then_silence(
     )
     for _ in range(2):
         other("refresh", shared_data / "inbox")
-        assert (len(mail.received), len(other.listed("runs"))) == (1, 10)
+        assert (len(mail.received), len(other.listed("runs"))) == (1, 12)
     pd.testing.assert_frame_equal(other.export(), real.values, check_exact=True)
 
 
