@@ -64,8 +64,8 @@ def matched_exactly(editions, filings):
     banks = set()
     for column in numbers_by_column(editions).values():
         numbers = np.array([*column], float)
-        pairs = [np.subtract.outer(numbers, numbers), np.divide.outer(numbers, numbers)]
-        tried = np.concatenate([numbers, *(pair.ravel() for pair in pairs)])
+        ratios = np.divide.outer(numbers, numbers)  # which can be a share, but no sum of money
+        tried = np.concatenate([numbers, *np.subtract.outer(numbers, numbers), ratios[ratios < 1]])
         first, last = (known.searchsorted(tried * (1 + side * EXACT)) for side in (-1, 1))
         banks |= set(known.index[first[last - first == 1]])
     return banks
