@@ -116,7 +116,7 @@ def _cells_for_yes(title: str, cells: Sequence[str]) -> list[str]:
     rest = [cell for cell in cells if not NO.fullmatch(cell)]
     if not rest:
         return ["1"] if any(cells) and "fail" in plain(title) else []
-    says_no = any(filter(NO.fullmatch, cells))  # and not only by gaps
+    says_no = any(NO.fullmatch(cell) for cell in cells if cell)  # and not only by gaps
     are_words = says_no and len(rest) < 3 and not any(map(is_number, rest))
     return rest if len(rest) < len(cells) and (are_words or all(map(YES.fullmatch, rest))) else []
 
@@ -205,11 +205,11 @@ def check_shares(data: Inspection) -> None:
     frame, hundred = data.frame, 101 * THOUSANDS_IN[data.options.amounts_in]
     assets = frame[list(ASSET_CATEGORIES[:-1])].sum(axis="columns")
     for name, amounts, least in (
-        ("the categories", assets, 0.01),
-        ("the figures of equity", frame["equity"], 0.001),
+        ("each category", assets, 0.01),
+        ("equity", frame["equity"], 0.001),
     ):
         if ((amounts > 0) & (amounts < hundred) & (amounts < least * frame["total_assets"])).all():
-            raise InputError(f"{name} look like shares of assets: give them as amounts")
+            raise InputError(f"{name} looks like a share of assets: give amounts")
     ratios = frame.filter(list(filter(is_ratio, ITEMS))).dropna(axis="columns", how="all")
     if names := list(ratios.columns[ratios.median() > 1]):
         raise data.amended(names, "({}) / 100", "above 1 at most banks, and ratios are fractions")

@@ -379,4 +379,4 @@ def test_an_average_is_no_bank_and_a_ratio_no_equity(load, refusal):
         text.format(7000, 3000) + "2023Q4,Peer average,60000,2950,500,5000", Kind.BALANCE_SHEETS
     )
     assert list(result.frame["bank"]) == ["A", "B"]
-    assert "shares of assets" in refusal(text.format(7.8, 10), Kind.BALANCE_SHEETS)
+    assert "share of assets" in refusal(text.format(7.8, 10), Kind.BALANCE_SHEETS)
