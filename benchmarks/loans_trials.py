@@ -54,7 +54,7 @@ def print_alerts() -> None:
         change = figures(result)
         calm += change["clear_change", "total", "2021"] > THRESHOLD
         raised += change["clear_change", "total", "2022"] > THRESHOLD
-        behind = parts(result, "loans.lenders_behind", "2022").index
+        behind = parts(result, "loans.lenders_behind", "2022").nlargest(5).index
         named += set(behind) == {lender(index) for index in range(5)}
     print(f"Of {TRIALS}: {calm} calm years alert, {raised} booms do, {named} name all five banks")
 

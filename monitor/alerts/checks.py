@@ -36,9 +36,10 @@ class CheckResult(NamedTuple):
         return cls(dataset, subject, Point(period, value, value, label))
 
 
-def input_of(run: Run) -> tuple[Kind, str]:
+def input_of(run: Run) -> tuple[str, str]:
     """The data that a run leads with. Two analyses of one banking system share it."""
-    return registry.analysis(run.analysis).kinds[0], run.dataset
+    kind = registry.analysis(run.analysis).kinds[0]
+    return run.analysis if kind is Kind.SERIES else kind, run.dataset
 
 
 def days_overdue(runs: Iterable[Run], today: date) -> Iterator[CheckResult]:

@@ -318,6 +318,7 @@ class Headline:
             it opens its message, and that position is the subject of the indicators `behind` it.
         parts: An indicator, with such subjects, that sums to the value. `diff` names from it.
         weights: The weights of those parts, where the value is a weighted mean.
+        fingerprints: An indicator with such subjects. A part that keeps its own is never named.
         is_total: The value is no mean: a joiner adds all of its part, and a leaver takes it away.
         leads: It runs ahead of the filings. While its worry is high, it is told though they are
             overdue.
@@ -344,6 +345,7 @@ class Headline:
     crowd: Callable[[Facts], str] | None = None
     parts: str | None = None
     weights: str | None = None
+    fingerprints: str | None = None
     is_total: bool = False
     leads: bool = False
     is_decision: bool = False

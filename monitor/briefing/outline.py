@@ -38,12 +38,10 @@ from monitor.engine.diff import Explanation
 from monitor.errors import MonitorError
 from monitor.overview import board, changes
 from monitor.overview.headlines import Worry
-from monitor.overview.markup import counted
 from monitor.overview.messages import OVERDUE, alert_groups, alert_line, listed
 
 TITLE = "Systemic risk briefing"
 CHART_WIDTH = 820
-MOST_RESTATED = 4
 MOST_NOTES = 4
 MOST_DECIMALS = 4
 
@@ -248,18 +246,9 @@ def _change_table(
 def _revisions(explanation: Explanation) -> Iterator[str]:
     assert explanation.before
     place = changes.named(explanation.after)
-    for kind, grouped in groupby(explanation.restated, attrgetter("kind")):
-        rows = list(grouped)
-        span = dict.fromkeys(extreme(row.period for row in rows) for extreme in (min, max))
-        names = list(dict.fromkeys(row.name or row.subject for row in rows))
-        shown = names[:MOST_RESTATED]
-        if rest := len(names[MOST_RESTATED:]):
-            shown.append(f"{rest:,} more")
-        yield (
-            f"{place}: {counted(len(rows), 'figure')} of {kind.replace('-', ' ')} restated, "
-            f"for {' to '.join(span)}{f' ({listed(shown)})' if shown else ''}."
-        )
-    for name, before, after in explanation.settings:
+    yield from changes.restated_in_words(explanation)
+    for name, *sides in explanation.settings:
+        before, after = map(changes.setting_in_words, sides)
         values = f" from {before} to {after}" if before != after else ""
         yield f"{place}: the setting {name} changed{values}."
     if explanation.before.code_version != explanation.after.code_version:

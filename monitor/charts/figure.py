@@ -1,6 +1,6 @@
 """What all charts share: their source, their axes, ranked bars, one look, and printing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -113,14 +113,21 @@ def ranked_bars(
     most: int = 12,
     rise_is_worrying: bool | None = True,
     changes: bool = False,
+    key: Callable[[pd.Series], pd.Series] = abs,
+    extreme: str = "largest",
 ) -> Figure:
     """The `most` rows whose `value` is largest either way, each named by the column `name`.
 
     Names stand above their bars, so that however long they are the bars keep the whole width.
     Values of both signs, or that are `changes`, are red in the worrying direction, if there is one.
+    Another `key` chooses other rows, which `extreme` then describes. The columns `id` and `remark`
+    are optional: both are in the download, and a remark follows its name.
     """
-    data = values[[name, "value"]].dropna().sort_values("value", key=abs, ascending=False)
-    top = data.head(most).set_axis(["name", "value"], axis=1).sort_values("value", ascending=False)
+    data = values.filter([name, "id", "value", "remark"]).dropna(subset=[name, "value"])
+    data = data.sort_values("value", key=key, ascending=False)
+    top = data.head(most)[[name, "value"]].set_axis(["name", "value"], axis=1)
+    if "remark" in data:
+        top["name"] += (" (" + data["remark"].head(most) + ")").fillna("")
     worrying = (top["value"] > 0) == bool(rise_is_worrying)
     signed = rise_is_worrying is not None and (changes or bool((data["value"] < 0).any()))
     top["colour"] = (worrying & signed).map({True: palette.RED, False: palette.BLUE})
@@ -137,7 +144,7 @@ def ranked_bars(
     names = rows.mark_text(align="left", x=0, dy=-6).encode(text="label:N")
     chart = alt.LayerChart(data=top, layer=[bars, names], height=alt.Step(NAMED_BAR_STEP))
     if len(data) > most:
-        how_to_read += f" These are the {most} largest of {len(data):,}; the CSV has them all."
+        how_to_read += f" These are the {most} {extreme} of {len(data):,}; the CSV has them all."
     return Figure(title=title, chart=chart, how_to_read=how_to_read, data=data)
 
 
@@ -225,6 +232,46 @@ def specification(chart: Chart, font: str) -> dict[str, Any]:
     # A height is that of the plot alone, so that a legend or long labels never squeeze it.
     fit = "pad" if "width" in spec else "fit-x"
     return {"autosize": {"type": fit, "contains": "padding"}} | spec if _is_one(spec) else spec
+
+
+def marked(spec: dict[str, Any], period: str) -> dict[str, Any] | None:
+    """A chart's specification with a line at a period; None if it has no one axis of time."""
+    across = [channel for name, channel in _channels(spec) if name == "x"]
+    if any(channel.get("type") == "temporal" for channel in across):
+        kind, place = "temporal", f"{periods.first_day(period)}T00:00:00"
+    elif any(channel.get("field") == "period" for channel in across):
+        kind, place = "ordinal", period
+    else:
+        return None
+    line = {
+        "data": {"values": [{"period": place}]},
+        "mark": {"type": "rule", "color": palette.INK, "strokeDash": [2, 3], "strokeWidth": 1.5},
+        "encoding": {"x": {"field": "period", "type": kind, "title": None}},
+    }
+    own = {part: spec[part] for part in ("mark", "encoding", "layer") if part in spec}
+    rest = {part: spec[part] for part in spec.keys() - own.keys()}
+    return rest | {"layer": [own, line]} if _is_one(spec) else None
+
+
+def unit_of(spec: dict[str, Any]) -> str:
+    """What a chart's axes measure. One that writes per cents is drawn from fractions."""
+    units = {
+        channel["title"]
+        + ", as a fraction" * ("%" in (channel.get("axis") or {}).get("format", ""))
+        for _, channel in _channels(spec)
+        if channel.get("type") == "quantitative" and channel.get("title")
+    }
+    return "; ".join(sorted(units))
+
+
+def _channels(spec: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The encodings of place and colour in all of a chart's parts."""
+    yield from (pair for pair in spec.get("encoding", {}).items() if pair[0] in ("x", "y", "color"))
+    for key in ("layer", "vconcat", "hconcat", "concat"):
+        for part in spec.get(key, ()):
+            yield from _channels(part)
+    if "spec" in spec:
+        yield from _channels(spec["spec"])
 
 
 def as_svg(chart: Chart, width: int = PRINT_WIDTH) -> str:

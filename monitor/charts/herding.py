@@ -80,7 +80,7 @@ def behind_wholesale(results: Results, period: str) -> Figure:
     values = results.values("herding.wholesale_contribution", f"{EVERYONE}/*", period)
     way = "rise" if (values["value"] > 0).any() else "fall"
     return ranked_bars(
-        _in_points(values).rename(columns={"label": "bank"}),
+        _in_points(values).assign(bank=values["label"], id=values["subject"].str.partition("/")[2]),
         name="bank",
         title=f"Who added most to the {way} in the year to {period}",
         unit=f"points of all banks' {way}",
@@ -106,7 +106,9 @@ def what_moved(results: Results, group: str, side: str, period: str) -> Figure:
 
 def leaders(results: Results, group: str, side: str, period: str) -> Figure:
     banks = bank_table(results, period)
-    values = banks[banks["lead_group"] == group].rename(columns={f"{side}_lead": "value"})
+    values = banks[banks["lead_group"] == group].rename(
+        columns={f"{side}_lead": "value", "bank": "id"}
+    )
     return ranked_bars(
         _in_points(values),
         name="name",

@@ -99,11 +99,14 @@ def novelty(results: Results, approach: str) -> Figure:
     )
 
 
-def states_through_time(results: Results, approach: str) -> Figure:
-    """A lane for each state, with hindsight and live (the paper's figures 3, 10 and 12)."""
+def states_through_time(results: Results, approach: str, end: str = "") -> Figure:
+    """A lane for each state, with hindsight and live (the paper's figures 3, 10 and 12).
+
+    The live state of the epoch to `end` has a lane of its own, however long ago it was seen.
+    """
     spells = _spells(results, approach)
     drawn = spells.assign(
-        lane=spells["view"] + ": " + _lane_names(spells),
+        lane=spells["view"] + ": " + _lane_names(spells, end),
         colour=spells["view"].map({LIVE: palette.BLUE, HINDSIGHT: palette.ORANGE}),
         opacity=0.3 + 0.7 * spells["confidence"].fillna(1),
     )
@@ -146,7 +149,7 @@ def _what_the_mean_says(approach: str) -> str:
         return "It is 1 if all stocks follow the market alike, and falls as some go their own way."
     if approach == "standard":
         return "It jumps in a crisis, when stocks fall together."
-    return "With the market's common motion removed it stays near zero, and marks no crisis."
+    return "Without the market's common motion it is usually small, but a crisis can still lift it."
 
 
 def _wide(results: Results, approach: str, *indicators: str) -> pd.DataFrame:
@@ -176,11 +179,18 @@ def _spells(results: Results, approach: str) -> pd.DataFrame:
     return spells.astype({"name": "str"})
 
 
-def _lane_names(spells: pd.DataFrame) -> "pd.Series[str]":
+def live_state_name(results: Results, approach: str, end: str) -> str:
+    """What the timeline calls the live state of the epoch to a day."""
+    spells = _spells(results, approach)
+    return "".join(spells.loc[(spells["view"] == LIVE) & (spells["end"] == end), "name"])
+
+
+def _lane_names(spells: pd.DataFrame, end: str) -> "pd.Series[str]":
     """A century has dozens of live states, of which those seen longest ago share one lane."""
     live = spells["view"] == LIVE
     recent = spells.loc[live, "name"].drop_duplicates(keep="last").tail(MOST_LIVE_LANES)
-    return spells["name"].mask(live & ~spells["name"].isin(recent), "Earlier states")
+    kept = [*recent, *spells.loc[live & (spells["end"] == end), "name"]]
+    return spells["name"].mask(live & ~spells["name"].isin(kept), "Earlier states")
 
 
 def _lanes(spells: pd.DataFrame, *, by_correlation: bool) -> list[str]:

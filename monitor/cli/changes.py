@@ -115,12 +115,14 @@ def _bridge_document(bridge: Bridge) -> dict[str, Any]:
 
 
 def _print_explanation(explanation: Explanation) -> None:
+    from monitor.overview.changes import setting_in_words
+
     before, after = explanation.before, explanation.after
     runs = f"run {before.id} to run {after.id}" if before else f"first run ({after.id})"
     print(printable(f"{after.analysis.upper()} {after.dataset}: {runs}\n"))
     _print_bridges(explanation.bridges)
     for name, old, new in explanation.settings:
-        print(printable(f"Setting {name}: {old} -> {new}"))
+        print(printable(f"Setting {name}: {setting_in_words(old)} -> {setting_in_words(new)}"))
     if before and before.code_version != after.code_version:
         print(f"Code: {before.code_version} -> {after.code_version}")
     if restated := explanation.restated:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from math import copysign
+from math import copysign, isclose
 from typing import Literal, NamedTuple
 
 from monitor.analyses.contract import Headline, Unit
@@ -142,6 +142,7 @@ def _latest(history: Mapping[str, Value]) -> Value | None:
 class _Parts(NamedTuple):
     rows: Mapping[str, Value]
     weights: Mapping[str, float]  # they sum to 1
+    fingerprints: Mapping[str, Value]
 
     @classmethod
     def of(cls, headline: Headline, values: Iterable[Value], whole: Value) -> "_Parts":
@@ -157,7 +158,8 @@ class _Parts(NamedTuple):
         rows, weights = found[headline.parts], found[headline.weights]
         sizes = {part: weights[part].value or 0.0 if part in weights else 1.0 for part in rows}
         total = sum(sizes.values()) or 1.0
-        return cls(rows, {part: size / total for part, size in sizes.items()})
+        shares = {part: size / total for part, size in sizes.items()}
+        return cls(rows, shares, found[headline.fingerprints])
 
     def with_zeros(self, other: "_Parts", filers: Collection[str]) -> "_Parts":
         """Add the other side's parts that filed on this side too."""
@@ -184,6 +186,11 @@ class _Parts(NamedTuple):
 def _movers(before: _Parts, after: _Parts, change: float, *, is_total: bool) -> list[Mover]:
     pushes = (_pushes_on_total if is_total else _pushes_on_mean)(before, after)
     named = {**before.rows, **after.rows}
+    for part in before.fingerprints.keys() & after.fingerprints.keys():
+        if isclose(
+            *(side.fingerprints[part].value or 0 for side in (before, after)), rel_tol=ROUNDING
+        ):
+            pushes.pop(part, None)  # only the others moved
     pushed = [
         Mover(part, named[part].label or part, before.value(part), after.value(part), push)
         for part, push in sorted(pushes.items())

@@ -48,8 +48,12 @@ def _of_kind(kind: Kind, before: StoredInputs, after: StoredInputs) -> Iterator[
     )
     for key in changed:
         earlier, later = old[key], new.get(key, Observation.withdrawal(*key))
-        for each in PACKINGS[kind].differences(earlier, later):
-            yield Restatement(kind.value, key[0], earlier.label, *each)
+        for figure in PACKINGS[kind].differences(earlier, later):
+            if figure.before != figure.after or later.digest is None:
+                yield Restatement(kind.value, key[0], earlier.label, *figure)
+            elif kind not in (Kind.BALANCE_SHEETS, Kind.SERIES):  # where only a name differs
+                # A book with the same total, or an entry of a list, has no figure to show.
+                yield Restatement(kind.value, key[0], earlier.label, key[1], "details", None, None)
 
 
 class SettingChange(NamedTuple):
@@ -176,7 +180,7 @@ def _published(database: Database, run: Run) -> list[Value]:
     names = {
         name
         for each in headlines
-        for name in (each.indicator, each.parts, each.weights, each.breaks)
+        for name in (each.indicator, each.parts, each.weights, each.fingerprints, each.breaks)
         if name
     }
     return [row for name in names for row in Published(database, [run]).rows(name)]

@@ -187,11 +187,12 @@ def board(
 def histories(readings: Sequence[HeadlineStatus]) -> ExportTable:
     """The numbers behind the strips."""
     rows = [
-        (each.headline.title, *row[:5], rank, each.run.id, row.label, _worry_cell(worry))
+        (each.headline.title, *row[:5], rank, each.run.id, row.label, _worry_cell(worry), unit)
         for each in readings
+        for unit in [registry.unit_of(each.headline.indicator)]
         for row, rank, worry in zip(each.history, each.percentiles, each.worries, strict=True)
     ]
-    columns = ("headline", *Value._fields[:5], "percentile", "run", "label", "worry")
+    columns = ("headline", *Value._fields[:5], "percentile", "run", "label", "worry", "unit")
     return ExportTable(columns, rows)
 
 

@@ -1,6 +1,6 @@
 """Why headlines changed: in words, as tables of numbers, and one change as a chart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, groupby, pairwise
@@ -18,7 +18,8 @@ from monitor.core.exporting import ExportTable
 from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement
 from monitor.overview.headlines import HeadlineStatus, level_of, position_of
-from monitor.overview.messages import MOST_LISTED, key_of, listed
+from monitor.overview.markup import counted
+from monitor.overview.messages import MOST_LISTED, key_of, listed, names_behind
 from monitor.store.published import MOST_NAMED, Value
 from monitor.store.runs import Run
 
@@ -30,6 +31,7 @@ HOW_TO_READ = (
 )
 NO_CHANGE = "Too small a change to show."
 LEAST_PART = 0.01  # of a change, for someone to be said to have pushed it
+MOST_RESTATED = 4
 STEP_HEIGHT = 34
 
 
@@ -69,7 +71,10 @@ def change_rows(
             continue  # the analysis itself holds that its last two periods cannot be compared
         row = ChangeRow(reading, before, after, why)
         if row.levels[0] != row.levels[1] or why not in ("", NO_CHANGE):
-            rows.append(row._replace(why=" ".join([why, *reading.caveats()]).strip()))
+            # A headline with no parts to compare names those behind its latest value.
+            names = "" if reading.headline.parts else names_behind(reading.behind)
+            words = filter(None, [why, names, *reading.caveats()])
+            rows.append(row._replace(why=" ".join(words)))
     return rows
 
 
@@ -85,6 +90,33 @@ def restated_once(explanations: Sequence[Explanation]) -> list[Explanation]:
     return kept
 
 
+def restated_in_words(explanation: Explanation) -> Iterator[str]:
+    """A sentence for each kind of input: how many figures, of which periods, and whose."""
+    for kind, grouped in groupby(explanation.restated, attrgetter("kind")):
+        rows = list(grouped)
+        span = dict.fromkeys(extreme(row.period for row in rows) for extreme in (min, max))
+        names = list(dict.fromkeys(row.name or row.subject for row in rows))
+        shown = names[:MOST_RESTATED]
+        if rest := len(names[MOST_RESTATED:]):
+            shown.append(f"{rest:,} more")
+        yield (
+            f"{named(explanation.after)}: {counted(len(rows), 'figure')} of "
+            f"{kind.replace('-', ' ')} restated, "
+            f"for {' to '.join(span)}{f' ({listed(shown)})' if shown else ''}."
+        )
+
+
+def setting_in_words(value: object) -> str:
+    """A setting's value as a person would write it."""
+    if isinstance(value, Mapping):
+        value = [
+            f"{key} = {setting_in_words(part)}" for key, part in value.items() if part is not None
+        ]
+    if isinstance(value, list):
+        return f"({', '.join(map(setting_in_words, value))})" if value else "none"
+    return "none" if value is None else str(value)
+
+
 def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
     if not (bridge.before and bridge.after) or bridge.headline.unit is Unit.LABEL:
         return
@@ -94,7 +126,7 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
     written = partial(moved, headline=bridge.headline)
     causes = [
         f"{written(amount)} from {cause}"
-        for cause, amount in bridge.causes.items()
+        for cause, amount in sorted(bridge.causes.items(), key=lambda cause: -abs(cause[1]))
         if written(amount) != written(0)
     ]
     is_visible = written(bridge.change) != written(0)
@@ -144,10 +176,11 @@ def bridge_sheet(explanations: Sequence[Explanation]) -> ExportTable:
             *(bridge.after[3:5] if bridge.after else (None, None)),
             bridge.change,
             *map(bridge.causes.get, Cause),
+            registry.unit_of(bridge.headline.indicator),
         )
         for each, bridge in _bridges(explanations)
     ]
-    return ExportTable(("headline", "dataset", *columns, "change", *map(str, Cause)), rows)
+    return ExportTable(("headline", "dataset", *columns, "change", *map(str, Cause), "unit"), rows)
 
 
 def mover_sheet(explanations: Sequence[Explanation]) -> ExportTable:
@@ -168,7 +201,13 @@ def restated_sheet(explanations: Sequence[Explanation]) -> ExportTable:
 
 def settings_sheet(explanations: Sequence[Explanation]) -> ExportTable:
     rows = [
-        (each.after.analysis, each.after.dataset, name, str(before), str(after))
+        (
+            each.after.analysis,
+            each.after.dataset,
+            name,
+            setting_in_words(before),
+            setting_in_words(after),
+        )
         for each in explanations
         for name, before, after in each.settings
     ]
@@ -197,7 +236,7 @@ def waterfall(bridge: Bridge) -> Figure:
         chart=_steps_chart(rows, headline),
         how_to_read="Each bar starts where the one above it ends. Re-estimation is what refitting "
         "a model does to a figure whose own data did not change.",
-        data=rows[["step", "from", "to"]],
+        data=rows[["step", "from", "to"]].assign(unit=registry.unit_of(headline.indicator)),
     )
 
 
@@ -205,10 +244,11 @@ def movers(bridge: Bridge) -> Figure:
     """Those who pushed a headline the way that it went."""
     is_share = bridge.headline.unit in (Unit.PERCENT, Unit.POINTS)
     changes = [
-        (mover_name(mover), mover.change * (100 if is_share else 1)) for mover in bridge.movers
+        (mover_name(mover), mover.part, mover.change * (100 if is_share else 1))
+        for mover in bridge.movers
     ]
     return ranked_bars(
-        pd.DataFrame(changes, columns=["name", "value"]),
+        pd.DataFrame(changes, columns=["name", "id", "value"]),
         name="name",
         title=f"Who or what pushed it {'up' if (bridge.change or 0) > 0 else 'down'}",
         unit="points" if is_share else registry.unit_of(bridge.headline.indicator),

@@ -58,6 +58,19 @@ class HeadlineStatus:
     def latest(self) -> Value:
         return self.history[-1]
 
+    def at(self, period: str = "", subject: str = "") -> "HeadlineStatus | None":
+        """The same of an earlier period or of another subject; None if it has no value there."""
+        reading = self
+        if subject not in ("", self.headline.subject):
+            headline = replace(self.headline, subject=subject)
+            history = history_of(self.published, headline, self.run.dataset)
+            reading = replace(self, headline=headline, history=history)
+        if period in ("", self.run.data_through) and reading.history:
+            return reading
+        history = [row for row in reading.history if row.period <= period]
+        has_value = history and history[-1].period == period
+        return replace(reading, history=history) if has_value else None
+
     @property
     def settled_period(self) -> str:
         """The period that a later run sets against this one. Failures run ahead of the filings."""

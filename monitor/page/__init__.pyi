@@ -14,6 +14,7 @@ from .elements import caption as caption
 from .elements import download as download
 from .elements import draw as draw
 from .elements import finding as finding
+from .elements import finding_of as finding_of
 from .elements import frame_of as frame_of
 from .elements import heading as heading
 from .elements import note as note

@@ -11,11 +11,11 @@ from monitor.page import state
 from monitor.page.elements import note, text
 
 
-def ask_name() -> User:
+def ask_name(key: str = "author") -> User:
     """Who acts, with a box for their name if the page cannot tell it."""
     if (user := state.user()).name:
         return user
-    name = st.text_input("Your name", key="author", max_chars=200, persist_state="session")
+    name = st.text_input("Your name", key=key, max_chars=200, persist_state="session")
     return replace(user, name=" ".join(name.split()))
 
 

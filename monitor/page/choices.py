@@ -83,8 +83,10 @@ def switch(label: str, options: Mapping[str, str], *, key: str) -> str:
 
 
 def choose_period(options: Sequence[str], *, label: str = "Period", key: str = "period") -> str:
-    """One of some period labels, the latest by default."""
-    return choose(label, sorted(set(options), reverse=True), key=key, width=150)
+    """One of some period labels, the latest by default. Charts below mark any other."""
+    period = choose(label, sorted(set(options), reverse=True), key=key, width=150)
+    state.drawing().past_period = period if period < max(options) else None
+    return period
 
 
 def choose_day(label: str, *, key: str, latest: date, help: str | None = None) -> date | None:

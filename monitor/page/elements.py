@@ -4,13 +4,14 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
+from zlib import crc32
 
 import pandas as pd
 import pyarrow as pa
 import streamlit as st
 from markupsafe import Markup
 
-from monitor.charts.figure import Figure, Results, specification
+from monitor.charts.figure import Figure, Results, marked, specification, unit_of
 from monitor.core.exporting import ExportTable, as_csv
 from monitor.overview import messages
 from monitor.overview.headlines import Worry
@@ -21,7 +22,7 @@ _MINUS = re.compile(r"(?<!\S)-(?=\d)")
 HEADER_HEIGHT = 33
 PLAIN_ROWS, WRAPPED_ROWS = (33, 15), (72, 10)  # pixels high, and how many are in sight
 WRAPPED_WIDTH = 315
-LONGEST_FILE_NAME = 120
+LONGEST_FILE_NAME = 50
 
 
 class Stat(NamedTuple):
@@ -53,19 +54,34 @@ def note(words: str, tone: Literal["info", "warning"] = "info") -> None:
     st.html(Markup('<p class="note {}" role="note">{}</p>').format(tone, words))
 
 
-def finding(about: Results | str) -> None:
-    """The sentence with which a view opens: the one given, or that of a run's headline.
+def finding(about: Results | str = "") -> None:
+    """The sentence with which a view opens: the one given, or that of a run's headlines.
 
-    That is the first plain headline, unless another is more worrying and at least raised.
+    It stands where the view first called this, so a tab or a choice further down may give it.
     """
-    words = about if isinstance(about, str) else _finding_of(about)
+    words = about if isinstance(about, str) else finding_of(about)
+    place = drawing().finding = drawing().finding or st.empty()
     if words:
-        st.html(Markup('<p class="finding">{}</p>').format(_MINUS.sub("−", words)))
+        place.html(Markup('<p class="finding">{}</p>').format(_MINUS.sub("−", words)))
 
 
-def _finding_of(results: Results) -> str:
-    plain = [each for each in readings_of(results.run) if not each.headline.specialist]
-    gravest = max(plain, key=lambda each: max(each.worry or 0, Worry.USUAL), default=None)
+def finding_of(results: Results, *indicators: str, period: str = "", subject: str = "") -> str:
+    """The first plain headline in words, unless another is more worrying and at least raised.
+
+    Args:
+        results: The run.
+        indicators: The headlines to choose from, without the analysis's name. By default, all.
+        period: The one to speak of, if not the latest.
+        subject: In place of the headline's own, such as one maturity.
+    """
+    plain = [
+        reading
+        for latest in readings_of(results.run)
+        if not latest.headline.specialist
+        and (not indicators or latest.headline.indicator.partition(".")[2] in indicators)
+        and (reading := latest.at(period, subject))
+    ]
+    gravest = max(plain, key=lambda reading: max(reading.worry or 0, Worry.USUAL), default=None)
     return messages.finding(gravest) if gravest else ""
 
 
@@ -114,7 +130,8 @@ def show_table(
     elif len(frame) > in_sight:
         how_to_read += f" Scroll the table for all {len(frame):,} rows."
     with st.container(gap="xsmall"):
-        _titled(title, how_to_read, frame)
+        headings = {name: _with_unit(name, form) for name, form in (formats or {}).items()}
+        _titled(title, how_to_read, frame.rename(columns=headings))
         if frame.empty:
             text(if_empty, quiet=True)
             return
@@ -143,19 +160,23 @@ def show_table(
 def download(label: str, content: Callable[[], bytes], name: str, suffix: str = "csv") -> None:
     """A button whose file is made only when it is pressed, and named for the choices behind it."""
     choices, moment = dict(drawing().choices), drawing().as_of
-    subject = "-".join([choices.pop("dataset", ""), name, *choices.values()])[:LONGEST_FILE_NAME]
+    subject = _as_file_name(choices.pop("dataset", ""), name, *choices.values())
+    if len(subject) > LONGEST_FILE_NAME:  # what is cut off must still tell two files apart
+        subject = f"{subject[:LONGEST_FILE_NAME].rsplit('-', 1)[0]} {crc32(subject.encode()):08x}"
+    drawing().downloads[subject + suffix] += 1
+    number = drawing().downloads[subject + suffix]
     marks = [
+        f"part {number}" if number > 1 else "",
         f"as of {moment.date()}" if moment else "",
         "simulated" if settings().simulated else "",
     ]
-    stem = re.sub(r"\W+", "-", " ".join([subject, *marks]).lower()).strip("-")
     # Without this mark, Excel reads a CSV file in the machine's own code page.
     mark = BOM_UTF8 if suffix == "csv" else b""
     st.download_button(
         label,
         lambda: mark + content(),
-        file_name=f"{stem}.{suffix}",
-        key=f"download-{next(drawing().downloads)}",
+        file_name=f"{_as_file_name(' '.join([subject, *marks]))}.{suffix}",
+        key=f"download-{drawing().downloads.total()}",
         on_click="ignore",
         type="tertiary",
         icon=":material/download:",
@@ -175,8 +196,21 @@ def frame_of(sheet: ExportTable) -> pd.DataFrame:
     return pd.DataFrame(list(sheet.rows), columns=list(sheet.columns))
 
 
+def _as_file_name(*parts: str) -> str:
+    """The words of some texts. A part that another already holds is said once."""
+    slugs = dict.fromkeys(re.sub(r"\W+", "-", part.lower()).strip("-") for part in parts if part)
+    return "-".join(slug for slug in slugs if sum(f"-{slug}-" in f"-{x}-" for x in slugs) == 1)
+
+
 def _titled(words: str, how_to_read: str, data: pd.DataFrame) -> None:
     caption(words, how_to_read, None if data.empty else lambda: as_csv(ExportTable.of_frame(data)))
+
+
+def _with_unit(column: str, number_format: str) -> str:
+    """A column's heading in a download, which lacks the sign that a format writes after numbers."""
+    unit = "fraction" if number_format == "percent" else number_format.partition("f")[2].strip()
+    unit = unit.replace("%%", "%")
+    return f"{column} ({unit})" if unit else column
 
 
 def _drawn(figure: Figure) -> _Drawn:
@@ -188,10 +222,14 @@ def _drawn(figure: Figure) -> _Drawn:
     spec["datasets"] = {name: pa.Table.from_pylist(rows) for name, rows in datasets.items()}
     # A spoken description of each mark slows the drawing. The chart has one as a whole.
     spec["config"]["mark"]["aria"] = False
-    return _Drawn(figure.title, figure.how_to_read, spec, figure.data)
+    data = figure.data.assign(unit=unit) if (unit := unit_of(spec)) else figure.data
+    return _Drawn(figure.title, figure.how_to_read, spec, data)
 
 
 def _show_drawn(drawn: _Drawn) -> None:
+    if (period := drawing().past_period) and (spec := marked(drawn.spec, period)):
+        words = f"{drawn.how_to_read} The upright dotted line marks {period}."
+        drawn = drawn._replace(spec=spec, how_to_read=words)
     with st.container(gap="xsmall"):
         _titled(drawn.title, drawn.how_to_read, drawn.data)
         width: Literal["content", "stretch"] = "content" if "width" in drawn.spec else "stretch"

@@ -1,6 +1,7 @@
 """What surrounds every view: sign-in, navigation, the as-of date, and an analysis's title."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import NoReturn
@@ -11,13 +12,18 @@ from monitor.analyses import registry
 from monitor.charts.figure import Results
 from monitor.core import periods
 from monitor.core.clock import end_of, utc_now
-from monitor.core.users import Role
-from monitor.errors import MonitorError
+from monitor.core.users import Action, Role
+from monitor.engine.planning import behind
+from monitor.errors import MonitorError, SettingsError
 from monitor.kinds import Kind
 from monitor.overview.markup import render, styles
 from monitor.page import state
+from monitor.page.acting import ask_name
 from monitor.page.choices import choose, choose_day
-from monitor.page.elements import note, title
+from monitor.page.elements import note, text, title
+from monitor.refresh import Refresher
+from monitor.settings import Settings, load_settings
+from monitor.store.actions import record_action
 from monitor.store.loads import entered_later
 from monitor.store.runs import Run
 
@@ -73,6 +79,9 @@ def run_view(menu: Menu, open_to: Mapping[str, Role]) -> None:
             st.stop()
         if not state.as_of():
             _offer_newer_results({run.id for run in state.published().runs.values()})
+            # The file may have changed since the page began. A refresh reports a fault in it.
+            with suppress(SettingsError):
+                _offer_refresh(load_settings(state.settings().home))
         view.run()
     except MonitorError as error:
         note(str(error), "warning")
@@ -97,6 +106,34 @@ def _offer_newer_results(shown: set[int]) -> None:
             note("Newer results have arrived since this view was drawn.")
             if st.button("Show them"):
                 st.rerun()
+
+
+def _offer_refresh(settings: Settings) -> None:
+    """Say which figures do not yet follow from what is loaded, such as after a retraction."""
+    with state.database().reading() as connection:
+        waiting = ", ".join(behind(connection, settings, utc_now()))
+    if not waiting:
+        return
+    with st.container(horizontal=True, vertical_alignment="center", key="behind"):
+        note(f"Data or settings have changed. Out of date until a refresh: {waiting}.", "warning")
+        if state.user().may(Action.RUN) and st.button("Refresh"):
+            _refresh(settings)
+
+
+@st.dialog("Refresh")
+def _refresh(settings: Settings) -> None:
+    text("This recomputes the figures, evaluates the rules and sends their alerts.")
+    user = ask_name("refresher")
+    if st.button("Yes, refresh", type="primary"):
+        try:
+            with state.database().writing() as connection:
+                record_action(connection, user, Action.RUN, "refresh", utc_now())
+            with st.spinner("Refreshing", show_time=True):
+                Refresher(state.database(), settings).refresh([])  # the page lists its failures
+        except MonitorError as error:
+            note(str(error), "warning")
+        else:
+            st.rerun()
 
 
 def _ask_to_sign_in() -> None:

@@ -1,14 +1,15 @@
 """What every view stands on: settings, the database, the as-of date and remembered reads."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from monitor.charts.figure import Results
 from monitor.core.clock import utc_now
@@ -35,7 +36,9 @@ class Drawing:
 
     as_of: datetime | None = None
     choices: dict[str, str] = field(default_factory=dict)  # by key in the URL, as they are met
-    downloads: Iterator[int] = field(default_factory=count)  # their buttons need distinct keys
+    downloads: Counter[str] = field(default_factory=Counter)  # by name, which must be distinct
+    finding: DeltaGenerator | None = None  # the place of the opening sentence
+    past_period: str | None = None  # the one chosen, unless it is the latest
 
 
 def begin_drawing() -> None:
@@ -91,7 +94,7 @@ def user() -> User:
 
 def remembered(run: Run, key: Hashable, compute: Callable[[], T]) -> T:
     """`compute()`, once for all readers. `key` names all that it depends on beside the run."""
-    return cast(T, _remembered(run.id, run.computed_at.isoformat(), repr(key), compute))
+    return cast(T, _remembered(_identity(run), repr(key), compute))
 
 
 def readings_of(run: Run) -> list[HeadlineStatus]:
@@ -99,8 +102,13 @@ def readings_of(run: Run) -> list[HeadlineStatus]:
     thresholds = repr(stored_thresholds(database()))
     runs = [other for other in published().runs.values() if other.dataset == run.dataset]
     runs = runs if run in runs else [run]
-    key = repr([(one.id, one.computed_at) for one in runs])
+    key = repr([*map(_identity, runs)])
     return [reading for reading in _readings(key, thresholds, runs) if reading.run.id == run.id]
+
+
+def _identity(run: Run) -> str:
+    """A run never changes, but for the name of its dataset."""
+    return f"{run.id} {run.computed_at} {run.dataset}"
 
 
 def results(run: Run) -> Results:
@@ -135,6 +143,6 @@ def _readings(runs: str, thresholds: str, _runs: list[Run]) -> list[HeadlineStat
 
 
 @st.cache_data(max_entries=MOST_REMEMBERED, show_spinner=False)
-def _remembered(run_id: int, computed_at: str, key: str, _compute: Callable[[], object]) -> object:
-    """A run never changes, so nothing here goes stale. Each reader gets a copy."""
+def _remembered(run: str, key: str, _compute: Callable[[], object]) -> object:
+    """Each reader gets a copy."""
     return _compute()

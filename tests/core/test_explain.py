@@ -51,7 +51,12 @@ def test_the_bridge_sums_to_the_change_under_just_the_causes_planted(monitor, ho
     assert [row["name"] for row in explanation["settings"]] == ["typical_loan"] * (
         "settings" in what
     )
-    assert bridge["movers"] and bridge["movers"][0]["name"].startswith("Bank")
+    named = {mover["name"] for mover in bridge["movers"]}
+    assert (
+        named
+        if "new" in what
+        else named <= {"Bank 3"} & {r["subject"] for r in explanation["restated"]}
+    )
 
 
 def test_a_lender_that_files_late_is_new_data(monitor, home, book):
@@ -113,3 +118,10 @@ def test_a_trial_equals_the_real_thing_and_publishes_nothing(database, monitor, 
 
 def test_a_trial_without_an_unknown_bank_is_refused(monitor, book):
     assert "'Bank 99'" in monitor("reproduce", 1, "--without", "Bank 99", exits=1).stderr
+
+
+def test_a_book_restated_within_its_total_shows_no_unchanged_figures(monitor, home, book):
+    write_book(home, book.replace({"Firm 1": "Firm 99"}))
+    monitor("refresh")
+    (explanation,) = listed(monitor, "diff", 1, 2)
+    assert {(row["item"], row["before"]) for row in explanation["restated"]} == {("details", None)}

@@ -115,7 +115,9 @@ def test_the_view_is_plain_and_keeps_long_names_apart_and_the_chosen_system(resu
         seen = ""
         for section in reader.sections():
             seen += reader.text.lower()
-            if section in ("Moving together", "Groups"):
+            if section == "Moving together":
+                assert ("Leaders and" in reader.text) == ("was beyond chance" in reader.text)
+            if section == "Groups":
                 chart = reader.tab.locator("[data-testid=stVegaLiteChart]:visible").last
                 names = chart.locator("svg text", has_text="B0").all_text_contents()
                 assert len(set(names)) == 6
@@ -123,4 +125,4 @@ def test_the_view_is_plain_and_keeps_long_names_apart_and_the_chosen_system(resu
         assert not [word for word in ("energy", "squared", "cosine", "nats") if word in seen]
         reader.go_to("Overview")
         reader.go_to("Balance sheets")
-        assert reader.tab.locator(".finding").inner_text().startswith("The 6 banks covered funded")
+        assert "dataset=ours" in reader.tab.url

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,9 @@ from monitor.analyses.loans import LoanSettings, analyse_period
 from monitor.analyses.loans.change import AbsorptionChange
 from monitor.analyses.loans.correlation import read
 from monitor.analyses.loans.null import PermutationNull, null_spectra
-from monitor.analyses.loans.spec import MAIN
+from monitor.analyses.loans.spec import ANALYSIS, MAIN
+from monitor.engine.bridge import Cause, Step, bridge
+from monitor.store.publishing import as_values
 from tests.loans.helpers import (
     Market,
     book_of,
@@ -113,7 +116,38 @@ def test_the_standard_error_does_not_understate_noise(renewed):
         change = AbsorptionChange.between(*books, MAIN, None)
         assert change.by_lender.sum() == pytest.approx(change.size)
         assert change.by_borrower().sum() == pytest.approx(
-            change.by_lender[change.lenders_behind].sum()
+            sum(sorted(change.by_lender[change.lenders_behind], key=abs)[-5:])
         )
         scores.append(change.size / change.error)
     assert 0.4 < np.std(scores) < 1.2
+
+
+def with_movers(seed, lenders, movers, borrowers=300):
+    """Two years, in the second of which the first lenders crowd and the others stand still."""
+    market = Market(seed, lenders=lenders, borrowers=borrowers, density=-1.5)
+    before = market.book()
+    after = market.book(market.boom(movers), market.boom(movers) / 4)
+    after[movers:] = before[movers:]
+    return market, before, after
+
+
+@pytest.mark.parametrize(("lenders", "movers"), [(4, 1), (5, 2), (8, 3), (30, 2), (30, 6), (80, 9)])
+def test_an_unchanged_lender_is_never_named(lenders, movers):
+    for seed in range(int(os.environ.get("MONITOR_TEST_MOVERS", "3"))):
+        _, before, after = with_movers(seed, lenders, movers)
+        result = run(years_of([before, after][:: (-1) ** seed]), signals_only=True)
+        named = set(numbers(parts(result, "loans.lenders_behind", "2021").index))
+        values = as_values(result, "test")
+        earlier = [row for row in values if row.period == "2020"]
+        for headline in ANALYSIS.headlines:
+            pushed = bridge(headline, earlier, [Step(Cause.NEW_DATA, values)]).movers
+            named |= set(numbers(mover.name for mover in pushed))
+        assert named and named <= set(range(movers)), seed
+
+
+@pytest.mark.parametrize("movers", [2, 6])
+def test_all_who_crowd_are_named_and_none_that_only_drifts(movers):
+    market, before, after = with_movers(0, 30, movers)
+    after *= 1.05 * market.random.lognormal(0, 0.01, after.shape)
+    result = run(years_of([before, after]), signals_only=True)
+    assert numbers(parts(result, "loans.lenders_behind", "2021").index) == list(range(movers))

@@ -1,5 +1,7 @@
 """The view of market states, in a real browser."""
 
+import re
+
 import pytest
 
 from monitor.charts import palette
@@ -26,10 +28,15 @@ def test_the_view_opens_with_its_finding_and_its_tiles_follow_the_chosen_epoch(m
         assert "Crisis" not in tiles.inner_text()
         reader.choose("Weeks to", CRISIS)
         assert "Crisis" in tiles.inner_text() and CRISIS in tiles.inner_text()
+        assert "can fall in two states" in reader.text
         reader.act(reader.tab.get_by_role("tab", name="What moved").click)
+        assert CRISIS in reader.tab.locator(".finding").inner_text()
         bars = reader.tab.locator(".mark-rect.role-mark path").evaluate_all(
             "bars => bars.map(bar => bar.getAttribute('fill'))"
         )
         assert bars == [palette.RED] * 8  # every pair rose
         reader.act(reader.tab.get_by_text("For specialists").click)
         assert f"Live state of the epoch to {CRISIS}: Crisis" in reader.text
+        reader.act(reader.tab.get_by_text("Covariance").click)
+        name = re.search(rf"epoch to {CRISIS}: (.*?)\.", reader.text)[1]
+        assert f"Live: {name}" in reader.tab.locator("svg.marks text").all_text_contents()

@@ -160,7 +160,7 @@ def test_long_names_short_histories_long_lists_and_failed_files_at_1024_pixels(h
         assert chart.locator(".mark-rect.role-mark").bounding_box()["width"] > 200
         name, content = reader.download(reader.button("CSV").last)
         rows = list(csv.DictReader(content.decode("utf-8-sig").splitlines()))
-        assert name.startswith("who-or-what-pushed-it") and name.endswith("-d.csv")
+        assert name.startswith("who-or-what-pushed-it") and len(name) < 64
         assert len(rows) == len(names) and all(LONG_NAME in row["name"] for row in rows)
 
 

@@ -39,7 +39,7 @@ def test_loads_datasets_and_backups_are_decided_on_the_page(home, monitor):
         monitor("load", "loans", write(home / "late.csv", loan_book([2019]).to_csv(index=False)))
         assert "of load 2, loans d" in reader.confirm("Accept held rows")
         reader.tab.get_by_text("Accepted by Ann").wait_for()
-        assert "The next refresh recomputes" in reader.text
+        assert "Out of date until a refresh" in reader.text
         reader.tab.locator("summary", has_text="Retract").click()
         press("Retract load")
         press("Cancel")

@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
+from monitor.alerts.checks import CheckResult, days_overdue
 from monitor.alerts.episodes import measured_series
 from monitor.alerts.listing import (
     LONGEST_REMARK,
@@ -46,7 +47,7 @@ def names_of(episodes: list[Episode]) -> dict[int, str]:
     return names
 
 
-def finding(firing: list[Alert], overdue: list[Alert]) -> str:
+def finding(firing: list[Alert], overdue: list[CheckResult]) -> str:
     late = f" Data is overdue for {counted(len(overdue), 'dataset')}." if overdue else ""
     if not firing:
         return f"No alert is firing{' on the data that has arrived' if overdue else ''}.{late}"
@@ -71,14 +72,20 @@ def show_list(alerts: list[Alert], title: str, how_to_read: str = "") -> None:
         page.show_table(pd.DataFrame(rows), title=title, how_to_read=how_to_read)
 
 
-def show_overdue(alerts: list[Alert]) -> None:
+def show_overdue(checks: list[CheckResult]) -> None:
+    handling = {
+        (alert.episode.dataset, alert.episode.subject): f"{alert.episode.id}, {alert.handling}"
+        for alert in everything
+        if (alert.episode.indicator, alert.episode.state) == (OVERDUE, "firing")
+    }
     rows = [
         {
-            "alert": alert.episode.id,
-            "what is missing": alert.episode.reading,
-            "handling": alert.handling,
+            "data": f"{subject} ({dataset})",
+            "data through": point.period,
+            "more was due by": point.label,
+            "alert": handling.get((dataset, subject), "none had been raised"),
         }
-        for alert in alerts
+        for dataset, subject, point in checks
     ]
     if rows:
         how_to_read = "The other alerts on these datasets may no longer describe today."
@@ -104,7 +111,8 @@ def show_alert(alert: Alert) -> None:
     if (episode.analysis, episode.dataset) in page.published().runs:
         page.link(episode.analysis, "Open the analysis", dataset=episode.dataset)
     elif episode.indicator == HELD:
-        page.link("data", "Open the loads")
+        load = episode.subject.removeprefix("load ")
+        page.link("data", "Open the load", section="Loads", load=load)
 
 
 def show_history(episode: Episode) -> None:
@@ -181,7 +189,9 @@ for problem in [] if page.as_of() else [*book.faults.values(), *delivery_problem
 firing, pending, resolved = (
     [alert for alert in everything if alert.episode.state == state] for state in STATES
 )
-overdue = [alert for alert in firing if alert.episode.indicator == OVERDUE]
+# By the day, as on the overview: an alert opens only when the rules are next evaluated.
+due = days_overdue(page.published().runs.values(), page.today())
+overdue = [check for check in due if check.point.value > 0]
 firing = [alert for alert in firing if alert.episode.indicator != OVERDUE]
 page.finding(finding(firing, overdue))
 page.show_stats(

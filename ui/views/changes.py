@@ -39,11 +39,15 @@ def explained(before: Run | None, after: Run) -> Explanation | None:
     return found
 
 
-def finding(rows: list[changes.ChangeRow]) -> str:
-    """The most worrying of the headlines whose level moved."""
+def finding(explanations: list[Explanation]) -> str:
+    """The most worrying of the headlines whose level moved, in the comparison asked for."""
+    if since and not then.runs:
+        return f"Nothing had been computed by {since}, so the last period's changes are shown."
+    asked = [each for each in explanations if each.before or not then.runs]
+    rows = changes.change_rows(overview.by_importance(), asked)
     row = next((each for each in rows if len({*each.levels}) > 1), None)
     if row is None:
-        return "No headline has moved."
+        return f"No headline has moved since {since or 'the previous run'}."
     (before, after), reading = row.levels, row.reading
     return (
         f"{reading.headline.title} ({reading.run.dataset}) went from {before} in "
@@ -96,11 +100,16 @@ def show_one(explanations: list[Explanation]) -> None:
 
 
 def show_inputs(explanations: list[Explanation]) -> None:
+    restated = changes.restated_once(explanations)
+    for explanation in restated:
+        for sentence in changes.restated_in_words(explanation):
+            page.text(sentence)
     page.show_table(
-        page.frame_of(changes.restated_sheet(changes.restated_once(explanations))),
+        page.frame_of(changes.restated_sheet(restated)),
         title="Restated inputs",
         how_to_read="Figures that both runs had and that differ. A balance sheet shows the item "
-        "that moved most, and a loan book its total. An empty “after” was withdrawn.",
+        "that moved most, and a loan book its total, or “details” if that is the same. An empty "
+        "“after” beside a figure was withdrawn.",
         formats={"before": "localized", "after": "localized"},
         if_empty="No input was restated.",
     )
@@ -132,7 +141,7 @@ with st.spinner("Recomputing the steps between the runs. This is done once.", sh
     found = [each for pair in compared if (each := explained(*pair))]
 shown = [reading for run in in_order(now) for reading in page.readings_of(run)]
 overview = Overview(shown, freshness(now, page.today()))
-page.finding(finding(changes.change_rows(overview.by_importance(), found)))
+page.finding(finding(found))
 if found:
     page.sections(
         {

@@ -9,7 +9,7 @@ results = page.open_analysis(
     lead="Where are we in the credit cycle, and what should the buffer be?",
     dataset="Country",
 )
-page.finding(results)
+page.finding()
 
 
 def show_worth(indicator: str) -> None:
@@ -22,6 +22,7 @@ def show_worth(indicator: str) -> None:
 
 
 def gap_and_guide() -> None:
+    page.finding(page.finding_of(results, "buffer_guide"))
     page.draw(charts.ratio_and_trend, results)
     page.draw(charts.gap, results)
     page.draw(charts.guide, results)
@@ -29,6 +30,7 @@ def gap_and_guide() -> None:
 
 
 def red_zone() -> None:
+    page.finding(page.finding_of(results, "household_change"))
     if results.values("credit.*_change").empty:
         page.note("Neither household nor business credit is loaded for three years.")
     else:
@@ -41,6 +43,7 @@ def red_zone() -> None:
 
 
 def other_countries() -> None:
+    page.finding(page.finding_of(results, "buffer_guide"))
     if len(results.values("credit.country_gap")) < 2:
         page.note(f"No other country's credit is loaded for {results.run.data_through}.")
     else:

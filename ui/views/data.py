@@ -13,7 +13,6 @@ from monitor.core.clock import utc_now
 from monitor.core.exporting import as_csv
 from monitor.core.jobs import JobReport
 from monitor.core.users import Action, Role, User
-from monitor.engine.planning import behind
 from monitor.errors import MonitorError
 from monitor.ingest.loading import Loader
 from monitor.overview.board import data_dates
@@ -64,15 +63,12 @@ def show_troubles() -> None:
     failures = [] if page.as_of() else page.failures()
     with database.reading() as connection:
         held = holds(connection, page.as_of())
-        waiting = [] if page.as_of() else list(behind(connection, settings, utc_now()))
     troubles = [counted(len(failures), "failure")] if failures else []
     troubles += [f"{counted(len(held), 'load')} with held rows"] if held else []
     calm = "" if page.as_of() else "No file or job has failed, and no data is held."
     page.finding(f"To be seen to: {' and '.join(troubles)}." if troubles else calm)
     if outcome := st.session_state.pop(OUTCOME, None):
         page.note(outcome)
-    if waiting:
-        page.note(f"The next refresh recomputes {', '.join(waiting)}.")
     for message in failures:
         page.note(message, "warning")
     for hold in held:

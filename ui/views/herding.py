@@ -46,7 +46,7 @@ def choose_energy() -> tuple[str, str]:
 
 
 def side_by_side(*figures: tuple[Callable[..., Figure], *tuple[Hashable, ...]]) -> None:
-    for column, (figure_of, *choices) in zip(st.columns(2, gap="large"), figures, strict=True):
+    for column, (figure_of, *choices) in zip(st.columns(2, gap="large"), figures, strict=False):
         with column:
             page.draw(figure_of, results, *choices)
 
@@ -62,12 +62,15 @@ def show_list(table: pd.DataFrame, title: str, how_to_read: str) -> None:
 
 def wholesale_funding() -> None:
     if not has("wholesale_share", EVERYONE):
+        page.finding("These results do not say how far banks rely on wholesale funding.")
         page.note("It needs core deposits and equity, and a run by the present release.")
         return
     with page.controls():
         group = choose_group((EVERYONE, *ASSET.groups), EVERYONE, "banks")
         shown = results.values("herding.wholesale_share", group)["period"]
         period = page.choose_period(list(shown) or herding.periods_of(results))
+    about = page.finding_of(results, period=period, subject=group)
+    page.finding(about if group == EVERYONE else f"{group.capitalize()} banks. {about}")
     if has("wholesale_change", group):
         side_by_side((herding.wholesale_share, group), (herding.wholesale_change, group))
     else:
@@ -88,22 +91,38 @@ def moving_together() -> None:
         tested = list(results.values("herding.year_herding_p", f"{group}/{side}")["period"])
         period = page.choose_period(tested, label="Year to", key="year_to") if tested else None
     if period is None:
-        page.note("This group has too few banks with filings a year apart to be tested.")
+        page.finding("This group has too few banks with filings a year apart to be tested.")
         return
+    chance = results.values("herding.year_herding_p", f"{group}/{side}", period)["value"].iloc[0]
+    is_led = chance <= herding.SIGNIFICANT
+    verdict = "beyond chance" if is_led else "within chance, so no bank is named as a leader"
+    page.finding(
+        f"In the year to {period}, the likeness of {herding.banks_of(group)}' moves on the {side} "
+        f"side was {verdict}."
+    )
     page.draw(herding.alignment, results, group, side)
-    side_by_side((herding.what_moved, group, side, period), (herding.leaders, group, side, period))
+    figures = [herding.what_moved, herding.leaders] if is_led else [herding.what_moved]
+    side_by_side(*((figure_of, group, side, period) for figure_of in figures))
 
 
 def groups() -> None:
     with page.controls():
         side = choose_side()
+    sizes = results.values("herding.group_size", period=results.run.data_through)
+    own = sizes[sizes["subject"].isin(herding.SIDE[side].groups)]
+    counts = ", ".join(
+        f"{size:,.0f} {group}" for group, size in own[["subject", "value"]].to_numpy()
+    )
+    page.finding(f"Banks in each {side} group in {results.run.data_through}: {counts}.")
     page.draw(herding_banks.sizes, results, side)
     page.draw(herding_banks.membership, results, side)
 
 
 def switches() -> None:
+    lasting = herding_banks.switches(results, "lasting_switches")
+    page.finding(f"Switches of group that lasted, over the whole history: {len(lasting):,}.")
     show_list(
-        herding_banks.switches(results, "lasting_switches"),
+        lasting,
         "Switches that lasted",
         "By the period shown, each had held for long enough and was clear of the boundary.",
     )
@@ -200,10 +219,7 @@ def checks() -> None:
     )
 
 
-if has("wholesale_share", EVERYONE):
-    page.finding(results)
-else:
-    page.finding("These results do not say how far banks rely on wholesale funding.")
+page.finding()
 page.sections(
     {
         "Wholesale funding": wholesale_funding,

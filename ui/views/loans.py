@@ -44,7 +44,7 @@ results = page.open_analysis(
     lead="How far lenders lend to the same borrowers, and who is behind a change.",
     dataset="Loan book",
 )
-page.finding(results)
+page.finding()
 
 
 def choose_selection() -> Selection:
@@ -139,15 +139,15 @@ def show_communities(chosen: Selection) -> None:
         if shared:
             page.text(f"{shared}.")
         own = ties[ties["community"] == number] if len(ties) else ties
-        side_by_side(partial(page.text, " · ".join(group["lender"])), partial(show_ties, own))
+        side_by_side(partial(page.text, " · ".join(group["lender"])), partial(show_ties, own, name))
 
 
-def show_ties(ties: pd.DataFrame) -> None:
+def show_ties(ties: pd.DataFrame, community: str) -> None:
     names = {"borrower": "Borrower", "share": "Share of the tie", "members": "Members lending"}
     names |= {"lenders": "All lenders", "amount": "Lent by members"}
     page.show_table(
         ties.reindex(columns=list(names)).rename(columns=names),
-        title="The borrowers that they share",
+        title=f"{community}: shared borrowers",
         formats={"Share of the tie": "percent", "Lent by members": "compact"},
     )
 
@@ -180,9 +180,10 @@ def show_network(chosen: Selection) -> None:
 def draw_network(chosen: Selection, graph: str, picked: str = "") -> None:
     if not network.has_network(results, chosen):
         page.note(
-            f"In {chosen.period} no group of lenders stands apart by more than chance, so there "
-            "is no network to draw: its links would be noise."
+            f"In {chosen.period} at most one common pattern is more than chance, so there is no "
+            "network to draw: its links would be noise."
         )
+        show_communities(chosen)
         return
     key = ("layout", chosen.layer, chosen.reading, graph)
     places = page.remembered(results.run, key, lambda: network.layout(results, chosen, graph))
@@ -263,6 +264,9 @@ def show_for_specialists(plain: Selection) -> None:
 
 
 selection = choose_selection()
+about = page.finding_of(results, period=selection.period, subject=selection.layer)
+maturity = "" if selection.layer == "total" else f"{LAYERS[selection.layer]}-term loans. "
+page.finding(maturity + about)
 show_key_figures(selection)
 show_sections(
     selection,

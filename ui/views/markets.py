@@ -63,6 +63,11 @@ def show_tiles() -> None:
             page.Stat("Structure", at_end("unfamiliarity", "", "{name}"), odd),
         ]
     )
+    page.text(
+        "A state is named for the average of all the weeks that resemble these, against what was "
+        "usual until then. So the same correlation can fall in two states.",
+        quiet=True,
+    )
     if len(days):
         page.text(f"The days that add most to that score: {', '.join(days['subject'])}.")
     page.text(at_end("live_state_age", "correlation", "The pattern among sectors: {name}.", ""))
@@ -96,6 +101,7 @@ def show_suspects() -> None:
         "Move": np.expm1(ticks["value"]).round(2),
         "Why": ticks["label"],
     }
+    page.finding(f"Prices that are suspect, over the whole history: {len(ticks):,}.")
     page.show_table(
         pd.DataFrame(moves),
         title="Suspect prices",
@@ -125,7 +131,12 @@ def show_approach() -> None:
 
 
 def show_live_state(approach: str) -> None:
-    page.text(at_end("live_state", approach, f"Live state of the epoch to {end}: {{name}}."))
+    name, then = (
+        markets.live_state_name(results, approach, end),
+        at_end("live_state", approach, "{name}"),
+    )
+    former = "" if name == then else f" It was then called “{then}”."
+    page.text(f"Live state of the epoch to {end}: {name}.{former}")
     page.show_stats(
         [
             confidence(approach),
@@ -140,7 +151,7 @@ def show_live_state(approach: str) -> None:
 
 
 def show_timeline(approach: str) -> None:
-    page.draw(markets.states_through_time, results, approach)
+    page.draw(markets.states_through_time, results, approach, end)
     page.draw(markets.mean_correlation, results, approach)
 
 
@@ -172,10 +183,12 @@ def show_fit(approach: str) -> None:
         page.note("To test the states on random draws of stocks, run “monitor calibrate”.")
 
 
-page.finding(results if ends else "The prices are too short to say what is usual in this market.")
+page.finding("" if ends else "The prices are too short to say what is usual in this market.")
+end = ""
 if ends:
     with page.controls():
         end = page.choose_period(ends, label="Weeks to")
+    page.finding(page.finding_of(results, period=end))
     show_tiles()
 page.sections(
     {"Through time": show_history, "What moved": show_moves, "Suspect prices": show_suspects}

@@ -133,11 +133,12 @@ def record() -> None:
     found = models.by_part(results, "forecast_record", origin)
     if "no-change/gain" in found:
         gain, is_clear = found["no-change/gain"], found.get("no-change/p_value", 1) < 0.05
-        page.text(
+        side = f"{abs(gain):.0%} {'below' if gain > 0 else 'above'}"
+        page.finding(
             f"Over {found['default/surveys']:.0f} surveys, the forecast's error was "
-            f"{abs(gain):.0%} {'below' if gain > 0 else 'above'} that of assuming no change, which "
-            f"is {'beyond' if is_clear else 'within'} chance. Its 90% band held "
-            f"{found['default/coverage']:.0%} of them."
+            f"{side if round(gain, 2) else 'about the same as'} that of assuming no change. The "
+            f"difference is {'beyond' if is_clear else 'within'} chance. Its 90% band "
+            f"held {found['default/coverage']:.0%} of them."
         )
     if len(weights := results.values("sentiment.model_weight")):
         weight = weights["value"].iloc[-1]

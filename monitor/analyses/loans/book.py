@@ -46,6 +46,12 @@ class LoanBook:
         return self.by_lender(np.add, self.amounts.data)
 
     @property
+    def fingerprints(self) -> pd.Series:
+        """By lender, a number that is the same in two books only if its loans are."""
+        weights = pd.util.hash_pandas_object(self.borrowers).to_numpy() / 2.0**64
+        return pd.Series(self.amounts @ weights, self.lenders)
+
+    @property
     def popularity(self) -> Integers:
         """Each borrower's number of lenders."""
         return np.bincount(self.amounts.indices, minlength=len(self.borrowers))

@@ -8,6 +8,7 @@ lenders, and each C_ij is a sum over borrowers. Parts of the change are parts of
 out the diagonal keeps a lender from being named only because a weak mode happened to settle on it.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,7 +26,7 @@ from monitor.analyses.loans.correlation import (
     weighted_correlation,
     weighted_influence,
 )
-from monitor.analyses.loans.spec import CLEAR_ERRORS, LEADING, LEAST_CHANGE, NAMED_LENDERS
+from monitor.analyses.loans.spec import CLEAR_ERRORS, LEADING, LEAST_CHANGE
 from monitor.core.arrays import Flags, Floats, Integers
 
 # Ten rows below the other date's least would come by chance once in a thousand times.
@@ -33,6 +34,9 @@ FEWEST_BELOW_A_THRESHOLD = 10
 LARGE_LOANS = 0.1  # the share of loans, the largest, from which growth is judged
 RESIZED = 0.1  # borrowers and lending both change by this share in a book that was resized
 ONE_WAY = 2  # and this many borrowers go one way, in or out, for each that goes the other
+NAMED_LENDERS = 5
+LEAST_PART = 0.25  # of the largest part, for a further lender to be named
+LEAST_OWN = 0.25  # of a named lender's part must come from its own move
 _MODES_KEPT = 12  # enough to tell what the leading five would be without any one lender
 _DIGITS = 12  # beyond these a difference is rounding
 
@@ -137,6 +141,12 @@ def on_common_borrowers(before: LoanBook, after: LoanBook) -> tuple[LoanBook, Lo
     return before.lent_to(old.isin(new)), after.lent_to(new.isin(old))
 
 
+def unchanged_lenders(before: LoanBook, after: LoanBook) -> pd.Index:
+    """Those that have the very same loans in both books."""
+    old, new = before.fingerprints.align(after.fingerprints, join="inner")
+    return old.index[np.isclose(old, new, rtol=10.0**-_DIGITS, atol=0)]
+
+
 def compared_modes(*books: LoanBook) -> int:
     """Five, or one where five modes are all that there are and E5 is 1 whatever lenders do."""
     rank = min(min(len(book.lenders), len(book.borrowers) - 1) for book in books)
@@ -153,6 +163,7 @@ class AbsorptionChange:
     old: LoanReading
     new: LoanReading
     modes: int
+    unchanged: Collection[str] = ()  # lenders that are never named
 
     @classmethod
     def between(
@@ -183,9 +194,12 @@ class AbsorptionChange:
         Swapping a borrower's two dates would flip the sign of its change in influence, so the
         length of those changes is the spread of the whole if the dates differ only by chance.
         """
-        midway = decompose((self.old.correlation + self.new.correlation) / 2, self.modes)
-        moves = self._by_borrower(_influence(self.old, midway), _influence(self.new, midway))
-        return float(np.linalg.norm(moves))
+        old, new = (_influence(reading, self._midway) for reading in (self.old, self.new))
+        return float(np.linalg.norm(self._by_borrower(old, new)))
+
+    @cached_property
+    def _midway(self) -> LoanSpectrum:
+        return decompose((self.old.correlation + self.new.correlation) / 2, self.modes)
 
     @property
     def clear_size(self) -> float:
@@ -212,11 +226,29 @@ class AbsorptionChange:
 
     @cached_property
     def lenders_behind(self) -> Integers:
-        """The places of the lenders that pushed hardest, of those without which it is smaller."""
-        pushing = _pushing(self.by_lender, self.size, 4 * NAMED_LENDERS)
+        """The places of the lenders that pushed by their own move, and without which it is smaller.
+
+        A lender that stands still has a part too, when others move towards it.
+        """
+        moved = self._own_moves() * self.by_lender >= LEAST_OWN * self.by_lender**2
+        moved &= ~self.new.book.lenders.isin(self.unchanged)
+        pushing = _pushing(self.by_lender * moved, self.size, len(moved))
         was, now = (each.absorption_without(pushing, self.modes) for each in self._spectra)
         pushing = pushing[(self.size - (now - was)) * self.size > 0]
-        return pushing[_pushing(self.by_lender[pushing], self.size, NAMED_LENDERS)]
+        return pushing[foremost(abs(self.by_lender[pushing]))]
+
+    def _own_moves(self) -> Floats:
+        """To first order, what each lender's move would do if the others stood midway."""
+        vectors, readings = self._midway.vectors, (self.old, self.new)
+        numbers = [reading.book.borrowers.to_numpy() for reading in readings]
+        scores = np.zeros((max(map(np.max, numbers)) + 1, self.modes))
+        for reading, borrowers in zip(readings, numbers, strict=True):
+            scores[borrowers] += reading.scores(vectors)
+        old, new = (
+            reading.scaled @ scores[borrowers] - np.outer(reading.offset, scores[borrowers].sum(0))
+            for reading, borrowers in zip(readings, numbers, strict=True)
+        )
+        return np.asarray(((new - old) * vectors).sum(axis=1) / len(vectors))
 
     def borrowers_behind(self, count: int) -> pd.Series:
         """The largest parts of `by_borrower`, of borrowers without which the change is smaller."""
@@ -231,15 +263,22 @@ class AbsorptionChange:
         return pd.Series(parts[pushing], pushing)
 
     def by_borrower(self) -> Floats:
-        """For each borrower's number, its share of the parts of `lenders_behind`."""
+        """For each borrower's number, its share of the five largest parts of `lenders_behind`."""
         was, now = (each.leading(self.modes) for each in self._spectra)
-        named = np.isin(np.arange(len(self.by_lender)), self.lenders_behind)
+        first = largest(abs(self.by_lender[self.lenders_behind]), NAMED_LENDERS)
+        named = np.isin(np.arange(len(self.by_lender)), self.lenders_behind[first])
         return self._by_borrower(_parts(self.old, was, named), _parts(self.new, now, named))
 
     def _by_borrower(self, old: Floats, new: Floats) -> Floats:
         """New less old, by borrower's number. One that is absent at a date counts as 0 there."""
         numbers = np.append(self.old.book.borrowers.to_numpy(), self.new.book.borrowers.to_numpy())
         return np.bincount(numbers, np.append(-old, new)).astype(np.float64)
+
+
+def foremost(parts: Floats) -> Integers:
+    """The places of the five largest parts above zero, and of all others near the largest."""
+    near = (parts > LEAST_PART * parts.max(initial=0)).sum()
+    return _pushing(parts, 1, max(NAMED_LENDERS, int(near)))
 
 
 def _if_clear(size: float, error: float) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from monitor.analyses.contract import Tables
 from monitor.analyses.loans import change
-from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, largest, numbered
+from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, numbered
 from monitor.analyses.loans.change import AbsorptionChange
 from monitor.analyses.loans.correlation import (
     LoanReading,
@@ -22,7 +22,6 @@ from monitor.analyses.loans.correlation import (
 from monitor.analyses.loans.spec import (
     LEADING,
     MAIN,
-    NAMED_LENDERS,
     RATIOS,
     READINGS,
 )
@@ -83,7 +82,8 @@ def add_levels(rows: LayerRows, reading: LoanReading, spectrum: LoanSpectrum) ->
     rows.add_basis("weighted_correlation", lenders, parts)
     rows.add_basis("absorption_5", lenders, spectrum.contributions(LEADING))
     effects = removal_effects(reading).round(12)
-    named = largest(effects, min(NAMED_LENDERS, int((effects > 0).sum())))
+    named = change.foremost(effects)
+    rows.add_parts("fingerprint", lenders, reading.book.fingerprints.to_numpy())
     rows.add_parts("weighted_lenders_behind", lenders[named], effects[named])
 
 
@@ -115,6 +115,7 @@ def changes(
             reason = f"fewer than {FEWEST_LENDERS} lenders can be compared with {since}"
             own.add("no_comparison", np.nan, label=reason)
             continue
+        main = replace(main, unchanged=change.unchanged_lenders(old[layer], new[layer]))
         lent = old[layer].lending
         missing = lent[~old[layer].lenders.isin(new[layer].lenders)].sum() / lent.sum()
         own.add("missing_lending", missing, label=label)

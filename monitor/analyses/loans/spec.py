@@ -25,7 +25,6 @@ LEADING = 5  # contributions and changes are those of the ratio of this many mod
 CLEAR_ERRORS = 2  # a change of more standard errors than this is more than noise
 # By default a smaller one is no cause for worry, however precisely it is measured.
 LEAST_CHANGE: float = default_rules("monitor.analyses.loans")["loans-more-alike"]["above"]
-NAMED_LENDERS = 5
 
 _SHARE = "share of variance"
 _LAYER, _LENDER = "<layer>", "<layer>/<lender>"
@@ -92,6 +91,7 @@ _OF_THE_BOOK = (
         "correlation",
         "How much lower the overlap would be without each lender",
     ),
+    ("fingerprint", _LENDER, "number", "The same in two periods only if the lender's loans are"),
     ("community", _LENDER, "number", "A lender's community, the largest first; 0 for none"),
     ("left_out", _LAYER, "lenders", "Lenders with fewer than two borrowers or no variance"),
     ("mean_similarity", _LAYER, "index", "Mean generalised Jaccard similarity of two lenders"),
@@ -109,7 +109,7 @@ _RESTS_ON = {
 }
 _SIGNALS = {
     *(f"absorption_{k}" for k in RATIOS),
-    *("contribution", "clear_change", "lenders_behind", "borrowers_behind"),
+    *("contribution", "fingerprint", "clear_change", "lenders_behind", "borrowers_behind"),
     *("change_score", "no_comparison", "weighted_correlation", "weighted_clear_change"),
     *("weighted_contribution", "weighted_lenders_behind", "missing_lending", "reported_lending"),
     *(
@@ -223,6 +223,7 @@ ANALYSIS = Analysis(
             ),
             behind=("loans.lenders_behind", "loans.borrowers_behind"),
             parts="loans.contribution",
+            fingerprints="loans.fingerprint",
         ),
         Headline(
             indicator="loans.weighted_correlation",
@@ -234,6 +235,7 @@ ANALYSIS = Analysis(
             change="loans.weighted_clear_change",
             behind=("loans.weighted_lenders_behind",),
             parts="loans.weighted_contribution",
+            fingerprints="loans.fingerprint",
         ),
     ),
 )

@@ -19,8 +19,8 @@ _RANKINGS = {
     "lenders_behind": (
         "The lenders behind the change",
         POINTS,
-        "Each pushed the way that the whole went, and without it the change would be smaller. "
-        "Small and large lenders count alike here.",
+        "Each moved its own book the way that the whole went, and without it the change "
+        "would be smaller. Small and large lenders count alike here.",
     ),
     "borrowers_behind": (
         "Through these borrowers",
@@ -36,7 +36,8 @@ _RANKINGS = {
     "contribution_change": (
         "Parts of the change",
         POINTS,
-        "Red lenders grew more like others. All parts add up to the like-for-like change.",
+        "Red lenders and others grew more alike, whichever of them moved. All parts add up to the "
+        "like-for-like change.",
     ),
 }
 _CAUSES = {
@@ -205,13 +206,13 @@ def ranking(results: Results, chosen: Selection, indicator: str) -> Figure:
     """The lenders or borrowers of one of `_RANKINGS` in the chosen period."""
     title, unit, how_to_read = _RANKINGS[indicator]
     parts, scale = chosen.parts(results, indicator), 100 if unit == POINTS else 1
-    names = parts["label"]
     if indicator == "lenders_behind":
         lending = chosen.table(results, "lenders").set_index("lender")["lending"]
-        shares = names.map(lending / lending.sum())
-        names = names + shares.map(lambda share: f" ({share:.2%} of lending)", "ignore").fillna("")
+        parts["remark"] = parts["label"].map(
+            (lending / lending.sum()).map("{:.2%} of lending".format)
+        )
     return ranked_bars(
-        parts.assign(name=names, value=scale * parts["value"]),
+        parts.assign(name=parts["label"], id=parts["part"], value=scale * parts["value"]),
         name="name",
         title=f"{title}, {chosen.period}",
         unit=unit,
