@@ -23,6 +23,7 @@ HEADER_HEIGHT = 33
 PLAIN_ROWS, WRAPPED_ROWS = (33, 15), (72, 10)  # pixels high, and how many are in sight
 WRAPPED_WIDTH = 315
 LONGEST_FILE_NAME = 50
+UNITS = {"percent": "fraction", "compact": "currency units"}  # of Streamlit's named formats
 
 
 class Stat(NamedTuple):
@@ -208,8 +209,7 @@ def _titled(words: str, how_to_read: str, data: pd.DataFrame) -> None:
 
 def _with_unit(column: str, number_format: str) -> str:
     """A column's heading in a download, which lacks the sign that a format writes after numbers."""
-    unit = "fraction" if number_format == "percent" else number_format.partition("f")[2].strip()
-    unit = unit.replace("%%", "%")
+    unit = UNITS.get(number_format, number_format.partition("f")[2].strip().replace("%%", "%"))
     return f"{column} ({unit})" if unit else column
 
 
