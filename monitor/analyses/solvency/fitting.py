@@ -109,7 +109,7 @@ def fit(banks: BankColumns, start: str) -> Scenario:
         **common,
         **bands[0].model_dump(),
         bigger_banks=bands[1] if bands[1:] else None,
-        title=f"a crisis like that of {first} to {last}",
+        title=f"three years like {first} to {last}",
         source=f"Fitted to the provisions and breaches of {banks.count:,} banks after {start}.",
         known_from=last + 1,
     )
