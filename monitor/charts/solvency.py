@@ -54,16 +54,16 @@ def resilience(results: Results, *scenarios: str) -> Figure:
         value_axis("share of banks", ".1%").scale(zero=True),
         alt.Color("scenario:N", title=None, sort=list(scenarios)),
     )
-    points = base.mark_point(size=40, opacity=1).encode(
+    points = base.mark_point(size=70, opacity=1, filled=True).encode(
         alt.Shape("hindsight:N", legend=None).scale(
-            domain=[False, True], range=["circle", "cross"]
+            domain=[False, True], range=["circle", "triangle-up"]
         ),
         tooltip=["scenario:N", "period:N", alt.Tooltip("expected_breaches:Q", format=",.1f")],
     )
     return Figure(
         title="Banks that would fall below the minimum",
         chart=alt.LayerChart(data=dated(table), layer=[base.mark_line(), points]),
-        how_to_read="Each point reads only that period's filings. A cross marks hindsight: the "
+        how_to_read="Each point reads only that period's filings. A triangle marks hindsight: the "
         f"scenario rests on later events. {IF}",
         data=table,
     )

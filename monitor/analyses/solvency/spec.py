@@ -199,7 +199,7 @@ def _outcome(risk: str, facts: Facts) -> Iterator[str]:
         alone = _banks(_beside(facts, "position_breaches", crowd).value)
         outcome = f"{title_of(crowd)} alone would put {alone} {below}, and all loans {banks}"
     tested = total("banks_tested").value
-    yield f"Of {tested:,.0f} tested under {scenario} for {facts.period}, {outcome}."
+    yield f"Of {_counted(tested)} tested under {scenario} for {facts.period}, {outcome}."
     if risk == LOANS and (count := _beside(facts, "breaches_anyway", "").value) > expected / 2:
         yield f"{_counted(count)} would do so with no loan losses, on present capital and earnings."
     if count := total("banks_under_water").value:
