@@ -127,7 +127,7 @@ def rates(system):
         print(f"Durations fitted on {title}: {durations.round(1)}; at {scored.sum()} companies")
         print(f"  {expected / 1e6:.0f} billion for {lost[scored].sum() / 1e6:.0f}")
     outcome = apply(Scenario(rate_rise=RISE), before)
-    print(f"As built: {outcome['securities_losses'].sum() / 1e6:.0f} billion, at the companies tested")
+    print(f"As built: {outcome['securities_losses'].sum() / 1e6:.0f} billion")
 
 
 if __name__ == "__main__":

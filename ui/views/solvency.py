@@ -31,10 +31,10 @@ page.text(f"{declared.source} {f'For {period} it has hindsight.' * hindsight}", 
 def lever(label: str, key: str, default: float, highest: float = 100) -> float:
     """A share, set in per cent. Each scenario has its own levers in the address."""
     start = round(100 * default, 6)
-    bounds = {"min_value": 0.0, "max_value": max(float(highest), start)}
     moved = st.slider(
         label,
-        **bounds,
+        min_value=0.0,
+        max_value=max(float(highest), start),
         value=start,
         step=0.1,
         format="%.1f%%",
@@ -54,9 +54,9 @@ def moved_scenario() -> Scenario:
             shifted = bigger.rate_of(kind) + rate - declared.rate_of(kind) if rate else 0
             terms["bigger_banks"]["loss_rates"][kind] = round(min(max(shifted, 0), 1), 8)
     terms["rate_rise"] = lever("Rise in rates", "rate_rise", declared.rate_rise, 10)
-    for kind, lost in declared.deposits_lost:
-        terms["deposits_lost"][kind] = lever(f"{kind.capitalize()} deposits lost", kind, lost)
-    return Scenario(**terms | {"title": "", "source": f"Levers moved from {name}."})
+    for cover, lost in declared.deposits_lost:
+        terms["deposits_lost"][cover] = lever(f"{cover.capitalize()} deposits lost", cover, lost)
+    return Scenario.model_validate(terms | {"title": "", "source": f"Levers moved from {name}."})
 
 
 def amount(thousands: float) -> str:
@@ -90,7 +90,7 @@ def show_totals(totals: Totals) -> None:
 
 def show_banks(banks: BankColumns, books: BankColumns) -> None:
     listing = charts.listing(banks)
-    formats = dict.fromkeys(listing.select_dtypes("number"), "%.1f%%")
+    formats = dict.fromkeys(listing.select_dtypes("number").columns, "%.1f%%")
     page.show_table(
         listing,
         title=f"{banks['fails'].sum():,} of {banks.count:,} banks would not pass, from {period}",

@@ -41,7 +41,7 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
     def by_size(term: Callable[[LoanLosses], float | list[float]]) -> Floats:
         """Each bank's value of a term, or its row of them."""
         bands = np.array([term(scenario), term(scenario.bigger_banks or scenario)])
-        return bands[books["bigger"].astype(int)]
+        return np.asarray(bands[books["bigger"].astype(int)])
 
     lost = _share_of(books.matrix(LOAN_CAUSES), by_size(_loss_rates))
     causes, loan_losses = dict(zip(LOAN_CAUSES, -lost.T, strict=True)), lost.sum(axis=1)
@@ -80,7 +80,8 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
         """The multiple of some losses that would leave a bank at its minimum."""
         room = income + np.where(spare < 0, spare / (1 - scenario.tax_rate), spare)
         multiple: Floats = np.where(room < 0, 0, np.inf)  # of no losses
-        return np.divide(room.clip(0), losses, out=multiple, where=losses > 0)
+        np.divide(room.clip(0), losses, out=multiple, where=losses > 0)
+        return multiple
 
     banks["bearable"] = bearable(least_spare, earnings, loan_losses + realised)
     banks["bearable_loan_losses"] = bearable(spare[LEVERAGE], earnings - realised, loan_losses)
