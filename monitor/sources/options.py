@@ -106,7 +106,7 @@ class ReadOptions(Frozen):
     source: Literal["template", "fdic", "ffiec", "fr-y9c"] = Field(
         default="template", description="The US report, whose rules and breaks then apply."
     )
-    period: PeriodLabel | None = Field(
+    period: Annotated[str, BeforeValidator(str)] | None = Field(
         default=None, description="Of balance sheets with no column for it. Unset: from the name."
     )
     income_year: Annotated[IncomeYear | None, BeforeValidator(_month_number)] = Field(

@@ -175,6 +175,8 @@ def test_a_filing_spread_over_sheets_that_are_named_or_dated(load, refusal):
         ["2023Q4", 200, 20],
     ]
     assert values(load(book, KIND, "Q4 2023.xlsx", accounts=OWN), "equity") == [[9], [20]]
+    assert values(load(book, KIND, accounts=OWN, period="31.12.2023"), "period") == [["2023Q4"]] * 2
+    assert "'soon' is not a date" in refusal(book, KIND, accounts=OWN, period="soon")
     assert "--period" in refusal(book, KIND, "saved 2024-03-15.xlsx", accounts=OWN)
     draft = workbook(assets=assets, funding=funding, draft=[["bank", "EK"], ["A", 8]])
     assert "different values for 'EK'" in refusal(draft, KIND, accounts=OWN, period="2023Q4")

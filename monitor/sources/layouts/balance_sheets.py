@@ -163,7 +163,12 @@ def _frame(part: Part, amounts: Amounts) -> pd.DataFrame:
     if "scenario" in table.keys:
         texts["scenario"], key = table.names("scenario"), ["scenario", *key]
     source = constant(options.source, len(table))
-    columns = {"bank": banks, "period": part.periods, "name": names, "source": source}
+    columns: dict[str, object] = {
+        "bank": banks,
+        "period": part.periods,
+        "name": names,
+        "source": source,
+    }
     columns |= {**stated, **amounts, **remainders, **texts}
     frame = pd.DataFrame(columns, index=table.row_numbers, copy=False)
     required = {name: amounts.get(name, unreported) for name in (*ESSENTIAL, *options.required)}

@@ -75,7 +75,7 @@ def _read(header: Header) -> Part | pd.DataFrame:
             name: np.concatenate([amounts.get(f"{name} {period}", blank) for period in periods])
             for name, _ in columns
         }
-        filed = ~np.isnan([*amounts.values()]).all(axis=0)
+        filed = np.asarray(~np.isnan([*amounts.values()]).all(axis=0))
         table = stacked(table, "period", periods).where(filed)
         amounts = {name: numbers[filed] for name, numbers in amounts.items()}
     elif "period" not in keys:
@@ -176,7 +176,7 @@ def _by_filing(table: Table, numbers: dict[str, Floats]) -> tuple[Table, dict[st
         codes, keys = pd.factorize(pd.Index(map(_item_key, written)))
         pairs = {name: _item_and_column(header, name) for name in _wanted(header)}
         sources = {
-            name: (int(keys.get_indexer([_item_key(item)])[0]), column)
+            name: (keys.tolist().index(_item_key(item)), column)
             for name, (item, column) in pairs.items()
             if _item_key(item) in keys and column in numbers
         }
