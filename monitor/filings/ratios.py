@@ -99,6 +99,9 @@ RATIOS: dict[str, Ratio] = {
     "lasting_growth": Ratio("growth", "lasting_growth", above=0.2, of="a year for three years"),
     "loans": Ratio("loans", "loans / total_assets", above=0.85),
     "liquid_assets": Ratio("liquid assets", "liquid_assets / total_assets", below=0.1),
+    "construction_to_tier_1": Ratio(
+        "construction loans", "construction_loans / positive_capital", of="of capital"
+    ),
     # These two lines are those of the US agencies' guidance of 2006.
     "construction_to_capital": Ratio(
         "construction loans",

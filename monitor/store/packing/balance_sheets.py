@@ -92,6 +92,8 @@ def _amounts_in(details: pa.Array, names: Sequence[str]) -> dict[str, Floats]:
 def _details(frame: pd.DataFrame) -> list[bytes]:
     parts = [_as_bytes(_doubles(frame, BALANCE_SHEET_AMOUNTS))]
     for marker, names in BLOCKS.items():
+        if not frame.columns.isin(names).any():
+            continue
         items = _doubles(frame, names)
         marked = pc.binary_join_element_wise(marker, _as_bytes(items), b"")
         parts.append(pc.if_else(np.isnan(items).all(axis=1), b"", marked))
