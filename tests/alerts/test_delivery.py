@@ -24,7 +24,7 @@ from monitor.core.jobs import JobReport
 from monitor.errors import SettingsError
 from monitor.settings import load_settings
 from monitor.store import outbox as alert_outbox
-from tests.alerts.helpers import MailCatcher, free_port, server_tls, text_of
+from tests.alerts.helpers import RULE, MailCatcher, free_port, server_tls, text_of
 
 PASSWORD, PASSWORD_IN_URL = "s3cret/p@ss", "s3cret%2Fp%40ss"
 
@@ -256,6 +256,7 @@ def test_a_password_may_go_unencrypted_only_to_this_machine(monkeypatch):
 def test_the_webhook_gets_every_alert_as_json_and_is_retried_under_one_key(
     each_database, desk, hook
 ):
+    desk.configure('alert_names_to = ["webhook"]\n' + RULE)
     hook.status = 503
     [problem] = desk.arrive({"a": [2], "b": [3]}, fails=True).problems
     hook.status = 302

@@ -123,7 +123,9 @@ def test_a_system_that_one_bank_dominates_keeps_its_counts_and_its_worry(monitor
     assert "1 of 6 banks had more bad loans" in masked.text and "It held" not in masked.text
 
 
-def test_commentary_that_names_a_bank_is_pointed_out_though_no_list_has_it(monitor, home):
+def test_commentary_that_names_a_bank_is_pointed_out_though_no_list_has_it(
+    each_database, monitor, home
+):
     book = secret_book([2020])
     write_book(home, book.replace({"Secret/7": "Signature Bank"}))
     monitor("refresh")
