@@ -154,6 +154,7 @@ def test_thirty_years_of_american_banks(monitor, home, shared_data):
     names = {"CERT": "bank", "ASSET": "total_assets", "EQ": "equity", "NCLNLS": "noncurrent_loans"}
     filings = raw[[*names]].rename(columns=names).assign(period=period)
     filings["in_distress"] = (bad > cover) | raw["RBCT1J"].between(1, 0.03 * raw["ASSET"])
-    assert matched_exactly(editions, filings[period >= "2025Q2"]) <= set(failures["bank"])
+    filings = filings[~raw["BKCLASS"].isin(["NC", "OI"])]  # as the manual says
+    assert matched_exactly(editions, filings.query("period >= '2025Q2'")) <= set(failures["bank"])
     shown = distress_shown(editions)
     assert len(shown) > 100 and given_away(shown, [filings, filings]) == []
