@@ -1,13 +1,22 @@
-"""Score the default rules on public data, and write records.toml and the tables in docs/alerts.md.
+"""Score the default rules on public data, print every record and write records.toml.
 
     python benchmarks/alerts.py ../shared/data HOMES
 
 HOMES is a folder for the databases. A second run computes only what has changed. Each rule
 ships with its record on the dataset that has the most events, however well it did there.
+docs/backtests.md quotes the totals. The datasets are:
+
+- fossil-finance, sovereign: banks' fossil-fuel finance, 2016 to 2022; lending to governments,
+  1990 to 2024.
+- sp500, us-industries: 254 members of the S&P 500, 2002 to 2016; 30 US industries, 1926 to 2026.
+- us, euro-area, japan: the three lending surveys.
+- all countries: the BIS's credit and house prices in 43 countries, to 2025.
+- us: FR Y-9C filings of 2006Q1, and of every other quarter from 2018.
+- us-banks, fdic: FDIC filings of banks above $1 billion, 2002 to 2013; of all large banks and half
+  of the rest, 1995 to 2025.
 """
 
 import json
-import re
 import sys
 from itertools import chain
 from pathlib import Path
@@ -24,9 +33,7 @@ from monitor.settings import load_settings
 from monitor.store.backtests import POOLED
 from monitor.store.database import open_database
 
-ROOT = Path(__file__).parents[1]
-SHIPPED, MANUAL = ROOT / "monitor/alerts/records.toml", ROOT / "docs/alerts.md"
-TABLES = re.compile(r"(?<=<!-- Written by benchmarks/alerts.py -->\n).*(?=<!-- End -->)", re.DOTALL)
+SHIPPED = Path(__file__).parents[1] / "monitor/alerts/records.toml"
 INBOXES = {"inbox": "inbox", "long-history": "long-history/inbox", "credit": "credit-cycle/inbox"}
 DESCRIPTIONS = {
     ("loans", "fossil-finance"): "banks' fossil-fuel finance",
@@ -111,9 +118,7 @@ def main(data: Path, homes: Path) -> None:
         "How often all of a dataset's rules together raised an alert:",
         as_table([{name: line[name] for name in columns} for line in by_dataset(records)]),
     ]
-    written = "".join(f"\n{part}\n" for part in parts) + "\n"
-    MANUAL.write_text(TABLES.sub(lambda _: written, MANUAL.read_text("utf-8")), encoding="utf-8")
-    print(written)
+    print(*parts, sep="\n\n", end="\n\n")
     for name, own in (by_inbox | {"shipped": shipped}).items():
         print(f"{name}: {total(own)}")
 

@@ -120,9 +120,10 @@ def test_what_is_not_an_address_is_refused(monkeypatch, name, written):
 
 
 def test_the_manuals_examples_are_valid(book):
-    manual = (Path(__file__).parents[2] / "docs/alerts.md").read_text(encoding="utf-8")
+    pages = [Path(__file__).parents[2] / f"docs/{name}.md" for name in ("alerts", "backtests")]
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
     read = book("".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)))
-    assert read.faults == {} and "funding-energy-low" in read.rules
+    assert read.faults == {} and {"funding-energy-low", "tightening-goes-on"} <= set(read.rules)
 
 
 # The engine alone, against planted series and a plain count of runs.
