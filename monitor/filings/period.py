@@ -110,7 +110,7 @@ class Period:
 
         def shares(month: int) -> Floats:
             banks = filings[month].aligned(self.banks["bank"])
-            return banks[item] / banks["total_assets"]
+            return np.asarray(banks[item] / banks["total_assets"])
 
         for change in (change for change in self.breaks if change.cause == "chained"):
             earlier = [month for month in filings if self.month - months <= month < change.month]

@@ -62,7 +62,8 @@ def filings_of(main: Part, others: Mapping[str, Part]) -> pd.DataFrame:
     options, account = main.header.options, main.header.account
     if options.source != "template":  # A publisher's file also lists those who file other reports.
         names = main.amounts.keys() & names_read(options, *ESSENTIAL)
-        main = main.where(~np.isnan([main.amounts[name] for name in names]).all(axis=0))
+        is_blank = np.isnan([main.amounts[name] for name in names]).all(axis=0)
+        main = main.where(~np.asarray(is_blank))
         if not len(main.table):
             account.notes.append(
                 "the period is incomplete: no bank in the file has filed yet; download it again "
