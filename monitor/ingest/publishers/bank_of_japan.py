@@ -1,4 +1,8 @@
-"""The Bank of Japan's time-series service."""
+"""The Bank of Japan's time-series service.
+
+Checked against the `boj-ts-api` project's summary of its manual, clients' records of live replies,
+and three recorded replies. The manual itself was not read.
+"""
 
 import re
 from contextlib import suppress

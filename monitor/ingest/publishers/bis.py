@@ -1,4 +1,8 @@
-"""The BIS's data service, which gives one measure of all countries as CSV."""
+"""The BIS's data service, which gives one measure of all countries as CSV.
+
+The address, flows and columns are from clients' records of live replies, and the keys from its bulk
+files. Neither its documents nor a recorded reply was at hand.
+"""
 
 import csv
 import io

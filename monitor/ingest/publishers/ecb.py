@@ -1,4 +1,7 @@
-"""The ECB's data service, which gives each series as CSV."""
+"""The ECB's data service, which gives each series as CSV.
+
+Checked against the Data Portal's help on queries and status codes, and one recorded reply.
+"""
 
 import re
 

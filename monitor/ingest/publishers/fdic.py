@@ -2,6 +2,9 @@
 
 The quarters are loaded together or not at all, since a part would look like a real movement.
 Those that did arrive are kept, so that the next attempt goes on from there.
+
+Checked against its API page for filters, a third party's OpenAPI file for sorting and paging, and
+clients' records of live replies for the rest. No reply is recorded.
 """
 
 from collections.abc import Sequence

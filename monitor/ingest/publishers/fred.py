@@ -1,4 +1,11 @@
-"""The Federal Reserve: FRED's series, as they are today or with every vintage, and one file."""
+"""The Federal Reserve: FRED's series, as they are today or with every vintage, and one file.
+
+Checked against the API's page of errors, the `fredr` package's reference for parameters and paging,
+and clients' records of live replies for the limit of 2,000 vintages, the cutting of dates and the
+"no archive" error. Tests serve recorded observations, but no reply of `vintagedates`. The address
+without a key is the site's download button's, and is undocumented. The bond premium's is from the
+FEDS Note of 6 October 2016.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Kenneth French's data library, whose zip files each hold one text of several tables."""
+"""Kenneth French's data library, whose zip files each hold one text of several tables.
+
+The address is from users' notes. Tests serve the real file of five industries.
+"""
 
 import io
 import re

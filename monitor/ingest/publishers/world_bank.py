@@ -2,6 +2,9 @@
 
 The debtors are loaded together or not at all, since a part would look like a real movement.
 Those that did arrive are kept, so that the next attempt goes on from there.
+
+Checked against its API guides for paths, paging, replies and codes, and other clients for errors as
+XML and debtors with no data. No reply is recorded.
 """
 
 import re
