@@ -13,7 +13,7 @@ from monitor.core.clock import Clock, utc_now
 from monitor.core.jobs import JobReport, step
 from monitor.core.notes import Topic
 from monitor.engine import planning
-from monitor.engine.workers import RunsAhead
+from monitor.engine.ahead import RunsAhead
 from monitor.errors import SettingsError
 from monitor.ingest.inbox import Inbox, Source, make_inbox
 from monitor.ingest.loading import Loader

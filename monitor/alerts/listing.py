@@ -9,12 +9,11 @@ from functools import partial
 from itertools import groupby
 from math import floor, log10
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from monitor.alerts.rules import (
     OVERDUE,
     OWN,
-    OWN_INDICATORS,
     SEVERITIES,
     in_unit,
     indicator_of,
@@ -34,9 +33,6 @@ from monitor.store.actions import record_action
 from monitor.store.alerts import Episode, Remark, Silence, add_remark
 from monitor.store.database import Database
 from monitor.store.outbox import Delivery
-
-if TYPE_CHECKING:
-    from monitor.alerts.notices import NoticeAlert
 
 STATES = ("firing", "pending", "resolved")
 LONGEST_REMARK = 10_000
@@ -147,23 +143,6 @@ def against_threshold(indicator: str, measure: str, value: float, threshold: flo
     digits = next((n for n in range(3, 15) if written(value, n) != written(threshold, n)), 15)
     level, limit = written(value, digits), written(threshold, 12)
     return f"{measure.capitalize()} {level}, {side} the threshold of {limit}"
-
-
-def circumstances(alert: "Episode | NoticeAlert") -> str:
-    """How far beyond its threshold an alert is, since when, and what set it off.
-
-    A level's threshold of zero is left out. It marks a signal that is zero when all is quiet, and
-    whose size the reading gives in better words.
-    """
-    said = []
-    if alert.value is not None and (alert.measure, alert.threshold) != ("level", 0):
-        said.append(against_threshold(alert.indicator, alert.measure, alert.value, alert.threshold))
-    if alert.first_period != alert.period and alert.indicator not in OWN_INDICATORS:
-        first, last = alert.first_period, alert.period
-        said.append(
-            f"It held from {first} to {last}" if alert.ending else f"It has held since {first}"
-        )
-    return ". ".join([*said, f"Set off by {alert.cause}."])
 
 
 def open_alerts(database: Database, now: datetime) -> list[dict[str, Any]]:

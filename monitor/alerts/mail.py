@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from monitor.alerts.listing import circumstances
-from monitor.alerts.notices import Notice, NoticeAlert
+from monitor.alerts.notices import Notice, NoticeAlert, circumstances
 from monitor.alerts.rules import scale_of
 from monitor.core.jobs import log
 

@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from monitor.alerts.episodes import measured_series
-from monitor.alerts.listing import Parts, by_importance, parts_of, silence_of, unit_of
+from monitor.alerts.listing import (
+    Parts,
+    against_threshold,
+    by_importance,
+    parts_of,
+    silence_of,
+    unit_of,
+)
 from monitor.alerts.rules import OVERDUE, OWN_INDICATORS, Rule, Rulebook
 from monitor.core.jobs import log
 from monitor.core.models import Frozen
@@ -73,6 +80,23 @@ class NoticeAlert(Frozen):
     @property
     def group(self) -> tuple[str, str, str]:
         return self.news, self.rule, "" if self.is_own_check else self.dataset
+
+
+def circumstances(alert: Episode | NoticeAlert) -> str:
+    """How far beyond its threshold an alert is, since when, and what set it off.
+
+    A level's threshold of zero is left out. It marks a signal that is zero when all is quiet, and
+    whose size the reading gives in better words.
+    """
+    said = []
+    if alert.value is not None and (alert.measure, alert.threshold) != ("level", 0):
+        said.append(against_threshold(alert.indicator, alert.measure, alert.value, alert.threshold))
+    if alert.first_period != alert.period and alert.indicator not in OWN_INDICATORS:
+        first, last = alert.first_period, alert.period
+        said.append(
+            f"It held from {first} to {last}" if alert.ending else f"It has held since {first}"
+        )
+    return ". ".join([*said, f"Set off by {alert.cause}."])
 
 
 class NoticeReading(Frozen):

@@ -6,7 +6,7 @@ import pytest
 from distributed import LocalCluster
 
 from monitor.analyses.contract import Deferred
-from monitor.engine import tasks, workers
+from monitor.engine import ahead, tasks
 from monitor.engine.tasks import TaskCache, TaskExecutor, fingerprint
 from monitor.engine.workers import Workers
 from monitor.errors import MonitorError
@@ -123,7 +123,7 @@ def test_runs_that_a_worker_computed_are_those_of_one_process(
     def awaited(future):
         return from_workers.append(future.result()) or from_workers[-1]
 
-    monkeypatch.setattr(workers, "taken", awaited)
+    monkeypatch.setattr(ahead, "taken", awaited)
     monkeypatch.setenv("MONITOR_HOME", str(tmp_path / "other"))
     monkeypatch.setenv("MONITOR_WORKERS", "2")
     assert published() == alone

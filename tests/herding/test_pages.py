@@ -10,8 +10,10 @@ from scipy.stats import percentileofscore
 from streamlit.testing.v1 import AppTest
 
 from monitor import page
-from monitor.charts import herding, herding_banks, herding_energies, palette
+from monitor.charts import herding, palette
 from monitor.charts.figure import Results
+from monitor.charts.herding import banks as bank_charts
+from monitor.charts.herding import energies
 from monitor.page.state import Drawing
 from monitor.store.published import Published
 from tests.herding.helpers import herd, shifted, system, write_template
@@ -36,30 +38,24 @@ def test_charts_show_the_analysis_and_the_briefing_names_no_bank(results_of):
     last = sheets.query("period == '2006Q4'").set_index("bank")
     repos = last["repos"] / last["total_assets"]
 
-    shown = herding_banks.shares(results, "B07", "2006Q4", "funding", "asset").data.set_index(
-        "item"
-    )
+    shown = bank_charts.shares(results, "B07", "2006Q4", "funding", "asset").data.set_index("item")
     assert shown.loc["repos", "value"] == pytest.approx(repos["B07"])
     expected = percentileofscore(repos.drop("B07"), repos["B07"])
     assert shown.loc["repos", "percentile"] == pytest.approx(expected)
 
-    readings = herding_energies.yearly_change(results, "commercial", "funding").data.set_index(
-        "period"
-    )
+    readings = energies.yearly_change(results, "commercial", "funding").data.set_index("period")
     assert list(readings.loc[["2005Q1", "2006Q4"], "reading"]) == ["no signal", "build-up"]
     assert herding.leaders(results, "commercial", "funding", "2006Q4").data.iloc[0, 0] == "Bank 7"
-    paths = herding_energies.paths(results, "commercial", "energy/wholesale").data
+    paths = energies.paths(results, "commercial", "energy/wholesale").data
     mean = results.values("herding.portfolio_energy", "commercial/funding/wholesale")["value"]
     np.testing.assert_allclose(paths.query("name == 'mean'")["value"], mean)
     assert paths["bank"].nunique() == 21
-    totals = herding_energies.total(results, "all").data.pivot(index="period", columns="series")[
-        "value"
-    ]
+    totals = energies.total(results, "all").data.pivot(index="period", columns="series")["value"]
     np.testing.assert_allclose(2 * totals["total energy"], totals.sum(axis=1))
     changes = herding.wholesale_change(results, "commercial").data.set_index("period")
     shares = herding.wholesale_share(results, "commercial").data.set_index("period")["value"]
     assert changes.loc["2006Q4", "value"] == pytest.approx(100 * shares.diff(4)["2006Q4"])
-    mapped = herding_banks.bank_map(results, "funding", "2006Q4").data
+    mapped = bank_charts.bank_map(results, "funding", "2006Q4").data
     assert (mapped["x"] < mapped["x_before"]).all()  # away from core deposits
 
     printed = [

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from monitor.analyses.markets import log_returns
-from monitor.charts import markets, markets_states
+from monitor.charts import markets
 from monitor.charts.figure import Results, as_svg
+from monitor.charts.markets import states as state_charts
 from monitor.core.periods import first_day
 from monitor.demo import markets as demo
 from monitor.demo.timeline import BOOM_START, BUST_END, BUST_START, DATASET, Timeline
@@ -141,15 +142,15 @@ def test_every_chart_draws_and_names_stay_text(monitor, folder, returns, databas
             markets.novelty(results, "correlation"),
         ],
         "&lt;b&gt;'Banks'": [
-            markets_states.typical_states(results, "correlation"),
-            markets_states.whole_period(results),
+            state_charts.typical_states(results, "correlation"),
+            state_charts.whole_period(results),
         ],
-        "Crisis": [markets_states.correlation_by_state(results, "standard")],
-        "Change in mean": [markets_states.sector_moves(results, "standard", run.data_through)],
-        "Mean quotient": [markets_states.quotients(results, "standard")],
-        "latest": [markets_states.epoch_map(results, "standard")],
+        "Crisis": [state_charts.correlation_by_state(results, "standard")],
+        "Change in mean": [state_charts.sector_moves(results, "standard", run.data_through)],
+        "Mean quotient": [state_charts.quotients(results, "standard")],
+        "latest": [state_charts.epoch_map(results, "standard")],
         "Next epoch": [
-            markets_states.transitions(results, "standard", live) for live in (False, True)
+            state_charts.transitions(results, "standard", live) for live in (False, True)
         ],
     }
     for words, figures in drawn.items():

@@ -16,13 +16,13 @@ from monitor.alerts.listing import (
     Alert,
     alerts_at,
     by_importance,
-    circumstances,
     delivery_problems,
     parts_of,
     remark,
     trail,
     unit_of,
 )
+from monitor.alerts.notices import circumstances
 from monitor.alerts.rules import HELD, OVERDUE, rulebook, scale_of
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now

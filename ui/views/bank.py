@@ -10,12 +10,12 @@ import streamlit as st
 
 from monitor import page
 from monitor.analyses.vulnerability.ranking import standing_in_words
-from monitor.charts import herding_banks as herding_charts
-from monitor.charts import vulnerability_banks as ratios
 from monitor.charts.figure import Figure, Results
 from monitor.charts.herding import bank_table
+from monitor.charts.herding import banks as herding_charts
 from monitor.charts.loans import lender_aliases, lender_names
 from monitor.charts.solvency import bank_waterfalls
+from monitor.charts.vulnerability import banks as ratios
 from monitor.core.money import money
 from monitor.filings.ratios import RATIOS, capitalised
 from monitor.page.choices import open_view

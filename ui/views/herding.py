@@ -7,8 +7,10 @@ import streamlit as st
 
 from monitor import page
 from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, GROUPS
-from monitor.charts import herding, herding_banks, herding_energies
+from monitor.charts import herding
 from monitor.charts.figure import Figure
+from monitor.charts.herding import banks as bank_charts
+from monitor.charts.herding import energies
 
 MOST_ROWS = 500
 TERMS = {
@@ -56,7 +58,7 @@ def has(indicator: str, subject: str, period: str | None = None) -> bool:
 
 
 def show_list(table: pd.DataFrame, title: str, how_to_read: str) -> None:
-    formats = {name: each for name, each in herding_banks.FORMATS.items() if name in table}
+    formats = {name: each for name, each in bank_charts.FORMATS.items() if name in table}
     page.show_table(table, title=title, how_to_read=how_to_read, formats=formats, most=MOST_ROWS)
 
 
@@ -78,7 +80,7 @@ def wholesale_funding() -> None:
     if group == EVERYONE and has("wholesale_contribution", f"{EVERYONE}/*", period):
         page.draw(herding.behind_wholesale, results, period)
     show_list(
-        herding_banks.wholesale(results, group, period),
+        bank_charts.wholesale(results, group, period),
         f"Each bank in {period}",
         "Those that rely most on wholesale funding come first.",
     )
@@ -114,12 +116,12 @@ def groups() -> None:
         f"{size:,.0f} {group}" for group, size in own[["subject", "value"]].to_numpy()
     )
     page.finding(f"Banks in each {side} group in {results.run.data_through}: {counts}.")
-    page.draw(herding_banks.sizes, results, side)
-    page.draw(herding_banks.membership, results, side)
+    page.draw(bank_charts.sizes, results, side)
+    page.draw(bank_charts.membership, results, side)
 
 
 def switches() -> None:
-    lasting = herding_banks.switches(results, "lasting_switches")
+    lasting = bank_charts.switches(results, "lasting_switches")
     page.finding(f"Switches of group that lasted, over the whole history: {len(lasting):,}.")
     show_list(
         lasting,
@@ -127,17 +129,17 @@ def switches() -> None:
         "By the period shown, each had held for long enough and was clear of the boundary.",
     )
     show_list(
-        herding_banks.switches(results, "switches"),
+        bank_charts.switches(results, "switches"),
         "Every change of group",
         "From one filing to the next. Banks near a boundary cross it often.",
     )
     show_list(
-        herding_banks.new_groups(results),
+        bank_charts.new_groups(results),
         "Signs of a new group",
         "Lasting clusters of banks that are far from all five groups.",
     )
     show_list(
-        herding_banks.newest_first(results.table("possible_mergers")),
+        bank_charts.newest_first(results.table("possible_mergers")),
         "Leaps in size that no listed merger explains",
         "If one was a merger, add it to mergers.csv so that it does not count as a move.",
     )
@@ -147,49 +149,47 @@ def group_energies() -> None:
     side, group = choose_energy()
     if has("year_energy_change", f"{group}/{side}"):
         side_by_side(
-            (herding_energies.like_for_like, group, side),
-            (herding_energies.yearly_change, group, side),
+            (energies.like_for_like, group, side),
+            (energies.yearly_change, group, side),
         )
     else:
-        page.draw(herding_energies.like_for_like, results, group, side)
-    side_by_side(
-        (herding_energies.components, group, side), (herding_energies.by_portfolio, group, side)
-    )
+        page.draw(energies.like_for_like, results, group, side)
+    side_by_side((energies.components, group, side), (energies.by_portfolio, group, side))
     grouping = FUNDING.name if group in FUNDING.groups else ASSET.name
-    side_by_side((herding_energies.dispersion, group, side), (herding.by_group, side, grouping))
-    page.draw(herding_energies.total, results, group)
+    side_by_side((energies.dispersion, group, side), (herding.by_group, side, grouping))
+    page.draw(energies.total, results, group)
 
 
 def paths() -> None:
     with page.controls():
         group = choose_group(GROUPS, "commercial", "energy_group")
-        words = {column: name for column, (name, _) in herding_energies.PATHS.items()}
+        words = {column: name for column, (name, _) in energies.PATHS.items()}
         column = page.choose(
             "Energy", list(words), key="energy", names=words.__getitem__, width=360
         )
         banks = results.table("directory")
         names = {"": "None"} | dict(zip(banks["bank"], banks["name"], strict=True))
         marked = page.choose("Mark", list(names), key="mark", names=names.__getitem__, width=360)
-    page.draw(herding_energies.paths, results, group, column, marked)
+    page.draw(energies.paths, results, group, column, marked)
 
 
 def bank_map() -> None:
     with page.controls():
         side = choose_side("energy_side")
         period = page.choose_period(herding.periods_of(results), key="map_period")
-    page.draw(herding_banks.bank_map, results, side, period)
-    show_list(herding_banks.banks(results, period), f"Banks in {period}", "The largest first.")
+    page.draw(bank_charts.bank_map, results, side, period)
+    show_list(bank_charts.banks(results, period), f"Banks in {period}", "The largest first.")
 
 
 def extended() -> None:
     side, group = choose_energy()
-    side_by_side((herding_energies.entropy, group, side), (herding_energies.diversify,))
+    side_by_side((energies.entropy, group, side), (energies.diversify,))
     if has("return_on_assets", group):
-        side_by_side((herding_energies.kinetic, group, side), (herding_energies.income, group))
+        side_by_side((energies.kinetic, group, side), (energies.income, group))
     else:
-        page.draw(herding_energies.kinetic, results, group, side)
+        page.draw(energies.kinetic, results, group, side)
     page.show_table(
-        herding_banks.co_movement(results, group, side),
+        bank_charts.co_movement(results, group, side),
         title="Co-movement with the economy",
         how_to_read="Correlation of changes in energy with changes in the economy, over the "
         "whole sample. Yearly changes overlap, so they get no p-value.",
@@ -200,20 +200,18 @@ def extended() -> None:
 
 def checks() -> None:
     side, group = choose_energy()
-    side_by_side(
-        (herding_energies.variants, group, side), (herding_energies.sensitivity, group, side)
-    )
+    side_by_side((energies.variants, group, side), (energies.sensitivity, group, side))
     if "calibration" in results.table_names:
         show_list(
-            herding_banks.calibration(results),
+            bank_charts.calibration(results),
             "Calibration",
             "The sum of the groups' mean distances. Fitted on the whole sample, so with hindsight.",
         )
-        page.draw(herding_banks.membership, results, side, True)
+        page.draw(bank_charts.membership, results, side, True)
     else:
         page.note("Run “monitor calibrate herding” to set fitted portfolios beside the paper's.")
     show_list(
-        herding_banks.portfolios(results, herding.SIDE[side]),
+        bank_charts.portfolios(results, herding.SIDE[side]),
         "The portfolios",
         "Shares of total assets.",
     )

@@ -20,7 +20,7 @@ from monitor.charts.loans import (
     through_time,
 )
 from monitor.charts.loans.selection import Selection
-from monitor.charts.vulnerability_banks import searchable
+from monitor.charts.vulnerability.banks import searchable
 
 LAYERS = {"total": "All", "short": "Short", "long": "Long"}
 TERMS = {

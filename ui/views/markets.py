@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from monitor import page
-from monitor.charts import markets, markets_states
+from monitor.charts import markets
 from monitor.charts.markets import capitalised
+from monitor.charts.markets import states as state_charts
 
 APPROACHES = {
     "standard": "Standard",
@@ -90,7 +91,7 @@ def show_moves(approach: str = "standard") -> None:
     elif results.values("markets.sector_move", f"{approach}/*", end).empty:
         page.text("To see which sectors moved, put sectors.csv beside the prices.", quiet=True)
     else:
-        page.draw(markets_states.sector_moves, results, approach, end)
+        page.draw(state_charts.sector_moves, results, approach, end)
 
 
 def show_suspects() -> None:
@@ -162,23 +163,23 @@ def show_novelty(approach: str) -> None:
 
 
 def show_typical_states(approach: str) -> None:
-    page.draw(markets_states.correlation_by_state, results, approach)
-    page.draw(markets_states.typical_states, results, approach)
+    page.draw(state_charts.correlation_by_state, results, approach)
+    page.draw(state_charts.typical_states, results, approach)
     if "standard/whole_period" in results.table_names:
-        page.draw(markets_states.whole_period, results)
+        page.draw(state_charts.whole_period, results)
 
 
 def show_map(approach: str) -> None:
-    page.draw(markets_states.epoch_map, results, approach)
-    page.draw(markets_states.transitions, results, approach, False)
+    page.draw(state_charts.epoch_map, results, approach)
+    page.draw(state_charts.transitions, results, approach, False)
     if len(ends) > 1 and approach != "dyad":
-        page.draw(markets_states.transitions, results, approach, True)
+        page.draw(state_charts.transitions, results, approach, True)
 
 
 def show_fit(approach: str) -> None:
-    page.draw(markets_states.quotients, results, approach)
+    page.draw(state_charts.quotients, results, approach)
     if not results.values("markets.subset_agreement", f"{approach}/*").empty:
-        page.draw(markets_states.subset_agreement, results, approach)
+        page.draw(state_charts.subset_agreement, results, approach)
     elif approach != "dyad":
         page.note("To test the states on random draws of stocks, run “monitor calibrate”.")
 
