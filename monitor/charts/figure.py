@@ -256,8 +256,7 @@ def marked(spec: dict[str, Any], period: str) -> dict[str, Any] | None:
 def unit_of(spec: dict[str, Any]) -> str:
     """What a chart's axes measure. One that writes per cents is drawn from fractions."""
     units = {
-        channel["title"]
-        + ", as a fraction" * ("%" in (channel.get("axis") or {}).get("format", ""))
+        channel["title"] + " (0.01 is 1%)" * ("%" in (channel.get("axis") or {}).get("format", ""))
         for _, channel in _channels(spec)
         if channel.get("type") == "quantitative" and channel.get("title")
     }

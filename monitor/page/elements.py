@@ -22,6 +22,7 @@ _MINUS = re.compile(r"(?<!\S)-(?=\d)")
 HEADER_HEIGHT = 33
 PLAIN_ROWS, WRAPPED_ROWS = (33, 15), (72, 10)  # pixels high, and how many are in sight
 WRAPPED_WIDTH = 315
+MOST_FITTED = 60  # rows, and letters in a cell, up to which a column fits its longest text
 LONGEST_FILE_NAME = 50
 UNITS = {"percent": "fraction", "compact": "currency units"}  # of Streamlit's named formats
 
@@ -242,4 +243,9 @@ def _column(name: str, cells: "pd.Series[Any]", number_format: str | None) -> An
         return st.column_config.DatetimeColumn(label, format="YYYY-MM-DD HH:mm")
     if number_format:
         return st.column_config.NumberColumn(label, format=number_format)
-    return st.column_config.Column(label)
+    # Left alone, a column is sized on a sample of its cells, and cuts off a longer verdict.
+    longest = 0.0
+    if cells.dtype == "str" and len(cells) <= MOST_FITTED:
+        longest = (cells.str.len() + cells.str.count("[A-Z]") / 2).max()  # capitals are wider
+    is_fitted = len(label) < longest <= MOST_FITTED
+    return st.column_config.Column(label, width=int(6 * longest + 24) if is_fitted else None)

@@ -114,8 +114,8 @@ def _offer_refresh(settings: Settings) -> None:
         waiting = ", ".join(behind(connection, settings, utc_now()))
     if not waiting:
         return
-    with st.container(horizontal=True, vertical_alignment="center", key="behind"):
-        note(f"Data or settings have changed. Out of date until a refresh: {waiting}.", "warning")
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        note(f"Out of date until a refresh: {waiting}.", "warning")
         if state.user().may(Action.RUN) and st.button("Refresh"):
             _refresh(settings)
 
