@@ -17,7 +17,7 @@ def test_loads_datasets_and_backups_are_decided_on_the_page(home, monitor):
     write(home / "inbox/series/broken.csv", "series,period,value\nA,2020Q1,lots\n")
     monitor("refresh", exits=1)
     with browsing.reading(home, width=1024) as reader:
-        held = next(each for each in listed(monitor, "alerts") if each["subject"] == "load 2")
+        held = next(one for one in listed(monitor, "alerts", "list") if one["subject"] == "load 2")
         link = reader.open(f"alerts?alert={held['id']}").tab.get_by_role("link", name="the load")
         assert link.get_attribute("href").endswith("data?section=Loads&load=2")
         first_screen = reader.open("data").text
