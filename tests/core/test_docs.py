@@ -4,6 +4,7 @@ import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -13,7 +14,12 @@ from monitor.demo.timeline import Timeline
 from monitor.demo.writing import write_demo, write_vintage
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_reference_says_what_the_code_does():
@@ -23,8 +29,10 @@ def test_the_reference_says_what_the_code_does():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
 
 
 @pytest.mark.slow
@@ -40,6 +48,11 @@ def test_the_walk_through_a_quarter_goes_as_it_says(tmp_path):
         ["bash", "-ec", script], env=os.environ | own, cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert "Load 4 holds 1 row that looks like a slip" in done.stderr
+    assert "Load 5 holds 1 row that looks like a slip" in done.stderr
     assert "revised data\n  pushed up by" in done.stdout
-    assert "Edition 2 is approved" in done.stderr and (tmp_path / "draft.docx").exists()
+    assert "If property-bust befell simulated" in done.stdout
+    assert re.search(r"S11 +Alder Trust .* in breach", done.stdout)
+    assert re.search(r"^credit\.buffer_guide,simulated,,\d{4}Q\d,0\.0\d", done.stdout, re.MULTILINE)
+    assert "Edition 2 is approved" in done.stderr
+    with ZipFile(tmp_path / "practice/draft.docx") as draft:
+        assert b"Capital plan requested." in draft.read("word/document.xml")
