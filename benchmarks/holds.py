@@ -24,6 +24,7 @@ from benchmarks.released import FILINGS
 from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport, log
 from monitor.core.notes import Topic, on_topic
+from monitor.ingest.decisions import Decisions
 from monitor.ingest.inbox import Batch
 from monitor.ingest.loading import Loader
 from monitor.ingest.publishers.fdic import fields_read
@@ -48,8 +49,8 @@ class Home:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings, self.database, self.files = settings, database, 0
 
-    def loader(self) -> Loader:
-        return Loader(
+    def decisions(self) -> Decisions:
+        return Decisions(
             database=self.database, settings=self.settings, report=JobReport(), now=utc_now()
         )
 
@@ -62,8 +63,13 @@ class Home:
         return Batch(kind=kind, dataset=dataset, files=dict.fromkeys(paths, ReadOptions()))
 
     def load(self, batch: Batch) -> loads.Load:
-        loader = self.loader()
-        loader.again = True
+        loader = Loader(
+            database=self.database,
+            settings=self.settings,
+            report=JobReport(),
+            now=utc_now(),
+            again=True,
+        )
         loader.load(batch)
         if not loader.report.done:
             raise SystemExit(loader.report.problems[0])
@@ -75,7 +81,7 @@ class Home:
         loaded = self.load(batch)
         with self.database.reading() as connection:
             held = {row.subject for row in loads.held_rows(connection, loaded)}
-        self.loader().retract([loaded.id])
+        self.decisions().retract([loaded.id])
         return held, loaded
 
 
@@ -209,7 +215,7 @@ def update(kind: Kind, scale: int, _: Path, *, retracting: bool) -> Contest:
 
     def retract() -> None:
         if loaded:
-            home.loader().retract([loaded.pop()])
+            home.decisions().retract([loaded.pop()])
 
     ours, before_each = (retract, load) if retracting else (load, retract)
     return Contest(ours=ours, before_each=before_each, close=stack.close)

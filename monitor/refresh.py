@@ -100,7 +100,7 @@ class Refresher:
         )
         if isinstance(source, Inbox):
             loader.load_inbox(source)
-            return loader.problems.values()
+            return loader.failures.problems.values()
         for batch in batches:
             loader.load(batch)
         return ()

@@ -28,8 +28,8 @@ from monitor.errors import SettingsError
 from monitor.kinds import COMPANIONS, SERIES_POOL, Kind
 
 if TYPE_CHECKING:
+    from monitor.ingest.decisions import Decisions
     from monitor.ingest.inbox import Batch
-    from monitor.ingest.loading import Loader
     from monitor.sources.options import ReadOptions
     from monitor.store.loads import Load
 
@@ -246,8 +246,8 @@ def show(load_id: LoadId, listing: Listing = ListFormat.TEXT) -> None:
 @loads_app.command()
 def accept(load_id: LoadId) -> None:
     """Put a load's held rows in force, from now."""
-    with _loader() as loader:
-        loader.accept(load_id)
+    with _decisions() as decisions:
+        decisions.accept(load_id)
     log.info("`monitor refresh` recomputes.")
 
 
@@ -259,21 +259,23 @@ def retract(
     ] = None,
 ) -> None:
     """Undo a load: from now on, things stand as if it had never come."""
-    from monitor.ingest.loading import Loader
+    from monitor.ingest.decisions import Decisions
 
     with opened() as (settings, database):
-        loader = Loader(database=database, settings=settings, report=JobReport(), now=utc_now())
-        loader.retract(load_ids, file or ())
+        decisions = Decisions(
+            database=database, settings=settings, report=JobReport(), now=utc_now()
+        )
+        decisions.retract(load_ids, file or ())
     log.info("`monitor refresh` recomputes.")
 
 
 @contextmanager
-def _loader() -> Iterator[Loader]:
-    from monitor.ingest.loading import Loader
+def _decisions() -> Iterator[Decisions]:
+    from monitor.ingest.decisions import Decisions
     from monitor.store.database import REFRESH_LOCK
 
     with opened() as (settings, database), database.lock(REFRESH_LOCK):
-        yield Loader(database=database, settings=settings, report=JobReport(), now=utc_now())
+        yield Decisions(database=database, settings=settings, report=JobReport(), now=utc_now())
 
 
 def _record(load: Load) -> dict[str, Any]:
@@ -314,24 +316,24 @@ def datasets(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None
 def retire(words: KindAndName) -> None:
     """Take a dataset out of status, alerts and the page. --as-of still shows its past."""
     kind, (name,) = _kind_and_names(words, 1)
-    with _loader() as loader:
-        loader.retire(kind, name)
+    with _decisions() as decisions:
+        decisions.retire(kind, name)
 
 
 @datasets_app.command()
 def resume(words: KindAndName) -> None:
     """Make a retired dataset active again."""
     kind, (name,) = _kind_and_names(words, 1)
-    with _loader() as loader:
-        loader.resume(kind, name)
+    with _decisions() as decisions:
+        decisions.resume(kind, name)
 
 
 @datasets_app.command()
 def rename(words: Annotated[list[str], typer.Argument(metavar="[KIND] OLD NEW")]) -> None:
     """Give a dataset another name, in its past too."""
     kind, (old, new) = _kind_and_names(words, 2)
-    with _loader() as loader:
-        loader.rename(kind, old, new)
+    with _decisions() as decisions:
+        decisions.rename(kind, old, new)
 
 
 def _kind_and_names(words: list[str], count: int) -> tuple[Kind | None, list[str]]:

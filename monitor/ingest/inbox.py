@@ -1,10 +1,7 @@
-"""Walking an inbox, in which the folder says what a file is, for files that are new and whole."""
+"""Find: walking an inbox, in which the folder says what a file is, for the files that are new."""
 
 import hashlib
 import os
-import signal
-import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -56,23 +53,26 @@ class Inbox:
     folder: Path
     options: Mapping[str, ReadOptions]
 
+    def contains(self, path: str) -> bool:
+        return path.startswith(f"{self.folder}{os.sep}")
+
     def walk(
         self, names: Mapping[tuple[str, str], str], report: JobReport
     ) -> tuple[list[Batch], list[Path]]:
         """A batch for each dataset, under its name in `names` if any, and the files in none."""
         if not self.folder.is_dir():
             raise InputError(f"{self.folder} is not a folder.")
-        found: dict[tuple[Kind, str], dict[Path, ReadOptions]] = defaultdict(dict)
+        by_dataset: dict[tuple[Kind, str], dict[Path, ReadOptions]] = defaultdict(dict)
         misplaced = []
         for path, parts in _data_files(self.folder, (), report):
             if destination := _destination(parts):
                 kind, name = destination[0], names.get(destination, destination[1])
-                found[kind, name][path] = options_for(kind, parts, self.options)
+                by_dataset[kind, name][path] = options_for(kind, parts, self.options)
             else:
                 misplaced.append(path)
         batches = [
             Batch(kind=kind, dataset=dataset, files=files, is_folder=True)
-            for (kind, dataset), files in found.items()
+            for (kind, dataset), files in by_dataset.items()
         ]
         return batches, misplaced
 
@@ -86,9 +86,9 @@ def kind_of(file_name: str, folder_kind: Kind) -> Kind:
 def options_for(
     kind: Kind, parts: tuple[str, ...], options: Mapping[str, ReadOptions]
 ) -> ReadOptions:
-    """Those set for the file, or else for the nearest folder above it."""
-    if (own := "/".join(parts)) in options:
-        return options[own]
+    """The options set for the file, or else for the nearest folder above it."""
+    if (entry := "/".join(parts)) in options:
+        return options[entry]
     places = ("/".join(parts[:depth]) or "." for depth in range(len(parts) - 1, -1, -1))
     return next((options[at].for_kind(kind) for at in places if at in options), _NO_OPTIONS)
 
@@ -97,13 +97,13 @@ def _data_files(
     folder: Path, above: tuple[str, ...], report: JobReport
 ) -> list[tuple[Path, tuple[str, ...]]]:
     """Each file, with the names on its way from the inbox."""
-    found = []
+    files = []
     with report.catch(place=str(folder)):
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             name, path, parts = entry.name.lower(), folder / entry.name, (*above, entry.name)
             if not name.startswith(_NOT_DATA_STARTS) and not name.endswith(_NOT_DATA_ENDS):
-                found += _data_files(path, parts, report) if entry.is_dir() else [(path, parts)]
-    return found
+                files += _data_files(path, parts, report) if entry.is_dir() else [(path, parts)]
+    return files
 
 
 def _destination(parts: tuple[str, ...]) -> tuple[Kind, str] | None:
@@ -142,11 +142,11 @@ class Ledger:
     """The files of one dataset that have been loaded."""
 
     def __init__(self, loaded: Sequence[LoadedFile]) -> None:
-        self._latest = {each.lineage: each for each in loaded}
-        self._by_place = {each.place: each for each in loaded}
+        self._latest = {file.lineage: file for file in loaded}
+        self._by_place = {file.place: file for file in loaded}
         self._by_content: dict[tuple[str, str], list[LoadedFile]] = defaultdict(list)
-        for each in loaded:
-            self._by_content[each.content].append(each)
+        for file in loaded:
+            self._by_content[file.content].append(file)
 
     def identify(self, path: Path, options: ReadOptions) -> SourceFile:
         if not path.is_file():
@@ -160,7 +160,7 @@ class Ledger:
         self, batch: Batch, sources: Sequence[SourceFile], known_at: datetime | None, again: bool
     ) -> Arrivals:
         """Tell new and changed files from those that were only renamed, copied or touched."""
-        found, contents = Arrivals(), {each.path: each.content for each in sources}
+        arrivals, contents = Arrivals(), {source.path: source.content for source in sources}
         places = dict(self._by_place)
 
         def has_left(file: LoadedFile) -> bool:
@@ -169,22 +169,22 @@ class Ledger:
             return not Path(file.place).exists() or (batch.is_folder and known_at is None)
 
         # Unknown names first, since a file may have been renamed to make way for a new one.
-        for source in sorted(sources, key=lambda each: each.path in self._by_place):
+        for source in sorted(sources, key=lambda source: source.path in self._by_place):
             earlier, alike = places.get(source.path), self._by_content.get(source.content, [])
-            latest = (each for each in alike if self._latest[each.lineage] is each)
-            left = (each for each in latest if places.get(each.place) is each and has_left(each))
+            latest = (file for file in alike if self._latest[file.lineage] is file)
+            left = (file for file in latest if places.get(file.place) is file and has_left(file))
             if earlier is None and (earlier := next(left, None)):
                 del places[earlier.place]
             same = earlier if earlier and earlier.content == source.content else None
             if again or _is_new(batch, source, earlier, alike, known_at):
-                found.new.append(NewVersion(source, earlier))
+                arrivals.new.append(NewVersion(source, earlier))
             is_moved = same and (same.place, same.stamp) != (source.path, source.stamp)
             if same and is_moved and not _names_other_data(same, source):
-                found.moved.append((same, source))
+                arrivals.moved.append((same, source))
             if earlier:
-                found.present.add(earlier.lineage)
-        found.new.sort(key=lambda each: each.source.path)
-        return found
+                arrivals.present.add(earlier.lineage)
+        arrivals.new.sort(key=lambda version: version.source.path)
+        return arrivals
 
 
 def _is_new(
@@ -194,19 +194,19 @@ def _is_new(
     alike: Sequence[LoadedFile],
     known_at: datetime | None,
 ) -> bool:
-    """A file that is changed back to what it once was is new. A copy of a known file is not."""
+    """Whether to read a file. One that is changed back is new, and a copy of a known one is not."""
     if earlier and earlier.content != source.content:
         return True
-    if all(_names_other_data(each, source) for each in ([earlier] if earlier else alike)):
+    if all(_names_other_data(file, source) for file in ([earlier] if earlier else alike)):
         return True
-    if known_at is None or any(each.known_at == known_at for each in alike):
+    if known_at is None or any(file.known_at == known_at for file in alike):
         return False
     # That known content was known on another day too is news, but only if someone says so:
     # the date of a refresh is not meant for the files that merely lie in the inbox.
     if not batch.is_folder:
         return True
     if earlier is None:
-        return not any(Path(each.place) in batch.files for each in alike)
+        return not any(Path(file.place) in batch.files for file in alike)
     is_rewritten = earlier.place == source.path and earlier.stamp != source.stamp
     return is_rewritten and known_at > earlier.known_at
 
@@ -224,49 +224,11 @@ def is_unchanged(loaded: LoadedFile) -> bool:
     return path.is_file() and (stamp(path) == loaded.stamp or _sha256(path) == loaded.sha256)
 
 
-class StillCopyingError(InputError):
-    pass
-
-
 def stamp(path: Path) -> str:
     status = path.stat()
     return f"{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}"
 
 
-def let_settle(sources: Sequence[SourceFile], seconds: float) -> None:
-    """Wait until the newest file has had `seconds` in which to show that it is still growing."""
-    newest = max(Path(source.path).stat().st_mtime for source in sources)
-    time.sleep(min(seconds, max(0.0, newest + seconds - time.time())))
-
-
-def is_being_written(source: SourceFile) -> bool:
-    path = Path(source.path)
-    return stamp(path) != source.stamp or _is_open_for_writing(path)
-
-
 def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _is_open_for_writing(path: Path) -> bool:
-    """Catches a stalled copy. Linux refuses a read lease on a file that has a writer."""
-    if sys.platform != "linux":
-        return False
-    import fcntl
-
-    with path.open("rb") as file:
-        try:
-            # A writer who comes during the lease would signal SIGIO, which kills. This is ignored.
-            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        except BlockingIOError:
-            return _is_on_a_local_disk(path)
-        except OSError:  # another user's file, or a file system without leases
-            return False
-    return False
-
-
-def _is_on_a_local_disk(path: Path) -> bool:
-    # NFS and SMB refuse leases with the same error, writer or none. They have no block device.
-    return os.major(path.stat().st_dev) != 0

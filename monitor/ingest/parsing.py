@@ -1,61 +1,28 @@
-"""Reading a batch's new files, in the conventions of their dataset and against each other."""
+"""Read: turning a batch's new files into frames, once they are whole."""
 
+import os
+import signal
+import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import partial
-from itertools import combinations, pairwise
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from monitor.analyses import registry
-from monitor.core import periods
 from monitor.core.jobs import advance
-from monitor.core.names import name_key
 from monitor.errors import InputError, SettingsError
-from monitor.ingest.inbox import NewVersion, StillCopyingError, is_being_written
-from monitor.kinds import COMPANIONS, Kind
+from monitor.ingest.failures import Blame, StillCopyingError
+from monitor.ingest.inbox import NewVersion, stamp
+from monitor.kinds import Kind
 from monitor.settings import Settings
-from monitor.sources.cells.names import series_key, spelt_alike
 from monitor.sources.checks import check_together
-from monitor.sources.joining import (
-    aligned_book,
-    aligned_series,
-    book_frequency,
-    concatenated,
-    refuse_copied_loans,
-)
 from monitor.sources.options import ReadOptions
 from monitor.sources.proposals import UndeclaredError, folder_entry_of, proposal
 from monitor.sources.reading import Folder, ReadResult, naming, read
-from monitor.store.coverage import Coverage
-from monitor.store.observations import Observation
-from monitor.store.packing import PACKINGS, prices
-from monitor.store.recording import NewFile, Replaces
-from monitor.store.statements import InForce
+from monitor.store.loads import SourceFile
 
-# The columns of a frame that give an observation's subject and its period.
-KEY_COLUMNS = {
-    Kind.SERIES: ("series", "period"),
-    Kind.LOANS: ("lender", "period"),
-    Kind.PRICES: ("ticker", "date"),
-    Kind.SECTORS: ("ticker",),
-    Kind.BALANCE_SHEETS: ("bank", "period"),
-    Kind.MERGERS: ("acquired", "period"),
-    Kind.FAILURES: ("bank", "date"),
-    Kind.ENTITIES: ("id", "alias"),
-}
-LISTS = frozenset(kind for kinds in COMPANIONS.values() for kind in kinds)
-SPELT_ALIKE = (Kind.SERIES, Kind.LOANS, Kind.BALANCE_SHEETS)
-# Mergers are announced ahead. Nothing else can be known before it begins.
-DATED_KINDS = (*SPELT_ALIKE, Kind.PRICES, Kind.FAILURES)
 CONFIDENTIAL = (Kind.LOANS, Kind.ENTITIES)
-
-# Given the paths of some files, makes a failure inside theirs, and goes on.
-Blame = Callable[..., AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +35,7 @@ class ParsedFile:
         return self.version.source.path
 
 
-def parse(
+def read_files(
     kind: Kind,
     versions: Sequence[NewVersion],
     settings: Settings,
@@ -77,7 +44,7 @@ def parse(
     quoting: bool,
     files: Mapping[Path, ReadOptions],
 ) -> list[ParsedFile]:
-    """The files that can be read, less exact copies such as "loans (1).csv".
+    """Read the files that can be read, less exact copies such as "loans (1).csv".
 
     Unless `quoting`, no message quotes a cell of a confidential file, since it may be mailed.
     `files` are all that stand together, new or not: one filing may be spread over several.
@@ -105,7 +72,7 @@ def parse(
                     folder=folders[source.options],
                 )
             finally:
-                if is_being_written(source):
+                if _is_being_written(source):
                     raise StillCopyingError(
                         f"{source.path} is still being written, and was not loaded yet."
                     )
@@ -118,7 +85,7 @@ def parse(
                     with suppress(SettingsError):  # computing reports that
                         check(reading.frame, chosen, dataset)
             parsed[source.path if copied else source.content] = ParsedFile(version, reading)
-    readable = sorted(parsed.values(), key=lambda each: each.path)
+    readable = sorted(parsed.values(), key=lambda file: file.path)
     return _checked_together(readable, blame) if kind is Kind.BALANCE_SHEETS else readable
 
 
@@ -146,7 +113,7 @@ def _original_first(version: NewVersion) -> tuple[bool, int]:
 
 
 def _series_checks(settings: Settings) -> Iterator[tuple[Callable[..., None], object, str]]:
-    """What analyses ask of a file of series, each with the settings and name of a dataset."""
+    """The checks that analyses make of series, each with a dataset's settings and name."""
     for analysis in registry.analyses():
         if analysis.check_series and analysis.datasets:
             with suppress(SettingsError):
@@ -158,170 +125,35 @@ def _series_checks(settings: Settings) -> Iterator[tuple[Callable[..., None], ob
                     )
 
 
-class DatasetConventions:
-    """How a dataset spells its subjects and dates its periods, by its stored and its new files."""
-
-    def __init__(self, kind: Kind, stored: Sequence[Coverage], new: Sequence[ParsedFile]) -> None:
-        self._kind, self._stored = kind, stored
-        self._spelt = partial(spelt_alike, key=series_key if kind is Kind.SERIES else name_key)
-        self._readings = [each.reading for each in new]
-        self._names = sorted(set[str]().union(*(each.runs for each in stored)))
-        labels = set[str]().union(*(each.periods for each in stored))
-        if kind is Kind.LOANS:
-            self._frequency = book_frequency(self._readings, labels)
-        if kind is Kind.SERIES:
-            self._dates = self._dates_of_series()
-        if kind is Kind.BALANCE_SHEETS:
-            labels.update(*(each.frame["period"].unique() for each in self._readings))
-            self._is_monthly = any(periods.months_in(label) == 1 for label in labels)
-
-    def applied_to(self, reading: ReadResult) -> ReadResult:
-        if self._kind not in SPELT_ALIKE:
-            return reading
-        column = KEY_COLUMNS[self._kind][0]
-        names = self._spelt(pd.Categorical(reading.frame[column]), self._names)
-        self._names += names.categories.difference(self._names).tolist()
-        reading = replace(reading, frame=reading.frame.assign(**{column: names}))
-        if self._kind is Kind.LOANS:
-            return aligned_book(reading, self._frequency)
-        if self._kind is Kind.SERIES:
-            return aligned_series(reading, self._dates)
-        return replace(reading, frame=_in_months(reading.frame)) if self._is_monthly else reading
-
-    def _dates_of_series(self) -> pd.DataFrame:
-        """Of the series that some new file gives a single value of, which shows no spacing."""
-        frames = [each.frame[["series", "period"]].drop_duplicates() for each in self._readings]
-        lone = (name for rows in frames for name in rows["series"].drop_duplicates(keep=False))
-        wanted = self._spelt(pd.Categorical(pd.array(list(lone), "str")), self._names).categories
-        rows = [(n, day) for each in self._stored for n in wanted for day in each.of_subject(n)]
-        known = pd.DataFrame(rows, columns=["series", "period"]).astype({"period": "datetime64[s]"})
-        return pd.concat([known, *(rows[rows.duplicated("series", keep=False)] for rows in frames)])
+def let_settle(sources: Sequence[SourceFile], seconds: float) -> None:
+    """Wait until the newest file has had `seconds` in which to show that it is still growing."""
+    newest = max(Path(source.path).stat().st_mtime for source in sources)
+    time.sleep(min(seconds, max(0.0, newest + seconds - time.time())))
 
 
-def _in_months(filings: pd.DataFrame) -> pd.DataFrame:
-    """A file of March alone cannot know that it belongs to a monthly collection."""
-    months = {
-        each: periods.containing(periods.last_day(each), 1) for each in filings["period"].unique()
-    }
-    return filings.assign(period=filings["period"].map(months).astype("category"))
+def _is_being_written(source: SourceFile) -> bool:
+    path = Path(source.path)
+    return stamp(path) != source.stamp or _is_open_for_writing(path)
 
 
-def new_files(
-    kind: Kind,
-    parsed: Sequence[ParsedFile],
-    stored: Sequence[Coverage],
-    known_at: datetime,
-    blame: Blame,
-    *,
-    by_hand: bool,
-) -> dict[NewFile, ReadResult]:
-    """The files as the store takes them, with their readings."""
-    conventions, found = DatasetConventions(kind, stored, parsed), {}
-    for each in parsed:
-        with blame(each.path), naming(each.path):
-            reading = conventions.applied_to(each.reading)
-            if kind in DATED_KINDS:
-                _refuse_future(kind, reading.frame, known_at)
-            source, earlier = each.version
-            is_misread = each.version.is_read_otherwise
-            is_renamed = earlier is not None and earlier.place != source.path
-            file = NewFile(
-                kind=kind,
-                source=source,
-                frame=reading.frame,
-                known_at=known_at,
-                lineage=earlier.lineage if earlier else None,
-                is_version_if_alike=by_hand and not is_renamed,
-                replaces=Replaces.ALL
-                if is_misread or kind in LISTS
-                else Replaces.FROM_ITS_FIRST_PERIOD,
-                is_named=reading.named_after_file,
-            )
-            found[file] = reading
-    return found
+def _is_open_for_writing(path: Path) -> bool:
+    """Whether a copy has stalled. Linux refuses a read lease on a file that has a writer."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
 
-
-def _refuse_future(kind: Kind, frame: pd.DataFrame, known_at: datetime) -> None:
-    subject, column = KEY_COLUMNS[kind]
-    if frame.empty:
-        return
-    if pd.api.types.is_datetime64_any_dtype(frame[column]):
-        last = frame[column].max()
-        label = f"{last:%Y-%m-%d}"
-    else:
-        last = label = max(frame[column].unique(), key=periods.first_day)
-    if periods.first_day(label) > known_at.date():
-        name = frame.loc[frame[column] == last, subject].iloc[0]
-        whose = "a row" if kind in CONFIDENTIAL else name
-        raise InputError(
-            f"{whose} is dated {label}, which had not begun on {known_at:%Y-%m-%d}, the day on "
-            "which this file is known. Correct the date, or leave the row out."
-        )
-
-
-def agreeing(
-    kind: Kind, files: Sequence[NewFile], known: InForce, beside: set[int], blame: Blame
-) -> list[NewFile]:
-    """The files that neither contradict another new one, nor repeat the loans of one beside it."""
-    faults = (
-        _copies(files, known, beside) if PACKINGS[kind].adds_up else _contradictions(kind, files)
-    )
-    refused: set[str] = set()
-    for paths, message in faults:
-        refused.update(paths)
-        with blame(*paths):
-            raise InputError(message)
-    return [file for file in files if file.source.path not in refused]
-
-
-Fault = tuple[Sequence[str], str]  # the new files at fault, and why
-
-
-def _contradictions(kind: Kind, files: Sequence[NewFile]) -> Iterator[Fault]:
-    """Of files that come together, nothing tells which is the revision."""
-    spans = sorted(file.stated.span for file in files)
-    if all(last < first for (_, last), (first, _) in pairwise(spans)):
-        return
-    rows = concatenated([each.frame.assign(file=np.int32(n)) for n, each in enumerate(files)])
-    keys = [name for name in (*KEY_COLUMNS[kind], "known_from") if name in rows]
-    rows = rows[rows.duplicated(keys, keep=False)]
-    first = rows.groupby(keys, observed=True, dropna=False).transform("first")
-    if PACKINGS[kind].layered:
-        disputed = prices.differ(rows, first)
-    else:
-        values = first.columns.difference(["file", "name", "source"])
-        disputed = ((rows[values] != first[values]) & rows[values].notna()).any(axis="columns")
-    # Every file that speaks of a disputed key is party to the dispute.
-    parties = rows.assign(first=first["file"]).merge(rows.loc[disputed, keys].drop_duplicates())
-    pairs = parties[parties["file"] != parties["first"]].drop_duplicates(["first", "file"])
-    for _, pair in pairs.iterrows():
-        paths = [files[pair[name]].source.path for name in ("first", "file")]
-        key = " ".join(str(pair[name]).removesuffix(" 00:00:00") for name in KEY_COLUMNS[kind])
-        what = "one entity" if kind in CONFIDENTIAL else key
-        names = " and ".join(paths)
-        yield paths, f"{names} give different values for {what}. Neither was loaded: remove one."
-
-
-def _copies(files: Sequence[NewFile], known: InForce, beside: set[int]) -> Iterator[Fault]:
-    """A correction saved beside its original would be added to it, and double the book."""
-    new = {file.source.path: file for file in files}
-    staying = beside - {file.lineage for file in files}
-    old = [each for each in known.statements.counting(known.moment) if each.lineage in staying]
-    pairs: list[Mapping[str, Sequence[Observation]]] = [
-        {file.source.path: list(file.observations.values()) for file in pair}
-        for pair in combinations(files, 2)
-        if pair[0].stated.meets(pair[1].stated)
-    ]
-    pairs += [
-        {path: list(file.observations.values()), other.path: known.stated_by(other)}
-        for path, file in new.items()
-        for other in old
-        if other.first_period <= file.stated.span[1] and file.stated.span[0] <= other.last_period
-        if file.stated.meets(other.stated)
-    ]
-    for pair in pairs:
-        lent = {path: [each for each in books if each.detail] for path, books in pair.items()}
+    with path.open("rb") as file:
         try:
-            refuse_copied_loans({path: PACKINGS[Kind.LOANS].unpack(lent[path]) for path in lent})
-        except InputError as error:
-            yield [path for path in pair if path in new], str(error)
+            # A writer who comes during the lease would signal SIGIO, which kills. This is ignored.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        except BlockingIOError:
+            return _is_on_a_local_disk(path)
+        except OSError:  # another user's file, or a file system without leases
+            return False
+    return False
+
+
+def _is_on_a_local_disk(path: Path) -> bool:
+    # NFS and SMB refuse leases with the same error, writer or none. They have no block device.
+    return os.major(path.stat().st_dev) != 0

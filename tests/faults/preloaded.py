@@ -16,7 +16,7 @@ for module in (
     "monitor.charts.alerts",
     "monitor.cli.main",
     "monitor.engine.computing",
-    "monitor.ingest.parsing",
+    "monitor.ingest.checking",
     "monitor.ingest.slips",
     "monitor.refresh",
     "monitor.store.backup",

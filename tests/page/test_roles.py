@@ -14,7 +14,7 @@ from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport
 from monitor.core.users import Role, User
 from monitor.errors import MonitorError
-from monitor.ingest.loading import Loader
+from monitor.ingest.decisions import Decisions
 from monitor.page.access import user_of
 from monitor.settings.service import PageSettings
 from monitor.store.backup import back_up_as
@@ -56,8 +56,10 @@ def test_settings_give_the_roles(settings, name, roles):
 def test_every_action_refuses_a_user_without_its_role_and_changes_nothing(
     book, home, database, settings, monitor
 ):
-    def loader(user):
-        return Loader(database=database, settings=settings, report=JobReport(), now=now, user=user)
+    def decisions(user):
+        return Decisions(
+            database=database, settings=settings, report=JobReport(), now=now, user=user
+        )
 
     now, choices = utc_now(), editions.DraftChoices(is_masked=False, sections=[])
     ann = User("Ann", "page", frozenset(Role))
@@ -68,9 +70,9 @@ def test_every_action_refuses_a_user_without_its_role_and_changes_nothing(
         (ANALYST, lambda user: editions.draft(database, settings, choices, user, now)),
         (ANALYST, lambda user: editions.discard(database, draft, user, now)),
         (APPROVER, lambda user: editions.approve(database, settings, draft, user, now)),
-        (OPERATOR, lambda user: loader(user).retract([1])),
-        (OPERATOR, lambda user: loader(user).retire(None, "d")),
-        (OPERATOR, lambda user: loader(user).rename(None, "d", "e")),
+        (OPERATOR, lambda user: decisions(user).retract([1])),
+        (OPERATOR, lambda user: decisions(user).retire(None, "d")),
+        (OPERATOR, lambda user: decisions(user).rename(None, "d", "e")),
         (OPERATOR, lambda user: back_up_as(user, database, home / "backup.zip")),
     ]
     rows, log = every_row(), listed(monitor, "log")

@@ -10,6 +10,7 @@ import pytest
 
 from monitor.core.jobs import JobReport
 from monitor.ingest import parsing, slips
+from monitor.ingest.decisions import Decisions
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.loading import Loader
 from monitor.kinds import COMPANIONS, Kind
@@ -158,7 +159,7 @@ class History:
     def rename_dataset(self):
         """Its files go on coming under the first name."""
         if self.sort.kind in COMPANIONS:
-            self.loader().rename(None, self.dataset, name := self.dataset + "d")
+            self.decisions().rename(None, self.dataset, name := self.dataset + "d")
             self.dataset = name
 
     def remove(self):
@@ -170,19 +171,19 @@ class History:
         with self.database.reading() as connection:
             holds = loads.holds(connection)
         if holds:
-            self.loader().accept(load_id := self.random.choice(holds).load_id)
+            self.decisions().accept(load_id := self.random.choice(holds).load_id)
             self.versions[load_id].accepted = self.today
 
     def retract(self):
         load_id, version = self.random.choice(list(self.versions.items()))
         if version.retracted > self.today:
-            self.loader().retract([load_id])
+            self.decisions().retract([load_id])
             version.retracted = self.today
 
     def restore(self):
         """From a backup, after retracting all that there is."""
         backup.back_up(self.database, path := self.folder.with_suffix(".backup"), replace=True)
-        self.loader().retract([n for n, each in self.versions.items() if each.retracted == inf])
+        self.decisions().retract([n for n, each in self.versions.items() if each.retracted == inf])
         with backup.unpacked(path, self.folder.parent) as copy:
             backup.overwrite(copy, self.database)
 
@@ -237,6 +238,14 @@ class History:
         if self.sort.kind is Kind.SERIES:
             return row.subject, str(pd.Period(row.period).start_time.date())
         return row.subject, row.period[:4] if self.sort.kind is Kind.PRICES else row.period
+
+    def decisions(self):
+        return Decisions(
+            database=self.database,
+            settings=self.settings,
+            report=JobReport(),
+            now=moment(self.today),
+        )
 
     def loader(self, known_at=None):
         return Loader(

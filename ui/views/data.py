@@ -14,7 +14,7 @@ from monitor.core.exporting import as_csv
 from monitor.core.jobs import JobReport
 from monitor.core.users import Action, Role, User
 from monitor.errors import MonitorError
-from monitor.ingest.loading import Loader
+from monitor.ingest.decisions import Decisions
 from monitor.overview.board import data_dates
 from monitor.overview.markup import counted, render
 from monitor.store import backup
@@ -42,14 +42,14 @@ def show_lines(heading: str, lines: Sequence[str]) -> None:
         st.html(Markup('<b>{}</b><ul class="lines">{}</ul>').format(heading, items))
 
 
-def decide(action: Action, user: User, question: str, act: Callable[[Loader], None]) -> None:
+def decide(action: Action, user: User, question: str, act: Callable[[Decisions], None]) -> None:
     """Ask first, then act and draw the view again with what was done."""
 
     def carry_out() -> None:
         report = JobReport()
         with nullcontext() if action is Action.RETRACT else database.lock(REFRESH_LOCK):
             act(
-                Loader(
+                Decisions(
                     database=database, settings=settings, report=report, now=utc_now(), user=user
                 )
             )
@@ -157,10 +157,10 @@ def show_load(load: Load) -> None:
     named = f"load {load.id}, {title(load.kind, load.dataset)}"
     if accepts:
         question = f"Put the {counted(len(held), 'held row')} of {named}, in force?"
-        decide(Action.ACCEPT, user, question, lambda loader: loader.accept(load.id))
+        decide(Action.ACCEPT, user, question, lambda decisions: decisions.accept(load.id))
     elif retracts:
         question = f"Retract {named}? That undoes {', '.join(only) or load.file_names}."
-        decide(Action.RETRACT, user, question, lambda loader: loader.retract([load.id], only))
+        decide(Action.RETRACT, user, question, lambda decisions: decisions.retract([load.id], only))
 
 
 def show_datasets() -> None:
@@ -193,17 +193,19 @@ def show_datasets() -> None:
             retires = not chosen.retired_at and st.form_submit_button("Retire")
     kind, old = chosen.kind, chosen.name
 
-    def rename(loader: Loader) -> None:
-        loader.rename(kind, old, name)
+    def rename(decisions: Decisions) -> None:
+        decisions.rename(kind, old, name)
         st.query_params["chosen"] = str(chosen._replace(name=name))  # or the picker would jump
 
     if renames:
         decide(Action.RENAME, user, f"Rename {chosen} to “{name}”, in its past too?", rename)
     elif resumes:
-        decide(Action.RESUME, user, f"Resume {chosen}?", lambda loader: loader.resume(kind, old))
+        decide(
+            Action.RESUME, user, f"Resume {chosen}?", lambda decisions: decisions.resume(kind, old)
+        )
     elif retires:
         question = f"Retire {chosen}? It leaves the views and the briefing, and its alerts end."
-        decide(Action.RETIRE, user, question, lambda loader: loader.retire(kind, old))
+        decide(Action.RETIRE, user, question, lambda decisions: decisions.retire(kind, old))
 
 
 def show_backups() -> None:

@@ -1,9 +1,14 @@
-"""Files that the first release loaded. It kept neither what each stated, nor further items."""
+"""Migrating the files that the first release loaded, one dataset at a time.
+
+That release kept neither what each file stated, nor further items. Both are read from the files,
+so this runs when the dataset is next loaded or retracted from, and not with the schema's versions.
+"""
 
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -14,14 +19,62 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
+from monitor.core.jobs import JobReport, step
+from monitor.errors import InputError
+from monitor.ingest import checking, parsing
+from monitor.ingest.inbox import NewVersion, is_unchanged, stamp
 from monitor.kinds import Kind
+from monitor.settings import Settings
 from monitor.store import recording
 from monitor.store.coverage import Coverage
+from monitor.store.loads import SourceFile, loaded_files, present, title
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS
 from monitor.store.recording import NewFile, NewLoad, Receipt, Replaces
 from monitor.store.schema import files, loads, observations
 from monitor.store.statements import Statement, Statements, vintage_subject
+
+
+def migrate(
+    connection: sa.Connection,
+    kind: Kind,
+    dataset: str,
+    settings: Settings,
+    report: JobReport,
+    now: datetime,
+) -> None:
+    """Read once more the files that the first release loaded, if they are still there."""
+
+    @contextmanager
+    def excuse(*_: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            report.note(f"{error} It was loaded before, and what it gave then stays.")
+
+    loaded = loaded_files(connection, (kind, dataset))[kind, dataset]
+    if not any(file.is_of_first_release for file in loaded):
+        return
+    latest = {file.lineage: file for file in loaded}.values()
+    unchanged = {file.place: file for file in latest if is_unchanged(file)}
+    versions = [
+        NewVersion(
+            SourceFile(path=at, sha256=file.sha256, stamp=stamp(Path(at)), options=file.options),
+            file,
+        )
+        for at, file in unchanged.items()
+    ]
+    name, now = title(kind, dataset), present(connection, now)
+    with step(f"Reading {name} again"):
+        adoption = Adoption(connection, kind, dataset)
+        parsed = parsing.read_files(kind, versions, settings, excuse, quoting=False, files={})
+        stored = [adoption.stored] if kind in checking.SPELT_ALIKE else []
+        read = checking.conform(kind, parsed, stored, now, excuse, by_hand=False)
+        for file in read:
+            file.known_at = unchanged[file.source.path].known_at
+        receipt = adoption.adopt({unchanged[file.source.path].id: file for file in read}, now)
+    if receipt:
+        report.did(f"Read {name} again, for what is newly kept: {receipt.tally}.")
 
 
 class Adoption:
@@ -60,10 +113,10 @@ class Adoption:
                 inferred = self._inferred(row, [file.stated for file in known.values()])
                 recording.update_files(self.connection, [row.id], **inferred)
         statements = Statements(self.connection, self.kind, self.dataset).all[::-1]
-        present = {each: read_again[each.id] for each in statements if each.id in read_again}
+        at_hand = {each: read_again[each.id] for each in statements if each.id in read_again}
         if PACKINGS[self.kind].adds_up:
-            _keep_parts(present)
-        return self._completed(present, now)
+            _keep_parts(at_hand)
+        return self._completed(at_hand, now)
 
     def _inferred(self, row: Any, others: Sequence[Coverage]) -> dict[str, Any]:
         """A file is taken to have stated all of its load that no other file accounts for."""
@@ -102,12 +155,12 @@ class Adoption:
             by_load[row[0]].append((row[1], Observation._make(row[2:])))
         return by_load
 
-    def _completed(self, present: Mapping[Statement, NewFile], now: datetime) -> Receipt | None:
+    def _completed(self, at_hand: Mapping[Statement, NewFile], now: datetime) -> Receipt | None:
         again = [
             replace(
                 file, frame=frame, lineage=each.lineage, replaces=Replaces.NOTHING, known_at=now
             )
-            for each, file in present.items()
+            for each, file in at_hand.items()
             if len(frame := self._further(each, file.frame))
         ]
         if not again:
@@ -145,16 +198,16 @@ class Adoption:
         )
 
 
-def _keep_parts(present: Mapping[Statement, NewFile]) -> None:
+def _keep_parts(at_hand: Mapping[Statement, NewFile]) -> None:
     """Files of one folder, or of one load, were added up. Only the sums are stored."""
-    for statement, file in present.items():
+    for statement, file in at_hand.items():
         folder = _inbox_folder(statement)
         beside = {
             other.lineage
-            for other in present
+            for other in at_hand
             if other.load_id == statement.load_id or (folder and folder == _inbox_folder(other))
         }
-        shared = recording.share_books(statement, present, beside)
+        shared = recording.share_books(statement, at_hand, beside)
         recording.keep_aside(statement, [("", file.observations[key]) for key in shared])
 
 
