@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 import sqlalchemy as sa
 
@@ -128,15 +128,15 @@ class _Evaluator:
                 if key in self.checkpoints:
                     reached[key] = self.checkpoints[key]
                 with crashes.catch(f"Rule {rule.name} on {run.dataset}"):
-                    reached[key] = self._on_run(rule, run, by_rule[rule.name])
+                    reached[key] = self._evaluate_run(rule, run, by_rule[rule.name])
             with crashes.catch(f"Rule {rule.name}"):
                 if rule.series:
                     key = rule.name, rule.analysis, SERIES_POOL
                     if key in self.checkpoints:
                         reached[key] = self.checkpoints[key]
-                    reached[key] = self._on_series(rule, by_rule[rule.name])
+                    reached[key] = self._evaluate_series(rule, by_rule[rule.name])
                 elif rule.indicator in (OVERDUE, HELD, IDLE, FAILURES):
-                    self._on_check(rule, by_rule[rule.name], crashes.problems)
+                    self._evaluate_check(rule, by_rule[rule.name], crashes.problems)
         if reached != self.checkpoints:
             self.changes.checkpoints = list(reached.values())
         return self.changes
@@ -163,65 +163,71 @@ class _Evaluator:
 
     # Rules on a run's indicators
 
-    def _on_run(self, rule: Rule, run: Run, episodes: list[Episode]) -> Checkpoint:
+    def _evaluate_run(self, rule: Rule, run: Run, episodes: list[Episode]) -> Checkpoint:
         key = rule.name, run.analysis, run.dataset
         last = self.checkpoints.get(key)
         reached = Checkpoint(*key, rule.digest, self.book.defaults_digest, run.id)
         if reached == last:
             return reached
         before = self._run(last.run_id) if last and last.run_id else self._run_before(run)
-        is_upgrade = self._is_upgrade(last, before, run)
-        evaluation = RuleEvaluation(
-            rule=rule,
-            dataset=run.dataset,
-            # A back-dated run's alerts are dated with it, so that `--as-of` finds them.
-            moment=self.now if run in self._evaluated.values() else run.known_at,
-            run_id=run.id,
-            otherwise=Cause.SETTINGS_OR_CODE
-            if is_upgrade
-            else self._cause(rule, last, before, run),
+        # A back-dated run's alerts are dated with it, so that `--as-of` finds them.
+        moment = self.now if run in self._evaluated.values() else run.known_at
+        blaming = partial(
+            RuleEvaluation, rule=rule, dataset=run.dataset, moment=moment, run_id=run.id
         )
-        if is_upgrade and before and (before.analysis != run.analysis or not before.data_through):
-            self.changes.not_new |= {key[1:]} if run.data_through else set()
-        own = [each for each in episodes if each.dataset == run.dataset]
+        episodes = [episode for episode in episodes if episode.dataset == run.dataset]
+        if before and self._has_new_software(last, before, run):
+            self._take_baseline(blaming(otherwise=Cause.SETTINGS_OR_CODE), before, run, episodes)
+            return reached
+        evaluation = blaming(otherwise=self._cause(rule, last, before, run))
         if rule.indicator != REVISION:
-            self._advance(evaluation, before, run, own, is_upgrade)
-        elif before and not is_upgrade and before.input_version != run.input_version:
-            self._revised(evaluation, before, run, own)
+            self.changes.add(self._advance(evaluation, before, run, episodes), _never_sent(rule))
+        elif before and before.input_version != run.input_version:
+            self._alert_on_revisions(evaluation, before, run, episodes)
         return reached
 
-    def _advance(
-        self,
-        evaluation: RuleEvaluation,
-        before: Run | None,
-        run: Run,
-        episodes: list[Episode],
-        is_upgrade: bool,
+    def _take_baseline(
+        self, evaluation: RuleEvaluation, before: Run, run: Run, episodes: list[Episode]
     ) -> None:
-        rule, earlier = evaluation.rule, None
-        has_new_periods = before and (run.data_through or "") > (before.data_through or "")
-        # After an upgrade a series may reach further than it did, though the data does not.
-        if before and before != run and (has_new_periods or not is_upgrade):
-            earlier = RuleSeries.of_run(rule, self.database, before)
-        latest = RuleSeries.of_run(rule, self.database, run)
-        changed = evaluation.advance(earlier, latest, episodes)
-        # An episode that was revised away keeps the parts and record of the run that raised it.
-        changed = [
-            self._explained(each, rule) if each.run_id == run.id else each for each in changed
-        ]
-        is_event = indicator_of(rule.indicator).is_event
-        not_sent = _ENDED if is_event else ()
-        firing = {each.id for each in episodes if each.state == "firing"}
-        for each in changed:
-            if each.id in firing:
-                is_news = each.state == "firing" or (has_new_periods and each.run_id == run.id)
+        """Store a rule's alerts as new software sees them, and send only what new periods did."""
+        if run.data_through and (before.analysis != run.analysis or not before.data_through):
+            self.changes.not_new.add((run.analysis, run.dataset))
+        if evaluation.rule.indicator == REVISION:
+            return
+        # A series may now reach further than it did, though the data does not.
+        has_new_periods = (run.data_through or "") > (before.data_through or "")
+        firing = {episode.id for episode in episodes if episode.state == "firing"}
+        for episode in self._advance(
+            evaluation, before if has_new_periods else None, run, episodes
+        ):
+            if episode.id in firing:
+                is_news = episode.state == "firing" or (
+                    has_new_periods and episode.run_id == run.id
+                )
             else:
-                is_news = each.cause == Cause.NEW_DATA
-            if is_event and each.ending:
-                each = replace(each, ending=NO_LONGER_NEWS)
-            self.changes.add([each], _ALL_NEWS if is_upgrade and not is_news else not_sent)
+                is_news = episode.cause == Cause.NEW_DATA
+            self.changes.add([episode], _never_sent(evaluation.rule) if is_news else _ALL_NEWS)
 
-    def _explained(self, episode: Episode, rule: Rule) -> Episode:
+    def _advance(
+        self, evaluation: RuleEvaluation, before: Run | None, run: Run, episodes: list[Episode]
+    ) -> list[Episode]:
+        """The episodes that began, changed or ended between two runs."""
+        rule, changed = evaluation.rule, []
+        earlier = (
+            RuleSeries.of_run(rule, self.database, before) if before and before != run else None
+        )
+        latest = RuleSeries.of_run(rule, self.database, run)
+        for episode in evaluation.advance(earlier, latest, episodes):
+            # An episode that was revised away keeps the parts and record of the run that raised it.
+            if episode.run_id == run.id:
+                episode = self._explain(episode, rule)
+            if episode.ending and indicator_of(rule.indicator).is_event:
+                episode = replace(episode, ending=NO_LONGER_NEWS)
+            changed.append(episode)
+        return changed
+
+    def _explain(self, episode: Episode, rule: Rule) -> Episode:
+        """Add the banks or drivers behind an episode, and its rule's track record."""
         parts = (
             part
             for name in rule.behind
@@ -232,13 +238,13 @@ class _Evaluator:
         record = worth_of(self.connection, rule, episode.dataset)
         return replace(episode, behind=tuple(parts), record=record)
 
-    def _revised(
+    def _alert_on_revisions(
         self, evaluation: RuleEvaluation, before: Run, run: Run, episodes: list[Episode]
     ) -> None:
-        """A revision is an event. Its alert lasts until the dataset's next inputs."""
+        """Raise alerts on what a run revised, and end those on the revisions of the run before."""
         results = list(_beyond(evaluation.rule, checks.revisions(self.database, before, run)))
-        own = (each for each in episodes if _analysis_of(each) == run.analysis)
-        ended = (each.resolved(_ALL_CLEAR[REVISION], evaluation.moment) for each in own)
+        earlier = (episode for episode in episodes if _analysis_of(episode) == run.analysis)
+        ended = (episode.resolved(_ALL_CLEAR[REVISION], evaluation.moment) for episode in earlier)
         self.changes.add(ended, _ENDED)
         cause = evaluation.otherwise
         self.changes.add(evaluation.fired(each.subject, each.point, cause) for each in results)
@@ -255,14 +261,13 @@ class _Evaluator:
 
     def _run_before(self, run: Run) -> Run | None:
         """How far the data had been seen, for a rule or an analysis that is new to it."""
-        if own := self._evaluated.get((run.analysis, run.dataset)):
-            return own
+        if evaluated := self._evaluated.get((run.analysis, run.dataset)):
+            return evaluated
         others = (each for each in self._evaluated.values() if input_of(each) == input_of(run))
         return next(others, None) if self.has_new_defaults else None
 
-    def _is_upgrade(self, last: Checkpoint | None, before: Run | None, run: Run) -> bool:
-        if before is None:
-            return False
+    def _has_new_software(self, last: Checkpoint | None, before: Run, run: Run) -> bool:
+        """Whether the default rules, the analysis or the readers have changed between two runs."""
         if last.defaults_digest != self.book.defaults_digest if last else self.has_new_defaults:
             return True
         return before.code_version != run.code_version or (
@@ -287,7 +292,7 @@ class _Evaluator:
         return Cause.NEW_DATA if self._gains[before.id, run.id] else Cause.REVISED_DATA
 
     def _only_gained(self, before: Run, run: Run) -> bool:
-        """A driver or a list of failures that arrives later moves the past, and revises nothing."""
+        """Whether inputs were only added. A late driver moves the past, and revises nothing."""
         scopes = scope_of(before), scope_of(run)
         kinds = scopes[1].kinds
         if kinds[0] is not Kind.SERIES:  # too large to compare row by row, so by its version
@@ -306,7 +311,7 @@ class _Evaluator:
 
     # Rules on a loaded series
 
-    def _on_series(self, rule: Rule, episodes: list[Episode]) -> Checkpoint:
+    def _evaluate_series(self, rule: Rule, episodes: list[Episode]) -> Checkpoint:
         key = rule.name, rule.analysis, SERIES_POOL
         scope, last = series_scope(self.connection, rule, self.now), self.checkpoints.get(key)
         version = scope.version(self.connection)
@@ -324,13 +329,13 @@ class _Evaluator:
             )
             before = RuleSeries({}, through) if is_same_rule else None
             changed = evaluation.advance(before, series, episodes)
-            self.changes.add([self._explained(each, rule) for each in changed])
+            self.changes.add([self._explain(episode, rule) for episode in changed])
             reached = reached._replace(data_through=series.data_through)
         return reached
 
     # The monitor's checks of itself
 
-    def _on_check(self, rule: Rule, episodes: list[Episode], crashes: list[Note]) -> None:
+    def _evaluate_check(self, rule: Rule, episodes: list[Episode], crashes: list[Note]) -> None:
         today = self.now.date()
         results: Iterable[CheckResult]
         if rule.indicator == OVERDUE:
@@ -347,27 +352,33 @@ class _Evaluator:
         changed = []
         for dataset, subject, point in _beyond(rule, results):
             evaluation = RuleEvaluation(rule=rule, dataset=dataset, moment=self.now)
-            found = evaluation.fired(subject, point, OWN_CHECKS)
+            fired = evaluation.fired(subject, point, OWN_CHECKS)
             if (episode := still_open.pop((dataset, subject), None)) is None:
-                changed.append(found)
-            elif (episode.reading, episode.severity) != (found.reading, found.severity):
-                self.changes.add([continued(episode, found)])
+                changed.append(fired)
+            elif (episode.reading, episode.severity) != (fired.reading, fired.severity):
+                self.changes.add([continued(episode, fired)])
         all_clear = _ALL_CLEAR[rule.indicator]
         changed += [each.resolved(all_clear, self.now) for each in still_open.values()]
-        for each in changed:
-            is_upgrade = rule.indicator == OVERDUE and self._deadline_has_moved(each)
-            self.changes.add([each], _ALL_NEWS if is_upgrade else ())
+        for episode in changed:
+            self.changes.add([episode], _ALL_NEWS if self._deadline_has_moved(episode) else ())
 
-    def _deadline_has_moved(self, overdue: Episode) -> bool:
+    def _deadline_has_moved(self, episode: Episode) -> bool:
         """Whether new code, and not the data or the date, began or ended an overdue alert."""
-        run = self.published.runs[overdue.subject, overdue.dataset]
+        if episode.indicator != OVERDUE:
+            return False
+        run = self.published.runs[episode.subject, episode.dataset]
         before = self._run_before(run)
         if before is None or before.code_version == run.code_version:
             return False
         if before.data_through not in (None, run.data_through):
             return False
-        was_overdue, is_firing = before.is_overdue(self.now.date()), overdue.state == "firing"
+        was_overdue, is_firing = before.is_overdue(self.now.date()), episode.state == "firing"
         return not (was_overdue and is_firing and before.analysis == run.analysis)
+
+
+def _never_sent(rule: Rule) -> tuple[News, ...]:
+    """The news of a rule's alerts that nobody is told: an event cannot be over."""
+    return _ENDED if indicator_of(rule.indicator).is_event else ()
 
 
 def _analysis_of(episode: Episode) -> str | None:
@@ -378,7 +389,7 @@ def _analysis_of(episode: Episode) -> str | None:
 
 
 def _beyond(rule: Rule, results: Iterable[CheckResult]) -> Iterator[CheckResult]:
-    for each in results:
-        is_beyond = rule.crossed(each.point.value) is not None
-        if is_beyond and rule.applies_to(each.dataset, each.subject):
-            yield each
+    for result in results:
+        is_beyond = rule.crossed(result.point.value) is not None
+        if is_beyond and rule.applies_to(result.dataset, result.subject):
+            yield result

@@ -339,10 +339,6 @@ class TrackRecord(Frozen):
     p_value: float
 
     @property
-    def beats_chance(self) -> bool:
-        return self.p_value < SIGNIFICANCE
-
-    @property
     def verdict(self) -> str:
         return verdict(self.events, self.hits, self.by_chance, self.p_value)
 

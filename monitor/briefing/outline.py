@@ -36,7 +36,8 @@ from monitor.charts.vulnerability import HOW_TO_COMPARE
 from monitor.core.names import name_key
 from monitor.engine.diff import Explanation
 from monitor.errors import MonitorError
-from monitor.overview import board, changes
+from monitor.overview import changes
+from monitor.overview.board import Board, data_dates
 from monitor.overview.headlines import Worry
 from monitor.overview.messages import OVERDUE, alert_groups, alert_line, listed
 
@@ -108,8 +109,7 @@ def long_date(day: date) -> str:
 
 
 def _readings(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block]:
-    overview = briefing.overview
-    shown = board.board_rows(overview, specialist=specialist)
+    board = Board.of(briefing.overview, specialist=specialist)
     rows = [
         (
             row.worry,
@@ -117,17 +117,16 @@ def _readings(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block
             with_state(f"{row.reading.run.dataset}\n{row.reading.latest.period}", row.state),
             f"{row.reading.level}\n{row.move}".strip(),
         )
-        for row in shown
+        for row in board.rows
     ]
-    if not specialist:
-        rows += [
-            ("not judged", registry.analysis(each.analysis).title, each.dataset or "", each.state)
-            for each in board.unread(overview)
-        ]
+    rows += [
+        ("not judged", registry.analysis(data.analysis).title, data.dataset or "", data.state)
+        for data in board.unread
+    ]
     columns = [("Worry", 1.2), ("Headline", 6), ("Data", 1.8), ("Level and change", 2, True)]
     if rows:
-        html = board.board(overview, briefing.day, specialist=specialist)
-        yield TableBlock(columns_of(columns), rows, [row.shade for row in shown], html)
+        shades = [row.shade for row in board.rows]
+        yield TableBlock(columns_of(columns), rows, shades, board.html(briefing.day))
 
 
 def _large_banks(briefing: Briefing) -> Iterator[Block]:
@@ -269,7 +268,7 @@ def numbered(exhibits: Sequence[Exhibit]) -> Iterator[tuple[int, Exhibit]]:
 
 
 def _data(briefing: Briefing) -> Iterator[Block]:
-    dates = board.data_dates(briefing.published, briefing.day)
+    dates = data_dates(briefing.published, briefing.day)
     rows = [
         (f"{title}\n{dataset}", state, through or "", str(due or ""), f"{run}\n{known_at.date()}")
         for title, dataset, state, through, due, run, known_at, _ in dates.rows

@@ -133,7 +133,7 @@ def _for_programs(overview: Overview) -> dict[str, Any]:
 
 
 def _for_people(overview: Overview, *, specialist: bool) -> Records:
-    from monitor.overview.board import board_rows
+    from monitor.overview.board import Board
 
     return [
         {
@@ -145,7 +145,7 @@ def _for_people(overview: Overview, *, specialist: bool) -> Records:
             # The sign stands for the arrow, which not every terminal has.
             "change": row.move.lstrip("▲▼ "),
         }
-        for row in board_rows(overview, specialist=specialist)
+        for row in Board.of(overview, specialist=specialist).rows
     ]
 
 

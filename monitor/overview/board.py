@@ -141,47 +141,52 @@ class BoardRow:
         return "" if percentile is None else f"{ordinal(percentile)} percentile of its past"
 
 
-def board_rows(overview: Overview, *, specialist: bool = False) -> list[BoardRow]:
-    shown = overview.by_importance(specialist=specialist)
-    return [BoardRow(each, overview.state_of(each)) for each in shown]
+@dataclass(frozen=True)
+class Board:
+    """The headlines, what matters most first, and the datasets that have none."""
 
+    rows: Sequence[BoardRow]
+    unread: Sequence[Freshness]
+    specialist: bool
 
-def unread(overview: Overview) -> list[Freshness]:
-    """The datasets that have no headline at all."""
-    read = {each.run.id for each in overview.readings}
-    return [each for each in overview.freshness if each.run and each.run not in read]
+    @classmethod
+    def of(
+        cls, overview: Overview, *, specialist: bool = False, with_state: bool = True
+    ) -> "Board":
+        """The board of an overview.
 
+        Args:
+            overview: The headlines and the state of their data.
+            specialist: Show the papers' own measures in place of the plain headlines.
+            with_state: Also show the headlines that make up the state of the system.
+        """
+        rows = [
+            BoardRow(reading, overview.state_of(reading))
+            for reading in overview.by_importance(specialist=specialist)
+            if with_state or not reading.headline.spread
+        ]
+        read = {reading.run.id for reading in overview.readings}
+        unread = [data for data in overview.freshness if data.run and data.run not in read]
+        return cls(rows, [] if specialist else unread, specialist)
 
-def board(
-    overview: Overview,
-    today: date,
-    link: Callable[[HeadlineStatus], str] | None = None,
-    *,
-    specialist: bool = False,
-    with_state: bool = True,
-) -> Markup:
-    """HTML for `board.css`, what matters most first. A dataset with no headline keeps a row.
+    def html(self, today: date, link: Callable[[HeadlineStatus], str] | None = None) -> Markup:
+        """HTML for `board.css`.
 
-    Args:
-        overview: The headlines and the state of their data.
-        today: Where the strips end, so that stale data falls short.
-        link: On the page, the address of a headline's view.
-        specialist: Show the papers' own measures in place of the plain headlines.
-        with_state: Also show the headlines that make up the state of the system.
-    """
-    rows = board_rows(overview, specialist=specialist)
-    rows = [row for row in rows if with_state or not row.reading.headline.spread]
-    span = YearSpan.of([row.reading for row in rows], today)
-    return render(
-        "overview/board.html",
-        rows=[(row, cells(row.reading, span)) for row in rows],
-        missing=[] if specialist else unread(overview),
-        span=span,
-        link=link,
-        line_path=line_path,
-        specialist=specialist,
-        how_to_read=HOW_TO_READ,
-    )
+        Args:
+            today: Where the strips end, so that stale data falls short.
+            link: On the page, the address of a headline's view.
+        """
+        span = YearSpan.of([row.reading for row in self.rows], today)
+        return render(
+            "overview/board.html",
+            rows=[(row, cells(row.reading, span)) for row in self.rows],
+            missing=self.unread,
+            span=span,
+            link=link,
+            line_path=line_path,
+            specialist=self.specialist,
+            how_to_read=HOW_TO_READ,
+        )
 
 
 def histories(readings: Sequence[HeadlineStatus]) -> ExportTable:

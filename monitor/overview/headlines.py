@@ -333,11 +333,6 @@ class HeadlineStatus:
         return cache(partial(Evidence.of, published=self.published, run=self.run))
 
     @cached_property
-    def score_percentiles(self) -> list[float | None]:
-        """For each of `history`, the per cent of earlier periods that were less worrying."""
-        return self._ranked(self._scores)
-
-    @cached_property
     def _scores(self) -> list[float | None]:
         if (scale := self.headline.worry) is None:
             return [None] * len(self.history)

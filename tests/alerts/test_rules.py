@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.alerts.episodes import STOPPED, RuleEvaluation, RuleSeries
-from monitor.alerts.rules import Rule, best_record, indicator_of, rulebook
+from monitor.alerts.rules import SIGNIFICANCE, Rule, best_record, indicator_of, rulebook
 from monitor.analyses import registry
 from monitor.errors import SettingsError
 from monitor.settings import load_settings
@@ -46,7 +46,7 @@ def test_a_default_has_a_record_and_warns_only_if_that_beats_chance(book):
         # No public loan book has maturities, and solvency's past holds one period a year.
         unscored = ("loans-more-alike-at-one-maturity", "solvency-large-bank-fails")
         assert bool(record) == (rule.name not in unscored), rule.name
-        if not (record and record.beats_chance):
+        if not (record and record.p_value < SIGNIFICANCE):
             assert (rule.kind, rule.severity) == ("describes", "info"), rule.name
 
 

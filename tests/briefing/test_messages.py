@@ -70,7 +70,7 @@ def said(*readings, **options):
 def test_the_arrow_points_the_way_that_the_value_went(values, direction, shown):
     one = reading("a", values)
     assert one.direction == direction
-    assert f'<span class="move">{shown}</span>' in board.board(overview(one), TODAY)
+    assert f'<span class="move">{shown}</span>' in board.Board.of(overview(one)).html(TODAY)
 
 
 def test_each_question_has_its_place_and_what_is_not_known_follows():
@@ -121,7 +121,7 @@ def test_calm_is_said_only_of_current_data_and_an_unused_analysis_is_no_gap():
     calm, old = reading("a", [USUAL, LOW]), reading("b", [LOW, LOW], last="2015Q1")
     unjudged = reading("c", [LOW], worry=WorryScale())
     assert said(calm)[1].startswith("No build-up shows. Not raised: a share.")
-    assert "market" not in f"{said(calm)}{board.board(overview(calm), TODAY)}".lower()
+    assert "market" not in f"{said(calm)}{board.Board.of(overview(calm)).html(TODAY)}".lower()
     assert said(calm, old)[1].startswith("No build-up shows, as far as is known.")
     assert said(calm, unjudged)[1].startswith("No build-up shows, as far as is known.")
     assert "Not judged: a share (c)." in said(calm, unjudged)[1]
@@ -146,7 +146,7 @@ def test_data_that_another_analysis_has_read_is_not_called_unknown():
 
 def test_held_data_looks_neither_current_nor_calm_but_can_still_worry():
     held = overview(reading("a", [LOW, LOW]), reading("b", [HIGH, HIGH]), held=("a", "b"))
-    assert [(row.worry, row.shade) for row in board.board_rows(held)] == [
+    assert [(row.worry, row.shade) for row in board.Board.of(held).rows] == [
         ("was high", "high"),
         ("was low", "unjudged"),
     ]

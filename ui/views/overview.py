@@ -8,7 +8,7 @@ from monitor import page
 from monitor.alerts.listing import firing_at
 from monitor.core.exporting import as_csv
 from monitor.core.users import Role
-from monitor.overview.board import board, histories
+from monitor.overview.board import Board, histories
 from monitor.overview.headlines import HeadlineStatus, in_order
 from monitor.overview.markup import render
 from monitor.overview.masking import MaskedPublished
@@ -63,7 +63,7 @@ if states := system_states(overview):
     for state in states:
         st.html(state_table(state, today, link))
     page.caption("The other headlines", "", None)
-st.html(board(overview, today, link, with_state=False))
+st.html(Board.of(overview, with_state=False).html(today, link))
 page.download("CSV", lambda: as_csv(histories(overview.readings)), "headlines")
 if groups:
     page.heading("Open alerts")
@@ -79,4 +79,4 @@ if groups:
 if any(each.headline.specialist for each in shown):
     with page.for_specialists(TERMS) as is_open:
         if is_open:
-            st.html(board(overview, today, link, specialist=True))
+            st.html(Board.of(overview, specialist=True).html(today, link))
