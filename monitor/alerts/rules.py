@@ -20,6 +20,7 @@ from monitor.analyses import registry
 from monitor.analyses.contract import Indicator, Unit, default_rules
 from monitor.core.models import Frozen
 from monitor.core.notes import Note
+from monitor.core.words import counted
 from monitor.errors import MonitorError
 from monitor.settings import FILE_NAME, Settings, explained
 from monitor.settings.alerts import Addresses
@@ -123,7 +124,7 @@ class Rule(Frozen):
     def measured(self) -> str:
         """What is compared with the threshold, in words."""
         if self.measure == "change":
-            return f"change over {self.lag} period{'s' if self.lag > 1 else ''}"
+            return f"change over {counted(self.lag, 'period')}"
         if self.measure == "percentile":
             return PERCENTILE
         return OWN_INDICATORS.get(self.indicator, "level")

@@ -16,6 +16,7 @@ from monitor.alerts.rules import (
 )
 from monitor.backtest.scoring import Alarm, Score
 from monitor.core.models import Frozen
+from monitor.core.words import counted
 from monitor.settings.alerts import Event
 from monitor.store.backtests import latest_records
 from monitor.store.database import Database
@@ -105,8 +106,8 @@ def total(records: Sequence[RuleRecord]) -> str:
     )
     better = sum(each.p_value is not None and each.p_value < SIGNIFICANCE for each in scores)
     return (
-        f"In all, the rules had {hits} hit{'s' * (hits != 1)} in {cases} "
-        f"case{'s' * (cases != 1)}, against {sum(each.hits_by_chance for each in scores):.1f} by "
+        f"In all, the rules had {counted(hits, 'hit')} in {counted(cases, 'case')}, "
+        f"against {sum(score.hits_by_chance for score in scores):.1f} by "
         f"chance. Records that are significantly better than chance: {better} of {len(scores)}, "
         "where luck alone gives up to one in twenty."
     )

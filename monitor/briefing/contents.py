@@ -16,11 +16,11 @@ import pandas as pd
 from monitor.alerts.listing import Alert, firing_at
 from monitor.charts.figure import Figure, Results
 from monitor.core.notes import Note, Topic, not_covered, on_topic
+from monitor.core.words import counted
 from monitor.engine.diff import Explanation, explain, last_period
 from monitor.errors import MonitorError
 from monitor.overview.changes import restated_once
 from monitor.overview.headlines import HeadlineStatus, in_order, readings
-from monitor.overview.markup import counted
 from monitor.overview.masking import WithheldError
 from monitor.overview.messages import KeyMessage, Overview
 from monitor.settings import Settings

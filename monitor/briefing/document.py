@@ -15,14 +15,15 @@ from monitor.briefing.contents import Briefing, Exhibit
 from monitor.briefing.follow_up import follow_up_sheets
 from monitor.briefing.masking import masked_briefing
 from monitor.briefing.names import names_in
-from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, long_date, numbered, outline
+from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, numbered, outline
 from monitor.briefing.word import as_docx, stamp_docx
 from monitor.core.exporting import ExportTable, as_workbook
 from monitor.core.jobs import step
+from monitor.core.words import listed, long_date
 from monitor.overview import changes
 from monitor.overview.board import data_dates, histories
 from monitor.overview.markup import render, styles
-from monitor.overview.messages import listed, word_for
+from monitor.overview.messages import word_for
 from monitor.store.editions import names_on_file
 
 FORMATS = {

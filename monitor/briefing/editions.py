@@ -15,9 +15,10 @@ from monitor.alerts.notices import distinct
 from monitor.analyses import registry
 from monitor.briefing.contents import Baseline, gather
 from monitor.briefing.document import FORMATS, as_files, masked, stamped
-from monitor.briefing.outline import SECTIONS, TITLE, long_date
+from monitor.briefing.outline import SECTIONS, TITLE
 from monitor.core import periods
 from monitor.core.users import Action, User
+from monitor.core.words import long_date
 from monitor.engine.planning import behind
 from monitor.errors import MonitorError
 from monitor.settings import Settings

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from monitor.briefing.blocks import Block, HeadingBlock, TableBlock, TextBlock, columns_of
 from monitor.briefing.contents import Briefing
 from monitor.core.exporting import ExportTable
-from monitor.filings.ratios import capitalised
-from monitor.overview.markup import counted
-from monitor.overview.messages import listed
+from monitor.core.words import capitalised, counted, listed, long_date
 from monitor.supervision.directory import FAILED, HELD
 from monitor.supervision.follow_up import LITTLE_CHANGED, NO_NEWS, FollowUp, ReportBack
 from monitor.supervision.reviews import Review
@@ -70,7 +68,7 @@ def _in_a_sentence(report: ReportBack) -> str:
     parts = [f"{count:,} {_VERBS.get(name, name)}" for name, count in report.counts.items()]
     failed = [bank.name for bank in report.banks if bank.outcome == FAILED]
     return (
-        f"Edition {report.edition}, of {report.day.day} {report.day:%B %Y}, told of "
+        f"Edition {report.edition}, of {long_date(report.day)}, told of "
         f"{counted(sum(report.counts.values()), 'bank')} in {report.dataset}. Since then "
         f"{listed(parts)}.{f' Failed: {listed(failed)}.' if failed else ''}"
     )

@@ -1,7 +1,6 @@
 """A briefing's sections, as blocks of text, tables and charts that HTML and Word both lay out."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from datetime import date
 from itertools import groupby, pairwise
 from math import floor, log10
 from operator import attrgetter
@@ -34,12 +33,13 @@ from monitor.briefing.follow_up import follow_up_blocks
 from monitor.charts.figure import as_svg
 from monitor.charts.vulnerability import HOW_TO_COMPARE
 from monitor.core.names import name_key
+from monitor.core.words import listed, long_date
 from monitor.engine.diff import Explanation
 from monitor.errors import MonitorError
 from monitor.overview import changes
 from monitor.overview.board import Board, data_dates
 from monitor.overview.headlines import Worry
-from monitor.overview.messages import OVERDUE, alert_groups, alert_line, listed
+from monitor.overview.messages import OVERDUE, alert_groups, alert_line
 
 TITLE = "Systemic risk briefing"
 CHART_WIDTH = 820
@@ -102,10 +102,6 @@ def join_commentary(parts: dict[str, str]) -> str:
         for name, text in parts.items()
         if text.strip()
     )
-
-
-def long_date(day: date) -> str:
-    return f"{day.day} {day:%B %Y}"
 
 
 def _readings(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block]:

@@ -15,6 +15,7 @@ import typer
 from typer import Option
 
 from monitor.core.clock import end_of, start_of, utc_now
+from monitor.core.words import counted
 
 if TYPE_CHECKING:
     from monitor.core.jobs import JobReport
@@ -122,7 +123,7 @@ def finish(report: JobReport, if_idle: str) -> None:
 
     if report.problems:
         count = len(report.problems)
-        log.warning("Finished, but with %d problem%s: see above.", count, "s" * (count > 1))
+        log.warning("Finished, but with %s: see above.", counted(count, "problem"))
         raise typer.Exit(1)
     if not report.done:
         log.info("%s", if_idle)

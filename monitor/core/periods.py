@@ -33,11 +33,15 @@ def last_day(period: str) -> date:
     return first_day(shift(period, 1)) - timedelta(days=1)
 
 
+def month_of(day: date) -> int:
+    """The day's month, counted from the year 0."""
+    return YEAR * day.year + day.month - 1
+
+
 @cache
 def month_number(period: str) -> int:
-    """The period's last month, counted from the year 0, so that quarters and months compare."""
-    end = last_day(period)
-    return YEAR * end.year + end.month - 1
+    """The `month_of` the period's last day, so that quarters and months compare."""
+    return month_of(last_day(period))
 
 
 def containing(day: date, months: int) -> str:
@@ -58,7 +62,7 @@ def shift(period: str, steps: int) -> str:
     start, months = first_day(period), months_in(period)
     if not months:
         return containing(start + timedelta(days=steps), 0)
-    year, month = divmod(12 * start.year + start.month - 1 + steps * months, 12)
+    year, month = divmod(month_of(start) + steps * months, YEAR)
     return containing(date(year, month + 1, 1), months)
 
 
@@ -71,8 +75,8 @@ def step_of(labels: Sequence[str]) -> int:
     """How many periods apart a series comes: 2 for quarters that are filed twice a year."""
     if len(labels) < 3 or not (months := months_in(labels[0])) or follows(*labels[-2:]):
         return 1
-    days = pairwise(map(first_day, labels))
-    return max(1, min(b.month - a.month + 12 * (b.year - a.year) for a, b in days) // months)
+    starts = pairwise(month_of(first_day(label)) for label in labels)
+    return max(1, min(later - earlier for earlier, later in starts) // months)
 
 
 def next_expected(labels: Sequence[str]) -> str:

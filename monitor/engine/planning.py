@@ -22,7 +22,7 @@ from monitor.store.datasets import list_datasets
 from monitor.store.observations import Scope
 from monitor.store.runs import Purpose, Run, RunSpec
 
-_CORE_OF_ANALYSES = "entities formulas money names notes percentiles periods tasks"
+_CORE_OF_ANALYSES = "entities formulas money names notes percentiles periods tasks words"
 
 T = TypeVar("T")
 

@@ -16,7 +16,8 @@ from monitor.core.arrays import Flags, Floats
 from monitor.core.entities import Entities
 from monitor.core.names import name_key
 from monitor.core.notes import Note
-from monitor.core.periods import QUARTER, YEAR, month_number
+from monitor.core.periods import QUARTER, YEAR, month_number, month_of
+from monitor.core.words import first_few
 from monitor.filings.banks import BankColumns, Texts, among
 from monitor.filings.identities import entity_ids
 from monitor.filings.settings import FilingsSettings
@@ -166,13 +167,12 @@ class Lists:
 
 def is_recent(failure: date, last_filing: str) -> bool:
     """Whether a failure explains why a bank stopped. One that filed a year on was rescued."""
-    return month_number(last_filing) - month_number(f"{failure:%Y-%m}") < YEAR
+    return month_number(last_filing) - month_of(failure) < YEAR
 
 
 def _naming(words: str, banks: Collection[str]) -> Note:
     named = sorted(banks)[:MOST_NAMED]
-    more = f" and {len(banks) - len(named):,} more" if len(banks) > len(named) else ""
-    return Note(f"{words}: {', '.join(named)}{more}.", banks=named)
+    return Note(f"{words}: {first_few(named, MOST_NAMED, len(banks))}.", banks=named)
 
 
 def deals_between(deals: Sequence[Deal], earlier: int, later: float) -> list[Deal]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any, Literal
 
+from monitor.core.words import capitalised
+
 Side = Literal["assets", "funding"]
 SIDES: tuple[Side, ...] = ("assets", "funding")
 
@@ -161,7 +163,3 @@ RATIOS: dict[str, Ratio] = {
 def title_of(name: str) -> str:
     """A position's name in a sentence, whether it is built in or the user's own."""
     return RATIOS[name].title if name in RATIOS else name.replace("_", " ")
-
-
-def capitalised(words: str) -> str:
-    return words[:1].upper() + words[1:]

@@ -27,6 +27,7 @@ from monitor.core.jobs import JobReport, step
 from monitor.core.notes import Note, Topic, on_topic
 from monitor.core.software import shipped
 from monitor.core.unconfirmed import in_words
+from monitor.core.words import counted
 from monitor.errors import InputError
 from monitor.ingest.failures import Failures
 from monitor.ingest.inbox import (
@@ -218,7 +219,7 @@ class Loader:
         notes = [note for note in receipt.notes if Note.of(note).topic is not Topic.UNCONFIRMED]
         self.report.note(*notes, most=MOST_LINES_LOGGED if batch.is_folder else None)
         if held and self.dry_run:
-            self.report.did(f"Would hold {held:,} row{'s' if held > 1 else ''}:")
+            self.report.did(f"Would hold {counted(held, 'row')}:")
         elif held:
             self.report.did(f"Load {receipt.load_id} {loads.advice(receipt.load_id, held)}")
         self.report.note(*loads.reasons_of(receipt.held.values()))

@@ -15,6 +15,7 @@ import pandas as pd
 
 from monitor.core.arrays import Floats
 from monitor.core.unconfirmed import unconfirmed_leap
+from monitor.core.words import counted, first_lines
 from monitor.ingest.filing_slips import (
     MOST_NOTED,
     check_filings,
@@ -115,8 +116,7 @@ def _check_dropped_rows(file: NewFile, known: InForce) -> Reasons:
 def _note_on_history(doubts: Sequence[str]) -> list[str]:
     if not doubts:
         return []
-    more = [f"And {len(doubts) - MOST_NOTED:,} more."] if len(doubts) > MOST_NOTED else []
-    return [" ".join(["A first load holds nothing, so check:", *doubts[:MOST_NOTED], *more])]
+    return [" ".join(["A first load holds nothing, so check:", *first_lines(doubts, MOST_NOTED)])]
 
 
 # Series
@@ -147,7 +147,7 @@ def _other_convention(new: Rows, old: Rows) -> str | None:
     if not (pairs := [pair for pair in pairs if all(pair)]):
         return None
     now, was = np.array(pairs, float).T
-    where = f"in {len(now):,} period{'s' if len(now) > 1 else ''} already stored"
+    where = f"in {counted(len(now), 'period')} already stored"
     if len(now) < FEWEST_OVERLAPPING and (now != -was).any():
         return None
     shifted = max(np.sum(now[1:] == was[:-1]), np.sum(now[:-1] == was[1:]))

@@ -12,8 +12,9 @@ from monitor.analyses import registry
 from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.exporting import ExportTable
+from monitor.core.words import ordinal
 from monitor.overview.headlines import Freshness, HeadlineStatus, Worry, freshness, level_of
-from monitor.overview.markup import ordinal, render
+from monitor.overview.markup import render
 from monitor.overview.messages import Overview, word_for
 from monitor.store.published import Published, Value
 

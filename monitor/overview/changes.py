@@ -15,11 +15,11 @@ from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
 from monitor.charts.figure import Figure, amount_axis, ranked_bars
 from monitor.core.exporting import ExportTable
+from monitor.core.words import counted, listed
 from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement
 from monitor.overview.headlines import HeadlineStatus, level_of, position_of
-from monitor.overview.markup import counted
-from monitor.overview.messages import MOST_LISTED, key_of, listed, names_behind
+from monitor.overview.messages import MOST_LISTED, key_of, names_behind
 from monitor.store.published import MOST_NAMED, Value
 from monitor.store.runs import Run
 

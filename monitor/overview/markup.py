@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
 from monitor.analyses import registry
+from monitor.core.words import counted, ordinal
 
 
 def render(template: str, **context: object) -> Markup:
@@ -20,16 +21,6 @@ def styles(*sheets: str) -> Markup:
     places = (sheet.split("/") for sheet in sheets)
     paths = (files("monitor") / package / "templates" / name for package, name in places)
     return Markup("<style>" + "".join(path.read_text("utf-8") for path in paths) + "</style>")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
-def ordinal(percentile: float) -> str:
-    number = round(percentile)
-    endings = {} if 10 < number < 14 else {1: "st", 2: "nd", 3: "rd"}
-    return f"{number}{endings.get(number % 10, 'th')}"
 
 
 @cache

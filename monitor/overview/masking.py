@@ -19,9 +19,9 @@ from monitor.analyses import registry
 from monitor.analyses.contract import Facts, Headline, Unit, default_rules
 from monitor.core.disclosure import DIGITS, Basis, Key, disclosable_totals
 from monitor.core.unconfirmed import without_banks
+from monitor.core.words import counted
 from monitor.kinds import Kind
 from monitor.overview.headlines import HeadlineStatus, Worry
-from monitor.overview.markup import counted
 from monitor.overview.messages import OVERDUE, Overview
 from monitor.store.alerts import Episode
 from monitor.store.published import Published, Value

@@ -13,6 +13,7 @@ from monitor.core.clock import end_of
 from monitor.core.names import without_capitals
 from monitor.core.notes import Note
 from monitor.core.unconfirmed import in_words
+from monitor.core.words import listed
 from monitor.kinds import Kind
 from monitor.overview.headlines import (
     Freshness,
@@ -187,7 +188,7 @@ class Overview:
             if reading.headline.is_total and (names := names_behind(reading.behind)):
                 yield names
         if rest := worrying[MOST_FACTS:]:
-            yield f"Also raised or high: {listed(_first_few([*map(self._mention, rest)]))}."
+            yield f"Also raised or high: {listed(_cut_short([*map(self._mention, rest)]))}."
 
     def _calm(self, question: Question, recent: Sequence[HeadlineStatus]) -> Iterator[str]:
         """The lead and the sentences of a message none of whose headlines is raised."""
@@ -210,12 +211,12 @@ class Overview:
         else:
             is_whole = not (unjudged or self.unconfirmed or self._gaps_in(question))
             yield f"{_CALM[question]}{'' if is_whole else ', as far as is known'}."
-            yield f"Not raised: {listed(_first_few([*map(self._subject, judged)]))}."
+            yield f"Not raised: {listed(_cut_short([*map(self._subject, judged)]))}."
         if question is Question.NOW:
             state = (one for one in recent if one.headline.precedence < STATE_OF_THE_SYSTEM)
             yield from map(self._fact, state)
         if judged and unjudged:
-            yield f"Not judged: {listed(_first_few([*map(self._subject, unjudged)]))}."
+            yield f"Not judged: {listed(_cut_short([*map(self._subject, unjudged)]))}."
 
     def _gaps_in(self, question: Question) -> list[Freshness]:
         """The datasets that are not current, of those that could answer a question."""
@@ -241,7 +242,7 @@ class Overview:
             and (bool(earlier) if was is None else was < (reading.worry or 0))
         ]
         if worse:
-            yield f"New or worse since {since}: {listed(_first_few(worse))}."
+            yield f"New or worse since {since}: {listed(_cut_short(worse))}."
         elif any(was is not None and self.is_current(reading) for reading, was in before):
             yield f"No worry is new since {since}."
         # A bust unwinds what was built up, and that is no news to set beside it.
@@ -292,7 +293,7 @@ class Overview:
             if each.worry is Worry.HIGH and each not in recent
         ]
         if unseen:
-            sentences.append(f"Worry was high when last measured: {listed(_first_few(unseen))}.")
+            sentences.append(f"Worry was high when last measured: {listed(_cut_short(unseen))}.")
         total = len({_data_of(each) for each in self.freshness if each.run})
         if all(each.state != "current" for each in self.freshness):
             lead = "None of the data is current."
@@ -326,13 +327,6 @@ def names_behind(parts: Sequence[Part]) -> str:
         names = [*map(without_capitals, names)]
     opening = declared.named_as if declared else "Most involved"
     return f"{opening}: {listed(names).removesuffix('.')}."
-
-
-def listed(names: Sequence[str], conjunction: str = "and") -> str:
-    """Names as a sentence lists them. Semicolons part those that hold commas."""
-    if any("," in name for name in names):
-        return "; ".join(names)
-    return f" {conjunction} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def word_for(worry: Worry) -> str:
@@ -381,7 +375,7 @@ def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:
     return None if reading.latest.period in reading.breaks else reading.worries[-2]
 
 
-def _first_few(names: Sequence[str]) -> list[str]:
+def _cut_short(names: Sequence[str]) -> list[str]:
     rest = len(names[MOST_LISTED:])
     return [*names[:MOST_LISTED], *([f"{rest} more"] if rest else [])]
 

@@ -8,10 +8,11 @@ from math import floor
 from markupsafe import Markup
 
 from monitor.analyses import registry
+from monitor.core.words import listed
 from monitor.overview.board import BoardRow, YearSpan, cells, line_path
 from monitor.overview.headlines import HeadlineStatus
 from monitor.overview.markup import render
-from monitor.overview.messages import Overview, listed
+from monitor.overview.messages import Overview
 from monitor.store.runs import Run
 
 COLUMNS = ("Worry", "Measure", "Level", "In a year", "Across banks", "Covers")

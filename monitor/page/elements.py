@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from monitor.charts.figure import Figure, Results, marked, specification, unit_of
 from monitor.core.exporting import ExportTable, as_csv
+from monitor.core.words import capitalised
 from monitor.overview import messages
 from monitor.overview.headlines import Worry
 from monitor.page.state import drawing, readings_of, remembered, settings
@@ -238,7 +239,7 @@ def _show_drawn(drawn: _Drawn) -> None:
 
 
 def _column(name: str, cells: "pd.Series[Any]", number_format: str | None) -> Any:
-    label = name[:1].upper() + name[1:]
+    label = capitalised(name)
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
         return st.column_config.DatetimeColumn(label, format="YYYY-MM-DD HH:mm")
     if number_format:

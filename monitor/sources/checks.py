@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from monitor.core.arrays import Floats
 from monitor.core.periods import last_day
+from monitor.core.words import counted
 from monitor.errors import InputError
 from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, ITEMS, Kind, is_ratio
 from monitor.sources.cells.header import plain
@@ -62,7 +63,7 @@ class Inspection:
 
     def leave_out(self, column: str, names: list[str], what: str) -> None:
         if names and (rows := self.frame[column].isin(names)).any():
-            count = f"{rows.sum():,} row{'s' * int(rows.sum() > 1)}"
+            count = counted(rows.sum(), "row")
             self.notes.append(f"left out {count} {what} ({self.quoted(names)})")
             self.frame = self.frame[~rows].reset_index(drop=True)
             for name in self.frame.select_dtypes("category"):

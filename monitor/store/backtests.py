@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from monitor.kinds import Kind
 from monitor.store.alert_schema import records
-from monitor.store.loads import LoadEvent, counted
+from monitor.store.loads import LoadEvent, is_counting
 from monitor.store.observations import Key, Observation, Scope
 from monitor.store.schema import loads, observations
 
@@ -31,7 +31,7 @@ def vintages(connection: sa.Connection, scope: Scope, kind: Kind) -> dict[Key, l
     query = (
         sa.select(*columns, *observations.c[Observation._fields])
         .join_from(observations, loads, observations.c.load_id == loads.c.id)
-        .where(scope.selects(kind), counted())
+        .where(scope.selects(kind), is_counting())
         .order_by(observations.c.known_from, observations.c.id)
     )
     found: dict[Key, list[Vintage]] = {}

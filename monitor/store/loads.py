@@ -11,6 +11,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from monitor.core.notes import Note, Topic, on_topic
+from monitor.core.words import first_lines
 from monitor.errors import MonitorError
 from monitor.kinds import SERIES_POOL, Kind
 from monitor.store.schema import files, loads, observations, retirements, runs, set_aside
@@ -298,9 +299,7 @@ def advice(load_id: int, rows: int) -> str:
 
 def reasons_of(reasons: Iterable[str]) -> list[str]:
     """The first few that differ, and a count of the rest."""
-    distinct = list(dict.fromkeys(reasons))
-    more = [f"And {len(distinct) - MOST_REASONS:,} more."] if len(distinct) > MOST_REASONS else []
-    return [*distinct[:MOST_REASONS], *more]
+    return first_lines(list(dict.fromkeys(reasons)), MOST_REASONS)
 
 
 def held_rows(connection: sa.Connection, load: Load) -> list[HeldRow]:
@@ -342,7 +341,7 @@ def only_completed(connection: sa.Connection, dataset: str, after: int, last: in
     return completes and not any(row.revised or row.withdrawn for row in others)
 
 
-def counted() -> sa.ColumnElement[bool]:
+def is_counting() -> sa.ColumnElement[bool]:
     """A condition on `loads` that leaves out those that are wholly retracted."""
     own = sa.exists().where(files.c.load_id == loads.c.id)
     return ~own | own.where(files.c.retracted_by.is_(None))

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 import sqlalchemy as sa
 
+from monitor.core.words import first_few
 from monitor.kinds import SERIES_POOL, Kind
 from monitor.store.schema import observations
 
@@ -101,8 +102,7 @@ class Tally:
         counts = {name: getattr(self, name) for name in names}
         said = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
         revised = sorted(self.revised_subjects)
-        more = f" and {len(revised) - 5:,} more" if len(revised) > 5 else ""
-        restated = f" (restated: {', '.join(revised[:5])}{more})" if revised else ""
+        restated = f" (restated: {first_few(revised, 5)})" if revised else ""
         return (said or "no change") + restated
 
 

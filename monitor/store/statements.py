@@ -24,6 +24,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from monitor.core.words import first_few
 from monitor.kinds import Kind
 from monitor.store.coverage import Coverage, Span
 from monitor.store.inputs import StoredVersions, Version
@@ -410,9 +411,8 @@ def describe_files(connection: sa.Connection, load: Load) -> list[str]:
     counting, lines = statements.counting(datetime.max.replace(tzinfo=UTC)), []
     for each in (each for each in reversed(statements.all) if each.load_id == load.id):
         names, (first, last) = sorted(each.stated.runs), each.stated.span
-        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
         periods = " to ".join(dict.fromkeys((first[:10], last[:10])))
-        said = [" for ".join(filter(None, (periods, ", ".join(names[:3]) + more)))]
+        said = [" for ".join(filter(None, (periods, first_few(names, 3))))]
         if each.accepted_at:
             said.append(f"accepted on {each.accepted_at:%Y-%m-%d}")
         if each.retracted_at:

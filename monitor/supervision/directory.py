@@ -8,6 +8,7 @@ import pandas as pd
 from monitor.charts.figure import Results
 from monitor.charts.vulnerability import ranked_banks, ranked_periods, tables_of
 from monitor.core.names import name_key, without_accents
+from monitor.core.words import long_date
 from monitor.filings.ratios import RATIOS
 from monitor.kinds import Kind
 from monitor.store.loads import holds
@@ -91,7 +92,7 @@ def with_fates(results: Results) -> pd.DataFrame:
     # Runs that an earlier release stored lack some of these.
     banks = stored.reindex(columns=_TEXTS, fill_value="").rename(columns={"period": "last_filing"})
     days = results.table("failures").groupby("bank")["date"].max()
-    failed = {bank: f"Failed on {day.day} {day:%B %Y}" for bank, day in days.items()}
+    failed = {bank: f"Failed on {long_date(day)}" for bank, day in days.items()}
     with results.database.reading() as connection:
         loads = holds(connection, results.run.known_at)
     own = (Kind.BALANCE_SHEETS, results.dataset)

@@ -9,9 +9,10 @@ from monitor.analyses import registry
 from monitor.analyses.contract import Headline, Question, Unit, WorryScale
 from monitor.core import periods
 from monitor.core.names import without_capitals
+from monitor.core.words import listed
 from monitor.overview import board
 from monitor.overview.headlines import Freshness, HeadlineStatus, Worry
-from monitor.overview.messages import Overview, listed
+from monitor.overview.messages import Overview
 from monitor.store.published import Part, Value
 
 TODAY = date(2021, 2, 1)

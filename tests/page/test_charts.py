@@ -10,9 +10,9 @@ from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
 from monitor.charts.figure import as_png, as_svg, ranked_bars, short_names
 from monitor.charts.history import history
+from monitor.core.words import ordinal
 from monitor.engine.bridge import Bridge, Cause
 from monitor.overview.changes import moved, waterfall
-from monitor.overview.markup import ordinal
 from monitor.store.published import Value
 from tests.page.helpers import TRAP
 

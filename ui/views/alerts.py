@@ -27,8 +27,8 @@ from monitor.alerts.rules import HELD, OVERDUE, rulebook, scale_of
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now
 from monitor.core.users import Action
+from monitor.core.words import counted
 from monitor.errors import MonitorError
-from monitor.overview.markup import counted
 from monitor.store.alerts import Episode, silences_at
 
 CHART_HEIGHT = 200

@@ -17,7 +17,8 @@ from monitor.charts.loans import lender_aliases, lender_names
 from monitor.charts.solvency import bank_waterfalls
 from monitor.charts.vulnerability import banks as ratios
 from monitor.core.money import money
-from monitor.filings.ratios import RATIOS, capitalised
+from monitor.core.words import capitalised
+from monitor.filings.ratios import RATIOS
 from monitor.page.choices import open_view
 from monitor.store.runs import Run
 from monitor.supervision.directory import FAILED, MAIN_RATIOS, MERGED, with_fates

@@ -7,8 +7,8 @@ import streamlit as st
 
 from monitor import page
 from monitor.charts.vulnerability import ranked_periods
-from monitor.filings.ratios import RATIOS, capitalised
-from monitor.overview.markup import counted
+from monitor.core.words import capitalised, counted
+from monitor.filings.ratios import RATIOS
 from monitor.supervision.directory import FATES, MAIN_RATIOS, matching
 from monitor.supervision.reviews import LAPSED, NO_REVIEW, QUEUE, STATUSES, queue_of, with_reviews
 

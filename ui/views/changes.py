@@ -7,13 +7,14 @@ import streamlit as st
 from monitor import page
 from monitor.core.clock import end_of
 from monitor.core.exporting import as_csv
+from monitor.core.words import listed
 from monitor.engine.bridge import Bridge
 from monitor.engine.diff import Explanation, explain, last_period, previous
 from monitor.errors import MonitorError
 from monitor.overview import changes
 from monitor.overview.headlines import freshness, in_order
 from monitor.overview.markup import render
-from monitor.overview.messages import Overview, key_of, listed
+from monitor.overview.messages import Overview, key_of
 from monitor.store.database import DatabaseError
 from monitor.store.published import Published
 from monitor.store.runs import Run

@@ -13,10 +13,11 @@ from monitor.core.clock import utc_now
 from monitor.core.exporting import as_csv
 from monitor.core.jobs import JobReport
 from monitor.core.users import Action, Role, User
+from monitor.core.words import counted, first_lines
 from monitor.errors import MonitorError
 from monitor.ingest.decisions import Decisions
 from monitor.overview.board import data_dates
-from monitor.overview.markup import counted, render
+from monitor.overview.markup import render
 from monitor.store import backup
 from monitor.store.actions import list_actions
 from monitor.store.database import REFRESH_LOCK
@@ -37,8 +38,7 @@ def stood(moment: datetime) -> bool:
 
 def show_lines(heading: str, lines: Sequence[str]) -> None:
     if lines:
-        more = [f"And {len(lines) - MOST_LINES:,} more."] if len(lines) > MOST_LINES else []
-        items = Markup().join(Markup("<li>{}</li>").format(x) for x in [*lines[:MOST_LINES], *more])
+        items = Markup().join(map(Markup("<li>{}</li>").format, first_lines(lines, MOST_LINES)))
         st.html(Markup('<b>{}</b><ul class="lines">{}</ul>').format(heading, items))
 
 

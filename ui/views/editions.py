@@ -11,10 +11,11 @@ from monitor import page
 from monitor.alerts.delivery import deliver
 from monitor.briefing import editions
 from monitor.briefing.editions import DraftChoices
-from monitor.briefing.outline import SECTIONS, join_commentary, long_date, split_commentary
+from monitor.briefing.outline import SECTIONS, join_commentary, split_commentary
 from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport
 from monitor.core.users import Action, Role, User
+from monitor.core.words import long_date
 from monitor.errors import MonitorError
 from monitor.settings import load_settings
 from monitor.store.editions import Edition, edition_file, list_editions

@@ -5,8 +5,8 @@ import pandas as pd
 
 from monitor import page
 from monitor.charts import markets
-from monitor.charts.markets import capitalised
 from monitor.charts.markets import states as state_charts
+from monitor.core.words import capitalised
 
 APPROACHES = {
     "standard": "Standard",

@@ -11,6 +11,7 @@ from monitor.backtest import records
 from monitor.backtest.records import RuleRecord
 from monitor.charts.alerts import alarms_and_events
 from monitor.core.clock import utc_now
+from monitor.core.words import capitalised
 from monitor.settings.alerts import events_of
 from monitor.store.backtests import POOLED
 
@@ -143,7 +144,7 @@ if chosen is None:
 else:
     own = [record for record in found if name_of(record) == chosen]
     page.finding(records.total(found))
-    page.heading(chosen[0].upper() + chosen[1:])
+    page.heading(capitalised(chosen))
     show_dataset(own, book)
     show_rule(own, book)
     show_summary(found)

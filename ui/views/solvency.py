@@ -9,8 +9,9 @@ from monitor.analyses.solvency.losses import Totals, apply
 from monitor.analyses.solvency.settings import LOAN_KINDS
 from monitor.charts import solvency as charts
 from monitor.core.money import money
+from monitor.core.words import capitalised
 from monitor.filings.banks import BankColumns, among
-from monitor.filings.ratios import capitalised, title_of
+from monitor.filings.ratios import title_of
 
 MOST_SHOWN = 200
 

@@ -6,6 +6,7 @@ from monitor.analyses.sentiment import survey
 from monitor.analyses.sentiment.information import RegionData, RegionResults, sharp_limit
 from monitor.analyses.sentiment.settings import SentimentSettings
 from monitor.analyses.sentiment.spec import LONG_RUN
+from monitor.core.words import first_few
 
 
 def add_survey(results: RegionResults, data: RegionData) -> None:
@@ -79,6 +80,6 @@ def _notes(data: RegionData) -> list[str]:
     if unknown := sorted(set(shown) - set(data.pool) - defaults - {""}):
         notes.append(f"Series for the charts that are not loaded: {', '.join(unknown)}.")
     if len(gaps):
-        listed = ", ".join(gaps[:8]) + (f" and {len(gaps) - 8} more" if len(gaps) > 8 else "")
+        listed = first_few(list(gaps), 8)
         notes.append(f"There is no survey for {listed}. No step is fitted or scored across a gap.")
     return notes

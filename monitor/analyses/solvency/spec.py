@@ -18,6 +18,7 @@ from monitor.analyses.contract import (
 )
 from monitor.analyses.solvency.settings import LOANS, RATES, SolvencySettings
 from monitor.core.money import money
+from monitor.core.words import counted
 from monitor.filings.ratios import title_of
 from monitor.kinds import Kind
 
@@ -150,7 +151,7 @@ def _crowd(risk: str, facts: Facts) -> str:
 
 
 def _counted(banks: float) -> str:
-    return f"{banks:,.0f} bank{'s' * (banks > 1)}" if banks else "no bank"
+    return counted(round(banks), "bank") if banks else "no bank"
 
 
 def _banks(expected: float) -> str:

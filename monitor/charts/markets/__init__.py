@@ -6,6 +6,7 @@ import pandas as pd
 from monitor.analyses.markets.spec import LEVEL_NAMES, UNFAMILIARITY_BANDS
 from monitor.charts import palette
 from monitor.charts.figure import Figure, Results, time_axis
+from monitor.core.words import capitalised
 
 LEAST_ROOM = 45  # pixels for an event's name
 LANE = 32  # pixels, with the state's name above its blocks
@@ -271,10 +272,6 @@ def state_names(results: Results, approach: str, *, live: bool = False) -> dict[
     return {
         int(number): capitalised(name) for number, name in zip(states.index, names, strict=True)
     }
-
-
-def capitalised(name: str) -> str:
-    return name[:1].upper() + name[1:]
 
 
 def mean_name(approach: str) -> str:

@@ -10,8 +10,9 @@ from monitor.analyses.markets.settings import APPROACHES
 from monitor.charts import palette
 from monitor.charts.figure import HEIGHT, Figure, Results, ranked_bars, short_names
 from monitor.charts.history import value_axis
-from monitor.charts.markets import capitalised, mean_name, state_names
+from monitor.charts.markets import mean_name, state_names
 from monitor.core.arrays import Floats
+from monitor.core.words import capitalised
 
 MAP_WIDTH, MAP_HEIGHT = 600, 380
 MOST_STATES = 15

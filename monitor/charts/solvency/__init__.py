@@ -12,8 +12,9 @@ from monitor.analyses.solvency.losses import CAUSES, apply, verdict
 from monitor.charts import palette
 from monitor.charts.figure import BAR_STEP, Figure, Results, amount_axis, dated, time_axis
 from monitor.charts.history import value_axis
+from monitor.core.words import capitalised
 from monitor.filings.banks import BankColumns
-from monitor.filings.ratios import capitalised, title_of
+from monitor.filings.ratios import title_of
 from monitor.settings import recorded_settings
 
 IF = "This is what would happen if, and no forecast."

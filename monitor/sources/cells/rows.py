@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor.core.words import first_few
 from monitor.kinds import ATTRIBUTES
 from monitor.sources.cells.dates import is_date, part_of_year
 from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import TOTAL_WORDS, by_row, encoded, joined_names, renamed, tidy
 from monitor.sources.cells.numbers import is_number, refuse_mixed_units, unit_columns
-from monitor.sources.cells.table import Mask, Table, left_out_note, listed, shown, some
+from monitor.sources.cells.table import Mask, Table, left_out_note, shown, some
 from monitor.sources.formats.sheet import on_all_cores
 
 TOTAL = rf"(?i)^({'|'.join(TOTAL_WORDS)}|.* total|(sub)?total\b.*):?$"
@@ -307,7 +308,7 @@ def _describe(table: Table) -> None:
     pairs = [ours if ours == name else f"{ours} = {name}" for ours, name in table.titles.items()]
     account = header.account
     account.understood.append(f"header: row {header.row + 1}")
-    account.understood.append(f"columns: {listed(pairs[:MOST_COLUMNS_SHOWN], len(pairs))}")
+    account.understood.append(f"columns: {first_few(pairs, MOST_COLUMNS_SHOWN)}")
     if unread:
         account.understood.append(f"not read: {some([header.names[at] for at in unread])}")
     rows = header.rows_below[:20]

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from monitor.core.words import first_few
 from monitor.errors import InputError
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import (
@@ -142,7 +143,7 @@ class Table:
 
 def left_out_note(numbers: Sequence[int] | NDArray[np.int32], what: str) -> str:
     noun = "row" if len(numbers) == 1 else "rows"
-    first = listed([str(number) for number in numbers[:MOST_LISTED]], len(numbers))
+    first = first_few([str(number) for number in numbers[:MOST_LISTED]], MOST_LISTED, len(numbers))
     return f"left out {len(numbers):,} {noun} {what} ({noun} {first})"
 
 
@@ -158,14 +159,9 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
-def listed(first: Sequence[str], count: int) -> str:
-    more = f" and {count - len(first):,} more" if count > len(first) else ""
-    return ", ".join(first) + more
-
-
 def some(names: Sequence[str]) -> str:
     """The first few names in quotation marks, and how many more there are."""
-    return listed([shown(name) for name in names[:MOST_LISTED]], len(names))
+    return first_few([shown(name) for name in names[:MOST_LISTED]], MOST_LISTED, len(names))
 
 
 def without_repeats(

@@ -11,6 +11,7 @@ from monitor.core.arrays import Flags, Floats
 from monitor.core.formulas import first_filled
 from monitor.core.notes import Note, Topic
 from monitor.core.periods import last_day, months_in
+from monitor.core.words import first_few
 from monitor.errors import InputError
 from monitor.kinds import (
     ASSET_CATEGORIES,
@@ -22,7 +23,7 @@ from monitor.kinds import (
 )
 from monitor.sources.cells.dates import month_numbers, month_step
 from monitor.sources.cells.names import categorical, renamed, spelt_alike
-from monitor.sources.cells.table import constant, listed, row_place, without_repeats
+from monitor.sources.cells.table import constant, row_place, without_repeats
 from monitor.sources.layouts import Part
 from monitor.sources.layouts.accounts import Accounts, amounts_by_name, is_optional, names_read
 from monitor.sources.options import THOUSANDS_IN
@@ -232,4 +233,4 @@ def _banks_in(filings: pd.DataFrame) -> str:
         title = bank if name == bank else f"{bank} ({name})"
         when = periods[0] if len(own) == 1 else f"{len(own)} periods to {periods[-1]}"
         named.append(f"bank {title} in {when}")
-    return listed(named, len(banks))
+    return first_few(named, MOST_BANKS_NAMED, len(banks))

@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.words import first_few
 from monitor.errors import InputError
 from monitor.sources.cells.dates import read_dates
 from monitor.sources.cells.numbers import CODES_FOR_NO_VALUE
-from monitor.sources.cells.table import Table, listed
+from monitor.sources.cells.table import Table
 from monitor.sources.formats.sheet import on_all_cores
 from monitor.sources.options import Quotation
 from monitor.sources.proposals import UndeclaredError, either
@@ -232,7 +233,7 @@ def _while_listed(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> Quo
         )
     notes.append(
         f"left out {what}s of {floor} before a listing or after a failure: {low.sum():,}, of "
-        f"{listed(tickers[:10], len(tickers))}"
+        f"{first_few(tickers, 10)}"
     )
     return quotes.without(low)
 
