@@ -113,7 +113,7 @@ class Adoption:
                 inferred = self._inferred(row, [file.stated for file in known.values()])
                 recording.update_files(self.connection, [row.id], **inferred)
         statements = Statements(self.connection, self.kind, self.dataset).all[::-1]
-        at_hand = {each: read_again[each.id] for each in statements if each.id in read_again}
+        at_hand = {file: read_again[file.id] for file in statements if file.id in read_again}
         if PACKINGS[self.kind].adds_up:
             _keep_parts(at_hand)
         return self._completed(at_hand, now)
@@ -138,9 +138,9 @@ class Adoption:
             stated = self.stored.narrowed(within)
         else:
             versions = self._versions[row.load_id]
-            stated = PACKINGS[self.kind].coverage(None, [each for _, each in versions])
+            stated = PACKINGS[self.kind].coverage(None, [version for _, version in versions])
             if not spans and versions:
-                dated = ((vintage_subject(each.key), at.isoformat()) for at, each in versions)
+                dated = ((vintage_subject(version.key), at.isoformat()) for at, version in versions)
                 vintages = Coverage.of(dated).encoded()
         for other in others:
             stated -= other
@@ -157,11 +157,9 @@ class Adoption:
 
     def _completed(self, at_hand: Mapping[Statement, NewFile], now: datetime) -> Receipt | None:
         again = [
-            replace(
-                file, frame=frame, lineage=each.lineage, replaces=Replaces.NOTHING, known_at=now
-            )
-            for each, file in at_hand.items()
-            if len(frame := self._further(each, file.frame))
+            replace(file, frame=frame, lineage=old.lineage, replaces=Replaces.NOTHING, known_at=now)
+            for old, file in at_hand.items()
+            if len(frame := self._further(old, file.frame))
         ]
         if not again:
             return None
@@ -213,4 +211,4 @@ def _keep_parts(at_hand: Mapping[Statement, NewFile]) -> None:
 
 def _inbox_folder(statement: Statement) -> Path | None:
     folders = Path(statement.path).parents
-    return next((each for each in folders if each.parent.name.lower() == Kind.LOANS), None)
+    return next((folder for folder in folders if folder.parent.name.lower() == Kind.LOANS), None)

@@ -113,13 +113,13 @@ class _Evaluator:
         self.open = alerts.open_episodes(connection)
         self.changes = AlertChanges()
         self._gains: dict[tuple[int, int], bool] = {}  # by the ids of two runs
-        defaults = {each.defaults_digest for each in self.checkpoints.values()}
+        defaults = {checkpoint.defaults_digest for checkpoint in self.checkpoints.values()}
         self.has_new_defaults = bool(defaults) and book.defaults_digest not in defaults
 
     def evaluate(self, crashes: JobReport) -> AlertChanges:
         # A rule with a typing error keeps its alerts and its place until it is mended.
         spared = self.book.faults.keys() - self.book.rules.keys()
-        reached = {key: each for key, each in self.checkpoints.items() if each.rule in spared}
+        reached = {key: last for key, last in self.checkpoints.items() if last.rule in spared}
         by_rule = self._end_orphans(spared)
         # Failures come last, so that they include the crashes of the others.
         for rule in sorted(self.book.rules.values(), key=lambda rule: rule.indicator == FAILURES):
@@ -247,13 +247,13 @@ class _Evaluator:
         ended = (episode.resolved(_ALL_CLEAR[REVISION], evaluation.moment) for episode in earlier)
         self.changes.add(ended, _ENDED)
         cause = evaluation.otherwise
-        self.changes.add(evaluation.fired(each.subject, each.point, cause) for each in results)
+        self.changes.add(evaluation.fired(subject, point, cause) for _, subject, point in results)
 
     @cached_property
     def _evaluated(self) -> dict[tuple[str, str], Run]:
         """By analysis and dataset, the last run that any rule was evaluated on."""
-        oldest_first = sorted(self.checkpoints.values(), key=lambda each: each.run_id or 0)
-        ids = {(each.analysis, each.dataset): each.run_id for each in oldest_first}
+        oldest_first = sorted(self.checkpoints.values(), key=lambda last: last.run_id or 0)
+        ids = {(last.analysis, last.dataset): last.run_id for last in oldest_first}
         return {key: self._run(run_id) for key, run_id in ids.items() if run_id}
 
     def _run(self, run_id: int) -> Run:
@@ -263,7 +263,7 @@ class _Evaluator:
         """How far the data had been seen, for a rule or an analysis that is new to it."""
         if evaluated := self._evaluated.get((run.analysis, run.dataset)):
             return evaluated
-        others = (each for each in self._evaluated.values() if input_of(each) == input_of(run))
+        others = (other for other in self._evaluated.values() if input_of(other) == input_of(run))
         return next(others, None) if self.has_new_defaults else None
 
     def _has_new_software(self, last: Checkpoint | None, before: Run, run: Run) -> bool:
@@ -304,7 +304,7 @@ class _Evaluator:
 
         old, new = (
             {(kind, *row) for kind in kinds for row in inputs.digests(kind).items()}
-            for inputs in (StoredInputs(self.database, each) for each in scopes)
+            for inputs in (StoredInputs(self.database, scope) for scope in scopes)
         )
         # A longer list of entities regroups the banks, which restates their figures.
         return old < new and all(kind is not Kind.ENTITIES for kind, *_ in new - old)
@@ -348,7 +348,7 @@ class _Evaluator:
             results = checks.failures(
                 self.connection, [*self.book.faults.values(), *crashes], today
             )
-        still_open = {(each.dataset, each.subject): each for each in episodes}
+        still_open = {(episode.dataset, episode.subject): episode for episode in episodes}
         changed = []
         for dataset, subject, point in _beyond(rule, results):
             evaluation = RuleEvaluation(rule=rule, dataset=dataset, moment=self.now)
@@ -358,7 +358,7 @@ class _Evaluator:
             elif (episode.reading, episode.severity) != (fired.reading, fired.severity):
                 self.changes.add([continued(episode, fired)])
         all_clear = _ALL_CLEAR[rule.indicator]
-        changed += [each.resolved(all_clear, self.now) for each in still_open.values()]
+        changed += [episode.resolved(all_clear, self.now) for episode in still_open.values()]
         for episode in changed:
             self.changes.add([episode], _ALL_NEWS if self._deadline_has_moved(episode) else ())
 

@@ -79,10 +79,10 @@ class DatasetConventions:
 
     def _dates_of_series(self) -> pd.DataFrame:
         """The known dates of series of which a new file has one value, which shows no spacing."""
-        frames = [each.frame[["series", "period"]].drop_duplicates() for each in self._readings]
+        frames = [read.frame[["series", "period"]].drop_duplicates() for read in self._readings]
         lone = (name for rows in frames for name in rows["series"].drop_duplicates(keep=False))
         wanted = self._spelt(pd.Categorical(pd.array(list(lone), "str")), self._names).categories
-        rows = [(n, day) for each in self._stored for n in wanted for day in each.of_subject(n)]
+        rows = [(n, day) for file in self._stored for n in wanted for day in file.of_subject(n)]
         known = pd.DataFrame(rows, columns=["series", "period"]).astype({"period": "datetime64[s]"})
         return pd.concat([known, *(rows[rows.duplicated("series", keep=False)] for rows in frames)])
 

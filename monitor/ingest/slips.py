@@ -305,18 +305,18 @@ def _note_on_missing_returns(
 ) -> list[str]:
     """On the days of an update that get no return, though their ticker had prices before."""
     packing = PACKINGS[Kind.PRICES]
-    lacking = [each for each in loaded if np.isnan(prices.days_of(each)["log_return"]).any()]
+    lacking = [row for row in loaded if np.isnan(prices.days_of(row)["log_return"]).any()]
     if not lacking:
         return []
     first = packing.unpack(lacking)["date"].min()
     # A ticker's first days of a year follow a close of the year before.
     opening = {ticker for ticker, _ in update.stated.keys() - update.stored.keys()}
     last_year = str(first.year - 1)
-    whole = {each.key: each for each in known.during((last_year, last_year), opening)}
+    whole = {row.key: row for row in known.during((last_year, last_year), opening)}
     whole |= update.stored
     priced_before = {ticker for ticker, _ in whole}
-    for each in lacking:
-        whole[each.key] = packing.combined([whole.get(each.key, each), each])
+    for row in lacking:
+        whole[row.key] = packing.combined([whole.get(row.key, row), row])
     days = packing.unpack([whole[key] for key in sorted(whole) if key[0] in priced_before])
     gaps = days[days["log_return"].isna() & days.duplicated("ticker") & (days["date"] >= first)]
     if gaps.empty:
@@ -349,17 +349,17 @@ def _compare_coverage(update: Update, known: InForce) -> list[str]:
     """How the load's last period would compare with the period before it."""
     kind, packing = update.load.kind, PACKINGS[update.load.kind]
     stated = {
-        each.removesuffix(prices.CLOSE) for f in update.load.files for each in f.stated.periods
+        period.removesuffix(prices.CLOSE) for f in update.load.files for period in f.stated.periods
     }
     if kind not in _SIZES or not stated:
         return []
-    last, stored = max(stated), (each.removesuffix(prices.CLOSE) for each in known.periods)
-    before = max((each for each in (*stated, *stored) if each < last), default=last)
-    rows = {each.key: each for each in known.during((before, last))}
-    for key, each in update.stated.items():
+    last, stored = max(stated), (period.removesuffix(prices.CLOSE) for period in known.periods)
+    before = max((period for period in (*stated, *stored) if period < last), default=last)
+    rows = {row.key: row for row in known.during((before, last))}
+    for key, row in update.stated.items():
         if key[1] >= packing.period_of(before):
-            rows[key] = packing.combined([rows.get(key, each), each]) if packing.layered else each
-    covered = packing.coverage(None, [each for each in rows.values() if each.digest is not None])
+            rows[key] = packing.combined([rows.get(key, row), row]) if packing.layered else row
+    covered = packing.coverage(None, [row for row in rows.values() if row.digest is not None])
     names: dict[str, set[str]] = defaultdict(set)
     for name, period in covered:
         names[period.removesuffix(prices.CLOSE)].add(name)

@@ -3,7 +3,7 @@
 A file of one date cannot show what that date stands for, so it is aligned with the others first.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
@@ -162,23 +162,19 @@ def _coded(frame: pd.DataFrame, name: str) -> "pd.Categorical[Any]":
     return pd.Categorical.from_codes(coded.codes, coded.categories.astype("str"), validate=False)
 
 
-def refuse_copied_loans(
-    frames: Mapping[str, pd.DataFrame], pairs: Iterable[tuple[str, str]] | None = None
-) -> None:
-    """Loans that stand together add up, so a copy beside its original would double the book.
+def refuse_copied_loans(frames: Mapping[str, pd.DataFrame]) -> None:
+    """Raise if two frames share many loans: they add up, so a copy would double the book.
 
     Args:
         frames: Loans, by the name that a message gives each file or sheet.
-        pairs: The names to compare. By default, all that share a period.
     """
 
     @cache
     def distinct_rows(place: str) -> NDArray[np.uint64]:
         return np.unique(pd.util.hash_pandas_object(frames[place], index=False).to_numpy())
 
-    if pairs is None:
-        periods = {place: set(frame["period"].unique()) for place, frame in frames.items()}
-        pairs = ((a, b) for a, b in combinations(frames, 2) if periods[a] & periods[b])
+    periods = {place: set(frame["period"].unique()) for place, frame in frames.items()}
+    pairs = ((a, b) for a, b in combinations(frames, 2) if periods[a] & periods[b])
     for first, second in pairs:
         one, other = distinct_rows(first), distinct_rows(second)
         repeated = len(np.intersect1d(one, other, assume_unique=True))

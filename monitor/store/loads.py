@@ -175,11 +175,9 @@ class Load:
         return chosen or self.files
 
 
-def list_loads(
-    connection: sa.Connection, after: int = 0, moment: datetime | None = None
-) -> list[Load]:
-    """The loads with an id above `after`, oldest first, as they stood at a moment or stand now."""
-    return _select(connection, loads.c.id > after, moment)
+def list_loads(connection: sa.Connection, moment: datetime | None = None) -> list[Load]:
+    """The loads, oldest first, as they stood at a moment or stand now."""
+    return _select(connection, sa.true(), moment)
 
 
 def get_load(connection: sa.Connection, load_id: int) -> Load:

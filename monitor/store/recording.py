@@ -60,22 +60,22 @@ class NewFile:
 
     @cached_property
     def observations(self) -> dict[Key, Observation]:
-        """Of a file of vintages, the last of each."""
+        """The file's observations by key. Of a file of vintages, the last of each."""
         if self.is_dated:
             by_moment = sorted(self.vintages.items(), key=lambda vintage: vintage[0][1])
             return {key: observation for (key, _), observation in by_moment}
         packed = PACKINGS[self.kind].pack(self.frame) if len(self.frame) else ()
-        return {each[:2]: each for each in packed}
+        return {row[:2]: row for row in packed}
 
     @cached_property
     def vintages(self) -> dict[tuple[Key, datetime], Observation]:
-        """Of a file that dates its own rows. None is known later than the file itself."""
+        """The observations of a file that dates its rows. None is known later than the file."""
         frame = self.frame.sort_values("known_from", kind="stable")
         latest = pd.Timestamp(self.known_at)
         dated = pd.to_datetime(frame["known_from"], utc=True).fillna(latest)
-        moments = (min(each.to_pydatetime(), self.known_at) for each in dated)
+        moments = (min(day.to_pydatetime(), self.known_at) for day in dated)
         packed = PACKINGS[self.kind].pack(frame)
-        return {(each.key, moment): each for each, moment in zip(packed, moments, strict=True)}
+        return {(row.key, moment): row for row, moment in zip(packed, moments, strict=True)}
 
     @cached_property
     def stated(self) -> Coverage:
@@ -121,8 +121,8 @@ class Update:
     @cached_property
     def changed(self) -> list[Observation]:
         """What it adds or revises."""
-        stated = (each for each in self.stated.values() if each.digest is not None)
-        return [each for each in stated if self.stored.get(each.key) != each]
+        stated = (row for row in self.stated.values() if row.digest is not None)
+        return [row for row in stated if self.stored.get(row.key) != row]
 
 
 class Screening(NamedTuple):
@@ -167,12 +167,12 @@ def record(
     load_id = _begin(connection, event, kind, dataset, known_at, now)
     _insert_files(connection, load, load_id)
     statements, stated = Statements(connection, kind, dataset), _stated(load)
-    own = [each for each in reversed(statements.all) if each.load_id == load_id]
-    new = dict(zip(own, load.files, strict=True))
+    loaded = [statement for statement in reversed(statements.all) if statement.load_id == load_id]
+    new = dict(zip(loaded, load.files, strict=True))
     for statement, file in new.items():
         statement.stated, statement.arriving = file.stated, _values_of(file, stated)
-    dropped = {each: statements.replaced_by(each, before) for each in new}
-    gone = [coverage for each in dropped.values() for coverage in each]
+    dropped = {statement: statements.replaced_by(statement, before) for statement in new}
+    gone = [coverage for coverages in dropped.values() for coverage in coverages]
     affected = [*(file.stated for file in load.files), *gone]
     versions = statements.versions(affected)
     stored = versions.in_force(known_at, stated)
@@ -204,7 +204,7 @@ def _part_from_namesakes(load: NewLoad, before: Sequence[Statement]) -> list[str
     """Make a file of its own of each that shares only its name with an earlier one, and say so."""
     notes = []
     for file in (file for file in load.files if file.is_version_if_alike):
-        last = next((each for each in before if each.lineage == file.lineage), None)
+        last = next((earlier for earlier in before if earlier.lineage == file.lineage), None)
         if last is None:
             file.lineage = None
         elif not _restates_most(file, last):
@@ -230,14 +230,15 @@ def _stated(load: NewLoad) -> dict[Key, Observation]:
         return load.files[0].observations
     if packing.layered:  # a thousand daily files make as few observations as one long file
         frame = concatenated([file.frame for file in load.files])
-        return {each.key: each for each in packing.pack(frame)}
+        return {row.key: row for row in packing.pack(frame)}
     stated: dict[Key, Observation] = {}
     for file in sorted(load.files, key=lambda file: not file.is_dated):  # vintages yield
-        own = file.observations
+        of_file = file.observations
         both = {
-            key: packing.combined([stated[key], own[key]]) for key in own.keys() & stated.keys()
+            key: packing.combined([stated[key], of_file[key]])
+            for key in of_file.keys() & stated.keys()
         }
-        stated |= own
+        stated |= of_file
         stated |= both
     return stated
 
@@ -274,8 +275,8 @@ def _link_parts(
     statements: Statements, new: Collection[Statement], beside: Collection[int]
 ) -> dict[Statement, Coverage]:
     """Note which files of a folder share loan books with each new one, and give those books."""
-    present = {*beside, *(each.lineage for each in new)}
-    return {each: share_books(each, statements.all, present) for each in new}
+    present = {*beside, *(statement.lineage for statement in new)}
+    return {statement: share_books(statement, statements.all, present) for statement in new}
 
 
 def share_books(
@@ -338,8 +339,8 @@ def _put_in_force(
 ) -> Tally:
     """Store what differs from the `stored`. `remember` it if `versions` will be asked again."""
     tally, news, nothing = Tally(), PACKINGS[load.kind].news, Observation.withdrawal("", "")
-    found = (news(each, stored.get(key, nothing), tally) for key, each in stated.items())
-    changes = filter(None, found)
+    compared = (news(row, stored.get(key, nothing), tally) for key, row in stated.items())
+    changes = filter(None, compared)
     if remember:
         for change in changes:
             versions.append(Version(load.known_at, load_id, change))
@@ -354,7 +355,7 @@ def _new_vintages(
     """The moments of a file's rows, less those that its last version stated just so."""
     moments = defaultdict(list)
     for statement, file in new.items():
-        last = next((each for each in before if each.lineage == statement.lineage), None)
+        last = next((earlier for earlier in before if earlier.lineage == statement.lineage), None)
         had = set(last.vintages) if last else set()
         for (key, moment), observation in file.vintages.items() if file.is_dated else ():
             repeats = (vintage_subject(key), moment.isoformat()) in had
@@ -383,9 +384,9 @@ def accept(connection: sa.Connection, load_id: int, now: datetime) -> Tally:
     event_id = _begin(connection, LoadEvent.ACCEPT, Kind(load.kind), load.dataset, now, now)
     update_files(connection, chosen, accepted_by=event_id)
     statements = Statements(connection, Kind(load.kind), load.dataset)
-    own = [each for each in statements.all if each.id in chosen]
-    spared = [coverage for each in own for coverage in statements.replaced_by(each, before)]
-    return _settled(statements, [*(each.held for each in own), *spared], event_id, now)
+    accepted = [file for file in statements.all if file.id in chosen]
+    spared = [coverage for file in accepted for coverage in statements.replaced_by(file, before)]
+    return _settle_event(statements, [*(file.held for file in accepted), *spared], event_id, now)
 
 
 def retract(
@@ -401,9 +402,10 @@ def retract(
     event_id = _begin(connection, LoadEvent.RETRACT, Kind(load.kind), load.dataset, now, now)
     update_files(connection, chosen, retracted_by=event_id)
     statements = Statements(connection, Kind(load.kind), load.dataset)
-    own, counting = [each for each in statements.all if each.id in chosen], statements.counting(now)
-    revived = [coverage for each in own for coverage in statements.replaced_by(each, counting)]
-    tally = _settled(statements, [*(each.stated for each in own), *revived], event_id, now)
+    undone = [file for file in statements.all if file.id in chosen]
+    counting = statements.counting(now)
+    revived = [rows for file in undone for rows in statements.replaced_by(file, counting)]
+    tally = _settle_event(statements, [*(file.stated for file in undone), *revived], event_id, now)
     if not counting or _resumed_alone(connection, load, counting):
         datasets.retire_if_active(connection, Kind(load.kind), load.dataset, now)
     return tally
@@ -414,7 +416,7 @@ def _resumed_alone(connection: sa.Connection, load: Load, counting: Iterable[Sta
     resumed = sa.select(retirements.c.id).filter_by(
         kind=load.kind, dataset=load.dataset, resumed_at=load.loaded_at
     )
-    return all(each.load_id < load.id for each in counting) and bool(connection.scalar(resumed))
+    return all(file.load_id < load.id for file in counting) and bool(connection.scalar(resumed))
 
 
 def _with_rereads(connection: sa.Connection, load: Load, file_ids: list[int]) -> list[int]:
@@ -431,7 +433,7 @@ def _with_rereads(connection: sa.Connection, load: Load, file_ids: list[int]) ->
     return list(connection.scalars(query))
 
 
-def _settled(
+def _settle_event(
     statements: Statements, affected: Sequence[Coverage], event_id: int, now: datetime
 ) -> Tally:
     """Store what follows from an acceptance or a retraction."""
@@ -470,14 +472,14 @@ def _finish(
     versions.save()
     connection = statements.connection
     connection.execute(loads.update().filter_by(id=event_id).values(**_counts(tally), notes=notes))
-    for each in (each for each in statements.all if each.rows_held):
-        if pending := statements.still_held(each, now):
-            if len(pending) != each.rows_held:
-                _mark_corrected(each, pending)
-            update_files(connection, [each.id], rows_held=len(pending), held_until=None)
+    for statement in (file for file in statements.all if file.rows_held):
+        if pending := statements.still_held(statement, now):
+            if len(pending) != statement.rows_held:
+                _mark_corrected(statement, pending)
+            update_files(connection, [statement.id], rows_held=len(pending), held_until=None)
         else:
             ended = sa.func.coalesce(files.c.held_until, sa.literal(now, files.c.held_until.type))
-            update_files(connection, [each.id], held_until=ended)
+            update_files(connection, [statement.id], held_until=ended)
 
 
 def _mark_corrected(statement: Statement, pending: Collection[Key]) -> None:

@@ -18,7 +18,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -194,9 +194,9 @@ class Statements:
         self.all = [Statement(connection=connection, **row) for row in rows]
         # By file, the moments at which a version of it began or ceased to count.
         self._events: dict[int, set[datetime]] = defaultdict(set)
-        for each in self.all:
-            moments = each.known_at, each.accepted_at, each.retracted_at
-            self._events[self._file_of(each)].update(filter(None, moments))
+        for statement in self.all:
+            moments = statement.known_at, statement.accepted_at, statement.retracted_at
+            self._events[self._file_of(statement)].update(filter(None, moments))
         self._moments = sorted(set().union(*self._events.values()))
         self._counting: dict[int, dict[Statement, Replacement]] = {}  # by place in `_moments`
 
@@ -208,25 +208,25 @@ class Statements:
         """The statements of which anything may count at a moment, and what is replaced of each."""
         if (place := bisect_right(self._moments, moment)) in self._counting:
             return self._counting[place]
-        found = self._counting[place] = {}
+        counting = self._counting[place] = {}
         replaced: dict[int, Replacement] = defaultdict(Replacement)
-        kept = (each for each in self.all if not each.is_retracted(moment))
+        kept = (statement for statement in self.all if not statement.is_retracted(moment))
         for _, group in groupby(kept, attrgetter("load_id")):
-            loaded = [each for each in group if each.known_at <= moment or each.is_dated]
+            loaded = [file for file in group if file.known_at <= moment or file.is_dated]
             # Newest first, so `replaced` has all later loads. The files of one end no other.
-            for each in loaded:
-                ended = replaced[self._file_of(each)]
-                if ended.first is None or each.first_period < ended.first:
-                    found[each] = ended
-            for each in (each for each in loaded if each.known_at <= moment):
-                replaced[self._file_of(each)] = replaced[self._file_of(each)].followed(each, moment)
-        return found
+            for statement in loaded:
+                ended = replaced[self._file_of(statement)]
+                if ended.first is None or statement.first_period < ended.first:
+                    counting[statement] = ended
+            for file in (file for file in loaded if file.known_at <= moment):
+                replaced[self._file_of(file)] = replaced[self._file_of(file)].followed(file, moment)
+        return counting
 
     def counting_since(self, moment: datetime) -> list[Statement]:
         """The statements of which anything may count at a moment or at any later one."""
         moments = [moment, *self._moments[bisect_right(self._moments, moment) :]]
-        found = set[Statement]().union(*map(self.counting, moments))
-        return [each for each in self.all if each in found]
+        counting = set[Statement]().union(*map(self.counting, moments))
+        return [statement for statement in self.all if statement in counting]
 
     def replaced_by(self, version: Statement, among: Iterable[Statement]) -> list[Coverage]:
         """What only earlier versions of a file stated, in the periods that `version` replaces."""
@@ -234,25 +234,26 @@ class Statements:
             return []
 
         def dropped(subject: str, periods: set[str]) -> set[str]:
-            own = set(version.stated.of_subject(subject))
-            gone = {period for period in periods - own if period >= first}
+            kept = set(version.stated.of_subject(subject))
+            gone = {period for period in periods - kept if period >= first}
             # A close that is no longer at the file's edge stays, and does no harm.
-            return {period for period in gone if min(self.packing.related([period])) not in own}
+            return {period for period in gone if min(self.packing.related([period])) not in kept}
 
         return [
-            each.stated.narrowed(dropped)
-            for each in among
-            if self._file_of(each) == self._file_of(version)
-            and (each.known_at, each.load_id) < (version.known_at, version.load_id)
-            and each.last_period >= first
+            other.stated.narrowed(dropped)
+            for other in among
+            if self._file_of(other) == self._file_of(version)
+            and (other.known_at, other.load_id) < (version.known_at, version.load_id)
+            and other.last_period >= first
         ]
 
     def versions(self, wanted: Sequence[Coverage]) -> StoredVersions:
         """The stored versions of at least these subjects and periods."""
         versions = StoredVersions(self.connection, self.kind, self.dataset)
-        if not (wanted := [each for each in wanted if each]):
+        if not (wanted := [coverage for coverage in wanted if coverage]):
             return versions
-        return versions.fetch(_span_of(wanted), set().union(*(each.runs for each in wanted)))
+        subjects = set[str]().union(*(coverage.runs for coverage in wanted))
+        return versions.fetch(_span_of(wanted), subjects)
 
     def settle(
         self,
@@ -275,27 +276,27 @@ class Statements:
             What changes at the event's own moments.
         """
         tally, earlier = Tally(), earlier or {}
-        if not (affected := [each for each in affected if each]):
+        if not (affected := [coverage for coverage in affected if coverage]):
             return tally
         first, last = _span_of(affected, self.packing.related)
-        start = min((min(each) for each in earlier.values()), default=since)
+        start = min((min(moments) for moments in earlier.values()), default=since)
         near = [
-            each
-            for each in self.counting_since(start)
-            if each.first_period <= last and first <= each.last_period
+            statement
+            for statement in self.counting_since(start)
+            if statement.first_period <= last and first <= statement.last_period
         ]
         for key, periods, said in self._said_of(affected, near):
-            own = {since, *earlier.get(key, ())}
+            of_event = {since, *earlier.get(key, ())}
             # What is in force can change only at these moments.
-            moments = own.union(versions.moments(key))
+            moments = of_event.union(versions.moments(key))
             for each in said:
                 moments.update(each.moments, self._events[self._file_of(each.statement)])
-            begins = min(own)
-            for moment in sorted(each for each in moments if each >= begins):
+            begins = min(of_event)
+            for moment in sorted(moment for moment in moments if moment >= begins):
                 known = versions.known(key, moment)
                 claims = self._claims(key, said, moment, versions)
                 wanted = self.packing.resolved(known, periods, claims)
-                counted = tally if moment in own else Tally()
+                counted = tally if moment in of_event else Tally()
                 for change in self.packing.replacement(wanted, known, counted):
                     versions.append(Version(moment, load_id, change))
         return tally
@@ -304,12 +305,13 @@ class Statements:
         self, affected: Sequence[Coverage], near: Sequence[Statement]
     ) -> Iterator[tuple[Key, set[str], list[_Said]]]:
         """Each affected observation, its affected periods, and the statements on those."""
-        for subject in sorted(set().union(*(each.runs for each in affected))):
-            periods = self.packing.related(p for each in affected for p in each.of_subject(subject))
+        for subject in sorted(set().union(*(coverage.runs for coverage in affected))):
+            of_subject = (coverage.of_subject(subject) for coverage in affected)
+            periods = self.packing.related(chain.from_iterable(of_subject))
             said = defaultdict(list)
             for statement in near:
-                own = periods.intersection(statement.stated.of_subject(subject))
-                for key, within in self._by_key(subject, own):
+                stated = periods.intersection(statement.stated.of_subject(subject))
+                for key, within in self._by_key(subject, stated):
                     said[key].append(_Said(statement, within, statement.moments(key)))
             for key, within in self._by_key(subject, periods):
                 yield key, within, said[key]
@@ -323,18 +325,18 @@ class Statements:
         self, key: Key, said: Sequence[_Said], moment: datetime, versions: StoredVersions
     ) -> list[Claim]:
         """What counts of an observation at a moment, the last known first."""
-        counting, found = self.counting(moment), []
+        counting, candidates = self.counting(moment), []
         for statement, stated, moments in said:
             if statement in counting and (count := bisect_right(moments, moment)):
                 periods = counting[statement].left(key[0], stated)
                 if statement.is_holding(moment):
                     periods = periods.difference(statement.held.of_subject(key[0]))
                 if periods:
-                    found.append((moments[count - 1], statement, periods))
-        found.sort(key=lambda each: (each[0], each[1].id), reverse=True)
+                    candidates.append((moments[count - 1], statement, periods))
+        candidates.sort(key=lambda each: (each[0], each[1].id), reverse=True)
         claims = {
             statement: Claim(periods, partial(statement.value, key, known_at, versions))
-            for known_at, statement, periods in found
+            for known_at, statement, periods in candidates
         }
         return self._added_up(claims) if self.packing.adds_up and claims else list(claims.values())
 
@@ -355,17 +357,17 @@ class Statements:
         if statement not in counting or not statement.is_holding(now):
             return set()
         later = [
-            each
-            for each in self.all[: self.all.index(statement)]
-            if each in counting
-            and each.load_id != statement.load_id
-            and not each.is_part_with(statement)
-            and each.overlaps(statement)
+            other
+            for other in self.all[: self.all.index(statement)]
+            if other in counting
+            and other.load_id != statement.load_id
+            and not other.is_part_with(statement)
+            and other.overlaps(statement)
         ]
 
         def pending(subject: str, periods: set[str]) -> set[str]:
             periods = counting[statement].left(subject, periods)
-            restated = (period for each in later for period in each.stated.of_subject(subject))
+            restated = (period for other in later for period in other.stated.of_subject(subject))
             return periods - self.packing.related(restated)
 
         rows = statement.held.narrowed(pending)
@@ -382,21 +384,21 @@ class InForce:
     def coverages(self, without: Collection[int] = ()) -> list[Coverage]:
         """What the files that count have stated, but for those of some lineages."""
         return [
-            each.stated - each.held if each.is_holding(self.moment) else each.stated
-            for each in self.statements.counting(self.moment)
-            if each.lineage not in without
+            file.stated - file.held if file.is_holding(self.moment) else file.stated
+            for file in self.statements.counting(self.moment)
+            if file.lineage not in without
         ]
 
     @cached_property
     def periods(self) -> list[str]:
-        return sorted(set().union(*(each.periods for each in self.coverages())))
+        return sorted(set().union(*(coverage.periods for coverage in self.coverages())))
 
     def during(self, span: Span, subjects: Collection[str] | None = None) -> list[Observation]:
         """In the order of subject and period. Other subjects may come too."""
         if subjects is not None and not subjects:
             return []
-        found = self.statements.versions([]).fetch(span, subjects).in_force(self.moment)
-        return [found[key] for key in sorted(found)]
+        in_force = self.statements.versions([]).fetch(span, subjects).in_force(self.moment)
+        return [in_force[key] for key in sorted(in_force)]
 
     def stated_by(self, statement: Statement) -> list[Observation]:
         """A loan file's own parts of the books that it still speaks of."""
@@ -409,22 +411,22 @@ def describe_files(connection: sa.Connection, load: Load) -> list[str]:
     """A line for each file of a load: what it stated, and what has become of that."""
     statements = Statements(connection, Kind(load.kind), load.dataset)
     counting, lines = statements.counting(datetime.max.replace(tzinfo=UTC)), []
-    for each in (each for each in reversed(statements.all) if each.load_id == load.id):
-        names, (first, last) = sorted(each.stated.runs), each.stated.span
+    for statement in (file for file in reversed(statements.all) if file.load_id == load.id):
+        names, (first, last) = sorted(statement.stated.runs), statement.stated.span
         periods = " to ".join(dict.fromkeys((first[:10], last[:10])))
         said = [" for ".join(filter(None, (periods, first_few(names, 3))))]
-        if each.accepted_at:
-            said.append(f"accepted on {each.accepted_at:%Y-%m-%d}")
-        if each.retracted_at:
-            said.append(f"retracted on {each.retracted_at:%Y-%m-%d}")
-        elif names and each not in counting:
+        if statement.accepted_at:
+            said.append(f"accepted on {statement.accepted_at:%Y-%m-%d}")
+        if statement.retracted_at:
+            said.append(f"retracted on {statement.retracted_at:%Y-%m-%d}")
+        elif names and statement not in counting:
             said.append("replaced since")
-        lines.append(": ".join(filter(None, (each.path, "; ".join(filter(None, said))))))
+        lines.append(": ".join(filter(None, (statement.path, "; ".join(filter(None, said))))))
     return lines
 
 
 def _span_of(
     coverages: Iterable[Coverage], widen: Callable[[Iterable[str]], set[str]] = set
 ) -> Span:
-    ends = widen(period for each in coverages for period in each.span)
+    ends = widen(period for coverage in coverages for period in coverage.span)
     return min(ends), max(ends)

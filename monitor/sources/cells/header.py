@@ -184,8 +184,8 @@ class Header:
         """The first few, less blank ones."""
         return [row for row in self.sheet.head[self.row + 1 :] if any(map(str.strip, row))]
 
-    def cell_below(self, column: int, rows_down: int = 1) -> str:
-        row = self.rows_below[rows_down - 1] if rows_down <= len(self.rows_below) else []
+    def cell_below(self, column: int) -> str:
+        row = self.rows_below[0] if self.rows_below else []
         return tidy(row[column]) if column < len(row) else ""
 
     def first_cells(self, column: int) -> list[str]:
