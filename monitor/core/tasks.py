@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from monitor.kinds import Kind
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 # Named frames and arrays, kept as Parquet and NumPy files: text column names, no objects.
 Tables: TypeAlias = Mapping[str, Any]
 Table: TypeAlias = "pd.DataFrame | NDArray[Any]"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,20 @@ def passed_on(tables: Tables, name: str) -> Any:
 def read_once(tables: Tables, name: str) -> Any:
     """A task's table. A cached one is decoded each time, so that it takes no room in between."""
     return getattr(tables, "decoded", tables.__getitem__)(name)
+
+
+def made_once(inputs: Inputs, key: Hashable, make: Callable[[], T]) -> T:
+    """What `make` gives. Inputs that have a `workbench` keep it there for the next analysis."""
+    made: dict[Hashable, T] = getattr(inputs, "workbench", {})
+    if key not in made:
+        made[key] = make()
+    return made[key]
+
+
+@lru_cache(3)
+def workbench(*scope: Hashable) -> dict[Hashable, Any]:
+    """What the runs of a refresh share, for each of the last few datasets."""
+    return {}
 
 
 def fetched(task: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
+from monitor.core.tasks import workbench
 from monitor.engine.planning import scope_of
 from monitor.engine.workers import Workers, taken
 from monitor.settings import Settings
@@ -42,6 +43,7 @@ class RunsAhead:
 
     def __exit__(self, *_: object) -> None:
         Workers.stop()
+        workbench.cache_clear()
 
     def warm_up(self, size: int) -> None:
         """Let workers load their libraries while files of `size` bytes are read, if it pays."""

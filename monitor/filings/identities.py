@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.arrays import Flags
+from monitor.core.arrays import Flags, Floats, Integers
 from monitor.core.entities import Entities
 from monitor.core.names import without_capitals
 from monitor.filings.banks import BankColumns, Texts, among
@@ -38,19 +39,37 @@ def entity_ids(ids: Iterable[str], entities: Entities, apart: Collection[str]) -
     return np.where(among(given, apart), given, entities.canonical(given)) if entities else given
 
 
+class Identified(NamedTuple):
+    """One period's banks, and where their amounts are among the filings as they came.
+
+    Attributes:
+        banks: The texts, with `place` for `state`, and `total_assets` and `large`.
+        rows: The filings that count.
+        groups: Under `consolidate`, the bank into which each of those is summed.
+    """
+
+    banks: BankColumns
+    rows: Integers
+    groups: Integers | None
+
+    def amount(self, item: str, filed: Floats) -> Floats:
+        """An item of each bank. It is NaN if one of a group lacks it, as is a group's ratio."""
+        if self.groups is None:
+            return filed[self.rows]
+        sums = np.bincount(self.groups, filed[self.rows]).astype(float)
+        return np.where(is_ratio(item) & (np.bincount(self.groups) > 1), np.nan, sums)
+
+
 def identify(
     filed: BankColumns, entities: Entities, apart: Collection[str], settings: FilingsSettings
-) -> BankColumns:
+) -> Identified:
     """One period's filings under their banks' ids, in that order, less those that are excluded.
 
     Args:
-        filed: The filings as they came. One without positive total assets is left out.
+        filed: Their texts and `total_assets`. One without positive total assets is left out.
         entities: Names, aliases, parents and countries.
         apart: The `aliases_filing_apart`.
         settings: What to exclude, whether to consolidate, and what is large.
-
-    Returns:
-        The same columns, with `place` for `state`, and with `large`.
     """
     banks = BankColumns(filed, bank=entity_ids(filed["bank"], entities, apart))
     banks["place"] = banks.pop("state")
@@ -58,9 +77,12 @@ def identify(
     kept &= ~among(banks["bank_class"], settings.exclude_classes)
     kept &= ~among(banks["bank"], entity_ids(settings.exclude, entities, apart))
     rows = np.flatnonzero(kept)
-    banks = banks.only(rows[np.argsort(banks["bank"][rows], kind="stable")])
+    rows = rows[np.argsort(banks["bank"][rows], kind="stable")]
+    identified = Identified(banks.only(rows), rows, None)
     if entities and settings.consolidate:
-        banks = _consolidate(banks, entities, apart)
+        identified = _consolidate(identified, entities, apart)
+    banks = identified.banks
+    banks["total_assets"] = identified.amount("total_assets", filed["total_assets"])
     if entities:
         ids, names, places = (banks[column].tolist() for column in ("bank", "name", "place"))
         banks["name"] = np.array([*map(entities.name, ids, names)], object)
@@ -69,22 +91,17 @@ def identify(
     written = np.array([*map(without_capitals, banks["name"].tolist())], object)
     banks["name"] = np.where(written == "", banks["bank"], written)
     banks["large"] = _is_large(banks, settings.large_assets)
-    return banks
+    return identified
 
 
-def _consolidate(banks: BankColumns, entities: Entities, apart: Collection[str]) -> BankColumns:
-    """One entry a group. A parent's own filing holds its subsidiaries; otherwise they are summed.
-
-    An item that one of the summed banks lacks is NaN, as is a ratio. The texts are the first's.
-    """
-    banks = banks.only(entities.outermost(banks["bank"].tolist()))
+def _consolidate(filers: Identified, entities: Entities, apart: Collection[str]) -> Identified:
+    """One entry a group, with the first's texts. A parent's own filing holds its subsidiaries."""
+    outermost = entities.outermost(filers.banks["bank"].tolist())
+    banks = filers.banks.only(outermost)
     groups = np.where(among(banks["bank"], apart), banks["bank"], entities.group(banks["bank"]))
     banks.update(bank=groups, name=np.where(banks["bank"] == groups, banks["name"], ""))
     _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-    sums = {name: np.bincount(group, banks[name]) for name in banks.amount_names}
-    for name in filter(is_ratio, sums):
-        sums[name][np.bincount(group) > 1] = np.nan
-    return BankColumns(banks.only(first), **sums)
+    return Identified(banks.only(first), filers.rows[outermost], group)
 
 
 def _is_large(banks: BankColumns, large_assets: float | None) -> Flags:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -85,8 +85,18 @@ class Period:
     def earlier(self, months: int) -> BankColumns:
         """These banks' filings of one of `LOOK_BACK` months before, with what they have bought.
 
-        They are in the order of `banks`, with NaN for one that had none.
+        They are in the order of `banks`, with NaN for one that had none, and `same_source`.
         """
+        return self._earlier[months]
+
+    @cached_property
+    def _earlier(self) -> dict[int, BankColumns]:
+        by_months = {months: self._look_back(months) for months in LOOK_BACK}
+        for banks in by_months.values():
+            banks["same_source"] = self.banks["source"] == banks["source"]
+        return by_months
+
+    def _look_back(self, months: int) -> BankColumns:
         if (filed := self.past.get(self.month - months)) is None:
             return BankColumns(bank=self.banks["bank"])
         if deals := deals_between(self.deals, self.month - months, self.month):
@@ -98,11 +108,12 @@ class Period:
             filed = BankColumns(filed, **merged).only(kept)
         return filed.aligned(self.banks["bank"])
 
-    def is_comparable(self, item: str, earlier: BankColumns, months: int) -> Flags:
+    def is_comparable(self, item: str, months: int) -> Flags:
         """Whether an item means for each bank what it did in its `earlier` filing."""
+        earlier = self.earlier(months)
         filers = self.banks["source"], self.banks["bank_class"], earlier["bank_class"]
         changed = redefined(self.breaks, [item], filers, self.month - months, self.month)
-        return np.asarray((self.banks["source"] == earlier["source"]) & ~changed)
+        return np.asarray(earlier["same_source"] & ~changed)
 
     def chained_steps(self, item: str, months: int) -> Floats:
         """How far each bank's item moved, as a share of assets, at those months' chained breaks."""

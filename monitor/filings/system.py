@@ -1,16 +1,17 @@
 """A banking system's filings, prepared in the one way that every analysis reads them.
 
 A million filings are never in memory at once. Each period is fetched from the store by a cached
-task, which all analyses share, and is unpacked only when a task on it has to be computed.
+task, which all analyses share, and its amounts are unpacked only when they are asked for.
 """
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from itertools import groupby, pairwise
 from sys import intern
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,11 +21,11 @@ from monitor.core import periods
 from monitor.core.entities import Entities
 from monitor.core.notes import Note
 from monitor.core.periods import QUARTER, YEAR, month_number
-from monitor.core.tasks import Deferred, Executor, Inputs, Tables, read_once
+from monitor.core.tasks import Deferred, Executor, Inputs, Tables, made_once, read_once
 from monitor.errors import InputError, TooLittleDataError
 from monitor.filings.banks import BankColumns, Texts
 from monitor.filings.breaks import Break, detected_breaks, find_jumps, listed_breaks
-from monitor.filings.identities import aliases_filing_apart, entity_ids, identify
+from monitor.filings.identities import Identified, aliases_filing_apart, entity_ids, identify
 from monitor.filings.lists import Lists, deals_between
 from monitor.filings.period import LOOK_BACK, Period, is_no_bank
 from monitor.filings.roll_call import call_rolls
@@ -32,6 +33,8 @@ from monitor.filings.settings import US_SOURCES, FilingsSettings
 from monitor.kinds import Kind
 
 TEXTS = ("bank", "name", "source", "state", "bank_class")
+CALLED_BY = ("bank", "name", "total_assets", "large")  # what the roll call reads
+PERIODS_UNPACKED = 20  # at once: a year of quarters, and those that they look back on
 
 
 class System:
@@ -63,8 +66,9 @@ class System:
         listed = inputs.frame(Kind.ENTITIES)
         self.entities = Entities(listed)
         self._packed = _fetch(inputs, executor)
-        shared = settings.model_dump_json(include=set(FilingsSettings.model_fields))
-        self._digest = _digest(shared, listed.to_numpy().tolist())
+        self._digest = _digest(_shared(settings), listed.to_numpy().tolist())
+        identified: dict[str, Identified] = {}
+        self._unpacked = lru_cache(PERIODS_UNPACKED)(partial(_unpack, self._packed, identified))
 
         self._apart: dict[str, set[str]] = {}
         filed_ids, self._filers = set[str](), set[str]()  # filers are sources and classes
@@ -74,7 +78,9 @@ class System:
             self._apart[period] = apart = aliases_filing_apart(filed["bank"], self.entities, apart)
             filed_ids.update(filed["bank"].tolist())
             self._filers.update(filed["source"].tolist(), filed["bank_class"].tolist())
-            filers[period] = _in_brief(identify(filed, self.entities, apart, settings))
+            identified[period] = identify(filed, self.entities, apart, settings)
+            banks = identified[period].banks
+            filers[period] = BankColumns({name: banks[name] for name in CALLED_BY})
             empty = filed["bank"][~(filed["total_assets"] > 0)]
             unusable[period] = entity_ids(empty, self.entities, apart)
         if not any(banks.count for banks in filers.values()):
@@ -93,6 +99,11 @@ class System:
             "USD" if self.is_us and settings.currency is None else ""
         )
 
+    @classmethod
+    def of(cls, inputs: Inputs, settings: FilingsSettings, executor: Executor) -> Self:
+        """The same, prepared once for all the analyses of a refresh."""
+        return made_once(inputs, _shared(settings), partial(cls, inputs, settings, executor))
+
     def filings(self, period: str) -> BankColumns:
         """A period's filings, in the order of their ids.
 
@@ -101,20 +112,12 @@ class System:
             one), the flag `large`, the amounts in thousands, and `part_of_year`, by which income
             to date is divided to give its yearly rate.
         """
-        packed = self._packed[period]
-        filed, items = _texts(packed), packed["items"].tolist()
-        amounts = read_once(packed, "amounts")["amount"].to_numpy().reshape(len(items), -1)
-        filed.update(zip(items, amounts, strict=True))
-        banks = identify(filed, self.entities, self._apart[period], self._settings)
-        banks["part_of_year"] = np.full(banks.count, (month_number(period) % YEAR + 1) / YEAR)
-        banks["last_period"] = np.full(banks.count, period, object)
-        return banks
+        return BankColumns(self._unpacked(period))
 
     @cached_property
     def breaks(self) -> list[Break]:
         """The changes of definition: those that are listed, and those that the filings show."""
-        filings = lru_cache(4)(self.filings)
-        deferred = {p: Deferred(self._digest_of(p), partial(filings, p)) for p in self.periods}
+        deferred = {p: Deferred(self._digest_of(p), partial(self.filings, p)) for p in self.periods}
         size = self._settings.break_size
         tasks = [
             (deferred[earlier], deferred[later], month_number(later) - month_number(earlier), size)
@@ -122,7 +125,7 @@ class System:
         ]
         listed = listed_breaks(self._settings, self._filers)
         steps = self._executor.map(find_jumps, tasks)
-        return [*listed, *detected_breaks(self.periods, steps, filings, listed)]
+        return [*listed, *detected_breaks(self.periods, steps, self.filings, listed)]
 
     def period(self, label: str) -> Period:
         """One complete period, beside its past."""
@@ -139,8 +142,7 @@ class System:
         """
 
         def load(labels: Sequence[str]) -> list[Period]:
-            filings = cache(self.filings)
-            return [self._period(label, filings) for label in labels]
+            return [*map(self.period, labels)]
 
         years = {year: [*labels] for year, labels in groupby(self.periods, lambda p: int(p[:4]))}
         return {
@@ -256,6 +258,19 @@ def _fetch(inputs: Inputs, executor: Executor) -> dict[str, Tables]:
     return dict(zip(parts, executor.map(pack, [*map(tuple, parts.values())]), strict=True))
 
 
+def _unpack(
+    packs: Mapping[str, Tables], identities: Mapping[str, Identified], period: str
+) -> BankColumns:
+    packed, identified = packs[period], identities[period]
+    items, banks = packed["items"].tolist(), BankColumns(identified.banks)
+    amounts = read_once(packed, "amounts")["amount"].to_numpy().reshape(len(items), -1)
+    del banks["total_assets"]  # so that it keeps its place among the items
+    banks.update(zip(items, map(identified.amount, items, amounts), strict=True))
+    banks["part_of_year"] = np.full(banks.count, (month_number(period) % YEAR + 1) / YEAR)
+    banks["last_period"] = np.full(banks.count, period, object)
+    return banks
+
+
 def _unusable_note(unusable: Mapping[str, Texts]) -> Iterator[Note]:
     if labels := [period for period, banks in unusable.items() if len(banks)]:
         when, count = " to ".join(sorted({labels[0], labels[-1]})), sum(map(len, unusable.values()))
@@ -271,14 +286,14 @@ def _as_text(column: pd.Series) -> pa.ChunkedArray:
 
 
 def _texts(packed: Tables) -> BankColumns:
-    words = read_once(packed, "texts")["text"].to_numpy(object)
+    """A text is kept once, for all periods."""
+    codes, distinct = read_once(packed, "texts")["text"].factorize()
+    words = np.array([*map(intern, distinct.to_numpy(object))], object)[codes]
     return BankColumns(zip(TEXTS, words.reshape(len(TEXTS), -1), strict=True))
 
 
-def _in_brief(banks: BankColumns) -> BankColumns:
-    """What the roll call reads. A bank's id and name are kept once, for all its periods."""
-    texts = {n: np.array([*map(intern, banks[n].tolist())], object) for n in ("bank", "name")}
-    return BankColumns(texts, total_assets=banks["total_assets"], large=banks["large"])
+def _shared(settings: FilingsSettings) -> str:
+    return settings.model_dump_json(include=set(FilingsSettings.model_fields))
 
 
 def _digest(*parts: object) -> str:

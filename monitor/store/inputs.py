@@ -2,7 +2,8 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
@@ -17,6 +18,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from monitor.analyses.contract import Deferred
+from monitor.core.tasks import made_once, workbench
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.store import database
@@ -42,6 +44,14 @@ class StoredInputs:
         self.database, self.scope = database, scope
         # Of the kinds that have been read whole, so that `digest` need not read them again.
         self._digests: dict[Kind, list[int | None]] = {}
+        self.workbench: dict[Hashable, Any] = {}
+
+    def share_workbench(self) -> None:
+        """Take up what earlier runs have made of the same files of this dataset."""
+        kinds = tuple(sorted({*self.scope.kinds} - {Kind.SERIES}))
+        with self.database.reading() as connection:
+            version = replace(self.scope, kinds=kinds).version(connection)
+        self.workbench = workbench(self.database, self.scope.dataset, kinds, version)
 
     def frame(self, kind: Kind, span: Span | None = None) -> pd.DataFrame:
         """In the kind's columns, of all periods or of those from a first to a last."""
@@ -53,20 +63,26 @@ class StoredInputs:
 
     def by_period(self, kind: Kind) -> dict[str, Deferred]:
         """Each period's frame, which is fetched only if a task on it has to be computed."""
-        found = self.digests_by_period(kind)
-        self._digests[kind] = _in_order_of_keys(found)
+        key = self.scope if kind is Kind.SERIES else kind  # each analysis reads its own series
+        digests, self._digests[kind] = made_once(self, key, partial(self._summary, kind))
         return {
-            period: Deferred(
-                sha256(np.sort(np.fromiter(own.values(), "<i8")).data).hexdigest(),
-                partial(self.frame, kind, (period, period)),
-            )
-            for period, own in found.items()
+            period: Deferred(digest, partial(self.frame, kind, (period, period)))
+            for period, digest in digests.items()
         }
+
+    def _summary(self, kind: Kind) -> tuple[dict[str, str], list[int | None]]:
+        """A digest of each period, and those of all observations."""
+        found = self.digests_by_period(kind)
+        ordered = {
+            period: np.sort(np.fromiter(own.values(), "<i8")) for period, own in found.items()
+        }
+        by_period = {period: sha256(own.data).hexdigest() for period, own in ordered.items()}
+        return by_period, _in_order_of_keys(found)
 
     def digest(self) -> str:
         """One digest of all that is known. Equal digests mean equal inputs."""
         for kind in set(self.scope.kinds) - self._digests.keys():
-            self._digests[kind] = _in_order_of_keys(self.digests_by_period(kind))
+            self.by_period(kind)
         every = [each for kind in self.scope.kinds for each in self._digests[kind]]
         return sha256(repr(every).encode()).hexdigest()
 

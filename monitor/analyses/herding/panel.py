@@ -97,7 +97,7 @@ def panel_of(inputs: Inputs, settings: HerdingSettings, executor: Executor) -> P
         TooLittleDataError: If no usable balance sheet is above the size threshold.
         InputError: If a bank has two balance sheets for one period.
     """
-    system, portfolios = System(inputs, settings, executor), portfolios_of(settings)
+    system, portfolios = System.of(inputs, settings, executor), portfolios_of(settings)
     threshold = settings.minimum_assets
     if threshold is None:
         threshold = US_MINIMUM_ASSETS if system.is_us else 0

@@ -18,7 +18,7 @@ from monitor.filings.system import System, release_dates
 def compute(request: Request[SolvencySettings]) -> Result:
     """Apply every scenario to each year's last filings, and to all those of the latest year."""
     settings = request.settings
-    system = System(request.inputs, settings, request.executor)
+    system = System.of(request.inputs, settings, request.executor)
     last = system.periods[-1]
     year_ends = {period[:4]: period for period in system.periods}.values()
     # Arrows and alerts need the recent periods without a gap.
