@@ -1,12 +1,14 @@
 """The pieces of a briefing that HTML and Word both lay out."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from monitor.charts.drawing import Drawing
 from monitor.overview.messages import KeyMessage
 from monitor.store.published import MOST_NAMED
 
@@ -63,7 +65,7 @@ class TableBlock:
 
 @dataclass(frozen=True)
 class ChartBlock:
-    svg: str
+    drawing: Future[Drawing]
     description: str
 
 

@@ -18,7 +18,7 @@ from monitor.briefing.blocks import (
 )
 from monitor.briefing.contents import Briefing
 from monitor.charts import palette
-from monitor.charts.figure import as_svg, period_ends, period_starts
+from monitor.charts.figure import draw_chart, period_ends, period_starts
 from monitor.overview import state
 from monitor.overview.board import MOST_YEARS
 from monitor.overview.headlines import HeadlineStatus, Worry
@@ -52,7 +52,7 @@ def state_of_the_system(briefing: Briefing) -> Iterator[Block]:
     ]
     if charts:
         description = "The figure behind each key message. Orange is raised worry, and red is high."
-        yield ChartBlock(as_svg(alt.hconcat(*charts, spacing=24)), description)
+        yield ChartBlock(draw_chart(alt.hconcat(*charts, spacing=24)), description)
     for reading in overview.readings:
         if reading.headline.is_decision:
             where = with_state(reading.run.dataset, overview.state_of(reading))

@@ -30,7 +30,7 @@ from monitor.briefing.first_pages import (
     with_state,
 )
 from monitor.briefing.follow_up import follow_up_blocks
-from monitor.charts.figure import as_svg
+from monitor.charts.figure import draw_chart
 from monitor.charts.vulnerability import HOW_TO_COMPARE
 from monitor.core.names import name_key
 from monitor.core.words import listed, long_date
@@ -256,7 +256,7 @@ def _charts(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block]:
         if exhibit.specialist == specialist:
             where = f"{run.dataset} · {data_through(briefing, run)}"
             yield HeadingBlock(f"Chart {number}. {figure.title}", where)
-            yield ChartBlock(as_svg(figure.chart, CHART_WIDTH), figure.how_to_read)
+            yield ChartBlock(draw_chart(figure.chart, CHART_WIDTH), figure.how_to_read)
 
 
 def numbered(exhibits: Sequence[Exhibit]) -> Iterator[tuple[int, Exhibit]]:

@@ -26,7 +26,6 @@ from monitor.briefing.blocks import (
     TextBlock,
 )
 from monitor.briefing.outline import TITLE
-from monitor.charts.figure import svg_as_png
 from monitor.core.clock import utc_now
 from monitor.overview.messages import word_for
 
@@ -124,8 +123,8 @@ def _add(document: Any, block: Block) -> None:
             _commentary(document, SyntaxTreeNode(tokens), "Normal")
         case TableBlock():
             _table(document, block)
-        case ChartBlock(svg, description):
-            _chart(document, svg, description)
+        case ChartBlock(drawing, description):
+            _chart(document, drawing.result().png, description)
 
 
 def _table(document: Any, block: TableBlock) -> Any:
@@ -160,10 +159,10 @@ def _table(document: Any, block: TableBlock) -> Any:
     return table
 
 
-def _chart(document: Any, svg: str, description: str) -> None:
+def _chart(document: Any, png: bytes, description: str) -> None:
     paragraph = document.add_paragraph()
     paragraph.paragraph_format.keep_with_next = True
-    picture = paragraph.add_run().add_picture(BytesIO(svg_as_png(svg)), width=Mm(TEXT_MM))
+    picture = paragraph.add_run().add_picture(BytesIO(png), width=Mm(TEXT_MM))
     shrink = min(1, Mm(TALLEST_CHART_MM) / picture.height)
     picture.width, picture.height = int(picture.width * shrink), int(picture.height * shrink)
     picture._inline.docPr.set("descr", _NOT_IN_XML.sub("", description))

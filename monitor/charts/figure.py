@@ -1,6 +1,7 @@
 """What all charts share: their source, their axes, ranked bars, one look, and printing."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -11,6 +12,7 @@ import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
+from monitor.charts.drawing import Drawing, draw
 from monitor.core import periods
 from monitor.settings.alerts import Event
 from monitor.store.database import Database
@@ -273,10 +275,9 @@ def _channels(spec: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         yield from _channels(spec["spec"])
 
 
-def as_svg(chart: Chart, width: int = PRINT_WIDTH) -> str:
-    import vl_convert
-
-    return vl_convert.vegalite_to_svg(_printable(chart, width), allowed_base_urls=[])
+def draw_chart(chart: Chart, width: int = PRINT_WIDTH) -> Future[Drawing]:
+    """Begin to draw a chart for print."""
+    return draw(_printable(chart, width))
 
 
 def as_png(chart: Chart, width: int = PRINT_WIDTH) -> bytes:
@@ -285,12 +286,6 @@ def as_png(chart: Chart, width: int = PRINT_WIDTH) -> bytes:
 
     on_white = _printable(chart, width) | {"background": "white"}
     return vl_convert.vegalite_to_png(on_white, scale=2, allowed_base_urls=[])
-
-
-def svg_as_png(svg: str) -> bytes:
-    import vl_convert
-
-    return vl_convert.svg_to_png(svg, scale=2)
 
 
 def _printable(chart: Chart, width: int) -> dict[str, Any]:

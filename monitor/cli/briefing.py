@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from monitor.charts.drawing import warm_up
 from monitor.cli.common import (
     AsOf,
     ListFormat,
@@ -81,6 +82,7 @@ def report(
     words = _read_commentary(commentary) if commentary else ""
     paths = {wanted: output} | ({"xlsx": output.with_suffix(".xlsx")} if wanted == "html" else {})
 
+    warm_up()
     from monitor.briefing.contents import baseline_at, gather
     from monitor.briefing.document import as_files, masked
 
@@ -148,6 +150,7 @@ def draft(
         "is_masked": mask_names,
         "as_of": as_of,
     }
+    warm_up()
     from monitor.briefing import editions
 
     with opened() as (settings, database):

@@ -9,12 +9,12 @@ from monitor.analyses.loans import LoanSettings, analyse_period, similar_borrowe
 from monitor.analyses.loans.correlation import (
     decompose,
     edges,
-    marchenko_pastur,
     read,
     removal_effects,
     tail_exponent,
     weighted_correlation,
 )
+from monitor.analyses.loans.noise import marchenko_pastur
 from monitor.analyses.loans.period import entry_statistics
 from monitor.analyses.loans.spec import READINGS
 from tests.loans.helpers import Market, book_of, borrower, dense_correlation, figures, rows_of, run

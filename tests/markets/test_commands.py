@@ -9,7 +9,7 @@ import pytest
 
 from monitor.analyses.markets import log_returns
 from monitor.charts import markets
-from monitor.charts.figure import Results, as_svg
+from monitor.charts.figure import Results, draw_chart
 from monitor.charts.markets import states as state_charts
 from monitor.core.periods import first_day
 from monitor.demo import markets as demo
@@ -155,7 +155,7 @@ def test_every_chart_draws_and_names_stay_text(monitor, folder, returns, databas
     }
     for words, figures in drawn.items():
         for figure in figures:
-            assert words in as_svg(figure.chart)
+            assert words in draw_chart(figure.chart).result().svg
             assert not figure.data.empty
 
 

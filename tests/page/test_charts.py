@@ -8,7 +8,7 @@ from PIL import Image
 
 from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
-from monitor.charts.figure import as_png, as_svg, ranked_bars, short_names
+from monitor.charts.figure import as_png, draw_chart, ranked_bars, short_names
 from monitor.charts.history import history
 from monitor.core.words import ordinal
 from monitor.engine.bridge import Bridge, Cause
@@ -29,7 +29,7 @@ def value(period, number):
 
 def drawn(figure, path):
     figure.chart.to_dict()  # which checks it against Vega-Lite's schema
-    return ElementTree.fromstring(as_svg(figure.chart)).findall(path)
+    return ElementTree.fromstring(draw_chart(figure.chart).result().svg).findall(path)
 
 
 def test_a_history_is_not_drawn_across_a_gap():

@@ -10,7 +10,7 @@ import pytest
 
 from monitor.alerts.rules import rulebook
 from monitor.analyses import sentiment
-from monitor.charts.figure import Results, as_svg
+from monitor.charts.figure import Results, draw_chart
 from monitor.charts.sentiment import briefing_figures
 from monitor.core.clock import utc_now
 from monitor.demo import sentiment as demo
@@ -100,7 +100,8 @@ def test_the_view_opens_with_its_finding_and_a_lever_can_be_moved_and_reset(
     monitor("refresh")
     monitor("calibrate", "sentiment", "--dataset", DATASET)
     results = Results(database, Published.as_of(database).runs["sentiment", DATASET])
-    assert all("role-mark" in as_svg(each.chart) for each in briefing_figures(results))
+    drawings = [draw_chart(figure.chart) for figure in briefing_figures(results)]
+    assert all("role-mark" in drawing.result().svg for drawing in drawings)
     latest = results.values("sentiment.dics")["period"].max()
 
     with browsing.reading(home, width=1024) as reader:

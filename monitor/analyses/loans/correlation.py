@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from monitor.analyses.loans.book import LoanBook, require_workable_size
+from monitor.analyses.loans.noise import edges
 from monitor.analyses.loans.similarity import pair_sums
 from monitor.analyses.loans.spec import LEADING, MAIN
 from monitor.core.arrays import Flags, Floats, Integers
@@ -220,18 +221,6 @@ def analytic_bounds(reading: LoanReading) -> EigenvalueBounds:
         power_tail=lenders ** (4 / mu - 1) * q ** (2 / mu - 1),
         tail_exponent=mu,
     )
-
-
-def edges(ratio: float) -> tuple[float, float]:
-    """Of the Marchenko-Pastur law, for `ratio` = N / F."""
-    return (1 - ratio**0.5) ** 2, (1 + ratio**0.5) ** 2
-
-
-def marchenko_pastur(eigenvalues: Floats, ratio: float) -> Floats:
-    """The density at positive eigenvalues. If N > F, the remaining 1 − F/N of them are zero."""
-    lower, upper = edges(ratio)
-    inside = np.maximum((upper - eigenvalues) * (eigenvalues - lower), 0)
-    return np.asarray(np.sqrt(inside) / (2 * np.pi * ratio * eigenvalues))
 
 
 def tail_exponent(sizes: Floats) -> float:

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.loans.correlation import edges, marchenko_pastur
+from monitor.analyses.loans.noise import edges, marchenko_pastur
 from monitor.charts import palette
 from monitor.charts.figure import HEIGHT, Figure, Results
 from monitor.charts.loans.selection import Selection
