@@ -20,6 +20,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
+	$(if $(ONLY),,$(BIN)/python -m benchmarks.released)
 	$(BIN)/python -m benchmarks.run $(ONLY)
 
 faults: $(INSTALLED)

@@ -117,7 +117,7 @@ def opening(size: str, scratch: Path) -> Contest:
 def load_loans(rows: int, on_postgresql: bool, scratch: Path) -> Contest:
     path = scratch / "loans.csv"
     inbox.loans(np.random.default_rng(0), rows, lenders=200).to_csv(path, index=False)
-    url = _scratch_database() if on_postgresql else f"sqlite:///{scratch}/loans.sqlite"
+    url = scratch_database() if on_postgresql else f"sqlite:///{scratch}/loans.sqlite"
 
     def empty() -> None:
         (scratch / "loans.sqlite").unlink(missing_ok=True)
@@ -129,7 +129,7 @@ def load_loans(rows: int, on_postgresql: bool, scratch: Path) -> Contest:
     return Contest(ours=ours, peer=partial(python, TO_SQL, path, url), before_each=empty)
 
 
-def _scratch_database() -> str:
+def scratch_database() -> str:
     server = sa.make_url(str(POSTGRES_URL)).set(drivername="postgresql+psycopg")
     name, url = f"bench_{uuid.uuid4().hex}", server.render_as_string(hide_password=False)
     _execute(url, f"CREATE DATABASE {name}")

@@ -25,21 +25,27 @@ class Contest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class Work:
+    """What a row of the table is about, and what it should reach."""
+
     name: str
     size: str
-    # Given a scratch folder, makes fresh inputs and warms what a user would have warm.
-    prepare: Callable[[Path], Contest]
     peer: str = ""
     target_ratio: float | None = None  # the peer's time over ours, at least
     target_seconds: float | None = None
     target_mib: float | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Case(Work):
+    # Given a scratch folder, makes fresh inputs and warms what a user would have warm.
+    prepare: Callable[[Path], Contest]
+
+
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    peak_mib: float
+    peak_mib: float | None
     peer_seconds: float | None
 
 

@@ -6,10 +6,10 @@ import sys
 from dataclasses import asdict
 from importlib import import_module
 
-from benchmarks.harness import Case, Timing, measure
+from benchmarks.harness import Case, Timing, Work, measure
 
 MODULES = (
-    *("released", "commands", "holds", "readers", "pages"),
+    *("commands", "holds", "readers", "pages"),
     *("loans", "markets", "sentiment", "credit", "herding", "vulnerability"),
 )
 HEADER = ("Case", "Size", "Time", "Peak MiB", "Peer", "Peer's time", "Ratio", "Target")
@@ -29,7 +29,7 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
-def verdict(case: Case, timing: Timing, ratio: float) -> str:
+def verdict(case: Work, timing: Timing, ratio: float) -> str:
     targets = []
     if case.target_ratio:
         targets.append((f"{case.target_ratio:g}×", ratio >= case.target_ratio))
@@ -40,11 +40,12 @@ def verdict(case: Case, timing: Timing, ratio: float) -> str:
     return ", ".join(f"{target} {'met' if met else '**missed**'}" for target, met in targets)
 
 
-def cells(case: Case, timing: Timing) -> tuple[str, ...]:
+def cells(case: Work, timing: Timing) -> tuple[str, ...]:
     ratio = (timing.peer_seconds or 0) / timing.seconds
     shown = f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
     peer = (case.peer, duration(timing.peer_seconds), shown) if timing.peer_seconds else ("",) * 3
-    ours = (case.name, case.size, duration(timing.seconds), f"{timing.peak_mib:,.0f}")
+    peak = f"{timing.peak_mib:,.0f}" if timing.peak_mib else ""
+    ours = (case.name, case.size, duration(timing.seconds), peak)
     return (*ours, *peer, verdict(case, timing, ratio))
 
 
@@ -52,12 +53,16 @@ def print_row(row: tuple[str, ...]) -> None:
     print(f"| {' | '.join(row)} |", flush=True)
 
 
+def print_header() -> None:
+    print_row(HEADER)
+    print_row(("---",) * len(HEADER))
+
+
 def main(arguments: list[str]) -> None:
     if arguments[:1] == ["--one"]:
         print(json.dumps(asdict(measure(cases(arguments[1])[int(arguments[2])]))))
         return
-    print_row(HEADER)
-    print_row(("---",) * len(HEADER))
+    print_header()
     for selection in arguments or MODULES:
         module, _, words = selection.partition(":")
         for index, case in enumerate(cases(module)):
