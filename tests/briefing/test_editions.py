@@ -137,8 +137,8 @@ def test_commentary_goes_to_its_section_as_words_own_headings_lists_and_tables(b
         each.text for each in document.paragraphs if each.style.name in ("Heading 1", "List Number")
     ]
     assert outline == [
-        *("Key messages", "Commentary", "First", "Second", "Where things stand"),
-        *("What changed, and why", "Again", "Open alerts"),
+        *("Key messages", "Commentary", "First", "Second", "Annex 1. Where things stand"),
+        *("Annex 2. What changed, and why", "Again", "Annex 3. Open alerts"),
     ]
     numbered = [each for each in document.paragraphs if each.style.name == "List Number"]
     first, second, again = (each._p.pPr.numPr.numId.val for each in numbered)

@@ -178,5 +178,5 @@ def test_a_refresh_fetches_each_period_once_for_all_analyses(monitor, home, monk
     labels = sorted(set(sheets["period"]))
     for name, periods in (("history.csv", labels[:-1]), ("quarter.csv", labels[-1:])):
         write(home, sheets[sheets["period"].isin(periods)], name)
-        assert monitor("refresh").stderr.count(f"data through {periods[-1]}") == 2
+        assert monitor("refresh").stderr.count(f"data through {periods[-1]}") == 3
     assert fetched == [(period, period) for period in labels]

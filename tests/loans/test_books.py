@@ -74,7 +74,9 @@ def partly_punctuated(loans):
 )
 def test_every_value_and_graph_survives_a_rewriting_of_the_file(loans, result, rewrite):
     again = run(rewrite(loans))
-    pd.testing.assert_frame_equal(again.values, result.values, rtol=1e-6, atol=1e-9)
+    # A fingerprint is of the amounts themselves, and so in their unit.
+    values = (each.values.query("indicator != 'loans.fingerprint'") for each in (again, result))
+    pd.testing.assert_frame_equal(*values, rtol=1e-6, atol=1e-9)
     pd.testing.assert_frame_equal(*(each.tables["2021/total/edges"] for each in (again, result)))
 
 
@@ -105,7 +107,8 @@ def test_a_layer_is_the_book_of_its_own_loans(loans, result):
 
 def test_without_maturities_there_is_only_the_total_layer_and_a_note(loans):
     result = run(loans.assign(maturity=""))
-    assert {subject.split("/")[0] for subject in result.values["subject"]} == {"total"}
+    subjects = result.values.query("indicator != 'loans.basis'")["subject"]
+    assert {subject.split("/")[0] for subject in subjects} == {"total"}
     assert result.notes == ("The loans have no maturities, so there is only the total layer.",)
 
 

@@ -62,7 +62,8 @@ def test_the_overview_opens_with_the_key_messages_and_links_to_its_alerts(reader
     overview, messages = overview_of(demo_home)
     reader.open()
     assert messages and all(shows(reader, each) for each in messages)
-    assert all(shows(reader, each.sentence) for each in overview.by_importance())
+    for each in overview.by_importance():  # the state's table has no sentences
+        assert shows(reader, each.headline.title if each.headline.spread else each.sentence)
     assert TRAPPED_BOOK in reader.text
     specialists = overview.by_importance(specialist=True)[0].sentence
     assert not shows(reader, specialists)
