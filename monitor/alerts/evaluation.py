@@ -296,8 +296,8 @@ class _Evaluator:
         scopes = scope_of(before), scope_of(run)
         kinds = scopes[1].kinds
         if kinds[0] is not Kind.SERIES:  # too large to compare row by row, so by its version
-            leading = (replace(scope, kinds=kinds[:1]) for scope in scopes)
-            if len({scope.version(self.connection) for scope in leading}) > 1:
+            was, now = (scopes[1].by_kind(each.input_version) for each in (before, run))
+            if was.get(kinds[0]) != now.get(kinds[0]):
                 return False
             kinds = kinds[1:]
         from monitor.store.inputs import StoredInputs

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 PACKAGE = "systemic-risk-monitor"
-NUMERICAL_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn")
+NUMERICAL_LIBRARIES = ("numpy", "scipy", "pandas", "numba")
 
 _FOLDER = Path(__file__).parents[1]
 # `tokenize` would add a tenth of a second to every refresh. A test holds this to `ast`.

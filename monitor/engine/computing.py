@@ -65,7 +65,7 @@ def compute_in_worker(url: sa.URL, home: Path, spec: RunSpec, now: datetime) -> 
 
 def _computed(database: Database, settings: Settings, spec: RunSpec, now: datetime) -> Computed:
     inputs, cache = stored_inputs(database, spec), task_cache(settings, spec)
-    inputs.share_workbench()
+    inputs.share_workbench(spec.input_version)
     computed = Computed(compute(database, spec, inputs, cache), inputs.digest())
     if spec.known_at >= now:
         cache.forget_unused()

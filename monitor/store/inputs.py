@@ -3,7 +3,6 @@
 from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
@@ -46,12 +45,10 @@ class StoredInputs:
         self._digests: dict[Kind, list[int | None]] = {}
         self.workbench: dict[Hashable, Any] = {}
 
-    def share_workbench(self) -> None:
-        """Take up what earlier runs have made of the same files of this dataset."""
-        kinds = tuple(sorted({*self.scope.kinds} - {Kind.SERIES}))
-        with self.database.reading() as connection:
-            version = replace(self.scope, kinds=kinds).version(connection)
-        self.workbench = workbench(self.database, self.scope.dataset, kinds, version)
+    def share_workbench(self, version: str) -> None:
+        """Take up what earlier runs have made of the same files, given the scope's `version`."""
+        own = (pair for pair in self.scope.by_kind(version).items() if pair[0] is not Kind.SERIES)
+        self.workbench = workbench(self.database, self.scope.dataset, *own)
 
     def frame(self, kind: Kind, span: Span | None = None) -> pd.DataFrame:
         """In the kind's columns, of all periods or of those from a first to a last."""

@@ -131,6 +131,10 @@ class Scope:
         found = [connection.execute(summary.where(self.selects(kind))).one() for kind in self.kinds]
         return " ".join(f"{count}@{last}" for count, last in found)
 
+    def by_kind(self, version: str) -> dict[Kind, str]:
+        """Split a `version` that a run recorded, which spares counting its rows again."""
+        return dict(zip(self.kinds, version.split(), strict=False))
+
     def size(self, connection: sa.Connection) -> int:
         """The bytes of detail that are stored in scope."""
         total = sa.select(sa.func.sum(sa.func.length(observations.c.detail)))
