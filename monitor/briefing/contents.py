@@ -16,6 +16,7 @@ import pandas as pd
 from monitor.alerts.listing import Alert, firing_at
 from monitor.charts.figure import Figure, Results
 from monitor.core.notes import Note, Topic, not_covered, on_topic
+from monitor.core.tasks import sharing
 from monitor.core.words import counted
 from monitor.engine.diff import Explanation, explain, last_period
 from monitor.errors import MonitorError
@@ -180,6 +181,7 @@ def _a_quarter_before(published: Published, moment: datetime) -> Baseline:
     return Baseline(Published(published.database, [*earlier, *stood]), (moment - QUARTER).date())
 
 
+@sharing()
 def _explained(
     settings: Settings, then: Published, now: Published
 ) -> tuple[list[Explanation], list[Run]]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
@@ -82,8 +83,17 @@ def made_once(inputs: Inputs, key: Hashable, make: Callable[[], T]) -> T:
 
 @lru_cache(3)
 def workbench(*scope: Hashable) -> dict[Hashable, Any]:
-    """What the runs of a refresh share, for each of the last few datasets."""
+    """What the analyses share, for each of the last few datasets."""
     return {}
+
+
+@contextmanager
+def sharing() -> Iterator[None]:
+    """Free every `workbench` at the end, so that a server does not keep a system in memory."""
+    try:
+        yield
+    finally:
+        workbench.cache_clear()
 
 
 def fetched(task: tuple[Any, ...]) -> tuple[Any, ...]:

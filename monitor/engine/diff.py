@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from monitor.analyses import registry
 from monitor.core import periods
 from monitor.core.jobs import step
+from monitor.core.tasks import sharing
 from monitor.engine.bridge import Bridge, Cause, Filers, Step, bridge
 from monitor.engine.computing import compute, stored_inputs, task_cache
 from monitor.engine.planning import code_version
@@ -38,8 +39,13 @@ def restatements(before: StoredInputs, after: StoredInputs) -> list[Restatement]
 
 
 def _of_kind(kind: Kind, before: StoredInputs, after: StoredInputs) -> Iterator[Restatement]:
-    now = after.digests(kind)
-    changed = sorted(key for key, each in before.digests(kind).items() if now.get(key) != each)
+    now = after.digests_by_period(kind)
+    changed = sorted(
+        (subject, period)
+        for period, digests in before.digests_by_period(kind).items()
+        if digests != now.get(period)
+        for subject, _ in digests.items() - now.get(period, {}).items()
+    )
     if not changed:
         return
     span = min(period for _, period in changed), max(period for _, period in changed)
@@ -71,6 +77,7 @@ class Explanation:
     settings: Sequence[SettingChange] = ()
 
 
+@sharing()
 def explain_between(settings: Settings, before: Published, after: Published) -> list[Explanation]:
     """One explanation for each dataset whose run differs."""
     return [
@@ -114,6 +121,9 @@ def explain(database: Database, settings: Settings, before: Run | None, after: R
         # Under the later settings, which may read other series.
         resettled = replace(before, settings=after.settings)
         inputs = stored_inputs(database, resettled), stored_inputs(database, after)
+        with database.reading() as connection:
+            for side in inputs:
+                side.share_workbench(side.scope.version(connection))
         start = _published(database, before)
         steps = list(_steps(_States(database, settings, before, after), before, after, *inputs))
         filers = _filers(inputs[0]), _filers(inputs[1])

@@ -1,34 +1,42 @@
 """Inputs that were never in force: part of the way between two runs, or less a bank."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from datetime import date
-from functools import cache
 
 from monitor.core import periods
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.store.inputs import Digests, Span, StoredInputs
-from monitor.store.observations import Key, Observation
+from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS
 
 
 class InputSubset(StoredInputs, ABC):
     def __init__(self, whole: StoredInputs) -> None:
         super().__init__(whole.database, whole.scope)
+        self._whole = whole
 
     @abstractmethod
-    def keeps(self, kind: Kind, key: Key) -> bool: ...
+    def kept(self, kind: Kind, period: str, subjects: Set[str]) -> Set[str]:
+        """Those of one period's subjects that are in the subset."""
 
-    def digests_by_period(self, kind: Kind) -> Digests:
-        kept = {
-            period: {name: each for name, each in own.items() if self.keeps(kind, (name, period))}
-            for period, own in super().digests_by_period(kind).items()
-        }
-        return {period: own for period, own in kept.items() if own}
+    def _read_digests(self, kind: Kind) -> Digests:
+        if PACKINGS[kind].layered:  # part of an observation may be cut, which changes its digest
+            return super()._read_digests(kind)
+        return self._once(self._kept_digests, kind)
+
+    def _kept_digests(self, kind: Kind) -> Digests:
+        subset = {}
+        for period, own in self._whole.digests_by_period(kind).items():
+            if kept := self.kept(kind, period, own.keys()):
+                is_all = len(kept) == len(own)
+                subset[period] = own if is_all else {n: own[n] for n in own if n in kept}
+        return subset
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
-        return [each for each in super().observations(kind, span) if self.keeps(kind, each.key)]
+        kept, known = self._once(self._kept_digests, kind), super().observations(kind, span)
+        return [each for each in known if each.subject in kept.get(each.period, ())]
 
 
 class PartlyArrived(InputSubset):
@@ -37,14 +45,13 @@ class PartlyArrived(InputSubset):
     def __init__(self, earlier: StoredInputs, later: StoredInputs, until: date | None) -> None:
         super().__init__(later)
         self._earlier, self._until = earlier, until
-        self._earlier_keys = cache(earlier.digests)
 
-    def keeps(self, kind: Kind, key: Key) -> bool:
+    def kept(self, kind: Kind, period: str, subjects: Set[str]) -> Set[str]:
+        has_come = self._until and (not period or periods.first_day(period) <= self._until)
         # A longer list of entities brings no new figure. It restates the old ones.
-        if kind is Kind.ENTITIES or key in self._earlier_keys(kind):
-            return True
-        period = key[1]
-        return self._until is not None and (not period or periods.first_day(period) <= self._until)
+        if has_come or kind is Kind.ENTITIES:
+            return subjects
+        return subjects & self._earlier.digests_by_period(kind).get(period, {}).keys()
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
         kept = super().observations(kind, span)
@@ -79,5 +86,5 @@ class Without(InputSubset):
         if unknown := sorted(self._subjects - present):
             raise MonitorError(f"The run's inputs hold nothing with the identifier {unknown[0]!r}.")
 
-    def keeps(self, kind: Kind, key: Key) -> bool:
-        return key[0] not in self._subjects
+    def kept(self, kind: Kind, period: str, subjects: Set[str]) -> Set[str]:
+        return subjects - self._subjects

@@ -2,13 +2,13 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ from monitor.store.schema import observations
 MOST_SUBJECTS_NAMED = 500  # in a query; more are found by their periods alone
 
 Digests = dict[str, dict[str, int]]  # by period and subject
+T = TypeVar("T")
 
 
 class AlteredInputError(MonitorError):
@@ -60,12 +61,16 @@ class StoredInputs:
 
     def by_period(self, kind: Kind) -> dict[str, Deferred]:
         """Each period's frame, which is fetched only if a task on it has to be computed."""
-        key = self.scope if kind is Kind.SERIES else kind  # each analysis reads its own series
-        digests, self._digests[kind] = made_once(self, key, partial(self._summary, kind))
+        digests, self._digests[kind] = self._once(self._summary, kind)
         return {
             period: Deferred(digest, partial(self.frame, kind, (period, period)))
             for period, digest in digests.items()
         }
+
+    def _once(self, read: Callable[[Kind], T], kind: Kind) -> T:
+        """Each analysis reads its own series, so those are shared with none."""
+        key = read.__name__, self.scope if kind is Kind.SERIES else kind
+        return made_once(self, key, partial(read, kind))
 
     def _summary(self, kind: Kind) -> tuple[dict[str, str], list[int | None]]:
         """A digest of each period, and those of all observations."""
@@ -94,6 +99,9 @@ class StoredInputs:
 
     def digests_by_period(self, kind: Kind) -> Digests:
         """The same by period and then by subject, with the periods in order."""
+        return self._once(self._read_digests, kind)
+
+    def _read_digests(self, kind: Kind) -> Digests:
         with in_bulk():
             if PACKINGS[kind].layered:
                 known = sorted(self.observations(kind), key=attrgetter("period"))

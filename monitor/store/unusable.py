@@ -1,9 +1,7 @@
 """How many of a banking system's filings its files give in a form that cannot be used."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -41,24 +39,23 @@ def unusable_filings(
         return None
     last = loads.last_load_id(connection)
     scope = Scope(dataset=dataset, kinds=(kind,), known_at=moment, last_load_id=last)
-    usable = _in_force(connection, scope)
     count = sum(part["unusable"] for part in figures)
     period = max((part["period"] for part in figures if part.get("assets")), default=None)
     lost = sum(part["assets"] for part in figures if period and part.get("period") == period)
-    kept = sum(row.assets for row in usable if row.period == period)
-    filings = count + sum(row.filings for row in usable)
+    usable = _in_force(scope)
+    assets = sa.select(sa.func.sum(observations.c.value)).where(usable).filter_by(period=period)
+    kept = connection.scalar(assets) or 0
+    filings = count + connection.execute(sa.select(sa.func.count()).where(usable)).scalar_one()
     return UnusableFilings(count, filings, len(latest_loads), period, lost and lost / (lost + kept))
 
 
-def _in_force(connection: sa.Connection, scope: Scope) -> Sequence[Any]:
-    """For each period, the number of `filings` in force and their total `assets`."""
-    columns = observations.c
-    newest_first = sa.func.row_number().over(
-        partition_by=columns["period", "subject"],
-        order_by=(columns.known_from.desc(), columns.id.desc()),
+def _in_force(scope: Scope) -> sa.ColumnElement[bool]:
+    """The filings in scope that are neither withdrawn nor followed by a later version."""
+    own, later = observations.c, observations.alias().c
+    is_superseded = sa.exists().where(
+        *(later[name] == own[name] for name in ("kind", "dataset", "period", "subject")),
+        sa.tuple_(later.known_from, later.id) > sa.tuple_(own.known_from, own.id),
+        later.known_from <= scope.known_at,
+        later.load_id <= scope.last_load_id,
     )
-    versions = sa.select(*columns["period", "value", "digest"], newest_first.label("place"))
-    known = versions.where(scope.selects(Kind.BALANCE_SHEETS)).subquery().c
-    sums = sa.func.count().label("filings"), sa.func.sum(known.value).label("assets")
-    query = sa.select(known.period, *sums).where(known.place == 1, known.digest.is_not(None))
-    return connection.execute(query.group_by(known.period)).all()
+    return scope.selects(Kind.BALANCE_SHEETS) & own.digest.is_not(None) & ~is_superseded

@@ -7,6 +7,7 @@ import streamlit as st
 from monitor import page
 from monitor.core.clock import end_of
 from monitor.core.exporting import as_csv
+from monitor.core.tasks import sharing
 from monitor.core.words import listed
 from monitor.engine.bridge import Bridge
 from monitor.engine.diff import Explanation, explain, last_period, previous
@@ -27,7 +28,8 @@ def explained(before: Run | None, after: Run) -> Explanation | None:
         try:
             if before is None or before.data_through is None:
                 return last_period(page.database(), after)
-            return explain(page.database(), page.settings(), before, after)
+            with sharing():
+                return explain(page.database(), page.settings(), before, after)
         except DatabaseError:
             raise  # which may pass, and so must not be remembered
         except MonitorError as error:
