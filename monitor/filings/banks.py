@@ -75,3 +75,8 @@ def percentiles(values: Floats, per_cents: Sequence[float] = (50,)) -> Floats:
     low, high = (np.take_along_axis(ordered, f(at).astype(int), 0) for f in (np.floor, np.ceil))
     between: Floats = low + at % 1 * (high - low)
     return between
+
+
+def or_else(first: Floats, second: Floats | float) -> Floats:
+    """The first amounts, with the second where they are blank."""
+    return np.where(np.isnan(first), second, first)

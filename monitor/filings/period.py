@@ -11,7 +11,7 @@ import pandas as pd
 from monitor.core.arrays import Flags, Floats
 from monitor.core.formulas import Formula
 from monitor.core.periods import YEAR, month_number
-from monitor.filings.banks import BankColumns, Texts, percentiles
+from monitor.filings.banks import BankColumns, Texts, or_else, percentiles
 from monitor.filings.breaks import Break, redefined
 from monitor.filings.lists import Deal, deals_between, pro_forma
 from monitor.filings.ratios import Ratio
@@ -159,21 +159,19 @@ class Period:
             for item in (name for name in last.amount_names if name != "large"):
                 carried = last[item] * (1 if is_ratio(item) else size)
                 carried *= time if item in YEAR_TO_DATE else 1
-                banks[item] = _or_else(banks[item], carried)
+                banks[item] = or_else(banks[item], carried)
         return banks
 
 
 def derive(filed: BankColumns) -> BankColumns:
     """The filed amounts, and those that are made from a bank's own filing alone, in thousands."""
     assets, least = filed["total_assets"], LEAST_CAPITAL * filed["total_assets"]
-    tangible = filed["equity"] - _or_else(filed["intangibles"], 0.0)
-    tangible = _or_else(filed["tangible_equity"], tangible)
-    capital = _or_else(filed["capital"], _or_else(filed["tier_1_capital"], tangible))
-    loss_cover = np.maximum(tangible + _or_else(filed["loan_loss_allowance"], 0.0), least)
+    tangible = filed["equity"] - or_else(filed["intangibles"], 0.0)
+    tangible = or_else(filed["tangible_equity"], tangible)
+    capital = or_else(filed["capital"], or_else(filed["tier_1_capital"], tangible))
+    loss_cover = np.maximum(tangible + or_else(filed["loan_loss_allowance"], 0.0), least)
     tangible, capital = (np.where(is_no_bank(filed), np.nan, own) for own in (tangible, capital))
-    total_capital = _or_else(
-        filed["total_capital"], capital + _or_else(filed["tier_2_capital"], 0.0)
-    )
+    total_capital = or_else(filed["total_capital"], capital + or_else(filed["tier_2_capital"], 0.0))
     lent = ("real_estate_and_business_loans", "consumer_loans", "other_loans")
     liquid = ("cash", "securities", "reverse_repos")
     books = ("held_to_maturity", "available_for_sale")
@@ -183,8 +181,8 @@ def derive(filed: BankColumns) -> BankColumns:
         "positive_capital": np.maximum(capital, least),
         "positive_total_capital": np.maximum(total_capital, least),
         "loss_cover": loss_cover,
-        "bad_loans": filed["noncurrent_loans"] + _or_else(filed["repossessed_property"], 0.0),
-        "loans": _or_else(filed["gross_loans"], _sum_of_filed(filed[name] for name in lent)),
+        "bad_loans": filed["noncurrent_loans"] + or_else(filed["repossessed_property"], 0.0),
+        "loans": or_else(filed["gross_loans"], _sum_of_filed(filed[name] for name in lent)),
         "liquid_assets": _sum_of_filed(filed[name] for name in liquid),
         "unrealised_losses": _sum_of_filed(
             filed[f"{book}_cost"] - filed[f"{book}_fair_value"] for book in books
@@ -192,7 +190,7 @@ def derive(filed: BankColumns) -> BankColumns:
         "wholesale_funding": assets - filed["core_deposits"] - filed["equity"],
     }
     # A user's own item of one of these names is the better figure.
-    return BankColumns(filed, **{name: _or_else(filed[name], made[name]) for name in made})
+    return BankColumns(filed, **{name: or_else(filed[name], made[name]) for name in made})
 
 
 def is_no_bank(filed: BankColumns) -> Flags:
@@ -217,11 +215,7 @@ def lacking(ratio: Ratio, amounts: BankColumns) -> str:
 
 
 def _sum_of_filed(amounts: Iterable[Floats]) -> Floats:
-    return reduce(lambda a, b: np.where(np.isnan(a), b, a + _or_else(b, 0.0)), amounts)
-
-
-def _or_else(first: Floats, second: Floats | float) -> Floats:
-    return np.where(np.isnan(first), second, first)
+    return reduce(lambda a, b: np.where(np.isnan(a), b, a + or_else(b, 0.0)), amounts)
 
 
 def _neighbours_mean(values: Floats, places: Texts) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.analyses.solvency.settings import KINDS_IN, LOAN_KINDS, SolvencySettings
 from monitor.core.arrays import Floats
 from monitor.core.notes import Note, Topic
-from monitor.filings.banks import BankColumns
+from monitor.filings.banks import BankColumns, or_else
 from monitor.filings.minimums import against_minimums, regulatory_capital
 from monitor.filings.period import Period
 
@@ -66,7 +66,7 @@ def yearly_earnings(banks: BankColumns) -> Floats:
     income = banks["interest_income"] + banks["other_income"]
     earned = income - banks["interest_expense"] - banks["other_expense"]
     after_tax = banks["net_income"] + np.nan_to_num(banks["provisions"])
-    return np.asarray(_or_else(earned, after_tax) / banks["part_of_year"])
+    return np.asarray(or_else(earned, after_tax) / banks["part_of_year"])
 
 
 def stand_ins(books: BankColumns, period: str) -> Iterator[Note]:
@@ -91,7 +91,7 @@ def _loans(banks: BankColumns) -> dict[str, Floats]:
         rest = (banks[category] - np.nansum(kinds[:, is_member], axis=1)).clip(0)
         mix = np.where(np.isnan(kinds) & is_member, US_MIX, np.nan)
         with np.errstate(invalid="ignore"):
-            kinds = _or_else(kinds, rest[:, None] * mix / np.nansum(mix, axis=1, keepdims=True))
+            kinds = or_else(kinds, rest[:, None] * mix / np.nansum(mix, axis=1, keepdims=True))
     guessed = np.nansum(np.where(is_filed, 0, kinds)[:, :-1], axis=1)
     # With every kind filed but no total, there is nothing to call other.
     kinds[is_filed[:, :-1].all(axis=1) & np.isnan(kinds[:, -1]), -1] = 0
@@ -126,7 +126,7 @@ def _securities(banks: BankColumns) -> dict[str, Floats]:
     has_some = banks["securities"] > 0
     return {
         "securities": (banks["securities"] - unbooked).clip(0),
-        "duration": _or_else(duration, MEAN_DURATION),
+        "duration": or_else(duration, MEAN_DURATION),
         "unrealised_losses": np.nan_to_num(banks["unrealised_losses"]).clip(0),
         "economic_capital": banks["tangible_equity"] - unbooked,
         "no_maturities": has_some & np.isnan(duration),
@@ -135,8 +135,8 @@ def _securities(banks: BankColumns) -> dict[str, Floats]:
 
 
 def _deposits(banks: BankColumns) -> dict[str, Floats]:
-    deposits = _or_else(banks["deposits"], banks["core_deposits"] + banks["non_core_deposits"])
-    uninsured = _or_else(banks["uninsured_deposits"], banks["non_core_deposits"]).clip(0)
+    deposits = or_else(banks["deposits"], banks["core_deposits"] + banks["non_core_deposits"])
+    uninsured = or_else(banks["uninsured_deposits"], banks["non_core_deposits"]).clip(0)
     return {
         "cash": (banks["cash"] + np.nan_to_num(banks["reverse_repos"])).clip(0),
         "uninsured_deposits": uninsured,
@@ -146,7 +146,7 @@ def _deposits(banks: BankColumns) -> dict[str, Floats]:
 
 
 def _capital(period: Period, banks: BankColumns, legal: dict[str, float]) -> dict[str, Floats]:
-    assets = _or_else(banks["average_assets"], banks["total_assets"])
+    assets = or_else(banks["average_assets"], banks["total_assets"])
     weighted = regulatory_capital(period)["risk_weighted_assets"]
     minimums = {name: legal[name] for name in RISK_RATIOS if name in legal}
     filed = against_minimums(period, minimums)
@@ -160,7 +160,3 @@ def _capital(period: Period, banks: BankColumns, legal: dict[str, float]) -> dic
         capital[f"{name}_minimum"] = np.full(banks.count, minimum)
         capital[f"{name}_divisor"] = assets if name == LEVERAGE else weighted
     return capital
-
-
-def _or_else(first: Floats, second: Floats | float) -> Floats:
-    return np.where(np.isnan(first), second, first)
