@@ -125,7 +125,7 @@ def _history_chart(reading: HeadlineStatus) -> alt.Chart:
     bars = bars[bars["end"] > bars["end"].max() - pd.DateOffset(years=MOST_YEARS)].dropna()
     ticks = "~%" if reading.headline.unit in (Unit.PERCENT, Unit.POINTS) else ",~r"
     title = alt.Title(reading.headline.title, subtitle=reading.run.dataset, limit=CHART_WIDTH + 30)
-    return (
+    chart: alt.Chart = (
         alt.Chart(bars, title=title, width=CHART_WIDTH, height=CHART_HEIGHT)
         .mark_rect(strokeWidth=0.8)
         .encode(
@@ -137,3 +137,4 @@ def _history_chart(reading: HeadlineStatus) -> alt.Chart:
             alt.Stroke("colour:N", scale=None),
         )
     )
+    return chart
