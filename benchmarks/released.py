@@ -113,6 +113,7 @@ def rows(folder: Path, scratch: Path) -> Iterator[Row]:
         yield row("First refresh", size, sides, "refresh", files, target_ratio=2)
         shutil.copy(folder / "last.parquet", files / "balance-sheets/fdic")
         yield row("One more quarter", size, sides, "refresh", files, target_ratio=2)
+    yield row("A draft of the briefing", size, sides, "editions", "draft", target_ratio=2)
     yield from added_commands(size, sides[0])
     history = sides
 

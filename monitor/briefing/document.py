@@ -67,12 +67,13 @@ def as_files(
     files = {}
     with step("Drawing the briefing"):
         blocks = outline(briefing, commentary, sections) if {*formats} - {"xlsx"} else []
-        if "html" in formats:
-            files["html"] = _as_html(briefing, blocks, typable and not commentary.strip())
-        if "docx" in formats:
-            files["docx"] = as_docx(_subtitle(briefing), blocks)
+        # The charts are still being drawn, so the files that need them soonest come last.
         if "xlsx" in formats:
             files["xlsx"] = as_xlsx(briefing, sections)
+        if "docx" in formats:
+            files["docx"] = as_docx(_subtitle(briefing), blocks)
+        if "html" in formats:
+            files["html"] = _as_html(briefing, blocks, typable and not commentary.strip())
     return files
 
 
