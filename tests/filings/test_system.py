@@ -1,5 +1,7 @@
 """One set of filings: the roll call, the lists, the breaks, and one answer for every analysis."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from monitor.analyses import herding, vulnerability
 from monitor.analyses.inputs import Frames
 from monitor.core.tasks import InProcess
 from monitor.filings import FilingsSettings, System
+from monitor.filings.roll_call import call_rolls
 from monitor.kinds import COLUMNS, Kind
 from monitor.settings import load_settings
 from monitor.store.inputs import StoredInputs
@@ -173,6 +176,7 @@ def test_a_refresh_fetches_each_period_once_for_all_analyses(monitor, home, monk
         return frame(self, kind, span)
 
     monkeypatch.setattr(StoredInputs, "frame", counted)
+    monkeypatch.setattr("monitor.filings.system.call_rolls", rolls := Mock(wraps=call_rolls))
     monkeypatch.setenv("MONITOR_WORKERS", "1")
     sheets = herds.system(6, 6)
     labels = sorted(set(sheets["period"]))
@@ -180,3 +184,4 @@ def test_a_refresh_fetches_each_period_once_for_all_analyses(monitor, home, monk
         write(home, sheets[sheets["period"].isin(periods)], name)
         assert monitor("refresh").stderr.count(f"data through {periods[-1]}") == 3
     assert fetched == [(period, period) for period in labels]
+    assert rolls.call_count == 2  # once a refresh
