@@ -10,6 +10,8 @@ def money(thousands: float, currency: str = "") -> str:
         thousands: The amount in thousands, as filings give it.
         currency: What to put before it, if anything.
     """
+    if not thousands:
+        return f"{currency} 0".lstrip()
     size, word = next((each for each in _SCALES if abs(thousands) >= each[0]), (1, "thousand"))
     scaled = thousands / size
     decimals = 1 if size > 1 and abs(scaled) < 10 else 0

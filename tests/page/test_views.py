@@ -15,7 +15,7 @@ from tests.core.helpers import listed, loan_book, write, write_book
 from tests.page.browsing import reading, run_monitor
 from tests.page.helpers import A_YEAR_AGO, TRAP, TRAPPED_BOOK
 
-VIEWS = 12
+VIEWS = 15
 LONG_NAME = "Crédit Agricole Mutuel, Caisse Régionale de la Région Numéro "
 EVERY_LENDER = """[[rules]]
 name = "every-lender"
