@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from monitor.analyses.sentiment import SentimentSettings
-from monitor.analyses.sentiment.record import summarise_scores
+from monitor.analyses.sentiment.scores import summarise_scores
 from monitor.kinds import Kind
 from monitor.sources.options import ReadOptions
 from monitor.sources.reading import read

@@ -7,7 +7,7 @@ from statsmodels.tools.numdiff import approx_fprime
 
 from monitor.analyses.sentiment import forecast, outlook, run, what_if
 from monitor.analyses.sentiment.forecast import Distribution
-from monitor.analyses.sentiment.record import diebold_mariano
+from monitor.analyses.sentiment.scores import diebold_mariano
 from monitor.errors import InputError
 from monitor.kinds import Kind
 from tests.sentiment import helpers

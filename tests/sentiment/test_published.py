@@ -7,7 +7,7 @@ from monitor.analyses import sentiment
 from monitor.analyses.sentiment import run, survey
 from monitor.analyses.sentiment.information import RegionData
 from monitor.analyses.sentiment.models import candidates
-from monitor.analyses.sentiment.record import summarise_scores
+from monitor.analyses.sentiment.scores import summarise_scores
 from monitor.kinds import Kind
 from monitor.overview.headlines import Worry
 from monitor.sources.options import ReadOptions

@@ -19,7 +19,8 @@ from monitor.analyses.sentiment.information import (
     RegionResults,
 )
 from monitor.analyses.sentiment.opinion import FitError
-from monitor.analyses.sentiment.record import HORIZONS, PastErrors
+from monitor.analyses.sentiment.record import PastErrors
+from monitor.analyses.sentiment.scores import HORIZONS
 from monitor.analyses.sentiment.spec import CHANCES
 from monitor.analyses.values import IndicatorRows
 from monitor.errors import InputError

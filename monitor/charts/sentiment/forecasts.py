@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import altair as alt
 import pandas as pd
 
-from monitor.analyses.sentiment.record import HORIZONS, summarise_scores
+from monitor.analyses.sentiment.scores import HORIZONS, summarise_scores
 from monitor.analyses.sentiment.spec import CHANCE, CHANCES, MARKED, SEVERE
 from monitor.charts import palette
 from monitor.charts.figure import Figure, Results, dated, ranked_bars, time_axis
