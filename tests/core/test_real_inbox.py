@@ -132,5 +132,5 @@ def test_the_bridge_from_2017_lists_the_restated_surveys(real):
 def test_a_run_of_each_analysis_reproduces(real, monitor, monkeypatch):
     monkeypatch.setenv("MONITOR_HOME", real.variables["MONITOR_HOME"])
     first = {run["analysis"]: run["id"] for run in reversed(listed(monitor, "runs"))}
-    assert len(first) == 5
+    assert len(first) == 6
     assert all(listed(monitor, "reproduce", run)["agrees"] for run in first.values())

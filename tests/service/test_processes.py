@@ -22,7 +22,7 @@ from tests.service.helpers import Timeline, attempts, either, known, only_jobs, 
 
 pytestmark = pytest.mark.slow
 
-SERIES_ONLY = '[downloads]\nskip = ["fdic", "french", "world-bank", "fred", "ecb"]'
+SERIES_ONLY = '[downloads]\nskip = ["bis", "fdic", "french", "world-bank", "fred", "ecb"]'
 NEW_YEAR = 'when = "0 0 1 1 *"'
 
 
