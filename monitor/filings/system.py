@@ -30,9 +30,10 @@ from monitor.filings.lists import Lists, deals_between
 from monitor.filings.period import LOOK_BACK, Period, is_no_bank
 from monitor.filings.roll_call import call_rolls
 from monitor.filings.settings import US_SOURCES, FilingsSettings
-from monitor.kinds import Kind
+from monitor.kinds import ASSET_CATEGORIES, Kind
 
 TEXTS = ("bank", "name", "source", "state", "bank_class")
+LOWEST_SHARE = -0.01  # of an asset category, which would otherwise lower a bank's losses
 CALLED_BY = ("bank", "name", "total_assets", "large")  # what the roll call reads
 PERIODS_UNPACKED = 20  # at once: a year of quarters, and those that they look back on
 
@@ -238,11 +239,14 @@ def pack(*sheets: pd.DataFrame) -> Tables:
     digest = sha256(repr(items).encode())
     for content in (amounts.data, *words.buffers()[1:]):
         digest.update(content)
+    assets = frame["total_assets"].to_numpy("float64")
+    categories = numbers.filter(ASSET_CATEGORIES[:-1]).to_numpy("float64")
+    is_spoilt = (categories < LOWEST_SHARE * assets[:, None]).any(axis=1)
     return {
         "texts": pd.DataFrame({"text": pd.array(words, "str")}),
         "items": np.array(items, str),
         "amounts": pd.DataFrame({"amount": amounts}, copy=False),
-        "total_assets": frame["total_assets"].to_numpy("float64"),
+        "total_assets": np.where(is_spoilt, np.nan, assets),  # which leaves the filing out
         "digest": np.array([digest.hexdigest()]),
     }
 
@@ -274,7 +278,7 @@ def _unpack(
 def _unusable_note(unusable: Mapping[str, Texts]) -> Iterator[Note]:
     if labels := [period for period, banks in unusable.items() if len(banks)]:
         when, count = " to ".join(sorted({labels[0], labels[-1]})), sum(map(len, unusable.values()))
-        yield Note(f"{when}: {count:,} left out for having no positive total assets.")
+        yield Note(f"{when}: {count:,} left out for no positive total, or a negative asset.")
 
 
 def _as_text(column: pd.Series) -> pa.ChunkedArray:
