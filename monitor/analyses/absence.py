@@ -18,7 +18,8 @@ from monitor.filings.roll_call import Absence
 def carried_rows(period: Period, whole: BankColumns) -> Flags:
     """Which banks of `Period.with_absent` are absent, or have had a blank item filled."""
     items, carried = whole.amount_names, whole["absence"] != ""
-    filled = np.isnan(period.banks.matrix(items)) & ~np.isnan(whole.matrix(items)[~carried])
+    filed = period.banks.matrix(items)[~among(period.banks["bank"], period.roll_call.successors)]
+    filled = np.isnan(filed) & ~np.isnan(whole.matrix(items)[~carried])
     carried[~carried] = filled.any(axis=1)
     return np.asarray(carried)
 

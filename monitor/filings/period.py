@@ -11,7 +11,7 @@ import pandas as pd
 from monitor.core.arrays import Flags, Floats
 from monitor.core.formulas import Formula
 from monitor.core.periods import YEAR, month_number
-from monitor.filings.banks import BankColumns, Texts, or_else, percentiles
+from monitor.filings.banks import BankColumns, Texts, among, or_else, percentiles
 from monitor.filings.breaks import Break, redefined
 from monitor.filings.lists import Deal, deals_between, pro_forma
 from monitor.filings.ratios import Ratio
@@ -69,10 +69,13 @@ class Period:
         """The period as if every absent bank had repeated its last filing.
 
         They follow the filers, with their `absence` and `last_period`; a filer's `absence` is
-        empty. An item that a filer left blank stands at its share of the period before.
+        empty. An item that a filer left blank stands at its share of the period before. Their
+        `successors` are left out.
         """
         absent, parts = self.roll_call.absent, [self._with_blanks_filled()]
         parts[0]["absence"] = np.full(self.banks.count, "", object)
+        if self.roll_call.successors:
+            parts[0] = parts[0].only(~among(self.banks["bank"], self.roll_call.successors))
         for last in dict.fromkeys(absent["last_period"]):
             leavers, filed = (
                 absent.only(absent["last_period"] == last),

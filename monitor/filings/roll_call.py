@@ -16,6 +16,7 @@ from monitor.filings.settings import FilingsSettings
 
 # A shortfall that outlasts one filing is a change in who files, if this much is left.
 LASTING_REMAINDER = 0.5
+SAME_SIZE = 0.1  # how far a bank's assets may have moved when it comes back under a new id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,8 @@ class RollCall:
         is_complete: Whether enough are accounted for to publish the period.
         merged: The banks that have become part of their buyers since.
         closed: The banks that filed for this period, and had failed by its release.
+        successors: The newcomers of about the size of a bank that has just gone. Each may be that
+            bank under a new id, and must not count beside it.
         absent: The banks that neither filed nor merged, for a year from their first absence:
             `bank`, `absence`, `absent_since` (a period), and as at their `last_period` their
             `name`, `total_assets` and `large`.
@@ -47,6 +50,7 @@ class RollCall:
     is_complete: bool
     merged: tuple[str, ...]
     closed: tuple[str, ...]
+    successors: tuple[str, ...]
     absent: BankColumns
     lapsed: BankColumns
 
@@ -109,6 +113,7 @@ def call_rolls(
             is_complete=banks.count > 0 and not was_short,
             merged=tuple(gone["bank"][merged]),
             closed=_closed(banks, period, lists, settings),
+            successors=_successors(banks, before, leavers.only(~merged[: leavers.count])),
             absent=gone.only(~merged & (months < YEAR)),
             lapsed=lapsed,
         )
@@ -157,6 +162,14 @@ def _closed(
     end, known = periods.last_day(period), settings.release_day(period)
     failed = [b for b, days in lists.failure_days.items() if any(end <= d <= known for d in days)]
     return tuple(banks["bank"][among(banks["bank"], failed)]) if failed else ()
+
+
+def _successors(now: BankColumns, before: BankColumns, gone: BankColumns) -> tuple[str, ...]:
+    new, sizes = now.only(~among(now["bank"], before["bank"])), np.sort(gone["total_assets"])
+    first, last = (
+        np.searchsorted(sizes, new["total_assets"] * (1 + step)) for step in (-SAME_SIZE, SAME_SIZE)
+    )
+    return tuple(new["bank"][first < last])
 
 
 def _shares_accounted_for(

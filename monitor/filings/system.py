@@ -205,7 +205,8 @@ class System:
         call = period.roll_call
         absences = [column.tolist() for column in (*call.absent.values(), *call.lapsed.values())]
         filings = [*map(self._digest_of, [label, *self._past(label)])]
-        return filings, call.merged, call.closed, absences, period.deals, period.breaks
+        changes = call.merged, call.closed, call.successors
+        return filings, changes, absences, period.deals, period.breaks
 
     def _digest_of(self, period: str) -> str:
         filed = str(self._packed[period]["digest"][0])

@@ -31,6 +31,7 @@ from tests.herding.helpers import TO_WHOLESALE, shifted, system
 
 CASES = int(os.environ.get("MONITOR_TEST_ABSENCES", "20"))
 CASES_A_SYSTEM = 10
+SEEDS = list(dict.fromkeys([15, 131, *range(CASES)]))  # the first two are known to be hard
 ANALYSES = ("herding", "vulnerability", "solvency")
 MINIMUMS = {"(equity - noncurrent_loans) / total_assets": 0.02}  # most weak banks are below it
 BEFORE, NEWEST = "2012Q4", "2013Q1"
@@ -218,7 +219,7 @@ def false_good_news(seed):
         yield case, fates, false
 
 
-@pytest.mark.parametrize("seed", range(CASES // CASES_A_SYSTEM))
+@pytest.mark.parametrize("seed", SEEDS[: CASES // CASES_A_SYSTEM])
 def test_no_absence_is_good_news(seed):
     assert [case for case in false_good_news(seed) if case[-1]] == []
 
