@@ -43,7 +43,10 @@ def test_loads_datasets_and_backups_are_decided_on_the_page(home, monitor):
         assert "of load 2, loans d" in reader.confirm("Accept held rows")
         reader.tab.get_by_text("Accepted by Ann").wait_for()
         assert "Out of date until a refresh" in reader.text
+        # The form is folding shut, and a click on it now could go either way.
+        reader.open("data?section=Loads&load=2")
         reader.tab.locator("summary", has_text="Retract").click()
+        reader.tab.get_by_role("textbox", name="Your name").fill("Ann")
         press("Retract load")
         press("Cancel")
         assert states("loads")[1] == ("d", "loaded")
