@@ -94,7 +94,7 @@ class Evidence:
         if share is None or share >= LEAST_COVERAGE:
             return ""
         whole = registry.unit_of(self._coverage_name).removeprefix("share of ")
-        return f"the figure for {period} covers only {share:.0%} of {whole}"
+        return f"the data for {period} is missing or too coarse for {1 - share:.0%} of {whole}"
 
     def absentees(self, period: str) -> list[Absentee]:
         """The weak or large banks that still count at their last filings, the largest first."""

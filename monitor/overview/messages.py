@@ -234,21 +234,22 @@ class Overview:
         told_whole: Sequence[HeadlineStatus],
     ) -> Iterator[str]:
         """Which worries are new or worse, and then each that was raised or high and is lower."""
-        before = [(reading, _worry_before(reading, earlier)) for reading in recent]
+        before = [(reading, _worry_before(reading, earlier)) for reading in self.recent()]
         worse = [
-            self._mention(reading)
+            reading
             for reading, was in before
             if _is_worrying(reading)
             and (bool(earlier) if was is None else was < (reading.worry or 0))
         ]
-        if worse:
-            yield f"New or worse since {since}: {listed(_cut_short(worse))}."
-        elif any(was is not None and self.is_current(reading) for reading, was in before):
+        compared = [one for one, was in before if was is not None and self.is_current(one)]
+        if mentions := [self._mention(reading) for reading in worse if reading in recent]:
+            yield f"New or worse since {since}: {listed(_cut_short(mentions))}."
+        elif compared and compared[0] in recent and not worse:  # said once, of all the messages
             yield f"No worry is new since {since}."
         # A bust unwinds what was built up, and that is no news to set beside it.
         if any(reading.worry is Worry.HIGH for reading in self.recent(Question.NOW)):
             return
-        for reading, was in before:
+        for reading, was in (pair for pair in before if pair[0] in recent):
             is_explained = reading in told_whole and any(reading.caveats())
             if was and was >= Worry.RAISED and (reading.worry or 0) < was and not is_explained:
                 yield self._fall(reading, was, earlier)

@@ -8,6 +8,7 @@ import pytest
 
 from monitor.alerts.episodes import RuleEvaluation, RuleSeries
 from monitor.alerts.rules import Rule
+from monitor.analyses import registry
 from monitor.overview.evidence import Evidence
 from monitor.overview.headlines import Worry, readings
 from monitor.overview.masking import MaskedPublished
@@ -164,6 +165,11 @@ def test_a_fall_since_an_earlier_run_must_show_in_todays_run_too(desk):
         assert "fell" not in change.text and "2000Q2 has been restated" in change.text
 
 
+def test_every_coverage_says_what_it_is_a_share_of():
+    coverages = {indicator.coverage for indicator in registry.indicators().values()} - {None}
+    assert [name for name in coverages if not registry.unit_of(name).startswith("share of ")] == []
+
+
 @pytest.mark.parametrize(("score", "worry"), [(0, None), (2.5, Worry.HIGH)])
 def test_a_headline_that_covers_too_little_is_never_calm_and_ends_no_alert(desk, score, worry):
     rows = [
@@ -175,7 +181,7 @@ def test_a_headline_that_covers_too_little_is_never_calm_and_ends_no_alert(desk,
     desk.arrive(rows=[row for row in rows if row[2] < "2000Q3"])
     desk.arrive(rows=rows)
     [reading] = readings(Published.as_of(desk.database))
-    assert reading.worry == worry and "only 20% of the earlier lending" in reading.sentence
+    assert reading.worry == worry and "for 80% of the earlier lending" in reading.sentence
     assert [alert.state for alert in desk.episodes()] == ["firing"]
 
 

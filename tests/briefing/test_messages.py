@@ -83,7 +83,7 @@ def test_each_question_has_its_place_and_what_is_not_known_follows():
         reading("loss", [LOW], question=Question.COST, worry=None),
         reading("weak", [RAISED, RAISED], question=Question.NOW),
     ) == [
-        "It is large (weak). It was 25% in 2020Q4. No worry is new since the period before.",
+        "It is large (weak). It was 25% in 2020Q4.",
         "It is large (grave). It was 35% in 2020Q4. "
         f"{registry.indicators()['loans.contribution'].named_as}: Ash Bank, Birch and Cedar. "
         "It is large (rising). New or worse since the period before: a share (rising).",
@@ -162,6 +162,11 @@ def test_a_change_is_measured_from_the_last_briefing_if_there_was_one():
         "New or worse since edition 3: a share (a) and a share (c). "
         "Worry fell from raised to usual: a share (b)."
     )
+
+
+def test_that_no_worry_is_new_is_said_once():
+    messages = said(*(reading(str(asked), [RAISED] * 2, question=asked) for asked in Question))
+    assert ["No worry is new" in message for message in messages] == [True, False, False]
 
 
 def test_no_fall_is_told_while_the_worry_about_the_banks_is_high():

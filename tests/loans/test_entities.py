@@ -51,6 +51,10 @@ def test_names_stand_for_ids_in_every_label_and_table(loans):
         for column in {"lender", "other", "borrower", "neighbour"} & set(table):
             assert table[column].astype(str).str.startswith("Name").all(), (key, column)
             seen.add(key.rpartition("/")[2])
+            if key.endswith(("ties", "left-out", "neighbours")):
+                assert list(table[column]) == [
+                    f"Name {ids.index(n)}" for n in table[f"{column}_id"]
+                ]
     assert seen == {"lenders", "edges", "ties", "pairs", "left-out", "neighbours"}
 
 

@@ -176,7 +176,9 @@ def test_neighbours_are_stored_for_the_largest_borrowers_on_request(amounts, res
     assert "2020/total/neighbours" not in result.tables
     stored = run(rows_of(amounts), similar_borrowers=2).tables["2020/total/neighbours"]
     largest = [borrower(index) for index in sorted(np.argsort(-amounts.sum(axis=0))[:2])]
-    pd.testing.assert_frame_equal(stored, similar_borrowers(rows_of(amounts), "2020", largest))
+    expected = similar_borrowers(rows_of(amounts), "2020", largest)
+    ids = {f"{end}_id": expected[end] for end in ("borrower", "neighbour")}
+    pd.testing.assert_frame_equal(stored, expected.assign(**ids))
 
 
 def test_more_lenders_than_borrowers_works():

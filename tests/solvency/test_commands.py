@@ -7,6 +7,8 @@ import tomllib
 import pandas as pd
 import pytest
 
+from monitor.analyses.contract import Facts
+from monitor.analyses.solvency.spec import ANALYSIS
 from tests.page import browsing
 from tests.vulnerability.helpers import crowded, system, with_shares, write
 
@@ -56,13 +58,26 @@ def test_a_refresh_prices_the_crowd_and_a_scenario_of_ones_own(monitor, home):
     assert "Choose from: crisis-2008" in monitor("stress", "--scenario", "x", exits=1).stderr
 
 
+def test_a_bank_in_breach_today_that_would_pass_is_explained():
+    def sentence(in_breach):
+        values = {"solvency.banks_tested": 12, "vulnerability.banks_in_breach": in_breach}
+
+        def beside(indicator, subject):
+            return Facts("2020Q4", values[indicator], "") if indicator in values else None
+
+        return ANALYSIS.headlines[0].sentence(Facts("2020Q4", 0.0, "", beside))
+
+    assert "no bank would fall" in sentence(1) and "below a minimum today can pass" in sentence(1)
+    assert "today" not in sentence(0)
+
+
 def test_few_items_never_give_a_calm_message(monitor, home):
     sheets = system(12, 2).round()
     kept = ["bank", "name", "period", "total_assets", "equity", "core_deposits", "consumer_loans"]
     write(home, sheets[[*kept, "real_estate_and_business_loans"]])
     monitor("refresh")
     message = str(third_message(monitor))
-    for words in ("very roughly", "an American mix is assumed", "covers only 0% of assets"):
+    for words in ("very roughly", "an American mix is assumed", "coarse for 100% of assets"):
         assert words in message
     assert len(exported(monitor, "bank_not_tested")) == 12
     assert "rates-and-run" not in exported(monitor, "expected_breaches").index

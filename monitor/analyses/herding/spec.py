@@ -50,7 +50,7 @@ _WHOLESALE = (
     (
         "wholesale_coverage",
         "<group>",
-        "fraction",
+        "share of assets",
         "The part of the group's assets on which `wholesale_change` is measured.",
     ),
     ("wholesale_move", GROUP, SHARE, "A broad, sustained `wholesale_change`, else 0."),

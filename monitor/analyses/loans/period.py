@@ -157,7 +157,7 @@ def _reading_columns(
     tables = {
         "lenders": _lenders(structure, reading, names, rows.directory, settings.hubs),
         "modes": _modes(structure),
-        "ties": vars(structure.ties) | {"borrower": _named(rows, structure.ties.borrower)},
+        "ties": vars(structure.ties) | _named(rows, "borrower", structure.ties.borrower),
         "left-out": _left_out(rows, book, reading),
         "pairs": _pairs(structure, shown, READINGS[rows.reading]),
     }
@@ -170,8 +170,9 @@ def _reading_columns(
         if settings.similar_borrowers:
             asked = largest(main.book.amounts.sum(axis=0), settings.similar_borrowers)
             found = borrower_neighbours(main.book, asked, settings.borrower_neighbours)
-            ends = {end: _named(rows, pd.Index(found[end])) for end in ("borrower", "neighbour")}
-            tables["neighbours"] = found.assign(**ends)
+            for end in ("borrower", "neighbour"):
+                found = found.assign(**_named(rows, end, pd.Index(found[end])))
+            tables["neighbours"] = found
     if structure.significant_modes == settings.most_modes:
         note = (
             f"All {settings.most_modes} modes tested in the {rows.layer} layer's {rows.reading} "
@@ -181,8 +182,10 @@ def _reading_columns(
     return tables
 
 
-def _named(rows: LayerRows, ids: pd.Index) -> np.ndarray:
-    return np.array(rows.directory.names(ids), dtype=object)
+def _named(rows: LayerRows, column: str, ids: pd.Index) -> Columns:
+    """A column of names, and beside it one of their ids."""
+    names = np.array(rows.directory.names(ids), dtype=object)
+    return {column: names, f"{column}_id": ids.to_numpy(dtype=object)}
 
 
 def _figures(structure: CorrelationStructure) -> Iterator[tuple[str, str, float]]:
@@ -295,10 +298,10 @@ def _edges(structure: CorrelationStructure, names: np.ndarray) -> Columns:
 
 def _left_out(rows: LayerRows, book: LoanBook, reading: LoanReading) -> Columns:
     if len(reading.book.lenders) == len(book.lenders):
-        return {"lender": np.empty(0, dtype=object), "reason": np.empty(0, dtype=object)}
+        return dict.fromkeys(("lender", "lender_id", "reason"), np.empty(0, dtype=object))
     out = reading.book.lenders.get_indexer(book.lenders) < 0
     reasons = np.where(book.loan_counts[out] < 2, "fewer than two borrowers", "no variance")
-    return {"lender": _named(rows, book.lenders[out]), "reason": reasons.astype(object)}
+    return _named(rows, "lender", book.lenders[out]) | {"reason": reasons.astype(object)}
 
 
 def _pairs(structure: CorrelationStructure, shown: pd.Index, prefix: str) -> Columns:

@@ -101,7 +101,7 @@ _INDICATORS = (
     _of_risk("banks_coarse", unit=BANKS, meaning="Those without kinds of loan, or fair values."),
     _of_risk(
         "coverage",
-        unit="share of assets in enough detail",
+        unit=SHARE,
         meaning="The assets of the banks that are tested, and are not among those.",
         public=True,
     ),
@@ -203,12 +203,19 @@ def _outcome(risk: str, facts: Facts) -> Iterator[str]:
     yield f"Of {_counted(tested)} tested under {scenario} for {facts.period}, {outcome}."
     if risk == LOANS and (count := _beside(facts, "breaches_anyway", "").value) > expected / 2:
         yield f"{_counted(count)} would do so with no loan losses, on present capital and earnings."
+    elif risk == LOANS and "no bank" in outcome and _has_breaches(facts):
+        yield "A bank that is below a minimum today can pass here, on the earnings that it keeps."
     if count := total("banks_under_water").value:
         yield f"With securities at market value, {_counted(count)} would have no capital left."
     if count := total("banks_run_dry").value:
         yield f"In the run, {_counted(count)} would use up all cash and securities."
     if not (shortfall := total("shortfall")).is_withheld and shortfall.value:
         yield f"The shortfall against all minimums would be {_amount(shortfall)}."
+
+
+def _has_breaches(facts: Facts) -> bool:
+    breaches = facts.beside("vulnerability.banks_in_breach", "")
+    return bool(breaches and breaches.value > 0)
 
 
 def _caveats(risk: str, facts: Facts) -> Iterator[str]:
