@@ -109,6 +109,7 @@ def indicators_page() -> str:
                 "yes" if each.signal else "",
             )
             for each in analysis.indicators
+            if not each.name.endswith(".basis")
         ]
         page += f"\n## {analysis.title}\n\n{table(header, rows)}"
     return page

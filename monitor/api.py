@@ -20,7 +20,7 @@ from monitor.store.database import existing_database, is_current
 from monitor.store.datasets import list_datasets
 from monitor.store.inputs import StoredInputs
 from monitor.store.observations import Scope
-from monitor.store.published import Published
+from monitor.store.published import Published, as_frame
 from monitor.store.runs import Run, list_runs
 
 When = str | date | None
@@ -73,7 +73,7 @@ class Store:
         Returns:
             The columns `indicator`, `dataset`, `subject`, `period`, `value` and `label`.
         """
-        return self._published(as_of, dataset).frame(indicator, subject=subject)
+        return as_frame(self._published(as_of, dataset).exported(indicator, subject=subject))
 
     def inputs(self, kind: str, dataset: str | None = None, *, as_of: When = None) -> pd.DataFrame:
         """The data in force, whole, and without rows that are held or retracted.

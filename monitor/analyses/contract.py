@@ -172,7 +172,7 @@ def companion_of(indicator: Indicator) -> Indicator:
 
 
 def basis_indicator(analysis: str) -> Indicator:
-    """Declare where an analysis's calls of `IndicatorRows.add_basis` are published."""
+    """Declare where an analysis's calls of `IndicatorRows.add_basis` are kept. None is exported."""
     return Indicator(
         name=f"{analysis}.basis",
         subject="<indicator>/<subject>",

@@ -88,7 +88,7 @@ def _published(database: Database, as_of: datetime | None, run_id: int | None) -
 def _values(published: Published, pattern: str, dataset: str | None) -> ExportTable:
     from monitor.store.published import Value
 
-    rows = published.rows(pattern, dataset=dataset)
+    rows = published.exported(pattern, dataset=dataset)
     if not rows:
         log.warning("No indicator matches." if published.runs else "Nothing had been computed.")
     return ExportTable(Value._fields, rows)

@@ -83,6 +83,11 @@ class Published:
         # Sorted here, since the two databases order text differently. Keys are unique.
         return sorted(found)
 
+    def exported(self, indicator: str = "*", **narrowing: Any) -> list[Value]:
+        """`rows` as users get them: without the bases, which only masking reads."""
+        rows = self.rows(indicator, **narrowing)
+        return [row for row in rows if not row.indicator.endswith(".basis")]
+
     def frame(self, indicator: str = "*", **narrowing: Any) -> pd.DataFrame:
         """`rows` as a frame, with NaN for no value."""
         return as_frame(self.rows(indicator, **narrowing))

@@ -41,6 +41,7 @@ def test_every_run_keeps_its_values_and_stores_only_changes(each_database, datab
     assert count(database, "indicator_values") < 1.15 * rows
     assert exported(monitor, "--as-of", "2021-06-30") == exported(monitor, "--run", 1) == first
     assert exported(monitor, "--as-of", "2021-04-14") == {}
+    assert not any(key[0].endswith(".basis") for key in second)
     with database.reading() as connection:
         view = connection.exec_driver_sql("SELECT * FROM latest_values").all()
     assert {row[:4]: row.value for row in view} == {
