@@ -26,13 +26,18 @@ from monitor.sources.joining import concatenated
 from monitor.sources.layouts import ReadResult
 from monitor.sources.options import THOUSANDS_IN, ReadOptions
 from monitor.sources.proposals import UndeclaredError, either
-from monitor.sources.totals import EXACT, MAY_BE_TOTAL, TOTAL, Parts, find_totals, question
+from monitor.sources.totals import (
+    EXACT,
+    MANY_AS_ONE,
+    MAY_BE_TOTAL,
+    TOTAL,
+    Parts,
+    find_totals,
+    question,
+)
 
 AVERAGE = r"(?i)^(.* )?(average|mean|median|durchschnitt|moyenne|promedio)$"
 PART_OF_ROW_ABOVE = r"(?i)^\W*(of which|o/w|thereof|davon|darunter|dont)[: ]"
-MANY_AS_ONE = (
-    r"(?i)^(others?|other (borrower|counterpart)\w+|various|unknown|misc\.?|n/a|null|none|[-?]+)$"
-)
 YES = re.compile(r"(?i)1(\.0)?|x|y(es)?|t(rue)?")
 NO = re.compile(r"(?i)(0(\.0)?|no?|f(alse)?|nein|non|não|нет|active|open|alive)?")
 COSTS = ("interest_expense", "other_expense", "provisions")
@@ -171,7 +176,9 @@ def check_loan_totals(data: Inspection) -> None:
 
 def check_borrowers(data: Inspection) -> None:
     """Note a borrower whose name stands for many, though it adds up no others."""
-    if names := data.named("borrower", f"{MANY_AS_ONE}|{TOTAL}"):
+    cleared = data.options.not_totals.get("borrower", ())
+    suspects = data.named("borrower", f"{MANY_AS_ONE}|{TOTAL}")
+    if names := [name for name in suspects if name not in cleared]:
         data.notes.append(
             f"a borrower seems to stand for many ({data.quoted(names)}), but counts as one that "
             "lenders share; --without COLUMN=VALUE leaves such rows out"
@@ -240,7 +247,7 @@ def check_categories(data: Inspection) -> None:
     shares = sums.div(sums["total_assets"], axis="index")
     for other, side in SIDES.items():
         worst, least = shares.iloc[shares[other].argmax()], shares[other].min()
-        empty = [name for name in side if worst[name] == 0]
+        empty = [name for name in side if worst[name] == 0 and name not in data.result.never_given]
         lost = [name for name in empty if shares[name].max() > 0.05]
         if names := lost if worst[other] > least + 0.05 else empty * int(least > 0.5):
             data.notes.append(

@@ -77,6 +77,7 @@ def joined(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> Re
         left_out=concatenated(left_out) if left_out else None,
         unread={title: cells for part in parts.values() for title, cells in part.unread.items()},
         dated_on_firsts=all(part.dated_on_firsts for part in parts.values()),
+        never_given=frozenset.intersection(*(part.never_given for part in parts.values())),
     )
 
 

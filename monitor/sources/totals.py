@@ -21,6 +21,11 @@ from monitor.sources.proposals import UndeclaredError
 TOTAL = rf"(?i)(^| / )({'|'.join(TOTAL_WORDS)}):?( / |$)"  # also as one part of a joined name
 SUBTOTAL = r"(?i)\b(sub)?total[se]?\b|итого|всего|усього"
 MAY_BE_TOTAL = rf"{TOTAL}|{SUBTOTAL}|(^| / )all\b|^world$|\b(system|sistema|sector|banks|bancos)$"
+# What stands in a register where a borrower has no id, or for all its small borrowers together.
+MANY_AS_ONE = (
+    r"(?i)^(others?|other (borrower|counterpart)\w+|various|unknown|misc\.?|missing"
+    r"|not (available|applicable)|n[./]?a\.?|<na>|nan|null|none|\\n|[-.?]+)$"
+)
 NEAR = 0.02  # Totals are rounded, revised apart from their parts, and cover a few more banks.
 EXACT = 0.001
 COVERING = 0.95  # A total exceeds the rest where only the largest parts are listed.

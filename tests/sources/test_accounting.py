@@ -74,6 +74,17 @@ def test_what_is_no_single_borrower_is_not_taken_for_one_unseen(load, refusal):
     assert "spreadsheet's error" in refusal(book(*PLAIN, "A,#N/A,3"), Kind.LOANS)
 
 
+@pytest.mark.parametrize("placeholder", ["NA", "n/a", "nan", "NULL", "Other", "-"])
+def test_a_placeholder_that_lenders_share_is_asked_about(load, refusal, placeholder):
+    text = book("A,F,1", f"A,{placeholder},3", "B,G,7", f"B,{placeholder},2")
+    said = refusal(text, Kind.LOANS)
+    assert f"row 3, column 'borrower': {placeholder!r} seems to be a placeholder" in said
+    left_out = load(text, Kind.LOANS, without={"borrower": placeholder})
+    assert list(left_out.frame["borrower"]) == ["F", "G"]
+    real = load(text, Kind.LOANS, not_totals={"borrower": placeholder})
+    assert (len(real.frame), real.notes) == (4, ())
+
+
 @pytest.mark.parametrize(
     ("above", "below"), [("Amounts in EUR millions\n", ""), ("", ",,€ m,€ m,€ m\n")]
 )
@@ -133,7 +144,8 @@ def test_a_firm_with_a_totals_name_is_a_borrower(load, name):
 def test_a_copy_in_an_archive_counts_once(load, refusal):
     result = load(zipped({"loans.csv": LOANS, "loans (1).csv": LOANS}), Kind.LOANS)
     assert rows(result) == LOAN_ROWS
-    assert result.notes == ("left out loans (1).csv, which is a copy of loans.csv",)
+    copy, placeholder = result.notes
+    assert copy == "left out loans (1).csv, which is a copy of loans.csv" and "'NA'" in placeholder
     corrected = zipped({"a.csv": LOANS, "b.csv": LOANS.replace("12.25", "13")})
     assert "a.csv and b.csv have 2 identical loans" in refusal(corrected, Kind.LOANS)
 

@@ -334,9 +334,10 @@ def test_the_call_reports_agree_with_the_fdic(shared_data):
 
 
 def test_brazils_return_on_assets_does_not_jump_with_the_half_year(shared_data):
-    frames = [
-        read(path, KIND).frame for path in sorted((shared_data / "regulators/brazil").iterdir())
-    ]
+    readings = [read(path, KIND) for path in sorted((shared_data / "regulators/brazil").iterdir())]
+    # The report never gives the other categories, so no note asks for them.
+    assert all(note.startswith("left out") for reading in readings for note in reading.notes)
+    frames = [reading.frame for reading in readings]
     yearly = [
         4 / int(f["period"][0][-1]) * f["net_income"].sum() / f["total_assets"].sum()
         for f in frames

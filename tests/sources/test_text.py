@@ -64,6 +64,11 @@ def test_an_accent_far_into_the_file_decides_its_encoding(load):
     assert "if 'Crédit Agricole' is misspelt" in reading.notes[0]
 
 
+def test_plain_ascii_is_called_utf_8(load):
+    reading = load(LOANS_HEADER + "2016,A,F,1\n", Kind.LOANS)
+    assert "format: utf-8 text separated by commas" in reading.understood
+
+
 def test_a_stated_encoding_is_used_and_checked(load, refusal):
     content = (LOANS_HEADER + "2016,Győr,F,1\n").encode("cp1250")
     assert rows(load(content, Kind.LOANS, encoding="cp1250"))[0][1] == "Győr"

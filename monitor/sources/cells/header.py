@@ -87,6 +87,7 @@ class Account:
     left_out: pd.DataFrame | None = None
     unread: dict[str, list[str]] = field(default_factory=dict)  # some cells of each such column
     dated_on_firsts: bool = False
+    never_given: frozenset[str] = frozenset()  # categories that the publisher does not report
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -221,6 +221,8 @@ class DelimitedSheet(Sheet):
 
 
 def _encoding_of(content: bytes) -> str:
+    if content.isascii() and b"\0" not in content:  # UTF-16 and binary files have zero bytes
+        return "utf-8"
     # chardet weighs only the start of its input, and plain ASCII there would tell it nothing.
     plain = None if content.isascii() else ASCII.match(content)
     telling = content[plain.end() :] if plain else content[:1024]

@@ -26,6 +26,7 @@ class ReadResult:
     left_out: pd.DataFrame | None = None  # filings that do not add up, in the frame's columns
     unread: Mapping[str, Sequence[str]] = field(default_factory=dict)  # as in `Account`
     dated_on_firsts: bool = False  # whether every date is the first of a month
+    never_given: frozenset[str] = frozenset()  # as in `Account`
 
     @classmethod
     def of(cls, frame: pd.DataFrame, account: Account) -> Self:

@@ -94,7 +94,12 @@ def _report_absent(part: Part, amounts: Amounts) -> None:
             raise header.fault(
                 f"no column {theirs!r}: give --column {ours}=NAME, or a formula under `accounts`"
             )
-    for other, side in () if is_preset else REMAINDERS.items():
+    if is_preset:
+        header.account.never_given = frozenset(BALANCE_SHEET_AMOUNTS).difference(
+            amounts, header.options.accounts
+        )
+        return
+    for other, side in REMAINDERS.items():
         if absent := ", ".join(name for name in side if name not in (*amounts, other)):
             header.account.notes.append(f"no column for {absent}: counted within {other}")
 

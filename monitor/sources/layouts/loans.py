@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from monitor.core.arrays import Floats
 from monitor.core.formulas import Formula
@@ -25,7 +26,15 @@ from monitor.sources.cells.dates import (
     stated_months,
 )
 from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import categorical, encoded, renamed, similar_names, spelt_alike
+from monitor.sources.cells.names import (
+    by_row,
+    categorical,
+    encoded,
+    renamed,
+    similar_names,
+    spelt_alike,
+    worded_like,
+)
 from monitor.sources.cells.numbers import is_number, read_numbers
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, constant, shown
@@ -33,6 +42,7 @@ from monitor.sources.layouts import Layout
 from monitor.sources.layouts.loan_sums import check_repeats
 from monitor.sources.layouts.wide import period_columns, period_label
 from monitor.sources.proposals import Choice, either
+from monitor.sources.totals import MANY_AS_ONE
 
 # A word such as "n/a" may hide a real exposure, so few spellings count as an empty amount.
 EMPTY_AMOUNTS = ("", "-", "na", "nan", "null")
@@ -112,7 +122,29 @@ def _not_negative(table: Table) -> Floats:
 
 def _parties(table: Table, numbers: Floats) -> "dict[str, pd.Categorical[Any]]":
     parties = {party: _one_spelling(table, party) for party in ("lender", "borrower")}
+    _refuse_placeholders(table)
     return {**parties, "maturity": _maturities(table, numbers)}
+
+
+def _refuse_placeholders(table: Table) -> None:
+    """Ask about a borrower such as `NA` in several rows, which would make lenders look alike."""
+    borrowers, options = table.keys["borrower"], table.header.options
+    answered = [*options.totals.get("borrower", ()), *options.not_totals.get("borrower", ())]
+    suspects = borrowers.dictionary.filter(worded_like(borrowers.dictionary, MANY_AS_ONE))
+    if not (names := [name for name in suspects.to_pylist() if name not in answered]):
+        return
+    rows = by_row(borrowers, pc.is_in(borrowers.dictionary, pa.array(names)))
+    if (count := rows.sum()) > 1:
+        cause = (
+            f"seems to be a placeholder, as in {count:,} rows in all, and would count as one "
+            "borrower that lenders share: give each borrower its own id, leave the rows out, or "
+            "list it under `not_totals` if it is a real one"
+        )
+        choices = (
+            {"without": {table.titles["borrower"]: names}},
+            {"not_totals": {"borrower": names}},
+        )
+        table.refuse("borrower", rows, cause, *choices)
 
 
 def _one_spelling(table: Table, party: str) -> "pd.Categorical[Any]":
