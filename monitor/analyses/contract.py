@@ -97,9 +97,8 @@ class Unit(Enum):
         """A value in this unit."""
         if self is Unit.POINTS:
             return self.change(value, decimals)
-        return format(value, f"z,.{decimals}{'%' if self is Unit.PERCENT else 'f'}").replace(
-            "-", "−"
-        )
+        style = "%" if self is Unit.PERCENT else "f"
+        return f"{value:z,.{decimals}{style}}".replace("-", "−")
 
     def change(self, amount: float, decimals: int = 1) -> str:
         """The difference of two values in this unit, with a sign unless it rounds to zero."""
@@ -119,7 +118,6 @@ class Indicator:
         subject: The form of its subjects, such as `<layer>/<lender>`.
         unit: In words, for the reference and for axes.
         meaning: One sentence.
-        confidential: The subject's last part identifies a bank or a borrower, to be masked.
         signal: It is computed under `signals_only` too, with the same values.
         part_of: The indicator whose value this one splits by bank or driver, under the subjects
             `<that subject>/<part>` and with the part's name as label. Only parts of the same sign
@@ -146,7 +144,6 @@ class Indicator:
     subject: str
     unit: str
     meaning: str
-    confidential: bool = False
     signal: bool = False
     part_of: str | None = None
     shown_as: Unit = Unit.NUMBER
@@ -157,6 +154,11 @@ class Indicator:
     public: bool = False
     rests_on: tuple[str, ...] = ()
     change_in: str | None = None
+
+    @property
+    def confidential(self) -> bool:
+        """Whether the last part of its subjects names a bank or a borrower, to be masked."""
+        return self.subject.endswith(("<bank>", "<lender>", "<borrower>")) and not self.public
 
 
 def companion_of(indicator: Indicator) -> Indicator:
@@ -198,7 +200,6 @@ def roll_call_indicators(analysis: str) -> tuple[Indicator, ...]:
             subject="<reason>/<bank>",
             unit="share of assets",
             meaning="The weak or large among them, with their last share of all banks' assets.",
-            confidential=True,
             signal=True,
             shown_as=Unit.PERCENT,
             named_as="Absent",
@@ -273,8 +274,18 @@ class Facts:
     is_withheld = False
 
     def beside(self, indicator: str, subject: str | None = None) -> Facts | None:
-        """Another indicator's value in this period; None if the run has none, as old runs may."""
+        """Another indicator's facts in this period; None if the run has none, as old runs may."""
         return self.look_up(indicator, subject)
+
+    def value_of(self, indicator: str, subject: str | None = None) -> float:
+        """The number `beside` this one; 0 if there is none, or it is withheld."""
+        facts = self.beside(indicator, subject)
+        return facts.value if facts and not facts.is_withheld else 0.0
+
+    def label_of(self, indicator: str, subject: str | None = None) -> str:
+        """The label `beside` this one; empty if there is none, or it is withheld."""
+        facts = self.beside(indicator, subject)
+        return facts.label if facts and not facts.is_withheld else ""
 
 
 class Question(Enum):

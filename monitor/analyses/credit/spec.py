@@ -78,18 +78,12 @@ def _points(share: float) -> str:
     return f"{100 * abs(share):.1f} points"
 
 
-def _gap_beside(guide: Facts) -> float:
-    gap = guide.beside("credit.gap")
-    assert gap
-    return gap.value
-
-
 def _guide_fact(guide: Facts) -> str:
-    return f"The credit gap is {Unit.POINTS.level(_gap_beside(guide))}"
+    return f"The credit gap is {Unit.POINTS.level(guide.value_of('credit.gap'))}"
 
 
 def _guide_sentence(guide: Facts) -> str:
-    gap = _gap_beside(guide)
+    gap = guide.value_of("credit.gap")
     sentences = [
         f"The guide to the countercyclical buffer is {guide.value:.2%} for {guide.period}, with "
         f"credit {_points(gap)} of GDP {'below' if gap < 0 else 'above'} its trend.",

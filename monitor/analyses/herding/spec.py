@@ -13,7 +13,7 @@ from monitor.analyses.contract import (
 )
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.core.money import money
-from monitor.kinds import Kind
+from monitor.kinds import FILING_KINDS, Kind
 
 ENERGY_HEADLINE = "commercial/funding"
 
@@ -187,8 +187,7 @@ _INDICATORS = {
         subject=subject,
         unit=unit,
         meaning=meaning,
-        confidential=subject.endswith(BANK),
-        signal=listed in (_WHOLESALE, _SIGNALS),
+        signal=table in (_WHOLESALE, _SIGNALS),
         part_of=_PART_OF.get(name),
         named_as=_NAMED_AS.get(name, Indicator.named_as),
         shown_as=_SHOWN_AS.get(name, Unit.NUMBER),
@@ -197,19 +196,16 @@ _INDICATORS = {
         rests_on=(f"herding.{_RESTS_ON[name]}",) if name in _RESTS_ON else (),
         change_in=_CHANGE_IN.get(name),
     )
-    for listed in (_WHOLESALE, _SIGNALS, _LEVELS, _CHANGES, _EXTENSIONS)
-    for name, subject, unit, meaning in listed
+    for table in (_WHOLESALE, _SIGNALS, _LEVELS, _CHANGES, _EXTENSIONS)
+    for name, subject, unit, meaning in table
 }
 
 
 def _wholesale_sentence(share: Facts) -> str:
-    banks, amount = (
-        share.beside("herding.wholesale_banks"),
-        share.beside("herding.wholesale_funding"),
-    )
-    who = f"The {banks.value:,.0f} banks" if banks and banks.value > 1 else "The one bank"
+    banks = share.value_of("herding.wholesale_banks")
+    who = f"The {banks:,.0f} banks" if banks > 1 else "The one bank"
     sentence = f"{who} covered funded {share.value:.1%} of assets wholesale in {share.period}"
-    if amount:
+    if amount := share.beside("herding.wholesale_funding"):
         sentence += f" ({money(amount.value, amount.label)})"
     if not (change := share.beside("herding.wholesale_change")):
         return f"{sentence}; no filing of a year before is comparable."
@@ -232,7 +228,7 @@ ANALYSIS = Analysis(
     name="herding",
     title="Balance-sheet herding",
     settings=HerdingSettings,
-    kinds=(Kind.BALANCE_SHEETS, Kind.MERGERS, Kind.FAILURES, Kind.ENTITIES, Kind.SERIES),
+    kinds=(*FILING_KINDS, Kind.SERIES),
     indicators=(
         *_INDICATORS.values(),
         *(companion_of(_INDICATORS[name]) for name in _WITH_COMPANION),

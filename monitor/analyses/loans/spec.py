@@ -134,7 +134,6 @@ def _indicator(name: str, subject: str, unit: str, meaning: str) -> Indicator:
         subject=subject,
         unit=unit,
         meaning=meaning,
-        confidential=subject.endswith(("<lender>", "<borrower>")),
         signal=name in _SIGNALS,
         part_of="loans.clear_change" if is_behind_change else None,
         shown_as=_shown_as(name, unit),
@@ -196,7 +195,7 @@ ANALYSIS = Analysis(
     past_only=True,
     indicators=(
         basis_indicator("loans"),
-        *(_indicator(READINGS[MAIN] + name, *rest) for name, *rest in _OF_THE_BOOK),
+        *(_indicator(*row) for row in _OF_THE_BOOK),
         *(
             _indicator(prefix + name, subject, unit, f"{meaning} ({reading} reading)")
             for reading, prefix in READINGS.items()

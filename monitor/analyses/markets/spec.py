@@ -1,6 +1,7 @@
 """What the rest of the product knows of the market-state analysis."""
 
-from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from monitor.analyses.contract import Analysis, Facts, Headline, Indicator, Unit, WorryScale
 from monitor.analyses.markets.settings import MarketSettings
@@ -25,12 +26,13 @@ UNFAMILIARITY_NAMES = ("familiar", "somewhat unfamiliar", "unfamiliar")
 LEVEL_NAMES = ("calm", "ordinary", "elevated", "crisis")
 
 
-def _indicator(name: str, unit: str, meaning: str, subject: str = "<approach>") -> Indicator:
-    return Indicator(name=f"markets.{name}", subject=subject, unit=unit, meaning=meaning)
+def _indicator(
+    name: str, unit: str, meaning: str, subject: str = "<approach>", **fields: Any
+) -> Indicator:
+    return Indicator(name=f"markets.{name}", subject=subject, unit=unit, meaning=meaning, **fields)
 
 
-def _signal(name: str, unit: str, meaning: str, subject: str = "<approach>") -> Indicator:
-    return replace(_indicator(name, unit, meaning, subject), signal=True)
+_signal = partial(_indicator, signal=True)
 
 
 def in_months(age: float) -> str:
@@ -125,23 +127,19 @@ _LIVE = (
     _signal(
         "sector_stocks", "stocks", "A sector's stocks in the live reading.", "standard/<sector>"
     ),
-    replace(
-        _signal(
-            "sector_effect",
-            "correlation",
-            "How much lower the market's mean correlation would be without the sector.",
-            "standard/<sector>",
-        ),
+    _signal(
+        "sector_effect",
+        "correlation",
+        "How much lower the market's mean correlation would be without the sector.",
+        "standard/<sector>",
         part_of="markets.live_mean_correlation",
         named_as="Sectors that add most to it",
     ),
-    replace(
-        _indicator(
-            "sector_move",
-            "change in correlation",
-            "Sector pairs whose correlation moved most from the six epochs before.",
-            "<approach>/<sector pair>",
-        ),
+    _indicator(
+        "sector_move",
+        "change in correlation",
+        "Sector pairs whose correlation moved most from the six epochs before.",
+        "<approach>/<sector pair>",
         named_as="Correlations that moved most",
     ),
     _signal("provisional_state", "state", "The known state nearest to the last 42 days."),
@@ -187,13 +185,11 @@ _SIGNALS = (
         "The largest `novelty_excess` of the three approaches, and in the label in words.",
         "",
     ),
-    replace(
-        _indicator(
-            "unfamiliar_day",
-            "standard deviations",
-            "How much less unfamiliar the market would be without the day.",
-            "<day>",
-        ),
+    _indicator(
+        "unfamiliar_day",
+        "standard deviations",
+        "How much less unfamiliar the market would be without the day.",
+        "<day>",
         named_as="Days that count most",
     ),
 )

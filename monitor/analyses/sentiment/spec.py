@@ -212,9 +212,8 @@ def _easing(facts: Facts) -> str:
 
 
 def _easing_fact(facts: Facts) -> str:
-    run = facts.beside("sentiment.easing_run")
-    assert run
-    return f"Banks have cut their loan spreads for {run.value:.0f} quarters in a row"
+    quarters = facts.value_of("sentiment.easing_run")
+    return f"Banks have cut their loan spreads for {quarters:.0f} quarters in a row"
 
 
 def _stress_fact(facts: Facts) -> str:
@@ -228,10 +227,9 @@ def _sharp(facts: Facts) -> str:
 
 def _stress(facts: Facts) -> str:
     """Where lending is tight already, a severe reading is nearer than a sharp fall."""
-    sharp, level = (facts.beside(f"sentiment.{n}") for n in ("tightening_chance", "expected_dics"))
-    assert sharp and level
-    expected = f"The forecast is {net_share(level.value)} their loan spreads."
-    if facts.value <= sharp.value:
+    index = facts.value_of("sentiment.expected_dics")
+    expected = f"The forecast is {net_share(index)} their loan spreads."
+    if facts.value <= facts.value_of("sentiment.tightening_chance"):
         return f"{_sharp(facts)} {expected}"
     return (
         f"Lending is already tight, and the chance that a net half or more of banks tighten in the "
@@ -244,7 +242,7 @@ ANALYSIS = Analysis(
     title="Lending sentiment",
     settings=SentimentSettings,
     kinds=(Kind.SERIES,),
-    indicators=tuple(_indicator(*each) for each in _INDICATORS),
+    indicators=tuple(_indicator(*row) for row in _INDICATORS),
     headlines=(
         Headline(
             indicator="sentiment.dics",
@@ -296,6 +294,8 @@ ANALYSIS = Analysis(
     calibrates=True,
     series=lambda settings, dataset: settings.region(dataset).series_names(),
     awaited_series=SentimentSettings.awaited_series,
-    datasets=lambda settings: tuple(name for name, one in settings.regions.items() if one.enabled),
+    datasets=lambda settings: tuple(
+        name for name, region in settings.regions.items() if region.enabled
+    ),
     check_series=_check_series,
 )

@@ -20,7 +20,7 @@ from monitor.analyses.solvency.settings import LOANS, RATES, SolvencySettings
 from monitor.core.money import money
 from monitor.core.words import counted
 from monitor.filings.ratios import title_of
-from monitor.kinds import Kind
+from monitor.kinds import FILING_KINDS
 
 BANKS, SHARE, SECURITIES = "banks", "share of assets", "securities"
 FAILED_BANK = "vulnerability.failed_bank"
@@ -38,7 +38,6 @@ def _indicator(name: str, subject: str, unit: str, meaning: str, **fields: Any) 
         subject=subject,
         unit=unit,
         meaning=meaning,
-        confidential=subject.endswith("<bank>"),
         shown_as=Unit.PERCENT if unit == SHARE else Unit.NUMBER,
         signal=True,
         **fields,
@@ -133,32 +132,29 @@ _INDICATORS = (
 )
 
 
-def _beside(facts: Facts, name: str, subject: str | None = None) -> Facts:
-    return facts.beside(f"solvency.{name}", subject) or Facts(facts.period, 0.0, "")
-
-
 def _total_of(facts: Facts, name: str) -> Facts:
-    """One of the system's figures under a headline's scenario."""
-    return _beside(facts, name, _beside(facts, "risk_scenario").label)
+    """One of the system's figures under a headline's scenario; 0 if the run has none."""
+    total = facts.beside(f"solvency.{name}", facts.label_of("solvency.risk_scenario"))
+    return total or Facts(facts.period, 0.0, "")
+
+
+def _count_of(facts: Facts, name: str) -> int:
+    """Likewise, a number of banks."""
+    return round(_total_of(facts, name).value)
 
 
 def _crowd(risk: str, facts: Facts) -> str:
     """The crowded asset, if a risk's scenario prices it. The vulnerability analysis finds it."""
-    crowd = facts.beside("vulnerability.side_crowding", "assets")
-    position = crowd.label if crowd and not crowd.is_withheld else ""
+    position = facts.label_of("vulnerability.side_crowding", "assets")
     is_priced = position and facts.beside("solvency.position_losses", position)
     return position if is_priced and (position == SECURITIES) == (risk == RATES) else ""
 
 
-def _counted(banks: float) -> str:
-    return counted(round(banks), "bank") if banks else "no bank"
-
-
-def _banks(expected: float) -> str:
+def _expected_banks(expected: float) -> str:
     """An expected number of banks, in words."""
     if expected < 0.5:
         return "probably no bank" if expected else "no bank"
-    return f"about {_counted(max(round(expected), 1))}"
+    return f"about {counted(max(round(expected), 1), 'bank')}"
 
 
 def _amount(facts: Facts) -> str:
@@ -168,19 +164,19 @@ def _amount(facts: Facts) -> str:
 def _fact(risk: str, facts: Facts) -> str:
     """The losses: those on the crowded position, if there is one."""
     title, crowd = _total_of(facts, "hindsight").label, _crowd(risk, facts)
-    if not (tested := _total_of(facts, "banks_tested").value):
+    if not (tested := _count_of(facts, "banks_tested")):
         return f"The cost of {title} is not known"
     held = LOANS if risk == LOANS else SECURITIES
     losses = _total_of(facts, "loan_losses" if risk == LOANS else "securities_losses")
-    if crowd:
-        held, losses = f"the crowded {title_of(crowd)}", _beside(facts, "position_losses", crowd)
-    is_rough = risk == LOANS and _beside(facts, "banks_coarse").value > tested / 2
+    if crowd and (on_crowd := facts.beside("solvency.position_losses", crowd)):
+        held, losses = f"the crowded {title_of(crowd)}", on_crowd
+    is_rough = risk == LOANS and facts.value_of("solvency.banks_coarse") > tested / 2
     amount = f"{'very roughly ' * is_rough}{_amount(losses)}"
     return f"In {title}, losses on {held} would come to {amount}"
 
 
 def _sentence(risk: str, facts: Facts) -> str:
-    if not _total_of(facts, "banks_tested").value:
+    if not _count_of(facts, "banks_tested"):
         needed = "loans" if risk == LOANS else "securities, cash and deposits by kind"
         return f"No bank could be tested in {facts.period}: that needs their capital and {needed}."
     return " ".join([*_outcome(risk, facts), *_caveats(risk, facts)])
@@ -188,43 +184,45 @@ def _sentence(risk: str, facts: Facts) -> str:
 
 def _outcome(risk: str, facts: Facts) -> Iterator[str]:
     """The sentences on breaches, any run, and the shortfall."""
-    total, scenario = partial(_total_of, facts), _beside(facts, "risk_scenario").label
+    total, scenario = partial(_total_of, facts), facts.label_of("solvency.risk_scenario")
     expected, fewest, most = (total(f"{n}_breaches").value for n in ("expected", "fewest", "most"))
-    banks = _counted(most) if fewest == expected == most else _banks(expected)
-    if fewest < most and expected >= 0.5:
+    banks, least_told = _expected_banks(expected), expected
+    if fewest == expected == most > 0:
+        banks = counted(round(most), "bank")
+    elif fewest < most and expected >= 0.5:
         banks += f" ({fewest:,.0f} to {most:,.0f})"
-    minimum = _beside(facts, "leverage_minimum", "")
-    below = f"below {minimum.label or 'the'} {100 * minimum.value:g}% minimum of capital"
+    whose = facts.label_of("solvency.leverage_minimum", "") or "the"
+    minimum = facts.value_of("solvency.leverage_minimum", "")
+    below = f"below {whose} {100 * minimum:g}% minimum of capital"
     outcome = f"{banks} would fall {below}"
     if risk == LOANS and (crowd := _crowd(risk, facts)):
-        alone = _banks(_beside(facts, "position_breaches", crowd).value)
+        by_crowd = facts.value_of("solvency.position_breaches", crowd)
+        alone, least_told = _expected_banks(by_crowd), min(by_crowd, expected)
         outcome = f"{title_of(crowd)} alone would put {alone} {below}, and all loans {banks}"
-    tested = total("banks_tested").value
-    yield f"Of {_counted(tested)} tested under {scenario} for {facts.period}, {outcome}."
-    if risk == LOANS and (count := _beside(facts, "breaches_anyway", "").value) > expected / 2:
-        yield f"{_counted(count)} would do so with no loan losses, on present capital and earnings."
-    elif risk == LOANS and "no bank" in outcome and _has_breaches(facts):
+    tested = counted(_count_of(facts, "banks_tested"), "bank")
+    yield f"Of {tested} tested under {scenario} for {facts.period}, {outcome}."
+    if risk == LOANS and (anyway := facts.value_of("solvency.breaches_anyway", "")) > expected / 2:
+        banks = counted(round(anyway), "bank")
+        yield f"{banks} would do so with no loan losses, on present capital and earnings."
+    elif risk == LOANS and least_told < 0.5 and facts.value_of("vulnerability.banks_in_breach", ""):
         yield "A bank that is below a minimum today can pass here, on the earnings that it keeps."
-    if count := total("banks_under_water").value:
-        yield f"With securities at market value, {_counted(count)} would have no capital left."
-    if count := total("banks_run_dry").value:
-        yield f"In the run, {_counted(count)} would use up all cash and securities."
+    if count := _count_of(facts, "banks_under_water"):
+        banks = counted(count, "bank")
+        yield f"With securities at market value, {banks} would have no capital left."
+    if count := _count_of(facts, "banks_run_dry"):
+        yield f"In the run, {counted(count, 'bank')} would use up all cash and securities."
     if not (shortfall := total("shortfall")).is_withheld and shortfall.value:
         yield f"The shortfall against all minimums would be {_amount(shortfall)}."
 
 
-def _has_breaches(facts: Facts) -> bool:
-    breaches = facts.beside("vulnerability.banks_in_breach", "")
-    return bool(breaches and breaches.value > 0)
-
-
 def _caveats(risk: str, facts: Facts) -> Iterator[str]:
-    if count := _total_of(facts, "banks_not_tested").value:
-        yield f"The test leaves out {_counted(count)} for lack of figures."
-    if _beside(facts, "coverage").value < 0.9 and (count := _beside(facts, "banks_coarse").value):
-        yield f"For {_counted(count)}, {_COARSE[risk]}."
-    tested = _total_of(facts, "banks_tested").value
-    if risk == RATES and _beside(facts, "banks_without_uninsured", "").value > tested / 2:
+    if count := _count_of(facts, "banks_not_tested"):
+        yield f"The test leaves out {counted(count, 'bank')} for lack of figures."
+    coarse = round(facts.value_of("solvency.banks_coarse"))
+    if coarse and facts.value_of("solvency.coverage") < 0.9:
+        yield f"For {counted(coarse, 'bank')}, {_COARSE[risk]}."
+    tested = _count_of(facts, "banks_tested")
+    if risk == RATES and facts.value_of("solvency.banks_without_uninsured", "") > tested / 2:
         yield "Non-core deposits stand in for uninsured ones, which may understate the run."
     has_hindsight = bool(_total_of(facts, "hindsight").value)
     yield f"This is no forecast{', and has hindsight' * has_hindsight}."
@@ -253,7 +251,7 @@ ANALYSIS = Analysis(
     name="solvency",
     title="Solvency",
     settings=SolvencySettings,
-    kinds=(Kind.BALANCE_SHEETS, Kind.MERGERS, Kind.FAILURES, Kind.ENTITIES),
+    kinds=FILING_KINDS,
     past_only=True,
     indicators=(
         *_WITH_COMPANIONS,
