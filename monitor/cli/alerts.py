@@ -1,31 +1,28 @@
-"""`monitor alerts`, to list, handle and deliver alerts, and `monitor backtest`, to score rules."""
+"""`monitor alerts`: listing, handling and delivering alerts."""
 
 import re
 from dataclasses import asdict
 from datetime import timedelta
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from monitor.cli.banks import read_reviews
 from monitor.cli.common import (
     AsOf,
+    By,
     ListFormat,
     Listing,
     finish,
     log_command,
     opened,
     print_json,
+    print_records,
     print_table,
-    printable,
 )
 from monitor.core.clock import utc_now
-from monitor.core.jobs import JobReport, log
+from monitor.core.jobs import log
 from monitor.core.users import User
-
-if TYPE_CHECKING:
-    from monitor.backtest.records import RuleRecord
 
 app = typer.Typer()
 group = typer.Typer(
@@ -35,8 +32,6 @@ app.add_typer(group, name="alerts")
 
 LONGEST_SILENCE = timedelta(days=366)
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-
-By = Annotated[str | None, typer.Option(help="Who this is from. Default: your login.")]
 
 
 def _parse_length(text: str) -> timedelta:
@@ -71,26 +66,13 @@ def list_alerts(
     with opened() as (_, database), database.reading() as connection:
         found, silences = alerts_at(database, as_of), silences_at(connection, moment)
     records = [each.as_record() for each in found if everything or each.episode.state != "resolved"]
-    if listing is ListFormat.JSON:
-        print_json(records)
-        return
-    shown = (
-        "id",
-        "state",
-        "severity",
-        "kind",
-        "rule",
-        "dataset",
-        "subject",
-        "period",
-        "cause",
-        "handling",
-    )
-    _print(records, shown, "No alerts." if everything else "No open alerts.")
-    if silences:
+    shown = ("id", "state", "severity", "kind", "rule", "dataset", "subject", "period", "cause")
+    if_none = "No alerts." if everything else "No open alerts."
+    print_records(records, (*shown, "handling"), if_none, listing)
+    if silences and listing is ListFormat.TEXT:
         print("\nSILENCES")
         shown_of_silences = ("id", "rule", "dataset", "subject", "ends_at", "author", "reason")
-        _print([asdict(each) for each in silences], shown_of_silences)
+        print_records([asdict(each) for each in silences], shown_of_silences)
 
 
 @group.command()
@@ -199,7 +181,8 @@ def rules(listing: Listing = ListFormat.TEXT) -> None:
             | ({"kind": ""} if rule.analysis == OWN else {})
             for rule in book.rules.values()
         ]
-        _print(records, ("name", "kind", "severity", "indicator", "dataset", "subject", "fires"))
+        shown = ("name", "kind", "severity", "indicator", "dataset", "subject", "fires")
+        print_records(records, shown)
     for fault in book.faults.values():
         log.error("%s", fault)
     raise typer.Exit(1 if book.faults else 0)
@@ -226,11 +209,8 @@ def outbox(listing: Listing = ListFormat.TEXT) -> None:
 
     with opened() as (_, database), database.reading() as connection:
         records = [asdict(each) for each in all_deliveries(connection)]
-    if listing is ListFormat.JSON:
-        print_json(records)
-        return
     shown = ("queued_at", "recipient", "status", "attempts", "title", "problem")
-    _print(records, shown, "Nothing has been queued.")
+    print_records(records, shown, "Nothing has been queued.", listing)
 
 
 @group.command()
@@ -249,84 +229,3 @@ def cancel(
         log_command(database)
     fate = f"The next refresh sends them to {instead}." if instead else "They will not be sent."
     log.info("Messages taken from %s: %d. %s", recipient, count, fate)
-
-
-def _print(records: list[dict[str, object]], shown: tuple[str, ...], if_none: str = "") -> None:
-    if records:
-        names = [name.replace("_", " ") for name in shown]
-        print_table(names, [[record[name] for name in shown] for record in records])
-    else:
-        print(if_none)
-
-
-@app.command()
-def backtest(
-    rule: Annotated[str, typer.Argument(help="A rule's name, or a glob.")] = "*",
-    dataset: Annotated[str, typer.Option(help="A dataset's name, or a glob.")] = "*",
-    events: Annotated[
-        bool, typer.Option("--events", help="Show the result for each event.")
-    ] = False,
-    sweep: Annotated[bool, typer.Option("--sweep", help="Show other thresholds.")] = False,
-    every_release: Annotated[
-        bool, typer.Option("--every-release", help="Replay every day with new data. Slow.")
-    ] = False,
-    crises: Annotated[
-        Path | None,
-        typer.Option(
-            help="A CSV file of banking crises, with the columns country, start and end. The "
-            "credit rules are scored on it over all countries, and it is kept for next time."
-        ),
-    ] = None,
-    listing: Listing = ListFormat.TEXT,
-) -> None:
-    """Score the rules on history, against stress events or their own outcomes."""
-    from monitor.alerts.rules import matching, rulebook
-    from monitor.backtest.pooling import read_crises
-    from monitor.backtest.records import tally
-    from monitor.backtest.running import Backtest
-
-    report = JobReport()
-    with opened() as (settings, database):
-        book = rulebook(settings)
-        for fault in book.faults.values():
-            report.fail(fault)
-        test = Backtest(
-            database=database,
-            settings=settings,
-            book=book,
-            now=utc_now(),
-            every_release=every_release,
-            crises=read_crises(crises) if crises else (),
-        )
-        records = test.run(matching(book.rules, rule), dataset, report)
-    if listing is ListFormat.JSON:
-        print_json(
-            [
-                {"basis": each.basis, **tally(each.score), **each.model_dump(mode="json")}
-                | {"simulated": settings.simulated}
-                for each in records
-            ]
-        )
-    elif records:
-        print("All of this data is simulated.\n\n" * settings.simulated, end="")
-        _print_records(records, events, sweep)
-    finish(report, "Nothing to replay: none of these rules has any data.")
-
-
-def _print_records(records: "list[RuleRecord]", events: bool, sweep: bool) -> None:
-    from monitor.backtest.records import LEGEND, by_dataset, by_event, by_rule, by_threshold, total
-
-    tables = {
-        "RULES": by_rule(records),
-        "EVENTS": by_event(records) if events else [],
-        "THRESHOLDS": by_threshold(records) if sweep else [],
-        "DATASETS": by_dataset(records),
-    }
-    for title, lines in tables.items():
-        if lines:
-            print(title)
-            print_table(list(lines[0]), [list(line.values()) for line in lines])
-            print()
-    for note in dict.fromkeys(f"{each.dataset}: {note}" for each in records for note in each.notes):
-        print(printable(note))
-    print(f"{total(records)}\n{LEGEND}")

@@ -12,6 +12,7 @@ from typer import Option
 
 from monitor.cli.common import (
     AsOf,
+    By,
     ListFormat,
     Listing,
     note_if_entered_later,
@@ -19,7 +20,7 @@ from monitor.cli.common import (
     pairs,
     parse_day,
     print_json,
-    print_table,
+    print_records,
     warn_if_behind,
 )
 from monitor.core.clock import utc_now
@@ -118,7 +119,7 @@ def banks(
     else:
         last = ("queue", "why") if queue else ("capital", "bad_loans", "return_on_assets", "fate")
         headings = ("dataset", "period", "rank", "bank", "name", "place", "total_assets", "review")
-        _print(records, (*headings, *last), "No bank matches.")
+        print_records([*map(_as_written, records)], (*headings, *last), "No bank matches.")
 
 
 @reviews_app.callback()
@@ -153,7 +154,8 @@ def reviews(
         record["status"] = ", ".join([record["status"], *marks])
         record["since"] = record.get("fate") or record.get("worse")
     columns = ("dataset", "bank", "name", "status", "owner", "due", "author", "made_at", "since")
-    _print(records, (*columns, "note"), "No reviews. `monitor reviews add` records a step.")
+    if_none = "No reviews. `monitor reviews add` records a step."
+    print_records(records, (*columns, "note"), if_none)
 
 
 @reviews_app.command()
@@ -167,7 +169,7 @@ def add(
         Option(parser=parse_day, metavar="DATE", help="Default: that of a review under way."),
     ] = None,
     dataset: Dataset = None,
-    by: Annotated[str | None, Option(help="Who this is from. Default: your login.")] = None,
+    by: By = None,
 ) -> None:
     """Record a step in a bank's review. Earlier steps are kept."""
     from monitor.supervision.reviews import find_bank, record_step
@@ -205,26 +207,22 @@ def _limits(texts: list[str] | None, option: str, columns: Sequence[str]) -> dic
     limits = {}
     for column, text in pairs(texts, option).items():
         if column not in columns:
-            raise typer.BadParameter(
-                f"{column!r} is none of {', '.join(columns)}", None, None, option
-            )
+            fault = f"{column!r} is none of {', '.join(columns)}"
+            raise typer.BadParameter(fault, param_hint=option)
         try:
             limits[column] = float(text)
         except ValueError:
-            raise typer.BadParameter(
-                f"{text!r} is no number such as 0.05", None, None, option
-            ) from None
+            fault = f"{text!r} is no number such as 0.05"
+            raise typer.BadParameter(fault, param_hint=option) from None
     return limits
 
 
-def _print(records: Sequence[dict[str, Any]], columns: Sequence[str], if_none: str) -> None:
-    def written(column: str, value: Any) -> Any:
-        if value is not None and column in RATIOS:
-            return RATIOS[column].written(value)
-        return money(value) if value and column == "total_assets" else value
-
-    if records:
-        rows = [[written(column, record[column]) for column in columns] for record in records]
-        print_table([column.replace("_", " ") for column in columns], rows)
-    else:
-        print(if_none)
+def _as_written(record: dict[str, Any]) -> dict[str, Any]:
+    """A bank's record with its ratios and assets as people read them."""
+    written = {
+        name: RATIOS[name].written(value)
+        for name, value in record.items()
+        if name in RATIOS and value is not None
+    }
+    assets = record["total_assets"]
+    return record | written | {"total_assets": assets and money(assets)}

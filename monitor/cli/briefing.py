@@ -13,13 +13,13 @@ from typer import Option
 from monitor.charts.drawing import warm_up
 from monitor.cli.common import (
     AsOf,
+    By,
     ListFormat,
     Listing,
     finish,
     opened,
     parse_day,
-    print_json,
-    print_table,
+    print_records,
     printable,
     warn_if_behind,
 )
@@ -45,7 +45,6 @@ Commentary = Annotated[
         help="Markdown in UTF-8. What stands under a section's title goes into that section.",
     ),
 ]
-By = Annotated[str | None, Option(help="Your name, for the record. Default: your login.")]
 Since = Annotated[
     datetime | None,
     Option(
@@ -110,13 +109,8 @@ def editions(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None
     with opened() as (_, database), database.reading() as connection:
         records = [asdict(each) for each in list_editions(connection)]
     shown = ("id", "state", "title", "author", "approver", "approved_at")
-    if listing is ListFormat.JSON:
-        print_json(records)
-    elif records:
-        columns = [name.replace("_", " ") for name in shown]
-        print_table(columns, [[record[name] for name in shown] for record in records])
-    else:
-        print("No editions yet. `monitor editions draft` prepares one.")
+    if_none = "No editions yet. `monitor editions draft` prepares one."
+    print_records(records, shown, if_none, listing)
 
 
 @editions_app.command()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from enum import StrEnum
@@ -15,10 +15,12 @@ import typer
 from typer import Option
 
 from monitor.core.clock import end_of, start_of, utc_now
+from monitor.core.exporting import json_text
+from monitor.core.jobs import JobReport, log
+from monitor.core.users import Action, User
 from monitor.core.words import counted
 
 if TYPE_CHECKING:
-    from monitor.core.jobs import JobReport
     from monitor.settings import Settings
     from monitor.store.database import Database
 
@@ -33,6 +35,7 @@ DateOrder = Annotated[
 ]
 Decimal = Annotated[Literal["point", "comma"] | None, Option(help="Settles 1.234.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1252.")]
+By = Annotated[str | None, Option(help="Your name, for the record. Default: your login.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
 
 
@@ -86,7 +89,6 @@ def opened() -> Iterator[tuple[Settings, Database]]:
 
 def log_command(database: Database, by: str | None = None) -> None:
     """Log this command as it was typed. It is for changes that only the command line can make."""
-    from monitor.core.users import Action, User
     from monitor.store.actions import record_action
 
     # A file's name need not be UTF-8.
@@ -96,7 +98,6 @@ def log_command(database: Database, by: str | None = None) -> None:
 
 
 def warn_if_behind(settings: Settings, database: Database) -> list[str]:
-    from monitor.core.jobs import log
     from monitor.engine.planning import behind
 
     with database.reading() as connection:
@@ -109,7 +110,6 @@ def warn_if_behind(settings: Settings, database: Database) -> list[str]:
 
 def note_if_entered_later(database: Database, moment: datetime) -> None:
     """Say so if what is shown as of a moment holds data that was dated back to it."""
-    from monitor.core.jobs import log
     from monitor.store.loads import entered_later
 
     with database.reading() as connection:
@@ -119,11 +119,9 @@ def note_if_entered_later(database: Database, moment: datetime) -> None:
 
 def finish(report: JobReport, if_idle: str) -> None:
     """End a job's command: its problems have been printed, and decide the exit code."""
-    from monitor.core.jobs import log
 
     if report.problems:
-        count = len(report.problems)
-        log.warning("Finished, but with %s: see above.", counted(count, "problem"))
+        log.warning("Finished, but with %s: see above.", counted(len(report.problems), "problem"))
         raise typer.Exit(1)
     if not report.done:
         log.info("%s", if_idle)
@@ -131,10 +129,18 @@ def finish(report: JobReport, if_idle: str) -> None:
 
 def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
     """The values of a repeated NAME=VALUE option."""
+    return {name: values[-1] for name, values in values_by_name(texts, option).items()}
+
+
+def values_by_name(texts: list[str] | None, option: str) -> dict[str, list[str]]:
+    """Likewise, where a name may be given several values."""
+    values: dict[str, list[str]] = {}
     for text in texts or []:
-        if "=" not in text:
+        name, equals, value = text.partition("=")
+        if not equals:
             raise typer.BadParameter(f"{text!r} has no '='", param_hint=option)
-    return {name.strip(): value for name, _, value in (each.partition("=") for each in texts or [])}
+        values.setdefault(name.strip(), []).append(value)
+    return values
 
 
 def printable(text: str) -> str:
@@ -143,7 +149,6 @@ def printable(text: str) -> str:
 
 
 def print_json(document: object) -> None:
-    from monitor.core.exporting import json_text
 
     print(json_text(document))
 
@@ -154,6 +159,23 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     lines.insert(1, ["-" * width for width in widths[:-1]] + ["-" * len(columns[-1])])
     for line in lines:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def print_records(
+    records: Sequence[Mapping[str, object]],
+    columns: Sequence[str] = (),
+    if_none: str = "None.",
+    listing: ListFormat = ListFormat.TEXT,
+) -> None:
+    """Print records whole as JSON, or as a table of some `columns`, by default of all."""
+    if listing is ListFormat.JSON:
+        print_json(records)
+    elif records:
+        columns = columns or list(records[0])
+        rows = ([record[column] for column in columns] for record in records)
+        print_table([column.replace("_", " ") for column in columns], rows)
+    else:
+        print(if_none)
 
 
 def _cell(value: object) -> str:

@@ -19,8 +19,9 @@ from monitor.cli.common import (
     opened,
     pairs,
     print_json,
-    print_table,
+    print_records,
     printable,
+    values_by_name,
 )
 from monitor.core.clock import utc_now
 from monitor.core.jobs import JobReport, log
@@ -108,8 +109,8 @@ def load(
 
     chosen = {
         "columns": pairs(column, "--column"),
-        "only": _values_by_column(only, "--only"),
-        "without": _values_by_column(without, "--without"),
+        "only": values_by_name(only, "--only"),
+        "without": values_by_name(without, "--without"),
         "add_up": add_up,
         "ignore": ignore,
         "preset": preset,
@@ -171,14 +172,6 @@ def _entry(files: dict[str, ReadOptions], path: Path, kind: Kind, like: str | No
     )
 
 
-def _values_by_column(texts: list[str] | None, option: str) -> dict[str, list[str]]:
-    values: dict[str, list[str]] = {}
-    for text in texts or []:
-        for column, value in pairs([text], option).items():
-            values.setdefault(column, []).append(value)
-    return values
-
-
 def _batches(kind: Kind, name: str, files: dict[Path, ReadOptions]) -> list[Batch]:
     from monitor.ingest.inbox import Batch, kind_of
 
@@ -203,15 +196,13 @@ def loads(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None:
     from monitor.store.loads import list_loads
 
     with opened() as (_, database), database.reading() as connection:
-        found = list_loads(connection)
-    if listing is ListFormat.JSON:
-        print_json([_record(load) for load in found])
-    elif not found:
-        print("Nothing has been loaded.")
-    else:
-        columns = ("id", "kind", "dataset", "known_at", "loaded_at", "state", "changes")
-        rows = ([*(getattr(load, name) for name in columns), load.file_names] for load in found)
-        print_table([*(name.replace("_", " ") for name in columns), "files"], rows)
+        stored = list_loads(connection)
+    records = [_record(load) for load in stored]
+    if listing is ListFormat.TEXT:
+        for record, load in zip(records, stored, strict=True):
+            record.update(changes=load.changes, files=load.file_names)
+    shown = ("id", "kind", "dataset", "known_at", "loaded_at", "state", "changes", "files")
+    print_records(records, shown, "Nothing has been loaded.", listing)
 
 
 @loads_app.command()
@@ -299,17 +290,13 @@ def datasets(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None
     from monitor.store.datasets import list_datasets
 
     with opened() as (_, database), database.reading() as connection:
-        found = list_datasets(connection)
-    columns = ("kind", "dataset", "state", "last_known_at", "retired_at")
-    rows = [
-        (each.kind, each.name, each.state, each.last_known_at, each.retired_at) for each in found
+        stored = list_datasets(connection)
+    records = [
+        {"kind": dataset.kind, "dataset": dataset.name, "state": dataset.state}
+        | {"last_known_at": dataset.last_known_at, "retired_at": dataset.retired_at}
+        for dataset in stored
     ]
-    if listing is ListFormat.JSON:
-        print_json([dict(zip(columns, row, strict=True)) for row in rows])
-    elif rows:
-        print_table([name.replace("_", " ") for name in columns], rows)
-    else:
-        print("No loan book, market or banking system has been loaded.")
+    print_records(records, (), "No loan book, market or banking system has been loaded.", listing)
 
 
 @datasets_app.command()

@@ -11,6 +11,7 @@ import typer
 
 from monitor.cli import (
     alerts,
+    backtest,
     banks,
     briefing,
     changes,
@@ -31,7 +32,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (refresh, loads, status, export, changes, alerts, banks, stress, briefing, service):
+for commands in (
+    *(refresh, loads, status, export, changes, backtest),
+    *(alerts, banks, stress, briefing, service),
+):
     app.add_typer(commands.app)
 
 

@@ -13,7 +13,7 @@ from monitor.cli.common import (
     Listing,
     opened,
     print_json,
-    print_table,
+    print_records,
     printable,
     warn_if_behind,
 )
@@ -51,12 +51,9 @@ def runs(listing: Listing = ListFormat.TEXT) -> None:
     from monitor.store.runs import list_runs
 
     with opened() as (_, database), database.reading() as connection:
-        records = [asdict(run) for run in list_runs(connection)]
-    if listing is ListFormat.JSON:
-        print_json([record | {"seed": record["settings"]["seed"]} for record in records])
-        return
+        records = [asdict(run) | {"seed": run.settings["seed"]} for run in list_runs(connection)]
     shown = ("id", "analysis", "dataset", "purpose", "known_at", "data_through", "code_version")
-    _print_records([{name: record[name] for name in shown} for record in records], "No runs yet.")
+    print_records(records, shown, "No runs yet.", listing)
 
 
 def show_status(settings: Settings, database: Database, listing: ListFormat) -> list[str]:
@@ -89,12 +86,12 @@ def show_status(settings: Settings, database: Database, listing: ListFormat) -> 
         )
         return problems
     _print_messages(settings, overview)
-    _print_table("Readings", _for_people(overview, specialist=False))
+    _print_section("Readings", _for_people(overview, specialist=False))
     _print_alerts(firing_at(database, None, now))
     if specialists := _for_people(overview, specialist=True):
-        _print_table("For specialists", specialists)
-    _print_table("Freshness", [each._asdict() for each in overview.freshness if each.run])
-    _print_table("Jobs", jobs)
+        _print_section("For specialists", specialists)
+    _print_section("Freshness", [each._asdict() for each in overview.freshness if each.run])
+    _print_section("Jobs", jobs)
     for each in drafts:
         print(f"Edition {each} of the briefing waits for approval.")
     for problem in problems:
@@ -183,14 +180,7 @@ def _print_messages(settings: Settings, overview: Overview) -> None:
         print("Then run `monitor refresh`, which makes the inbox if there is none.\n")
 
 
-def _print_table(title: str, records: Records) -> None:
+def _print_section(title: str, records: Records) -> None:
     print(title.upper())
-    _print_records(records, "None.")
+    print_records(records)
     print()
-
-
-def _print_records(records: Records, if_none: str) -> None:
-    if not records:
-        print(if_none)
-        return
-    print_table([name.replace("_", " ") for name in records[0]], [[*r.values()] for r in records])

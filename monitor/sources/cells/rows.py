@@ -26,7 +26,6 @@ OPTIONAL_KEYS = ("maturity", "name", "alias", "parent", "country", *ATTRIBUTES)
 STRUCK_OUT = re.compile("delet|cancel|void|exclude|supersed|duplicate|invalid")
 FLAG = re.compile(f"{STRUCK_OUT.pattern}|^(is)?(valid|included?|latest|completed)(flag)?$")
 MOST_COLUMNS_SHOWN = 25
-FEWEST_TO_SUM = 3  # One may equal two others by chance.
 
 
 def read_table(
