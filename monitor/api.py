@@ -91,7 +91,7 @@ class Store:
             raise MonitorError(f"There is no kind {kind!r}. The kinds are {', '.join(Kind)}.")
         with self._database.reading() as connection:
             scope = Scope(
-                **_narrowing(connection, Kind(kind), dataset),
+                **_scope_fields(connection, Kind(kind), dataset),
                 kinds=(Kind(kind),),
                 known_at=self._moment(as_of) or loads.present(connection, utc_now()),
                 last_load_id=loads.last_load_id(connection),
@@ -127,9 +127,9 @@ class Store:
             as_of: Only those that were known by this day.
         """
         with self._database.reading() as connection:
-            found = list_runs(connection)
+            stored = list_runs(connection)
         moment = self._moment(as_of)
-        known = [asdict(run) for run in found if moment is None or run.known_at <= moment]
+        known = [asdict(run) for run in stored if moment is None or run.known_at <= moment]
         return pd.DataFrame(known, columns=_id_first(Run))
 
     def alerts(self, *, as_of: When = None) -> pd.DataFrame:
@@ -138,11 +138,11 @@ class Store:
         Args:
             as_of: As they were on this day.
         """
-        records = [each.as_record() for each in alerts_at(self._database, self._moment(as_of))]
+        records = [alert.as_record() for alert in alerts_at(self._database, self._moment(as_of))]
         return pd.DataFrame(records, columns=None if records else _id_first(Episode))
 
     def _moment(self, as_of: When) -> datetime | None:
-        if moment := _parsed(as_of):
+        if moment := _parse_moment(as_of):
             with self._database.reading() as connection:
                 if sentence := loads.entered_later(connection, moment):
                     log.warning("%s", sentence)
@@ -156,11 +156,11 @@ class Store:
         return Published(self._database, (run for run in runs if dataset in (None, run.dataset)))
 
 
-def _narrowing(connection: sa.Connection, kind: Kind, name: str | None) -> dict[str, Any]:
+def _scope_fields(connection: sa.Connection, kind: Kind, name: str | None) -> dict[str, Any]:
     """The part of a `Scope` that says whose observations it holds."""
     if kind is not Kind.SERIES:
-        leading = [each for each, lists in COMPANIONS.items() if kind in (each, *lists)]
-        known = {each.name for each in list_datasets(connection) if each.kind in leading}
+        leading = [main for main, lists in COMPANIONS.items() if kind in (main, *lists)]
+        known = {dataset.name for dataset in list_datasets(connection) if dataset.kind in leading}
         return {"dataset": _one_of(known, name, f"dataset of {kind}")}
     every = {subject for (subject,) in loads.distinct(connection, kind, SERIES_POOL, "subject")}
     return {
@@ -180,7 +180,7 @@ def _one_of(known: set[str], name: str | None, what: str) -> str:
     raise MonitorError(f"{fault}. Stored are: {', '.join(sorted(known)) or 'none'}.")
 
 
-def _parsed(as_of: When) -> datetime | None:
+def _parse_moment(as_of: When) -> datetime | None:
     if isinstance(as_of, datetime):
         # pandas gives a day as its midnight, with no time zone.
         is_day = as_of.tzinfo is None and as_of.time() == datetime.min.time()
@@ -193,4 +193,4 @@ def _parsed(as_of: When) -> datetime | None:
 
 
 def _id_first(record: type[Run | Episode]) -> list[str]:
-    return sorted((each.name for each in fields(record)), key=lambda name: name != "id")
+    return sorted((field.name for field in fields(record)), key=lambda name: name != "id")

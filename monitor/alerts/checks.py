@@ -43,7 +43,7 @@ def input_of(run: Run) -> tuple[str, str]:
 
 
 def days_overdue(runs: Iterable[Run], today: date) -> Iterator[CheckResult]:
-    """Once for each input, under the name of the first analysis that waits for it."""
+    """The days by which each input is late, under the first analysis that waits for it."""
     reported = set()
     for run in sorted(runs, key=lambda run: registry.NAMES.index(run.analysis)):
         if run.data_through and run.overdue_after and input_of(run) not in reported:
@@ -74,10 +74,10 @@ def failures(connection: sa.Connection, faults: Iterable[str], today: date) -> l
         today: The period that the results carry.
     """
     counted = {Note.of(fault).place: (1, str(fault)) for fault in faults}
-    for each in jobs.open_failures(connection):
+    for failure in jobs.open_failures(connection):
         # The evaluation's own record is of its last attempt, and this one may have got through.
-        if each.job != EVALUATION_JOB:
-            counted.setdefault(each.place, (each.attempts, each.message))
+        if failure.job != EVALUATION_JOB:
+            counted.setdefault(failure.place, (failure.attempts, failure.message))
     return [
         CheckResult.of("", storable(place), str(today), attempts, storable(message))
         for place, (attempts, message) in counted.items()
@@ -85,7 +85,7 @@ def failures(connection: sa.Connection, faults: Iterable[str], today: date) -> l
 
 
 def storable(text: str) -> str:
-    """A failure may quote a file's name or bytes, and must not fail every other alert with it."""
+    """Text that any database takes, so that a quoted file name cannot fail every other alert."""
     return text[:LONGEST_FAILURE].replace("\0", "?").encode(errors="replace").decode()
 
 
@@ -100,7 +100,7 @@ def revisions(database: Database, before: Run, run: Run) -> Iterator[CheckResult
     for headline in registry.analysis(run.analysis).headlines:
         if headline.unit is Unit.LABEL:
             continue
-        old, new = (_numbers(database, headline, each) for each in (before, run))
+        old, new = (_numbers(database, headline, side) for side in (before, run))
         moves = [abs(b.value - a.value) for a, b in pairwise(old.values())]
         sizes = [
             (abs(new[period].value - old[period].value), period)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from monitor.alerts.checks import EVALUATION_JOB, storable
 from monitor.alerts.evaluation import evaluate
-from monitor.alerts.listing import waiting
+from monitor.alerts.listing import describe_failures
 from monitor.alerts.notices import Notice, NotificationPlanner, audience
 from monitor.alerts.rules import IDLE, rulebook
 from monitor.core.jobs import JobReport
@@ -33,7 +33,10 @@ def raise_and_deliver(
     *,
     backing_off: bool = False,
 ) -> None:
-    """Call this under the refresh lock. `backing_off` is for a caller that comes every minute."""
+    """Evaluate the rules, and deliver what is in the outbox.
+
+    Call this under the refresh lock. `backing_off` is for a caller that comes every minute.
+    """
     of_rules, of_all = JobReport(), JobReport()
     with of_all.catch(TOTAL_CRASH):
         _close_mended(database, report, now)
@@ -50,7 +53,7 @@ def raise_and_deliver(
 
 
 def _close_mended(database: Database, report: JobReport, now: datetime) -> None:
-    """Each refresh tries every analysis, so it ends another job's failure of one that now works."""
+    """End another job's failure of an analysis that worked in this refresh."""
     failing = {problem.place for problem in report.problems}
 
     def is_mended(problem: Note) -> bool:
@@ -58,7 +61,9 @@ def _close_mended(database: Database, report: JobReport, now: datetime) -> None:
 
     with database.reading() as connection:
         stale = [
-            each for each in jobs.last_finished(connection) if any(map(is_mended, each.problems))
+            attempt
+            for attempt in jobs.last_finished(connection)
+            if any(map(is_mended, attempt.problems))
         ]
     for last in stale:
         left = [problem for problem in last.problems if not is_mended(problem)]
@@ -71,7 +76,7 @@ def _close_mended(database: Database, report: JobReport, now: datetime) -> None:
 def _raise(
     database: Database, settings: Settings, now: datetime, report: JobReport, crashes: JobReport
 ) -> int:
-    """Returns how many alerts have no one to go to."""
+    """Evaluate the rules and queue their news. Returns how many alerts have no one to go to."""
     book = rulebook(settings)
     for fault in book.faults.values():
         report.fail(fault)
@@ -99,7 +104,7 @@ def _raise(
 def _record_crashes(
     database: Database, settings: Settings, now: datetime, of_rules: list[Note], of_all: list[Note]
 ) -> None:
-    """Keep them where `monitor status` sees them, until an evaluation gets through.
+    """Keep crashes where `monitor status` sees them, until an evaluation gets through.
 
     One rule's crash has raised an alert. A crash of the whole step could not, so it is sent by
     a message that depends on no rule and no result.
@@ -120,7 +125,9 @@ def _record_crashes(
 
 
 def _report(changed: list[Episode], report: JobReport) -> None:
-    counts = Counter((each.state, each.title, each.dataset) for each in changed if each.fired_at)
+    counts = Counter(
+        (episode.state, episode.title, episode.dataset) for episode in changed if episode.fired_at
+    )
     for (state, title, dataset), count in counts.items():
         details = ", ".join(filter(None, (dataset, f"{count:,} alerts" if count > 1 else "")))
         report.did(f"Alert {state}: {title}{f' ({details})' if details else ''}.")
@@ -155,12 +162,15 @@ def deliver(
                 failed.append(replace(delivery, problem=problem))
             else:
                 report.did(f"Sent to {delivery.recipient}: {delivery.title}.")
-    for problem in waiting(failed):
+    for problem in describe_failures(failed):
         report.fail(problem)
 
 
 def is_due(delivery: Delivery, now: datetime) -> bool:
-    """The wait doubles with each failure. A clock that was set back does not lengthen it."""
+    """Whether a message has waited long enough to be tried again.
+
+    The wait doubles with each failure. A clock that was set back does not lengthen it.
+    """
     if delivery.attempted_at is None or delivery.attempted_at > now:
         return True
     wait = min(FIRST_WAIT * (1 << min(delivery.attempts - 1, 16)), LONGEST_WAIT)
@@ -171,10 +181,12 @@ def give_up_on(database: Database, recipient: str, instead: str | None, now: dat
     """Cancel a recipient's waiting messages, or pass them to another. Returns how many."""
     with database.lock(DELIVERY_LOCK), database.writing() as connection:
         pending = outbox.pending(connection)
-        own = [each for each in pending if each.recipient.lower() == recipient.lower()]
-        if not own:
+        addressed = [
+            delivery for delivery in pending if delivery.recipient.lower() == recipient.lower()
+        ]
+        if not addressed:
             raise MonitorError(f"Nothing waits for {recipient}: see `monitor alerts outbox`.")
-        for delivery in own:
+        for delivery in addressed:
             outbox.cancel(connection, delivery)
             if instead:
                 copy = Message(
@@ -185,24 +197,26 @@ def give_up_on(database: Database, recipient: str, instead: str | None, now: dat
                     episode_ids=delivery.episode_ids,
                 )
                 outbox.queue(connection, copy, now)
-    return len(own)
+    return len(addressed)
 
 
 def _to_try(database: Database, now: datetime, backing_off: bool) -> list[Delivery]:
     with database.reading() as connection:
         pending = outbox.pending(connection)
-    return [each for each in pending if not backing_off or is_due(each, now)]
+    return [delivery for delivery in pending if not backing_off or is_due(delivery, now)]
 
 
 def send_test(settings: Settings, recipients: Sequence[str], now: datetime) -> JobReport:
-    """To some addresses, or with none given, to everyone whom any rule could tell.
+    """Send a test to some addresses or, with none given, to everyone whom any rule could tell.
 
     It bypasses the outbox, so nothing is stored.
     """
     from monitor.alerts.senders import Sender
 
     book, report = rulebook(settings), JobReport()
-    everyone = {each for rule in [None, *book.rules.values()] for each in audience(settings, rule)}
+    everyone = {
+        address for rule in [None, *book.rules.values()] for address in audience(settings, rule)
+    }
     if not (recipients or everyone):
         raise SettingsError(
             "There is no one to send to. Set MONITOR_SMTP_URL and MONITOR_MAIL_TO, "

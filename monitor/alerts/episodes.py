@@ -66,8 +66,10 @@ class RuleSeries:
         evidence: Evidence | None = None,
     ) -> "RuleSeries":
         """`rows` are those of the rule's subjects, in the order of subject and period."""
-        by_subject = {key: list(own) for key, own in groupby(rows, attrgetter("subject"))}
-        series = {subject: _measured(rule, own) for subject, own in by_subject.items()}
+        by_subject = {
+            key: list(of_subject) for key, of_subject in groupby(rows, attrgetter("subject"))
+        }
+        series = {subject: _measure(rule, of_subject) for subject, of_subject in by_subject.items()}
         return cls(series, data_through, by_subject, evidence or Evidence())
 
     @classmethod
@@ -140,7 +142,7 @@ class RuleSeries:
             return f"the bank is absent in {period} ({REASONS[absence][0]})"
         if (companion := evidence.with_absent(subject, period)) is not None:
             row = Value(rule.indicator, "", subject, period, companion, "")
-            measured = _measured(rule, [*(old for old in rows if old.period < period), row])[-1:]
+            measured = _measure(rule, [*(old for old in rows if old.period < period), row])[-1:]
             if any(at.period == period and side_of(rule, at.value) is side for at in measured):
                 absent = evidence.who_is_absent(period)
                 return f"it still holds in {period} with {absent} counted at their last filings"
@@ -179,7 +181,7 @@ def side_of(rule: Rule, value: float) -> bool | None:
 
 
 def _step_of(series: Sequence[Point | Value]) -> int:
-    return periods.step_of([each.period for each in series])
+    return periods.step_of([point.period for point in series])
 
 
 def measured_series(
@@ -191,7 +193,7 @@ def measured_series(
             scope = series_scope(connection, rule, moment)
         return list(loaded_series(rule, published.database, scope).series.get(rule.series, ()))
     subject = glob.escape(episode.subject)
-    return _measured(rule, published.rows(rule.indicator, dataset=episode.dataset, subject=subject))
+    return _measure(rule, published.rows(rule.indicator, dataset=episode.dataset, subject=subject))
 
 
 def series_scope(connection: sa.Connection, rule: Rule, moment: datetime) -> Scope:
@@ -209,23 +211,24 @@ def loaded_series(rule: Rule, database: Database, scope: Scope) -> RuleSeries:
     from monitor.store.inputs import StoredInputs
 
     observations = StoredInputs(database, scope).observations(Kind.SERIES)
-    days = [date.fromisoformat(each.period) for each in observations]
+    days = [date.fromisoformat(observation.period) for observation in observations]
     rows = [
-        Value(rule.indicator, SERIES_POOL, rule.series, period, each.value, "")
-        for period, each in zip(period_labels(days), observations, strict=True)
+        Value(rule.indicator, SERIES_POOL, rule.series, period, observation.value, "")
+        for period, observation in zip(period_labels(days), observations, strict=True)
     ]
     return RuleSeries.of(rule, rows, rows[-1].period if rows else None)
 
 
 def period_labels(days: Sequence[date]) -> list[str]:
-    """A series is stored by its periods' first days. These are the longest periods that fit."""
+    """The labels of the longest periods that start on these days, by which a series is stored."""
     monthly = all(day.day == 1 for day in days)
     fitting = (n for n in (12, 3, 1) if monthly and all((day.month - 1) % n == 0 for day in days))
     months = next(fitting, 0)
     return [periods.containing(day, months) for day in days]
 
 
-def _measured(rule: Rule, rows: Sequence[Value]) -> list[Point]:
+def _measure(rule: Rule, rows: Sequence[Value]) -> list[Point]:
+    """The level, change or percentile that a rule compares, for each row that has one."""
     measures = [row.value for row in rows]
     if rule.measure == "percentile":
         measures = past_only_percentiles(measures)
@@ -239,7 +242,10 @@ def _measured(rule: Rule, rows: Sequence[Value]) -> list[Point]:
 
 
 def _changes(rows: Sequence[Value], lag: int) -> list[float | None]:
-    """Calendar periods are counted on the calendar, so a gap gives no change; epochs in order."""
+    """Each row's change over `lag` periods.
+
+    Calendar periods are counted on the calendar, so a gap gives no change; epochs in order.
+    """
     levels = {row.period: row.value for row in rows}
     changes, step = [], _step_of(rows)
     for at, row in enumerate(rows):
@@ -318,15 +324,15 @@ class RuleEvaluation:
         )
 
 
-def continued(episode: Episode, found: Episode) -> Episode:
-    """An open episode with what was found now. Once it has fired, it is never pending again."""
-    moment = max(found.changed_at, episode.changed_at)
-    first = min(episode.first_period, found.first_period)
-    found = replace(found, id=episode.id, first_period=first, changed_at=moment)
+def continued(episode: Episode, latest: Episode) -> Episode:
+    """An open episode with its latest figures. Once it has fired, it is never pending again."""
+    moment = max(latest.changed_at, episode.changed_at)
+    first = min(episode.first_period, latest.first_period)
+    latest = replace(latest, id=episode.id, first_period=first, changed_at=moment)
     if episode.fired_at is None:
-        return found
-    state = "firing" if found.state == "pending" else found.state
-    return replace(found, state=state, cause=episode.cause, fired_at=episode.fired_at)
+        return latest
+    state = "firing" if latest.state == "pending" else latest.state
+    return replace(latest, state=state, cause=episode.cause, fired_at=episode.fired_at)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -347,7 +353,7 @@ class _SubjectSeries:
             if anchor < 0 or self._side(anchor) is not episode.is_above:
                 is_withdrawn = anchor < 0 or self.points[anchor].period < episode.period
                 gone = GONE.get(self.evidence.absence_of(self.subject, episode.period), STOPPED)
-                ending = gone if is_withdrawn else self._ending(anchor)
+                ending = gone if is_withdrawn else self._ending_at(anchor)
                 yield episode.resolved(ending, self.evaluation.moment)
                 episode = None
         for spell in self._spells(min(anchor, self.seen)):
@@ -357,12 +363,12 @@ class _SubjectSeries:
                 if ending := self._ending_after(spell):
                     yield episode.resolved(ending, self.evaluation.moment)
                 continue
-            found = self._episode(spell, crossed[-1])
+            latest = self._episode(spell, crossed[-1])
             if episode and anchor in spell:
-                yield continued(episode, found)
+                yield continued(episode, latest)
             # One that is over is told only if it is news, and not history or rewritten history.
-            elif found.state != "resolved" or (found.fired_at and crossed[-1] >= self.seen):
-                yield found
+            elif latest.state != "resolved" or (latest.fired_at and crossed[-1] >= self.seen):
+                yield latest
 
     def _spells(self, start: int) -> Iterator[range]:
         """The unbroken stays beyond one threshold that reach `start` or come later."""
@@ -400,9 +406,10 @@ class _SubjectSeries:
             return gone
         if last.kept and self.evidence.has_lapses(following):
             return f"It ends in {following}. {YEAR_RAN_OUT}"
-        return STOPPED if is_last else self._ending(spell.stop)
+        return STOPPED if is_last else self._ending_at(spell.stop)
 
-    def _ending(self, at: int) -> str:
+    def _ending_at(self, at: int) -> str:
+        """The sentence that says why a stay ended at a point."""
         point, rule = self.points[at], self.evaluation.rule
         if gone := GONE.get(self.evidence.absence_of(self.subject, point.period)):
             return gone

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from monitor.alerts.checks import CheckResult
 from monitor.alerts.episodes import series_scope
-from monitor.alerts.rules import OWN, OWN_INDICATORS, Rule, Rulebook, declared
+from monitor.alerts.rules import OWN, OWN_INDICATORS, Rule, Rulebook, find_indicator
 from monitor.analyses import registry
 from monitor.store.published import Published
 
@@ -14,12 +14,12 @@ from monitor.store.published import Published
 def idle_rules(book: Rulebook, published: Published, now: datetime) -> Iterator[CheckResult]:
     """One result for each of the user's rules that watches nothing, with the reason."""
     for rule in (rule for name, rule in book.rules.items() if name in book.written_by_user):
-        if lacking := _lacking(rule, published, now):
+        if lacking := _why_idle(rule, published, now):
             words = f"Rule {rule.name} can never fire: {lacking}"
             yield CheckResult.of("", rule.name, str(now.date()), 1, words)
 
 
-def _lacking(rule: Rule, published: Published, now: datetime) -> str:
+def _why_idle(rule: Rule, published: Published, now: datetime) -> str:
     """What a rule names that is not there. An analysis with no results yet lacks nothing."""
     if rule.series:
         with published.database.reading() as connection:
@@ -35,9 +35,11 @@ def _lacking(rule: Rule, published: Published, now: datetime) -> str:
     if not watched or rule.indicator in OWN_INDICATORS or rule.subject == "*":
         return ""
     # Some indicators have a row only while something is wrong, so their like count too.
-    form, results = declared(rule.indicator).subject, Published(published.database, watched)
+    form, results = find_indicator(rule.indicator).subject, Published(published.database, watched)
     alike = [
-        each.name for each in registry.analysis(rule.analysis).indicators if each.subject == form
+        indicator.name
+        for indicator in registry.analysis(rule.analysis).indicators
+        if indicator.subject == form
     ]
     if any(results.rows(name, subject=rule.subject) for name in (rule.indicator, *alike)):
         return ""

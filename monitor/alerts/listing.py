@@ -17,8 +17,8 @@ from monitor.alerts.rules import (
     SEVERITIES,
     in_unit,
     indicator_of,
-    matching,
     rulebook,
+    rules_named,
     scale_of,
 )
 from monitor.analyses.contract import Unit
@@ -91,8 +91,15 @@ def alerts_at(
                 for episode_id in delivery.episode_ids:
                     deliveries[episode_id].append(delivery)
     return [
-        Alert(each, remarks.get(each.id, []), silence_of(each, silences), deliveries[each.id])
-        for each in sorted(episodes, key=lambda each: (STATES.index(each.state), by_urgency(each)))
+        Alert(
+            episode,
+            remarks.get(episode.id, []),
+            silence_of(episode, silences),
+            deliveries[episode.id],
+        )
+        for episode in sorted(
+            episodes, key=lambda episode: (STATES.index(episode.state), by_urgency(episode))
+        )
     ]
 
 
@@ -116,28 +123,28 @@ def by_urgency(episode: Episode) -> tuple[object, ...]:
 def by_importance(episodes: Sequence[Episode]) -> list[Episode]:
     """The order in which people are told: of equal alerts, those on the newest data first."""
     newest: dict[tuple[str, str], int] = defaultdict(int)
-    for each in (each for each in episodes if each.analysis != OWN):
-        key = each.rule, each.dataset
-        newest[key] = max(newest[key], periods.last_day(each.period).toordinal())
+    for episode in (episode for episode in episodes if episode.analysis != OWN):
+        key = episode.rule, episode.dataset
+        newest[key] = max(newest[key], periods.last_day(episode.period).toordinal())
     return sorted(
         episodes,
-        key=lambda each: (
-            _gravity(each),
-            each.briefing_only,
-            -newest[each.rule, each.dataset],
-            by_urgency(each),
+        key=lambda episode: (
+            _gravity(episode),
+            episode.briefing_only,
+            -newest[episode.rule, episode.dataset],
+            by_urgency(episode),
         ),
     )
 
 
 def _gravity(episode: Episode) -> tuple[bool, int, bool, bool]:
-    """Overdue data comes last whatever its severity, since there is often much of it."""
+    """A sorting key by severity. Overdue data comes last, since there is often much of it."""
     severity, is_own = SEVERITIES.index(episode.severity), episode.analysis == OWN
     return episode.indicator == OVERDUE, severity, is_own, episode.kind != "warns"
 
 
 def against_threshold(indicator: str, measure: str, value: float, threshold: float) -> str:
-    """With as many digits as it takes to tell the two numbers apart."""
+    """A value beside its threshold, with as many digits as it takes to tell them apart."""
     side = "above" if value > threshold else "below"
     written = partial(in_unit, indicator, measure)
     digits = next((n for n in range(3, 15) if written(value, n) != written(threshold, n)), 15)
@@ -161,17 +168,20 @@ def open_alerts(database: Database, now: datetime) -> list[dict[str, Any]]:
 def delivery_problems(database: Database) -> list[str]:
     """Why messages are still waiting, once for each recipient."""
     with database.reading() as connection:
-        return waiting([each for each in outbox.pending(connection) if each.problem])
+        return describe_failures(
+            [delivery for delivery in outbox.pending(connection) if delivery.problem]
+        )
 
 
-def waiting(failed: list[Delivery]) -> list[str]:
+def describe_failures(failed: list[Delivery]) -> list[str]:
+    """A sentence for each recipient whose messages could not be delivered."""
     by_recipient = defaultdict(list)
     for delivery in failed:
         by_recipient[delivery.recipient].append(delivery)
     return [
-        f"Delivery to {recipient}: {own[-1].problem} "
-        f"({len(own)} message{'s wait' if len(own) > 1 else ' waits'} in the outbox)."
-        for recipient, own in by_recipient.items()
+        f"Delivery to {recipient}: {deliveries[-1].problem} "
+        f"({len(deliveries)} message{'s wait' if len(deliveries) > 1 else ' waits'} in the outbox)."
+        for recipient, deliveries in by_recipient.items()
     ]
 
 
@@ -211,15 +221,15 @@ def parts_of(episode: Episode) -> list[Parts]:
 def unit_of(episode: Episode) -> str:
     if suffix := scale_of(episode.indicator, episode.measure)[1]:
         return suffix.strip()
-    own = indicator_of(episode.indicator).unit if episode.measure == "level" else ""
-    return own or episode.measure
+    declared_unit = indicator_of(episode.indicator).unit if episode.measure == "level" else ""
+    return declared_unit or episode.measure
 
 
 def get_alerts(database: Database, alert_ids: Sequence[int], now: datetime) -> list[Alert]:
-    found = {alert.episode.id: alert for alert in alerts_at(database, None, now)}
-    if missing := [each for each in alert_ids if each not in found]:
+    by_id = {alert.episode.id: alert for alert in alerts_at(database, None, now)}
+    if missing := [alert_id for alert_id in alert_ids if alert_id not in by_id]:
         raise MonitorError(f"There is no alert {missing[0]}: see `monitor alerts list --all`.")
-    return [found[each] for each in alert_ids]
+    return [by_id[alert_id] for alert_id in alert_ids]
 
 
 def remark(
@@ -231,7 +241,7 @@ def remark(
     *,
     acknowledges: bool,
 ) -> None:
-    """On all of the alerts, or if one does not exist, on none."""
+    """Comment on some alerts, or acknowledge them. If one does not exist, change none."""
     if not (acknowledges or words.strip()):
         raise MonitorError("The comment is empty.")
     if len(words) > LONGEST_REMARK:
@@ -251,11 +261,11 @@ def scope_of(
     if target.isdecimal():
         episode = get_alerts(database, [int(target)], now)[0].episode
         return episode.rule, glob.escape(episode.dataset), glob.escape(episode.subject)
-    matching(rulebook(settings).rules, target)
+    rules_named(rulebook(settings).rules, target)
     return target, "*", "*"
 
 
-def described(alert: Alert) -> Iterator[tuple[str, str]]:
+def alert_details(alert: Alert) -> Iterator[tuple[str, str]]:
     """Everything about an alert, as (what, words) lines."""
     episode = alert.episode
     yield episode.severity, episode.title
@@ -282,9 +292,9 @@ def trail(alert: Alert) -> list[tuple[datetime, str]]:
     steps = [(episode.fired_at, "Fired.")] if episode.fired_at else []
     if episode.state == "resolved":
         steps.append((episode.changed_at, f"Resolved. {episode.ending}"))
-    for each in alert.deliveries:
-        words = f"Message to {each.recipient}: {each.status}. {each.problem}"
-        steps.append((each.attempted_at or each.queued_at, words.strip()))
+    for delivery in alert.deliveries:
+        words = f"Message to {delivery.recipient}: {delivery.status}. {delivery.problem}"
+        steps.append((delivery.attempted_at or delivery.queued_at, words.strip()))
     for said in alert.remarks:
         verb = "acknowledged it" if said.acknowledges else "wrote"
         quoted = f": {said.words}" if said.words else ""

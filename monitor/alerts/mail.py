@@ -72,8 +72,8 @@ def as_letter(notice: Notice) -> bytes:
 
 def _sections(notice: Notice) -> dict[str, list[RuleSection]]:
     sections: dict[str, list[RuleSection]] = {}
-    for (news, _, _), own in groupby(notice.alerts, attrgetter("group")):
-        items = list(own)
+    for (news, _, _), of_group in groupby(notice.alerts, attrgetter("group")):
+        items = list(of_group)
         full = 0 if items[0].is_own_check else MOST_IN_FULL
         end = full + MOST_IN_A_LIST
         group = RuleSection(items[:full], items[full:end], len(items[end:]))
@@ -82,7 +82,7 @@ def _sections(notice: Notice) -> dict[str, list[RuleSection]]:
 
 
 def _charts(notice: Notice) -> Iterator[tuple[str, bytes]]:
-    """An alert goes out without its chart rather than not at all."""
+    """Each alert's chart as a PNG. An alert goes out without one rather than not at all."""
     for item in notice.alerts:
         if len(item.history) > 1:
             try:

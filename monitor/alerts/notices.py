@@ -137,7 +137,10 @@ class NoticeBuilder:
     def notice(
         self, news: Sequence[tuple[Episode, News]], first_loads: Sequence[Run], *, is_general: bool
     ) -> Notice:
-        """Those who hear of only some rules get no key messages, which name other banks too."""
+        """The notice of some news.
+
+        Those who hear of only some rules get no key messages, which name other banks too.
+        """
         items = list(self._items(self._as_told(news)))
         datasets = ", ".join(dict.fromkeys(run.dataset for run in first_loads))
         preface = (
@@ -172,9 +175,9 @@ class NoticeBuilder:
 
     @cached_property
     def _key_messages(self) -> list[str]:
-        """An alert goes out without them rather than not at all."""
+        """The key messages; none if they fail, so that the alert still goes out."""
         try:
-            return [str(each) for each in self._overview.key_messages()]
+            return [str(message) for message in self._overview.key_messages()]
         except Exception as error:
             log.warning("The key messages could not be made: %s", error)
             return []
@@ -184,11 +187,14 @@ class NoticeBuilder:
         return f"Systemic risk{simulated}: {'first summary. ' if summary else ''}{_gist(items)}"
 
     def _items(self, news: Sequence[tuple[Episode, News]]) -> Iterator[NoticeAlert]:
-        """The first of each rule's new alerts on a dataset carries a chart, while charts last."""
+        """The alerts of a notice, in order.
+
+        The first of each rule's new alerts on a dataset carries a chart, while charts last.
+        """
         charted: set[tuple[str, str]] = set()
         news_of = {episode.id: what for episode, what in news}
         ordered = by_importance([episode for episode, _ in news])
-        for episode in sorted(ordered, key=lambda each: NEWS_ORDER.index(news_of[each.id])):
+        for episode in sorted(ordered, key=lambda episode: NEWS_ORDER.index(news_of[episode.id])):
             what = news_of[episode.id]
             group, points = (episode.rule, episode.dataset), []
             wanted = what == "fired" and group not in charted and len(charted) < MOST_CHARTS
@@ -219,13 +225,13 @@ class NoticeBuilder:
     def _readings(self, runs: Sequence[Run]) -> list[NoticeReading]:
         return [
             NoticeReading(
-                title=each.headline.title,
-                dataset=each.run.dataset,
-                period=each.latest.period,
-                level=each.level,
+                title=reading.headline.title,
+                dataset=reading.run.dataset,
+                period=reading.latest.period,
+                level=reading.level,
             )
-            for each in (self._overview.readings if runs else ())
-            if each.run in runs and not each.headline.specialist
+            for reading in (self._overview.readings if runs else ())
+            if reading.run in runs and not reading.headline.specialist
         ]
 
 
@@ -233,7 +239,7 @@ def _gist(items: Sequence[NoticeAlert]) -> str:
     """The first alert and a count of the others. Overdue data counts only if it is all the news."""
     if not items:
         return "No alert is open"
-    first, *others = [each for each in items if each.indicator != OVERDUE] or items
+    first, *others = [item for item in items if item.indicator != OVERDUE] or items
     lead = {"fired": f"[{first.severity}]", "passed": "[came and went]"}.get(first.news, "[ended]")
     where = f" ({first.dataset})" if first.dataset else ""
     return f"{lead} {first.title}{where}" + (f", and {len(others):,} more" if others else "")
@@ -252,7 +258,10 @@ class NotificationPlan:
 
 @dataclass(frozen=True)
 class NotificationPlanner:
-    """News that is silenced, or has no one to go to, stays news until that changes."""
+    """Decides who is told what.
+
+    News that is silenced, or has no one to go to, stays news until that changes.
+    """
 
     database: Database
     settings: Settings
@@ -317,6 +326,6 @@ def gets_names(settings: Settings, recipient: str) -> bool:
 
 
 def distinct(addresses: tuple[str, ...]) -> list[str]:
-    """Domains have no case, so two spellings of one are the same recipient."""
+    """The addresses without repeats. Domains have no case, so two spellings are one."""
     parts = (address.rpartition("@") for address in addresses)
     return list(dict.fromkeys(f"{name}@{domain.lower()}" for name, _, domain in parts))

@@ -22,7 +22,7 @@ from monitor.core.models import Frozen
 from monitor.core.notes import Note
 from monitor.core.words import counted
 from monitor.errors import MonitorError
-from monitor.settings import FILE_NAME, Settings, explained
+from monitor.settings import FILE_NAME, Settings, explain_faults
 from monitor.settings.alerts import Addresses
 from monitor.store.backtests import POOLED, latest_record
 
@@ -75,7 +75,7 @@ class RuleOutcome(Frozen):
         try:
             self.as_rule()
         except ValidationError as error:
-            raise ValueError(explained(error)) from None
+            raise ValueError(explain_faults(error)) from None
         return self
 
 
@@ -158,7 +158,7 @@ class Rule(Frozen):
     @field_validator("indicator")
     @classmethod
     def _indicator_exists(cls, name: str) -> str:
-        return name if name in (LOADED, *OWN_INDICATORS) else declared(name).name
+        return name if name in (LOADED, *OWN_INDICATORS) else find_indicator(name).name
 
     @field_validator("reading")
     @classmethod
@@ -180,7 +180,7 @@ class Rule(Frozen):
             "name a loaded series with `series`": self.indicator == LOADED and not self.series,
             f"{self.indicator} has no subjects, so leave `subject` out": (
                 self.analysis in registry.NAMES
-                and not declared(self.indicator).subject
+                and not find_indicator(self.indicator).subject
                 and not fnmatchcase("", self.subject)
             ),
             "`below` is over `above`, so it would always fire": limits != sorted(limits),
@@ -188,7 +188,8 @@ class Rule(Frozen):
             "a percentile's threshold lies between 0 and 100": self.measure == "percentile"
             and not all(0 < limit < 100 for limit in limits),
             f"`behind` takes only indicators of {self.analysis}": any(
-                not declared(name).name.startswith(f"{self.analysis}.") for name in self.behind
+                not find_indicator(name).name.startswith(f"{self.analysis}.")
+                for name in self.behind
             ),
             f"`outcome` takes only an indicator of {self.analysis}": (
                 self.outcome is not None and self.outcome.as_rule().analysis != self.analysis
@@ -198,15 +199,18 @@ class Rule(Frozen):
                 and (self.measure, self.below, self.persistence) != ("level", None, 1)
             ),
         }
-        for fault, found in faults.items():
-            if found:
+        for fault, applies in faults.items():
+            if applies:
                 raise ValueError(fault)
         return self
 
 
 @dataclass(frozen=True)
 class Rulebook:
-    """A faulty rule is left out, or left at its default, so that the others still apply."""
+    """The rules in force.
+
+    A faulty rule is left out, or left at its default, so that the others still apply.
+    """
 
     rules: dict[str, Rule]  # the enabled ones
     faults: dict[str, Note]  # by the rule's name
@@ -231,35 +235,36 @@ def rulebook(settings: Settings) -> Rulebook:
     written = {rule["name"]: rule for rule in _defaults()}
     rules = {name: Rule.model_validate(rule) for name, rule in written.items()}
     faults = {}
-    for place, own in enumerate(settings.rules, start=1):
-        name = str(own.get("name", f"number {place}"))
+    for place, given in enumerate(settings.rules, start=1):
+        name = str(given.get("name", f"number {place}"))
         try:
             if any(earlier.get("name") == name for earlier in settings.rules[: place - 1]):
                 raise ValueError("an earlier rule has this name")
-            rules[name] = _merged(written, name, own)
+            rules[name] = _overlay_rule(written, name, given)
         except ValueError as error:
-            cause = explained(error) if isinstance(error, ValidationError) else str(error)
+            cause = explain_faults(error) if isinstance(error, ValidationError) else str(error)
             faults[name] = Note(cause).placed(f"Rule {name} in {FILE_NAME}")
     enabled = {name: rule for name, rule in rules.items() if rule.enabled}
-    by_user = frozenset(str(own.get("name")) for own in settings.rules)
+    by_user = frozenset(str(given.get("name")) for given in settings.rules)
     return Rulebook(enabled, faults, _digest(repr(written)), by_user)
 
 
-def matching(rules: Mapping[str, Rule], pattern: str) -> list[Rule]:
+def rules_named(rules: Mapping[str, Rule], pattern: str) -> list[Rule]:
     """The rules whose names match a glob. That none does is an error."""
-    if found := [rule for name, rule in rules.items() if fnmatchcase(name, pattern)]:
-        return found
+    if matches := [rule for name, rule in rules.items() if fnmatchcase(name, pattern)]:
+        return matches
     raise MonitorError(f"No rule in force is named {pattern!r}{_suggestion(pattern, rules) or '.'}")
 
 
-def declared(name: str) -> Indicator:
+def find_indicator(name: str) -> Indicator:
+    """The indicator of a name. An unknown one is a `ValueError` that suggests another."""
     if name not in (known := registry.indicators()):
         raise ValueError(f"there is no indicator {name!r}{_suggestion(name, known)}")
     return known[name]
 
 
 def indicator_of(name: str) -> Indicator:
-    """An alert outlives an indicator that a later version drops."""
+    """An indicator, or a blank one, since an alert outlives one that a later version drops."""
     return registry.indicators().get(name) or Indicator(
         name=name, subject="", unit="", meaning=name
     )
@@ -290,21 +295,22 @@ def _suggestion(name: str, known: Mapping[str, object]) -> str:
     return f". Did you mean {close[0]}?" if close else ""
 
 
-def _merged(defaults: Mapping[str, dict[str, Any]], name: str, own: dict[str, Any]) -> Rule:
-    if name not in defaults and not own.keys() & {"indicator", "series"}:
+def _overlay_rule(defaults: Mapping[str, dict[str, Any]], name: str, given: dict[str, Any]) -> Rule:
+    """A user's rule, on top of any default of its name."""
+    if name not in defaults and not given.keys() & {"indicator", "series"}:
         raise ValueError(
             f"it has no `indicator`, and no default rule has its name{_suggestion(name, defaults)}"
         )
     default = defaults.get(name, {})
     for side, other in (("above", "below"), ("below", "above")):
         # The default's title and reading would be false of an alert on the other side.
-        adds_a_side = side in default and other in own.keys() - default.keys()
-        if adds_a_side and not own.keys() & {side, "indicator", "reading"}:
+        adds_a_side = side in default and other in given.keys() - default.keys()
+        if adds_a_side and not given.keys() & {side, "indicator", "reading"}:
             raise ValueError(
                 f"the default fires `{side}` a threshold of {default['indicator']}, not `{other}`. "
                 f"Give `{side}`, or both if you mean both"
             )
-    return Rule.model_validate(default | own)
+    return Rule.model_validate(default | given)
 
 
 def _defaults() -> Iterator[dict[str, Any]]:
@@ -367,7 +373,7 @@ def shipped_records() -> dict[str, TrackRecord]:
 def best_record(rule: Rule, candidates: Iterable[TrackRecord | None] = ()) -> TrackRecord | None:
     """Of the candidates and the shipped record, the one of this condition with most events."""
     records = (*candidates, shipped_records().get(rule.name))
-    valid = (each for each in records if each and each.condition == rule.condition_digest)
+    valid = (record for record in records if record and record.condition == rule.condition_digest)
     return max(valid, key=lambda record: record.events, default=None)
 
 

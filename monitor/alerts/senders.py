@@ -71,7 +71,7 @@ class Sender:
 
     def _mail(self, envelope: Envelope, content: bytes) -> None:
         self._server.connect()  # first, so that no chart is drawn for a server that is down
-        letter = content if envelope.form == "letter" else _laid_out(content)
+        letter = content if envelope.form == "letter" else _letter_of(content)
         message = message_from_bytes(letter, policy=POLICY)
         message["From"], message["To"] = self._sender, envelope.recipient
         # Mail libraries decode "=?" in a header, and what they decode could hold a line break.
@@ -83,8 +83,8 @@ class Sender:
 
 
 @lru_cache(maxsize=1)
-def _laid_out(notice: bytes) -> bytes:
-    """Recipients of the same news are sent to in a row, and its charts are drawn once."""
+def _letter_of(notice: bytes) -> bytes:
+    """A notice as mail. The last is kept, so that its charts are drawn once for all recipients."""
     from monitor.alerts.mail import as_letter
     from monitor.alerts.notices import Notice
 
@@ -125,10 +125,10 @@ class MailAccount:
         return cls(scheme=url.scheme, host=url.hostname, port=port, user=user, password=password)
 
     def explain(self, error: Exception) -> str:
-        """A server's reply may quote what it was sent, the password included."""
+        """An error in words, without the password, which a server's reply may quote."""
         said = _reply(error)
         plain = f"\0{self.user}\0{self.password}"
-        encoded = [b64encode(each.encode()).decode() for each in (plain, self.password)]
+        encoded = [b64encode(text.encode()).decode() for text in (plain, self.password)]
         for secret in [*encoded, self.password] if self.password else []:
             said = said.replace(secret, "***")
         return f"the mail server {self.host}:{self.port} {said}"
@@ -155,7 +155,7 @@ class MailServer:
         return self._session
 
     def send(self, sender: str, recipient: str, message: bytes) -> None:
-        """To one recipient, since smtplib raises only if every recipient is refused."""
+        """Send to one recipient, since smtplib raises only if every recipient is refused."""
         session = self.connect()
         try:
             session.sendmail(sender, [recipient], message)
@@ -208,7 +208,7 @@ def _reply(error: Exception) -> str:
 
 
 def post(settings: Settings, message_id: str, notice: bytes) -> None:
-    """Only a 2xx answer is a delivery. A redirect is not followed."""
+    """Post a notice to the webhook. Only a 2xx answer is a delivery; no redirect is followed."""
     if settings.webhook_url is None:
         raise SettingsError("MONITOR_WEBHOOK_URL is not set")
     headers = {"Content-Type": "application/json", "Idempotency-Key": message_id.strip("<>")}

@@ -35,20 +35,20 @@ def filing_frames(
     Raises:
         InputError: If a column is missing, or a period is not a quarter or a month.
     """
-    sheets = checked(sheets, "bank", "period", "total_assets")
+    sheets = check_columns(sheets, "bank", "period", "total_assets")
     frames = {Kind.BALANCE_SHEETS: sheets.assign(source=sheets.get("source", "template"))}
     if failures is not None:
-        failures = checked(failures, *COLUMNS[Kind.FAILURES]).astype({"bank": "str"})
+        failures = check_columns(failures, *COLUMNS[Kind.FAILURES]).astype({"bank": "str"})
         frames[Kind.FAILURES] = failures.assign(date=pd.to_datetime(failures["date"]))
     if mergers is not None:
-        frames[Kind.MERGERS] = checked(mergers, *COLUMNS[Kind.MERGERS]).astype("str")
+        frames[Kind.MERGERS] = check_columns(mergers, *COLUMNS[Kind.MERGERS]).astype("str")
     if entities is not None:
-        listed = checked(entities, "id").reindex(columns=list(COLUMNS[Kind.ENTITIES]))
+        listed = check_columns(entities, "id").reindex(columns=list(COLUMNS[Kind.ENTITIES]))
         frames[Kind.ENTITIES] = listed.convert_dtypes().astype("string").fillna("")
     return frames
 
 
-def checked(frame: pd.DataFrame, *needed: str) -> pd.DataFrame:
+def check_columns(frame: pd.DataFrame, *needed: str) -> pd.DataFrame:
     """The frame, if it has the needed columns and any `period` among them is well written."""
     if missing := [name for name in needed if name not in frame]:
         raise InputError(f"There is no column {', '.join(missing)}.")

@@ -22,17 +22,21 @@ def analyses() -> list[Analysis[Any]]:
 
 @cache
 def indicators() -> dict[str, Indicator]:
-    return {each.name: each for analysis in analyses() for each in analysis.indicators}
+    return {
+        indicator.name: indicator for analysis in analyses() for indicator in analysis.indicators
+    }
 
 
 def headline(indicator: str, subject: str) -> Headline:
     """The headline that shows an indicator under a subject."""
     declared = analysis(indicator.partition(".")[0]).headlines
-    return next(one for one in declared if (one.indicator, one.subject) == (indicator, subject))
+    return next(
+        shown for shown in declared if (shown.indicator, shown.subject) == (indicator, subject)
+    )
 
 
 # The page caches results by pickling them, and a headline's functions need have no names.
-copyreg.pickle(Headline, lambda one: (headline, (one.indicator, one.subject)))
+copyreg.pickle(Headline, lambda shown: (headline, (shown.indicator, shown.subject)))
 
 
 def unit_of(indicator: str) -> str:
@@ -49,5 +53,5 @@ def part_name_of(indicator: str) -> str:
 
 def entry_points(name: str) -> EntryPoints[Any]:
     """The analysis's functions. This is the import that loads its numerical kernels."""
-    found: EntryPoints[Any] = import_module(f"monitor.analyses.{name}.run").ENTRY_POINTS
-    return found
+    functions: EntryPoints[Any] = import_module(f"monitor.analyses.{name}.run").ENTRY_POINTS
+    return functions

@@ -48,7 +48,9 @@ class IndicatorRows:
         length = next(len(part) for part in given if not np.isscalar(part))
         if length > _FEWEST_FOR_A_FRAME:
             plain = (part.array if isinstance(part, pd.Series) else part for part in given)
-            self._frames.append(_stated(pd.DataFrame(dict(zip(VALUE_COLUMNS, plain, strict=True)))))
+            self._frames.append(
+                _drop_empty(pd.DataFrame(dict(zip(VALUE_COLUMNS, plain, strict=True))))
+            )
         else:
             columns = ([part] * length if np.isscalar(part) else part for part in given)
             self._rows.extend(zip(*columns, strict=True))
@@ -102,11 +104,11 @@ class IndicatorRows:
 
     def _flush(self) -> None:
         if self._rows or not self._frames:
-            self._frames.append(_stated(pd.DataFrame(self._rows, columns=list(VALUE_COLUMNS))))
+            self._frames.append(_drop_empty(pd.DataFrame(self._rows, columns=list(VALUE_COLUMNS))))
             self._rows = []
 
 
-def _stated(frame: pd.DataFrame) -> pd.DataFrame:
+def _drop_empty(frame: pd.DataFrame) -> pd.DataFrame:
     """Leave out the rows that hold neither a number nor a label."""
     frame = frame.astype(_TYPES)
     return frame[frame["value"].notna() | (frame["label"] != "")].reset_index(drop=True)

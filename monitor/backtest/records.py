@@ -83,9 +83,9 @@ def method_of(spec: RunSpec) -> str:
 def stored_records(database: Database, book: Rulebook, moment: datetime) -> list[RuleRecord]:
     """The last backtest's record of each rule that is in force, in the rules' order."""
     with database.reading() as connection:
-        found = map(RuleRecord.model_validate_json, latest_records(connection, moment))
+        stored = map(RuleRecord.model_validate_json, latest_records(connection, moment))
     names = list(book.rules)
-    current = [record for record in found if record.rule in names]
+    current = [record for record in stored if record.rule in names]
     return sorted(current, key=lambda record: (names.index(record.rule), record.dataset))
 
 
@@ -101,10 +101,10 @@ def total(records: Sequence[RuleRecord]) -> str:
     if not scores:
         return "No event began while these rules had data, so they are untested."
     hits, cases = (
-        sum(each.count("hit") for each in scores),
-        sum(len(each.results) for each in scores),
+        sum(score.count("hit") for score in scores),
+        sum(len(score.results) for score in scores),
     )
-    better = sum(each.p_value is not None and each.p_value < SIGNIFICANCE for each in scores)
+    better = sum(score.p_value is not None and score.p_value < SIGNIFICANCE for score in scores)
     return (
         f"In all, the rules had {counted(hits, 'hit')} in {counted(cases, 'case')}, "
         f"against {sum(score.hits_by_chance for score in scores):.1f} by "
@@ -153,10 +153,10 @@ def in_words(score: Score) -> dict[str, str]:
 
 def by_rule(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
     return [
-        {"rule": each.rule, "dataset": each.dataset}
-        | in_words(each.score)
-        | {"scored on": each.scored_on}
-        for each in records
+        {"rule": record.rule, "dataset": record.dataset}
+        | in_words(record.score)
+        | {"scored on": record.scored_on}
+        for record in records
     ]
 
 
@@ -177,7 +177,10 @@ def by_event(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
 
 
 def by_threshold(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
-    """Without p-values, since the best of several thresholds would earn a false one."""
+    """A line for each threshold that was tried.
+
+    Without p-values, since the best of several thresholds would earn a false one.
+    """
     return [
         {
             "rule": record.rule,
@@ -198,10 +201,13 @@ def by_threshold(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
 def by_dataset(records: Sequence[RuleRecord]) -> list[dict[str, str]]:
     """How often all of a dataset's rules together fired, and on what its replay rests."""
     lines = []
-    for key in dict.fromkeys((each.analysis, each.dataset) for each in records):
-        own = [each for each in records if (each.analysis, each.dataset) == key]
-        longest = max(own, key=lambda record: record.score.years)
-        alarms, years = [alarm for each in own for alarm in each.alarms], longest.score.years
+    for key in dict.fromkeys((record.analysis, record.dataset) for record in records):
+        of_dataset = [record for record in records if (record.analysis, record.dataset) == key]
+        longest = max(of_dataset, key=lambda record: record.score.years)
+        alarms, years = (
+            [alarm for record in of_dataset for alarm in record.alarms],
+            longest.score.years,
+        )
         lines.append(
             {
                 "analysis": longest.analysis,

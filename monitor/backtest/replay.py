@@ -61,13 +61,15 @@ class InputHistory:
                 _OfKind(kind, vintages(connection, self._scope, kind), releases)
                 for kind in self._scope.kinds
             ]
-        self._revisions = sorted({day for each in self._kinds for day in each.revision_days()})
+        self._revisions = sorted(
+            {day for history in self._kinds for day in history.revision_days()}
+        )
         self._last_made: dict[int, dict[Kind, pd.DataFrame]] = {}
 
     @cached_property
     def days(self) -> list[date]:
         """The days on which something arrived or was revised, while the leading input ran."""
-        frames, leading = self.frames(self._today), self._leading(self._today)
+        frames, leading = self.frames(self._today), self._leading_rows(self._today)
         if leading.empty:
             return []
         first, last = leading[RELEASED].min().date(), leading[RELEASED].max().date() + AFTERMATH
@@ -75,7 +77,7 @@ class InputHistory:
         days = released.union(self._revisions)
         return sorted(day for day in days if first <= day <= min(last, self._today))
 
-    def _leading(self, day: date) -> pd.DataFrame:
+    def _leading_rows(self, day: date) -> pd.DataFrame:
         rows = self.frames(day)[self._scope.kinds[0]]
         if self._scope.kinds[0] is not Kind.SERIES:
             return rows
@@ -86,7 +88,7 @@ class InputHistory:
 
         A series is stored by dates, which are given as periods of so many `months`.
         """
-        leading = self._leading(days[0])
+        leading = self._leading_rows(days[0])
         column = "period" if "period" in leading else "date"
         pairs = leading[[RELEASED, column]].drop_duplicates().sort_values(RELEASED)
         released = pairs[RELEASED].dt.date.tolist()
@@ -103,11 +105,13 @@ class InputHistory:
     def frames(self, day: date) -> dict[Kind, pd.DataFrame]:
         """Every row, with its value on a day and its release date, which may be later."""
         if (version := self.version(day)) not in self._last_made:
-            self._last_made = {version: {each.kind: each.frame(day) for each in self._kinds}}
+            self._last_made = {
+                version: {history.kind: history.frame(day) for history in self._kinds}
+            }
         return self._last_made[version]
 
     def rebuilt(self, days: Sequence[date]) -> list[date]:
-        spans = [span for each in self._kinds for span in each.unknown_spans()]
+        spans = [span for history in self._kinds for span in history.unknown_spans()]
         return [day for day in days if any(start <= day < end for start, end in spans)]
 
 
@@ -116,53 +120,60 @@ class _OfKind:
         self.kind, self._versions, self._releases = kind, versions, releases
         self._packing = PACKINGS[kind]
         self._first_vintage: dict[str, date] = defaultdict(lambda: date.max)
-        for (subject, _), own in versions.items():
-            self._first_vintage[subject] = min(self._first_vintage[subject], own[0].known_on)
+        for (subject, _), revisions in versions.items():
+            self._first_vintage[subject] = min(self._first_vintage[subject], revisions[0].known_on)
 
     def revision_days(self) -> Iterator[date]:
-        for own in self._versions.values():
+        for revisions in self._versions.values():
             # Later layers of prices mostly just add days.
-            if len(own) > 1 and (not self._packing.layered or _overlap(own)):
-                yield from (vintage.known_on for vintage in own[1:])
+            if len(revisions) > 1 and (not self._packing.layered or _overlap(revisions)):
+                yield from (vintage.known_on for vintage in revisions[1:])
 
     def frame(self, day: date) -> pd.DataFrame:
-        chosen = (self._on(day, own) for own in self._versions.values())
-        return self._dated([each for each in chosen if each.digest is not None])
+        chosen = (self._on(day, revisions) for revisions in self._versions.values())
+        return self._with_release_days(
+            [observation for observation in chosen if observation.digest is not None]
+        )
 
     def unknown_spans(self) -> Iterator[tuple[date, date]]:
         """From the release of some rows to the day on which the store first knew them."""
         by_day = defaultdict(list)
-        for own in self._versions.values():
-            for vintage in own if self._packing.layered else own[:1]:
+        for revisions in self._versions.values():
+            for vintage in revisions if self._packing.layered else revisions[:1]:
                 if vintage.observation.digest is not None and not self._is_first_release(vintage):
                     by_day[vintage.known_on].append(vintage.observation)
         for known_on, observations in by_day.items():
-            yield self._dated(observations)[RELEASED].min().date(), known_on
+            yield self._with_release_days(observations)[RELEASED].min().date(), known_on
 
-    def _on(self, day: date, own: list[Vintage]) -> Observation:
-        known = [each.observation for each in own if each.known_on <= day]
-        return self._packing.replayed(known, [each.observation for each in own[len(known) :]])
+    def _on(self, day: date, revisions: list[Vintage]) -> Observation:
+        known = [vintage.observation for vintage in revisions if vintage.known_on <= day]
+        return self._packing.replayed(
+            known, [vintage.observation for vintage in revisions[len(known) :]]
+        )
 
-    def _dated(self, observations: list[Observation]) -> pd.DataFrame:
+    def _with_release_days(self, observations: list[Observation]) -> pd.DataFrame:
         frame = self._packing.unpack(observations)
         if frame.empty:
             return frame.assign(**{RELEASED: pd.Series(dtype="datetime64[s]")})
         released = self._releases(self.kind, frame).to_numpy("datetime64[D]")
         if self.kind is Kind.SERIES:  # a row each, and the store may know the day better
-            firsts = [self._versions[each.key][0] for each in observations]
+            firsts = [self._versions[observation.key][0] for observation in observations]
             known = np.array([first.known_on for first in firsts], "datetime64[D]")
             exact = np.array([self._is_first_release(first) for first in firsts])
             released = np.where(exact, known, np.minimum(released, known))
         return frame.assign(**{RELEASED: released.astype("datetime64[s]")})
 
     def _is_first_release(self, vintage: Vintage) -> bool:
-        """A publisher's first vintage of a series holds its older history too."""
+        """Whether a vintage dates its own release.
+
+        A publisher's first vintage of a series holds its older history too.
+        """
         first = self._first_vintage[vintage.observation.subject]
         return vintage.self_dated and vintage.known_on > first
 
 
 def _overlap(layers: list[Vintage]) -> bool:
-    dates = np.concatenate([prices.days_of(each.observation)["date"] for each in layers])
+    dates = np.concatenate([prices.days_of(layer.observation)["date"] for layer in layers])
     return len(np.unique(dates)) < len(dates)
 
 
@@ -186,9 +197,9 @@ class Replay(ABC):
     def cover(self, days: Sequence[date]) -> None:
         """Add these days' snapshots."""
         wanted = sorted(set(days) - self.snapshots.keys())
-        versions = [list(own) for _, own in groupby(wanted, self.inputs.version)]
+        versions = [list(days_alike) for _, days_alike in groupby(wanted, self.inputs.version)]
         for start in range(0, len(versions), VERSIONS_AT_ONCE):
-            self.snapshots |= self._made(versions[start : start + VERSIONS_AT_ONCE])
+            self.snapshots |= self._compute(versions[start : start + VERSIONS_AT_ONCE])
         self.snapshots = dict(sorted(self.snapshots.items()))
 
     def series_by_day(self, rule: Rule) -> dict[date, RuleSeries]:
@@ -197,19 +208,19 @@ class Replay(ABC):
         for day in days:
             if (rule.name, day) not in self._series:
                 rows, through = self.snapshots[day].rows, self.snapshots[day].data_through
-                own = rows.get(rule.indicator, [])
+                rule_rows = rows.get(rule.indicator, [])
                 wanted = {
-                    each
-                    for each in {row.subject for row in own}
-                    if rule.applies_to(self.dataset, each)
+                    subject
+                    for subject in {row.subject for row in rule_rows}
+                    if rule.applies_to(self.dataset, subject)
                 }
-                own = [row for row in own if row.subject in wanted]
+                rule_rows = [row for row in rule_rows if row.subject in wanted]
                 evidence = Evidence(rule.indicator, defaultdict(list, rows).__getitem__)
-                self._series[rule.name, day] = RuleSeries.of(rule, own, through, evidence)
+                self._series[rule.name, day] = RuleSeries.of(rule, rule_rows, through, evidence)
         return {day: self._series[rule.name, day] for day in days}
 
     @abstractmethod
-    def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
+    def _compute(self, versions: list[list[date]]) -> dict[date, Snapshot]:
         """The snapshots of some days, which are grouped by their version of the inputs."""
 
 
@@ -220,14 +231,14 @@ class SeriesReplay(Replay):
         def releases(kind: Kind, frame: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
             labels = period_labels(frame["period"].dt.date.tolist())
             return pd.Series(
-                pd.to_datetime([periods.first_day(periods.shift(each, 1)) for each in labels])
+                pd.to_datetime([periods.first_day(periods.shift(label, 1)) for label in labels])
             )
 
         super().__init__(SERIES_POOL, InputHistory(database, scope, releases))
         self._indicator, [self._name] = indicator, scope.series
 
-    def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
-        found = {}
+    def _compute(self, versions: list[list[date]]) -> dict[date, Snapshot]:
+        snapshots = {}
         for days in versions:
             frame = self.inputs.frames(days[0])[Kind.SERIES]
             labels = period_labels(frame["period"].dt.date.tolist())
@@ -239,10 +250,10 @@ class SeriesReplay(Replay):
             ]
             for day in days:
                 rows = [row for released, row in dated if released <= day]
-                found[day] = Snapshot(
+                snapshots[day] = Snapshot(
                     {self._indicator: rows}, rows[-1].period if rows else None, None, ""
                 )
-        return found
+        return snapshots
 
 
 class AnalysisReplay(Replay):
@@ -260,32 +271,34 @@ class AnalysisReplay(Replay):
         super().__init__(spec.dataset, InputHistory(database, scope_of(spec), releases))
         self.spec, self.indicators, self.executor = spec, indicators, executor
 
-    def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
-        found: dict[date, Snapshot] = {}
+    def _compute(self, versions: list[list[date]]) -> dict[date, Snapshot]:
+        snapshots: dict[date, Snapshot] = {}
         tasks = [task for days in versions for task in self._tasks(days)]
         for tables in self.executor.map(replay_days, tasks):
-            found |= self._snapshots(tables)
-        return found
+            snapshots |= self._snapshots(tables)
+        return snapshots
 
     def _tasks(self, days: list[date]) -> Iterator[tuple[Any, ...]]:
-        """A year's days are one task with no later row, so it stays cached as data arrives."""
+        """A task for each year's days. It has no later row, so it stays cached as data arrives."""
         frames = self.inputs.frames(days[0]).values()
         hashes = [pd.util.hash_pandas_object(frame, index=False) for frame in frames]
         described = self.spec.analysis, self.spec.dataset, self.spec.settings
-        for _, own in groupby(days, lambda day: day.year):
-            year = tuple(own)
-            inputs = (_deferred(*pair, year[-1]) for pair in zip(frames, hashes, strict=True))
+        for _, days_of_year in groupby(days, lambda day: day.year):
+            year = tuple(days_of_year)
+            inputs = (
+                _rows_released_by(*pair, year[-1]) for pair in zip(frames, hashes, strict=True)
+            )
             yield *described, self.indicators, year, *inputs
 
     def _snapshots(self, tables: Tables) -> dict[date, Snapshot]:
-        found = {
+        snapshots = {
             day: Snapshot({}, through or None, date.fromisoformat(due) if due else None, problem)
             for day, through, due, problem in _tuples(tables["days"])
         }
         for day, indicator, subject, period, value, label in sorted(_tuples(tables["values"])):
             row = Value(indicator, self.spec.dataset, subject, period, value, label)
-            found[day].rows.setdefault(indicator, []).append(row)
-        return {date.fromisoformat(day): snapshot for day, snapshot in found.items()}
+            snapshots[day].rows.setdefault(indicator, []).append(row)
+        return {date.fromisoformat(day): snapshot for day, snapshot in snapshots.items()}
 
 
 class PastOnlyReplay(AnalysisReplay):
@@ -295,8 +308,8 @@ class PastOnlyReplay(AnalysisReplay):
     days on which a signal first appeared are added, so every alarm has its exact day.
     """
 
-    def _made(self, versions: list[list[date]]) -> dict[date, Snapshot]:
-        ends, found = super()._made([days[-1:] for days in versions]), {}
+    def _compute(self, versions: list[list[date]]) -> dict[date, Snapshot]:
+        ends, snapshots = super()._compute([days[-1:] for days in versions]), {}
         for days in versions:
             whole, version = ends[days[-1]], self.inputs.version(days[0])
             releases = [
@@ -312,8 +325,8 @@ class PastOnlyReplay(AnalysisReplay):
             for day, through in zip(releases, reached, strict=True):
                 count = bisect_right(signalled, through or "")
                 if day in asked or count != shown:
-                    found[day], shown = _cut(whole, through, labels), count
-        return found
+                    snapshots[day], shown = _cut(whole, through, labels), count
+        return snapshots
 
 
 def _cut(whole: Snapshot, through: str | None, labels: list[str]) -> Snapshot:
@@ -321,10 +334,13 @@ def _cut(whole: Snapshot, through: str | None, labels: list[str]) -> Snapshot:
     if not (through and whole.data_through):
         return Snapshot({}, None, None, whole.problem)
     through = min(through, whole.data_through)
-    rows = {name: [row for row in own if row.period <= through] for name, own in whole.rows.items()}
+    rows = {
+        name: [row for row in series if row.period <= through]
+        for name, series in whole.rows.items()
+    }
     due, last_due = (
-        periods.last_day(periods.next_expected(labels[: bisect_right(labels, each)]))
-        for each in (through, whole.data_through)
+        periods.last_day(periods.next_expected(labels[: bisect_right(labels, period)]))
+        for period in (through, whole.data_through)
     )
     return Snapshot(
         rows, through, whole.overdue_after and whole.overdue_after + (due - last_due), ""
@@ -339,7 +355,10 @@ def replay_days(
     days: tuple[date, ...],
     *frames: pd.DataFrame,
 ) -> Tables:
-    """Calibrations are fitted on the whole sample, so a replay is given none."""
+    """The task that computes an analysis's signals on each of some days.
+
+    Calibrations are fitted on the whole sample, so a replay is given none.
+    """
     request = partial(
         Request,
         dataset=dataset,
@@ -389,7 +408,7 @@ def _cache_of(analysis: str, dataset: str) -> _InMemoryTaskCache:
     return _InMemoryTaskCache()
 
 
-def _deferred(frame: pd.DataFrame, hashes: "pd.Series[int]", day: date) -> Deferred:
+def _rows_released_by(frame: pd.DataFrame, hashes: "pd.Series[int]", day: date) -> Deferred:
     released = frame[RELEASED] <= pd.Timestamp(day)
     return Deferred(fingerprint(hashes[released].to_numpy()), lambda: frame[released])
 

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitor.alerts.episodes import Point, RuleEvaluation, RuleSeries, series_scope
-from monitor.alerts.rules import OWN, STRESS_EVENT, Rule, Rulebook, TrackRecord, declared
+from monitor.alerts.rules import OWN, STRESS_EVENT, Rule, Rulebook, TrackRecord, find_indicator
 from monitor.analyses import registry
 from monitor.backtest import pooling
 from monitor.backtest.records import RuleRecord, ThresholdScore, method_of, stored_records
@@ -56,7 +56,7 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Backtest:
-    """It publishes no run, raises no alert and sends nothing."""
+    """Replays rules and stores their records. It publishes no run and sends nothing."""
 
     database: Database
     settings: Settings
@@ -72,35 +72,37 @@ class Backtest:
             if rule.series:
                 with report.catch(rule.name), step(f"Replaying {rule.series}"):
                     records += self._of_series(rule, report)
-            elif rule.analysis != OWN and not declared(rule.indicator).signal:
+            elif rule.analysis != OWN and not find_indicator(rule.indicator).signal:
                 report.note(f"{rule.name} cannot be replayed: {rule.indicator} is not a signal.")
         for spec in self._specs(datasets):
-            own = [rule for rule in rules if _concerns(rule, spec)]
+            concerned = [rule for rule in rules if _concerns(rule, spec)]
             what = f"{spec.analysis} {spec.dataset}"
-            if own:
+            if concerned:
                 with report.catch(what), step(f"Replaying {what}"):
-                    replay = self._replayed(spec)
+                    replay = self._replay(spec)
                     made_from = spec.input_version, method_of(spec)
-                    records += self._scored(own, replay, made_from, report)
+                    records += self._score(concerned, replay, made_from, report)
                     report.did(f"Replayed {len(replay.snapshots):,} days of {what}.")
         for name in registry.NAMES if fnmatchcase(POOLED, datasets) else ():
-            own = [
-                rule for rule in rules if rule.analysis == name and declared(rule.indicator).signal
+            concerned = [
+                rule
+                for rule in rules
+                if rule.analysis == name and find_indicator(rule.indicator).signal
             ]
             with report.catch(f"{name} in {POOLED}"):
-                records += self._pooled(name, own, report)
+                records += self._score_pooled(name, concerned, report)
         return records
 
     def _specs(self, pattern: str) -> list[RunSpec]:
         with self.database.reading() as connection:
             now = loads.present(connection, self.now)
-            found = [
+            specs = [
                 planning.spec_at(connection, self.settings, name, dataset, now)
                 for name in registry.NAMES
                 for dataset in planning.datasets(connection, self.settings, name)
                 if fnmatchcase(dataset, pattern)
             ]
-        return [spec for spec in found if spec]
+        return [spec for spec in specs if spec]
 
     def _of_series(self, rule: Rule, report: JobReport) -> list[RuleRecord]:
         with self.database.reading() as connection:
@@ -108,9 +110,9 @@ class Backtest:
             version = scope.version(connection)
         replay = SeriesReplay(self.database, scope, rule.indicator)
         self._cover(replay, [rule])
-        return self._scored([rule], replay, (version, ""), report)
+        return self._score([rule], replay, (version, ""), report)
 
-    def _replayed(self, spec: RunSpec, further: Sequence[Rule] = ()) -> Replay:
+    def _replay(self, spec: RunSpec, further: Sequence[Rule] = ()) -> Replay:
         # All of the dataset's rules, so that a rule's record does not depend on which were asked.
         rules = [r for r in self.book.rules.values() if _concerns(r, spec) or r in further]
         read = {rule.indicator for rule in rules}
@@ -126,14 +128,16 @@ class Backtest:
         return replay
 
     def _cover(self, replay: Replay, rules: Sequence[Rule]) -> None:
-        """Each month's last release, and enough others to pin the rules' firings to their days."""
+        """Replay each month's last release, and enough others to pin firings to their days."""
         monthly = {(day.year, day.month): day for day in replay.inputs.days}
         days = replay.inputs.days if self.every_release else list(monthly.values())
         while days:
             replay.cover(days)
             days = [day for rule in rules for day in _halfway_before_firings(rule, replay)]
 
-    def _pooled(self, name: str, rules: Sequence[Rule], report: JobReport) -> list[RuleRecord]:
+    def _score_pooled(
+        self, name: str, rules: Sequence[Rule], report: JobReport
+    ) -> list[RuleRecord]:
         """Score an analysis's rules on the crises of every country that is loaded."""
         pooled = registry.analysis(name).pooled
         if not (pooled and rules and (crises := self.crises or self._last_crises(name))):
@@ -144,10 +148,12 @@ class Backtest:
             spec_of = partial(planning.spec_at, connection, self.settings, name)
             specs = [spec for country in countries if (spec := spec_of(country, now))]
         with step(f"Replaying {name} in {len(specs)} countries"):
-            replays = [self._replayed(spec, rules) for spec in specs]
+            replays = [self._replay(spec, rules) for spec in specs]
         records = []
         for rule in rules:
-            if trials := list(filter(None, (self._trial(rule, one, crises) for one in replays))):
+            if trials := list(
+                filter(None, (self._trial(rule, replay, crises) for replay in replays))
+            ):
                 records.append(self._record(rule, POOLED, trials, crises))
         if records:
             report.did(f"Replayed {name} in {len(specs)} countries.")
@@ -155,7 +161,7 @@ class Backtest:
             if unknown := sorted({code for c in crises for code in c.datasets} - loaded):
                 listed = ", ".join(unknown).upper()
                 report.note(f"Crises are left out, since no data is loaded for {listed}.")
-        return self._kept(POOLED, records)
+        return self._store(POOLED, records)
 
     def _last_crises(self, analysis: str) -> list[Event]:
         """The list that an analysis's pooled record was last scored on, if it has one."""
@@ -163,10 +169,10 @@ class Backtest:
         pooled = [r for r in records if (r.analysis, r.dataset) == (analysis, POOLED)]
         return max(pooled, key=lambda record: record.computed_at).events if pooled else []
 
-    def _scored(
+    def _score(
         self, rules: Sequence[Rule], replay: Replay, made_from: tuple[str, str], report: JobReport
     ) -> list[RuleRecord]:
-        """`made_from` is the version of the inputs, and the digest of the method."""
+        """Score rules on a replay, which is `made_from` a version of the inputs and a method."""
         records = []
         for rule in rules:
             with report.catch(f"{rule.name} on {replay.dataset or rule.series}"):
@@ -176,9 +182,9 @@ class Backtest:
                 else:
                     where = replay.dataset or rule.series
                     report.note(f"{rule.name} never had a value to judge in {where}.")
-        return self._kept(replay.dataset, records)
+        return self._store(replay.dataset, records)
 
-    def _kept(self, dataset: str, records: list[RuleRecord]) -> list[RuleRecord]:
+    def _store(self, dataset: str, records: list[RuleRecord]) -> list[RuleRecord]:
         with self.database.writing() as connection:
             by_rule = {record.rule: record.model_dump_json() for record in records}
             add_records(connection, dataset, by_rule, self.now)
@@ -282,17 +288,19 @@ def outcome_events(
     data lies inside it. An epoch has only its last day as a label, and begins once the epoch
     before it has been published.
     """
-    reached = [(each.data_through, day) for day, each in snapshots.items() if each.data_through]
+    reached = [
+        (snapshot.data_through, day) for day, snapshot in snapshots.items() if snapshot.data_through
+    ]
 
     def published(period: str) -> date:
         last = periods.last_day(period)
         return max(last, next((day for through, day in reached if through >= period), last))
 
-    for is_beyond, own in groupby(
+    for is_beyond, places in groupby(
         range(len(points)), lambda at: condition.crossed(points[at].value) is not None
     ):
         if is_beyond:
-            spell = list(own)
+            spell = list(places)
             first, last = points[spell[0]].period, points[spell[-1]].period
             start = periods.first_day(first)
             if not periods.months_in(first) and spell[0]:
@@ -302,7 +310,7 @@ def outcome_events(
 
 def _concerns(rule: Rule, spec: RunSpec) -> bool:
     is_own = rule.analysis == spec.analysis and rule.applies_to(spec.dataset)
-    return is_own and declared(rule.indicator).signal
+    return is_own and find_indicator(rule.indicator).signal
 
 
 def _halfway_before_firings(rule: Rule, replay: Replay) -> Iterator[date]:
@@ -316,13 +324,15 @@ def _halfway_before_firings(rule: Rule, replay: Replay) -> Iterator[date]:
 
 
 def _failures(replay: Replay) -> Iterator[str]:
-    if failed := [(day, each.problem) for day, each in replay.snapshots.items() if each.problem]:
+    if failed := [
+        (day, snapshot.problem) for day, snapshot in replay.snapshots.items() if snapshot.problem
+    ]:
         day, problem = failed[0]
         yield f"The analysis failed on {len(failed)} of the days replayed. On {day}: {problem}"
 
 
 def _namespace() -> str:
-    """Cached tasks are named by the analysis's code. These depend on the replay's too."""
+    """The cache's name for a replay's tasks, which changes with the replay's code too."""
     code = files("monitor.backtest").joinpath("replay.py").read_bytes()
     return f"backtest-{sha256(code).hexdigest()[:8]}"
 
@@ -344,7 +354,7 @@ def alarms_of(rule: Rule, dataset: str, daily: Mapping[date, RuleSeries]) -> lis
     episodes: dict[int, Episode] = {}
     before = None
     for day, rule_series in daily.items():
-        still_open = [each for each in episodes.values() if each.state != "resolved"]
+        still_open = [episode for episode in episodes.values() if episode.state != "resolved"]
         evaluation = RuleEvaluation(rule=rule, dataset=dataset, moment=start_of(day))
         for change in evaluation.advance(before, rule_series, still_open):
             number = change.id or len(episodes) + 1
@@ -352,13 +362,13 @@ def alarms_of(rule: Rule, dataset: str, daily: Mapping[date, RuleSeries]) -> lis
         before = rule_series
     alarms = (
         Alarm(
-            subject=each.subject,
-            period=each.first_period,
-            fired_on=each.fired_at.date(),
-            ended_on=each.changed_at.date() if each.state == "resolved" else max(daily),
+            subject=episode.subject,
+            period=episode.first_period,
+            fired_on=episode.fired_at.date(),
+            ended_on=episode.changed_at.date() if episode.state == "resolved" else max(daily),
         )
-        for each in episodes.values()
-        if each.fired_at
+        for episode in episodes.values()
+        if episode.fired_at
     )
     return sorted(alarms, key=lambda alarm: alarm.fired_on)
 
@@ -392,8 +402,11 @@ def _thresholds(
 
 
 def _upper_half(values: Floats) -> list[float]:
-    """Many signals are zero when quiet, so plain quantiles would all be zero."""
+    """Round thresholds above the median.
+
+    Many signals are zero when quiet, so plain quantiles would all be zero.
+    """
     beyond = values[values > np.median(values)]
     if not len(beyond):
         return []
-    return [float(f"{each:.2g}") for each in np.quantile(beyond, SWEEP_QUANTILES, method="lower")]
+    return [float(f"{value:.2g}") for value in np.quantile(beyond, SWEEP_QUANTILES, method="lower")]

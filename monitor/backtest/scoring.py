@@ -75,7 +75,7 @@ class Score(Frozen):
 
     @property
     def median_lead_days(self) -> int | None:
-        leads = [each.lead_days or 0 for each in self.results if each.outcome == "hit"]
+        leads = [result.lead_days or 0 for result in self.results if result.outcome == "hit"]
         return round(median(leads)) if leads else None
 
 
@@ -99,10 +99,10 @@ class Scorer:
     today: date
 
     def score(self, alarms: Sequence[Alarm]) -> Score:
-        outside = [each for each in alarms if not self._is_inside_an_event(each)]
+        outside = [alarm for alarm in alarms if not self._is_inside_an_event(alarm)]
         chance, p_value = self._by_chance(alarms)
         return Score(
-            results=[self._result(each, outside, alarms) for each in self._scored],
+            results=[self._result(event, outside, alarms) for event in self._scorable_events],
             verdicts=[self._verdict(alarm) for alarm in alarms],
             years=len(self.covered) / DAYS_A_YEAR,
             chance=chance,
@@ -110,7 +110,7 @@ class Scorer:
         )
 
     @cached_property
-    def _scored(self) -> list[Event]:
+    def _scorable_events(self) -> list[Event]:
         """The events that began while the rule had data to judge, or within its window after."""
         places = ((event, bisect_left(self.covered, event.start)) for event in self.events)
         return [
@@ -129,7 +129,9 @@ class Scorer:
 
     @cached_property
     def _starts(self) -> Integers:
-        return np.array([event.start.toordinal() for event in self._scored], dtype=np.int64)
+        return np.array(
+            [event.start.toordinal() for event in self._scorable_events], dtype=np.int64
+        )
 
     def warned_days(self, alarms: Sequence[Alarm]) -> tuple[Integers, Integers]:
         """The days on which an event could have begun, and 1 for each that would be a hit."""
@@ -165,9 +167,9 @@ class Scorer:
     def _result(
         self, event: Event, outside: Sequence[Alarm], alarms: Sequence[Alarm]
     ) -> EventResult:
-        if early := [each.fired_on for each in outside if self._warns(each, event)]:
+        if early := [alarm.fired_on for alarm in outside if self._warns(alarm, event)]:
             return EventResult(event=event, outcome="hit", fired_on=min(early))
-        if late := [each.fired_on for each in alarms if _during(each, event)]:
+        if late := [alarm.fired_on for alarm in alarms if _during(alarm, event)]:
             return EventResult(event=event, outcome="late", fired_on=min(late))
         return EventResult(event=event, outcome="missed", fired_on=None)
 

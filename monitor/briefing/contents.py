@@ -100,7 +100,7 @@ class Briefing:
         """Each system's large banks side by side, as text. They go with the watch lists."""
         listed = [watched.run for watched in self.watch_lists]
         shown = (results for results in self.results if results.run in listed)
-        tables = ((one.run, _from_charts(one, "briefing_large_banks")) for one in shown)
+        tables = ((results.run, _from_charts(results, "briefing_large_banks")) for results in shown)
         return [(run, banks) for run, banks in tables if len(banks)]
 
     @cached_property
@@ -109,7 +109,7 @@ class Briefing:
 
     @property
     def unchanged(self) -> list[Run]:
-        changed = [*(each.after for each in self.explanations), *self.unexplained]
+        changed = [*(explanation.after for explanation in self.explanations), *self.unexplained]
         return [run for run in in_order(self.published) if run not in changed]
 
 
@@ -137,7 +137,7 @@ def gather(
             "`monitor refresh` loads the inbox and computes."
         )
     baseline = baseline or _a_quarter_before(published, moment)
-    explanations, unexplained = _explained(settings, baseline.published, published)
+    explanations, unexplained = _explain_changes(settings, baseline.published, published)
     overview = Overview.of(published, moment.date())
     alerts = firing_at(database, moment)
     results = [
@@ -153,7 +153,7 @@ def gather(
         baseline=baseline,
         overview=overview,
         earlier=readings(baseline.published),
-        alerts=alerts if with_comments else [replace(each, remarks=[]) for each in alerts],
+        alerts=alerts if with_comments else [replace(alert, remarks=[]) for alert in alerts],
         explanations=explanations,
         unexplained=unexplained,
         watch_lists=list(_watch_lists(results)),
@@ -171,7 +171,7 @@ def baseline_at(database: Database, moment: datetime) -> Baseline:
 
 
 def _a_quarter_before(published: Published, moment: datetime) -> Baseline:
-    """A dataset that is younger than that is set against its first run."""
+    """The baseline of 13 weeks before. A younger dataset is set against its first run."""
     with published.database.reading() as connection:
         runs = [run for run in list_runs(connection) if run.purpose == Purpose.INDICATORS]
     # Of several runs of one dataset, `Published` keeps the last.
@@ -182,9 +182,10 @@ def _a_quarter_before(published: Published, moment: datetime) -> Baseline:
 
 
 @sharing()
-def _explained(
+def _explain_changes(
     settings: Settings, then: Published, now: Published
 ) -> tuple[list[Explanation], list[Run]]:
+    """Why each run differs from the earlier one, and the runs for which that cannot be said."""
     explanations, unexplained = [], []
     for run in in_order(now):
         before = then.runs.get((run.analysis, run.dataset))
@@ -208,23 +209,26 @@ def _name_lists(overview: Overview) -> Iterator[NameList]:
 
 
 def _watch_lists(results: Sequence[Results]) -> Iterator[WatchList]:
-    for each in results:
-        banks = _from_charts(each, "briefing_watch_list")
+    for shown in results:
+        banks = _from_charts(shown, "briefing_watch_list")
         if banks is not None and not banks.empty:
-            yield WatchList(each.run, banks)
+            yield WatchList(shown.run, banks)
 
 
 def _exhibits(results: Sequence[Results]) -> Iterator[Exhibit]:
-    """An analysis's first figure is for the committee, and the others are for specialists."""
-    for each in results:
+    """Every run's figures.
+
+    An analysis's first figure is for the committee, and the others are for specialists.
+    """
+    for shown in results:
         with suppress(WithheldError):
-            for place, figure in enumerate(_from_charts(each, "briefing_figures") or ()):
+            for place, figure in enumerate(_from_charts(shown, "briefing_figures") or ()):
                 if not figure.data.empty:
-                    yield Exhibit(each.run, figure, specialist=place > 0)
+                    yield Exhibit(shown.run, figure, specialist=place > 0)
 
 
 def _from_charts(results: Results, function: str) -> Any:
-    """An analysis need not have charts, nor offer each thing that a briefing can show."""
+    """What a function of an analysis's charts gives; None if it has no such function."""
     module = f"monitor.charts.{results.run.analysis}"
     offered = find_spec(module) and getattr(import_module(module), function, None)
     return offered(results) if offered else None

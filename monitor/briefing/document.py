@@ -15,7 +15,7 @@ from monitor.briefing.contents import Briefing, Exhibit
 from monitor.briefing.follow_up import follow_up_sheets
 from monitor.briefing.masking import masked_briefing
 from monitor.briefing.names import names_in
-from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, numbered, outline
+from monitor.briefing.outline import MARKDOWN, SECTIONS, TITLE, number_exhibits, outline
 from monitor.briefing.word import as_docx, stamp_docx
 from monitor.core.exporting import ExportTable, as_workbook
 from monitor.core.jobs import step
@@ -35,16 +35,16 @@ _STAMP = re.compile(r'<p class="stamp">.*?</p>', re.DOTALL)
 _STAMP_CELL = re.compile(r'<c r="B2".*?</c>', re.DOTALL)
 
 
-def masked(briefing: Briefing, commentary: str) -> tuple[Briefing, list[str]]:
+def mask(briefing: Briefing, commentary: str) -> tuple[Briefing, list[str]]:
     """The briefing without names, and a warning if what people wrote may give one away."""
     hidden = masked_briefing(briefing)
     comments = [said.words for alert in hidden.alerts for said in alert.remarks]
     if not (text := "\n\n".join([commentary, *comments]).strip()):
         return hidden, []
     with briefing.published.database.reading() as connection:
-        found = names_in(text, names_on_file(connection))
-    warning = f"What people wrote is printed unmasked, and it names {listed(found)}."
-    return hidden, [warning] if found else []
+        passages = names_in(text, names_on_file(connection))
+    warning = f"What people wrote is printed unmasked, and it names {listed(passages)}."
+    return hidden, [warning] if passages else []
 
 
 def as_files(
@@ -77,7 +77,7 @@ def as_files(
     return files
 
 
-def stamped(files: Mapping[str, bytes], words: str) -> dict[str, bytes]:
+def stamp_files(files: Mapping[str, bytes], words: str) -> dict[str, bytes]:
     """The same files with another line under the title, such as who approved them."""
     line = Markup('<p class="stamp">{}</p>').format(words)
     html = _STAMP.sub(lambda _: line, files["html"].decode(), count=1)
@@ -123,7 +123,7 @@ def _as_html(briefing: Briefing, blocks: Sequence[Block], typable: bool) -> byte
 
 
 def _markdown(tokens: Sequence[Token]) -> Markup:
-    """The commentary's own headings rank below the briefing's."""
+    """Commentary as HTML, with its headings ranked below the briefing's."""
     lowered = [copy(token) for token in tokens]
     for token in lowered:
         token.tag = "h3" if token.type.startswith("heading_") else token.tag
@@ -131,11 +131,11 @@ def _markdown(tokens: Sequence[Token]) -> Markup:
 
 
 def as_xlsx(briefing: Briefing, sections: Collection[str]) -> bytes:
-    """A section that is left out of the briefing has no sheet either."""
+    """The workbook of a briefing's numbers, with sheets for the chosen sections alone."""
     charts = {
-        f"Chart {number}": each
-        for number, each in numbered(briefing.exhibits)
-        if ("specialists" if each.specialist else "charts") in sections
+        f"Chart {number}": exhibit
+        for number, exhibit in number_exhibits(briefing.exhibits)
+        if ("specialists" if exhibit.specialist else "charts") in sections
     }
     explanations = briefing.explanations
     by_section = {
@@ -156,10 +156,11 @@ def as_xlsx(briefing: Briefing, sections: Collection[str]) -> bytes:
         "data": {"Data dates": data_dates(briefing.published, briefing.day)},
     }
     sheets = {"About": _about(briefing, charts)}
-    for section, own in by_section.items():
-        sheets |= own if section in sections else {}
+    for section, of_section in by_section.items():
+        sheets |= of_section if section in sections else {}
     return as_workbook(
-        sheets | {name: ExportTable.of_frame(each.figure.data) for name, each in charts.items()}
+        sheets
+        | {name: ExportTable.of_frame(exhibit.figure.data) for name, exhibit in charts.items()}
     )
 
 
@@ -172,7 +173,10 @@ def _about(briefing: Briefing, charts: dict[str, Exhibit]) -> ExportTable:
         ("Names of banks and borrowers", "Masked" if briefing.is_masked else "Shown"),
         *([("Entered later", briefing.entered_later)] if briefing.entered_later else []),
         *(("Key message", str(message)) for message in briefing.messages),
-        *((name, f"{each.figure.title} ({each.run.dataset})") for name, each in charts.items()),
+        *(
+            (name, f"{exhibit.figure.title} ({exhibit.run.dataset})")
+            for name, exhibit in charts.items()
+        ),
     ]
     return ExportTable((TITLE, ""), rows)
 
@@ -181,12 +185,23 @@ def _readings(briefing: Briefing) -> ExportTable:
     columns = ("headline", "dataset", "period", "value", "direction", "percentile", "reading")
     rows = [
         (
-            *(each.headline.title, each.run.dataset, each.latest.period, each.latest.value),
-            *(each.direction, each.percentile, each.sentence, each.run.id, each.change),
-            None if each.worry is None else word_for(each.worry),
-            briefing.overview.state_of(each),
+            *(
+                reading.headline.title,
+                reading.run.dataset,
+                reading.latest.period,
+                reading.latest.value,
+            ),
+            *(
+                reading.direction,
+                reading.percentile,
+                reading.sentence,
+                reading.run.id,
+                reading.change,
+            ),
+            None if reading.worry is None else word_for(reading.worry),
+            briefing.overview.state_of(reading),
         )
-        for each in briefing.overview.readings
+        for reading in briefing.overview.readings
     ]
     return ExportTable((*columns, "run", "change", "worry", "data"), rows)
 

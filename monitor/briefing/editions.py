@@ -14,7 +14,7 @@ from monitor.alerts.mail import Attachment, letter, one_line
 from monitor.alerts.notices import distinct
 from monitor.analyses import registry
 from monitor.briefing.contents import Baseline, gather
-from monitor.briefing.document import FORMATS, as_files, masked, stamped
+from monitor.briefing.document import FORMATS, as_files, mask, stamp_files
 from monitor.briefing.outline import SECTIONS, TITLE
 from monitor.core import periods
 from monitor.core.users import Action, User
@@ -95,7 +95,7 @@ def draft(
     briefing = gather(database, settings, moment, baseline, with_comments=choices.with_comments)
     warnings: list[str] = []
     if choices.is_masked:
-        briefing, warnings = masked(briefing, choices.commentary)
+        briefing, warnings = mask(briefing, choices.commentary)
     files = as_files(briefing, FORMATS, choices.commentary, choices.sections)
     quarter = replacing.quarter if replacing else quarter
     title = f"{TITLE}, {quarter or long_date(briefing.day)}"
@@ -128,7 +128,7 @@ def draft(
             _check_unchanged(connection, replacing)
         record_action(connection, author, Action.DRAFT, f"edition {edition.id}", now)
         words = f"Edition {edition.id} · Draft by {edition.author}, not approved"
-        return editions.save_edition(connection, edition, stamped(files, words))
+        return editions.save_edition(connection, edition, stamp_files(files, words))
 
 
 def recipients_of(settings: Settings) -> list[str]:
@@ -201,7 +201,7 @@ def approve(
             approved_at=now,
             recipients=recipients,
         )
-        files = stamped(files, stamp_of(edition))
+        files = stamp_files(files, stamp_of(edition))
         edition = editions.save_edition(connection, edition, files)
         attachments = [
             Attachment(f"briefing-{edition.id}.{name}", media_type, files[name])
@@ -274,11 +274,16 @@ def stamp_of(edition: Edition) -> str:
 def deliveries_of(database: Database, edition: Edition) -> list[str]:
     """What became of an approved edition's mail, in a sentence for each recipient."""
     with database.reading() as connection:
-        own = [
-            each for each in outbox.all_deliveries(connection) if each.title == _subject(edition)
+        deliveries = [
+            delivery
+            for delivery in outbox.all_deliveries(connection)
+            if delivery.title == _subject(edition)
         ]
     words = {"delivered": "Sent to", "pending": "In the outbox for", "cancelled": "Not sent to"}
-    return [f"{words[each.status]} {each.recipient}. {each.problem}".strip() for each in own]
+    return [
+        f"{words[delivery.status]} {delivery.recipient}. {delivery.problem}".strip()
+        for delivery in deliveries
+    ]
 
 
 def is_outdated(database: Database, edition: Edition) -> bool:
@@ -325,14 +330,14 @@ def _last_edition(database: Database, moment: datetime) -> Baseline | None:
     """The very runs that the committee last saw, though others may since have been back-dated."""
     with database.reading() as connection:
         issued = [
-            each
-            for each in editions.list_editions(connection)
-            if each.state == "approved" and each.as_of <= moment
+            edition
+            for edition in editions.list_editions(connection)
+            if edition.state == "approved" and edition.as_of <= moment
         ]
         if not issued:
             return None
-        last = max(issued, key=lambda each: (each.as_of, each.id))
-        runs = [get_run(connection, each) for each in last.runs]
+        last = max(issued, key=lambda edition: (edition.as_of, edition.id))
+        runs = [get_run(connection, run_id) for run_id in last.runs]
     return Baseline(Published(database, runs), last.as_of.date(), last.id)
 
 
@@ -353,9 +358,9 @@ def _queue(
     now: datetime,
     key: str | None = None,
 ) -> None:
-    for each in recipients:
+    for recipient in recipients:
         message = outbox.Message(
-            recipient=each, title=title, form="letter", content=content, once_key=key
+            recipient=recipient, title=title, form="letter", content=content, once_key=key
         )
         outbox.queue(connection, message, now)
 

@@ -40,8 +40,8 @@ def masked_briefing(briefing: Briefing) -> Briefing:
         baseline=briefing.baseline._replace(published=then),
         overview=now.overview(briefing.overview),
         earlier=[MaskedStatus.of(reading, then) for reading in briefing.earlier],
-        alerts=list(_alerts(briefing, now)),
-        explanations=[_explanation(change, then, now) for change in briefing.explanations],
+        alerts=list(_mask_alerts(briefing, now)),
+        explanations=[_mask_explanation(change, then, now) for change in briefing.explanations],
         unexplained=briefing.unexplained,
         watch_lists=[],
         follow_up=briefing.follow_up.masked(),
@@ -52,7 +52,7 @@ def masked_briefing(briefing: Briefing) -> Briefing:
             for results in briefing.results
         ],
         notes={},
-        left_out=[*map(_caveat, briefing.left_out)],
+        left_out=[*map(_mask_caveat, briefing.left_out)],
         entered_later=briefing.entered_later,
         is_simulated=briefing.is_simulated,
         is_masked=True,
@@ -76,8 +76,11 @@ class _MaskedResults(Results):
         raise WithheldError
 
 
-def _alerts(briefing: Briefing, published: MaskedPublished) -> Iterator[Alert]:
-    """A comment on an alert whose words are withheld is withheld too, for it may repeat them."""
+def _mask_alerts(briefing: Briefing, published: MaskedPublished) -> Iterator[Alert]:
+    """The alerts as they may be told.
+
+    A comment on an alert whose words are withheld is withheld too, for it may repeat them.
+    """
     alerts = {alert.episode.id: alert for alert in briefing.alerts}
     for episode in published.episodes(alert.episode for alert in alerts.values()):
         alert = alerts[episode.id]
@@ -85,23 +88,23 @@ def _alerts(briefing: Briefing, published: MaskedPublished) -> Iterator[Alert]:
         yield replace(alert, episode=episode, remarks=remarks)
 
 
-def _caveat(note: Note) -> Note:
+def _mask_caveat(note: Note) -> Note:
     return Note(f"{note.place}: {note.figures.get('counts', 'Some banks are not covered.')}")
 
 
-def _explanation(
+def _mask_explanation(
     explanation: Explanation, then: MaskedPublished, now: MaskedPublished
 ) -> Explanation:
     then = then if explanation.before else now
     return replace(
         explanation,
-        bridges=[_bridge(bridge, then, now) for bridge in explanation.bridges],
+        bridges=[_mask_bridge(bridge, then, now) for bridge in explanation.bridges],
         restated=[row for row in explanation.restated if row.kind in PUBLIC_KINDS],
-        settings=[*map(_setting, explanation.settings)],
+        settings=[*map(_mask_setting, explanation.settings)],
     )
 
 
-def _bridge(bridge: Bridge, then: MaskedPublished, now: MaskedPublished) -> Bridge:
+def _mask_bridge(bridge: Bridge, then: MaskedPublished, now: MaskedPublished) -> Bridge:
     """A change without its movers. Its split by cause could show one bank's revision."""
     headline = bridge.headline
     if not is_about_banks(headline.indicator):
@@ -115,8 +118,8 @@ def _bridge(bridge: Bridge, then: MaskedPublished, now: MaskedPublished) -> Brid
     return Bridge(headline=headline, before=before, after=after, causes=causes, movers=[])
 
 
-def _setting(change: SettingChange) -> SettingChange:
-    """Settings can list banks, as values and as keys."""
+def _mask_setting(change: SettingChange) -> SettingChange:
+    """A changed setting, withheld unless it is a number: settings can list banks."""
     name, _, within = change.name.partition(".")
     if not within and all(isinstance(value, int | float | None) for value in change[1:]):
         return change

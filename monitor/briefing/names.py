@@ -62,7 +62,7 @@ def names_in(text: str, names: Sequence[str]) -> list[str]:
             short |= {_ENDING.sub("", word) for word in short}
             if_capitalised |= {word for word in short if word.isalpha() and len(word) > 2}
             in_any_case |= {word for word in short - ORDINARY if word.isalpha() and len(word) > 3}
-    found = []
+    passages = []
     for sentence in _BETWEEN_SENTENCES.split(text):
         spots, reached = list(_WORD.finditer(sentence)), 0
         for at, first in enumerate(spots):
@@ -73,9 +73,9 @@ def names_in(text: str, names: Sequence[str]) -> list[str]:
                 is_short = key in if_capitalised or (at > 0 and key in within_a_sentence)
                 is_name = key in in_any_case or (is_capitalised and is_short)
                 if is_name and key not in NAMELESS and last.end() > reached:
-                    found.append(passage)
+                    passages.append(passage)
                     reached = last.end()
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(passages))
 
 
 def _key(words: Iterable[str]) -> str:

@@ -78,7 +78,9 @@ def outline(briefing: Briefing, commentary: str, sections: Collection[str]) -> l
 
 def split_commentary(markdown: str) -> dict[str, str]:
     """By section, the text under a heading with its name or title; the rest under empty text."""
-    names = {name_key(each): name for name in SECTIONS for each in (name, SECTIONS[name].title)}
+    names = {
+        name_key(heading): name for name in SECTIONS for heading in (name, SECTIONS[name].title)
+    }
     lines = markdown.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     tokens, name, start = MARKDOWN.parse(markdown), "", 0
     parts: dict[str, str] = {}
@@ -138,10 +140,10 @@ def _names(briefing: Briefing) -> Iterator[Block]:
     """Those behind the plain headlines that are recent, or worrying."""
     recent = briefing.overview.recent()
     wanted = [
-        each
-        for each in briefing.name_lists
-        if not each.reading.headline.specialist
-        and (each.reading in recent or (each.reading.worry or 0) >= Worry.RAISED)
+        named
+        for named in briefing.name_lists
+        if not named.reading.headline.specialist
+        and (named.reading in recent or (named.reading.worry or 0) >= Worry.RAISED)
     ]
     for reading, lists in groupby(wanted, attrgetter("reading")):
         where = f"{reading.run.dataset} · {reading.latest.period}"
@@ -150,9 +152,9 @@ def _names(briefing: Briefing) -> Iterator[Block]:
         # Where all banks are large, the list of the large ones is the list of all.
         tables = list(map(_name_table, lists))
         yield from (
-            each
-            for at, each in enumerate(tables)
-            if all(each.rows != other.rows for other in tables[:at])
+            table
+            for at, table in enumerate(tables)
+            if all(table.rows != other.rows for other in tables[:at])
         )
 
 
@@ -174,18 +176,18 @@ def _alerts(briefing: Briefing) -> Iterator[Block]:
     for group in groups:
         yield HeadingBlock(group.first.title, ", ".join(group.marks))
         items = []
-        for each in group.shown:
-            line = alert_line(each)
+        for episode in group.shown:
+            line = alert_line(episode)
             comments = [
                 f"{said.author} wrote on {long_date(said.made_at.date())}: “{said.words}”"
-                for said in remarks[each.id]
+                for said in remarks[episode.id]
                 if said.words
             ]
-            items.append("\n".join([f"{each.dataset}: {line}".removeprefix(": "), *comments]))
+            items.append("\n".join([f"{episode.dataset}: {line}".removeprefix(": "), *comments]))
         yield ListBlock([*items, f"The workbook has {group.more} more."] if group.more else items)
         if group.first.record:
             yield TextBlock(group.first.record, quiet=True)
-    if any(each.indicator == OVERDUE for each in episodes):
+    if any(episode.indicator == OVERDUE for episode in episodes):
         none = "" if groups else "No other alert is open."
         yield TextBlock(
             f"Alerts about overdue data are not listed here. {none}".strip(), quiet=True
@@ -198,8 +200,8 @@ def _changes(briefing: Briefing) -> Iterator[Block]:
     baseline = briefing.baseline
     since = long_date(baseline.day)
     since = f"edition {baseline.edition}, of {since}" if baseline.edition else since
-    compared = [each for each in briefing.explanations if each.before]
-    first = [each for each in briefing.explanations if not each.before]
+    compared = [change for change in briefing.explanations if change.before]
+    first = [change for change in briefing.explanations if not change.before]
     tables = [
         (f"Since {since}", _change_table(briefing, compared, specialist=False)),
         ("Over the last period", _change_table(briefing, first, specialist=False)),
@@ -211,7 +213,7 @@ def _changes(briefing: Briefing) -> Iterator[Block]:
         yield TextBlock(changes.HOW_TO_READ, quiet=True)
     elif compared:
         yield TextBlock(f"No headline has moved since {since}.")
-    if revisions := [line for each in compared for line in _revisions(each)]:
+    if revisions := [line for change in compared for line in _revisions(change)]:
         yield from (HeadingBlock("Revisions and settings"), ListBlock(revisions))
     for words, runs in (
         (f"Unchanged since {since}", briefing.unchanged),
@@ -251,7 +253,7 @@ def _revisions(explanation: Explanation) -> Iterator[str]:
 
 
 def _charts(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block]:
-    for number, exhibit in numbered(briefing.exhibits):
+    for number, exhibit in number_exhibits(briefing.exhibits):
         run, figure, _ = exhibit
         if exhibit.specialist == specialist:
             where = f"{run.dataset} · {data_through(briefing, run)}"
@@ -259,7 +261,8 @@ def _charts(briefing: Briefing, *, specialist: bool = False) -> Iterator[Block]:
             yield ChartBlock(draw_chart(figure.chart, CHART_WIDTH), figure.how_to_read)
 
 
-def numbered(exhibits: Sequence[Exhibit]) -> Iterator[tuple[int, Exhibit]]:
+def number_exhibits(exhibits: Sequence[Exhibit]) -> Iterator[tuple[int, Exhibit]]:
+    """The exhibits with their numbers, the specialists' last."""
     return enumerate(sorted(exhibits, key=attrgetter("specialist")), start=1)
 
 

@@ -60,15 +60,15 @@ def as_docx(subtitle: Sequence[str], blocks: Sequence[Block]) -> bytes:
     document.add_paragraph(style=STAMP)
     for block in blocks:
         _add(document, block)
-    return _saved(document)
+    return _as_bytes(document)
 
 
 def stamp_docx(content: bytes, words: str) -> bytes:
     """The same document with these words in the line under its subtitle."""
     document: Any = docx.Document(BytesIO(content))
-    line = next(each for each in document.paragraphs if each.style.name == STAMP)
+    line = next(paragraph for paragraph in document.paragraphs if paragraph.style.name == STAMP)
     _run(line.clear(), words)
-    return _saved(document)
+    return _as_bytes(document)
 
 
 def _blank(footer: str) -> Any:
@@ -177,8 +177,8 @@ def _commentary(document: Any, parent: SyntaxTreeNode, style: str, depth: int = 
                 _inline(document.add_heading(level=2), node)
             case "paragraph":
                 is_later = parent.type == "list_item" and node.previous_sibling
-                own = _list_style("Continue", depth) if is_later else style
-                _inline(document.add_paragraph(style=own), node)
+                paragraph_style = _list_style("Continue", depth) if is_later else style
+                _inline(document.add_paragraph(style=paragraph_style), node)
             case "bullet_list":
                 _commentary(document, node, _list_style("Bullet", depth + 1), depth + 1)
             case "ordered_list":
@@ -192,7 +192,7 @@ def _commentary(document: Any, parent: SyntaxTreeNode, style: str, depth: int = 
 
 
 def _list_style(kind: str, depth: int) -> str:
-    """Word's own styles go three lists deep."""
+    """The name of Word's style for a list. Its own styles go three lists deep."""
     return f"List {kind} {min(depth, 3)}".removesuffix(" 1")
 
 
@@ -206,16 +206,16 @@ def _commentary_table(document: Any, node: SyntaxTreeNode) -> None:
 
 
 def _numbered_list(document: Any, node: SyntaxTreeNode, depth: int) -> None:
-    """Word counts on from the list before, unless each list has a numbering of its own."""
+    """Write a list with a numbering of its own, or Word would count on from the last."""
     numbering, first = document.part.numbering_part.element, len(document.paragraphs)
     style = _list_style("Number", depth)
     shared = numbering.num_having_numId(document.styles[style].element.pPr.numPr.numId.val)
-    own = numbering.add_num(shared.abstractNumId.val)
-    own.add_lvlOverride(0).add_startOverride(int(node.attrs.get("start", 1)))
+    restarted = numbering.add_num(shared.abstractNumId.val)
+    restarted.add_lvlOverride(0).add_startOverride(int(node.attrs.get("start", 1)))
     _commentary(document, node, style, depth)
     for paragraph in document.paragraphs[first:]:
         if paragraph.style.name == style and paragraph._p.pPr.numPr is None:
-            paragraph._p.pPr.get_or_add_numPr().get_or_add_numId().val = own.numId
+            paragraph._p.pPr.get_or_add_numPr().get_or_add_numId().val = restarted.numId
 
 
 def _inline(paragraph: Paragraph, node: SyntaxTreeNode, within: tuple[str, ...] = ()) -> None:
@@ -256,7 +256,7 @@ def _element(tag: str, **attributes: str) -> Any:
     return OxmlElement(tag, {qn(f"w:{name}"): value for name, value in attributes.items()})
 
 
-def _saved(document: Any) -> bytes:
+def _as_bytes(document: Any) -> bytes:
     content = BytesIO()
     document.save(content)
     return content.getvalue()

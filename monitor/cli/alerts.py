@@ -35,9 +35,9 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def _parse_length(text: str) -> timedelta:
-    if not (found := re.fullmatch(r"(\d{1,6})([mhdw]?)", text.strip())):
+    if not (match := re.fullmatch(r"(\d{1,6})([mhdw]?)", text.strip())):
         raise typer.BadParameter(f"{text!r} is not a length such as 90m, 12h, 7d or 2w")
-    length = timedelta(**{_UNITS[found[2] or "d"]: int(found[1])})
+    length = timedelta(**{_UNITS[match[2] or "d"]: int(match[1])})
     if not timedelta(0) < length <= LONGEST_SILENCE:
         raise typer.BadParameter("a silence lasts up to 366 days; disable the rule for longer")
     return length
@@ -64,33 +64,35 @@ def list_alerts(
 
     moment = as_of or utc_now()
     with opened() as (_, database), database.reading() as connection:
-        found, silences = alerts_at(database, as_of), silences_at(connection, moment)
-    records = [each.as_record() for each in found if everything or each.episode.state != "resolved"]
+        alerts, silences = alerts_at(database, as_of), silences_at(connection, moment)
+    records = [
+        alert.as_record() for alert in alerts if everything or alert.episode.state != "resolved"
+    ]
     shown = ("id", "state", "severity", "kind", "rule", "dataset", "subject", "period", "cause")
     if_none = "No alerts." if everything else "No open alerts."
     print_records(records, (*shown, "handling"), if_none, listing)
     if silences and listing is ListFormat.TEXT:
         print("\nSILENCES")
         shown_of_silences = ("id", "rule", "dataset", "subject", "ends_at", "author", "reason")
-        print_records([asdict(each) for each in silences], shown_of_silences)
+        print_records([asdict(silence) for silence in silences], shown_of_silences)
 
 
 @group.command()
 def show(alert: int) -> None:
     """Show one alert in full, with its comments, deliveries and reviews of banks."""
-    from monitor.alerts.listing import described, get_alerts
+    from monitor.alerts.listing import alert_details, get_alerts
     from monitor.supervision.reviews import banks_named_by
 
     with opened() as (_, database):
-        [found] = get_alerts(database, [alert], utc_now())
-        named = banks_named_by(found.episode)
+        [shown] = get_alerts(database, [alert], utc_now())
+        named = banks_named_by(shown.episode)
         reviews = read_reviews(database, None, None)[2] if named else []
     lines = [
         ("review", f"{review.name}: {review.state}. {review.latest.note}")
         for review in reviews
-        if review.dataset == found.episode.dataset and review.bank in named
+        if review.dataset == shown.episode.dataset and review.bank in named
     ]
-    print_table(("alert", str(alert)), [*described(found), *lines])
+    print_table(("alert", str(alert)), [*alert_details(shown), *lines])
 
 
 @group.command()
@@ -208,7 +210,7 @@ def outbox(listing: Listing = ListFormat.TEXT) -> None:
     from monitor.store.outbox import all_deliveries
 
     with opened() as (_, database), database.reading() as connection:
-        records = [asdict(each) for each in all_deliveries(connection)]
+        records = [asdict(delivery) for delivery in all_deliveries(connection)]
     shown = ("queued_at", "recipient", "status", "attempts", "title", "problem")
     print_records(records, shown, "Nothing has been queued.", listing)
 

@@ -44,7 +44,7 @@ def backtest(
     listing: Listing = ListFormat.TEXT,
 ) -> None:
     """Score the rules on history, against stress events or their own outcomes."""
-    from monitor.alerts.rules import matching, rulebook
+    from monitor.alerts.rules import rulebook, rules_named
     from monitor.backtest.pooling import read_crises
     from monitor.backtest.records import tally
     from monitor.backtest.running import Backtest
@@ -62,13 +62,13 @@ def backtest(
             every_release=every_release,
             crises=read_crises(crises) if crises else (),
         )
-        records = test.run(matching(book.rules, rule), dataset, report)
+        records = test.run(rules_named(book.rules, rule), dataset, report)
     if listing is ListFormat.JSON:
         print_json(
             [
-                {"basis": each.basis, **tally(each.score), **each.model_dump(mode="json")}
+                {"basis": record.basis, **tally(record.score), **record.model_dump(mode="json")}
                 | {"simulated": settings.simulated}
-                for each in records
+                for record in records
             ]
         )
     elif records:
@@ -91,6 +91,8 @@ def _print_tables(records: "list[RuleRecord]", events: bool, sweep: bool) -> Non
             print(title)
             print_records(lines)
             print()
-    for note in dict.fromkeys(f"{each.dataset}: {note}" for each in records for note in each.notes):
+    for note in dict.fromkeys(
+        f"{record.dataset}: {note}" for record in records for note in record.notes
+    ):
         print(printable(note))
     print(f"{total(records)}\n{LEGEND}")

@@ -83,7 +83,7 @@ def report(
 
     warm_up()
     from monitor.briefing.contents import baseline_at, gather
-    from monitor.briefing.document import as_files, masked
+    from monitor.briefing.document import as_files, mask
 
     with opened() as (settings, database):
         if as_of is None:
@@ -91,7 +91,7 @@ def report(
         baseline = baseline_at(database, since) if since else None
         briefing = gather(database, settings, moment, baseline)
         if mask_names:
-            briefing, warnings = masked(briefing, words)
+            briefing, warnings = mask(briefing, words)
             for warning in warnings:
                 log.warning("%s", warning)
         files = as_files(briefing, paths, words, typable=True)
@@ -107,7 +107,7 @@ def editions(context: typer.Context, listing: Listing = ListFormat.TEXT) -> None
     from monitor.store.editions import list_editions
 
     with opened() as (_, database), database.reading() as connection:
-        records = [asdict(each) for each in list_editions(connection)]
+        records = [asdict(edition) for edition in list_editions(connection)]
     shown = ("id", "state", "title", "author", "approver", "approved_at")
     if_none = "No editions yet. `monitor editions draft` prepares one."
     print_records(records, shown, if_none, listing)

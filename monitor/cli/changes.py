@@ -54,7 +54,7 @@ def diff(
     with opened() as (settings, database):
         explanations = explain_between(settings, *_sides(database, start, end))
     if listing is ListFormat.JSON:
-        print_json([_explanation_document(each) for each in explanations])
+        print_json([_explanation_document(explanation) for explanation in explanations])
         return
     for explanation in explanations:
         _print_explanation(explanation)
@@ -63,7 +63,10 @@ def diff(
 
 
 def _sides(database: Database, start: str | None, end: str | None) -> tuple[Published, Published]:
-    """A run stands for its own dataset. Runs of two datasets stand for all, at their times."""
+    """The results before and after.
+
+    A run stands for its own dataset. Runs of two datasets stand for all, at their times.
+    """
     from monitor.engine.diff import previous
     from monitor.store.published import Published
     from monitor.store.runs import get_run
@@ -98,8 +101,8 @@ def _explanation_document(explanation: Explanation) -> dict[str, Any]:
         "to_run": after.id,
         "code_changed": before is not None and before.code_version != after.code_version,
         "bridges": [_bridge_document(bridge) for bridge in explanation.bridges],
-        "settings": [each._asdict() for each in explanation.settings],
-        "restated": [each._asdict() for each in explanation.restated],
+        "settings": [setting._asdict() for setting in explanation.settings],
+        "restated": [row._asdict() for row in explanation.restated],
     }
 
 
@@ -128,7 +131,7 @@ def _print_explanation(explanation: Explanation) -> None:
     if restated := explanation.restated:
         print(f"Restated inputs: {len(restated):,} (--format json lists all)")
         shown = restated[-MOST_ROWS_SHOWN:]
-        rows = [(*each[:-2], _figure(each.before), _figure(each.after)) for each in shown]
+        rows = [(*row[:-2], _figure(row.before), _figure(row.after)) for row in shown]
         print_table(restated[0]._fields, rows)
     print()
 
@@ -181,7 +184,7 @@ def reproduce(
     from monitor.engine import reproduce
     from monitor.store.runs import get_run
 
-    chosen, is_trial = _nested(pairs(changes, "--set")), bool(changes or without)
+    chosen, is_trial = _parse_settings(pairs(changes, "--set")), bool(changes or without)
     with opened() as (settings, database), step(f"Recomputing run {run}"):
         with database.reading() as connection:
             recorded = get_run(connection, run)
@@ -195,8 +198,11 @@ def reproduce(
     raise typer.Exit(0 if is_trial or comparison.agrees else 1)
 
 
-def _nested(changes: dict[str, str]) -> dict[str, Any]:
-    """Dotted names become tables. A value is read as in TOML, where bare words are text too."""
+def _parse_settings(changes: dict[str, str]) -> dict[str, Any]:
+    """Settings from the pairs of `--set`.
+
+    Dotted names become tables. A value is read as in TOML, where bare words are text too.
+    """
     nested: dict[str, Any] = {}
     for name, text in changes.items():
         *parents, last = name.split(".")
@@ -217,7 +223,7 @@ def _reproduction_document(comparison: Reproduction, is_trial: bool) -> dict[str
         "agrees": comparison.agrees,
         "compared": comparison.compared,
         "headlines": [_bridge_document(bridge) for bridge in comparison.headlines],
-        "differences": [each._asdict() for each in comparison.differences],
+        "differences": [difference._asdict() for difference in comparison.differences],
         "differing_tables": list(comparison.differing_tables),
     }
 

@@ -64,7 +64,7 @@ def export(
     with opened() as (settings, database):
         if run is None and as_of is None:
             warn_if_behind(settings, database)
-        published = _published(database, as_of, run)
+        published = _chosen_runs(database, as_of, run)
         sheet = _table(published, table, dataset) if table else _values(published, pattern, dataset)
         if as_of:
             note_if_entered_later(database, as_of)
@@ -75,7 +75,7 @@ def export(
         sys.stdout.buffer.write(content)
 
 
-def _published(database: Database, as_of: datetime | None, run_id: int | None) -> Published:
+def _chosen_runs(database: Database, as_of: datetime | None, run_id: int | None) -> Published:
     from monitor.store.published import Published
     from monitor.store.runs import get_run
 
@@ -101,10 +101,10 @@ def _table(published: Published, pattern: str, dataset: str | None) -> ExportTab
     runs = [run for run in published.runs.values() if dataset in (None, run.dataset)]
     if not glob.has_magic(pattern):
         return ExportTable.of_frame(Published(published.database, runs).table(pattern))
-    found = [
+    tables = [
         (run.id, run.analysis, run.dataset, name)
         for run in runs
         for name in published.tables(run.analysis, run.dataset)
         if fnmatchcase(name, pattern)
     ]
-    return ExportTable(("run", "analysis", "dataset", "table"), found)
+    return ExportTable(("run", "analysis", "dataset", "table"), tables)

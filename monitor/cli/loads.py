@@ -166,9 +166,9 @@ def _entry(files: dict[str, ReadOptions], path: Path, kind: Kind, like: str | No
     from monitor.sources.options import ReadOptions
     from monitor.sources.proposals import entry_of, folder_entry_of
 
-    own, folder = entry_of(path.resolve()), folder_entry_of(path.resolve())
+    entry, folder = entry_of(path.resolve()), folder_entry_of(path.resolve())
     return (
-        files.get(own) or files.get(like or "") or files.get(folder, ReadOptions()).for_kind(kind)
+        files.get(entry) or files.get(like or "") or files.get(folder, ReadOptions()).for_kind(kind)
     )
 
 
@@ -177,14 +177,14 @@ def _batches(kind: Kind, name: str, files: dict[Path, ReadOptions]) -> list[Batc
 
     by_kind: dict[Kind, dict[Path, ReadOptions]] = {}
     for path, options in files.items():
-        own = kind_of(path.name, kind)
-        by_kind.setdefault(own, {})[path.resolve()] = (
-            options if own is kind else options.for_kind(own)
+        file_kind = kind_of(path.name, kind)
+        by_kind.setdefault(file_kind, {})[path.resolve()] = (
+            options if file_kind is kind else options.for_kind(file_kind)
         )
     dataset = SERIES_POOL if kind is Kind.SERIES else name
     return [
-        Batch(kind=each, dataset=dataset, files=paths, is_by_hand=True)
-        for each, paths in by_kind.items()
+        Batch(kind=file_kind, dataset=dataset, files=paths, is_by_hand=True)
+        for file_kind, paths in by_kind.items()
     ]
 
 

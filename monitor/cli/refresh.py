@@ -51,7 +51,7 @@ def demo(
 
 
 def _use_only(home: Path) -> None:
-    """Simulated data must reach neither the user's database nor anyone's mailbox."""
+    """Drop all settings but the home, to keep simulated data from real databases and mail."""
     for name in [name for name in os.environ if name.upper().startswith("MONITOR_")]:
         del os.environ[name]
     os.environ["MONITOR_HOME"] = str(home)
@@ -98,7 +98,7 @@ def calibrate(
     from monitor.analyses.registry import analyses
     from monitor.refresh import Refresher
 
-    names = [each.name for each in analyses() if each.calibrates]
+    names = [spec.name for spec in analyses() if spec.calibrates]
     if analysis and analysis not in names:
         raise typer.BadParameter(f"choose from {', '.join(names)}", param_hint="ANALYSIS")
     with opened() as (settings, database):

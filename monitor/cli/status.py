@@ -69,12 +69,12 @@ def show_status(settings: Settings, database: Database, listing: ListFormat) -> 
     overview = Overview.of(Published.as_of(database), now.date())
     with database.reading() as connection:
         attempts, failures = last_finished(connection), open_failures(connection)
-        drafts = [each.id for each in list_editions(connection) if each.state == "draft"]
+        drafts = [edition.id for edition in list_editions(connection) if edition.state == "draft"]
     jobs = [
-        {"job": each.job, "finished_at": each.finished_at, "problems": len(each.problems)}
-        for each in attempts
+        {"job": attempt.job, "finished_at": attempt.finished_at, "problems": len(attempt.problems)}
+        for attempt in attempts
     ]
-    problems = [each.message for each in failures]
+    problems = [failure.message for failure in failures]
     problems += [*rulebook(settings).faults.values(), *delivery_problems(database)]
     problems = list(dict.fromkeys(problems))
     behind = warn_if_behind(settings, database)
@@ -90,10 +90,10 @@ def show_status(settings: Settings, database: Database, listing: ListFormat) -> 
     _print_alerts(firing_at(database, None, now))
     if specialists := _for_people(overview, specialist=True):
         _print_section("For specialists", specialists)
-    _print_section("Freshness", [each._asdict() for each in overview.freshness if each.run])
+    _print_section("Freshness", [data._asdict() for data in overview.freshness if data.run])
     _print_section("Jobs", jobs)
-    for each in drafts:
-        print(f"Edition {each} of the briefing waits for approval.")
+    for edition_id in drafts:
+        print(f"Edition {edition_id} of the briefing waits for approval.")
     for problem in problems:
         print(printable(f"Broken: {problem}"))
     return problems
@@ -104,28 +104,28 @@ def _for_programs(overview: Overview) -> dict[str, Any]:
 
     readings = [
         {
-            "reading": each.headline.title,
-            "dataset": each.run.dataset,
-            "period": each.latest.period,
-            "level": each.level,
-            "direction": each.direction,
-            "percentile": None if each.percentile is None else round(each.percentile),
-            "indicator": each.headline.indicator,
-            "subject": each.headline.subject,
-            "value": each.latest.value,
-            "change": each.change,
-            "worry": None if each.worry is None else word_for(each.worry),
-            "data": overview.state_of(each),
-            "sentence": each.sentence,
-            "behind": [part._asdict() for part in each.behind],
-            "specialist": each.headline.specialist,
+            "reading": reading.headline.title,
+            "dataset": reading.run.dataset,
+            "period": reading.latest.period,
+            "level": reading.level,
+            "direction": reading.direction,
+            "percentile": None if reading.percentile is None else round(reading.percentile),
+            "indicator": reading.headline.indicator,
+            "subject": reading.headline.subject,
+            "value": reading.latest.value,
+            "change": reading.change,
+            "worry": None if reading.worry is None else word_for(reading.worry),
+            "data": overview.state_of(reading),
+            "sentence": reading.sentence,
+            "behind": [part._asdict() for part in reading.behind],
+            "specialist": reading.headline.specialist,
         }
-        for each in overview.readings
+        for reading in overview.readings
     ]
     return {
         "key_messages": [str(message) for message in overview.key_messages()],
         "readings": readings,
-        "freshness": [each._asdict() for each in overview.freshness],
+        "freshness": [data._asdict() for data in overview.freshness],
     }
 
 
@@ -153,10 +153,10 @@ def _print_alerts(alerts: Sequence[Alert]) -> None:
     groups = alert_groups([alert.episode for alert in alerts])
     print("ALERTS")
     for group in groups:
-        print(printable(" ".join([group.first.title, *(f"({each})" for each in group.marks)])))
-        for each in group.shown:
-            line = f"{each.dataset}: {alert_line(each)}".removeprefix(": ")
-            _print_wrapped(f"{line} [{handling[each.id]}]", f"{each.id:>5}  ")
+        print(printable(" ".join([group.first.title, *(f"({mark})" for mark in group.marks)])))
+        for episode in group.shown:
+            line = f"{episode.dataset}: {alert_line(episode)}".removeprefix(": ")
+            _print_wrapped(f"{line} [{handling[episode.id]}]", f"{episode.id:>5}  ")
     if rest := len(alerts) - sum(len(group.shown) for group in groups):
         print(f"`monitor alerts list` has {rest} more, on overdue data or of the rules above.")
     print("" if alerts else "None.\n")

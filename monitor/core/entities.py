@@ -34,25 +34,29 @@ class Entities:
         self._listed = set(frame["id"])
         # Many banks are a "First National Bank", and such a name identifies none of them.
         self._ids = {key: min(ids) for key, ids in meanings.items() if len(ids) == 1}
-        parents = {each: self._id_of(parent) for each, parent in _by_id(frame, "parent").items()}
-        self._parents = {each: parent for each, parent in parents.items() if each != parent}
-        self._groups = {each: self._ancestors(each)[-1] for each in self._parents}
+        parents = {
+            entity: self._id_of(parent) for entity, parent in _by_id(frame, "parent").items()
+        }
+        self._parents = {entity: parent for entity, parent in parents.items() if entity != parent}
+        self._groups = {entity: self._ancestors(entity)[-1] for entity in self._parents}
 
     def __bool__(self) -> bool:
         return bool(self._listed)
 
     def canonical(self, spellings: Iterable[str]) -> NDArray[np.object_]:
         """For each id, name or alias, the id of its entity."""
-        return _mapped(spellings, self._id_of)
+        return _look_up_all(spellings, self._id_of)
 
     def group(self, spellings: Iterable[str]) -> NDArray[np.object_]:
         """For each id, name or alias, the id of its entity's topmost parent, or else its own."""
-        return _mapped(spellings, lambda each: self._groups.get(own := self._id_of(each), own))
+        return _look_up_all(
+            spellings, lambda spelling: self._groups.get(entity := self._id_of(spelling), entity)
+        )
 
     def outermost(self, ids: Sequence[str]) -> NDArray[np.bool_]:
         """For each id, whether none of its ancestors is among them. Only those may be added up."""
         among = set(ids)
-        return np.array([among.isdisjoint(self._ancestors(each)) for each in ids], bool)
+        return np.array([among.isdisjoint(self._ancestors(entity)) for entity in ids], bool)
 
     def name(self, entity: str, default: str | None = None) -> str:
         """The listed name of an id; otherwise `default`, or the id itself."""
@@ -72,7 +76,7 @@ class Entities:
         return self._ids.get(name_key(spelling), spelling)
 
     def _ancestors(self, entity: str) -> list[str]:
-        """From its parent to the top."""
+        """An entity's ancestors, from its parent to the top."""
         line = {entity: None}
         while entity in self._parents:
             if (entity := self._parents[entity]) in line:
@@ -85,6 +89,6 @@ def _by_id(frame: pd.DataFrame, column: str) -> dict[str, str]:
     return {entity: text for entity, text in frame[["id", column]].to_numpy().tolist() if text}
 
 
-def _mapped(spellings: Iterable[str], look_up: Callable[[str], str]) -> NDArray[np.object_]:
+def _look_up_all(spellings: Iterable[str], look_up: Callable[[str], str]) -> NDArray[np.object_]:
     codes, distinct = pd.Series(spellings, dtype="object").factorize()
-    return np.array([look_up(each) for each in distinct], dtype=object).take(codes)
+    return np.array([look_up(spelling) for spelling in distinct], dtype=object).take(codes)

@@ -27,7 +27,7 @@ class ExportTable(NamedTuple):
 
 
 def as_csv(sheet: ExportTable) -> bytes:
-    """Text that a spreadsheet would run as a formula gains a leading apostrophe."""
+    """Rows as CSV. Text that a spreadsheet would run as a formula gains a leading apostrophe."""
     text = StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, [sheet.columns, *sheet.rows]))
     return text.getvalue().encode()
@@ -104,5 +104,5 @@ def _fill(worksheet: Any, sheet: ExportTable, bold: Any) -> None:
 
 
 def _blank_if_not_finite(worksheet: Any, row: int, column: int, number: float, *_: Any) -> Any:
-    """None leaves the number to the library, which refuses NaN."""
+    """Write a blank for NaN, which the library refuses. None leaves any other number to it."""
     return None if isfinite(number) else worksheet.write_blank(row, column, None)

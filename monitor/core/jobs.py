@@ -17,12 +17,13 @@ _display: ContextVar[Callable[[int, int], None] | None] = ContextVar("display", 
 
 
 def collect_garbage_seldom() -> None:
-    """By default Python searches for cycles so often that it takes a tenth of a job's time."""
+    """Search for cycles less often than by default, which takes a tenth of a job's time."""
     gc.set_threshold(100_000, 10, 10)
 
 
 @contextmanager
 def step(description: str) -> Iterator[None]:
+    """Show what a job is doing: as a live line at a terminal, and otherwise in the log."""
     if _display.get() or not log.isEnabledFor(logging.INFO):
         yield
     elif sys.stderr.isatty():
@@ -63,7 +64,7 @@ def _live_line(description: str) -> Iterator[None]:
 
 @dataclass
 class JobReport:
-    """Each line is logged as it is added, so that a long job speaks as it goes."""
+    """What a job did and what failed. Each line is logged as it is added."""
 
     done: list[str] = field(default_factory=list)
     problems: list[Note] = field(default_factory=list)

@@ -12,7 +12,7 @@ def money(thousands: float, currency: str = "") -> str:
     """
     if not thousands:
         return f"{currency} 0".lstrip()
-    size, word = next((each for each in _SCALES if abs(thousands) >= each[0]), (1, "thousand"))
+    size, word = next((scale for scale in _SCALES if abs(thousands) >= scale[0]), (1, "thousand"))
     scaled = thousands / size
     decimals = 1 if size > 1 and abs(scaled) < 10 else 0
     return f"{currency} {scaled:z,.{decimals}f} {word}".replace("-", "−").lstrip()

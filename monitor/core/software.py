@@ -31,8 +31,8 @@ def versions() -> dict[str, str]:
     """The monitor's version and commit, and those of Python and the numerical libraries."""
     from importlib.metadata import version
 
-    own = {"monitor": version(PACKAGE), "commit": commit(), "python": platform.python_version()}
-    return own | {name: version(name) for name in NUMERICAL_LIBRARIES}
+    ours = {"monitor": version(PACKAGE), "commit": commit(), "python": platform.python_version()}
+    return ours | {name: version(name) for name in NUMERICAL_LIBRARIES}
 
 
 def source_digest(paths: Iterable[Path]) -> str:
@@ -50,7 +50,7 @@ def without_prose(source: str) -> str:
 
 
 def commit() -> str:
-    """The build leaves it in the package, and a checkout is asked. Empty if it is unknown."""
+    """The running commit, as the build left it or a checkout says. Empty if it is unknown."""
     if (written := _FOLDER / "COMMIT").exists():
         return written.read_text(encoding="ascii")
     ask = ["git", f"--git-dir={_FOLDER.parent / '.git'}", "rev-parse", "HEAD"]

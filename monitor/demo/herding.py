@@ -86,7 +86,7 @@ def _amounts(name: str, model: str, timeline: Timeline, random: np.random.Genera
         billions * 1e6 * random.lognormal(0.1 * (name in LEADERS), 0.3) * np.exp(growth.cumsum())
     )
     total *= max(1, 55e6 * (name in LEADERS) / total.min())
-    parts = [_normalised(shares) * total[:, None] for shares in (assets, funding)]
+    parts = [_scale_to_one(shares) * total[:, None] for shares in (assets, funding)]
     return np.column_stack([total, *parts, _income_to_date(total, timeline, random)])
 
 
@@ -104,10 +104,10 @@ def _shares(usual: Floats, alike: Floats, random: np.random.Generator) -> Floats
     for quarter in range(1, QUARTERS):
         shocks[quarter] += 0.9 * shocks[quarter - 1]
     style = random.normal(0, 0.2, len(usual))
-    return _normalised(usual * np.exp(alike[:, None] * (style + shocks)))
+    return _scale_to_one(usual * np.exp(alike[:, None] * (style + shocks)))
 
 
-def _normalised(shares: Floats) -> Floats:
+def _scale_to_one(shares: Floats) -> Floats:
     shares = np.maximum(shares, 0)
     normalised: Floats = shares / shares.sum(axis=1, keepdims=True)
     return normalised

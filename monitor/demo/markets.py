@@ -57,9 +57,9 @@ def _returns(
     exposure = np.isin(sectors, CREDIT) - 0.7 * np.isin(sectors, SHUNNED)
     cycle = 0.008 * rng.standard_normal((len(days), 1)) + 0.0003
     credit = exposure * (0.3 * boom + _mania(quarter, timeline)) * cycle
-    own = rng.uniform(0.005, 0.009, len(sectors)) * (1 + 0.5 * bust) * rng.standard_t(6, shape)
+    news = rng.uniform(0.005, 0.009, len(sectors)) * (1 + 0.5 * bust) * rng.standard_t(6, shape)
     common = rng.uniform(0.8, 1.2, len(sectors)) * market + 0.006 * by_sector + credit
-    return np.asarray(0.0003 + common + own)
+    return np.asarray(0.0003 + common + news)
 
 
 def _mania(quarter: NDArray[np.int_], timeline: Timeline) -> NDArray[np.bool_]:

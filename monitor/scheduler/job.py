@@ -17,7 +17,7 @@ from monitor.core import periods
 from monitor.core.models import Frozen
 from monitor.core.software import shipped
 from monitor.errors import SettingsError
-from monitor.settings import Settings, explained
+from monitor.settings import Settings, explain_faults
 from monitor.settings.service import DownloadSettings, Publisher
 from monitor.store import jobs, loads
 from monitor.store.jobs import Attempt
@@ -47,8 +47,8 @@ class Timetable(BaseTrigger):  # type: ignore[misc]
         try:
             # From within the repeated hour, the first time offered may already have passed.
             for local in CronSim(self._line, moment.astimezone(self._zone)):
-                if (found := local.astimezone(UTC)) > moment:
-                    return found
+                if (slot := local.astimezone(UTC)) > moment:
+                    return slot
         except CronSimError as error:
             raise ValueError(f"is no crontab line ({error})") from None
         raise ValueError("names a day that never comes")
@@ -95,7 +95,7 @@ class Job(Frozen):
 def jobs_of(settings: Settings, *, download: bool = True) -> list[Job]:
     """Those that are to run: first the user's own data, and mail once all data is in."""
     jobs = []
-    for job in _defined(settings):
+    for job in _all_jobs(settings):
         kept = tuple(
             source
             for source in job.fetch
@@ -109,7 +109,8 @@ def jobs_of(settings: Settings, *, download: bool = True) -> list[Job]:
     )
 
 
-def _defined(settings: Settings) -> list[Job]:
+def _all_jobs(settings: Settings) -> list[Job]:
+    """The built-in jobs under the user's changes, and the user's own."""
     files = shipped("jobs").glob("*.toml")
     written = {path.stem: tomllib.loads(path.read_text(encoding="utf-8")) for path in files}
     jobs = []
@@ -119,7 +120,7 @@ def _defined(settings: Settings) -> list[Job]:
             jobs.append(Job.model_validate(chosen))
         except ValidationError as error:
             hint = "" if name in written else f" (built-in jobs: {', '.join(sorted(written))})"
-            raise SettingsError(f"[jobs.{name}]: {explained(error)}{hint}") from None
+            raise SettingsError(f"[jobs.{name}]: {explain_faults(error)}{hint}") from None
     return jobs
 
 
@@ -135,7 +136,10 @@ class Due:
 def next_due(
     connection: sa.Connection, settings: Settings, job: Job, now: datetime, since: datetime = NEVER
 ) -> Due:
-    """A failure from before `since`, when the settings were read, may have been put right."""
+    """When a job is next due, and why.
+
+    A failure from before `since`, when the settings were read, may have been put right.
+    """
     if not (attempts := jobs.latest_attempts(connection, job.name, MOST_DOUBLINGS)):
         return Due(at=now, reason="has never run", last=None, is_first=True)
     last = attempts[0]
@@ -170,7 +174,10 @@ def _back_off(job: Job, attempts: list[Attempt]) -> timedelta:
 def _missing_period(
     connection: sa.Connection, settings: Settings, job: Job, next_slot: datetime
 ) -> str | None:
-    """The last date lay one period before the next, and awaits the period before its own."""
+    """The period that a job awaits, if it has not arrived.
+
+    The last date lay one period before the next, and awaits the period before its own.
+    """
     if not job.awaits:
         return None
     period = periods.shift(periods.containing(next_slot.date(), MONTHS_IN[job.awaits]), -2)
@@ -180,7 +187,7 @@ def _missing_period(
 
 
 def _last_edit(inbox: Path) -> datetime:
-    """A folder's own time shows a file's removal."""
+    """When anything in the inbox last changed. A folder's own time shows a file's removal."""
     return max(map(_changed_at, (inbox, *inbox.rglob("*"))))
 
 

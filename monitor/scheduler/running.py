@@ -50,26 +50,32 @@ class JobRunner:
         with self.database.reading() as connection:
             last = jobs.latest_attempts(connection, name, 1)
         if problems != (last[0].problems if last else []):
-            self._recorded(name, lambda report: report.problems.extend(problems))
+            self._attempt(name, lambda report: report.problems.extend(problems))
 
     def close_stray_failures(self, scheduled: Collection[str]) -> None:
-        """Nothing would retry a job that is switched off, or a refresh made by hand.
+        """Close the failures of jobs that are switched off, and of a refresh made by hand.
 
-        Left alone, its failure would stay open for ever. If the cause remains, a job here meets it.
+        Nothing would retry them, so they would stay open. If a cause remains, a job here meets it.
         """
         if self._stray_failures(scheduled):
             # A refresh that has just failed holds the lock until it has raised its alert.
             with self.database.lock(REFRESH_LOCK):
                 for name in self._stray_failures(scheduled):
-                    self._recorded(name, lambda report: report.done.append(NOT_SCHEDULED))
+                    self._attempt(name, lambda report: report.done.append(NOT_SCHEDULED))
 
     def _stray_failures(self, scheduled: Collection[str]) -> list[str]:
         with self.database.reading() as connection:
-            failed = [each for each in jobs.last_finished(connection) if each.problems]
+            failed = [attempt for attempt in jobs.last_finished(connection) if attempt.problems]
         # A job that fails after `since` is another scheduler's.
-        strays = [each for each in failed if each.job == BY_HAND or each.started_at < self.since]
+        strays = [
+            attempt
+            for attempt in failed
+            if attempt.job == BY_HAND or attempt.started_at < self.since
+        ]
         # Every refresh evaluates the rules again, and closes that failure itself.
-        return [each.job for each in strays if each.job not in (*scheduled, EVALUATION_JOB)]
+        return [
+            attempt.job for attempt in strays if attempt.job not in (*scheduled, EVALUATION_JOB)
+        ]
 
     def _due_now(self, job: Job) -> Due | None:
         now = self.clock()
@@ -78,21 +84,24 @@ class JobRunner:
         return due if due.at <= now else None
 
     def _keeps_dying(self, job: Job) -> bool:
-        """Such a job becomes a failure, so that it backs off, alerts, and lets others run."""
+        """Whether a job was cut short twice in a row.
+
+        Such a job becomes a failure, so that it backs off, alerts, and lets others run.
+        """
         with self.database.reading() as connection:
             attempts = jobs.latest_attempts(connection, job.name, 2)
-        if dying := sum(each.finished_at is None for each in attempts) == 2:
+        if dying := sum(attempt.finished_at is None for attempt in attempts) == 2:
             problem = f"{job.name}: {CUT_SHORT}"
-            self._recorded(job.name, lambda report: report.fail(problem, job.name))
+            self._attempt(job.name, lambda report: report.fail(problem, job.name))
         return dying
 
     def _run(self, job: Job, due: Due) -> None:
         if job.send == "mail":
-            self._recorded(job.name, self._retry_mail)
+            self._attempt(job.name, self._retry_mail)
         elif job.send == "briefing" and due.is_first:
-            self._recorded(job.name, lambda report: None)  # the record that later dates count from
+            self._attempt(job.name, lambda report: None)  # the record that later dates count from
         elif job.send == "briefing":
-            self._recorded(job.name, partial(self._issue_edition, job))
+            self._attempt(job.name, partial(self._issue_edition, job))
         else:
             refresher = Refresher(self.database, self.settings, self.clock, backing_off=True)
             sources = [
@@ -103,7 +112,8 @@ class JobRunner:
             ]
             refresher.refresh(sources, job=job.name)
 
-    def _recorded(self, name: str, act: Callable[[JobReport], None]) -> None:
+    def _attempt(self, name: str, act: Callable[[JobReport], None]) -> None:
+        """Do something as an attempt of a job, and record how it went."""
         report = JobReport()
         with self.database.writing() as connection:
             attempt = jobs.start_attempt(connection, name, self.clock())
@@ -131,7 +141,10 @@ class JobRunner:
             self._retry_mail(report)
 
     def _quarter_of_last_date(self, job: Job, now: datetime) -> str:
-        """A briefing made up for after its quarter's end must not take the next one's place."""
+        """The quarter in which a job's last date fell.
+
+        A briefing made up for after its quarter's end must not take the next one's place.
+        """
         zone = ZoneInfo(self.settings.time_zone)
         quarter = periods.containing(now.astimezone(zone).date(), 3)
         eve = datetime.combine(periods.last_day(periods.shift(quarter, -1)), time.max, zone)

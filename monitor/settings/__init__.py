@@ -78,7 +78,7 @@ class Settings(BaseSettings, AlertSettings, PageSettings, ServiceSettings):
             section = dict(getattr(self, title, {}))
             particular = section.pop("datasets", {}).get(dataset, {})
             if title == FILINGS:
-                _validated(FilingsSettings, title, overlaid(section, particular))
+                _validate_section(FilingsSettings, title, overlaid(section, particular))
             chosen = overlaid(overlaid(chosen, section), particular)
         return analysis_settings(name, chosen)
 
@@ -110,7 +110,7 @@ def load_settings(home: Path | None = None) -> Settings:
         written["home"] = home
         settings = _with_analysis_sections()(**written)
     except ValidationError as error:
-        raise SettingsError(f"{path} or a MONITOR_ variable: {explained(error)}") from None
+        raise SettingsError(f"{path} or a MONITOR_ variable: {explain_faults(error)}") from None
     except ValueError as error:
         raise SettingsError(f"{path} or a MONITOR_ variable: {error}") from None
     return settings.model_copy(update={"home": home})
@@ -126,15 +126,15 @@ def sections_of(name: str) -> tuple[str, ...]:
 
 
 def analysis_settings(name: str, chosen: Mapping[str, Any]) -> AnalysisSettings:
-    settings: AnalysisSettings = _validated(registry.analysis(name).settings, name, chosen)
+    settings: AnalysisSettings = _validate_section(registry.analysis(name).settings, name, chosen)
     return settings
 
 
-def _validated(model: type[M], section: str, chosen: Mapping[str, Any]) -> M:
+def _validate_section(model: type[M], section: str, chosen: Mapping[str, Any]) -> M:
     try:
         return model.model_validate(chosen)
     except ValidationError as error:
-        raise SettingsError(f"The settings under [{section}]: {explained(error)}") from None
+        raise SettingsError(f"The settings under [{section}]: {explain_faults(error)}") from None
 
 
 def recorded_settings(name: str, recorded: Mapping[str, Any]) -> AnalysisSettings:
@@ -152,17 +152,17 @@ def _recorded_settings(name: str, written: str) -> AnalysisSettings:
         try:
             settings: AnalysisSettings = registry.analysis(name).settings.model_validate(kept)
         except ValidationError as error:
-            if not _dropped(kept, error.errors()[0]["loc"]):
+            if not _drop_setting(kept, error.errors()[0]["loc"]):
                 return analysis_settings(name, {})
         else:
             return settings
 
 
-def _dropped(table: Any, place: Sequence[int | str]) -> bool:
+def _drop_setting(table: Any, place: Sequence[int | str]) -> bool:
     """Remove the innermost setting on the way to a place, if there is one."""
     if not place or not isinstance(table, dict) or place[0] not in table:
         return False
-    if not _dropped(table[place[0]], place[1:]):
+    if not _drop_setting(table[place[0]], place[1:]):
         del table[place[0]]
     return True
 
@@ -175,7 +175,7 @@ def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     return merged
 
 
-def explained(error: ValidationError) -> str:
+def explain_faults(error: ValidationError) -> str:
     """Each fault by its setting's name, without the value, which may be a secret."""
     faults = []
     for fault in error.errors():

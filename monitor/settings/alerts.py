@@ -28,8 +28,10 @@ class Event(Frozen):
 
 def events_of(events: Iterable[Event], dataset: str) -> list[Event]:
     """The events that concern a dataset, oldest first. Pass `settings.events`."""
-    own = (each for each in events if any(fnmatchcase(dataset, glob) for glob in each.datasets))
-    return sorted(own, key=lambda event: event.start)
+    concerned = (
+        event for event in events if any(fnmatchcase(dataset, glob) for glob in event.datasets)
+    )
+    return sorted(concerned, key=lambda event: event.start)
 
 
 def built_in_events() -> tuple[Event, ...]:
@@ -66,9 +68,9 @@ _BETWEEN_COMMAS = re.compile(r'(?:"[^"]*"|[^,;])+')
 
 def bare_address(mailbox: str) -> str:
     """`ann@example.org`, from that or from `Ann <ann@example.org>`."""
-    if not (found := _MAILBOX.fullmatch(mailbox.strip())):
+    if not (match := _MAILBOX.fullmatch(mailbox.strip())):
         raise ValueError(f"{mailbox.strip()!r} is not a mail address")
-    return found[1] or found[2]
+    return match[1] or match[2]
 
 
 def _checked_mailbox(mailbox: str) -> str:

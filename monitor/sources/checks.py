@@ -74,7 +74,7 @@ class Inspection:
             for name in self.frame.select_dtypes("category"):
                 self.frame[name] = self.frame[name].cat.remove_unused_categories()
 
-    def amended(self, names: list[str], change: str, fault: str) -> UndeclaredError:
+    def propose_amendment(self, names: list[str], change: str, fault: str) -> UndeclaredError:
         """Propose a change to some accounts, such as `-({})`."""
         accounts: dict[str, object] = {}
         for name in names:
@@ -85,7 +85,9 @@ class Inspection:
         return UndeclaredError(f"{' and '.join(names)}: {fault}", {"accounts": accounts})
 
 
-def checked(result: ReadResult, kind: Kind, options: ReadOptions, confidential: bool) -> ReadResult:
+def run_checks(
+    result: ReadResult, kind: Kind, options: ReadOptions, confidential: bool
+) -> ReadResult:
     """The result less its totals, and with the checks' notes. A refusal is an `InputError`."""
     data = Inspection(result, result.frame, kind, options, confidential)
     for check, *kinds in CHECKS:
@@ -220,7 +222,9 @@ def check_shares(data: Inspection) -> None:
             raise InputError(f"{name} looks like a share of assets: give amounts")
     ratios = frame.filter(list(filter(is_ratio, ITEMS))).dropna(axis="columns", how="all")
     if names := list(ratios.columns[ratios.median() > 1]):
-        raise data.amended(names, "({}) / 100", "above 1 at most banks, and ratios are fractions")
+        raise data.propose_amendment(
+            names, "({}) / 100", "above 1 at most banks, and ratios are fractions"
+        )
 
 
 def check_costs(data: Inspection) -> None:
@@ -232,7 +236,9 @@ def check_costs(data: Inspection) -> None:
     names = list(costs.columns[negative.any() & (negative | (signs.count() == 0)).all()])
     # In a good year every bank may release provisions, so alone they prove nothing.
     if {*names} - {"provisions"} and len(costs) >= FEWEST_BANKS:
-        raise data.amended(names, "-({})", "negative at every bank, and costs must be positive")
+        raise data.propose_amendment(
+            names, "-({})", "negative at every bank, and costs must be positive"
+        )
     for name in costs.columns[negative.any()]:
         data.notes.append(
             f"{name} is negative at every bank in {negative[name].idxmax()}, and counts as income; "

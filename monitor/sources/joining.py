@@ -46,7 +46,7 @@ class Place(NamedTuple):
         return ", ".join(filter(None, (self.member, self.sheet and f"sheet {self.sheet!r}")))
 
 
-def joined(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> ReadResult:
+def join_parts(parts: dict[Place, ReadResult], kind: Kind, skipped: list[str]) -> ReadResult:
     """One result from the parts of a file. `skipped` has a note for each that was not read."""
     if not parts:
         raise InputError("the archive holds no data")
@@ -112,7 +112,7 @@ def _one_frame(frames: dict[str, pd.DataFrame], kind: Kind) -> pd.DataFrame:
 
 
 def _without_copies(parts: dict[Place, ReadResult], notes: list[str]) -> dict[Place, ReadResult]:
-    """Loans add up, so no two parts may hold the same ones. An exact copy is passed over."""
+    """Pass over an exact copy of a part, and refuse a near one, since loans add up."""
     kept: dict[Place, ReadResult] = {}
     for place, part in parts.items():
         same = (
@@ -154,11 +154,13 @@ def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     whole = pd.concat(plain, ignore_index=True)
     whole = whole.fillna(dict.fromkeys(whole.select_dtypes("str"), ""))
     for name in coded:
-        whole[name] = pd.api.types.union_categoricals([_coded(frame, name) for frame in frames])
+        whole[name] = pd.api.types.union_categoricals(
+            [_as_categorical(frame, name) for frame in frames]
+        )
     return whole[names]
 
 
-def _coded(frame: pd.DataFrame, name: str) -> "pd.Categorical[Any]":
+def _as_categorical(frame: pd.DataFrame, name: str) -> "pd.Categorical[Any]":
     coded = pd.Categorical(frame[name]) if name in frame else constant("", len(frame))
     return pd.Categorical.from_codes(coded.codes, coded.categories.astype("str"), validate=False)
 
@@ -220,7 +222,7 @@ def aligned_book(result: ReadResult, frequency: BookFrequency | None) -> ReadRes
         )
     label = containing(day, frequency.months)
     frame = result.frame.assign(period=result.frame["period"].cat.rename_categories([label]))
-    notes = _settled(result.notes)
+    notes = _without_guess(result.notes)
     understood = (*result.understood, f"period: {label}, in step with the rest of the book")
     return replace(result, frame=frame, notes=notes, understood=understood)
 
@@ -237,11 +239,11 @@ def aligned_series(result: ReadResult, loaded: pd.DataFrame) -> ReadResult:
             months = longest_period(int(np.gcd.reduce(month_numbers(known))))
             if (month := int(month_numbers(days)[0]) + 1) % months == 0:
                 frame.loc[rows.index, "period"] = np.datetime64(month - months, "M")
-                notes = _settled(notes, str(name))
+                notes = _without_guess(notes, str(name))
     return replace(result, frame=frame, notes=notes)
 
 
-def _settled(notes: Sequence[str], series: str | None = None) -> tuple[str, ...]:
+def _without_guess(notes: Sequence[str], series: str | None = None) -> tuple[str, ...]:
     """The notes, less the guess at a lone date: that of one series, or else that of a book."""
     guesses = [n for n in on_topic(notes, Topic.LONE_DATE) if n.figures.get("series") == series]
     return tuple(note for note in notes if note not in guesses)

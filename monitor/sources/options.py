@@ -25,15 +25,18 @@ THOUSANDS_IN = {"units": 1e-3, "thousands": 1.0, "millions": 1e3, "billions": 1e
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("presets/*.toml"))}
 
 
-def _listed(given: object) -> object:
-    """One value may stand without brackets, and a number without quotation marks."""
+def _as_texts(given: object) -> object:
+    """A list of texts.
+
+    One value may stand without brackets, and a number without quotation marks.
+    """
     values = given if isinstance(given, list | tuple) else [given]
     return [str(value) if type(value) is int else value for value in values]
 
 
-def _merged(old: Any, new: Any) -> Any:
+def _add_to(old: Any, new: Any) -> Any:
     if isinstance(old, dict) and isinstance(new, dict):
-        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+        return old | {key: _add_to(old.get(key), value) for key, value in new.items()}
     if isinstance(old, tuple) and isinstance(new, list):
         return tuple(dict.fromkeys((*old, *new)))
     return new
@@ -54,7 +57,7 @@ def _month_number(given: object) -> object:
     )
 
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 FormulaText = Annotated[str, AfterValidator(_account)]
 Account = Annotated[
     Annotated[FormulaText, Tag("formula")]
@@ -168,7 +171,7 @@ class ReadOptions(Frozen):
 
     def merged(self, settings: Mapping[str, object]) -> Self:
         """These options with further ones. Tables and lists are added to, and not replaced."""
-        return self.model_validate(_merged(self.model_dump(exclude_unset=True), settings))
+        return self.model_validate(_add_to(self.model_dump(exclude_unset=True), settings))
 
     def for_kind(self, kind: Kind) -> Self:
         """A dataset's options as they apply to one of its files, which may be a list beside it."""

@@ -72,7 +72,7 @@ def folder_entry_of(path: Path) -> str:
 
 def proposal(error: UndeclaredError, entry: str, options: ReadOptions, confidential: bool) -> str:
     """The error's words, then the file's settings with the first choice, and the others after."""
-    first, *others = (_masked(choice) if confidential else choice for choice in error.choices)
+    first, *others = (_mask_cells(choice) if confidential else choice for choice in error.choices)
     lines = [
         str(error),
         "Check these settings and put them in monitor.toml, in place of any entry of that name:",
@@ -93,7 +93,7 @@ def settings_block(entry: str, options: ReadOptions) -> str:
     return "\n".join([f"[files.{_toml(entry)}]", *lines])
 
 
-def _masked(choice: Choice) -> Choice:
+def _mask_cells(choice: Choice) -> Choice:
     return {
         name: {column: ["VALUE"] for column in value} if name in QUOTING else value
         for name, value in choice.items()

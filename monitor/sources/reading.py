@@ -15,13 +15,13 @@ import pyarrow as pa
 from monitor.errors import InputError
 from monitor.kinds import COMPANIONS, Kind
 from monitor.sources.cells.dates import date_in_name
-from monitor.sources.cells.header import Account, Header
+from monitor.sources.cells.header import Header, ReadingLog
 from monitor.sources.cells.names import tidy
 from monitor.sources.cells.table import some
-from monitor.sources.checks import checked
+from monitor.sources.checks import run_checks
 from monitor.sources.formats.files import Member, members, sheets_of
 from monitor.sources.formats.sheet import MAX_COLUMNS, refuse_past
-from monitor.sources.joining import Place, among_sheets, joined
+from monitor.sources.joining import Place, among_sheets, join_parts
 from monitor.sources.layouts import Layout, Part, ReadResult, lists, loans, parts, prices, series
 from monitor.sources.layouts.accounts import names_read
 from monitor.sources.layouts.balance_sheets import filings_of, main_tables, may_have_more
@@ -103,7 +103,7 @@ def read(
         _refuse_unknown_names(kind, options)
         try:
             result = _read_whole(path, kind, options, confidential, folder or Folder(()))
-            return checked(result, kind, options, confidential)
+            return run_checks(result, kind, options, confidential)
         except UndeclaredError as error:
             raise InputError(proposal(error, entry_of(path), options, confidential)) from None
 
@@ -114,13 +114,13 @@ def _read_whole(
     skipped: list[str] = []
     tables = _read_tables(path, kind, options, confidential, skipped)
     results = {place: table for place, table in tables.items() if isinstance(table, ReadResult)}
-    if own := _parts_among(tables):
-        first, *more = own.values()
+    if parts_here := _parts_among(tables):
+        first, *more = parts_here.values()
         is_whole = more or not may_have_more(first)
         results = _filings(
-            own, {} if is_whole else folder.parts_beside(path, first, options), skipped
+            parts_here, {} if is_whole else folder.parts_beside(path, first, options), skipped
         )
-    return joined(results, kind, skipped)
+    return join_parts(results, kind, skipped)
 
 
 def _parts_among(tables: dict[Place, ReadResult | Part]) -> dict[Place, Part]:
@@ -141,29 +141,29 @@ def _read_tables(
 
 
 def _filings(
-    own: dict[Place, Part], beside: dict[Place, Part], notes: list[str]
+    parts_here: dict[Place, Part], beside: dict[Place, Part], notes: list[str]
 ) -> dict[Place, ReadResult]:
     """The filings to which a file's tables belong, each joined from all the tables that have it."""
-    tables, results = own | beside, {}
+    tables, results = parts_here | beside, {}
     main = main_tables(tables.values())
     others = {str(place): table for place, table in tables.items() if table not in main}
-    extra = {place: table for place, table in own.items() if table not in main}
+    extra = {place: table for place, table in parts_here.items() if table not in main}
     notes += [
         f"{place}: {note}".lstrip(": ")
         for place, part in extra.items()
-        for note in part.header.account.notes
+        for note in part.header.log.notes
     ]
     for place, part in ((place, table) for place, table in tables.items() if table in main):
         if place in beside:
             periods = [period for table in extra.values() for period in table.periods.categories]
             if not (is_own := part.periods.isin(periods)).any():
                 continue
-            header = replace(part.header, account=deepcopy(part.header.account))
+            header = replace(part.header, log=deepcopy(part.header.log))
             part = replace(part, table=replace(part.table, header=header)).where(is_own)
         with naming(str(place)):
-            results[place] = ReadResult.of(filings_of(part, others), part.header.account)
+            results[place] = ReadResult.of(filings_of(part, others), part.header.log)
     if not results:
-        headers = [table.header for table in own.values()]
+        headers = [table.header for table in parts_here.values()]
         if "total_assets" in (options := headers[0].options).accounts:
             names = some(names_read(options, "total_assets"))
             raise InputError(
@@ -215,8 +215,8 @@ def _read_member(
         place = Place(member.place, sheets[0].name)
         try:
             with naming(str(Place("", place.sheet)), confidential=confidential):
-                if found := _recognised(ways, kind):
-                    fitting[place], tables[place] = found, _read_sheet(*found)
+                if recognised := _recognise_layout(ways, kind):
+                    fitting[place], tables[place] = recognised, _read_sheet(*recognised)
                 elif any(ways):
                     unfit += chain(*ways)
                     skipped.append(f"left out {place}, which has no header for {kind}")
@@ -229,26 +229,26 @@ def _read_member(
     unnamed = [
         p
         for p, (_, header) in fitting.items()
-        if header.account.named_after_file and not PLAIN_SHEET.fullmatch(p.sheet)
+        if header.log.named_after_file and not PLAIN_SHEET.fullmatch(p.sheet)
     ]
     for place in unnamed if kind is Kind.PRICES and len(unnamed) > 1 else ():  # a sheet a stock
         layout, header = fitting[place]
-        named = replace(header, file_stem=tidy(place.sheet), account=Account())
+        named = replace(header, file_stem=tidy(place.sheet), log=ReadingLog())
         tables[place] = _read_sheet(layout, named)
     return tables
 
 
 def _read_sheet(layout: Layout, header: Header) -> ReadResult | Part:
     frame = layout.read(header)
-    account = header.account
+    log = header.log
     is_empty = (
         not header.rows_below and not len(frame.table) if isinstance(frame, Part) else frame.empty
     )
-    if is_empty and not account.notes:
+    if is_empty and not log.notes:
         raise header.fault("there are no values under this header")
     name = f"{layout.name}, preset {preset}" if (preset := header.options.preset) else layout.name
-    account.understood[:0] = f"layout: {name}", f"format: {header.sheet.description}"
-    return frame if isinstance(frame, Part) else ReadResult.of(frame, account)
+    log.understood[:0] = f"layout: {name}", f"format: {header.sheet.description}"
+    return frame if isinstance(frame, Part) else ReadResult.of(frame, log)
 
 
 def _possible_headers(first: Header, kind: Kind) -> list[Header]:
@@ -260,7 +260,7 @@ def _possible_headers(first: Header, kind: Kind) -> list[Header]:
     return [with_preset(replace(first, row=row), kind) for row in rows]
 
 
-def _recognised(ways: list[list[Header]], kind: Kind) -> tuple[Layout, Header] | None:
+def _recognise_layout(ways: list[list[Header]], kind: Kind) -> tuple[Layout, Header] | None:
     """Of the layouts that fit, the one that needs most columns, with its header.
 
     Args:
@@ -290,7 +290,7 @@ def _recognised(ways: list[list[Header]], kind: Kind) -> tuple[Layout, Header] |
 
 
 def _refuse_unknown_names(kind: Kind, options: ReadOptions) -> None:
-    """An option that leads nowhere is an error."""
+    """Refuse an option that names a layout, preset, column or account that does not exist."""
     if options.layout not in (None, *(names := [layout.name for layout in LAYOUTS[kind]])):
         raise InputError(f"{kind} have no layout {options.layout!r}; there are {some(names)}")
     if options.preset not in (None, *(names := list(presets_of(kind)))):

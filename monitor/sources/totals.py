@@ -56,7 +56,7 @@ def find_totals(
         labels: The words by which each name is judged, if it has more than itself.
     """
     labels = parts.names if labels is None else labels
-    sure, cleared = (_declared(parts, setting) for setting in (options.totals, options.not_totals))
+    sure, cleared = (_named_in(parts, setting) for setting in (options.totals, options.not_totals))
     named = worded_like(labels, MAY_BE_TOTAL) & ~sure & ~cleared
     rest = np.where((named | sure)[parts.codes], 0, parts.sizes)
     large, doubtful = _large(parts._replace(sizes=rest)) & ~cleared, np.zeros_like(sure)
@@ -85,7 +85,7 @@ def find_totals(
     return sure, doubtful
 
 
-def _declared(parts: Parts, setting: dict[str, tuple[str, ...]]) -> Flags:
+def _named_in(parts: Parts, setting: dict[str, tuple[str, ...]]) -> Flags:
     given = [name for key in setting if plain(key) == plain(parts.title) for name in setting[key]]
     return np.asarray(pc.is_in(parts.names, pa.array(given, parts.names.type)))
 

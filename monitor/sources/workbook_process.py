@@ -21,7 +21,7 @@ def main(memory_cap: str, decimal_mark: str, wanted: str) -> dict[str, object]:
     _cap_memory(int(memory_cap))
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
-        names = _chosen(book, wanted)
+        names = _sheet_names(book, wanted)
         if not names:
             return {"error": f"no sheet {wanted!r}; there are: {', '.join(book.sheet_names)}"}
         return {"sheets": {name: _rows(book, name, decimal_mark) for name in names}}
@@ -38,7 +38,7 @@ def _cap_memory(size: int) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def _chosen(book: CalamineWorkbook, wanted: str) -> list[str]:
+def _sheet_names(book: CalamineWorkbook, wanted: str) -> list[str]:
     if wanted:
         return [name for name in book.sheet_names if name.strip().lower() == wanted.strip().lower()]
     return [

@@ -21,7 +21,7 @@ def quick_charts(request, monkeypatch):
     from monitor.alerts import mail as layout
     from monitor.alerts import senders
 
-    senders._laid_out.cache_clear()
+    senders._letter_of.cache_clear()
     if "real_charts" not in request.fixturenames:
         monkeypatch.setattr(layout, "_chart", lambda item: ONE_PIXEL)
 

@@ -152,7 +152,10 @@ def _shown_as(name: str, unit: str) -> Unit:
 
 
 def _likeness(facts: Facts) -> str:
-    """The change comes first, since the level depends on how many lenders and borrowers report."""
+    """The sentence on how alike loan books are.
+
+    The change comes first, since the level depends on how many lenders and borrowers report.
+    """
     patterns, share = "Five common patterns explain", facts.value
     modes = facts.beside("loans.compared_modes")
     is_small = modes.value < LEADING if modes else share > 1 - 1e-9

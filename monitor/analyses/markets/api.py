@@ -65,7 +65,7 @@ def analyse(
     Returns:
         The indicator values, tables and notes that a refresh would store.
     """
-    inputs = Frames({Kind.SECTORS: _listing(sectors)})
+    inputs = Frames({Kind.SECTORS: _sector_frame(sectors)})
     request = Request(dataset="", inputs=inputs, settings=settings)
     return run.analyse_panel(panel_from_wide(returns, settings), request)
 
@@ -92,7 +92,7 @@ def market_states(
     epochs = cut_epochs(panel_from_wide(returns, settings), settings)
     stack = factors(epochs, approach)
     apart = on_whole_market(stack, epochs.used)
-    sector = sectors_of(epochs.panel.tickers, _listing(sectors))
+    sector = sectors_of(epochs.panel.tickers, _sector_frame(sectors))
     namer = StateNamer.of(approach, epochs, stack, mean_correlations(stack, epochs.used), sector)
     return find_states(approach, apart, namer, settings)
 
@@ -111,7 +111,7 @@ def live_states(
         For each approach but the dyad, the live readings by the epoch's last day.
     """
     epochs = cut_epochs(panel_from_wide(returns, settings), settings)
-    sector = sectors_of(epochs.panel.tickers, _listing(sectors))
+    sector = sectors_of(epochs.panel.tickers, _sector_frame(sectors))
     return track_market(epochs, sector, settings, InProcess())
 
 
@@ -129,6 +129,6 @@ def subset_robustness(returns: pd.DataFrame, settings: MarketSettings = DEFAULTS
     return subset_agreement(panel_from_wide(returns, settings), settings, InProcess())
 
 
-def _listing(sectors: SectorMap) -> pd.DataFrame:
+def _sector_frame(sectors: SectorMap) -> pd.DataFrame:
     pairs = [] if sectors is None else list(sectors.items())
     return pd.DataFrame(pairs, columns=["ticker", "sector"])

@@ -44,7 +44,7 @@ def fit(distances: Floats, cut: Cut, draws: Floats, max_states: int) -> Integers
         max_states: The most states among which the best ξ is sought.
     """
     depth = None if cut.threshold else cut.fixed or max_states
-    return states(chosen(list(islice(levels(distances, draws), depth)), cut, max_states))
+    return states(level_for(list(islice(levels(distances, draws), depth)), cut, max_states))
 
 
 def levels(distances: Floats, draws: Floats) -> Iterator[Level]:
@@ -58,7 +58,7 @@ def levels(distances: Floats, draws: Floats) -> Iterator[Level]:
         yield level
 
 
-def chosen(hierarchy: list[Level], cut: Cut, max_states: int) -> Level:
+def level_for(hierarchy: list[Level], cut: Cut, max_states: int) -> Level:
     """The level at which `cut` stops: by its threshold, its number of states or the best ξ."""
     if cut.threshold:
         return hierarchy[int(np.argmax(thresholds(hierarchy) <= cut.threshold))]
@@ -188,15 +188,15 @@ def _measure(distances: Floats, leaves: Flags, to_own: Floats) -> tuple[float, f
     count = len(distances)
     left, among_left, among_stayed, between = 0.0, 0.0, 0.0, 0.0
     for i in range(count):
-        own, other = 0.0, 0.0
+        within, other = 0.0, 0.0
         for j in range(count):
-            own += distances[i, j] if leaves[j] == leaves[i] else 0.0
+            within += distances[i, j] if leaves[j] == leaves[i] else 0.0
             other += 0.0 if leaves[j] == leaves[i] else distances[i, j]
-        to_own[i] = own
+        to_own[i] = within
         if leaves[i]:
-            left, among_left, between = left + 1, among_left + own, between + other
+            left, among_left, between = left + 1, among_left + within, between + other
         else:
-            among_stayed += own
+            among_stayed += within
     stayed, staying, leaving = count - left, 0.0, 0.0
     scatter_stayed, scatter_left = among_stayed / (2 * stayed**2), among_left / (2 * left**2)
     for i in range(count):

@@ -302,12 +302,14 @@ def by_centre(values: Any, epochs: Epochs, name: str) -> "pd.Series[Any]":
 def calendar_table(panel: ReturnPanel, settings: MarketSettings) -> pd.DataFrame:
     """The days of all complete epochs, and the settings that they were counted under."""
     days = panel.days[: len(panel.days) - len(panel.days) % settings.epoch_days]
-    return pd.DataFrame({"date": days.astype("datetime64[s]"), "counted": _counted(settings)})
+    return pd.DataFrame(
+        {"date": days.astype("datetime64[s]"), "counted": _calendar_settings(settings)}
+    )
 
 
 def published_days(calendar: pd.DataFrame | None, settings: MarketSettings) -> Days:
     """Epochs × days from an earlier run's `calendar_table`; none if its settings differed."""
-    if calendar is None or (calendar["counted"] != _counted(settings)).any():
+    if calendar is None or (calendar["counted"] != _calendar_settings(settings)).any():
         return np.empty((0, settings.epoch_days), "datetime64[D]")
     return np.asarray(calendar["date"], "datetime64[D]").reshape(-1, settings.epoch_days)
 
@@ -346,18 +348,20 @@ def around_published(panel: ReturnPanel, published: Days) -> ReturnPanel:
     return replace(panel, days=panel.days[keep], returns=returns, notes=(*panel.notes, note))
 
 
-def _counted(settings: MarketSettings) -> str:
+def _calendar_settings(settings: MarketSettings) -> str:
     return f"{settings.epoch_days} days from {settings.first_day or 'the first return'}"
 
 
 def _windows(panel: ReturnPanel, starts: Integers, settings: MarketSettings) -> Epochs:
     length = settings.epoch_days
-    used = [_trading(panel.returns[:, s : s + length], settings.min_coverage) for s in starts]
+    used = [
+        _stocks_that_trade(panel.returns[:, s : s + length], settings.min_coverage) for s in starts
+    ]
     epochs = Epochs(panel=panel, length=length, starts=starts, used=np.array(used))
     return epochs.only(epochs.used.sum(axis=1) >= settings.min_stocks)
 
 
-def _trading(window: Floats, min_coverage: float) -> Flags:
+def _stocks_that_trade(window: Floats, min_coverage: float) -> Flags:
     """The stocks with a return on enough days, and a price that moves on at least a third."""
     returns = np.ascontiguousarray(window.T)  # sums down the columns are several times quicker
     known = ~np.isnan(returns)

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from monitor.analyses.contract import Executor, Tables
 from monitor.analyses.markets import clustering
 from monitor.analyses.markets.epochs import blocks
-from monitor.analyses.markets.matrices import completed
+from monitor.analyses.markets.matrices import symmetric
 from monitor.analyses.markets.settings import Approach, Cut, MarketSettings
 from monitor.core.arrays import Floats, Integers
 
@@ -29,18 +29,18 @@ class LiveFit:
 
     def rank_of_last(self, means: Floats) -> int:
         """The place of the last epoch's cluster by mean correlation, 1 for the highest."""
-        typical = self._averaging @ means[self.span]
+        typical = self._mean_weights @ means[self.span]
         return 1 + int((typical > typical[self.labels[-1] - 1]).sum())
 
     def nearest(self, to_epochs: Floats, distances: Floats) -> tuple[int, float]:
         """The position of the nearest centroid, and the root mean square difference from it."""
-        weights = self._averaging
+        weights = self._mean_weights
         scatter = (weights @ distances[self.span, self.span] * weights).sum(axis=1) / 2
         squared = np.maximum(weights @ to_epochs[self.span] - scatter, 0)
         return int(squared.argmin()), float(np.sqrt(squared.min()))
 
     @cached_property
-    def _averaging(self) -> Floats:
+    def _mean_weights(self) -> Floats:
         """Clusters × epochs: the weights that give each cluster's mean."""
         members = memberships(self.labels)
         return np.asarray(members / members.sum(axis=1, keepdims=True))
@@ -61,15 +61,17 @@ def fit_histories(
     search = (settings.restarts, settings.subset_restarts, settings.seed, settings.max_states)
     parts, tasks = blocks(settings.first_live_epoch - WARM_UP - 1, count), []
     for part in parts:
-        seen = slice(_remembered(part.start, memory).start, part.stop)
-        stacked = np.array([each[:, seen, seen] for each in distances.values()])
+        seen = slice(_memory_span(part.start, memory).start, part.stop)
+        stacked = np.array([apart[:, seen, seen] for apart in distances.values()])
         tasks.append((stacked, len(part), memory, cuts, *search))
     fits: dict[Approach, list[LiveFit]] = {approach: [] for approach in distances}
     for part, tables in zip(parts, executor.map(fit_so_far, tasks), strict=True):
-        for own, *found in zip(fits.values(), tables["labels"], tables["confidence"], strict=True):
-            own.extend(
-                LiveFit(span=_remembered(e, memory), labels=labels[labels > 0], confidence=share)
-                for e, labels, share in zip(part, *found, strict=True)
+        for history, *answers in zip(
+            fits.values(), tables["labels"], tables["confidence"], strict=True
+        ):
+            history.extend(
+                LiveFit(span=_memory_span(e, memory), labels=labels[labels > 0], confidence=share)
+                for e, labels, share in zip(part, *answers, strict=True)
             )
     return fits
 
@@ -95,17 +97,17 @@ def fit_so_far(
     labels = np.zeros((len(cuts), newest, count), np.int16)
     confidence = np.full((len(cuts), newest), np.nan)
     for (approach, cut), at in product(enumerate(cuts), range(newest)):
-        span = _remembered(count - newest + at, memory)
+        span = _memory_span(count - newest + at, memory)
         whole, *halves = distances[approach, :, span, span]
-        labels[approach, at, span] = fit = clustering.fit(completed(whole), cut, draws, max_states)
-        usable = [completed(half) for half in halves if np.isfinite(half[-1, :-1]).any()]
+        labels[approach, at, span] = fit = clustering.fit(symmetric(whole), cut, draws, max_states)
+        usable = [symmetric(half) for half in halves if np.isfinite(half[-1, :-1]).any()]
         votes = [agrees_on_last(fit, clustering.fit(d, cut, fewer, max_states)) for d in usable]
         if votes:
             confidence[approach, at] = sum(votes) / len(votes)
     return {"labels": labels, "confidence": confidence}
 
 
-def _remembered(last: int, memory: int) -> slice:
+def _memory_span(last: int, memory: int) -> slice:
     return slice(max(last + 1 - memory, 0), last + 1)
 
 
@@ -140,7 +142,7 @@ class StateNumbering:
         members = np.pad(self._members, [(0, len(clusters)), (0, clusters.shape[1] - epochs)])
         overlaps = _overlaps(clusters, members[:known])
         overlaps[:, self._current] *= INCUMBENCY
-        matched, unused = _matching(overlaps), iter(range(known, len(members)))
+        matched, unused = _best_matches(overlaps), iter(range(known, len(members)))
         self._current = [matched[c] if c in matched else next(unused) for c in range(len(clusters))]
         members[self._current] = clusters
         self._members = members[: max(known, max(self._current) + 1)]
@@ -148,7 +150,7 @@ class StateNumbering:
 
 def agrees_on_last(labels: Integers, other: Integers) -> bool:
     """Whether two fits of the same epochs, once matched, put the last epoch in one state."""
-    matched = _matching(_overlaps(memberships(labels), memberships(other)))
+    matched = _best_matches(_overlaps(memberships(labels), memberships(other)))
     return bool(matched.get(labels[-1] - 1) == other[-1] - 1)
 
 
@@ -163,7 +165,7 @@ def _overlaps(clusters: Floats, known: Floats) -> Floats:
     return np.asarray(shared / (clusters.sum(axis=1)[:, None] + known.sum(axis=1) - shared))
 
 
-def _matching(overlaps: Floats) -> dict[int, int]:
+def _best_matches(overlaps: Floats) -> dict[int, int]:
     rows, columns = linear_sum_assignment(overlaps, maximize=True)
     pairs = zip(rows.tolist(), columns.tolist(), strict=True)
     return {row: column for row, column in pairs if overlaps[row, column] > 0}

@@ -63,7 +63,7 @@ def find_states(
     epochs = namer.epochs
     draws = clustering.starts(settings.restarts, settings.seed)
     hierarchy = list(clustering.levels(distances, draws))
-    level = clustering.chosen(hierarchy, settings.cut(approach), settings.max_states)
+    level = clustering.level_for(hierarchy, settings.cut(approach), settings.max_states)
     labels = clustering.states(level)
     states = by_centre(labels, epochs, "state")
     return MarketStates(
@@ -156,13 +156,13 @@ def _pick(stocks: Integers, size: int, draw: int, seed: int) -> Integers:
 def _states(epochs: Epochs, settings: MarketSettings) -> dict[str, Integers]:
     """Each approach's state in every epoch of the calendar, and 0 in those left out."""
     draws = clustering.starts(settings.restarts, settings.seed)
-    found: dict[str, Integers] = {}
+    states: dict[str, Integers] = {}
     for approach in APPROACHES:
         apart = on_whole_market(factors(epochs, approach), epochs.used)
-        found[approach] = np.zeros(len(epochs.panel.days) // epochs.length, dtype=int)
+        states[approach] = np.zeros(len(epochs.panel.days) // epochs.length, dtype=int)
         fit = clustering.fit(apart, settings.cut(approach), draws, settings.max_states)
-        found[approach][epochs.starts // epochs.length] = fit
-    return found
+        states[approach][epochs.starts // epochs.length] = fit
+    return states
 
 
 def _agreement(whole: Integers, subset: Integers) -> float:

@@ -35,19 +35,25 @@ REDUCED_RANK_FIELDS = {"confirmed_change": "confirmed_change"}
 NAMED = ("state", "mean_correlation", "novelty_excess", "high_correlation", "confirmed_change")
 
 
-def add_hindsight(rows: IndicatorRows, found: MarketStates) -> None:
+def add_hindsight(rows: IndicatorRows, hindsight: MarketStates) -> None:
     """One approach's states with hindsight, dated by the epochs' centres."""
-    centres, approach, turns = found.epochs.centres, found.approach, found.turning_points
+    centres, approach, turns = (
+        hindsight.epochs.centres,
+        hindsight.approach,
+        hindsight.turning_points,
+    )
     is_dyad = approach == "dyad"
     state, mean = ("dyad_state", "dyad_mean") if is_dyad else ("state", "mean_correlation")
-    rows.add_many(state, approach, centres, found.states, [found.names[n] for n in found.states])
-    rows.add_many(mean, approach, centres, found.mean_correlation)
+    rows.add_many(
+        state, approach, centres, hindsight.states, [hindsight.names[n] for n in hindsight.states]
+    )
+    rows.add_many(mean, approach, centres, hindsight.mean_correlation)
     for day, number in zip(turns.index.astype(str), turns, strict=True):
-        rows.add("turning_point", approach, day, number, found.names[number])
-    for number, name in found.names.items():
-        typical = found.mean_correlation[found.states == number].mean()
+        rows.add("turning_point", approach, day, number, hindsight.names[number])
+    for number, name in hindsight.names.items():
+        typical = hindsight.mean_correlation[hindsight.states == number].mean()
         rows.add("state_mean_correlation", f"{approach}/{number}", centres[-1], typical, name)
-    for count, quotient, _ in found.quotients.itertuples(index=False):
+    for count, quotient, _ in hindsight.quotients.itertuples(index=False):
         rows.add("quotient", f"{approach}/{count}", centres[-1], quotient)
 
 
@@ -122,12 +128,12 @@ def notes(
 
 
 def _add_readings(rows: IndicatorRows, approach: Approach, readings: pd.DataFrame) -> None:
-    own = STANDARD_FIELDS if approach == "standard" else REDUCED_RANK_FIELDS
+    further = STANDARD_FIELDS if approach == "standard" else REDUCED_RANK_FIELDS
     ends, names = np.array(readings.index.astype(str)), readings["name"].to_numpy()
     ages = readings["age"].to_numpy(float)
     aged = [f"{name}, for {in_months(age)}" for name, age in zip(names, ages, strict=True)]
     rows.add_many("live_state_age", approach, ends, ages, aged)
-    for indicator, field in (LIVE_FIELDS | own).items():
+    for indicator, field in (LIVE_FIELDS | further).items():
         values = readings[field].to_numpy(float)
         known = ~np.isnan(values)
         labels = names[known] if field in NAMED else ""

@@ -20,12 +20,12 @@ from monitor.analyses.markets.fits import WARM_UP, LiveFit, StateNumbering, fit_
 from monitor.analyses.markets.matrices import (
     StockSubsets,
     cached_distances,
-    completed,
     factor,
     factors,
     fisher_scores,
     mean_correlations,
     rows_from,
+    symmetric,
 )
 from monitor.analyses.markets.sectors import BASELINE_EPOCHS, SectorSums, StateNamer
 from monitor.analyses.markets.settings import APPROACHES, Approach, MarketSettings
@@ -100,7 +100,7 @@ class LiveMarket:
     @property
     def unfamiliarity(self) -> "pd.Series[float]":
         """By the epoch's last day, the largest `novelty_excess` of any approach."""
-        excess = {approach: each["novelty_excess"] for approach, each in self.readings.items()}
+        excess = {approach: table["novelty_excess"] for approach, table in self.readings.items()}
         return pd.DataFrame(excess).max(axis=1).dropna()
 
 
@@ -172,7 +172,7 @@ class _Track:
         self, approach: Approach, namer: StateNamer, measured: Floats, fits: list[LiveFit]
     ) -> None:
         self.approach, self.namer, self.epochs = approach, namer, namer.epochs
-        self.distances = completed(measured)
+        self.distances = symmetric(measured)
         self.fits = {fit.span.stop - 1: fit for fit in fits}
         first_judged, self.live = min(self.fits) + 1, list(self.fits)[WARM_UP:]
         # Of each epoch from `first_judged` on, to the nearest state known before it.
@@ -272,8 +272,8 @@ def _to_epochs(count: int, stack: Floats, used: Flags) -> Floats:
 
 
 def _unfamiliar_days(market: LiveMarket, tracks: dict[Approach, _Track]) -> pd.DataFrame:
-    """Each is judged by the approach that gave its epoch's unfamiliarity."""
-    found, unfamiliarity = [], market.unfamiliarity
+    """The days behind each unfamiliar epoch, by the approach that gave its unfamiliarity."""
+    effects, unfamiliarity = [], market.unfamiliarity
     for approach, track in tracks.items():
         excess, epochs = market.readings[approach]["novelty_excess"], track.epochs
         is_odd = (excess >= UNFAMILIARITY_BANDS[1]) & (
@@ -282,8 +282,8 @@ def _unfamiliar_days(market: LiveMarket, tracks: dict[Approach, _Track]) -> pd.D
         odd = dict(zip(np.array(track.live)[is_odd], excess[is_odd], strict=True))
         for epoch, day, without in track.without_days(list(odd)) if odd else ():
             if (effect := round(odd[epoch] - without, 4)) >= DOMINANT_SHARE * odd[epoch]:
-                found.append((epochs.ends[epoch], epochs.dates(day)[epoch], effect))
-    return pd.DataFrame(found, columns=["end", "day", "effect"])
+                effects.append((epochs.ends[epoch], epochs.dates(day)[epoch], effect))
+    return pd.DataFrame(effects, columns=["end", "day", "effect"])
 
 
 def _by_end(rows: pd.DataFrame, epochs: Epochs, settings: MarketSettings) -> pd.DataFrame:
@@ -333,12 +333,12 @@ def shared_shift(distances: Floats) -> float:
     count = BASELINE_EPOCHS
     before = slice(-2 - count, -2)
     among = distances[before, before].sum() / (count * (count - 1))
-    each = distances[-2:, before].mean(axis=1) - among  # each epoch's own squared shift
-    shift = (each.sum() + among - distances[-1, -2]) / 2
+    singly = distances[-2:, before].mean(axis=1) - among  # each epoch's own squared shift
+    shift = (singly.sum() + among - distances[-1, -2]) / 2
     noise = _product_noise(distances[:-2, :-2])
     # One epoch's lone move multiplies the other's noise, whose variance in any direction is at
     # most `noise`. Without this term a single odd epoch could confirm itself.
-    lone = max(each.max() - shift, 0) * noise * (1 + 1 / count)
+    lone = max(singly.max() - shift, 0) * noise * (1 + 1 / count)
     error = np.sqrt(noise**2 * (1 + 2 / count + 2 / (count * (count - 1))) + lone)
     return float(shift / error) if error else np.nan
 

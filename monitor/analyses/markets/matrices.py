@@ -52,7 +52,7 @@ def factor(returns: Floats, approach: Approach) -> Floats:
     Returns:
         Stocks × days, or stocks × 1 for the dyad alone.
     """
-    rows = _demeaned(returns)
+    rows = _subtract_means(returns)
     if approach != "covariance":
         _scale(rows, 0.0)
     if approach == "standard":
@@ -107,8 +107,11 @@ def _mean_off_diagonal(rows: Floats) -> float:
     return float((totals @ totals - np.vdot(rows, rows)) / (len(rows) * (len(rows) - 1)))
 
 
-def _demeaned(returns: Floats) -> Floats:
-    """A missing day counts as the stock's mean, which adds nothing to any covariance."""
+def _subtract_means(returns: Floats) -> Floats:
+    """Returns less each stock's mean.
+
+    A missing day counts as the stock's mean, which adds nothing to any covariance.
+    """
     means = returns.mean(axis=1, keepdims=True)
     rows: Floats = returns - means
     if (gaps := np.flatnonzero(np.isnan(means))).size:
@@ -164,7 +167,7 @@ class StockSubsets:
 
 def on_whole_market(stack: Floats, used: Flags) -> Floats:
     """Epochs × epochs, symmetric and without gaps."""
-    return completed(rows_from(0, stack, used, StockSubsets.whole(used.shape[1]))[0])
+    return symmetric(rows_from(0, stack, used, StockSubsets.whole(used.shape[1]))[0])
 
 
 def rows_from(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
@@ -177,14 +180,14 @@ def rows_from(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> 
     by_days = (epochs**2 - first**2) * days**2 * (stocks + 100 * subsets.holds.shape[1])
     summed = sums_over_days if by_days < by_stocks else sums_over_stocks
     held = [used[:, stocks].astype(float) for stocks in subsets.members()]
-    common = np.tensordot(subsets.holds, [each[first:] @ each.T for each in held], axes=1)
+    common = np.tensordot(subsets.holds, [holding[first:] @ holding.T for holding in held], axes=1)
     pairs = np.where(common >= FEWEST_COMMON, common * (common - 1), np.nan)
     distances = np.maximum(summed(first, stack, used, subsets), 0) / pairs
     # Single precision drops the last bits, in which the two ways of summing differ.
     return np.asarray(np.tril(distances.astype(np.float32), first - 1))
 
 
-def completed(distances: Floats) -> Floats:
+def symmetric(distances: Floats) -> Floats:
     """The symmetric matrix from its part below the diagonal, with zeros elsewhere.
 
     Where two epochs share too few stocks, the later one's usual distance to its past stands in.
@@ -218,8 +221,10 @@ def sums_over_days(first: int, stack: Floats, used: Flags, subsets: StockSubsets
     sums = own_new + own_all.transpose(0, 2, 1) - 2 * _cross_sums(first, stack, used, subsets)
     lengths = np.einsum("eit,eit->ei", stack, stack)
     for holds, stocks in zip(subsets.holds.T, subsets.members(), strict=True):
-        each, held = lengths[:, stocks], used[:, stocks].astype(float)
-        diagonal = each[new] ** 2 @ held.T + held[new] @ each.T**2 - 2 * each[new] @ each.T
+        squares, held = lengths[:, stocks], used[:, stocks].astype(float)
+        diagonal = (
+            squares[new] ** 2 @ held.T + held[new] @ squares.T**2 - 2 * squares[new] @ squares.T
+        )
         sums[holds > 0] -= diagonal
     return np.asarray(sums)
 
@@ -233,10 +238,10 @@ def cached_distances(
     tasks = [
         (Deferred(f"{kind} {epochs.digests[part[-1]]}", partial(rows.of, part)),) for part in parts
     ]
-    found = np.zeros((len(subsets.holds), len(epochs), len(epochs)), np.float32)
+    distances = np.zeros((len(subsets.holds), len(epochs), len(epochs)), np.float32)
     for part, tables in zip(parts, executor.map(distances_to_past, tasks), strict=True):
-        found[:, part.start : part.stop, : part.stop] = tables["rows"]
-    return np.asarray(found)
+        distances[:, part.start : part.stop, : part.stop] = tables["rows"]
+    return np.asarray(distances)
 
 
 def distances_to_past(rows: Floats) -> Tables:
@@ -279,12 +284,12 @@ def _tile_sums(stack: Floats, used: Flags, rows: Integers, columns: Integers) ->
     products = flat @ flat.T
     down, across = used[:, rows], used[:, columns]
     if down.all() and across.all():
-        own = np.diag(products)[:, None]
+        squares = np.diag(products)[:, None]
     else:  # own[a, b] sums the squares of a over the stocks that b holds, which seldom change
         changes = np.r_[True, np.diff(np.c_[down, across], axis=0).any(axis=1)]
         masks = (down[changes, :, None] & across[changes, None, :]).reshape(changes.sum(), -1)
-        own = (np.square(flat, out=flat) @ masks.astype(float).T)[:, np.cumsum(changes) - 1]
-    return np.asarray((1 if rows is columns else 2) * (own + own.T - 2 * products))
+        squares = (np.square(flat, out=flat) @ masks.astype(float).T)[:, np.cumsum(changes) - 1]
+    return np.asarray((1 if rows is columns else 2) * (squares + squares.T - 2 * products))
 
 
 def _cross_sums(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -> Floats:
@@ -316,7 +321,9 @@ def _cross_sums(first: int, stack: Floats, used: Flags, subsets: StockSubsets) -
 
 
 def _in_threads(fill: Callable[..., None], *tiles: Iterable[int]) -> None:
-    """Threads share the stack, which is too large to send to processes.
+    """Run `fill` in threads.
+
+    Threads share the stack, which is too large to send to processes.
 
     Each tile is one thread's, so the sums do not depend on how many there are.
     """
@@ -336,14 +343,16 @@ def _own_sums(stack: Floats, used: Flags, masks: Flags, subsets: StockSubsets) -
     sums = np.zeros((len(subsets.holds), epochs, len(masks)))
 
     def fill(start: int) -> None:
-        some, own = stack[start : start + step], sums[:, start : start + step]
+        some, chunk_sums = stack[start : start + step], sums[:, start : start + step]
         products = np.zeros((len(some), len(members), days, days))
         for at, steps in enumerate(changes):
             for g, moved in enumerate(moves[at]):
                 if moved.size:
                     rows = some.take(moved, axis=1)
                     products[:, g] += rows.transpose(0, 2, 1) @ (rows * steps[moved, None])
-            own[:, :, at] = _squares(products, subsets) if steps.any() else own[:, :, at - 1]
+            chunk_sums[:, :, at] = (
+                _squares(products, subsets) if steps.any() else chunk_sums[:, :, at - 1]
+            )
 
     _in_threads(fill, range(0, epochs, step))
     return sums

@@ -29,9 +29,9 @@ from monitor.analyses.markets.live import LiveMarket, track_market
 from monitor.analyses.markets.matrices import (
     StockSubsets,
     cached_distances,
-    completed,
     factors,
     mean_correlations,
+    symmetric,
     whole_period,
 )
 from monitor.analyses.markets.sectors import StateNamer
@@ -60,8 +60,8 @@ def analyse_panel(panel: ReturnPanel, request: Request[MarketSettings]) -> Resul
     rows.add_many("stocks", "", epochs.ends, epochs.used.sum(axis=1))
     tables: dict[str, Table] = {"calendar": calendar_table(panel, settings)}
     if not request.signals_only:
-        for found, its_tables in _with_hindsight(epochs, sector, market, request):
-            indicators.add_hindsight(rows, found)
+        for hindsight, its_tables in _with_hindsight(epochs, sector, market, request):
+            indicators.add_hindsight(rows, hindsight)
             tables |= its_tables
         for approach, readings in market.readings.items():
             tables[f"{approach}/live_transitions"] = transitions(np.asarray(readings["state"]))
@@ -118,16 +118,16 @@ def _with_hindsight(
         stack = factors(epochs, approach)
         apart = market.squared_distances.get(approach)
         if apart is None:
-            apart = completed(cached_distances(epochs, approach, stack, whole, request.executor)[0])
+            apart = symmetric(cached_distances(epochs, approach, stack, whole, request.executor)[0])
         means = mean_correlations(stack, epochs.used)
         namer = StateNamer.of(approach, epochs, stack, means, sector)
-        found = find_states(approach, apart, namer, settings)
-        states = np.asarray(found.states)
+        hindsight = find_states(approach, apart, namer, settings)
+        states = np.asarray(hindsight.states)
         tables: dict[str, Table] = {
             "bands": layout,
             f"{approach}/typical_states": sectors.typical_states(stack, epochs.used, states, bands),
-            f"{approach}/epochs": _epoch_table(found),
-            f"{approach}/quotients": found.quotients,
+            f"{approach}/epochs": _epoch_table(hindsight),
+            f"{approach}/quotients": hindsight.quotients,
             f"{approach}/transitions": transitions(states),
             f"{approach}/distances": np.sqrt(apart),
         }
@@ -138,18 +138,18 @@ def _with_hindsight(
             matrix = sectors.typical_states(rows[None], held, one_state, bands[:, lasting])
             tables[f"{approach}/whole_period"] = matrix[0]
             del rows
-        yield found, tables
+        yield hindsight, tables
 
 
-def _epoch_table(found: MarketStates) -> pd.DataFrame:
-    epochs, (x, y) = found.epochs, found.coordinates().T
+def _epoch_table(hindsight: MarketStates) -> pd.DataFrame:
+    epochs, (x, y) = hindsight.epochs, hindsight.coordinates().T
     columns = {
         "start": epochs.dates(0),
         "centre": epochs.centres,
         "end": epochs.ends,
         "stocks": epochs.used.sum(axis=1),
-        "state": found.states.to_numpy(),
-        "mean_correlation": found.mean_correlation.to_numpy(),
+        "state": hindsight.states.to_numpy(),
+        "mean_correlation": hindsight.mean_correlation.to_numpy(),
     }
     return pd.DataFrame(columns | {"x": x, "y": y})
 

@@ -71,19 +71,19 @@ class SectorSums:
             stocks), part (of the market's mean correlation) and effect (that mean less the mean
             of the other sectors).
         """
-        own, own_pairs = self.sums.sum(axis=2), self.pairs.sum(axis=2)
-        total, pairs = own.sum(axis=1, keepdims=True), own_pairs.sum(axis=1, keepdims=True)
+        sector_sums, own_pairs = self.sums.sum(axis=2), self.pairs.sum(axis=2)
+        total, pairs = sector_sums.sum(axis=1, keepdims=True), own_pairs.sum(axis=1, keepdims=True)
         others = _ratio(
-            total - 2 * own + self.sums.diagonal(axis1=1, axis2=2),
+            total - 2 * sector_sums + self.sums.diagonal(axis1=1, axis2=2),
             pairs - 2 * own_pairs + self.pairs.diagonal(axis1=1, axis2=2),
         )
-        epoch, sector = np.indices(own.shape).reshape(2, -1)
+        epoch, sector = np.indices(sector_sums.shape).reshape(2, -1)
         columns = {
             "epoch": epoch,
             "sector": self.names[sector],
             "stocks": (used @ self.members.T.astype(float)).ravel(),
-            "correlation": _ratio(own, own_pairs).round(DIGITS).ravel(),
-            "part": (own / pairs).round(DIGITS).ravel(),
+            "correlation": _ratio(sector_sums, own_pairs).round(DIGITS).ravel(),
+            "part": (sector_sums / pairs).round(DIGITS).ravel(),
             "effect": (total / pairs - others).round(DIGITS).ravel(),
         }
         levels = pd.DataFrame(columns).dropna(subset="correlation")
@@ -126,16 +126,20 @@ class SectorSums:
             Such as "Energy closer to Materials"; empty if no sectors can be compared.
         """
         sides = np.array([inside, ~inside], float)
-        sums, pairs = (sides @ each[span] for each in self._by_named_pair)
-        own, others = _ratio(sums, pairs)
+        sums, pairs = (sides @ by_pair[span] for by_pair in self._by_named_pair)
+        in_state, others = _ratio(sums, pairs)
         first, second = self._named_pairs
         weights = np.nan_to_num(
-            np.square(own - others) * pairs[0] * np.where(first == second, 1, 2)
+            np.square(in_state - others) * pairs[0] * np.where(first == second, 1, 2)
         )
         if not weights.any():
             return ""
         top = weights.argmax()
-        one, other, closer = self.names[first[top]], self.names[second[top]], own[top] > others[top]
+        one, other, closer = (
+            self.names[first[top]],
+            self.names[second[top]],
+            in_state[top] > others[top],
+        )
         if one == other:
             return f"{one} closer together" if closer else f"{one} further apart"
         return f"{one} closer to {other}" if closer else f"{one} further from {other}"
@@ -168,7 +172,9 @@ def typical_states(stack: Floats, used: Flags, states: Integers, groups: Flags) 
     """States × groups × groups: mean correlations off the diagonal; NaN where there is no pair."""
     sums, pairs = _block_sums(stack, used, groups)
     members = [states == state for state in np.unique(states)]
-    return np.array([_ratio(sums[own].sum(axis=0), pairs[own].sum(axis=0)) for own in members])
+    return np.array(
+        [_ratio(sums[epochs].sum(axis=0), pairs[epochs].sum(axis=0)) for epochs in members]
+    )
 
 
 def _largest(sectors: NDArray[np.str_], counted: NDArray[np.str_], most: int) -> NDArray[np.str_]:
@@ -227,7 +233,7 @@ class StateNamer:
             first = self.epochs.ends[span][inside][0]
             return self.sectors.mark(span, inside) or f"the pattern of {first[:7]}"
         means, stocks = self.means[span], self.epochs.used[span.stop - 1].sum()
-        usual, own = fisher_scores(
+        usual, level = fisher_scores(
             [np.median(means), means[inside].mean()], stocks, self.epochs.length
         )
-        return LEVEL_NAMES[int(np.searchsorted(LEVEL_LIMITS, own - usual))]
+        return LEVEL_NAMES[int(np.searchsorted(LEVEL_LIMITS, level - usual))]

@@ -49,7 +49,7 @@ def screen(epochs: Epochs, settings: TickSettings) -> TickScreening:
 
     Where most stocks are suspect on one day, as when a currency changes, they sit out the day.
     """
-    panel, used, found, blanks = epochs.panel, epochs.used.copy(), [], []
+    panel, used, ticks, blanks = epochs.panel, epochs.used.copy(), [], []
     for epoch, start in enumerate(epochs.starts):
         stocks, returns = np.flatnonzero(used[epoch]), epochs.returns(epoch)
         # The provisional window overlaps the last epoch, whose flags remain.
@@ -59,13 +59,13 @@ def screen(epochs: Epochs, settings: TickSettings) -> TickScreening:
         for row, day, reason in suspects:
             stock, column = stocks[row], start + day
             if column >= judged:
-                found.append(
+                ticks.append(
                     (panel.tickers[stock], str(panel.days[column]), returns[row, day], reason)
                 )
             if 2 * by_day[day] > len(stocks):
                 undone = _reversal(returns[row], day)
                 if column >= judged:
-                    blanks += [(stock, start + each) for each in {day, undone or day}]
+                    blanks += [(stock, start + blank) for blank in {day, undone or day}]
             elif used[epoch].sum() > FEWEST_COMMON:
                 used[epoch, stock] = False
     if blanks:
@@ -75,24 +75,24 @@ def screen(epochs: Epochs, settings: TickSettings) -> TickScreening:
         epochs = replace(epochs, panel=panel, used=used)
     types = dict.fromkeys(COLUMNS, "str") | {"log_return": "float64"}
     return TickScreening(
-        suspects=pd.DataFrame(found, columns=list(COLUMNS)).astype(types), epochs=epochs
+        suspects=pd.DataFrame(ticks, columns=list(COLUMNS)).astype(types), epochs=epochs
     )
 
 
 def _suspects(returns: Floats, settings: TickSettings) -> list[tuple[int, int, str]]:
     """(row, day, reason) of each, from one epoch's stocks × days."""
-    found, undoing = [], set()
+    suspects, undoing = [], set()
     for row, day in np.argwhere(_lone_moves(returns, settings)).tolist():
         if (row, day) in undoing:
             continue
         if undone := _reversal(returns[row], day):
             undoing.add((row, undone))
-            found.append((row, day, REVERSED))
+            suspects.append((row, day, REVERSED))
         elif day in (0, returns.shape[1] - 1):
-            found.append((row, day, AT_EDGE))
+            suspects.append((row, day, AT_EDGE))
         elif abs(returns[row, day]) >= settings.jump:
-            found.append((row, day, LASTING))
-    return found
+            suspects.append((row, day, LASTING))
+    return suspects
 
 
 def _reversal(returns: Floats, day: int) -> int | None:
@@ -109,10 +109,10 @@ def _lone_moves(returns: Floats, settings: TickSettings) -> Flags:
     rows, days = lone.any(axis=1), lone.any(axis=0)
     if not rows.any():
         return lone
-    own = np.zeros((len(sizes), 1))
-    own[rows] = MAD_TO_DEVIATION * np.median(sizes[rows], axis=1, keepdims=True)
-    lone &= sizes >= settings.own_deviations * own
-    rebased = _rebased(returns, lone & (sizes >= settings.jump), own)
+    deviations = np.zeros((len(sizes), 1))
+    deviations[rows] = MAD_TO_DEVIATION * np.median(sizes[rows], axis=1, keepdims=True)
+    lone &= sizes >= settings.own_deviations * deviations
+    rebased = _splits_and_unit_changes(returns, lone & (sizes >= settings.jump), deviations)
     others = np.where(rebased, 0, sizes)[:, days]
     rank = len(sizes) - 1 - max(FEWEST_ALONE, int(LONE_SHARE * len(sizes)))
     limit = settings.times_others * np.partition(others, rank, axis=0)[rank]
@@ -123,15 +123,15 @@ def _lone_moves(returns: Floats, settings: TickSettings) -> Flags:
     return lone
 
 
-def _rebased(returns: Floats, jumps: Flags, own: Floats) -> Flags:
-    """The jumps that look like a split or a change of unit. `own` is each stock's deviation."""
+def _splits_and_unit_changes(returns: Floats, jumps: Flags, deviations: Floats) -> Flags:
+    """The jumps that look like a split or a change of unit, given each stock's deviation."""
     splits = np.zeros_like(jumps)
     for row, day in np.argwhere(jumps).tolist():
         move = returns[row, day]
         nearby = returns[row, max(day - REVERSAL_DAYS, 0) : day + 1 + REVERSAL_DAYS]
         lasts = not (np.abs(move + nearby) <= REMAINDER * abs(move)).any()
         splits[row, day] = (
-            lasts and np.abs(SPLITS - abs(move)).min() <= SPLIT_DEVIATIONS * own[row, 0]
+            lasts and np.abs(SPLITS - abs(move)).min() <= SPLIT_DEVIATIONS * deviations[row, 0]
         )
     splits &= splits.sum(axis=0) <= max(MOST_SPLITS, MOST_SPLITS_SHARE * len(returns))
     sizes = np.abs(returns)

@@ -47,8 +47,8 @@ def select_drivers(
     if len(columns) != len(outcomes) or not np.isfinite([*columns.T, outcomes]).all():
         raise InputError("Selection needs one outcome for each row, and no missing values.")
     # The number of repeats is no part of one run, so more repeats reuse the earlier ones.
-    one = settings.model_copy(update={"repeats": 1, "keep_share": 1.0})
-    tasks = [(columns, outcomes, one, seed, repeat) for repeat in range(settings.repeats)]
+    single_run = settings.model_copy(update={"repeats": 1, "keep_share": 1.0})
+    tasks = [(columns, outcomes, single_run, seed, repeat) for repeat in range(settings.repeats)]
     verdicts = sum(
         answer["verdicts"] for answer in (executor or InProcess()).map(boruta_run, tasks)
     )

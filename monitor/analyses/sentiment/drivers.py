@@ -88,20 +88,20 @@ def series_title(title: str) -> str:
 
 def release_days(dates: pd.DatetimeIndex, driver: Driver, region: Region) -> pd.DatetimeIndex:
     """The day on which each of a driver's observations is first published."""
-    return _released(_periods(dates)[0], driver, region)
+    return _release_days_of(_periods(dates)[0], driver, region)
 
 
 def _driver_series(series: pd.Series, driver: Driver, region: Region) -> DriverSeries:
     _check_values(series, driver)
     if isinstance(driver, ModelDriver) and driver.spline:
-        series = _splined(series)
+        series = _spline_quarters(series)
     periods, grace = _periods(pd.DatetimeIndex(series.index))
     return DriverSeries(
         driver=driver,
         values=series.to_numpy(),
         ends=_days(survey.last_days(periods)),
-        releases=_days(_released(periods, driver, region)),
-        expiries=_days(_released(periods.shift(grace), driver, region)),
+        releases=_days(_release_days_of(periods, driver, region)),
+        expiries=_days(_release_days_of(periods.shift(grace), driver, region)),
     )
 
 
@@ -114,13 +114,13 @@ def _periods(dates: pd.DatetimeIndex) -> tuple[pd.PeriodIndex, int]:
     return dates.to_period(code), grace
 
 
-def _released(periods: pd.PeriodIndex, driver: Driver, region: Region) -> pd.DatetimeIndex:
+def _release_days_of(periods: pd.PeriodIndex, driver: Driver, region: Region) -> pd.DatetimeIndex:
     if driver.release_days == "survey":
         return survey.released(periods.asfreq("Q", "S"), region)
     return survey.last_days(periods) + timedelta(days=driver.release_days)
 
 
-def _splined(series: pd.Series) -> pd.Series:
+def _spline_quarters(series: pd.Series) -> pd.Series:
     """Every quarter between the first and the last. This looks ahead: it is for fits only."""
     known = survey.by_quarter(series)
     quarters = pd.period_range(known.index[0], known.index[-1])

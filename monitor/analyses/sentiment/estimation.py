@@ -165,7 +165,7 @@ def find_maximum(
             if 0 <= slope @ step < tolerance:
                 return np.asarray(point + step)
             step, height, new_slope = _line_search(objective, point, step, height, slope)
-            inverse = _updated(inverse, step, slope - new_slope)
+            inverse = _bfgs_update(inverse, step, slope - new_slope)
             point, slope = point + step, new_slope
     raise FitError("it did not converge")
 
@@ -191,7 +191,7 @@ def _line_search(
     raise FitError("it did not converge, since no step raises the likelihood")
 
 
-def _updated(inverse: Floats, step: Floats, flattening: Floats) -> Floats:
+def _bfgs_update(inverse: Floats, step: Floats, flattening: Floats) -> Floats:
     bend = step @ flattening
     if not bend > 0:
         return inverse

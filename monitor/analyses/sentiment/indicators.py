@@ -54,13 +54,13 @@ def _recessions(data: RegionData) -> pd.DataFrame:
     inside, days = flags.to_numpy() > 0, pd.Series(flags.index)
     spans = pd.DataFrame({"start": days, "end": days.shift(-1).fillna(days.iloc[-1])})
     spells = spans[inside].groupby((~inside).cumsum()[inside])
-    found = spells.agg(start=("start", "first"), end=("end", "last")).astype("datetime64[s]")
-    return found[found["end"] > data.quarters[0].start_time].reset_index(drop=True)
+    recessions = spells.agg(start=("start", "first"), end=("end", "last")).astype("datetime64[s]")
+    return recessions[recessions["end"] > data.quarters[0].start_time].reset_index(drop=True)
 
 
 def _notes(data: RegionData) -> list[str]:
     wanted = [*data.region.forecast_drivers.values(), *data.region.drivers.values()]
-    absent = sorted({one.series for one in wanted if one.enabled} - set(data.pool))
+    absent = sorted({driver.series for driver in wanted if driver.enabled} - set(data.pool))
     gaps = data.quarters[data.index.isna()].astype(str)
     notes = (
         [f"Drivers that are not loaded, and so left out: {', '.join(absent)}."] if absent else []
@@ -72,7 +72,7 @@ def _notes(data: RegionData) -> list[str]:
         )
     shown = [
         data.region.recessions,
-        *(n for one in data.region.reasons.values() for n in one.series),
+        *(n for reason in data.region.reasons.values() for n in reason.series),
     ]
     defaults = {
         name for region in SentimentSettings().regions.values() for name in region.series_names()

@@ -80,9 +80,9 @@ class Forecast:
 
     def distribution(self, shifts: Floats | float = 0.0) -> Distribution:
         """The forecast, if the readings were higher by `shifts` of their own units."""
-        own = self.model.distribution(self._terms(self.scores + shifts / self.deviations))
+        modelled = self.model.distribution(self._terms(self.scores + shifts / self.deviations))
         no_change = Distribution.normal(self.model.opinion, self.usual_move)
-        return own.pooled(no_change, self.model_weight).widened(self.widening)
+        return modelled.pooled(no_change, self.model_weight).widened(self.widening)
 
     def mean_effects(self) -> Floats:
         """What each driver adds to the model's own mean, against standing at its average."""
@@ -99,7 +99,8 @@ class Forecast:
             (n_chances, n_sources): each chance less that with one source at its average.
         """
         kept = [
-            [each != left_out for each in sources] for left_out in (None, *dict.fromkeys(sources))
+            [source != left_out for source in sources]
+            for left_out in (None, *dict.fromkeys(sources))
         ]
         terms = self._terms(self.scores * np.array(kept, dtype=float))
         chances = self.model.chances_below(terms, chance_limits(self.model.opinion, sharp_fall))
@@ -227,7 +228,9 @@ class RegionData:
     @cached_property
     def titles(self) -> dict[str, str]:
         """Of each forecast driver."""
-        named = {name: drivers.title(one) for name, one in self.region.forecast_drivers.items()}
+        named = {
+            name: drivers.title(driver) for name, driver in self.region.forecast_drivers.items()
+        }
         return named | OWN_TITLES
 
     def sources(self, names: Sequence[str]) -> tuple[str, ...]:

@@ -92,11 +92,11 @@ def _parts(readings: pd.Series, split: bool) -> dict[str, Floats]:
     )
 
 
-def selection_table(data: RegionData, found: Candidates) -> Tables:
+def selection_table(data: RegionData, offered: Candidates) -> Tables:
     """The table "selection": Boruta's counts for the index and each driver column."""
-    if found.columns.columns.empty:
+    if offered.columns.columns.empty:
         raise TooLittleDataError("There are no drivers to select from.")
-    steps = steps_of(data.index, PeerTerms(), data.region.banks, found.columns)
+    steps = steps_of(data.index, PeerTerms(), data.region.banks, offered.columns)
     if len(steps) < FEWEST_STEPS:
         raise TooLittleDataError(
             f"Selection needs {FEWEST_STEPS} steps with every driver, and there are {len(steps)}."
@@ -106,26 +106,26 @@ def selection_table(data: RegionData, found: Candidates) -> Tables:
         features, pd.Series(steps.end), settings.selection, settings.seed, data.executor
     )
     table = counts.reset_index(names="driver").assign(
-        title=[found.titles.get(name, PEER_TITLE) for name in counts.index],
+        title=[offered.titles.get(name, PEER_TITLE) for name in counts.index],
         repeats=settings.selection.repeats,
         period=steps.arrivals[-1],
     )
     return {"selection": table}
 
 
-def selected_drivers(calibration: Tables, found: Candidates, keep_share: float) -> list[str]:
+def selected_drivers(calibration: Tables, offered: Candidates, keep_share: float) -> list[str]:
     """The stored choice, among the columns that there are now."""
     if "selection" not in calibration:
         return []
     table = calibration["selection"]
     kept = table.loc[table["important"] + table["weak"] >= keep_share * table["repeats"], "driver"]
-    return [column for column in found.titles if column in set(kept)]
+    return [column for column in offered.titles if column in set(kept)]
 
 
-def add_selection(results: RegionResults, calibration: Tables, found: Candidates) -> None:
+def add_selection(results: RegionResults, calibration: Tables, offered: Candidates) -> None:
     """Add the stored counts of Boruta, or a note if they are missing or out of date."""
     if "selection" not in calibration:
-        if found.titles and len(found.columns.dropna()) >= FEWEST_STEPS:
+        if offered.titles and len(offered.columns.dropna()) >= FEWEST_STEPS:
             results.notes.append("Drivers have not been selected yet: run `monitor calibrate`.")
         return
     table = results.tables["selection"] = calibration["selection"]
@@ -134,21 +134,26 @@ def add_selection(results: RegionResults, calibration: Tables, found: Candidates
         results.rows.add_many(
             "selection", subjects, table["period"], table[verdict], table["title"]
         )
-    if unseen := ", ".join(sorted(set(found.titles) - set(table["driver"]))):
+    if unseen := ", ".join(sorted(set(offered.titles) - set(table["driver"]))):
         results.notes.append(
             f"The stored selection has not seen {unseen}: run `monitor calibrate`."
         )
 
 
 def add_models(
-    results: RegionResults, data: RegionData, found: Candidates, selected: list[str]
+    results: RegionResults, data: RegionData, offered: Candidates, selected: list[str]
 ) -> None:
     """Add each of the paper's models, with a note for each cause of a missing estimate."""
-    designs = _designs(data, found, selected)
+    designs = _designs(data, offered, selected)
     surveys = data.index.rename_axis("quarter").rename("dics")
     shared = (data.region.banks, data.settings.training_share)
     tasks = [
-        (name, _plain(surveys, columns), [found.titles[each] for each in columns.columns], *shared)
+        (
+            name,
+            _task_frame(surveys, columns),
+            [offered.titles[column] for column in columns.columns],
+            *shared,
+        )
         for name, columns in designs.items()
     ]
     failed: dict[str, list[str]] = {}
@@ -192,21 +197,21 @@ def model_tables(
     return {"values": rows.frame(), **tables}
 
 
-def _designs(data: RegionData, found: Candidates, selected: list[str]) -> dict[str, pd.DataFrame]:
+def _designs(data: RegionData, offered: Candidates, selected: list[str]) -> dict[str, pd.DataFrame]:
     """Each model's driver columns."""
-    chosen = {"all-drivers": list(found.titles), "selected-drivers": selected}
+    chosen = {"all-drivers": list(offered.titles), "selected-drivers": selected}
     for model, columns in list(chosen.items()):
         for group, members in data.region.without.items():
-            kept = [column for column in columns if found.drivers[column] not in members]
+            kept = [column for column in columns if offered.drivers[column] not in members]
             chosen[f"{model}-without-{group}"] = kept if kept != columns else []
-    driven = {name: found.columns[columns] for name, columns in chosen.items() if columns}
-    return dict.fromkeys(BASIC_MODELS, found.columns[[]]) | driven
+    driven = {name: offered.columns[columns] for name, columns in chosen.items() if columns}
+    return dict.fromkeys(BASIC_MODELS, offered.columns[[]]) | driven
 
 
-def _plain(surveys: pd.Series, columns: pd.DataFrame) -> pd.DataFrame:
-    """No driver's name can start with @."""
-    own = {"@quarter": [quarter.ordinal for quarter in surveys.index], "@dics": surveys}
-    return pd.DataFrame(own).join(columns).reset_index(drop=True)
+def _task_frame(surveys: pd.Series, columns: pd.DataFrame) -> pd.DataFrame:
+    """The surveys and drivers as one frame for a task. No driver's name can start with @."""
+    survey_columns = {"@quarter": [quarter.ordinal for quarter in surveys.index], "@dics": surveys}
+    return pd.DataFrame(survey_columns).join(columns).reset_index(drop=True)
 
 
 def _add_fit(
@@ -254,7 +259,10 @@ def _add_simulations(
 def _add_potential(
     rows: IndicatorRows, period: str, name: str, steps: Steps, fit: estimation.OpinionFit
 ) -> dict[str, pd.DataFrame]:
-    """Each survey is seen under the drivers that led to it. The last gives the indicators."""
+    """Add a model's equilibria, and how near the index is to tipping.
+
+    Each survey is seen under the drivers that led to it. The last gives the indicators.
+    """
     weights, nu = fit.parameters[1:], fit.estimates["nu"]
     can_tip = opinion.herding_can_tip(fit.estimates, fit.standard_errors)
     landscape = lru_cache(1)(
@@ -264,15 +272,15 @@ def _add_potential(
     for outside, survey_value in zip(
         steps.outside_pressure(weights).round(12), steps.end, strict=True
     ):
-        found = landscape(outside)
-        lines.append({"survey": survey_value} | found.seen_from(survey_value, can_tip))
+        potential = landscape(outside)
+        lines.append({"survey": survey_value} | potential.seen_from(survey_value, can_tip))
     for key in ("recovery_rate", "distance", "barrier", "pressure"):
         rows.add("tipping", f"{name}/{key}", period, lines[-1].get(key, np.nan))
-    for number, place in enumerate(found.equilibria if can_tip else [lines[-1]["rest"]], 1):
+    for number, place in enumerate(potential.equilibria if can_tip else [lines[-1]["rest"]], 1):
         rows.add(
             "equilibrium", f"{name}/{number}", period, place, "stable" if number % 2 else "unstable"
         )
-    drawn = {"opinion": opinion.OPINIONS[_DRAWN], "potential": found.potential[_DRAWN]}
+    drawn = {"opinion": opinion.OPINIONS[_DRAWN], "potential": potential.potential[_DRAWN]}
     return {
         "potential": pd.DataFrame(drawn),
         "tipping": pd.DataFrame(lines).assign(period=steps.arrivals),
@@ -291,7 +299,7 @@ def simulate(steps: Steps, parameters: Floats) -> pd.DataFrame:
         "free-running": _run_free(steps, nu, weights),
     }
     base = pd.DataFrame({"period": steps.arrivals, "previous": steps.start, "outcome": steps.end})
-    return pd.concat([_summarised(base, run, masses) for run, masses in runs.items()])
+    return pd.concat([_summarise_run(base, run, masses) for run, masses in runs.items()])
 
 
 def validate(steps: Steps, training_share: float) -> dict[str, pd.DataFrame]:
@@ -338,14 +346,14 @@ def _run_free(steps: Steps, nu: float, weights: Floats) -> Floats:
             current = masses[step]
         elif steps.form.lagged:
             # The survey before is the model's own too, taken at its expected parts.
-            own = earlier @ by_sign(states)
-            pressure = pressure + (own - steps.terms[step, lags]) @ weights[lags]
+            expected = earlier @ by_sign(states)
+            pressure = pressure + (expected - steps.terms[step, lags]) @ weights[lags]
         earlier = current.copy()
         current = masses[step] = opinion.propagate(earlier[None], pressure[None], nu)[0]
     return masses
 
 
-def _summarised(base: pd.DataFrame, run: str, masses: Floats) -> pd.DataFrame:
+def _summarise_run(base: pd.DataFrame, run: str, masses: Floats) -> pd.DataFrame:
     lowest, highest = np.array([grid_quantiles(row, BAND) for row in masses]).T
     means = masses @ opinion.grid(masses.shape[1] - 1)
     return base.assign(run=run, mean=np.clip(means, -1, 1), q05=lowest, q95=highest)

@@ -89,7 +89,9 @@ class Steps:
     @property
     def arrivals(self) -> list[str]:
         """The quarter in which each step ends."""
-        return [f"{1970 + each // 4}Q{1 + each % 4}" for each in (self.quarters + 1).tolist()]
+        return [
+            f"{1970 + quarter // 4}Q{1 + quarter % 4}" for quarter in (self.quarters + 1).tolist()
+        ]
 
 
 def by_sign(values: Floats) -> Floats:
@@ -292,15 +294,15 @@ class Potential:
         ridges = self.equilibria[1::2]
         place = 2 * int(np.sum(ridges < opinion))
         well = float(self.equilibria[place])
-        found = {"rest": well, "recovery_rate": float(-self.slopes[place])}
+        nearness = {"rest": well, "recovery_rate": float(-self.slopes[place])}
         if not (can_tip and len(ridges)):
-            return found
+            return nearness
         ridge = float(ridges[np.argmin(np.abs(ridges - opinion))])
         # The index rests where artanh x = U, so the well lasts until the widest gap is closed.
         between = (min(well, ridge) < OPINIONS) & (max(well, ridge) > OPINIONS)
         gaps = np.append(np.arctanh(OPINIONS[between]) - self.pressure[between], 0)
         top, here = np.interp([ridge, opinion], OPINIONS, self.potential)
-        return found | {
+        return nearness | {
             "ridge": ridge,
             "distance": abs(ridge - opinion),
             "barrier": float(top - here),

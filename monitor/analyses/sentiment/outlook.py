@@ -65,9 +65,9 @@ def add_outlook(results: RegionResults, data: RegionData, errors: PastErrors) ->
 def _forecast(
     data: RegionData, known: InformationSet, errors: PastErrors, horizon: int = 1
 ) -> Forecast:
-    own = information.forecast_from(*known.arrays, data.region.banks, horizon)
+    modelled = information.forecast_from(*known.arrays, data.region.banks, horizon)
     widening = errors.widening(horizon, len(data.quarters) - 1)
-    return replace(own, model_weight=errors.model_weight, widening=widening)
+    return replace(modelled, model_weight=errors.model_weight, widening=widening)
 
 
 def forecast_day(data: RegionData) -> pd.Timestamp:
@@ -90,7 +90,10 @@ def forecast_day(data: RegionData) -> pd.Timestamp:
 
 
 def _known_on(data: RegionData, day: pd.Timestamp) -> InformationSet:
-    """Earlier quarters are read on the same day of the quarter, so that the fit suits the day."""
+    """What is known on a day.
+
+    Earlier quarters are read on the same day of the quarter, so that the fit suits the day.
+    """
     ends, releases = survey.last_days(data.quarters), survey.released(data.quarters, data.region)
     alike = releases + (day - releases[-1])
     days = ends if day == ends[-1] else alike.where(alike < ends, ends)
@@ -141,7 +144,10 @@ def forecast_tables(
     data: RegionData, names: tuple[str, ...], forecasts: Mapping[int, Forecast], day: pd.Timestamp
 ) -> Tables:
     """`TABLES`, which are all that `what_if` needs, and each horizon's whole distribution."""
-    models, any_one = [one.model for one in forecasts.values()], next(iter(forecasts.values()))
+    models, any_one = (
+        [forecast.model for forecast in forecasts.values()],
+        next(iter(forecasts.values())),
+    )
     horizons = pd.DataFrame(
         {
             "period": [str(data.quarters[-1] + horizon) for horizon in forecasts],
@@ -149,20 +155,23 @@ def forecast_tables(
                 name: [getattr(model, name) for model in models]
                 for name in ("banks", "opinion", "turnover", "news")
             },
-            **{name: [getattr(one, name) for one in forecasts.values()] for name in _UNCORRECTED},
+            **{
+                name: [getattr(forecast, name) for forecast in forecasts.values()]
+                for name in _UNCORRECTED
+            },
             "sharp_fall": data.settings.sharp_fall,
         }
     )
     described = pd.DataFrame(
-        [_described(data, name, day) for name in names],
+        [_describe_driver(data, name, day) for name in names],
         columns=["driver", "title", "series", "log", "response", "level", "unit", "bound"],
     ).assign(score=any_one.scores, deviation=any_one.deviations)
     stacked = [
-        np.array([getattr(one, name) for one in models]) for name in ("weights", "covariance")
+        np.array([getattr(model, name) for model in models]) for name in ("weights", "covariance")
     ]
     quantiles = {
-        period: one.distribution().quantiles
-        for period, one in zip(horizons["period"], forecasts.values(), strict=True)
+        period: forecast.distribution().quantiles
+        for period, forecast in zip(horizons["period"], forecasts.values(), strict=True)
     }
     kept = dict(zip(TABLES, [described, horizons, *stacked], strict=True))
     return kept | {"forecast/quantiles": pd.DataFrame(quantiles)}
@@ -179,13 +188,13 @@ def levers(tables: Tables) -> pd.DataFrame:
     read = tables["forecast/drivers"].query("series != ''")
     absent = {"level": np.nan, "unit": "", "bound": np.inf}  # from runs of earlier releases
     read = read.assign(**{name: value for name, value in absent.items() if name not in read})
-    found: pd.DataFrame = read.groupby("series", sort=False).agg(
+    by_series: pd.DataFrame = read.groupby("series", sort=False).agg(
         title=("title", lambda titles: drivers.series_title(titles.iloc[0])),
         relative=("log", "first"),
         usual=("deviation", "median"),
         **{name: (name, "last") for name in absent},
     )
-    return found
+    return by_series
 
 
 def moves_on_offer(lever: pd.Series) -> dict[float, float]:
@@ -228,14 +237,16 @@ def what_if(tables: Tables, moves: Mapping[str, float]) -> pd.DataFrame:
         shifts += moved.to_numpy() * (np.log1p(move) if relative else move)
     lines = []
     for position, horizon in enumerate(tables["forecast/horizons"].to_dict("records")):
-        made = _restored(tables, position).distribution(shifts * read["response"].to_numpy(float))
+        made = _forecast_from_tables(tables, position).distribution(
+            shifts * read["response"].to_numpy(float)
+        )
         limits = information.chance_limits(horizon["opinion"], horizon["sharp_fall"])
         chances = dict(zip(CHANCES, map(made.chance_below, limits), strict=True))
         lines.append({"period": horizon["period"], **made.summary(), **chances})
     return pd.DataFrame(lines)
 
 
-def _described(data: RegionData, name: str, day: pd.Timestamp) -> tuple[Any, ...]:
+def _describe_driver(data: RegionData, name: str, day: pd.Timestamp) -> tuple[Any, ...]:
     if name in information.OWN_TITLES:
         return name, data.titles[name], "", False, 0.0, np.nan, "", np.inf
     driver, level = data.region.forecast_drivers[name], data.forecast_series[name].level_on(day)
@@ -245,7 +256,7 @@ def _described(data: RegionData, name: str, day: pd.Timestamp) -> tuple[Any, ...
     return name, data.titles[name], driver.series, driver.log, response, level, driver.unit, bound
 
 
-def _restored(tables: Tables, position: int) -> Forecast:
+def _forecast_from_tables(tables: Tables, position: int) -> Forecast:
     read, horizon = tables["forecast/drivers"], tables["forecast/horizons"].iloc[position]
     model = Forecaster(
         banks=int(horizon["banks"]),

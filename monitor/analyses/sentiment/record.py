@@ -95,7 +95,7 @@ def add_record(results: RegionResults, data: RegionData) -> PastErrors:
     opinion, periods = data.index.to_numpy(), data.quarters.astype(str).tolist()
     positions = complete_pairs(opinion)[data.settings.fewest_training_steps :].tolist()
     known = [
-        {at: each.through(position) for at, each in gathered.items()} for position in positions
+        {at: whole.through(position) for at, whole in gathered.items()} for position in positions
     ]
     tasks = [_task(data, position, then) for position, then in zip(positions, known, strict=True)]
     errors, lines, longer = PastErrors(), [], []
@@ -112,10 +112,12 @@ def add_record(results: RegionResults, data: RegionData) -> PastErrors:
             else {"no-change": unchanged} | {n: made.get(n) for n in BENCHMARKS}
         )
         limit = sharp_limit(start, data.settings.sharp_fall)
-        scored = {name: _scored(each, outcome, limit) for name, each in benchmarks.items()}
+        scored = {name: _scores_of(rival, outcome, limit) for name, rival in benchmarks.items()}
         for origin in origins:
-            own = {DEFAULT: _scored(pooled.get(origin), outcome, limit)} | scored
-            lines += [(period, origin, name, outcome, *scores) for name, scores in own.items()]
+            by_forecast = {DEFAULT: _scores_of(pooled.get(origin), outcome, limit)} | scored
+            lines += [
+                (period, origin, name, outcome, *scores) for name, scores in by_forecast.items()
+            ]
         for horizon in task[1]:
             if (model := made.get(f"h{horizon}")) and np.isfinite(
                 later := _at(opinion, position + horizon)
@@ -141,11 +143,14 @@ def add_record(results: RegionResults, data: RegionData) -> PastErrors:
 
 
 def _task(data: RegionData, position: int, known: dict[str, InformationSet]) -> tuple[Any, ...]:
-    """A forecast h quarters ahead is scored in every h-th quarter, so that none overlap."""
+    """The arguments of `past_forecast` for one quarter.
+
+    A forecast h quarters ahead is scored in every h-th quarter, so that none overlap.
+    """
     quarter = data.quarters[position].ordinal
     horizons = () if data.signals_only else tuple(h for h in HORIZONS[1:] if quarter % h == 0)
     return (
-        {origin: each.arrays for origin, each in known.items()},
+        {origin: information.arrays for origin, information in known.items()},
         horizons,
         () if data.signals_only else tuple(BENCHMARKS),
         data.sources(known["quarter-end"].names),
@@ -168,20 +173,20 @@ def past_forecast(
         Quantiles by origin, by longer horizon (`h2`) and by benchmark, and the `driver_effects`
         at the quarter's end as `effects`. A fit that fails is absent.
     """
-    found, latest = {}, origins["quarter-end"]
+    tables, latest = {}, origins["quarter-end"]
     for origin, arrays in origins.items():
         with suppress(FitError):
             forecast = forecast_from(*arrays, banks)
-            found[origin] = forecast.distribution().quantiles
+            tables[origin] = forecast.distribution().quantiles
             if arrays is latest:
-                found["effects"] = driver_effects(forecast, sources, sharp_fall)
+                tables["effects"] = driver_effects(forecast, sources, sharp_fall)
     for horizon in horizons:
         with suppress(FitError):
-            found[f"h{horizon}"] = forecast_from(*latest, banks, horizon).distribution().quantiles
+            tables[f"h{horizon}"] = forecast_from(*latest, banks, horizon).distribution().quantiles
     for name in benchmarks:
         with suppress(FitError):
-            found[name] = BENCHMARKS[name](latest[0], banks).quantiles
-    return found
+            tables[name] = BENCHMARKS[name](latest[0], banks).quantiles
+    return tables
 
 
 def driver_effects(forecast: Forecast, sources: tuple[str, ...], sharp_fall: float) -> Floats:
@@ -218,11 +223,11 @@ def add_signals(
         for source, name in zip(data.sources(names), names, strict=True)
     }
     limits = chance_limits(start, data.settings.sharp_fall)
-    for (chance, parts), limit, own in zip(
+    for (chance, parts), limit, on_chance in zip(
         CHANCES.items(), limits, np.split(on_chances, len(CHANCES)), strict=True
     ):
         rows.add(chance, "", period, forecast.chance_below(limit))
-        for (source, title), effect in zip(titles.items(), own.tolist(), strict=True):
+        for (source, title), effect in zip(titles.items(), on_chance.tolist(), strict=True):
             if abs(effect) >= LEAST_EFFECT:
                 rows.add(parts, source, period, effect, title)
 
@@ -237,7 +242,7 @@ def _at(opinion: Floats, position: int) -> float:
     return float(opinion[position]) if position < len(opinion) else np.nan
 
 
-def _scored(forecast: Distribution | None, outcome: float, limit: float) -> list[float]:
+def _scores_of(forecast: Distribution | None, outcome: float, limit: float) -> list[float]:
     """`STATISTICS`, which are NaN for a fit that failed."""
     if forecast is None:
         return [np.nan] * len(STATISTICS)
@@ -266,9 +271,11 @@ def _add_longer_scores(
     rows: IndicatorRows, period: str, scores: list[tuple[int, float, bool]]
 ) -> None:
     for horizon in HORIZONS[1:]:
-        if own := [line[1:] for line in scores if line[0] == horizon]:
+        if at_horizon := [line[1:] for line in scores if line[0] == horizon]:
             subjects = [f"h{horizon}/{name}" for name in SUMMARY[:3]]
-            rows.add_many("outlook_record", subjects, period, [len(own), *np.mean(own, axis=0)])
+            rows.add_many(
+                "outlook_record", subjects, period, [len(at_horizon), *np.mean(at_horizon, axis=0)]
+            )
 
 
 def no_change(opinion: Floats, horizon: int = 1) -> Distribution:

@@ -22,21 +22,21 @@ def compute(request: Request[SentimentSettings]) -> Result:
     indicators.add_survey(results, data)
     outlook.add_outlook(results, data, record.add_record(results, data))
     if not request.signals_only:
-        found = candidates(data)
-        results.notes.extend(found.notes)
-        models.add_selection(results, request.calibration, found)
+        offered = candidates(data)
+        results.notes.extend(offered.notes)
+        models.add_selection(results, request.calibration, offered)
         keep_share = data.settings.selection.keep_share
-        selected = models.selected_drivers(request.calibration, found, keep_share)
-        models.add_models(results, data, found, selected)
+        selected = models.selected_drivers(request.calibration, offered, keep_share)
+        models.add_models(results, data, offered, selected)
     return _result(data, results)
 
 
 def calibrate(request: Request[SentimentSettings]) -> Result:
     """Boruta's selection of drivers, which later runs reuse."""
     data = RegionData.of(request)
-    found = candidates(data)
-    results = RegionResults(notes=found.notes)
-    models.add_selection(results, models.selection_table(data, found), found)
+    offered = candidates(data)
+    results = RegionResults(notes=offered.notes)
+    models.add_selection(results, models.selection_table(data, offered), offered)
     return _result(data, results)
 
 
@@ -47,15 +47,17 @@ def release_dates(
     region, dates = settings.region(dataset), pd.DatetimeIndex(frame["period"])
     days = dates.to_numpy("datetime64[us]", copy=True)
     for name, rows in frame.groupby("series", observed=True).indices.items():
-        days[rows] = _released(str(name), dates[rows], region)
+        days[rows] = _series_release_days(str(name), dates[rows], region)
     return pd.Series(days, frame.index)
 
 
-def _released(series: str, dates: pd.DatetimeIndex, region: Region) -> pd.DatetimeIndex:
+def _series_release_days(series: str, dates: pd.DatetimeIndex, region: Region) -> pd.DatetimeIndex:
     if series == region.recessions:
         return dates + RECESSION_DELAY
     readers = [*region.forecast_drivers.values(), *region.drivers.values()]
-    driver = next((one for one in readers if one.enabled and one.series == series), None)
+    driver = next(
+        (driver for driver in readers if driver.enabled and driver.series == series), None
+    )
     if driver is None or series in region.surveys:
         return survey.released(dates.to_period("Q"), region)
     return drivers.release_days(dates, driver, region)

@@ -19,11 +19,11 @@ def summarise_scores(record: pd.DataFrame) -> pd.DataFrame:
     lines = []
     for origin, rows in record.dropna(subset="crps").groupby("origin", sort=False):
         ours = rows[rows["forecast"] == DEFAULT].set_index("period")["crps"]
-        for name, own in rows.groupby("forecast", sort=False):
-            covered = own["outcome"].between(own["q05"], own["q95"]).mean()
-            theirs = own.set_index("period")["crps"]
+        for name, forecasts in rows.groupby("forecast", sort=False):
+            covered = forecasts["outcome"].between(forecasts["q05"], forecasts["q95"]).mean()
+            theirs = forecasts.set_index("period")["crps"]
             contest = (np.nan, np.nan) if name == DEFAULT else _contest(ours, theirs)
-            lines.append((origin, name, len(own), theirs.mean(), covered, *contest))
+            lines.append((origin, name, len(forecasts), theirs.mean(), covered, *contest))
     return pd.DataFrame(lines, columns=["origin", "forecast", *SUMMARY])
 
 

@@ -115,7 +115,11 @@ class Region(Frozen):
     def series_names(self) -> tuple[str, ...]:
         """Every series that the region reads, the survey first."""
         drivers = [*self.drivers.values(), *self.forecast_drivers.values()]
-        names = [*self.surveys, self.recessions, *(one.series for one in drivers if one.enabled)]
+        names = [
+            *self.surveys,
+            self.recessions,
+            *(driver.series for driver in drivers if driver.enabled),
+        ]
         names += [name for reason in self.reasons.values() for name in reason.series]
         return tuple(dict.fromkeys(filter(None, names)))
 
@@ -170,7 +174,7 @@ class SentimentSettings(AnalysisSettings):
         """Regions add to the defaults, and each starts from the one that it is based on."""
         if not isinstance(given, dict):
             return given
-        regions = _merged(REGIONS, given)
+        regions = _overlay(REGIONS, given)
         return {name: _with_base(name, regions) for name in regions}
 
     def awaited_series(self, name: str) -> tuple[str, ...]:
@@ -185,19 +189,19 @@ class SentimentSettings(AnalysisSettings):
 
 
 def _with_base(name: str, regions: dict[str, Any], heirs: tuple[str, ...] = ()) -> Any:
-    own = regions[name]
-    base = own.get("based_on") if isinstance(own, dict) else None
+    given = regions[name]
+    base = given.get("based_on") if isinstance(given, dict) else None
     if not base or not isinstance(base, str):
-        return own
+        return given
     if base not in regions or base in (name, *heirs):
         raise ValueError(f"{name} is based on {base!r}, which is not another region to start from")
     inherited = _with_base(base, regions, (name, *heirs))
     if isinstance(inherited, Region):
         inherited = inherited.model_dump()
-    return _merged(inherited, {"enabled": True} | own)
+    return _overlay(inherited, {"enabled": True} | given)
 
 
-def _merged(under: Any, over: Any) -> Any:
+def _overlay(under: Any, over: Any) -> Any:
     if not isinstance(under, dict) or not isinstance(over, dict):
         return over
-    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+    return under | {key: _overlay(under.get(key), value) for key, value in over.items()}

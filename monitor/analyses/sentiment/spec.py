@@ -226,7 +226,10 @@ def _sharp(facts: Facts) -> str:
 
 
 def _stress(facts: Facts) -> str:
-    """Where lending is tight already, a severe reading is nearer than a sharp fall."""
+    """The sentence on the chance of stress.
+
+    Where lending is tight already, a severe reading is nearer than a sharp fall.
+    """
     index = facts.value_of("sentiment.expected_dics")
     expected = f"The forecast is {net_share(index)} their loan spreads."
     if facts.value <= facts.value_of("sentiment.tightening_chance"):

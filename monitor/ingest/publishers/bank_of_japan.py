@@ -56,7 +56,7 @@ def _pages(client: Client, url: str, name: str) -> list[BojPage]:
 
 
 def _fault_in(content: bytes) -> DownloadError | None:
-    """A fault comes with status 400 or above, and only the body tells what sort it is."""
+    """The fault that a reply reports. Only its body tells what sort it is, not its status."""
     with suppress(InputError):
         if (page := BojPage.of(content)).fault:
             if page.MESSAGEID == NO_SUCH_CODE:

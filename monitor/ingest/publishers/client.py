@@ -104,7 +104,7 @@ class Client:
         parse: Callable[[bytes], T],
         fault_in: FaultReader | None = None,
     ) -> T:
-        """`parse` may raise `IncompleteReplyError`, after which the request is repeated."""
+        """Fetch and parse a reply. If `parse` raises `IncompleteReplyError`, ask again."""
 
         def fetch() -> T:
             try:
@@ -114,7 +114,7 @@ class Client:
             except InputError as error:
                 raise DownloadError(str(error)) from None
 
-        return self._retrying(fetch)
+        return self._retry(fetch)
 
     def get_if_changed(
         self, url: str, query: Query, since: Validators, whole: Callable[[bytes], bytes]
@@ -125,13 +125,13 @@ class Client:
                 return Reply(content=whole(reply.content), validators=reply.validators)
             return None
 
-        return self._retrying(fetch)
+        return self._retry(fetch)
 
     def call(self, url: str) -> None:
         """A request whose answer does not matter, so long as it is a success."""
-        self._retrying(lambda: self._request(url, {}, {}))
+        self._retry(lambda: self._request(url, {}, {}))
 
-    def _retrying(self, act: Callable[[], T]) -> T:
+    def _retry(self, act: Callable[[], T]) -> T:
         first_wait = 4 * self._pause
         return stamina.retry(
             on=_wait_after,
@@ -202,21 +202,21 @@ class Client:
                 return OutageError("the address in the settings cannot be used")
 
     def without_secret(self, message: str) -> str:
-        """A server's own words may repeat what it was sent."""
+        """A message without the key, since a server's words may repeat what it was sent."""
         for spelling in filter(None, (self._secret, quote_plus(self._secret))):
             message = message.replace(spelling, "[key]")
         return message
 
 
 def whole_lines(content: bytes) -> bytes:
-    """A table cut off within a number would still parse, with a wrong last value."""
+    """Refuse a table that is cut off within a line. It would parse, with a wrong last value."""
     if not content.endswith(b"\n"):
         raise TransientError("the reply was cut off")
     return content
 
 
 def require_all(received: int, announced: int) -> None:
-    """Pages that overlap or fall short mean that the data changed between them."""
+    """Refuse pages that overlap or fall short: the data changed between them."""
     if received != announced:
         raise DownloadError(f"the pages held {received:,} of the {announced:,} rows announced")
 
@@ -254,7 +254,7 @@ def _explanation(content: bytes) -> str:
 
 
 def _asked_wait(response: httpx.Response) -> float | None:
-    """Retry-After holds either seconds or a date."""
+    """The seconds that Retry-After asks for, which it gives as such or as a date."""
     asked = response.headers.get("Retry-After", "")
     with suppress(ValueError):
         if asked.isdecimal():

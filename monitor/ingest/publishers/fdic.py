@@ -169,21 +169,21 @@ class BankFind:
         always collected are `optional`.
         """
         fields = (*DESCRIPTIVE_FIELDS, *items, *optional)
-        filings = [each.model_dump() for each in self._filings(quarter, fields)]
+        filings = [filing.model_dump() for filing in self._filings(quarter, fields)]
         # A blank item counts as zero, so one that the FDIC renamed would pass unnoticed.
-        if blank := [item for item in items if all(each.get(item) is None for each in filings)]:
+        if blank := [item for item in items if all(filing.get(item) is None for filing in filings)]:
             raise DownloadError(f"no bank has {blank[0]} in {quarter}")
-        return as_csv(fields, ([each.get(name) for name in fields] for each in filings))
+        return as_csv(fields, ([filing.get(name) for name in fields] for filing in filings))
 
     def failures(self, first_year: int) -> bytes:
         """The banks that were closed, in the template. Those that got assistance stayed open."""
         query: Query = {"fields": "CERT,FAILDATE,RESTYPE", "limit": ROWS_A_PAGE}
-        page = self.client.get(f"{self.url}/failures", self._asking(query), _FdicFailures.of)
+        page = self.client.get(f"{self.url}/failures", self._full_query(query), _FdicFailures.of)
         require_all(len(page.data), page.meta.total)
         closed = {
-            (each.CERT, each.FAILDATE)
-            for each in (hit.data for hit in page.data)
-            if each.CERT and each.RESTYPE == "FAILURE" and first_year <= each.FAILDATE.year
+            (failure.CERT, failure.FAILDATE)
+            for failure in (hit.data for hit in page.data)
+            if failure.CERT and failure.RESTYPE == "FAILURE" and first_year <= failure.FAILDATE.year
         }
         return as_csv(("bank", "date"), sorted(closed))
 
@@ -203,11 +203,13 @@ class BankFind:
             filings += [hit.data for hit in page.data]
             if not page.data or len(filings) >= page.meta.total:
                 break
-        require_all(len({each.CERT for each in filings if day == each.REPDTE}), page.meta.total)
+        require_all(
+            len({filing.CERT for filing in filings if day == filing.REPDTE}), page.meta.total
+        )
         return filings
 
     def _page(self, query: Query) -> _FdicPage:
-        return self.client.get(f"{self.url}/financials", self._asking(query), _FdicPage.of)
+        return self.client.get(f"{self.url}/financials", self._full_query(query), _FdicPage.of)
 
-    def _asking(self, query: Query) -> Query:
+    def _full_query(self, query: Query) -> Query:
         return {**query, "format": "json", **({"api_key": self.key} if self.key else {})}

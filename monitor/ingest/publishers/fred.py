@@ -158,7 +158,7 @@ class FredApi:
                     f"{self.url}/series/{what}", {**query, "offset": len(items)}, page
                 )
             except DownloadError as error:
-                raise _classified(error) from None
+                raise _classify_error(error) from None
             items += more
             if not more or len(items) >= count:
                 require_all(len(set(items)), count)
@@ -213,7 +213,7 @@ def _latest_values(history: Iterable[VintageChange]) -> dict[str, str]:
     return {period: value for period, value in sorted(values.items()) if value}
 
 
-def _classified(error: DownloadError) -> DownloadError:
+def _classify_error(error: DownloadError) -> DownloadError:
     said = str(error)
     return next((failure(said) for words, failure in MEANINGS.items() if words in said), error)
 

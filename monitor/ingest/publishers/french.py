@@ -35,7 +35,7 @@ def fetch(session: DownloadSession) -> list[Batch]:
 
 def unzipped_from(first_year: int, archive: bytes) -> bytes:
     """The text without its days before a year. It starts in 1926, with many industries empty."""
-    lines = _unzipped(archive).splitlines(keepends=True)
+    lines = _unzip(archive).splitlines(keepends=True)
     return b"".join(
         line
         for line in lines
@@ -43,7 +43,7 @@ def unzipped_from(first_year: int, archive: bytes) -> bytes:
     )
 
 
-def _unzipped(archive: bytes) -> bytes:
+def _unzip(archive: bytes) -> bytes:
     try:
         with zipfile.ZipFile(io.BytesIO(archive)) as opened:
             entries = opened.infolist()

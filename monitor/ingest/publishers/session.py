@@ -52,10 +52,10 @@ class Copy:
         if self.path.exists() and self.path.read_bytes() == content:
             mark = self.mark() | mark
         else:
-            staged = _staged(self.path, content)
+            staged = _stage(self.path, content)
             mark = mark | (check(staged) if check else {})
             staged.replace(self.path)
-        _staged(self._mark_path, json.dumps({self.asked: mark}).encode()).replace(self._mark_path)
+        _stage(self._mark_path, json.dumps({self.asked: mark}).encode()).replace(self._mark_path)
 
     def rows(self) -> list[list[str]]:
         """The rows below the header, of a copy that was written with `as_csv`."""
@@ -67,7 +67,7 @@ class Copy:
         return self.path.with_name(f".{self.path.name}.json")
 
 
-def _staged(path: Path, content: bytes) -> Path:
+def _stage(path: Path, content: bytes) -> Path:
     staged = path.parent / ".incoming" / path.name
     staged.parent.mkdir(parents=True, exist_ok=True)
     with staged.open("wb") as file:

@@ -29,7 +29,7 @@ from monitor.ingest.publishers.client import (
 )
 from monitor.ingest.publishers.session import DownloadSession, batch_of
 from monitor.kinds import Kind
-from monitor.sources.formats.replies import ReplyModel, as_csv, parsed
+from monitor.sources.formats.replies import ReplyModel, as_csv, parse_reply
 
 T = TypeVar("T")
 
@@ -87,12 +87,15 @@ def _account_for(missing: dict[str, str], debtors: int, session: DownloadSession
 
 
 def _fault_in(content: bytes) -> DownloadError | None:
-    """Errors come as XML or JSON, whatever format was asked for, and often with status 200."""
+    """The fault that a reply reports, if any.
+
+    Errors come as XML or JSON, whatever format was asked for, and often with status 200.
+    """
     opening = content[:2000].decode(errors="replace")
-    if not (found := XML_ERROR.search(opening) or JSON_ERROR.match(opening)):
+    if not (report := XML_ERROR.search(opening) or JSON_ERROR.match(opening)):
         return None
-    said = f"the reply reports error {found['id']} ({found['key'][:200]})"
-    return TransientError(said) if found["id"] == UNAVAILABLE else ReportedError(said)
+    said = f"the reply reports error {report['id']} ({report['key'][:200]})"
+    return TransientError(said) if report["id"] == UNAVAILABLE else ReportedError(said)
 
 
 class _Paging(ReplyModel):
@@ -162,8 +165,10 @@ class DebtStatistics:
 
     def debtors(self) -> list[str]:
         """The countries' codes, without regions and income groups."""
-        listed = self._all("country", lambda content: parsed(_Countries, content).root)
-        countries = {each.id for each in listed if each.region.value.strip() != "Aggregates"}
+        listed = self._all("country", lambda content: parse_reply(_Countries, content).root)
+        countries = {
+            country.id for country in listed if country.region.value.strip() != "Aggregates"
+        }
         if debtors := sorted(countries.intersection(self._variables("country"))):
             return debtors
         raise DownloadError("the reply listed no debtors")
@@ -196,17 +201,17 @@ class DebtStatistics:
             return reply, reply.source.data
 
         cells = self._all(_cube(debtor, LOAN_SERIES, "all", years), page)
-        places = [tuple(each.id for each in cell.variable or []) for cell in cells]
+        places = [tuple(variable.id for variable in cell.variable or []) for cell in cells]
         require_all(len(set(filter(any, places))), sum(map(any, places)))
         if not any(cell.value for cell in cells):
             raise ReportedError("the reply held no values")
-        return as_csv(LOANS_HEADER, _summed(cells))
+        return as_csv(LOANS_HEADER, _sum_by_creditor(cells))
 
     def _variables(self, concept: str) -> list[str]:
         def page(content: bytes) -> tuple[_Paging, list[str]]:
             reply = _Variables.of(content)
             concepts = [concept for source in reply.source for concept in source.concept]
-            return reply, [variable.id for each in concepts for variable in each.variable]
+            return reply, [variable.id for concept in concepts for variable in concept.variable]
 
         return self._all(f"sources/6/{concept}", page)
 
@@ -229,7 +234,7 @@ def _cube(debtor: str, series: Sequence[str], creditors: str, years: Sequence[st
     )
 
 
-def _summed(cells: Sequence[_DebtCell]) -> list[tuple[str, str, str, float]]:
+def _sum_by_creditor(cells: Sequence[_DebtCell]) -> list[tuple[str, str, str, float]]:
     amounts: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for cell in cells:
         if cell.value and (creditor := cell.along("counterpart-area"))[0] not in POOLED_CREDITORS:

@@ -108,7 +108,7 @@ SPELLINGS = [
 def _normal(text: str) -> str:
     """In lower case and plain digits, without a time of day or a spreadsheet's number format."""
     text = TIME.sub("", unicodedata.normalize("NFKC", text).strip().lower())
-    text = ROMAN_QUARTER.sub(lambda found: f"q{ROMAN[found[1]]}", WEEKDAY.sub("", text))
+    text = ROMAN_QUARTER.sub(lambda match: f"q{ROMAN[match[1]]}", WEEKDAY.sub("", text))
     text = QUARTER_WORD.sub("q", text)
     return GROUPED_YEAR.sub(r"\1\2", BRACKETED_YEAR.sub(r"\1\2", text.removesuffix(".0")))
 
@@ -139,10 +139,10 @@ def part_of_year(text: str, usual_mark: str) -> str:
         return f"-Q{ROMAN[lower]}"
     if lower.rstrip(".") in MONTHS:
         return f"-M{MONTHS[lower.rstrip('.')]}"
-    if not (found := PART_OF_YEAR.fullmatch(QUARTER_WORD.sub("q", lower))):
+    if not (match := PART_OF_YEAR.fullmatch(QUARTER_WORD.sub("q", lower))):
         return text
-    mark = found["mark"] or found["after"] or usual_mark
-    return f"-{'Q' if mark == 'q' else 'M'}{int(found['number'])}"
+    mark = match["mark"] or match["after"] or usual_mark
+    return f"-{'Q' if mark == 'q' else 'M'}{int(match['number'])}"
 
 
 @lru_cache(2**14)
@@ -201,17 +201,17 @@ class Dates:
 
 def read_dates(table: Table, key: str) -> Dates:
     """A key column's dates or periods, in whichever spelling the whole column shows."""
-    dates, account = _parsed(table, key), table.header.account
+    dates, log = _parse_dates(table, key), table.header.log
     _refuse_partly_swapped(table, key, dates.days)
     if len(dates.days):
         last = int(dates.days.argmax())
         label = containing(dates.days[last].item(), int(dates.months[last]))
-        account.understood.append(f"dates: {table.keys[key].dictionary[last].as_py()!r} is {label}")
-        account.dated_on_firsts = bool(starts_month(dates.days).all() and not dates.months.any())
+        log.understood.append(f"dates: {table.keys[key].dictionary[last].as_py()!r} is {label}")
+        log.dated_on_firsts = bool(starts_month(dates.days).all() and not dates.months.any())
     return dates
 
 
-def _parsed(table: Table, key: str) -> Dates:
+def _parse_dates(table: Table, key: str) -> Dates:
     column = table.keys[key]
     codes, distinct = np.asarray(column.indices), column.dictionary
     if (days := _iso_days(distinct)) is not None:
@@ -234,7 +234,10 @@ def _parsed(table: Table, key: str) -> Dates:
 
 
 def _refuse_partly_swapped(table: Table, key: str, days: Days) -> None:
-    """A spreadsheet that expects the other order swaps day and month wherever it can."""
+    """Refuse dates that are in order only once day and month are swapped back.
+
+    A spreadsheet that expects the other order swaps day and month wherever it can.
+    """
 
     def in_order(numbers: NDArray[np.int64]) -> bool:
         return bool((np.diff(numbers) > 0).all() or (np.diff(numbers) < 0).all())
@@ -307,67 +310,86 @@ def _numbered_periods(table: Table, key: str, texts: list[str]) -> list[str]:
     if settled := _fractions_of_years(texts) or _fiscal_years(table, key, texts):
         return settled
     texts = [NUMBER_AND_YEAR.sub(r"\2-\1", text) for text in texts]
-    found = [match for text in texts if (match := YEAR_AND_NUMBER.fullmatch(text))]
-    if not found or (len(found) < len(texts) and not all(each["mark"] for each in found)):
+    matches = [match for text in texts if (match := YEAR_AND_NUMBER.fullmatch(text))]
+    if not matches or (len(matches) < len(texts) and not all(match["mark"] for match in matches)):
         return texts
-    numbers = {each["number"] for each in found}
-    if _are_quarters(table, key, found):
-        written = {each[0]: f"{each['year']}q{each['number']}" for each in found}
-    elif {each["mark"] for each in found} <= {".", ","}:
+    numbers = {match["number"] for match in matches}
+    if _are_quarters(table, key, matches):
+        written = {match[0]: f"{match['year']}q{match['number']}" for match in matches}
+    elif {match["mark"] for match in matches} <= {".", ","}:
         padded = any(number[0] == "0" for number in numbers)
         if "1" in numbers and "10" not in numbers and numbers & {"9", "11"} and not padded:
             wrong = [text.endswith((".1", ",1")) for text in texts]
             table.refuse_names(key, wrong, "may be January or October: write it as 2023-01")
         # Saved as a number, 2023.10 loses its zero.
         october = {"1": "10"} if padded else {}
-        written = {m[0]: f"{m['year']}m{october.get(m['number'], m['number'])}" for m in found}
+        written = {m[0]: f"{m['year']}m{october.get(m['number'], m['number'])}" for m in matches}
     else:
         written = {}
     return [written.get(text, text) for text in texts]
 
 
 def _fractions_of_years(texts: list[str]) -> list[str]:
-    """R writes a year's second quarter as 2023.25, and its February as 2023.083."""
-    found = list(takewhile(bool, map(YEAR_AND_FRACTION.fullmatch, texts)))
-    years, digits = [each[1] for each in found if each], [each[2] or "" for each in found if each]
-    months = 12 * np.array([float(f"0.{each}0") for each in digits])
-    could_be_months = all(int(each or 0) <= 12 for each in digits)
-    if len(found) < len(texts) or could_be_months or (np.abs(months - months.round()) > 0.05).any():
+    """Periods from fractions, as R's 2023.25 for a second quarter; empty if these are none."""
+    matches = list(takewhile(bool, map(YEAR_AND_FRACTION.fullmatch, texts)))
+    years, digits = (
+        [match[1] for match in matches if match],
+        [match[2] or "" for match in matches if match],
+    )
+    months = 12 * np.array([float(f"0.{decimals}0") for decimals in digits])
+    could_be_months = all(int(decimals or 0) <= 12 for decimals in digits)
+    if (
+        len(matches) < len(texts)
+        or could_be_months
+        or (np.abs(months - months.round()) > 0.05).any()
+    ):
         return []
     step, mark = (1, "m") if (months.round() % 3).any() else (3, "q")
     return [f"{y}{mark}{round(m) // step + 1}" for y, m in zip(years, months, strict=True)]
 
 
 def _fiscal_years(table: Table, key: str, texts: list[str]) -> list[str]:
-    """`2010/11` is November, unless the column's title or its other cells make it a year."""
-    found = [each for each in takewhile(bool, map(FISCAL_YEAR.fullmatch, texts)) if each]
-    if len(found) < len(texts) or any((int(each[1]) + 1) % 100 != int(each[2]) for each in found):
+    """The closing years, if all are fiscal years.
+
+    `2010/11` is November, unless the column's title or its other cells make it a year.
+    """
+    matches = [match for match in takewhile(bool, map(FISCAL_YEAR.fullmatch, texts)) if match]
+    if len(matches) < len(texts) or any(
+        (int(match[1]) + 1) % 100 != int(match[2]) for match in matches
+    ):
         return []
-    if len(found) == 1 and int(found[0][2]) <= 12 and plain(table.titles[key]) not in YEAR_NAMES:
+    if (
+        len(matches) == 1
+        and int(matches[0][2]) <= 12
+        and plain(table.titles[key]) not in YEAR_NAMES
+    ):
         return []
-    return [str(int(each[1]) + 1) for each in found]
+    return [str(int(match[1]) + 1) for match in matches]
 
 
-def _are_quarters(table: Table, key: str, found: list[re.Match[str]]) -> bool:
-    numbers = {int(each["number"]) for each in found}
+def _are_quarters(table: Table, key: str, matches: list[re.Match[str]]) -> bool:
+    numbers = {int(match["number"]) for match in matches}
     options, title = table.header.options, plain(table.titles[key])
     if not numbers <= {1, 2, 3, 4} or options.frequency == "monthly" or options.date_origin:
         return False
     stated = options.frequency == "quarterly" or bool(QUARTER_TITLE.search(title))
     # No monthly data runs from January to April only, year after year.
-    recurring = len({each["year"] for each in found}) > 1 and {1, 4} < numbers
-    if any(len(each["number"]) > 1 for each in found):
+    recurring = len({match["year"] for match in matches}) > 1 and {1, 4} < numbers
+    if any(len(match["number"]) > 1 for match in matches):
         # Months such as 2023-01 and 2023-04 may stand for their quarters, but 2023-02 does not.
-        hyphened = any(each["mark"] in ("-", "/") for each in found)
+        hyphened = any(match["mark"] in ("-", "/") for match in matches)
         return 2 in numbers and (stated or (recurring and not hyphened))
-    if not (stated or recurring or title in MONTH_NAMES) and found[0]["mark"]:
+    if not (stated or recurring or title in MONTH_NAMES) and matches[0]["mark"]:
         choices = either("frequency", "monthly", "quarterly")
         raise table.fault(key, 0, "may be a month or a quarter", *choices)
     return stated or recurring
 
 
 def _day_counts_as_dates(table: Table, key: str, texts: list[str]) -> list[str]:
-    """Programs count days or seconds from different years, and a count does not show which."""
+    """Counts as dates, given their origin.
+
+    Programs count days or seconds from different years, and a count does not show which.
+    """
     counts = {text: int(text) for text in texts if DAY_COUNT.fullmatch(text)}
     if counts and len(counts) == len(texts) and max(map(abs, counts.values())) < 1000:
         cause = "is no date: if it counts months or quarters, as Stata does, write it as 2007Q4"
@@ -389,7 +411,10 @@ def _day_counts_as_dates(table: Table, key: str, texts: list[str]) -> list[str]:
 
 
 def _order(table: Table, key: str, texts: list[str]) -> DateOrder:
-    """A day above 12 settles the order, and so do years of dates on the first of a month."""
+    """Whether the day or the month comes first.
+
+    A day above 12 settles the order, and so do years of dates on the first of a month.
+    """
     matches = [EITHER_ORDER.fullmatch(text) for text in texts]
     parts = np.array([match.groups() for match in matches if match], int).reshape(-1, 3)
     first, second, years = parts.T

@@ -18,7 +18,7 @@ from monitor.sources.formats.sheet import RearrangedSheet, Sheet
 from monitor.sources.options import ReadOptions
 
 
-def _qualified(word: str) -> list[str]:
+def _with_qualifiers(word: str) -> list[str]:
     return [word, *(f"{which}_{word}" for which in ("report", "reporting", "reference", "fiscal"))]
 
 
@@ -26,12 +26,12 @@ DATE_NAMES = (
     "date",
     "observation_date",
     "time_period",
-    *_qualified("date")[1:],
+    *_with_qualifiers("date")[1:],
     "ref_date",
     "as_of_date",
 )
 YEAR_NAMES = (
-    *_qualified("year"),
+    *_with_qualifiers("year"),
     "yr",
     "yy",
     "fyear",
@@ -43,8 +43,17 @@ YEAR_NAMES = (
     "anno",
     "年",
 )
-QUARTER_NAMES = (*_qualified("quarter"), "qtr", "fqtr", "q", "qq", "quartal", "trimestre", "四半期")
-MONTH_NAMES = (*_qualified("month"), "mth", "monat", "mois", "mes", "mês", "mese", "月")
+QUARTER_NAMES = (
+    *_with_qualifiers("quarter"),
+    "qtr",
+    "fqtr",
+    "q",
+    "qq",
+    "quartal",
+    "trimestre",
+    "四半期",
+)
+MONTH_NAMES = (*_with_qualifiers("month"), "mth", "monat", "mois", "mes", "mês", "mese", "月")
 # Other names that a column often has, the most telling first.
 SYNONYMS = {
     "period": (*DATE_NAMES, "quarter", "month", *YEAR_NAMES, "qtr", "time"),
@@ -77,7 +86,7 @@ SYNONYMS = {
 
 
 @dataclass
-class Account:
+class ReadingLog:
     """What is told to the user: how a file was understood, and what was left out."""
 
     understood: list[str] = field(default_factory=list)
@@ -97,7 +106,7 @@ class Header:
     file_stem: str
     options: ReadOptions
     confidential: bool = False  # No message or note may quote a cell.
-    account: Account = field(default_factory=Account)
+    log: ReadingLog = field(default_factory=ReadingLog)
 
     @cached_property
     def names(self) -> list[str]:
@@ -152,7 +161,7 @@ class Header:
         """The columns that the options filter by, add up over or ignore."""
         options = self.options
         named = {name: getattr(options, name) for name in ("only", "without", "add_up")}
-        used = {self.column_named(each, name) for name in named for each in named[name]}
+        used = {self.column_named(title, name) for name in named for title in named[name]}
         ignored = set(map(plain, options.ignore))
         return used | {at for at in self.named if self._plain_names[at] in ignored}
 
@@ -169,16 +178,16 @@ class Header:
 
     def name_of_file(self) -> str:
         """For a series that has no other name, less a browser's mark of a second download."""
-        self.account.named_after_file = True
+        self.log.named_after_file = True
         return re.sub(r" ?\(\d\d?\)$", "", self.file_stem)
 
     def columns(self, *ours: str) -> dict[str, int]:
         """Those that are present, each of which must be there only once."""
-        found = {name: column for name in ours if (column := self.find(name)) is not None}
-        for column in found.values():
+        present = {name: column for name in ours if (column := self.find(name)) is not None}
+        for column in present.values():
             if (count := self._counts[self._plain_names[column]]) > 1:
                 raise self.fault(f"{count} columns are named {self.names[column]!r}")
-        return found
+        return present
 
     @cached_property
     def rows_below(self) -> list[list[str]]:
@@ -205,10 +214,10 @@ class Header:
             names = [plain(name) for name in self.given(ours)]
             return names[0] if all(name in self._counts for name in names) else ""
         usual = (plain(name) for name in (ours, *SYNONYMS.get(ours, ())))
-        return next((n for n in usual if n in self._counts and n not in self._taken), "")
+        return next((n for n in usual if n in self._counts and n not in self._names_in_options), "")
 
     @cached_property
-    def _taken(self) -> set[str]:
+    def _names_in_options(self) -> set[str]:
         given = (name for ours in self.options.columns for name in self.given(ours))
         return set(map(plain, (*given, *self.options.ignore)))
 

@@ -42,11 +42,11 @@ def tidy(name: str) -> str:
 
 def in_digits(name: str) -> str:
     """`1.001E+03` as `1001`. With fewer digits than that, some may have been lost."""
-    found = EXPONENT.fullmatch(name)
-    return found[1] + found[2] if found and len(found[2]) == int(found[3]) else name
+    match = EXPONENT.fullmatch(name)
+    return match[1] + match[2] if match and len(match[2]) == int(match[3]) else name
 
 
-def encoded(cells: pa.ChunkedArray) -> pa.DictionaryArray:
+def encode_names(cells: pa.ChunkedArray) -> pa.DictionaryArray:
     """The tidied cells, each distinct one held once. An empty cell is ""."""
     coded = pc.dictionary_encode(cells).combine_chunks()
     codes, names = coded.indices, coded.dictionary.cast(pa.string()).fill_null("")
@@ -93,7 +93,7 @@ def joined_names(columns: Sequence[pa.DictionaryArray], separator: str) -> pa.Di
     return renamed(codes, pc.if_else(pc.equal(names, separator * (len(columns) - 1)), "", names))
 
 
-def unformatted(column: pa.DictionaryArray) -> pa.DictionaryArray:
+def strip_number_format(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """Whole-number identifiers that were all saved as `1001.0` or `1,001`, as plain digits."""
     names = column.dictionary
     for form, marks in NUMBER_FORMS.items():
@@ -132,19 +132,19 @@ def spelt_alike(
     names: "pd.Categorical[Any]", known: Iterable[str] = (), key: Callable[[str], str] = name_key
 ) -> "pd.Categorical[Any]":
     """Each name as the first of `known` with the same key spells it, or else as most rows do."""
-    own = names.categories.tolist()
-    by_use = np.argsort(-np.bincount(names.codes, minlength=len(own)), kind="stable")
+    written = names.categories.tolist()
+    by_use = np.argsort(-np.bincount(names.codes, minlength=len(written)), kind="stable")
     spellings: dict[str, str] = {}
-    for name in (*known, *(own[place] for place in by_use)):
+    for name in (*known, *(written[place] for place in by_use)):
         spellings.setdefault(key(name), name)
-    usual = [spellings[key(name)] for name in own]
-    if usual == own:
+    usual = [spellings[key(name)] for name in written]
+    if usual == written:
         return names
     return categorical(renamed(names.codes, pa.array(usual, pa.string())))
 
 
 def series_key(name: str) -> str:
-    """Punctuation is part of a series' code, so only letter case and extra spaces go."""
+    """A series' name without case and extra spaces. Punctuation is part of a code, and stays."""
     return " ".join(name.casefold().split()).rstrip(".")
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from monitor.errors import InputError
 from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import holds_any
-from monitor.sources.cells.table import Mask, Table, shown
+from monitor.sources.cells.table import Mask, Table, quote
 from monitor.sources.formats.sheet import on_all_cores
 from monitor.sources.options import Decimal
 from monitor.sources.proposals import Choice, UndeclaredError, either
@@ -84,7 +84,7 @@ def read_numbers(table: Table, missing: Sequence[str] = MISSING) -> NDArray[np.f
                 row[:] = parsed[name]
             elif len(row):
                 chunks = table.values[name].chunks
-                np.concatenate([each.to_numpy(zero_copy_only=False) for each in chunks], out=row)
+                np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks], out=row)
             if max(np.fmax.reduce(row, initial=0), -np.fmin.reduce(row, initial=0)) > LARGEST:
                 table.refuse(name, np.abs(row) > LARGEST, "is too large to be true")
 
@@ -103,10 +103,10 @@ def number_columns(table: Table, names: Sequence[str]) -> Table:
         if text.any() or not filled.any():
             del values[name]
         if text.any() and (2 * text.sum() <= filled.sum() or _matches(bare, r"\d ?%$").any()):
-            row, title = int(text.argmax()), shown(table.titles[name])
-            table.header.account.notes.append(
+            row, title = int(text.argmax()), quote(table.titles[name])
+            table.header.log.notes.append(
                 f"column {title} is not kept as an item: "
-                f"{shown(table.cell(name, row))} in row {table.row_numbers[row]} is not a number"
+                f"{quote(table.cell(name, row))} in row {table.row_numbers[row]} is not a number"
             )
     return replace(table, values=values)
 
@@ -132,7 +132,7 @@ class _NumberParser:
     def numbers(self) -> NDArray[np.float64]:
         numbers = np.empty(len(self._columns) * len(self._table))
         style = self._table.header.options.decimal or self._style()
-        self._table.header.account.understood.append(f"numbers: decimal {style}")
+        self._table.header.log.understood.append(f"numbers: decimal {style}")
         for start, block in self._blocks():
             plain = _as_plain_numbers(block, style)
             parsed = self._as_written(block, style, start) if plain is None else plain
@@ -201,11 +201,11 @@ class _NumberParser:
 
     def _refuse_second_currency(self, block: pa.Array, start: int) -> None:
         for symbol in (sign for sign in CURRENCIES if holds_any(block, sign.encode())):
-            if (found := np.asarray(pc.match_substring(block, symbol).fill_null(False))).any():
+            if (has_symbol := np.asarray(pc.match_substring(block, symbol).fill_null(False))).any():
                 self._currencies.add(symbol)
                 if len(self._currencies) > 1:
                     cause = "is in another currency than other amounts: convert them to one"
-                    raise self._fault(start + int(found.argmax()), cause)
+                    raise self._fault(start + int(has_symbol.argmax()), cause)
 
     def _fault(self, position: int, cause: str, *choices: Choice) -> InputError:
         column, row = divmod(position, len(self._table))
@@ -321,7 +321,7 @@ def refuse_other_scale(table: Table) -> None:
     header = table.header
     for number, row in enumerate(header.sheet.head[: header.row + 1 + table.skip], start=1):
         for cell in row if number != header.row + 1 else ():
-            scales = {_scale(found["word"]) for found in STATED_SCALE.finditer(_words(cell))} - {""}
+            scales = {_scale(match["word"]) for match in STATED_SCALE.finditer(_words(cell))} - {""}
             if scales and header.options.amounts_in not in scales:
                 cause = f"row {number} says that amounts are in {min(scales)}"
                 raise UndeclaredError(cause, {"amounts_in": min(scales)})

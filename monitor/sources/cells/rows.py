@@ -11,9 +11,16 @@ from monitor.core.words import first_few
 from monitor.kinds import ATTRIBUTES
 from monitor.sources.cells.dates import is_date, part_of_year
 from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import TOTAL_WORDS, by_row, encoded, joined_names, renamed, tidy
+from monitor.sources.cells.names import (
+    TOTAL_WORDS,
+    by_row,
+    encode_names,
+    joined_names,
+    renamed,
+    tidy,
+)
 from monitor.sources.cells.numbers import is_number, refuse_mixed_units, unit_columns
-from monitor.sources.cells.table import Mask, Table, left_out_note, shown, some
+from monitor.sources.cells.table import Mask, Table, left_out_note, quote, some
 from monitor.sources.formats.sheet import on_all_cores
 
 TOTAL = rf"(?i)^({'|'.join(TOTAL_WORDS)}|.* total|(sub)?total\b.*):?$"
@@ -36,7 +43,7 @@ def read_table(
     skip: int = 0,
     numeric: bool = False,
 ) -> Table:
-    """The rows of data under a header. Whatever is left out is told in the header's account.
+    """The rows of data under a header. Whatever is left out is told in the header's log.
 
     Rows of description, totals, remarks and those that the options filter out are left out.
     A key that the options build from several columns is joined, and so are a year and a quarter.
@@ -69,7 +76,9 @@ def read_table(
     numbers = {*values.values()} - {*coded} if numeric and header.options.decimal != "comma" else ()
     body = header.sheet.numeric_body(start, read, width, numbers)
     cells = dict(zip(read, body.columns, strict=True))
-    encodings = on_all_cores(encoded, [cells[column] for column in coded], len(body.row_numbers))
+    encodings = on_all_cores(
+        encode_names, [cells[column] for column in coded], len(body.row_numbers)
+    )
     names = dict(zip(coded, encodings, strict=True))
     titles = {name: header.title(column) or name for name, column in (firsts | values).items()}
     table = Table(
@@ -83,9 +92,9 @@ def read_table(
     _note_guessed_encoding(table)
     if len(parts.get("period", ())) > 1:
         year, part = parts["period"][:2]
-        table.keys["period"] = names[year] = _filled_down(names[year], names[part])
+        table.keys["period"] = names[year] = _fill_years_down(names[year], names[part])
     keep = ~(_filler(table) | _repeated_headers(table, parts))
-    keep &= _chosen(table, keep, filters, names)
+    keep &= _apply_filters(table, keep, filters, names)
     for name in (name for name in parts if len(parts[name]) > 1):
         columns = [names[column] for column in parts[name]]
         if name in DATE_KEYS:
@@ -107,11 +116,11 @@ def without_numbers(table: Table) -> Mask:
 def calendar_columns(header: Header) -> list[int]:
     """The columns that give a row's year, quarter or month, whether or not they date it."""
     year, *parts = map(header.find, ("year", "quarter", "month"))
-    found = [at for at in parts if at is not None and _holds_parts_of_year(header, at)]
+    columns = [at for at in parts if at is not None and _holds_parts_of_year(header, at)]
     if year is not None and _most_are(header, year, YEAR):
-        found.append(year)
-    found += [at for at in map(header.find, ("weekday", "day_of_week")) if at is not None]
-    return [*found, *_period_parts(header)]
+        columns.append(year)
+    columns += [at for at in map(header.find, ("weekday", "day_of_week")) if at is not None]
+    return [*columns, *_period_parts(header)]
 
 
 def _period_parts(header: Header) -> list[int]:
@@ -149,8 +158,8 @@ def _key_parts(header: Header, keys: Mapping[str, int | list[int]]) -> dict[str,
     return parts
 
 
-def _filled_down(years: pa.DictionaryArray, parts: pa.DictionaryArray) -> pa.DictionaryArray:
-    """Tables that are laid out for reading give a year only beside its first quarter."""
+def _fill_years_down(years: pa.DictionaryArray, parts: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Give each row the year above it, where a table has one only beside its first quarter."""
     is_part = [part_of_year(text, "q") != text for text in parts.dictionary.to_pylist()]
     gaps = by_row(years, pc.equal(years.dictionary, "")) & by_row(parts, is_part)
     above = np.maximum.accumulate(np.where(gaps, 0, np.arange(len(years))))
@@ -192,7 +201,7 @@ def _description_rows(
         return 0  # Without a row of data to follow, a fault in these must be shown.
     if not described:
         return 0
-    header.account.notes.append(left_out_note(described, "of units or description"))
+    header.log.notes.append(left_out_note(described, "of units or description"))
     return described[-1] - first
 
 
@@ -218,27 +227,27 @@ def _filters(header: Header) -> list[tuple[int, str, tuple[str, ...]]]:
     ]
 
 
-def _chosen(
+def _apply_filters(
     table: Table,
     among: Mask,
     filters: list[tuple[int, str, tuple[str, ...]]],
     names: Mapping[int, pa.DictionaryArray],
 ) -> Mask:
     """The rows that pass the options `only` and `without`."""
-    chosen, account = among.copy(), table.header.account
+    chosen, log = among.copy(), table.header.log
     for column, setting, wanted in filters:
         title = table.header.title(column)
         present = pc.utf8_lower(names[column].dictionary)
         values = pc.utf8_lower(pa.array(map(tidy, wanted), pa.string()))
-        found = by_row(names[column], pc.is_in(present, values))
-        if setting == "only" and not (found & among).any():
+        is_named = by_row(names[column], pc.is_in(present, values))
+        if setting == "only" and not (is_named & among).any():
             raise table.header.fault(f"`only` leaves no row: none has {title} = {wanted[0]!r}")
         if absent := np.flatnonzero(~np.asarray(pc.is_in(values, present))).tolist():
             unmet = ", ".join(repr(wanted[at]) for at in absent)
-            account.notes.append(f"`{setting}` names {unmet}, which no row has as its {title}")
-        chosen &= found if setting == "only" else ~found
+            log.notes.append(f"`{setting}` names {unmet}, which no row has as its {title}")
+        chosen &= is_named if setting == "only" else ~is_named
     if filters:
-        account.understood.append(f"filters: {chosen.sum():,} of {among.sum():,} rows are read")
+        log.understood.append(f"filters: {chosen.sum():,} of {among.sum():,} rows are read")
     return chosen
 
 
@@ -271,11 +280,11 @@ def is_total(column: pa.DictionaryArray) -> Mask:
 
 
 def _any_key_matches(table: Table, pattern: str, among: Mask) -> Mask:
-    found = np.zeros(len(table), bool)
+    matches = np.zeros(len(table), bool)
     for column in table.keys.values():
         cells = column.filter(pa.array(among)).dictionary_decode()
-        found[among] |= np.asarray(pc.match_substring_regex(cells, pattern))
-    return found
+        matches[among] |= np.asarray(pc.match_substring_regex(cells, pattern))
+    return matches
 
 
 def _without_cells_like(table: Table, among: Mask, pattern: str) -> Mask:
@@ -289,7 +298,7 @@ def _without_cells_like(table: Table, among: Mask, pattern: str) -> Mask:
 
 
 def _repeated_headers(table: Table, parts: Mapping[str, list[int]]) -> Mask:
-    """Files joined end to end repeat their header."""
+    """The rows that repeat the header, as in files that were joined end to end."""
     titles = {key: table.header.title(parts[key][0]) or key for key in table.keys}
     same = [by_row(v, pc.equal(v.dictionary, titles[k])) for k, v in table.keys.items()]
     repeated: Mask = np.logical_and.reduce(same)
@@ -302,19 +311,19 @@ def _repeated_headers(table: Table, parts: Mapping[str, list[int]]) -> Mask:
 
 
 def _describe(table: Table) -> None:
-    """Put in the account which columns are read, and some cells of those that are not."""
+    """Put in the log which columns are read, and some cells of those that are not."""
     header, unread = table.header, table.unread_columns()
     pairs = [ours if ours == name else f"{ours} = {name}" for ours, name in table.titles.items()]
-    account = header.account
-    account.understood.append(f"header: row {header.row + 1}")
-    account.understood.append(f"columns: {first_few(pairs, MOST_COLUMNS_SHOWN)}")
+    log = header.log
+    log.understood.append(f"header: row {header.row + 1}")
+    log.understood.append(f"columns: {first_few(pairs, MOST_COLUMNS_SHOWN)}")
     if unread:
-        account.understood.append(f"not read: {some([header.names[at] for at in unread])}")
+        log.understood.append(f"not read: {some([header.names[at] for at in unread])}")
     rows = header.rows_below[:20]
-    account.unread |= {header.names[at]: [r[at] for r in rows if at < len(r)] for at in unread}
+    log.unread |= {header.names[at]: [r[at] for r in rows if at < len(r)] for at in unread}
     flags = [at for at in unread if not table.values or FLAG.search(plain(header.names[at]))]
     for title, cells in table.further(flags).items():
-        account.unread[title] = cells.dictionary.to_pylist()
+        log.unread[title] = cells.dictionary.to_pylist()
 
 
 def _note_guessed_encoding(table: Table) -> None:
@@ -322,6 +331,6 @@ def _note_guessed_encoding(table: Table) -> None:
         columns = [pa.array(list(table.values), pa.string())]
         names = pa.concat_arrays(columns + [column.dictionary for column in table.keys.values()])
         if len(accented := names.filter(pc.invert(pc.string_is_ascii(names)))):
-            example = "a name" if table.header.confidential else shown(accented[0].as_py())
+            example = "a name" if table.header.confidential else quote(accented[0].as_py())
             note = f"read as {encoding}; if {example} is misspelt, load it with --encoding"
-            table.header.account.notes.append(note)
+            table.header.log.notes.append(note)

@@ -17,11 +17,11 @@ from monitor.sources.cells.header import Header
 from monitor.sources.cells.names import (
     by_row,
     categorical,
-    encoded,
+    encode_names,
     holds_any,
     in_digits,
     renamed,
-    unformatted,
+    strip_number_format,
 )
 from monitor.sources.formats.sheet import MAX_NAME_BYTES
 from monitor.sources.proposals import Choice, UndeclaredError
@@ -73,7 +73,7 @@ class Table:
             damaged = pc.match_substring_regex(spelt_out, DAMAGED_ID)
             self.refuse_names(key, damaged, "is an identifier that a spreadsheet has rounded")
             column = renamed(column.indices, spelt_out)
-        return categorical(unformatted(column))
+        return categorical(strip_number_format(column))
 
     def tickers(self) -> "pd.Categorical[Any]":
         """In capitals, so that prices and sectors meet however each was typed."""
@@ -95,7 +95,7 @@ class Table:
         text = self.cell(column, position)
         place = f"row {self.row_numbers[position]}, column {self.titles[column]!r}"
         quoted = text and not self.header.confidential
-        cause = f"{place}: {shown(text) if quoted else 'the cell'} {cause}"
+        cause = f"{place}: {quote(text) if quoted else 'the cell'} {cause}"
         return UndeclaredError(cause, *choices) if choices else InputError(cause)
 
     def cell(self, column: str, position: int) -> str:
@@ -118,7 +118,7 @@ class Table:
         body = header.sheet.body(header.row + 1 + self.skip, columns, header.width)
         rows = np.searchsorted(body.row_numbers, self.row_numbers)
         pairs = zip(columns, body.columns, strict=True)
-        return {header.names[at]: encoded(cells.take(rows)) for at, cells in pairs}
+        return {header.names[at]: encode_names(cells.take(rows)) for at, cells in pairs}
 
     def conflict(self, cause: str, first: int, second: int) -> InputError:
         """The error for two rows, given by number, that state one thing differently."""
@@ -138,7 +138,7 @@ class Table:
 
     def note_left_out(self, rows: Mask, what: str) -> None:
         if rows.any():
-            self.header.account.notes.append(left_out_note(self.row_numbers[rows], what))
+            self.header.log.notes.append(left_out_note(self.row_numbers[rows], what))
 
 
 def left_out_note(numbers: Sequence[int] | NDArray[np.int32], what: str) -> str:
@@ -155,13 +155,14 @@ def constant(name: str, count: int) -> "pd.Categorical[Any]":
     return pd.Categorical.from_codes(np.zeros(count, np.int8), pd.Index([name]))
 
 
-def shown(text: str) -> str:
+def quote(text: str) -> str:
+    """A cell in quotation marks, cut if it is long."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def some(names: Sequence[str]) -> str:
     """The first few names in quotation marks, and how many more there are."""
-    return first_few([shown(name) for name in names[:MOST_LISTED]], MOST_LISTED, len(names))
+    return first_few([quote(name) for name in names[:MOST_LISTED]], MOST_LISTED, len(names))
 
 
 def without_repeats(

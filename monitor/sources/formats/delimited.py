@@ -117,7 +117,7 @@ class DelimitedSheet(Sheet):
         fields = lengths.most_common(1)[0][0] if lengths else width
         wanted = [*columns, *range(width, fields)]
         refuse_past(MAX_CELLS, lines * len(wanted), "cells")
-        table, uneven = self._parsed(text, wanted, fields, numeric)
+        table, uneven = self._parse(text, wanted, fields, numeric)
         if len(table) + len(uneven) < lines or self._ends_within_quotes(text):
             self._refuse_stray_quotes(text, start, width)
         numbers = np.arange(start + 1, start + 1 + len(table) + len(uneven), dtype=np.int32)
@@ -125,7 +125,7 @@ class DelimitedSheet(Sheet):
         for spare in table.columns[len(columns) :]:
             if (filled := pc.index(pc.match_substring_regex(spare, r"\S"), True).as_py()) >= 0:
                 raise self._too_many_cells(int(numbers[filled]), fields, width)
-        body = Body(list(map(self._unquoted, table.columns[: len(columns)])), numbers)
+        body = Body(list(map(self._strip_quotes, table.columns[: len(columns)])), numbers)
         if not uneven:
             return body
         rows = self._usable({start + at: row for at, row in uneven.items()}, columns, width)
@@ -135,7 +135,7 @@ class DelimitedSheet(Sheet):
         start = self._row_starts[min(row, len(self.head))]
         return memoryview(self._text)[start : _end_of_data(self._text)]
 
-    def _parsed(
+    def _parse(
         self, text: memoryview, wanted: list[int], fields: int, numeric: Collection[int]
     ) -> tuple[pa.Table, dict[int, str]]:
         """The rows that have so many fields, and the text of the others by their number."""
@@ -169,8 +169,8 @@ class DelimitedSheet(Sheet):
         )
         return table, uneven
 
-    def _unquoted(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        """pyarrow keeps the quotation marks of a cell that starts with a space."""
+    def _strip_quotes(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Strip the quotation marks that pyarrow keeps on a cell that starts with a space."""
         if self._spaces_quotes and cells.type == pa.string():
             return pc.replace_substring_regex(cells, r'^ +"(.*)"$', r"\1")
         return cells
@@ -209,7 +209,7 @@ class DelimitedSheet(Sheet):
         return any(not cell[2] for cell in self._quoted_cells(last_line))
 
     def _refuse_stray_quotes(self, text: memoryview, start: int, width: int) -> None:
-        """A cell of several lines may really be rows that follow a stray quotation mark."""
+        """Refuse a cell of several lines that is really rows after a stray quotation mark."""
         breaks_in_cells = 0
         for cell in self._quoted_cells(text):
             breaks = len((cell[1] + b".").splitlines()) - 1
@@ -226,15 +226,15 @@ def _encoding_of(content: bytes) -> str:
     # chardet weighs only the start of its input, and plain ASCII there would tell it nothing.
     plain = None if content.isascii() else ASCII.match(content)
     telling = content[plain.end() :] if plain else content[:1024]
-    found = chardet.detect(
+    guess = chardet.detect(
         telling, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False
     )
-    if found["encoding"] is None:
+    if guess["encoding"] is None:
         raise InputError(
             "this is no workbook, Parquet file or text: save the table as CSV or, if it is text "
             "in a rare encoding, name that with --encoding"
         )
-    return found["encoding"]
+    return guess["encoding"]
 
 
 def _as_utf8(content: bytes, encoding: str) -> bytes:

@@ -111,13 +111,16 @@ class Member:
 
 
 def members(path: Path) -> Iterator[Member]:
-    """Each is open until the next is asked for. The content tells the format, not the name."""
+    """The file itself, or what it packs.
+
+    Each is open until the next is asked for. The content tells the format, not the name.
+    """
     with path.open("rb") as stream:
         size = path.stat().st_size
         refuse_past(MAX_BYTES, size, "bytes")
         limit = expansion_limit(size)
         try:
-            yield from _unpacked(path, stream, limit)
+            yield from _unpack(path, stream, limit)
         except DAMAGE as error:
             raise InputError(f"the archive is damaged or cut short ({error})") from error
 
@@ -129,19 +132,19 @@ def peek(stream: IO[bytes], size: int) -> bytes:
     return start
 
 
-def _unpacked(path: Path, stream: IO[bytes], limit: int) -> Iterator[Member]:
+def _unpack(path: Path, stream: IO[bytes], limit: int) -> Iterator[Member]:
     magic = peek(stream, 4)
     if magic.startswith(GZIP_MAGIC):
         name = path.stem if path.suffix.lower() == ".gz" else path.name
-        with _expanded(igzip.IGzipFile(fileobj=stream), limit) as content:
+        with _expand(igzip.IGzipFile(fileobj=stream), limit) as content:
             yield Member(name=name, stream=content)
     elif magic == ZIP_MAGIC:
-        yield from _zipped(path, stream, limit)
+        yield from _unzip(path, stream, limit)
     else:
         yield Member(name=path.name, stream=stream)
 
 
-def _zipped(path: Path, stream: IO[bytes], limit: int) -> Iterator[Member]:
+def _unzip(path: Path, stream: IO[bytes], limit: int) -> Iterator[Member]:
     archive = zipfile.ZipFile(stream)
     entries = archive.infolist()
     refuse_past(MAX_MEMBERS, len(entries), "files in one archive")
@@ -155,7 +158,7 @@ def _zipped(path: Path, stream: IO[bytes], limit: int) -> Iterator[Member]:
     for entry in filter(_is_visible_file, entries):
         if entry.flag_bits & 1:
             raise InputError(f"{entry.filename} is protected by a password: unpack it first")
-        with _expanded(archive.open(entry), limit) as content:
+        with _expand(archive.open(entry), limit) as content:
             yield Member(name=entry.filename, stream=content, place=entry.filename)
 
 
@@ -166,8 +169,8 @@ def _is_visible_file(entry: zipfile.ZipInfo) -> bool:
 
 
 @contextmanager
-def _expanded(packed: IO[bytes] | gzip.GzipFile, limit: int) -> Iterator[IO[bytes]]:
-    """Expanding it all first checks the archive's checksum before any row is believed."""
+def _expand(packed: IO[bytes] | gzip.GzipFile, limit: int) -> Iterator[IO[bytes]]:
+    """Expand a member whole, so that its checksum is checked before any row is believed."""
     with packed, SpooledTemporaryFile(SPOOL_BYTES) as content:
         while block := packed.read(COPY_BYTES):
             content.write(block)
@@ -250,9 +253,9 @@ class ParquetSheet(Sheet):
         schema = metadata.schema.to_arrow_schema()
         fields = [field for field in schema if not field.type.num_fields]
         self._pandas_types = _pandas_types(schema)
-        self._names = sorted((field.name for field in fields), key=lambda n: bool(_shown(n)))
+        self._names = sorted((field.name for field in fields), key=lambda n: bool(_column_title(n)))
         self._file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=self._names)
-        self.head = [[_shown(name) for name in self._names], *self._first_row()]
+        self.head = [[_column_title(name) for name in self._names], *self._first_row()]
 
     def body(self, start: int, columns: Sequence[int], width: int) -> Body:
         count = self._file.metadata.num_rows
@@ -269,7 +272,7 @@ class ParquetSheet(Sheet):
         return []
 
     def _cells(self, table: pa.Table, name: str) -> pa.ChunkedArray:
-        """pandas stores a period as a count from 1970, and says so in the file's metadata."""
+        """A column's cells, with labels for pandas' periods, which it stores as counts."""
         cells, kind = table[name], self._pandas_types.get(name, "")
         if not kind.startswith("period["):
             return cells
@@ -289,6 +292,6 @@ def _pandas_types(schema: pa.Schema) -> dict[str, str]:
         raise InputError("the Parquet file's description of its columns is damaged") from error
 
 
-def _shown(name: str) -> str:
-    """pandas saves an unnamed index under such a name. It goes first, as in a CSV file."""
+def _column_title(name: str) -> str:
+    """A column's title: none for an unnamed index of pandas, which goes first as in CSV."""
     return "" if name.startswith("__index_level_") else name

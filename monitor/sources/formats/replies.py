@@ -31,10 +31,10 @@ class ReplyModel(BaseModel):
 
     @classmethod
     def of(cls, content: bytes) -> Self:
-        return parsed(cls, content)
+        return parse_reply(cls, content)
 
 
-def parsed(model: type[M], content: bytes) -> M:
+def parse_reply(model: type[M], content: bytes) -> M:
     try:
         return model.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
@@ -131,10 +131,13 @@ def vintage_changes(
     A value that was merely cut to the first day is no change. One that stops is withdrawn.
     """
     stated = {(first.isoformat(), period): "" for period in before}
-    for each in observations:
-        if each.realtime_end < last:
-            stated[str(each.realtime_end + timedelta(days=1)), str(each.date)] = ""
-    stated |= {(str(each.realtime_start), str(each.date)): each.number for each in observations}
+    for observation in observations:
+        if observation.realtime_end < last:
+            stated[str(observation.realtime_end + timedelta(days=1)), str(observation.date)] = ""
+    stated |= {
+        (str(observation.realtime_start), str(observation.date)): observation.number
+        for observation in observations
+    }
     values, changes = dict(before), []
     for (known_from, period), value in sorted(stated.items()):
         if value != values.get(period, ""):
@@ -144,7 +147,11 @@ def vintage_changes(
 
 
 def current_values(observations: Iterable[FredObservation]) -> dict[str, str]:
-    return {str(each.date): each.value for each in observations if each.number}
+    return {
+        str(observation.date): observation.value
+        for observation in observations
+        if observation.number
+    }
 
 
 def values_table(series: str, values: dict[str, str]) -> bytes:
@@ -200,7 +207,7 @@ class BojPage(ReplyModel):
 
 
 def _period(stamp: str, frequency: str) -> str:
-    """202402 is February, the second quarter or the second half, as the frequency says."""
+    """A stamp's period: 202402 is February, the second quarter or the second half."""
     year, part = stamp[:4], int(stamp[4:6] or 0)
     match frequency:
         case "ANNUAL":

@@ -10,7 +10,7 @@ import pandas as pd
 
 from monitor.core.arrays import Flags, Floats
 from monitor.sources.cells.dates import Dates
-from monitor.sources.cells.header import Account, Header
+from monitor.sources.cells.header import Header, ReadingLog
 from monitor.sources.cells.table import Table
 
 
@@ -24,18 +24,18 @@ class ReadResult:
     lone_date: date | None = None  # of loans, if their period had to be assumed from it
     named_after_file: bool = False  # whether the file's name gave a series or ticker
     left_out: pd.DataFrame | None = None  # filings that do not add up, in the frame's columns
-    unread: Mapping[str, Sequence[str]] = field(default_factory=dict)  # as in `Account`
+    unread: Mapping[str, Sequence[str]] = field(default_factory=dict)  # as in `ReadingLog`
     dated_on_firsts: bool = False  # whether every date is the first of a month
-    never_given: frozenset[str] = frozenset()  # as in `Account`
+    never_given: frozenset[str] = frozenset()  # as in `ReadingLog`
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, account: Account) -> Self:
-        """A frame with the account of how it was read."""
+    def of(cls, frame: pd.DataFrame, log: ReadingLog) -> Self:
+        """A frame with the log of how it was read."""
         told: dict[str, Any] = {
-            "understood": tuple(account.understood),
-            "notes": tuple(account.notes),
+            "understood": tuple(log.understood),
+            "notes": tuple(log.notes),
         }
-        return cls(frame=frame, **vars(account) | told)
+        return cls(frame=frame, **vars(log) | told)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

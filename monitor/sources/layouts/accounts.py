@@ -24,7 +24,7 @@ def _alternatives(text: str) -> list[tuple[Formula, tuple[str, ...]]]:
     return [(formula, formula.names) for formula in Formula(text).alternatives]
 
 
-def _dated(account: str | Mapping[str, str]) -> Mapping[str, str]:
+def _by_first_period(account: str | Mapping[str, str]) -> Mapping[str, str]:
     """An account's formulas, by their first periods."""
     return {"1700Q1": account} if isinstance(account, str) else account
 
@@ -38,7 +38,7 @@ def names_read(options: ReadOptions, *accounts: str) -> list[str]:
     """The columns or items that some accounts read, or else any. One with no formula is a name."""
     names: list[str] = []
     for account in accounts or options.accounts:
-        for text in _dated(options.accounts.get(account, account)).values():
+        for text in _by_first_period(options.accounts.get(account, account)).values():
             for name in (name for _, read in _alternatives(text) for name in read):
                 names += names_read(options, name) if _is_step(name, options) else [name]
     return list(dict.fromkeys(names))
@@ -87,9 +87,11 @@ class Accounts:
         amounts = {}
         for ours, account in self._options.accounts.items():
             values, is_read, is_later = None, self._never, self._never
-            for since in sorted(_dated(account), key=first_day, reverse=True):
+            for since in sorted(_by_first_period(account), key=first_day, reverse=True):
                 holds, is_later = self._from(since) & ~is_later, self._from(since)
-                for at, (formula, names) in enumerate(_alternatives(_dated(account)[since])):
+                for at, (formula, names) in enumerate(
+                    _alternatives(_by_first_period(account)[since])
+                ):
                     # The 0 in `a or 0` stands for a blank cell, and not for a missing column.
                     usable = (
                         self._usable(ours, names, holds) if names or not at else is_read & holds
@@ -139,7 +141,7 @@ class Accounts:
         else:
             cause += f" item {name!r}, which no row has in {period}"
             if len(self._codes) < FILINGS_TO_DOUBT_A_CODE:
-                header.account.notes.append(f"{cause}; it counts as zero")
+                header.log.notes.append(f"{cause}; it counts as zero")
                 return
         raise UndeclaredError(f"{cause}. Restore it, unless it may be absent", {"optional": [name]})
 

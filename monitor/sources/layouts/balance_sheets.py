@@ -60,23 +60,23 @@ def main_tables(parts: Iterable[Part]) -> list[Part]:
 
 def filings_of(main: Part, others: Mapping[str, Part]) -> pd.DataFrame:
     """The frame of a main table's filings, with what other tables, by their places, add to them."""
-    options, account = main.header.options, main.header.account
+    options, log = main.header.options, main.header.log
     if options.source != "template":  # A publisher's file also lists those who file other reports.
         names = main.amounts.keys() & names_read(options, *ESSENTIAL)
         is_blank = np.isnan([main.amounts[name] for name in names]).all(axis=0)
         main = main.where(~np.asarray(is_blank))
         if not len(main.table):
-            account.notes.append(
+            log.notes.append(
                 "the period is incomplete: no bank in the file has filed yet; download it again "
                 "after the filing deadline"
             )
-    main, present = _joined(main, others)
+    main, present = _join_tables(main, others)
     spent = {*names_read(options)} - {*amounts_by_name(options)}
     amounts = {name: values for name, values in main.amounts.items() if name not in spent}
     amounts |= Accounts(main, present).amounts()
     _report_absent(main, amounts)
     scale = options.amounts_in if options.source == "template" else "thousands"
-    account.understood.append(f"amounts: in {scale}")
+    log.understood.append(f"amounts: in {scale}")
     for name in amounts if scale != "thousands" else ():
         amounts[name] = amounts[name] * (1 if is_ratio(name) else THOUSANDS_IN[scale])
     if options.income_year not in (None, "calendar"):
@@ -95,16 +95,16 @@ def _report_absent(part: Part, amounts: Amounts) -> None:
                 f"no column {theirs!r}: give --column {ours}=NAME, or a formula under `accounts`"
             )
     if is_preset:
-        header.account.never_given = frozenset(BALANCE_SHEET_AMOUNTS).difference(
+        header.log.never_given = frozenset(BALANCE_SHEET_AMOUNTS).difference(
             amounts, header.options.accounts
         )
         return
     for other, side in REMAINDERS.items():
         if absent := ", ".join(name for name in side if name not in (*amounts, other)):
-            header.account.notes.append(f"no column for {absent}: counted within {other}")
+            header.log.notes.append(f"no column for {absent}: counted within {other}")
 
 
-def _joined(main: Part, others: Mapping[str, Part]) -> tuple[Part, dict[str, Flags]]:
+def _join_tables(main: Part, others: Mapping[str, Part]) -> tuple[Part, dict[str, Flags]]:
     """The filings with what the other tables add, and for each amount the periods that have it."""
     amounts, keys, count = dict(main.amounts), dict(main.table.keys), len(main.periods.categories)
     present = {name: np.ones(count, bool) for name in amounts}
@@ -127,7 +127,7 @@ def _joined(main: Part, others: Mapping[str, Part]) -> tuple[Part, dict[str, Fla
         for key in part.table.keys.keys() - keys.keys():
             texts = part.table.keys[key].dictionary_decode().take(rows.clip(0))
             keys[key] = pc.if_else(is_there, texts, "").dictionary_encode()
-        main.header.account.understood.append(f"joined: {place}, for {is_there.sum():,} filings")
+        main.header.log.understood.append(f"joined: {place}, for {is_there.sum():,} filings")
     table = replace(main.table, keys=keys, titles={key: key for key in keys} | main.table.titles)
     return replace(main, table=table, amounts=amounts), present
 
@@ -187,9 +187,9 @@ def _frame(part: Part, amounts: Amounts) -> pd.DataFrame:
             causes.append(Note(f"left out {_banks_in(faulty)}: {cause}", banks=named))
             sound &= ~newly
     if causes:
-        table.header.account.notes.extend([_extent(frame, sound), *causes])
+        table.header.log.notes.extend([_extent(frame, sound), *causes])
         complete = ~np.isnan([*required.values()]).any(axis=0)
-        table.header.account.left_out = frame[~sound & complete].reset_index(drop=True)
+        table.header.log.left_out = frame[~sound & complete].reset_index(drop=True)
     return without_repeats(frame[sound], key, row_place, table)
 
 
@@ -233,9 +233,9 @@ def _banks_in(filings: pd.DataFrame) -> str:
     """The first few banks among some filings, each with its periods."""
     banks, named = filings["bank"].unique(), []
     for bank in banks[:MOST_BANKS_NAMED]:
-        own = filings[filings["bank"] == bank]
-        name, periods = own["name"].iloc[-1], sorted(own["period"])
+        of_bank = filings[filings["bank"] == bank]
+        name, periods = of_bank["name"].iloc[-1], sorted(of_bank["period"])
         title = bank if name == bank else f"{bank} ({name})"
-        when = periods[0] if len(own) == 1 else f"{len(own)} periods to {periods[-1]}"
+        when = periods[0] if len(of_bank) == 1 else f"{len(of_bank)} periods to {periods[-1]}"
         named.append(f"bank {title} in {when}")
     return first_few(named, MOST_BANKS_NAMED, len(banks))

@@ -59,8 +59,8 @@ Heading = tuple[str, str]  # a column's ticker and field
 @lru_cache(2**12)
 def field_of(name: str) -> str:
     """The key in `FIELDS` of a column's name, or empty text."""
-    found = FIELD.fullmatch(plain(UNIT.sub("", name)))
-    return next(field for field in FIELDS if found[field]) if found else ""
+    match = FIELD.fullmatch(plain(UNIT.sub("", name)))
+    return next(field for field in FIELDS if match[field]) if match else ""
 
 
 def fields_row(headings: Headings, are_fields: Callable[[Collection[str]], bool]) -> Header | None:
@@ -115,15 +115,17 @@ def block_headings(header: Header) -> dict[int, Heading]:
 def joined_headings(names: Mapping[int, str]) -> dict[int, Heading]:
     """Each column's heading, if names hold a ticker and a field, as `JPM.Close` does."""
     for field_last in (True, False):
-        found = {at: split for at in names if (split := _split_name(names[at], field_last))}
-        tickers = {ticker for ticker, _ in found.values()}
-        beside_close = {ticker for ticker, field in found.values() if field != "close"}
-        is_quoted = any(field in QUOTE_FIELDS for _, field in found.values())
-        are_most = (is_quoted and 2 * len(found) >= len(names)) or len(found) == len(names) > 1
+        headings = {at: split for at in names if (split := _split_name(names[at], field_last))}
+        tickers = {ticker for ticker, _ in headings.values()}
+        beside_close = {ticker for ticker, field in headings.values() if field != "close"}
+        is_quoted = any(field in QUOTE_FIELDS for _, field in headings.values())
+        are_most = (is_quoted and 2 * len(headings) >= len(names)) or len(headings) == len(
+            names
+        ) > 1
         if are_most or beside_close & {*names.values()}:
             # What else is given of those tickers, such as JPM.RSI, is no ticker of its own.
             return {
-                at: found.get(at)
+                at: headings.get(at)
                 or (name, "other" if tickers & {*re.split(r"[\W_]", name)} - {name} else "close")
                 for at, name in names.items()
             }
@@ -154,7 +156,9 @@ def best_columns(header: Header, headings: Mapping[int, Heading]) -> tuple[dict[
             offered[ticker].setdefault(field, at)
     if not offered:
         raise header.fault("no column holds a closing price or a return")
-    shared = [field for field in QUOTE_FIELDS if all(field in own for own in offered.values())]
+    shared = [
+        field for field in QUOTE_FIELDS if all(field in fields for fields in offered.values())
+    ]
     wanted = (shared[0],) if shared and "return" in shared[0] else CLOSES
     chosen = {
         ticker: fields[usable[0]]
@@ -162,5 +166,5 @@ def best_columns(header: Header, headings: Mapping[int, Heading]) -> tuple[dict[
         if (usable := [field for field in wanted if field in fields])
     }
     if lost := sorted({ticker for ticker, _ in headings.values()} - {*chosen}):
-        header.account.notes.append(f"left out tickers without a close: {some(lost)}")
+        header.log.notes.append(f"left out tickers without a close: {some(lost)}")
     return dict(sorted(chosen.items(), key=lambda pair: pair[1])), wanted[0]

@@ -52,7 +52,7 @@ def _read_fdic_failures(header: Header) -> pd.DataFrame:
     header = header.with_options(date_order=header.options.date_order or "month-first")
     bank, date = header.columns("CERT", "FAILDATE").values()
     table = read_table(header, {"bank": bank, "date": date}, header.columns("RESTYPE"))
-    header.account.unread.clear()  # Its other columns only describe the failure.
+    header.log.unread.clear()  # Its other columns only describe the failure.
     if "RESTYPE" in table.values:
         assisted = pc.equal(pc.utf8_upper(table.values["RESTYPE"]), "ASSISTANCE").fill_null(False)
         table.note_left_out(np.asarray(assisted), "of banks that were assisted and did not fail")
@@ -91,7 +91,7 @@ def _read_entities(header: Header) -> pd.DataFrame:
     shared &= ~frame.assign(alias=frame["alias"].map(name_key)).duplicated(["id", "alias"])
     if shared.any():
         row = table.row_numbers[int(shared.index[shared][0])]
-        header.account.notes.append(f"the alias in row {row} has two ids, so it stands for neither")
+        header.log.notes.append(f"the alias in row {row} has two ids, so it stands for neither")
     Entities(frame)  # refuses parents that form a circle
     return frame.reset_index(drop=True)
 

@@ -72,7 +72,7 @@ def check_repeats(table: Table, keys: "list[pd.Categorical[Any]]", amounts: Floa
         note = f"added {repeats:,} of its rows to others with the same lender, borrower and period"
         note += f", whatever their {some([header.names[at] for at in unread])}" if unread else ""
         is_asked_for = added_over and not unread
-        (header.account.understood if is_asked_for else header.account.notes).append(note)
+        (header.log.understood if is_asked_for else header.log.notes).append(note)
     return totals
 
 

@@ -29,7 +29,7 @@ from monitor.sources.cells.header import Header, plain
 from monitor.sources.cells.names import (
     by_row,
     categorical,
-    encoded,
+    encode_names,
     renamed,
     similar_names,
     spelt_alike,
@@ -37,7 +37,7 @@ from monitor.sources.cells.names import (
 )
 from monitor.sources.cells.numbers import is_number, read_numbers
 from monitor.sources.cells.rows import read_table
-from monitor.sources.cells.table import Table, constant, shown
+from monitor.sources.cells.table import Table, constant, quote
 from monitor.sources.layouts import Layout
 from monitor.sources.layouts.loan_sums import check_repeats
 from monitor.sources.layouts.wide import period_columns, period_label
@@ -87,7 +87,7 @@ def _read_wide(header: Header) -> pd.DataFrame:
     numbers = _not_negative(table)
     filled = ~np.isnan(numbers[: len(dated)])
     if empty := int((~filled).sum()):
-        header.account.notes.append(f"left out {empty:,} empty amounts")
+        header.log.notes.append(f"left out {empty:,} empty amounts")
     parties = _parties(table, numbers)
     totals = check_repeats(table, list(parties.values()), np.nansum(numbers[: len(dated)], axis=0))
     column, row = np.nonzero(filled & ~totals)
@@ -99,7 +99,7 @@ def _header_periods(header: Header) -> "pd.Categorical[Any]":
     names = [period_label(header, column) for column in period_columns(header).values()]
     table = Table(
         header=header,
-        keys={"period": encoded(pa.chunked_array([names]))},
+        keys={"period": encode_names(pa.chunked_array([names]))},
         values={},
         titles={"period": "period"},
         row_numbers=np.full(len(names), header.row + 1, np.int32),
@@ -149,7 +149,7 @@ def _refuse_placeholders(table: Table) -> None:
 
 def _one_spelling(table: Table, party: str) -> "pd.Categorical[Any]":
     """Merge what differs only in case, spaces or punctuation, and list nearer guesses."""
-    names, notes = table.names(party), table.header.account.notes
+    names, notes = table.names(party), table.header.log.notes
     key = name_key if party == "lender" else _borrower_key
     distinct = pa.array(names.categories, pa.string())
     groups = similar_names(distinct, loosely=False)
@@ -182,7 +182,7 @@ def _examples(table: Table, names: "pd.Categorical[Any]", groups: list[list[int]
     def example(code: int) -> str:
         if table.header.confidential:
             return f"row {table.row_numbers[(names.codes == code).argmax()]}"
-        return shown(names.categories[code])
+        return quote(names.categories[code])
 
     first = "; ".join(" and ".join(map(example, group)) for group in groups[:MOST_GUESSES_LISTED])
     more = len(groups) - MOST_GUESSES_LISTED
@@ -222,7 +222,7 @@ def _periods(table: Table) -> "pd.Categorical[Any]":
             "period", 0, cause, *either("frequency", "monthly", "quarterly", "yearly")
         )
     if len(dates.days):
-        table.header.account.understood.append(f"periods: {FREQUENCIES[months]}")
+        table.header.log.understood.append(f"periods: {FREQUENCIES[months]}")
     return dates.labels(months)
 
 
@@ -237,14 +237,14 @@ def _months(table: Table, dates: Dates) -> int:
 
 
 def _months_of_one_date(table: Table, dates: Dates) -> int:
-    day, account = dates.days[0].item(), table.header.account
+    day, log = dates.days[0].item(), table.header.log
     months = longest_period(months_to_boundary(day))
-    account.lone_date = day
+    log.lone_date = day
     guess = (
         f"the file has one date, {day}, taken as the period {containing(day, months)}; "
         f"if the book is not {FREQUENCIES[months]}, load it with --frequency"
     )
-    account.notes.append(Note(guess, Topic.LONE_DATE))
+    log.notes.append(Note(guess, Topic.LONE_DATE))
     return months
 
 

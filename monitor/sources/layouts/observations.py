@@ -57,20 +57,20 @@ def wide_series(table: Table) -> pd.DataFrame:
 
 def _vintages(table: Table) -> list[tuple[str, date]]:
     """For each column, its series and the day of its vintage. Empty if they are no vintages."""
-    found, by_period = [], False
+    vintages, by_period = [], False
     for match in filter(None, map(VINTAGE.fullmatch, table.values)):
         if period := parse_period(_with_century(match["time"]), "day-first"):
             middle = period.first_day + timedelta(days=15 * period.months)
-            found.append((match["series"] or table.header.name_of_file(), middle))
+            vintages.append((match["series"] or table.header.name_of_file(), middle))
             by_period |= bool(period.months)
-    repeated = len({series for series, _ in found}) < len(found)
-    if repeated and len(found) < len(table.values):
+    repeated = len({series for series, _ in vintages}) < len(vintages)
+    if repeated and len(vintages) < len(table.values):
         raise table.header.fault("some columns are vintages and some are not: load them apart")
-    if len(found) < len(table.values) or (by_period and not repeated):
+    if len(vintages) < len(table.values) or (by_period and not repeated):
         return []
     if by_period:
-        table.header.account.notes.append("took each vintage as known in the middle of its period")
-    return found
+        table.header.log.notes.append("took each vintage as known in the middle of its period")
+    return vintages
 
 
 def _with_century(time: str) -> str:
@@ -89,7 +89,7 @@ def _from_vintages(table: Table, numbers: Floats, vintages: list[tuple[str, date
     long = stacked(table, "known_from", [day.isoformat() for day in days])
     long.keys["series"] = stacked(table, "series", list(names)).keys["series"]
     long.titles["series"] = "series"
-    table.header.account.understood.append(f"vintages: {min(days)} to {max(days)}")
+    table.header.log.understood.append(f"vintages: {min(days)} to {max(days)}")
     return long_series(long.where(changed), numbers.reshape(-1)[changed])
 
 
@@ -126,7 +126,7 @@ def _other_lengths(table: Table, dates: Dates) -> Flags:
 
 
 def _without_codes(table: Table, name: str, values: Floats) -> Floats:
-    """Some publishers write -999 for no value. It is one if the rest never come near it."""
+    """Blank a code for no value, such as -999, if the other values never come near it."""
     coded = np.isin(values, CODES_FOR_NO_VALUE)
     rest = np.abs(values[~coded & ~np.isnan(values)])
     if not coded.any() or not len(rest):
@@ -134,7 +134,7 @@ def _without_codes(table: Table, name: str, values: Floats) -> Floats:
     coded &= np.abs(values) > 5 * rest.max()
     if coded.any():
         note = f"took {values[coded][0]:g} for no value in {coded.sum():,} of {name}'s periods"
-        table.header.account.notes.append(note)
+        table.header.log.notes.append(note)
     return np.where(coded, np.nan, values)
 
 
@@ -152,11 +152,12 @@ def _months(
     if len(days) == 1 and not stated and ends_month(days).all():
         advice = "if it stands for a month or a quarter, load it with --frequency"
         guess = f"{name} has one date, taken as the day {days[0]}; {advice}"
-        table.header.account.notes.append(Note(guess, Topic.LONE_DATE, figures={"series": name}))
-    return _spacing(days)
+        table.header.log.notes.append(Note(guess, Topic.LONE_DATE, figures={"series": name}))
+    return _months_by_spacing(days)
 
 
-def _spacing(days: Days) -> int:
+def _months_by_spacing(days: Days) -> int:
+    """The months in a period, by how a series' dates are spaced; 0 for days."""
     step, at_ends = month_step(days), ends_month(days).all()
     if not step or not (at_ends or starts_month(days).all() or _months_apart(days)):
         return 0

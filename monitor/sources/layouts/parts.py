@@ -56,17 +56,17 @@ def _read(header: Header) -> Part | pd.DataFrame:
     keys = header.columns(*FILING_KEYS, *DESCRIPTIONS, *["item"] * is_long)
     columns = _value_columns(header) if is_long else _amount_columns(header)
     if not columns and keys.keys().isdisjoint(DESCRIPTIONS):
-        header.account.notes.append("it holds nothing that the settings name")
+        header.log.notes.append("it holds nothing that the settings name")
         return pd.DataFrame(columns=COLUMNS[Kind.BALANCE_SHEETS])
     periods = list(dict.fromkeys(period for _, period in columns))
     values = {f"{name} {period}".strip(): at for (name, period), at in columns.items()}
     is_plain = not (is_long or any(periods) or options.add_up or "total_assets" in options.accounts)
-    own = _own_columns(header, {*keys.values(), *values.values()}) if is_plain else {}
+    further = _own_columns(header, {*keys.values(), *values.values()}) if is_plain else {}
     # A publisher's second row may hold dashes or captions.
     is_caption = [not any(map(is_number, row)) for row in header.rows_below[:1]]
-    table = read_table(header, keys, values | own, skip=bool(options.needs) * sum(is_caption))
+    table = read_table(header, keys, values | further, skip=bool(options.needs) * sum(is_caption))
     refuse_other_scale(table)
-    table = number_columns(table, list(own))
+    table = number_columns(table, list(further))
     amounts = dict(zip(table.values, read_numbers(table), strict=True))
     table = replace(table, values={})
     if any(periods):
@@ -85,7 +85,7 @@ def _read(header: Header) -> Part | pd.DataFrame:
     if is_long or options.add_up:
         table, amounts = _by_filing(table, amounts)
     elif not any(periods):
-        _note_unnamed(header, "columns", header.account.unread)
+        _note_unnamed(header, "columns", header.log.unread)
     dates = _dates(table)
     labels = dates.labels(1 if options.source == "template" and _is_monthly(table, dates) else 3)
     return Part(table=table, amounts=amounts, dates=dates, periods=labels)
@@ -105,13 +105,13 @@ def _is_long(header: Header) -> bool:
     return header.has("item") and not header.has("total_assets")
 
 
-def _wanted(header: Header) -> list[str]:
+def _names_to_read(header: Header) -> list[str]:
     return [*names_read(header.options), *amounts_by_name(header.options)]
 
 
 def _amount_columns(header: Header) -> dict[tuple[str, str], int]:
     """By name and period. The period is empty, unless a column's title gives it."""
-    wanted, titles = _wanted(header), {*map(plain, header.names)}
+    wanted, titles = _names_to_read(header), {*map(plain, header.names)}
     columns = header.columns(*(name for name in wanted if name in OUR_AMOUNTS))
     for name in (name for name in wanted if name not in columns):
         # Without its punctuation, the code 1.10 would be 11.0.
@@ -134,7 +134,7 @@ def _value_columns(header: Header) -> dict[tuple[str, str], int]:
     """Likewise, for a row an item. A formula may name `ITEM / COLUMN` to choose a column."""
     if not header.has("period") and (across := period_columns(header)):
         return {("value", period_label(header, at)): at for at in across.values()}
-    chosen = {_item_and_column(header, name)[1] for name in _wanted(header)} - {"value"}
+    chosen = {_item_and_column(header, name)[1] for name in _names_to_read(header)} - {"value"}
     columns = {name: header.column_named(name, "accounts") for name in sorted(chosen)}
     if (value := header.find("value" if header.has("value") else "amount")) is not None:
         columns["value"] = value
@@ -143,12 +143,12 @@ def _value_columns(header: Header) -> dict[tuple[str, str], int]:
 
 def _own_columns(header: Header, taken: set[int]) -> dict[str, int]:
     """A template's further columns, under names that a formula can use: `FX loans` is fx_loans."""
-    own: dict[str, int] = {}
+    further: dict[str, int] = {}
     for column in header.named:
         name = re.sub(r"\W+", "_", header.title(column).casefold()).strip("_")
         if name and column not in taken and name not in (*RESERVED, *OUR_AMOUNTS):
-            own[name if name not in own else f"{name}_{column + 1}"] = column
-    return own
+            further[name if name not in further else f"{name}_{column + 1}"] = column
+    return further
 
 
 def _period_of(header: Header) -> str:
@@ -174,7 +174,7 @@ def _by_filing(table: Table, numbers: dict[str, Floats]) -> tuple[Table, dict[st
     if "item" in table.keys:
         written = table.keys["item"].dictionary.to_pylist()
         codes, keys = pd.factorize(pd.Index(map(_item_key, written)))
-        pairs = {name: _item_and_column(header, name) for name in _wanted(header)}
+        pairs = {name: _item_and_column(header, name) for name in _names_to_read(header)}
         sources = {
             name: (keys.tolist().index(_item_key(item)), column)
             for name, (item, column) in pairs.items()
@@ -215,7 +215,7 @@ def _note_unnamed(header: Header, what: str, names: Iterable[str]) -> None:
     options, ignored = header.options, {*map(plain, header.options.ignore)}
     is_own = "total_assets" in options.accounts and not options.needs
     if is_own and (new := [name for name in names if plain(name) not in ignored]):
-        header.account.notes.append(
+        header.log.notes.append(
             f"{what} that the settings do not name are not read: {some(new)}; "
             "give them a formula under `accounts`, or list them under `ignore`"
         )
@@ -225,7 +225,7 @@ def _dates(table: Table) -> Dates:
     """Each row's date. One that stands for the day before is moved back to that day's month."""
     dates = read_dates(table, "period")
     firsts = starts_month(dates.days) & (dates.months <= 1)
-    table.header.account.dated_on_firsts = bool(firsts.all())
+    table.header.log.dated_on_firsts = bool(firsts.all())
     if not table.header.options.dated_day_after:
         return dates
     table.refuse_names("period", ~firsts, "is not the first of a month, as `dated_day_after` says")
@@ -247,7 +247,7 @@ def _is_monthly(table: Table, dates: Dates) -> bool:
     opens_quarter = months[0] % 3 == 0 and not dates.months[0] and starts_month(dates.days).all()
     if np.ptp(months) or months[0] % 3 == 2 or opens_quarter:
         return False
-    table.header.account.notes.append(
+    table.header.log.notes.append(
         "its one date ends no calendar quarter, and is read as a month; "
         "if the filings are quarterly, give --frequency quarterly"
     )

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from monitor.sources.cells.header import Header, plain
-from monitor.sources.cells.names import encoded
+from monitor.sources.cells.names import encode_names
 from monitor.sources.cells.numbers import MISSING, is_number, read_numbers
 from monitor.sources.cells.rows import read_table
 from monitor.sources.cells.table import Table, constant, some
@@ -84,11 +84,11 @@ def _read_by_row(header: Header) -> pd.DataFrame:
     if plain(title := header.names[column]) in ("prc", "dlyprc"):
         numbers[0] = abs(numbers[0])  # CRSP marks the middle of bid and ask with a minus sign.
     quotes, *factors = (Quotes.by_row(table, tickers, row) for row in numbers)
-    notes = header.account.notes
+    notes = header.log.notes
     frame = returns_frame(quotes, _quoted_as(header, field, title), notes)
     if factors and (count := undo_splits(frame, factors[0])):
         notes.append(f"adjusted {count:,} of the returns by {table.titles['factor']!r}")
-    unknown = (name for name in header.account.unread if not field_of(name))
+    unknown = (name for name in header.log.unread if not field_of(name))
     better = next((name for name in unknown if MAY_BE_ADJUSTED.search(plain(name))), None)
     if better and field == "close" and "close" not in header.options.columns:
         notes.append(
@@ -112,7 +112,7 @@ def _ticker_of_file(header: Header) -> str:
     stem = header.name_of_file()
     capitals = [word for word in re.split(r"[_ ]", stem) if word.isupper()]
     ticker = capitals[0] if len(capitals) == 1 and not stem.isupper() else stem.upper()
-    header.account.understood.append(f"ticker: {ticker}, from the file's name")
+    header.log.understood.append(f"ticker: {ticker}, from the file's name")
     return ticker
 
 
@@ -122,10 +122,10 @@ def _day_of_file(header: Header) -> str:
 
 
 def _dated_by_file(table: Table) -> Table:
-    day, account = _day_of_file(table.header), table.header.account
-    account.named_after_file = True
-    account.understood.append(f"date: {day}, from the file's name")
-    dates = encoded(pa.chunked_array([pa.repeat(day, len(table))]))
+    day, log = _day_of_file(table.header), table.header.log
+    log.named_after_file = True
+    log.understood.append(f"date: {day}, from the file's name")
+    dates = encode_names(pa.chunked_array([pa.repeat(day, len(table))]))
     titles = table.titles | {"date": "the file's name"}
     return replace(table, keys=table.keys | {"date": dates}, titles=titles)
 
@@ -224,7 +224,7 @@ def _read_tickers(header: Header) -> pd.DataFrame:
 def _read_french(table: Table) -> pd.DataFrame:
     """Only the first of Kenneth French's tables, which is weighted by value."""
     table = table.where(table.row_numbers == table.row_numbers[:1] + np.arange(len(table)))
-    table.header.account.notes[:] = ["read only the first table, of value-weighted returns"]
+    table.header.log.notes[:] = ["read only the first table, of value-weighted returns"]
     return _returns(table, "percent-returns", FRENCH_MISSING)
 
 
@@ -234,7 +234,7 @@ def _returns(table: Table, quoted_as: Quotation, missing: Collection[float] = ()
     refuse_repeated_names(table.header, tickers)
     for mark in missing:
         values[values == mark] = np.nan
-    quotes, notes = Quotes.by_column(table, tickers, values), table.header.account.notes
+    quotes, notes = Quotes.by_column(table, tickers, values), table.header.log.notes
     del table, values
     pa.default_memory_pool().release_unused()  # The text is as large as the frame to come.
     return returns_frame(quotes, quoted_as, notes)

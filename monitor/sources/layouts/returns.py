@@ -49,7 +49,7 @@ class Quotes:
         days, rows = _day_numbers(table), table.row_numbers
         if len(np.unique(days)) < len(days):
             codes, width = np.arange(len(tickers)).repeat(len(days)), len(tickers)
-            return _sorted(table, tickers, codes, np.tile(days, width), values.ravel())
+            return _sort_quotes(table, tickers, codes, np.tile(days, width), values.ravel())
         if (np.diff(days) < 0).any():
             order = np.argsort(days)
             days, rows, values = days[order], rows[order], values.take(order, axis=1)
@@ -66,7 +66,7 @@ class Quotes:
     def by_row(cls, table: Table, tickers: "pd.Categorical[str]", values: Floats) -> "Quotes":
         """From a ticker and a number for each of the table's rows, with NaN for no number."""
         names, codes = list(tickers.categories), tickers.codes.astype(np.intp)
-        return _sorted(table, names, codes, _day_numbers(table), values)
+        return _sort_quotes(table, names, codes, _day_numbers(table), values)
 
     @property
     def bounds(self) -> Integers:
@@ -117,7 +117,7 @@ def returns_frame(quotes: Quotes, quoted_as: Quotation, notes: list[str]) -> pd.
             follows = days[span][:-1] >= earliest.take(days[span][1:] - first_day)
             _from_prices(values[span], counts, follows, returns[span], rounding[span])
         else:
-            returns[span], rounding[span] = _restated(values[span], counts, quoted_as)
+            returns[span], rounding[span] = _as_log_returns(values[span], counts, quoted_as)
 
     on_all_cores(fill, _chunks(quotes), len(days))
     names = pd.Index(quotes.tickers, dtype="str")
@@ -144,8 +144,11 @@ def undo_splits(frame: pd.DataFrame, factors: Quotes) -> int:
     """
     days = frame["date"].to_numpy("datetime64[D]").astype(np.int32)
     keys = pd.MultiIndex.from_arrays([frame["ticker"].astype("str"), days])
-    found = factors.series().reindex(keys).to_numpy()
-    logs, returns = np.log(np.where(found > 0, found, np.nan)), frame["log_return"].to_numpy()
+    by_return = factors.series().reindex(keys).to_numpy()
+    logs, returns = (
+        np.log(np.where(by_return > 0, by_return, np.nan)),
+        frame["log_return"].to_numpy(),
+    )
     ways = [np.diff(logs, prepend=np.nan), logs]
     steps = [np.nan_to_num(sign * way) * ~np.isnan(returns) for way in ways for sign in (1, -1)]
     best = min(steps, key=lambda step: np.nansum((returns + step) ** 2))
@@ -167,10 +170,10 @@ def _date(day: int) -> np.datetime64:
     return np.datetime64(int(day), "D")
 
 
-def _sorted(
+def _sort_quotes(
     table: Table, tickers: list[str], codes: Integers, days: DayNumbers, values: Floats
 ) -> Quotes:
-    """With each ticker's day once. One that is repeated must repeat its number."""
+    """Quotes in order, with each ticker's day once. A repeated day must repeat its number."""
     rows = np.resize(table.row_numbers, len(values))
     order = np.flatnonzero(~np.isnan(values))
     keys = (codes[order] << 32) + days[order]
@@ -281,7 +284,10 @@ def _from_prices(
     returns[firsts], rounding[firsts] = np.nan, 0.0
 
 
-def _restated(values: Floats, counts: Integers, quoted_as: Quotation) -> tuple[Floats, Floats]:
+def _as_log_returns(
+    values: Floats, counts: Integers, quoted_as: Quotation
+) -> tuple[Floats, Floats]:
+    """Quoted returns as log returns, and the error that their rounding may hold."""
     scale, fewest_decimals = (100, 2) if quoted_as == "percent-returns" else (1, 4)
     returns, logs = values / scale, np.log(np.maximum(np.abs(values), POWERS_OF_TEN[0]))
     error = _last_digit(values, logs, counts, fewest_decimals) / 2 / scale

@@ -91,7 +91,7 @@ def _read_answers(header: Header) -> pd.DataFrame:
     banks = counts.sum(axis=0)
     table.note_left_out(banks == 0, "without answers")
     index = (counts[:2].sum(axis=0) - counts[3:].sum(axis=0)) / np.where(banks, banks, np.nan)
-    header.account.understood.append("values: a fraction, with easing positive")
+    header.log.understood.append("values: a fraction, with easing positive")
     frame = long_series(table, index)
     frame.attrs["counted_answers"] = tuple(frame["series"].unique())
     return frame
@@ -189,8 +189,8 @@ def _read_years_by_parts(header: Header) -> pd.DataFrame:
         keys = {**header.columns("series"), "period": header.find("period") or 0}
         table = read_table(header, keys, {f"{header.names[at]} ({at + 1})": at for at in parts})
         long = stacked(table, "part", list(parts.values()))
-    if header.account.unread:
-        header.account.notes.append(f"left out columns {some(list(header.account.unread))}")
+    if header.log.unread:
+        header.log.notes.append(f"left out columns {some(list(header.log.unread))}")
     long.keys["period"] = joined_names([long.keys["period"], long.keys.pop("part")], "")
     return long_series(long, read_numbers(table).reshape(-1))
 
@@ -204,7 +204,10 @@ def _locate_periods(header: Header) -> Header | None:
 
 
 def _has_periods_across(header: Header) -> bool:
-    """A row of data may hold dates too, but it has a row as full as itself above it."""
+    """Whether a row heads its columns with periods.
+
+    A row of data may hold dates too, but it has a row as full as itself above it.
+    """
     periods = list(period_columns(header).values())
     above = header.sheet.head[header.row - 1] if header.row else []
     if not periods or not periods[0]:
@@ -243,7 +246,7 @@ def _read_periods_across(header: Header) -> pd.DataFrame:
     longer = np.isfinite(lengths) & (lengths > lengths.min(axis=0, initial=np.inf))
     if count := int(longer.sum()):
         note = f"read each series at its highest frequency, and left out {count:,} other values"
-        header.account.notes.append(note)
+        header.log.notes.append(note)
     # An empty cell under a date still shows the spacing of its series.
     kept = ((~np.isnan(numbers) & ~longer) | (months == 0)).reshape(-1)
     return long_series(stacked(table, "period", labels).where(kept), numbers.reshape(-1)[kept])

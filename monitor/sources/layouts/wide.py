@@ -146,12 +146,12 @@ def _counts_rows(header: Header, column: int, date_column: int) -> bool:
 
 
 def _without_text_columns(table: Table) -> Table:
-    """Such as comments. One number among the words makes it a column of numbers, with faults."""
+    """Leave out columns such as comments. One number among words makes it one with faults."""
     numbers = {name: cells for name, cells in table.values.items() if not _is_text(cells)}
     if not numbers:
         return table
     if words := [name for name in table.values if name not in numbers]:
-        table.header.account.notes.append(f"left out columns without numbers: {some(words)}")
+        table.header.log.notes.append(f"left out columns without numbers: {some(words)}")
     return replace(table, values=numbers)
 
 
