@@ -7,17 +7,18 @@ import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.figure import HEIGHT, Figure, dated, time_axis
+from monitor.charts.figure import HEIGHT, Figure, coloured, dashes, dated, time_axis
 from monitor.charts.history import history_lines
 from monitor.settings.alerts import Event
 
 ROW_STEP = 44
 VERDICTS = {
-    "warning": (palette.BLUE, "triangle-up"),
-    "during an event": (palette.GREEN, "square"),
-    "false alarm": (palette.RED, "cross"),
-    "too early to say": (palette.GREY, "circle"),
+    "warning": palette.BLUE,
+    "during an event": palette.GREEN,
+    "false alarm": palette.RED,
+    "too early to say": palette.GREY,
 }
+SHAPES = ["triangle-up", "square", "cross", "circle"]  # of those verdicts
 
 
 def beyond_threshold(
@@ -34,11 +35,10 @@ def beyond_threshold(
     """
     scaled = [(period, factor * value) for period, value in points]
     values, threshold = pd.DataFrame(scaled, columns=["period", "value"]), factor * threshold
-    limit = alt.Chart(pd.DataFrame({"value": [threshold]})).mark_rule(strokeDash=[4, 4])
     marked = alt.Chart(dated(values[values["period"].between(*span)]))
     chart = alt.layer(
         history_lines(values, unit=unit, number_format=".4~g"),
-        limit.encode(y="value:Q"),
+        dashes(threshold),
         marked.mark_circle(size=60, opacity=1, color=palette.RED).encode(x="date:T", y="value:Q"),
     )
     return Figure(
@@ -60,7 +60,6 @@ def alarms_and_events(
     days = alarms.astype({"fired_on": "datetime64[s]", "ended_on": "datetime64[s]"})
     # An unseen mark over the whole time covered, so that quiet years show.
     whole = alt.Chart(pd.DataFrame({"day": pd.to_datetime(list(span))})).mark_tick(opacity=0)
-    colours, shapes = map(list, zip(*VERDICTS.values(), strict=True))
     # Beside the plot, long titles would leave it no room on a phone.
     above_its_row = alt.Axis(
         grid=True, labelAlign="left", labelPadding=-2, labelOffset=-14, labelLimit=340, zindex=1
@@ -69,14 +68,10 @@ def alarms_and_events(
     marks = alt.Chart(days).encode(
         time_axis("fired_on"),
         alt.Y("rule:N", title=None, scale=alt.Scale(domain=list(rules)), axis=above_its_row),
-        alt.Color(
-            "verdict:N", scale=alt.Scale(domain=list(VERDICTS), range=colours), legend=legend
-        ),
+        coloured("verdict", VERDICTS, legend=legend),
         tooltip=["subject:N", "fired_on:T", "ended_on:T", "verdict:N"],
     )
-    shape = alt.Shape(
-        "verdict:N", scale=alt.Scale(domain=list(VERDICTS), range=shapes), legend=legend
-    )
+    shape = alt.Shape("verdict:N", legend=legend).scale(domain=list(VERDICTS), range=SHAPES)
     chart = alt.layer(
         whole.encode(x="day:T"),
         _bands(events, span, timedelta(days=warning_days)),

@@ -1,12 +1,12 @@
 """What all charts share: their source, their axes, ranked bars, one look, and printing."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import altair as alt
 import pandas as pd
@@ -74,12 +74,14 @@ class Results:
 
 
 def period_starts(labels: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
-    return pd.to_datetime(labels.map({each: periods.first_day(each) for each in labels.unique()}))
+    return pd.to_datetime(
+        labels.map({label: periods.first_day(label) for label in labels.unique()})
+    )
 
 
 def period_ends(labels: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
     """The first day after each period, which is where a band that covers it stops."""
-    ends = {each: periods.last_day(each) + timedelta(days=1) for each in labels.unique()}
+    ends = {label: periods.last_day(label) + timedelta(days=1) for label in labels.unique()}
     return pd.to_datetime(labels.map(ends))
 
 
@@ -104,13 +106,19 @@ def time_axis(field: str = "date", labels: Iterable[str] = ()) -> alt.X:
     return alt.X(f"{field}:T", title=None, axis=axis)
 
 
+def period_axis(field: str = "period", **options: Any) -> alt.X:
+    """An axis of periods side by side, as bars and cells need it."""
+    axis = alt.Axis(labelOverlap=True, labelAngle=0, **options)
+    return alt.X(f"{field}:O", title=None, axis=axis)
+
+
 def ranked_bars(
     values: pd.DataFrame,
     *,
-    name: str,
     title: str,
     unit: str,
     how_to_read: str,
+    name: str = "name",
     number_format: str = ".3f",
     most: int = 12,
     rise_is_worrying: bool | None = True,
@@ -170,7 +178,19 @@ def _shortened(name: str, others: set[str], longest: int) -> str:
 
 def _shared_start(name: str, other: str) -> int:
     pairs = enumerate(zip_longest(name, other))
-    return next(at for at, (own, theirs) in pairs if own != theirs)
+    return next(at for at, (mine, theirs) in pairs if mine != theirs)
+
+
+def coloured(field: str, colours: Mapping[str, str], **options: Any) -> alt.Color:
+    """Each text of a column in a colour of its own, with a legend in that order."""
+    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
+    return alt.Color(f"{field}:N", title=None, scale=scale, **options)
+
+
+def dashes(*heights: float) -> alt.Chart:
+    """Dashed lines across a chart, such as thresholds."""
+    rules = alt.Chart(pd.DataFrame({"value": heights})).mark_rule(strokeDash=[4, 4])
+    return cast(alt.Chart, rules.encode(y="value:Q"))
 
 
 def amount_axis(number_format: str) -> alt.Axis:
@@ -250,9 +270,9 @@ def marked(spec: dict[str, Any], period: str) -> dict[str, Any] | None:
         "mark": {"type": "rule", "color": palette.INK, "strokeDash": [2, 3], "strokeWidth": 1.5},
         "encoding": {"x": {"field": "period", "type": kind, "title": None}},
     }
-    own = {part: spec[part] for part in ("mark", "encoding", "layer") if part in spec}
-    rest = {part: spec[part] for part in spec.keys() - own.keys()}
-    return rest | {"layer": [own, line]} if _is_one(spec) else None
+    drawn = {part: spec[part] for part in ("mark", "encoding", "layer") if part in spec}
+    rest = {part: spec[part] for part in spec.keys() - drawn.keys()}
+    return rest | {"layer": [drawn, line]} if _is_one(spec) else None
 
 
 def unit_of(spec: dict[str, Any]) -> str:

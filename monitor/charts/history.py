@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import altair as alt
 import pandas as pd
 
-from monitor.charts.figure import HEIGHT, Figure, dated, time_axis
+from monitor.charts.figure import HEIGHT, Figure, dashes, dated, time_axis
 from monitor.core import periods
 
 MOST_MARKED_POINTS = 40
@@ -26,9 +26,8 @@ def history(
     """`value` by `period`, a line for each text in the column `by`, broken where a period lacks."""
     shown = values[[*([by] if by else []), "period", "value"]]
     lines = history_lines(shown, unit=unit, by=by, number_format=number_format)
-    rules = alt.Chart(pd.DataFrame({"value": thresholds})).mark_rule(strokeDash=[4, 4])
-    chart = alt.layer(rules.encode(y="value:Q"), lines) if thresholds else lines
-    data = shown.assign(**{f"threshold {at}": each for at, each in enumerate(thresholds, 1)})
+    chart = alt.layer(dashes(*thresholds), lines) if thresholds else lines
+    data = shown.assign(**{f"threshold {at}": level for at, level in enumerate(thresholds, 1)})
     return Figure(
         title=title, chart=chart.properties(height=height), how_to_read=how_to_read, data=data
     )

@@ -15,7 +15,7 @@ from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
 from monitor.charts.figure import Figure, amount_axis, ranked_bars
 from monitor.core.exporting import ExportTable
-from monitor.core.words import counted, listed
+from monitor.core.words import counted, first_few, listed
 from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement
 from monitor.overview.headlines import HeadlineStatus, level_of, position_of
@@ -53,17 +53,20 @@ def change_rows(
     readings: Sequence[HeadlineStatus], explanations: Sequence[Explanation]
 ) -> list[ChangeRow]:
     """A row for each of the readings, in their order, that is not what it was."""
-    found = {
-        (bridge.headline.indicator, bridge.headline.subject, each.after.dataset): (each, bridge)
-        for each, bridge in _bridges(explanations)
+    bridges = {
+        (bridge.headline.indicator, bridge.headline.subject, explained.after.dataset): (
+            explained,
+            bridge,
+        )
+        for explained, bridge in _bridges(explanations)
     }
     rows = []
     for reading in readings:
-        explanation, bridge = found.get(key_of(reading), (None, None))
+        explanation, bridge = bridges.get(key_of(reading), (None, None))
         if not (explanation and bridge and bridge.before and bridge.after):
             continue
         before, after, by_cause = bridge.before, bridge.after, explanation.before is not None
-        if breaks := [each for each in reading.breaks if before.period < each <= after.period]:
+        if breaks := [start for start in reading.breaks if before.period < start <= after.period]:
             why = f"The definition changed in {listed(breaks)}."
         elif by_cause or not reading.headline.change or reading.change is not None:
             why = " ".join(_why(bridge, by_cause=by_cause))
@@ -82,10 +85,13 @@ def restated_once(explanations: Sequence[Explanation]) -> list[Explanation]:
     """Of two analyses that read the same filings, only the first keeps their restatements."""
     seen: set[tuple[str, ...]] = set()
     kept = []
-    for each in explanations:
-        keys = [(each.after.dataset, row.kind, row.subject, row.period) for row in each.restated]
-        new = [row for row, key in zip(each.restated, keys, strict=True) if key not in seen]
-        kept.append(replace(each, restated=new))
+    for explanation in explanations:
+        keys = [
+            (explanation.after.dataset, row.kind, row.subject, row.period)
+            for row in explanation.restated
+        ]
+        new = [row for row, key in zip(explanation.restated, keys, strict=True) if key not in seen]
+        kept.append(replace(explanation, restated=new))
         seen.update(keys)
     return kept
 
@@ -96,13 +102,10 @@ def restated_in_words(explanation: Explanation) -> Iterator[str]:
         rows = list(grouped)
         span = dict.fromkeys(extreme(row.period for row in rows) for extreme in (min, max))
         names = list(dict.fromkeys(row.name or row.subject for row in rows))
-        shown = names[:MOST_RESTATED]
-        if rest := len(names[MOST_RESTATED:]):
-            shown.append(f"{rest:,} more")
         yield (
             f"{named(explanation.after)}: {counted(len(rows), 'figure')} of "
             f"{kind.replace('-', ' ')} restated, "
-            f"for {' to '.join(span)}{f' ({listed(shown)})' if shown else ''}."
+            f"for {' to '.join(span)} ({first_few(names, MOST_RESTATED)})."
         )
 
 
@@ -143,9 +146,11 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
         "joined": f"Pushed {way} by the entry of",
         "left": f"Pushed {way} by the exit of",
     }
-    felt = [each for each in bridge.movers if abs(each.change) >= LEAST_PART * abs(bridge.change)]
-    for role, own in groupby(felt if is_visible else (), attrgetter("role")):
-        names = listed([mover.name for mover in own][:MOST_LISTED])
+    felt = [
+        mover for mover in bridge.movers if abs(mover.change) >= LEAST_PART * abs(bridge.change)
+    ]
+    for role, alike in groupby(felt if is_visible else (), attrgetter("role")):
+        names = listed([mover.name for mover in alike][:MOST_LISTED])
         yield f"{openings[role]} {names.removesuffix('.')}."
 
 
@@ -169,24 +174,24 @@ def bridge_sheet(explanations: Sequence[Explanation]) -> ExportTable:
     rows = [
         (
             bridge.headline.title,
-            each.after.dataset,
-            each.before and each.before.id,
+            explanation.after.dataset,
+            explanation.before and explanation.before.id,
             *(bridge.before[3:5] if bridge.before else (None, None)),
-            each.after.id,
+            explanation.after.id,
             *(bridge.after[3:5] if bridge.after else (None, None)),
             bridge.change,
             *map(bridge.causes.get, Cause),
             registry.unit_of(bridge.headline.indicator),
         )
-        for each, bridge in _bridges(explanations)
+        for explanation, bridge in _bridges(explanations)
     ]
     return ExportTable(("headline", "dataset", *columns, "change", *map(str, Cause), "unit"), rows)
 
 
 def mover_sheet(explanations: Sequence[Explanation]) -> ExportTable:
     rows = [
-        (bridge.headline.title, each.after.dataset, *mover, mover.role)
-        for each, bridge in _bridges(explanations)
+        (bridge.headline.title, explanation.after.dataset, *mover, mover.role)
+        for explanation, bridge in _bridges(explanations)
         for mover in bridge.movers
     ]
     return ExportTable(
@@ -195,21 +200,25 @@ def mover_sheet(explanations: Sequence[Explanation]) -> ExportTable:
 
 
 def restated_sheet(explanations: Sequence[Explanation]) -> ExportTable:
-    rows = [(each.after.dataset, *row) for each in explanations for row in each.restated]
+    rows = [
+        (explanation.after.dataset, *row)
+        for explanation in explanations
+        for row in explanation.restated
+    ]
     return ExportTable(("dataset", *Restatement._fields), rows)
 
 
 def settings_sheet(explanations: Sequence[Explanation]) -> ExportTable:
     rows = [
         (
-            each.after.analysis,
-            each.after.dataset,
+            explanation.after.analysis,
+            explanation.after.dataset,
             name,
             setting_in_words(before),
             setting_in_words(after),
         )
-        for each in explanations
-        for name, before, after in each.settings
+        for explanation in explanations
+        for name, before, after in explanation.settings
     ]
     return ExportTable(("analysis", "dataset", "setting", "before", "after"), rows)
 
@@ -249,7 +258,6 @@ def movers(bridge: Bridge) -> Figure:
     ]
     return ranked_bars(
         pd.DataFrame(changes, columns=["name", "id", "value"]),
-        name="name",
         title=f"Who or what pushed it {'up' if (bridge.change or 0) > 0 else 'down'}",
         unit="points" if is_share else registry.unit_of(bridge.headline.indicator),
         how_to_read=f"Each one's part of the change: at most {MOST_NAMED} each of those who "
@@ -276,5 +284,7 @@ def _steps_chart(rows: pd.DataFrame, headline: Headline) -> alt.LayerChart:
 
 
 def _bridges(explanations: Sequence[Explanation]) -> Iterator[tuple[Explanation, Bridge]]:
-    for each in explanations:
-        yield from ((each, bridge) for bridge in each.bridges if bridge.before or bridge.after)
+    for explanation in explanations:
+        yield from (
+            (explanation, bridge) for bridge in explanation.bridges if bridge.before or bridge.after
+        )

@@ -95,13 +95,13 @@ class Overview:
     @property
     def gaps(self) -> list[Freshness]:
         """The datasets that are not current. An analysis that nobody uses is not one of them."""
-        return [each for each in self.freshness if each.run and each.state != "current"]
+        return [data for data in self.freshness if data.run and data.state != "current"]
 
     def state_of(self, reading: HeadlineStatus) -> str:
         """That of its dataset. A figure of the banks' state that is no longer filed is overdue."""
         if _is_no_longer_filed(reading):
             return "overdue"
-        return next(each.state for each in self.freshness if each.run == reading.run.id)
+        return next(data.state for data in self.freshness if data.run == reading.run.id)
 
     def is_current(self, reading: HeadlineStatus) -> bool:
         return self.state_of(reading) == "current"
@@ -282,21 +282,21 @@ class Overview:
 
     def _unknown(self) -> KeyMessage:
         # Two analyses of the same filings share one gap.
-        gaps = list({_data_of(each): each for each in reversed(self.gaps)}.values())[::-1]
-        gaps.sort(key=lambda each: (each.state != "overdue", _through(each)), reverse=True)
+        gaps = list({_data_of(data): data for data in reversed(self.gaps)}.values())[::-1]
+        gaps.sort(key=lambda data: (data.state != "overdue", _through(data)), reverse=True)
         sentences = list(_gaps_in_words(gaps[:MOST_LISTED], self.freshness))
         if rest := len(gaps[MOST_LISTED:]):
             sentences.append(f"{rest} more {'is' if rest == 1 else 'are'} not current either.")
         recent = self.recent()
         unseen = [
-            self._mention(each)
-            for each in self.by_importance()
-            if each.worry is Worry.HIGH and each not in recent
+            self._mention(reading)
+            for reading in self.by_importance()
+            if reading.worry is Worry.HIGH and reading not in recent
         ]
         if unseen:
             sentences.append(f"Worry was high when last measured: {listed(_cut_short(unseen))}.")
-        total = len({_data_of(each) for each in self.freshness if each.run})
-        if all(each.state != "current" for each in self.freshness):
+        total = len({_data_of(data) for data in self.freshness if data.run})
+        if all(data.state != "current" for data in self.freshness):
             lead = "None of the data is current."
         elif len(gaps) < total:
             verb = "is" if len(gaps) == 1 else "are"
@@ -399,15 +399,15 @@ def _through(state: Freshness) -> date:
 def _gaps_in_words(gaps: Sequence[Freshness], every: Sequence[Freshness]) -> Iterator[str]:
     def unknown(gap: Freshness) -> str:
         """The data, unless another analysis has read further in it."""
-        alike = (each for each in every if _data_of(each) == _data_of(gap))
+        alike = (other for other in every if _data_of(other) == _data_of(gap))
         return _results_of(gap) if max(map(_through, alike)) > _through(gap) else _data_of(gap)
 
-    if held := [_data_of(each) for each in gaps if each.state == "held"]:
+    if held := [_data_of(gap) for gap in gaps if gap.state == "held"]:
         yield f"New data on {listed(held)} is held as a possible slip."
-    if short := [each for each in gaps if each.state == "too little data"]:
+    if short := [gap for gap in gaps if gap.state == "too little data"]:
         yield f"There is too little data for {listed([*map(_results_of, short)])}."
-    if late := [each for each in gaps if each.state == "overdue"]:
-        ends = [f"of {unknown(each)} after {each.data_through}" for each in late]
+    if late := [gap for gap in gaps if gap.state == "overdue"]:
+        ends = [f"of {unknown(gap)} after {gap.data_through}" for gap in late]
         yield f"Nothing is known {listed(ends, 'or')}."
 
 
@@ -425,7 +425,7 @@ class ListedAlerts(NamedTuple):
     def marks(self) -> list[str]:
         """Whether the rule describes or warns, and whether it is critical."""
         critical = "critical" if self.first.severity == "critical" else ""
-        return [each for each in (self.first.kind, critical) if each]
+        return [mark for mark in (self.first.kind, critical) if mark]
 
 
 def alert_groups(episodes: Sequence[Episode], keep: Collection[int] = ()) -> list[ListedAlerts]:
@@ -434,13 +434,15 @@ def alert_groups(episodes: Sequence[Episode], keep: Collection[int] = ()) -> lis
     A long list is cut, but for the alerts whose ids are in `keep`.
     """
     by_rule = defaultdict(list)
-    for each in sorted(episodes, key=_importance, reverse=True):
-        if each.indicator != OVERDUE:
-            by_rule[each.title, each.record].append(each)
+    for episode in sorted(episodes, key=_importance, reverse=True):
+        if episode.indicator != OVERDUE:
+            by_rule[episode.title, episode.record].append(episode)
     groups = []
-    for own in by_rule.values():
-        shown = [each for at, each in enumerate(own) if at < MOST_OF_A_RULE or each.id in keep]
-        groups.append(ListedAlerts(shown, len(own) - len(shown)))
+    for alike in by_rule.values():
+        shown = [
+            episode for at, episode in enumerate(alike) if at < MOST_OF_A_RULE or episode.id in keep
+        ]
+        groups.append(ListedAlerts(shown, len(alike) - len(shown)))
     return groups
 
 

@@ -21,6 +21,7 @@ from .elements import note as note
 from .elements import show as show
 from .elements import show_stats as show_stats
 from .elements import show_table as show_table
+from .elements import side_by_side as side_by_side
 from .elements import text as text
 from .elements import title as title
 from .frame import open_analysis as open_analysis

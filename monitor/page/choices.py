@@ -137,7 +137,7 @@ def for_specialists(
     with st.expander("For specialists", key=key, bind="query-params") as part:
         if terms:
             entry = Markup("<div><dt>{}</dt><dd>{}</dd></div>")
-            entries = Markup().join(entry.format(*each) for each in terms.items())
+            entries = Markup().join(entry.format(*term) for term in terms.items())
             st.html(Markup('<dl class="terms">{}</dl>').format(entries))
         yield bool(part.open)
 

@@ -75,11 +75,12 @@ def finding_of(results: Results, *indicators: str, period: str = "", subject: st
         results: The run.
         indicators: The headlines to choose from, without the analysis's name. By default, all.
         period: The one to speak of, if not the latest.
-        subject: In place of the headline's own, such as one maturity.
+        subject: That of the headline wanted, or one in place of its own, such as a maturity.
     """
+    every = readings_of(results.run)
     plain = [
         reading
-        for latest in readings_of(results.run)
+        for latest in [one for one in every if subject and one.headline.subject == subject] or every
         if not latest.headline.specialist
         and (not indicators or latest.headline.indicator.partition(".")[2] in indicators)
         and (reading := latest.at(period, subject))
@@ -107,6 +108,13 @@ def draw(figure_of: Callable[..., Figure], results: Results, *choices: Hashable)
     """
     key = (figure_of.__code__.co_filename, figure_of.__qualname__, choices)
     _show_drawn(remembered(results.run, key, lambda: _drawn(figure_of(results, *choices))))
+
+
+def side_by_side(*parts: Callable[[], object]) -> None:
+    """Draw each part in a column of its own. On a phone they stand one below another."""
+    for column, part in zip(st.columns(len(parts), gap="large"), parts, strict=True):
+        with column:
+            part()
 
 
 def show_table(
@@ -161,9 +169,10 @@ def show_table(
 
 
 def download(label: str, content: Callable[[], bytes], name: str, suffix: str = "csv") -> None:
-    """A button whose file is made only when it is pressed, and named for the choices behind it."""
+    """A button whose file is made only when it is pressed, and named for the reader's choices."""
     choices, moment = dict(drawing().choices), drawing().as_of
-    subject = _as_file_name(choices.pop("dataset", ""), name, *choices.values())
+    dataset = choices.pop("dataset", "")
+    subject = _as_file_name(dataset, name, *(choices[k] for k in choices if k in st.query_params))
     if len(subject) > LONGEST_FILE_NAME:  # what is cut off must still tell two files apart
         subject = f"{subject[:LONGEST_FILE_NAME].rsplit('-', 1)[0]} {crc32(subject.encode()):08x}"
     drawing().downloads[subject + suffix] += 1
@@ -171,7 +180,7 @@ def download(label: str, content: Callable[[], bytes], name: str, suffix: str = 
     marks = [
         f"part {number}" if number > 1 else "",
         f"as of {moment.date()}" if moment else "",
-        "simulated" if settings().simulated else "",
+        "simulated" if settings().simulated and "simulated" not in subject else "",
     ]
     # Without this mark, Excel reads a CSV file in the machine's own code page.
     mark = BOM_UTF8 if suffix == "csv" else b""
@@ -239,7 +248,7 @@ def _show_drawn(drawn: _Drawn) -> None:
 
 
 def _column(name: str, cells: "pd.Series[Any]", number_format: str | None) -> Any:
-    label = capitalised(name)
+    label = capitalised(name.replace("_", " "))
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
         return st.column_config.DatetimeColumn(label, format="YYYY-MM-DD HH:mm")
     if number_format:

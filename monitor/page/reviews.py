@@ -60,7 +60,7 @@ def show_reviews_behind(episode: Episode) -> None:
     banks = reviews.with_reviews(directory(results), reviews_of(results))
     banks = banks.loc[banks.index.isin(named), ["name", "review", "note", "owner", "due"]]
     show_table(
-        banks.fillna("").astype("str"),
+        banks.fillna("").astype("str").assign(id=banks.index),
         title="Reviews of the banks that it names",
         how_to_read="A row opens its bank.",
         on_click=lambda row: open_bank(results, banks.index[row]),

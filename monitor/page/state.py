@@ -79,7 +79,7 @@ def published() -> Published:
 def failures() -> list[str]:
     """What is wrong now with jobs and with files in the inbox."""
     with database().reading() as connection:
-        return [each.message for each in open_failures(connection)]
+        return [failure.message for failure in open_failures(connection)]
 
 
 def visitor() -> User | None:

@@ -95,8 +95,8 @@ def with_fates(results: Results) -> pd.DataFrame:
     failed = {bank: f"Failed on {long_date(day)}" for bank, day in days.items()}
     with results.database.reading() as connection:
         loads = holds(connection, results.run.known_at)
-    own = (Kind.BALANCE_SHEETS, results.dataset)
-    held = {bank for load in loads if (load.kind, load.dataset) == own for bank in load.subjects}
+    system = (Kind.BALANCE_SHEETS, results.dataset)
+    held = {bank for load in loads if (load.kind, load.dataset) == system for bank in load.subjects}
 
     def fate_of(bank: str, last_filing: str, buyer: str) -> tuple[str, str]:
         if bank in failed:

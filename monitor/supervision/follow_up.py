@@ -101,12 +101,12 @@ def _report_back(
 ) -> ReportBack:
     then = directory_of(results)
     still_open = then.banks.index[then.banks["fate"] == OPEN]
-    own = {review.bank: review for review in reviews if review.dataset == now.dataset}
+    by_bank = {review.bank: review for review in reviews if review.dataset == now.dataset}
     banks = []
     for told in still_open[still_open.isin([*_told_about(edition, results, then)])]:
         bank = now.present_id(told)
         name = now.banks["name"].get(bank, then.row(told)["name"])
-        banks.append(Outcome(bank, name, *_outcome(told, then, now), own.get(bank)))
+        banks.append(Outcome(bank, name, *_outcome(told, then, now), by_bank.get(bank)))
     banks.sort(key=lambda bank: OUTCOMES.index(bank.outcome))
     counts = dict(Counter(bank.outcome for bank in banks))
     return ReportBack(now.dataset, edition.id, edition.as_of.date(), counts, banks)

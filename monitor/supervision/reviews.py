@@ -131,9 +131,11 @@ def with_reviews(directory: Directory, reviews: Sequence[Review]) -> pd.DataFram
     A buyer with no review under way shows that of a bank which it bought, but never inherits an
     explanation. A listed bank that is explained comes after the others, unless it is in breach.
     """
-    own = {r.bank: r for r in reviews if r.dataset == directory.dataset}
-    rows = {bank: (r.state, r.latest.owner, r.latest.due, r.latest.note) for bank, r in own.items()}
-    for bought in (review for review in own.values() if review.state in UNDER_WAY):
+    by_bank = {r.bank: r for r in reviews if r.dataset == directory.dataset}
+    rows = {
+        bank: (r.state, r.latest.owner, r.latest.due, r.latest.note) for bank, r in by_bank.items()
+    }
+    for bought in (review for review in by_bank.values() if review.state in UNDER_WAY):
         for buyer in bought.buyers:
             if buyer not in rows or rows[buyer][0] not in UNDER_WAY:
                 note = f"Of {bought.name}, which it bought: {bought.latest.note}"
@@ -152,13 +154,13 @@ def queue_of(directory: Directory, reviews: Sequence[Review]) -> pd.DataFrame:
         directory: That of the last period.
         reviews: From `reviews_at`.
     """
-    own = {r.bank: r for r in reviews if r.dataset == directory.dataset}
+    by_bank = {r.bank: r for r in reviews if r.dataset == directory.dataset}
     banks = with_reviews(directory, reviews)
     is_missed = banks["was_listed"] & banks["fate"].isin([HELD, STOPPED])
-    banks = banks[banks["listed"] | is_missed | banks.index.isin(own)]
+    banks = banks[banks["listed"] | is_missed | banks.index.isin(by_bank)]
     reasons, details = [], []
     for bank, row in banks.to_dict("index").items():
-        review = own.get(str(bank))
+        review = by_bank.get(str(bank))
         reasons.append(_reason_to_queue(row, review, directory.period))
         worse = "; ".join(review.worse) if review else ""
         details.append(row["fate_in_words"] or worse or row["reasons"])

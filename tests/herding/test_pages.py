@@ -49,7 +49,7 @@ def test_charts_show_the_analysis_and_the_briefing_names_no_bank(results_of):
     paths = energies.paths(results, "commercial", "energy/wholesale").data
     mean = results.values("herding.portfolio_energy", "commercial/funding/wholesale")["value"]
     np.testing.assert_allclose(paths.query("name == 'mean'")["value"], mean)
-    assert paths["bank"].nunique() == 21
+    assert paths["id"].nunique() == 21
     totals = energies.total(results, "all").data.pivot(index="period", columns="series")["value"]
     np.testing.assert_allclose(2 * totals["total energy"], totals.sum(axis=1))
     changes = herding.wholesale_change(results, "commercial").data.set_index("period")

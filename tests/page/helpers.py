@@ -34,6 +34,8 @@ def trapped_demo(folder):
 
 def _make_trapped_demo(home):
     write_demo(home, Timeline(utc_now().date()))
+    with (home / "monitor.toml").open("a") as settings:
+        settings.write("\n[loans]\nsimilar_borrowers = 2\n")
     write_vintage(home / "inbox", home / "earlier", A_YEAR_AGO)
     write(home / "inbox/loans" / TRAPPED_BOOK / "loans.csv", loan_book([2020]).to_csv(index=False))
     for path in home.rglob("*.csv"):

@@ -3,8 +3,10 @@
 import csv
 
 import pandas as pd
+import pytest
 
 from monitor.charts.figure import ranked_bars
+from monitor.charts.sentiment.forecasts import record_in_words
 from monitor.overview.changes import setting_in_words
 from tests.core.helpers import loan_book, write_book
 from tests.loans.helpers import Market, years_of
@@ -71,6 +73,14 @@ def test_a_fall_begins_with_its_largest_part_and_the_lowest_can_come_first():
     assert list(ranked_bars(values, **WORDS).chart.data["name"]) == ["b", "c", "a"]
     lowest = ranked_bars(values, most=2, key=lambda value: -value, extreme="lowest", **WORDS)
     assert list(lowest.chart.data["name"]) == ["b", "a"] and "2 lowest of 3" in lowest.how_to_read
+
+
+@pytest.mark.parametrize(
+    ("gain", "words"), [(0.002, "about the same as"), (0.16, "16% below"), (-0.05, "5% above")]
+)
+def test_a_forecasts_error_is_set_against_no_change_in_plain_words(gain, words):
+    record = {"no-change/gain": gain, "default/surveys": 40, "default/coverage": 0.9}
+    assert f"error was {words} that of assuming no change." in record_in_words(record)
 
 
 def test_a_table_of_settings_reads_as_it_is_written():

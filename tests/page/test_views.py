@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import re
 from codecs import BOM_UTF8
@@ -14,6 +15,7 @@ from monitor.store.published import Published
 from tests.core.helpers import listed, loan_book, write, write_book
 from tests.page.browsing import reading, run_monitor
 from tests.page.helpers import A_YEAR_AGO, TRAP, TRAPPED_BOOK
+from tests.page.walking import draw
 
 VIEWS = 15
 LONG_NAME = "Crédit Agricole Mutuel, Caisse Régionale de la Région Numéro "
@@ -23,6 +25,14 @@ indicator = "loans.contribution"
 subject = "total/*"
 above = 0
 """
+CELL_PADDING = 16
+# Of the widest of some texts, in the lettering of a table's cells.
+TEXT_WIDTH = """(grid, texts) => {
+  const pen = document.createElement("canvas").getContext("2d");
+  pen.font = grid.querySelector("canvas").getContext("2d").font;
+  pen.font = pen.font.replace(/^(bold|\\d00) /, "");
+  return Math.max(...texts.map(text => pen.measureText(text).width));
+}"""
 INJECTED = ".injected, img[src*=injected], a[href=injected]"
 
 
@@ -163,6 +173,17 @@ def test_long_names_short_histories_long_lists_and_failed_files_at_1024_pixels(h
         rows = list(csv.DictReader(content.decode("utf-8-sig").splitlines()))
         assert name.startswith("who-or-what-pushed-it") and len(name) < 64
         assert len(rows) == len(names) and all(LONG_NAME in row["name"] for row in rows)
+
+
+def test_each_verdict_is_in_sight_and_whole_at_1280_pixels(demo_home, monkeypatch):
+    monkeypatch.setenv("MONITOR_HOME", str(demo_home))
+    [table] = draw("records").app.dataframe
+    widths = {name: kept.get("width") for name, kept in json.loads(table.proto.columns).items()}
+    with reading(demo_home, width=1280) as reader:
+        grid = reader.open("records").tab.get_by_test_id("stDataFrame")
+        needed = grid.evaluate(TEXT_WIDTH, list(table.value["verdict"]))
+        assert needed + CELL_PADDING <= widths["verdict"]
+        assert widths["rule"] + widths["kind"] + widths["verdict"] < grid.bounding_box()["width"]
 
 
 @pytest.mark.parametrize("view", ["", "changes", "editions"])

@@ -137,3 +137,5 @@ def test_levers_move_the_answer_and_stand_in_the_address(home):
         reader.tab.locator("code", has_text="rate_rise").wait_for()
         assert "crisis-2008.rate_rise=" in reader.tab.url
         assert reader.tab.locator(".stats").inner_text() != before
+        capital = reader.tab.locator(".stats .level").first.inner_text()
+        assert f"would end at {capital}" in reader.tab.locator(".finding").inner_text()

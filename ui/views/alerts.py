@@ -23,7 +23,7 @@ from monitor.alerts.listing import (
     unit_of,
 )
 from monitor.alerts.notices import circumstances
-from monitor.alerts.rules import HELD, OVERDUE, rulebook, scale_of
+from monitor.alerts.rules import HELD, OVERDUE, indicator_of, rulebook, scale_of
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now
 from monitor.core.users import Action
@@ -37,13 +37,17 @@ OPENING_LENGTH = 36
 
 def names_of(episodes: list[Episode]) -> dict[int, str]:
     """Like alerts are told apart by their readings, since a subject may be only a bank's id."""
-    alike = Counter((each.rule, each.dataset, each.period) for each in episodes)
+    alike = Counter((episode.rule, episode.dataset, episode.period) for episode in episodes)
     names = {}
-    for each in episodes:
-        parts = [str(each.id), each.title, ", ".join(filter(None, (each.dataset, each.period)))]
-        if alike[each.rule, each.dataset, each.period] > 1:
-            parts.append(shorten(each.reading, OPENING_LENGTH, placeholder=" …"))
-        names[each.id] = " · ".join(parts)
+    for episode in episodes:
+        parts = [
+            str(episode.id),
+            episode.title,
+            ", ".join(filter(None, (episode.dataset, episode.period))),
+        ]
+        if alike[episode.rule, episode.dataset, episode.period] > 1:
+            parts.append(shorten(episode.reading, OPENING_LENGTH, placeholder=" …"))
+        names[episode.id] = " · ".join(parts)
     return names
 
 
@@ -105,8 +109,9 @@ def show_alert(alert: Alert) -> None:
         page.note(episode.record)
     show_history(episode)
     for parts in parts_of(episode):
-        frame = pd.DataFrame(parts.written, columns=["name", parts.unit or "value"])
-        page.show_table(frame, title=parts.meaning)
+        behind = [part for part in episode.behind if part.indicator == parts.indicator]
+        frame = pd.DataFrame(parts.written, columns=["name", indicator_of(parts.indicator).unit])
+        page.show_table(frame.assign(id=[part.part for part in behind]), title=parts.meaning)
     page.show_reviews_behind(episode)
     if (episode.analysis, episode.dataset) in page.published().runs:
         page.link(episode.analysis, "Open the analysis", dataset=episode.dataset)
@@ -222,4 +227,4 @@ show_list(firing, "Firing", "The gravest first, and then those on the newest dat
 show_list(pending, "Pending", "Beyond a threshold, but not yet for as long as the rule asks.")
 show_overdue(overdue)
 show_silences()
-show_list(sorted(resolved, key=lambda each: each.episode.changed_at)[::-1], "Resolved")
+show_list(sorted(resolved, key=lambda alert: alert.episode.changed_at)[::-1], "Resolved")

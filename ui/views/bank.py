@@ -72,7 +72,12 @@ def choose_bank() -> str:
             option = bank if run is results.run else f"{run.analysis}/{run.dataset}/{bank}"
             offered.setdefault(option, (run, bank, entry))
     chosen = page.choose(
-        "Bank", list(offered), key="bank", names=lambda each: offered[each][2], width=560
+        "Bank",
+        list(offered),
+        key="bank",
+        names=lambda option: offered[option][2],
+        width=560,
+        pin=True,
     )
     run, bank, _ = offered[chosen]
     if run.analysis == "loans":
@@ -115,24 +120,24 @@ def marks_of(bank: Any) -> Iterator[str]:
 
 def show_identity(bank: str) -> None:
     directory = page.directory(results)
-    own = directory.row(bank)
-    filed = " to ".join(dict.fromkeys(filter(None, (own["first_period"], own["last_filing"]))))
-    others = own["other_names"].replace("\n", "; ")
-    marks = (own["place"], f"id {bank} in {results.dataset}", f"filed for {filed}")
+    entry = directory.row(bank)
+    filed = " to ".join(dict.fromkeys(filter(None, (entry["first_period"], entry["last_filing"]))))
+    others = entry["other_names"].replace("\n", "; ")
+    marks = (entry["place"], f"id {bank} in {results.dataset}", f"filed for {filed}")
     with st.container(gap="xsmall"):
-        page.heading(own["name"])
+        page.heading(entry["name"])
         page.text(" · ".join(filter(None, (*marks, others and f"also {others}"))), quiet=True)
-    if own["fate"] in (FAILED, MERGED):
-        page.note(f"{own['fate_in_words']}. It last filed for {own['last_filing']}.", "warning")
-    elif own["fate_in_words"]:
-        page.note(f"{own['fate_in_words']}.", "warning")
-    if own["buyer"] in directory.banks.index:
-        page.link("bank", "Open its buyer", dataset=results.dataset, bank=own["buyer"])
+    if entry["fate"] in (FAILED, MERGED):
+        page.note(f"{entry['fate_in_words']}. It last filed for {entry['last_filing']}.", "warning")
+    elif entry["fate_in_words"]:
+        page.note(f"{entry['fate_in_words']}.", "warning")
+    if entry["buyer"] in directory.banks.index:
+        page.link("bank", "Open its buyer", dataset=results.dataset, bank=entry["buyer"])
 
 
 def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) -> None:
     filed, directory = ratios.ratios_of(results), page.directory(results, period)
-    own, key = directory.row(bank), ("against peers", bank, period, peers)
+    entry, key = directory.row(bank), ("against peers", bank, period, peers)
     table = page.remembered(
         results.run, key, lambda: ratios.against_peers(results, bank, period, peers)
     )
@@ -142,16 +147,16 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
         for name in ratios.most_unusual(table)[:MOST_UNUSUAL]
     ]
     page.finding(
-        f"What is unusual about {own['name']} in {period}: {'; '.join(unusual)}."
+        f"What is unusual about {entry['name']} in {period}: {'; '.join(unusual)}."
         if unusual
-        else f"Nothing about {own['name']} stands out among its peers in {period}."
+        else f"Nothing about {entry['name']} stands out among its peers in {period}."
     )
-    page.show_stats(stats(own, directory.banks["rank"].count(), table))
-    if own["listed"]:
+    page.show_stats(stats(entry, directory.banks["rank"].count(), table))
+    if entry["listed"]:
         verb = "is" if period == results.run.data_through else "was"
-        page.note(f"It {verb} on the watch list for {period}: {own['reasons']}.", "warning")
-    if pd.notna(own["headroom"]) and not (own["listed"] and own["breach"]):
-        standing = standing_in_words({name: [value] for name, value in own.items()}, 0)
+        page.note(f"It {verb} on the watch list for {period}: {entry['reasons']}.", "warning")
+    if pd.notna(entry["headroom"]) and not (entry["listed"] and entry["breach"]):
+        standing = standing_in_words({name: [value] for name, value in entry.items()}, 0)
         page.text(f"Nearest to a legal minimum: {standing}.", quiet=True)
     page.show_review(results, bank)
 
@@ -159,18 +164,17 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
     with st.container(key="unprinted-ratio"):
         page.heading("Through time")
         name = page.choose(
-            "Ratio", names, key="ratio", names=lambda each: filed[each].heading, width=400
+            "Ratio", names, key="ratio", names=lambda ratio: filed[ratio].heading, width=400
         )
-    left, right = st.columns(2, gap="large")
-    with left:
-        years = tuple(ranks["period"].str[:4].unique())
-        page.draw(ratios.bank_through_time, results, bank, name, peers, years)
-    with right:
-        page.draw(ratios.rank_through_time, results, bank)
+    years = tuple(ranks["period"].str[:4].unique())
+    page.side_by_side(
+        partial(page.draw, ratios.bank_through_time, results, bank, name, peers, years),
+        partial(page.draw, ratios.rank_through_time, results, bank),
+    )
     shown = {
-        "ratio": [filed[each].heading for each in names],
-        "this bank": [filed[each].written(table["value"][each]) for each in names],
-        "median peer": [filed[each].written(table["median"][each]) for each in names],
+        "ratio": [filed[ratio].heading for ratio in names],
+        "this bank": [filed[ratio].written(table["value"][ratio]) for ratio in names],
+        "median peer": [filed[ratio].written(table["median"][ratio]) for ratio in names],
         "percentile": table["percentile"].to_numpy(),
     }
     with st.container(key="unprinted-ratios"):
@@ -194,7 +198,7 @@ def show_stress(solvency: Results, bank: str) -> None:
         page.text(f"It is not tested under {scenario} in {solvency.run.data_through}.")
 
 
-def stats(own: dict[str, Any], out_of: int, table: pd.DataFrame) -> list[page.Stat]:
+def stats(entry: dict[str, Any], out_of: int, table: pd.DataFrame) -> list[page.Stat]:
     """Its rank, its size, and its main ratios beside those of its peers."""
 
     def of_ratio(name: str) -> page.Stat:
@@ -203,11 +207,11 @@ def stats(own: dict[str, Any], out_of: int, table: pd.DataFrame) -> list[page.St
         detail = "; ".join(filter(None, (ratio.of, peers)))
         return page.Stat(capitalised(ratio.title), ratio.written(value), detail)
 
-    moved = f"{abs(own['change']):,.0f} {'up' if own['change'] > 0 else 'down'}"
-    moved = "" if pd.isna(own["change"]) else f"; {moved if own['change'] else 'no change'}"
+    moved = f"{abs(entry['change']):,.0f} {'up' if entry['change'] > 0 else 'down'}"
+    moved = "" if pd.isna(entry["change"]) else f"; {moved if entry['change'] else 'no change'}"
     return [
-        page.Stat("Rank, 1 being weakest", f"{own['rank']:,}", f"of {out_of:,}{moved}"),
-        page.Stat("Total assets", money(own["total_assets"]), f"size: {own['size']}"),
+        page.Stat("Rank, 1 being weakest", f"{entry['rank']:,}", f"of {out_of:,}{moved}"),
+        page.Stat("Total assets", money(entry["total_assets"]), f"size: {entry['size']}"),
         *(of_ratio(name) for name in MAIN_RATIOS if name in table.index),
     ]
 
@@ -245,11 +249,13 @@ def show_herding(herding: Results, bank: str, period: str) -> None:
 
     def figures() -> None:
         table = herding_charts.against_group(herding, bank, period, grouping, FIGURES)
-        numbers = ["value", "lowest", "median", "highest"]
+        table = table.rename(columns={"value": "this bank"})
+        numbers = ["this bank", "lowest", "median", "highest"]
         page.show_table(
-            table[["item", "value", "percentile", *numbers[1:]]],
+            table[["item", numbers[0], "percentile", *numbers[1:]]],
             title="The bank's figures, and its group's",
-            how_to_read="The percentile is the share of the group's other banks that are below it.",
+            how_to_read="The percentile is the share of the group's other banks that are below it. "
+            "Energies are in squared shares, and leads and returns are fractions of assets.",
             formats=dict.fromkeys(numbers, "%.5f") | {"percentile": "%.0f"},
         )
 

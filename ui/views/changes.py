@@ -1,5 +1,6 @@
 """What changed since an earlier run or date, and why."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -8,10 +9,11 @@ from monitor import page
 from monitor.core.clock import end_of
 from monitor.core.exporting import as_csv
 from monitor.core.tasks import sharing
-from monitor.core.words import listed
+from monitor.core.words import counted, listed
 from monitor.engine.bridge import Bridge
 from monitor.engine.diff import Explanation, explain, last_period, previous
 from monitor.errors import MonitorError
+from monitor.kinds import Kind
 from monitor.overview import changes
 from monitor.overview.headlines import freshness, in_order
 from monitor.overview.markup import render
@@ -35,22 +37,25 @@ def explained(before: Run | None, after: Run) -> Explanation | None:
         except MonitorError as error:
             return f"The change in {changes.named(after)} cannot be explained. {error}"
 
-    found = page.remembered(after, ("explanation", before and before.id), work)
-    if isinstance(found, str):
-        page.note(found, "warning")
+    outcome = page.remembered(after, ("explanation", before and before.id), work)
+    if isinstance(outcome, str):
+        page.note(outcome, "warning")
         return None
-    return found
+    return outcome
 
 
 def finding(explanations: list[Explanation]) -> str:
     """The most worrying of the headlines whose level moved, in the comparison asked for."""
     if since and not then.runs:
         return f"Nothing had been computed by {since}, so the last period's changes are shown."
-    asked = [each for each in explanations if each.before or not then.runs]
+    asked = [explanation for explanation in explanations if explanation.before or not then.runs]
     rows = changes.change_rows(overview.by_importance(), asked)
-    row = next((each for each in rows if len({*each.levels}) > 1), None)
-    if row is None:
-        return f"No headline has moved since {since or 'the previous run'}."
+    if moved := [row for row in rows if len({*row.levels}) > 1]:
+        return f"Since {start}, {counted(len(moved), 'headline')} moved. {in_words(moved[0])}"
+    return f"No headline has moved since {start}."
+
+
+def in_words(row: changes.ChangeRow) -> str:
     (before, after), reading = row.levels, row.reading
     return (
         f"{reading.headline.title} ({reading.run.dataset}) went from {before} in "
@@ -61,14 +66,14 @@ def finding(explanations: list[Explanation]) -> str:
 
 def show_all(explanations: list[Explanation]) -> None:
     parts = {
-        f"Since {since or 'the previous run'}": [each for each in explanations if each.before],
+        f"Since {start}": [explanation for explanation in explanations if explanation.before],
         "Over the last period, where there is no earlier run": [
-            each for each in explanations if not each.before
+            explanation for explanation in explanations if not explanation.before
         ],
     }
-    for title, own in parts.items():
-        if rows := changes.change_rows(overview.by_importance(), own):
-            page.caption(title, changes.HOW_TO_READ, partial(as_csv, changes.bridge_sheet(own)))
+    for title, part in parts.items():
+        if rows := changes.change_rows(overview.by_importance(), part):
+            page.caption(title, changes.HOW_TO_READ, partial(as_csv, changes.bridge_sheet(part)))
             st.html(render("overview/changes.html", rows=rows))
     if rows := changes.change_rows(overview.by_importance(specialist=True), explanations):
         with page.for_specialists():
@@ -76,24 +81,31 @@ def show_all(explanations: list[Explanation]) -> None:
 
 
 def show_one(explanations: list[Explanation]) -> None:
-    found: dict[str, tuple[Explanation, Bridge]] = {}
-    for each in explanations:
-        for bridge in (one for one in each.bridges if one.causes):
-            key = f"{bridge.headline.indicator}:{each.after.dataset}"
-            found[f"{key}:{bridge.headline.subject}" if key in found else key] = each, bridge
-    if not found:
+    offered: dict[str, tuple[Explanation, Bridge]] = {}
+    for explanation in explanations:
+        for bridge in (one for one in explanation.bridges if one.causes):
+            key = f"{bridge.headline.indicator}:{explanation.after.dataset}"
+            offered[f"{key}:{bridge.headline.subject}" if key in offered else key] = (
+                explanation,
+                bridge,
+            )
+    if not offered:
         page.text("No headline has a value on both sides.", quiet=True)
         return
-    names = {key: f"{one.headline.title} · {of.after.dataset}" for key, (of, one) in found.items()}
-    place = {key_of(each): at for at, each in enumerate(overview.by_importance())}
+    names = {
+        key: f"{one.headline.title} · {of.after.dataset}" for key, (of, one) in offered.items()
+    }
+    place = {key_of(reading): at for at, reading in enumerate(overview.by_importance())}
 
     def importance(key: str) -> int:
-        headline, dataset = found[key][1].headline, found[key][0].after.dataset
+        headline, dataset = offered[key][1].headline, offered[key][0].after.dataset
         return place.get((headline.indicator, headline.subject, dataset), len(place))
 
-    options = sorted(found, key=importance)
+    options = sorted(offered, key=importance)
     key = page.choose("Headline", options, key="headline", names=names.__getitem__, width=420)
-    _, bridge = found[key]
+    explanation, bridge = offered[key]
+    rows = changes.change_rows(overview.readings, [replace(explanation, bridges=[bridge])])
+    page.finding(in_words(rows[0]) if rows else f"{names[key]} shows no change to explain.")
     left, right = st.columns(2, gap="large")
     with left:
         page.show(changes.waterfall(bridge))
@@ -104,11 +116,18 @@ def show_one(explanations: list[Explanation]) -> None:
 
 def show_inputs(explanations: list[Explanation]) -> None:
     restated = changes.restated_once(explanations)
+    figures = page.frame_of(changes.restated_sheet(restated)).rename(columns={"subject": "id"})
+    settings = page.frame_of(changes.settings_sheet(explanations))
+    page.finding(
+        f"Since {start}: {counted(len(figures), 'figure')} restated, and "
+        f"{counted(len(settings), 'setting')} changed."
+    )
+    units = figures["kind"].map({Kind.BALANCE_SHEETS.value: "thousands"}).fillna("as loaded")
     for explanation in restated:
         for sentence in changes.restated_in_words(explanation):
             page.text(sentence)
     page.show_table(
-        page.frame_of(changes.restated_sheet(restated)),
+        figures.assign(unit=units),
         title="Restated inputs",
         how_to_read="Figures that both runs had and that differ. A balance sheet shows the item "
         "that moved most, and a loan book its total, or “details” if that is the same. An empty "
@@ -116,15 +135,13 @@ def show_inputs(explanations: list[Explanation]) -> None:
         formats={"before": "localized", "after": "localized"},
         if_empty="No input was restated.",
     )
-    page.show_table(
-        page.frame_of(changes.settings_sheet(explanations)),
-        title="Changed settings",
-        if_empty="No setting changed.",
-    )
-    for each in explanations:
-        if each.before and each.before.code_version != each.after.code_version:
-            versions = f"from {each.before.code_version} to {each.after.code_version}"
-            page.text(f"The code behind {each.after.dataset} changed {versions}.", quiet=True)
+    page.show_table(settings, title="Changed settings", if_empty="No setting changed.")
+    for explanation in explanations:
+        if explanation.before and explanation.before.code_version != explanation.after.code_version:
+            versions = f"from {explanation.before.code_version} to {explanation.after.code_version}"
+            page.text(
+                f"The code behind {explanation.after.dataset} changed {versions}.", quiet=True
+            )
 
 
 now = page.published()
@@ -137,20 +154,21 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 if not now.runs:
     page.stop_empty()
 
+start = since or "the previous run"
 then = Published.as_of(page.database(), end_of(since)) if since else previous(now)
 pairs = [(then.runs.get((run.analysis, run.dataset)), run) for run in in_order(now)]
 compared = [(before, after) for before, after in pairs if before != after]
 with st.spinner("Recomputing the steps between the runs. This is done once.", show_time=True):
-    found = [each for pair in compared if (each := explained(*pair))]
+    explanations = [explanation for pair in compared if (explanation := explained(*pair))]
 shown = [reading for run in in_order(now) for reading in page.readings_of(run)]
 overview = Overview(shown, freshness(now, page.today()))
-page.finding(finding(found))
-if found:
+page.finding(finding(explanations))
+if explanations:
     page.sections(
         {
-            "All headlines": lambda: show_all(found),
-            "One headline": lambda: show_one(found),
-            "Inputs and settings": lambda: show_inputs(found),
+            "All headlines": lambda: show_all(explanations),
+            "One headline": lambda: show_one(explanations),
+            "Inputs and settings": lambda: show_inputs(explanations),
         }
     )
 if unchanged := [changes.named(after) for before, after in pairs if before == after]:

@@ -2,6 +2,7 @@
 
 from monitor import page
 from monitor.alerts.rules import rulebook, worth_of
+from monitor.analyses.contract import Unit
 from monitor.charts import credit as charts
 
 results = page.open_analysis(
@@ -43,11 +44,18 @@ def red_zone() -> None:
 
 
 def other_countries() -> None:
-    page.finding(page.finding_of(results, "buffer_guide"))
-    if len(results.values("credit.country_gap")) < 2:
-        page.note(f"No other country's credit is loaded for {results.run.data_through}.")
-    else:
-        page.draw(charts.countries, results)
+    gaps = results.values("credit.country_gap").set_index("subject")["value"]
+    period, country = results.run.data_through, results.dataset.upper()
+    if len(gaps) < 2:
+        page.finding(f"No other country's credit is loaded for {period}.")
+        return
+    gap = results.values("credit.gap")["value"].iloc[-1]
+    page.finding(
+        f"In {period}, {(gaps > gap).sum()} of {len(gaps) - 1} other countries had a higher credit "
+        f"gap than {country}'s {Unit.POINTS.level(gap)}. The highest of all was {gaps.idxmax()}'s, "
+        f"at {Unit.POINTS.level(gaps.max())}."
+    )
+    page.draw(charts.countries, results)
 
 
 page.sections(

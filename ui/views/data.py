@@ -58,15 +58,15 @@ def decide(action: Action, user: User, question: str, act: Callable[[Decisions],
     page.confirm(action, user, question, carry_out)
 
 
-def show_troubles() -> None:
-    """Whatever waits for someone stands above the tabs."""
+def show_troubles() -> str:
+    """Whatever waits for someone stands above the tabs. Returns the sentence that counts it."""
     failures = [] if page.as_of() else page.failures()
     with database.reading() as connection:
         held = holds(connection, page.as_of())
     troubles = [counted(len(failures), "failure")] if failures else []
     troubles += [f"{counted(len(held), 'load')} with held rows"] if held else []
     calm = "" if page.as_of() else "No file or job has failed, and no data is held."
-    page.finding(f"To be seen to: {' and '.join(troubles)}." if troubles else calm)
+    page.finding()
     if outcome := st.session_state.pop(OUTCOME, None):
         page.note(outcome)
     for message in failures:
@@ -76,11 +76,20 @@ def show_troubles() -> None:
         address = page.address("data", section="Loads", load=str(hold.load_id))
         line = Markup('<p class="note warning" role="note"><a href="{}">Load {}</a> ({}{}</p>')
         st.html(line.format(address, hold.load_id, words, hold.reasons[0]))
+    return f"To be seen to: {' and '.join(troubles)}." if troubles else calm
+
+
+def show_list(rows: Sequence[object], noun: str, title: str, how_to_read: str) -> None:
+    """A tab's table, which the opening sentence counts."""
+    page.finding(f"This lists {counted(len(rows), noun)}. {troubles}")
+    page.show_table(pd.DataFrame(rows), title=title, how_to_read=how_to_read)
 
 
 def show_freshness() -> None:
     published = page.published()
     dates = data_dates(published, page.today())
+    current = page.frame_of(dates)["state"].eq("current").sum()
+    page.finding(f"Results that are current: {current} of {len(dates.rows)}. {troubles}")
     meaning = "A dataset is overdue once its next period should have been published."
     page.caption("Each dataset's state", meaning, lambda: as_csv(dates))
     notes = {run.id: run.notes for run in published.runs.values()}
@@ -93,9 +102,9 @@ def show_loads() -> None:
     with database.reading() as connection:
         loads = list_loads(connection, moment=page.as_of())[::-1]
     if loads:
-        by_id = {each.id: each for each in loads}
+        by_id = {load.id: load for load in loads}
         names = {n: f"{n} · {title(x.kind, x.dataset)} · {x.state}" for n, x in by_id.items()}
-        first_held = next((each.id for each in loads if each.rows_held), None)
+        first_held = next((load.id for load in loads if load.rows_held), None)
         # Pinned, so that a load which arrives meanwhile does not take the reader's decision.
         chosen = page.choose(
             "Load",
@@ -109,22 +118,18 @@ def show_loads() -> None:
         show_load(by_id[chosen])
     rows = [
         {
-            "load": each.id,
-            "data": title(each.kind, each.dataset),
-            "state": each.state,
-            "changes": each.changes,
-            "known at": each.known_at,
-            "loaded at": each.loaded_at,
-            "files": each.file_names,
+            "load": load.id,
+            "data": title(load.kind, load.dataset),
+            "state": load.state,
+            "changes": load.changes,
+            "known at": load.known_at,
+            "loaded at": load.loaded_at,
+            "files": load.file_names,
         }
-        for each in loads
+        for load in loads
     ]
-    page.show_table(
-        pd.DataFrame(rows),
-        title="Loads, newest first",
-        how_to_read="Changes count observations, such as filings or days. Times are in UTC.",
-        if_empty="Nothing has been loaded.",
-    )
+    meaning = "Changes count observations, such as filings or days. Times are in UTC."
+    show_list(rows, "load", "Loads, newest first", meaning)
 
 
 def show_load(load: Load) -> None:
@@ -165,22 +170,18 @@ def show_load(load: Load) -> None:
 
 def show_datasets() -> None:
     with database.reading() as connection:
-        every = {str(each): each for each in list_datasets(connection)}
+        every = {str(dataset): dataset for dataset in list_datasets(connection)}
     rows = [
         {
-            "kind": x.kind.value,
-            "dataset": x.name,
-            "state": x.state,
-            "last known at": x.last_known_at,
+            "kind": dataset.kind.value,
+            "dataset": dataset.name,
+            "state": dataset.state,
+            "last known at": dataset.last_known_at,
         }
-        for x in every.values()
+        for dataset in every.values()
     ]
-    page.show_table(
-        pd.DataFrame(rows),
-        title="Loan books, markets and banking systems",
-        how_to_read="A retired one leaves the views and alerts. Its past can still be read.",
-        if_empty="None has been loaded.",
-    )
+    meaning = "A retired one leaves the views and alerts. Its past can still be read."
+    show_list(rows, "dataset", "Loan books, markets and banking systems", meaning)
     if not (every and is_operator):
         return
     chosen = every[page.choose("Dataset", list(every), key="chosen", width=320, pin=True)]
@@ -210,9 +211,10 @@ def show_datasets() -> None:
 
 def show_backups() -> None:
     """They stay on the server, since one holds every confidential figure."""
+    page.finding(f"A backup is the whole database in one file. {troubles}")
     page.text(
-        f"A backup is the whole database in one file. Those made here go to "
-        f"{settings.home / 'backups'}. To restore one, stop the page and run “monitor restore”."
+        f"Those made here go to {settings.home / 'backups'}. To restore one, stop the page and run "
+        "“monitor restore”."
     )
     with st.form("backup", border=False, enter_to_submit=False):
         user = page.ask_name()
@@ -233,6 +235,7 @@ def show_log() -> None:
     if not page.user().has(Role.ANALYST):  # a review or a typed command may name a bank
         shown = {action.value for action in Action if action.role is Role.OPERATOR} - {Action.RUN}
         entries = [entry for entry in entries if entry.action in shown]
+    page.finding(f"The log holds {counted(len(entries), 'action')}. {troubles}")
     page.show_table(
         pd.DataFrame(entries, columns=["when", "who", "via", "did", "to"]),
         title="Who did what, newest first",
@@ -244,7 +247,7 @@ def show_log() -> None:
 
 def show_runs() -> None:
     with database.reading() as connection:
-        runs = [each for each in reversed(list_runs(connection)) if stood(each.known_at)]
+        runs = [run for run in reversed(list_runs(connection)) if stood(run.known_at)]
     in_force = {run.id for run in page.published().runs.values()}
     rows = [
         {
@@ -260,13 +263,11 @@ def show_runs() -> None:
         }
         for run in runs
     ]
-    page.show_table(
-        pd.DataFrame(rows),
-        title="Runs, newest first",
-        how_to_read="A run is one analysis of one dataset, and never changes. "
-        "“monitor reproduce RUN” computes it again and compares. Times are in UTC.",
-        if_empty="Nothing has been computed.",
+    meaning = (
+        "A run is one analysis of one dataset, and never changes. "
+        "“monitor reproduce RUN” computes it again and compares. Times are in UTC."
     )
+    show_list(rows, "run", "Runs, newest first", meaning)
 
 
 def result(attempt: Attempt) -> str:
@@ -280,27 +281,23 @@ def show_jobs() -> None:
         attempts = recent_attempts(connection, MOST_ATTEMPTS)
     rows = [
         {
-            "job": each.job,
-            "started at": each.started_at,
-            "finished at": each.finished_at,
-            "result": result(each),
-            "what happened": " ".join([*each.problems, each.summary]),
+            "job": attempt.job,
+            "started at": attempt.started_at,
+            "finished at": attempt.finished_at,
+            "result": result(attempt),
+            "what happened": " ".join([*attempt.problems, attempt.summary]),
         }
-        for each in attempts
-        if stood(each.started_at)
+        for attempt in attempts
+        if stood(attempt.started_at)
     ]
-    page.show_table(
-        pd.DataFrame(rows),
-        title="Attempts at jobs, newest first",
-        how_to_read=f"Of the last {MOST_ATTEMPTS}. Times are in UTC.",
-        if_empty="No job had run.",
-    )
+    meaning = f"Of the last {MOST_ATTEMPTS}. Times are in UTC."
+    show_list(rows, "attempt", "Attempts at jobs, newest first", meaning)
 
 
 database, settings = page.database(), page.settings()
 is_operator = page.user().has(Role.OPERATOR)
 page.title("Data and jobs", "What was loaded, computed and attempted, and when.")
-show_troubles()
+troubles = show_troubles()
 sections = {
     "Freshness": show_freshness,
     "Loads": show_loads,

@@ -189,17 +189,17 @@ def show_edition(edition: Edition) -> None:
 def show_record(stored: list[Edition]) -> None:
     rows = [
         {
-            "edition": each.id,
-            "state": each.state,
-            "as of": str(each.as_of.date()),
-            "author": each.author,
-            "approver": each.approver,
-            "approved at": each.approved_at,
-            "recipients": ", ".join(each.recipients),
-            "runs": ", ".join(map(str, each.runs)),
-            **{f"SHA-256, {name}": each.sha256.get(name) for name in FILES},
+            "edition": edition.id,
+            "state": edition.state,
+            "as of": str(edition.as_of.date()),
+            "author": edition.author,
+            "approver": edition.approver,
+            "approved at": edition.approved_at,
+            "recipients": ", ".join(edition.recipients),
+            "runs": ", ".join(map(str, edition.runs)),
+            **{f"SHA-256, {name}": edition.sha256.get(name) for name in FILES},
         }
-        for each in reversed(stored)
+        for edition in reversed(stored)
     ]
     meaning = (
         "An approved edition never changes. A file with one of these hashes is the one issued."
@@ -232,9 +232,11 @@ page.finding(state_in_words(stored))
 by_key = {str(edition.id): edition for edition in reversed(stored)}
 may_draft = is_analyst and not moment
 if options := [*by_key, *([NEW] if may_draft else [])]:
-    names = {key: f"{key} · {each.title} · {each.state}" for key, each in by_key.items()}
+    names = {key: f"{key} · {edition.title} · {edition.state}" for key, edition in by_key.items()}
     names[NEW] = "A new draft"
-    latest = next((key for key, each in by_key.items() if each.state not in WITHOUT_FILES), NEW)
+    latest = next(
+        (key for key, edition in by_key.items() if edition.state not in WITHOUT_FILES), NEW
+    )
     key = st.session_state["edition shown"] = page.choose(
         "Edition",
         options,

@@ -1,9 +1,9 @@
 """Balance-sheet herding: wholesale funding, banks that move together, and the paper's energies."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 
 import pandas as pd
-import streamlit as st
 
 from monitor import page
 from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, GROUPS
@@ -11,6 +11,7 @@ from monitor.charts import herding
 from monitor.charts.figure import Figure
 from monitor.charts.herding import banks as bank_charts
 from monitor.charts.herding import energies
+from monitor.charts.herding.banks import FORMATS
 
 MOST_ROWS = 500
 TERMS = {
@@ -48,9 +49,7 @@ def choose_energy() -> tuple[str, str]:
 
 
 def side_by_side(*figures: tuple[Callable[..., Figure], *tuple[Hashable, ...]]) -> None:
-    for column, (figure_of, *choices) in zip(st.columns(2, gap="large"), figures, strict=False):
-        with column:
-            page.draw(figure_of, results, *choices)
+    page.side_by_side(*(partial(page.draw, figure, results, *how) for figure, *how in figures))
 
 
 def has(indicator: str, subject: str, period: str | None = None) -> bool:
@@ -58,8 +57,7 @@ def has(indicator: str, subject: str, period: str | None = None) -> bool:
 
 
 def show_list(table: pd.DataFrame, title: str, how_to_read: str) -> None:
-    formats = {name: each for name, each in bank_charts.FORMATS.items() if name in table}
-    page.show_table(table, title=title, how_to_read=how_to_read, formats=formats, most=MOST_ROWS)
+    page.show_table(table, title=title, how_to_read=how_to_read, formats=FORMATS, most=MOST_ROWS)
 
 
 def wholesale_funding() -> None:
@@ -111,9 +109,9 @@ def groups() -> None:
     with page.controls():
         side = choose_side()
     sizes = results.values("herding.group_size", period=results.run.data_through)
-    own = sizes[sizes["subject"].isin(herding.SIDE[side].groups)]
+    on_side = sizes[sizes["subject"].isin(herding.SIDE[side].groups)]
     counts = ", ".join(
-        f"{size:,.0f} {group}" for group, size in own[["subject", "value"]].to_numpy()
+        f"{size:,.0f} {group}" for group, size in on_side[["subject", "value"]].to_numpy()
     )
     page.finding(f"Banks in each {side} group in {results.run.data_through}: {counts}.")
     page.draw(bank_charts.sizes, results, side)
@@ -148,10 +146,7 @@ def switches() -> None:
 def group_energies() -> None:
     side, group = choose_energy()
     if has("year_energy_change", f"{group}/{side}"):
-        side_by_side(
-            (energies.like_for_like, group, side),
-            (energies.yearly_change, group, side),
-        )
+        side_by_side((energies.like_for_like, group, side), (energies.yearly_change, group, side))
     else:
         page.draw(energies.like_for_like, results, group, side)
     side_by_side((energies.components, group, side), (energies.by_portfolio, group, side))

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import pandas as pd
-import streamlit as st
 
 from monitor import page
 from monitor.analyses.contract import Unit
@@ -21,7 +20,10 @@ from monitor.charts.loans import (
 )
 from monitor.charts.loans.selection import Selection
 from monitor.charts.vulnerability.banks import searchable
+from monitor.core.words import counted, first_few
+from monitor.page.elements import side_by_side
 
+MOST_NAMED = 3
 LAYERS = {"total": "All", "short": "Short", "long": "Long"}
 TERMS = {
     "Mode": "A common pattern in lenders' books: an eigenvector of their correlation matrix. "
@@ -56,10 +58,10 @@ def choose_selection() -> Selection:
     return Selection(period=period, layer=layer)
 
 
-def side_by_side(*views: Callable[[], object]) -> None:
-    for column, view in zip(st.columns(len(views), gap="large"), views, strict=True):
-        with column:
-            view()
+def open_with(chosen: Selection, words: str) -> None:
+    page.finding(
+        words if chosen.layer == "total" else f"{LAYERS[chosen.layer]}-term loans. {words}"
+    )
 
 
 def figure(figure_of: Callable[..., Figure], *choices: Selection | str | int) -> Callable[[], None]:
@@ -91,6 +93,7 @@ def show_key_figures(chosen: Selection) -> None:
 
 
 def show_history(chosen: Selection) -> None:
+    open_with(chosen, page.finding_of(results, period=chosen.period, subject=chosen.layer))
     if chosen.has(results, "like_for_like_change"):
         figure(through_time.changes, chosen)()
     if chosen.has(results, "weighted_correlation"):
@@ -99,17 +102,20 @@ def show_history(chosen: Selection) -> None:
 
 def show_drivers(chosen: Selection) -> None:
     def rankings(*names: str) -> list[Callable[[], None]]:
-        found = [name for name in names if not chosen.parts(results, name).empty]
-        return [figure(through_time.ranking, chosen, name) for name in found]
+        present = [name for name in names if not chosen.parts(results, name).empty]
+        return [figure(through_time.ranking, chosen, name) for name in present]
 
-    if chosen.value(results, "clear_change") and (
-        moved := rankings("lenders_behind", "borrowers_behind")
-    ):
-        side_by_side(*moved)
+    change = chosen.value(results, "clear_change")
+    movers = chosen.parts(results, "lenders_behind").sort_values("value", key=abs)["label"][::-1]
+    if not change:
+        words = f"There is no clear change in {chosen.period}, so nobody is named for one."
     else:
-        page.text(
-            f"There is no clear change in {chosen.period}, so nobody is named for one.", quiet=True
-        )
+        names = first_few(list(movers), MOST_NAMED) or "no lender in particular"
+        way = "rise" if change > 0 else "fall"
+        words = f"Behind the {way} in likeness in {chosen.period}: {names}."
+        if moved := rankings("lenders_behind", "borrowers_behind"):
+            side_by_side(*moved)
+    open_with(chosen, words)
     side_by_side(*rankings("weighted_lenders_behind"), partial(show_left_out, chosen))
 
 
@@ -126,25 +132,29 @@ def memberships(chosen: Selection) -> pd.DataFrame:
     return page.remembered(results.run, key, lambda: network.memberships(results, chosen))
 
 
-def show_communities(chosen: Selection) -> None:
+def show_communities(chosen: Selection) -> str:
+    """Returns the sentence that sums them up."""
     members = memberships(chosen)
     members = members[members["period"] == chosen.period].sort_values("lending", ascending=False)
     if members.empty:
-        page.text("No group of lenders stands apart by more than chance.", quiet=True)
-        return
+        return f"No group of lenders stands apart by more than chance in {chosen.period}."
     ties = chosen.table(results, "ties")
     for number, group in members.groupby("community"):
         name, shared = group[["name", "shared"]].iloc[0]
         page.heading(f"{name}: {len(group)} lenders")
         if shared:
             page.text(f"{shared}.")
-        own = ties[ties["community"] == number] if len(ties) else ties
-        side_by_side(partial(page.text, " · ".join(group["lender"])), partial(show_ties, own, name))
+        borrowers = ties[ties["community"] == number] if len(ties) else ties
+        side_by_side(
+            partial(page.text, " · ".join(group["lender"])), partial(show_ties, borrowers, name)
+        )
+    groups = counted(members["community"].nunique(), "group")
+    return f"In {chosen.period}, {len(members):,} lenders lend alike, in {groups}."
 
 
 def show_ties(ties: pd.DataFrame, community: str) -> None:
     names = {"borrower": "Borrower", "share": "Share of the tie", "members": "Members lending"}
-    names |= {"lenders": "All lenders", "amount": "Lent by members"}
+    names |= {"lenders": "All lenders", "amount": "Lent by members", "borrower_id": "id"}
     page.show_table(
         ties.reindex(columns=list(names)).rename(columns=names),
         title=f"{community}: shared borrowers",
@@ -156,7 +166,7 @@ def show_network(chosen: Selection) -> None:
     names = page.remembered(results.run, "lenders", lambda: lender_names(results))
     aliases = lender_aliases(results)
     offered = {"": "None"} | {
-        each: searchable(name, aliases.get(each, ())) for each, name in names.items()
+        lender: searchable(name, aliases.get(lender, ())) for lender, name in names.items()
     }
     asked = page.choose(
         "Find a lender", list(offered), key="lender", names=offered.__getitem__, width=340
@@ -165,10 +175,15 @@ def show_network(chosen: Selection) -> None:
     if picked and picked not in set(chosen.table(results, "lenders")["lender"]):
         page.note(f"{picked} is not among the lenders compared in {chosen.period}.")
         picked = ""
-    draw_network(chosen, "both", picked)
+    open_with(chosen, draw_network(chosen, "both", picked))
     if picked:
+        neighbours = network.neighbours(results, chosen, picked)
+        if nearest := first_few(
+            list(neighbours.dropna(subset="correlation")["lender"][:MOST_NAMED]), MOST_NAMED
+        ):
+            open_with(chosen, f"Most like {picked} in {chosen.period}: {nearest}.")
         page.show_table(
-            network.neighbours(results, chosen, picked),
+            neighbours,
             title=f"The lenders most like {picked}, {chosen.period}",
             how_to_read="The network's links rest on the common patterns alone, so they need not "
             "be the highest correlations.",
@@ -177,22 +192,30 @@ def show_network(chosen: Selection) -> None:
         )
 
 
-def draw_network(chosen: Selection, graph: str, picked: str = "") -> None:
+def draw_network(chosen: Selection, graph: str, picked: str = "") -> str:
+    """Returns the sentence that sums it up."""
     if not network.has_network(results, chosen):
         page.note(
             f"In {chosen.period} at most one common pattern is more than chance, so there is no "
             "network to draw: its links would be noise."
         )
-        show_communities(chosen)
-        return
+        return show_communities(chosen)
     key = ("layout", chosen.layer, chosen.reading, graph)
     places = page.remembered(results.run, key, lambda: network.layout(results, chosen, graph))
     page.show(network.network(results, chosen, graph, places, memberships(chosen), picked))
+    lenders = chosen.table(results, "lenders").sort_values(f"{graph}_degree", ascending=False)
+    hubs = first_few(list(lenders.loc[lenders[f"{graph}_hub"], "lender"]), MOST_NAMED)
+    return f"The best-connected lenders in {chosen.period} are {hubs}."
 
 
 def show_similar_borrowers(chosen: Selection) -> None:
+    pairs, words = chosen.table(results, "neighbours"), "No borrowers are compared for"
+    if len(pairs):
+        closest = pairs.nlargest(1, "similarity").iloc[0]
+        words = f"{closest['borrower']} and {closest['neighbour']} had the most similar lenders in"
+    open_with(chosen, f"{words} {chosen.period}.")
     page.show_table(
-        chosen.table(results, "neighbours").rename(columns=lambda name: name.replace("_", " ")),
+        pairs,
         title="Borrowers with the most similar lenders",
         how_to_read="For the largest borrowers: 1 for the same loans, 0 for no lender in common.",
         formats={"similarity": "%.3f"},
@@ -264,9 +287,6 @@ def show_for_specialists(plain: Selection) -> None:
 
 
 selection = choose_selection()
-about = page.finding_of(results, period=selection.period, subject=selection.layer)
-maturity = "" if selection.layer == "total" else f"{LAYERS[selection.layer]}-term loans. "
-page.finding(maturity + about)
 show_key_figures(selection)
 show_sections(
     selection,
@@ -274,7 +294,7 @@ show_sections(
     {
         "History": show_history,
         "Who drives it": show_drivers,
-        "Communities": show_communities,
+        "Communities": lambda chosen: open_with(chosen, show_communities(chosen)),
         "Network": show_network,
         "Similar borrowers": show_similar_borrowers,
     },

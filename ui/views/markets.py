@@ -51,16 +51,13 @@ def at_end(indicator: str, subject: str, form: str, missing: str = "unknown") ->
 def show_tiles() -> None:
     days = results.values("markets.unfamiliar_day", "*", end).sort_values("value", ascending=False)
     odd = at_end("unfamiliarity", "", "scores {value:z.1f}, where 0 is usual", "")
+    mean = at_end("live_mean_correlation", "standard", "{value:.2f}")
     usual = at_end("usual_correlation", "standard", "{value:.2f} is usual", "")
     page.show_stats(
         [
             page.Stat("State", at_end("live_state", "standard", "{name}"), f"weeks to {end}"),
             confidence("standard"),
-            page.Stat(
-                "Mean correlation",
-                at_end("live_mean_correlation", "standard", "{value:.2f}"),
-                usual,
-            ),
+            page.Stat("Mean correlation", mean, usual),
             page.Stat("Structure", at_end("unfamiliarity", "", "{name}"), odd),
         ]
     )
@@ -80,6 +77,8 @@ def confidence(approach: str) -> page.Stat:
 
 
 def show_history() -> None:
+    if ends:
+        page.finding(page.finding_of(results, period=end))
     page.draw(markets.moving_together, results)
     if not results.values("markets.unfamiliarity").empty:
         page.draw(markets.unfamiliarity, results)
@@ -94,6 +93,15 @@ def show_moves(approach: str = "standard") -> None:
         page.draw(state_charts.sector_moves, results, approach, end)
 
 
+def show_what_moved() -> None:
+    moves = results.values("markets.sector_move", "standard/*", end).sort_values("value", key=abs)
+    words = f"No move of sectors is known for the weeks to {end}." if ends else ""
+    for pair, move in moves[["label", "value"]].tail(1).to_numpy():
+        words = f"In the weeks to {end}, correlation moved most for {pair}: by {move:+.2f}."
+    page.finding(words)
+    show_moves()
+
+
 def show_suspects() -> None:
     ticks = results.values("markets.suspect_tick").sort_values("period", ascending=False)
     moves = {
@@ -102,7 +110,10 @@ def show_suspects() -> None:
         "Move": np.expm1(ticks["value"]).round(2),
         "Why": ticks["label"],
     }
-    page.finding(f"Prices that are suspect, over the whole history: {len(ticks):,}.")
+    by_then = f", of which {(ticks['period'] <= end).sum():,} by {end}" * (
+        end not in ("", *ends[-1:])
+    )
+    page.finding(f"Prices that are suspect, over the whole history: {len(ticks):,}{by_then}.")
     page.show_table(
         pd.DataFrame(moves),
         title="Suspect prices",
@@ -132,10 +143,8 @@ def show_approach() -> None:
 
 
 def show_live_state(approach: str) -> None:
-    name, then = (
-        markets.live_state_name(results, approach, end),
-        at_end("live_state", approach, "{name}"),
-    )
+    name = markets.live_state_name(results, approach, end)
+    then = at_end("live_state", approach, "{name}")
     former = "" if name == then else f" It was then called “{then}”."
     page.text(f"Live state of the epoch to {end}: {name}.{former}")
     page.show_stats(
@@ -189,10 +198,9 @@ end = ""
 if ends:
     with page.controls():
         end = page.choose_period(ends, label="Weeks to")
-    page.finding(page.finding_of(results, period=end))
     show_tiles()
 page.sections(
-    {"Through time": show_history, "What moved": show_moves, "Suspect prices": show_suspects}
+    {"Through time": show_history, "What moved": show_what_moved, "Suspect prices": show_suspects}
 )
 with page.for_specialists(TERMS) as is_open:
     if is_open:

@@ -29,7 +29,7 @@ def address_of(reading: HeadlineStatus) -> str:
 
 def count_drafts() -> int:
     with page.database().reading() as connection:
-        return sum(each.state == "draft" for each in list_editions(connection))
+        return sum(edition.state == "draft" for edition in list_editions(connection))
 
 
 published, today = page.published(), page.today()
@@ -46,7 +46,7 @@ if not sees_banks:
     overview, episodes = masked.overview(overview), masked.episodes(episodes)
 link = address_of if sees_banks else None
 groups = alert_groups(episodes)
-alerts = sum(len(each.shown) + each.more for each in groups)
+alerts = sum(len(group.shown) + group.more for group in groups)
 counts = [(alerts, "open alert", page.address("alerts"))] if sees_banks else []
 failures = page.failures() if sees_banks and not page.as_of() else []
 if sees_banks and not page.as_of():
@@ -76,7 +76,7 @@ if groups:
             every=page.address("alerts"),
         )
     )
-if any(each.headline.specialist for each in shown):
+if any(reading.headline.specialist for reading in shown):
     with page.for_specialists(TERMS) as is_open:
         if is_open:
             st.html(Board.of(overview, specialist=True).html(today, link))

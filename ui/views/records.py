@@ -16,60 +16,63 @@ from monitor.settings.alerts import events_of
 from monitor.store.backtests import POOLED
 
 
-def show_summary(found: list[RuleRecord]) -> None:
+def show_summary(every: list[RuleRecord]) -> None:
     page.show_table(
-        pd.DataFrame(records.by_dataset(found)),
+        pd.DataFrame(records.by_dataset(every)),
         title="How often the rules fire",
-        how_to_read="All of a dataset's rules together.",
+        how_to_read=f"All of a dataset's rules together. {records.total(every)}",
     )
 
 
-def show_dataset(own: list[RuleRecord], book: Rulebook) -> None:
-    longest = max(own, key=lambda record: record.score.years)
+def show_dataset(of_dataset: list[RuleRecord], book: Rulebook) -> None:
+    longest = max(of_dataset, key=lambda record: record.score.years)
     page.text(
         f"Backtest of {longest.computed_at:%Y-%m-%d} · {longest.days_replayed:,} days replayed · "
         f"{longest.basis}",
         quiet=True,
     )
-    if changed := sorted({what for record in own for what in changes_since(record, book)}):
+    if changed := sorted({what for record in of_dataset for what in changes_since(record, book)}):
         page.note(
             f"Changed since this backtest: {', '.join(changed)}. Run “monitor backtest” again.",
             "warning",
         )
-    for note in dict.fromkeys(note for record in own for note in record.notes):
+    for note in dict.fromkeys(note for record in of_dataset for note in record.notes):
         page.note(note)
     lines = [
         {"rule": record.title, "verdict": ""}
         | records.in_words(record.score)
         | {"scored on": record.scored_on}
-        for record in own
+        for record in of_dataset
     ]
     page.show_table(pd.DataFrame(lines), title="The record", how_to_read=records.LEGEND)
-    for scored_on in dict.fromkeys(record.scored_on for record in own):
-        show_alarms([record for record in own if record.scored_on == scored_on])
+    for scored_on in dict.fromkeys(record.scored_on for record in of_dataset):
+        show_alarms([record for record in of_dataset if record.scored_on == scored_on])
 
 
-def show_alarms(own: list[RuleRecord]) -> None:
+def show_alarms(alike: list[RuleRecord]) -> None:
     """One chart of the rules that are scored on the same events."""
     alarms = pd.DataFrame(
         [
             (record.title, alarm.subject, alarm.fired_on, alarm.ended_on, verdict)
-            for record in own
+            for record in alike
             for alarm, verdict in zip(record.alarms, record.score.verdicts, strict=True)
         ],
         columns=["rule", "subject", "fired_on", "ended_on", "verdict"],
     )
-    span = min(each.watched_from for each in own), max(each.watched_until for each in own)
-    titles, first = [each.title for each in own], own[0]
+    span = (
+        min(record.watched_from for record in alike),
+        max(record.watched_until for record in alike),
+    )
+    titles, first = [record.title for record in alike], alike[0]
     figure = alarms_and_events(alarms, titles, first.events, span, first.warning_days)
     page.show(replace(figure, title=f"When each rule fired, scored on {first.scored_on}"))
 
 
-def show_rule(own: list[RuleRecord], book: Rulebook) -> None:
+def show_rule(of_dataset: list[RuleRecord], book: Rulebook) -> None:
     page.heading("One rule")
-    by_name = {record.rule: record for record in own}
+    by_name = {record.rule: record for record in of_dataset}
     name = page.choose(
-        "Rule", list(by_name), key="rule", names=lambda each: by_name[each].title, width=420
+        "Rule", list(by_name), key="rule", names=lambda rule: by_name[rule].title, width=420
     )
     page.text(f"{name} reads {book.rules[name].indicator}: {by_name[name].condition}.", quiet=True)
     page.show_table(
@@ -132,20 +135,19 @@ def name_of(record: RuleRecord) -> str:
 
 
 book = rulebook(page.settings())
-found = records.stored_records(page.database(), book, page.as_of() or utc_now())
-datasets = list(dict.fromkeys(map(name_of, found)))
+stored = records.stored_records(page.database(), book, page.as_of() or utc_now())
+datasets = list(dict.fromkeys(map(name_of, stored)))
 with st.container(horizontal=True, vertical_alignment="bottom"):
     page.title("Rules' records", "Did each rule come before past stress more often than chance?")
-    chosen = page.choose("Dataset", datasets, key="dataset", width=260) if found else None
+    chosen = page.choose("Dataset", datasets, key="dataset", width=260) if stored else None
 if chosen is None:
     if not page.published().runs:
         page.stop_empty()
-    page.note("No backtest had been run by this date. Run “monitor backtest” to make one.")
+    page.finding("No backtest had been run by this date. Run “monitor backtest” to make one.")
 else:
-    own = [record for record in found if name_of(record) == chosen]
-    page.finding(records.total(found))
-    page.heading(capitalised(chosen))
-    show_dataset(own, book)
-    show_rule(own, book)
-    show_summary(found)
+    of_dataset = [record for record in stored if name_of(record) == chosen]
+    page.finding(f"{capitalised(chosen)}. {records.total(of_dataset)}")
+    show_dataset(of_dataset, book)
+    show_rule(of_dataset, book)
+    show_summary(stored)
 show_shipped(book)

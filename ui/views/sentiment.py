@@ -15,6 +15,7 @@ from monitor.charts.sentiment import forecasts, models
 YEARS = {"250": "All", "10": "Ten", "4": "Four"}
 ORIGINS = {"quarter-end": "At the quarter's end", "release": "At the previous survey"}
 LEVER = "move-"  # how a lever's name in the address begins
+NO_RECORD = "There are too few surveys for the forecast's record to be scored."
 TERMS = {
     "DICS, or the index": "The share of banks that eased their loan spreads less the share that "
     "tightened them. Its sign is opposite to that of the Fed's figure.",
@@ -34,14 +35,19 @@ results = page.open_analysis(
     lead="Are loan officers easing or tightening together, and what will the next survey say?",
     dataset="Region",
 )
-page.finding(results)
+page.finding()
 
 
 def percent(share: float) -> str:
     return Unit.PERCENT.level(share, 0)
 
 
+def way_of(share: float) -> str:
+    return "tightening" if share < 0 else "easing"
+
+
 def forecast() -> None:
+    page.finding(results)
     page.show_stats(_key_numbers())
     page.draw(forecasts.fan, results, int(page.switch("Years shown", YEARS, key="years")))
     if results.values("sentiment.forecast_update").empty:
@@ -77,20 +83,25 @@ def _key_numbers() -> list[page.Stat]:
 
 def what_if() -> None:
     if outlook.TABLES[0] not in results.table_names:
-        page.note("There is no forecast to vary.")
+        page.finding("There is no forecast to vary.")
         return
     stored = page.remembered(
         results.run, "what-if", lambda: {name: results.table(name) for name in outlook.TABLES}
     )
     levers = outlook.levers(stored)
     if levers.empty:
-        page.note("The forecast reads no driver: load some, and they can be varied here.")
+        page.finding("The forecast reads no driver: load some, and they can be varied here.")
         return
     with page.controls():
         moves = {str(series): _move(str(series), lever) for series, lever in levers.iterrows()}
         st.button("Reset", on_click=_reset, disabled=not any(moves.values()))
     moved = outlook.what_if(stored, moves)
     ahead, published = moved.iloc[0], outlook.what_if(stored, {}).iloc[0]
+    mean = ahead["mean"]
+    page.finding(
+        f"With {'these moves' if any(moves.values()) else 'no driver moved'}, the forecast for "
+        f"{ahead['period']} is a net {percent(abs(mean))} of banks {way_of(mean)}."
+    )
     shown = {
         "mean": (f"Net share easing in {ahead['period']}", percent),
         "stress_chance": ("Chance of a sharp or severe tightening", chance_in_words),
@@ -127,19 +138,12 @@ def _reset() -> None:
 
 
 def record() -> None:
-    if not _has_record():
+    if "past-forecasts" not in results.table_names:
+        page.finding(NO_RECORD)
         return
     origin = page.switch("Forecast made", ORIGINS, key="origin")
-    found = models.by_part(results, "forecast_record", origin)
-    if "no-change/gain" in found:
-        gain, is_clear = found["no-change/gain"], found.get("no-change/p_value", 1) < 0.05
-        side = f"{abs(gain):.0%} {'below' if gain > 0 else 'above'}"
-        page.finding(
-            f"Over {found['default/surveys']:.0f} surveys, the forecast's error was "
-            f"{side if round(gain, 2) else 'about the same as'} that of assuming no change. The "
-            f"difference is {'beyond' if is_clear else 'within'} chance. Its 90% band "
-            f"held {found['default/coverage']:.0%} of them."
-        )
+    scored = dict(models.by_part(results, "forecast_record", origin))
+    page.finding(forecasts.record_in_words(scored) if "no-change/gain" in scored else NO_RECORD)
     if len(weights := results.values("sentiment.model_weight")):
         weight = weights["value"].iloc[-1]
         page.text(
@@ -150,7 +154,8 @@ def record() -> None:
 
 
 def scores() -> None:
-    if not _has_record():
+    if "past-forecasts" not in results.table_names:
+        page.note(NO_RECORD)
         return
     scored = sorted(set(results.table("past-forecasts")["period"]))
     with page.controls():
@@ -170,12 +175,6 @@ def scores() -> None:
         how_to_read="Of forecasts made at a quarter's end, and taken so that they do not overlap.",
         formats=formats,
     )
-
-
-def _has_record() -> bool:
-    if "past-forecasts" not in results.table_names:
-        page.note("There are too few surveys for a past forecast to be scored.")
-    return "past-forecasts" in results.table_names
 
 
 def estimates() -> None:
@@ -230,14 +229,16 @@ def tipping() -> None:
     if not (names := _models_with("potential")):
         return
     model = _choose_model(names)
-    found = models.by_part(results, "tipping", model)
-    stats = [page.Stat("Recovery rate", f"{found['recovery_rate']:.2f}", "a year; slow near 0")]
+    measures = models.by_part(results, "tipping", model)
+    stats = [page.Stat("Recovery rate", f"{measures['recovery_rate']:.2f}", "a year; slow near 0")]
     if not models.can_tip(results, model):
         stats.append(page.Stat("Tipping point", "none", "no peer weight is significantly above 1"))
-    elif "distance" in found:
-        distance = f"{100 * found['distance']:.0f} points"
+    elif "distance" in measures:
+        distance = f"{100 * measures['distance']:.0f} points"
         stats.append(page.Stat("Tipping point", distance, "from the latest survey"))
-        stats.append(page.Stat("Pressure that tips it", f"{found['pressure']:+.3f}", "added to U"))
+        stats.append(
+            page.Stat("Pressure that tips it", f"{measures['pressure']:+.3f}", "added to U")
+        )
     else:
         stats.append(page.Stat("Tipping point", "none now", "the latest drivers leave one well"))
     page.show_stats(stats)
@@ -257,8 +258,13 @@ def selection() -> None:
 def reasons() -> None:
     given = results.values("sentiment.reason")
     if given.empty:
-        page.note("No series of reasons has been loaded for this region.")
+        page.finding("No series of reasons has been loaded for this region.")
         return
+    latest = given[given["period"] == given["period"].max()].sort_values("value", key=abs).iloc[-1]
+    cited = f"“{latest['subject']}” weighed most, towards {way_of(latest['value'])}"
+    page.finding(
+        f"In {latest['period']}, {cited if latest['value'] else 'no reason weighed either way'}."
+    )
     order = given["value"].abs().groupby(given["subject"]).mean().sort_values(ascending=False)
     columns = st.columns(2, gap="large")
     for place, subject in enumerate(order.index):

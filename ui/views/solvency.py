@@ -20,11 +20,12 @@ results = page.open_analysis(
     lead="What a scenario would cost, and who would fall below the minimum. It is no forecast.",
     dataset="Banking system",
 )
-page.finding(results)
-scenarios = charts.settings_of(results).scenarios
+page.finding()
+scenarios, risks = charts.settings_of(results).scenarios, charts.settings_of(results).risks()
 with page.controls():
     name = page.choose("Scenario", list(scenarios), key="scenario")
 declared, period = scenarios[name], results.run.data_through or ""
+off_default: dict[str, bool] = {}  # by lever
 hindsight = declared.has_hindsight(period)
 page.text(f"{declared.source} {f'For {period} it has hindsight.' * hindsight}", quiet=True)
 
@@ -42,6 +43,7 @@ def lever(label: str, key: str, default: float, highest: float = 100) -> float:
         key=f"{name}.{key}",
         bind="query-params",
     )
+    off_default[key] = moved != start
     return round(moved / 100, 8)
 
 
@@ -62,6 +64,18 @@ def moved_scenario() -> Scenario:
 
 def amount(thousands: float) -> str:
     return money(thousands) if thousands else "none"
+
+
+def outcome_in_words(totals: Totals) -> str:
+    """A headline's sentence, while its scenario stands as it was declared."""
+    is_moved = any(off_default.values())
+    if not is_moved and (risk := next((risk for risk in risks if risks[risk] == name), None)):
+        return page.finding_of(results, subject=risk)
+    return (
+        f"Under {name}{' with these levers' * is_moved}, about {totals.expected_breaches:,.0f} of "
+        f"the {totals.banks_tested:,} banks tested for {period} would fall below the leverage "
+        f"minimum, and capital would end at {totals.capital_after:.1%} of assets."
+    )
 
 
 def show_totals(totals: Totals) -> None:
@@ -122,7 +136,7 @@ def show_untested(books: BankColumns) -> None:
 def levers() -> None:
     """A fragment, so that a lever redraws nothing else."""
     books = charts.books_of(results)
-    totals = st.container()
+    tiles = st.container()
     left, right = st.columns([2, 3], gap="large")
     with left, st.container(gap=None):
         hint = " Bigger banks have other rates, which move by as many points." * bool(
@@ -131,11 +145,13 @@ def levers() -> None:
         page.caption("Levers", f"The share of each kind of loan that is lost.{hint}", None)
         scenario = moved_scenario()
     if not (banks := apply(scenario, books)).count:
+        page.finding(f"No bank could be tested under {name} for {period}.")
         with right:
             show_untested(books)
         return
-    with totals:
-        show_totals(Totals.of(banks))
+    page.finding(outcome_in_words(totals := Totals.of(banks)))
+    with tiles:
+        show_totals(totals)
     with right:
         page.show(charts.waterfall(banks))
         page.caption("As settings", "Paste them into monitor.toml, or send this address.", None)
@@ -143,6 +159,15 @@ def levers() -> None:
     show_banks(banks, books)
 
 
-page.sections(
-    {"Levers": levers, "History": lambda: page.draw(charts.resilience, results, *scenarios)}
-)
+def history() -> None:
+    shares = charts.resilience(results, name).data.set_index("period")["value"]
+    page.finding(
+        f"Under {name}, {shares.iloc[-1]:.1%} of banks would fall below the minimum in "
+        f"{shares.index[-1]}. The most was {shares.max():.1%}, in {shares.idxmax()}."
+        if len(shares)
+        else f"No bank could be tested under {name} in any period."
+    )
+    page.draw(charts.resilience, results, *scenarios)
+
+
+page.sections({"Levers": levers, "History": history})

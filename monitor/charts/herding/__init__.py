@@ -14,6 +14,7 @@ from monitor.charts.figure import (
     HEIGHT,
     Figure,
     Results,
+    coloured,
     dated,
     period_ends,
     ranked_bars,
@@ -80,8 +81,7 @@ def behind_wholesale(results: Results, period: str) -> Figure:
     values = results.values("herding.wholesale_contribution", f"{EVERYONE}/*", period)
     way = "rise" if (values["value"] > 0).any() else "fall"
     return ranked_bars(
-        _in_points(values).assign(bank=values["label"], id=values["subject"].str.partition("/")[2]),
-        name="bank",
+        _in_points(values).assign(name=values["label"], id=values["subject"].str.partition("/")[2]),
         title=f"Who added most to the {way} in the year to {period}",
         unit=f"points of all banks' {way}",
         how_to_read=f"Leave out any one of these banks, and the {way} is smaller. A bank counts by "
@@ -111,7 +111,6 @@ def leaders(results: Results, group: str, side: str, period: str) -> Figure:
     )
     return ranked_bars(
         _in_points(values),
-        name="name",
         title="Leaders and followers",
         unit=f"lead over the group, in {POINTS}",
         how_to_read="Banks to the right set off earlier, or went further, along the way that "
@@ -147,7 +146,6 @@ def by_group(results: Results, side: str, grouping: str = ASSET.name) -> Figure:
         side,
         values,
         title=f"{side.capitalize()} energy of each {grouping} group",
-        unit=ENERGY,
         how_to_read="The mean of the banks then in each group. Lines stop at a gap or a break.",
         colour=group_colour("series", grouping, list(values["series"].unique())),
     )
@@ -157,8 +155,7 @@ def group_colour(field: str, side: str, shown: Sequence[str] | None = None) -> a
     """A group has one colour in every chart, whichever groups are shown."""
     pairs = zip(SIDE[side].groups, _GROUP_COLOURS, strict=True)
     colours = {group: colour for group, colour in pairs if shown is None or group in shown}
-    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
-    return alt.Color(f"{field}:N", title=None, scale=scale, legend=alt.Legend(columns=3))
+    return coloured(field, colours, legend=alt.Legend(columns=3))
 
 
 def banks_of(group: str) -> str:
@@ -198,7 +195,7 @@ def series(results: Results, indicator: str, subject: str, name: str) -> pd.Data
 def by_part(results: Results, indicator: str, subject: str, part: int = -1) -> pd.DataFrame:
     """The subjects that match a glob, each a series named by one part of its subject."""
     rows = results.values(f"herding.{indicator}", subject)
-    names = [each.split("/")[part] for each in rows["subject"]]
+    names = [path.split("/")[part] for path in rows["subject"]]
     return rows[["period", "value"]].assign(series=pd.array(names, dtype="str"), restart="")
 
 
@@ -233,8 +230,8 @@ def lines(
     values: pd.DataFrame,
     *,
     title: str,
-    unit: str,
     how_to_read: str,
+    unit: str = ENERGY,
     colour: alt.Color | None = None,
     number_format: str = ".3f",
 ) -> Figure:
@@ -266,15 +263,13 @@ def period_bars(
 ) -> alt.LayerChart:
     """A bar of `value` over each `period`, in the colour that `kinds` gives its `reading`."""
     frame = dated(data).assign(end=period_ends(data["period"]), zero=0)
-    scale = alt.Scale(domain=list(kinds), range=list(kinds.values()))
     value = alt.Tooltip("value:Q", format=number_format, title=unit)
-    bars = alt.Chart(frame).mark_rect()
-    bars = bars.encode(
+    bars = alt.Chart(frame, mark="rect").encode(
         time_axis(labels=frame["period"]),
         alt.X2("end:T"),
         value_axis(unit, number_format),
         alt.Y2("zero:Q"),
-        alt.Color("reading:N", title=None, scale=scale, legend=alt.Legend(columns=2)),
+        coloured("reading", kinds, legend=alt.Legend(columns=2)),
         tooltip=["period:N", value, "reading:N"],
     )
     zero = alt.Chart(pd.DataFrame({"value": [0]})).mark_rule().encode(y="value:Q")

@@ -9,9 +9,16 @@ import pandas as pd
 from monitor.analyses.herding.indicators import portfolio_table
 from monitor.analyses.herding.portfolios import EVERYONE, Side, zeroed
 from monitor.charts import palette
-from monitor.charts.figure import HEIGHT, MOST_TICKS, Figure, Results, short_names
+from monitor.charts.figure import (
+    HEIGHT,
+    MOST_TICKS,
+    Figure,
+    Results,
+    coloured,
+    period_axis,
+    short_names,
+)
 from monitor.charts.herding import (
-    ENERGY,
     SIDE,
     bank_table,
     by_part,
@@ -97,18 +104,15 @@ def energy(results: Results, bank: str, period: str, side: str, grouping: str) -
     group = results.values(f"herding.{grouping}_group", escape(bank), period)["label"].iloc[0]
     both = [
         series(results, f"{side}_energy", escape(bank), THIS_BANK),
-        series(results, "group_energy", f"{group}/{side}", f"mean of {group} banks"),
+        series(results, "group_energy", f"{group}/{side}", mean := f"mean of {group} banks"),
     ]
-    values = pd.concat(both)
-    scale = alt.Scale(domain=list(values["series"].unique()), range=[palette.RED, palette.GREY])
     return lines(
         results,
         side,
-        values,
+        pd.concat(both),
         title=f"{side.capitalize()} energy",
-        unit=ENERGY,
         how_to_read="As filed. It falls as the bank drifts towards the other models.",
-        colour=alt.Color("series:N", title=None, scale=scale),
+        colour=coloured("series", {THIS_BANK: palette.RED, mean: palette.GREY}),
     )
 
 
@@ -183,7 +187,7 @@ def membership(results: Results, side: str, calibrated: bool = False) -> Figure:
         alt.Chart(spells, height=alt.Step(BANK_STEP))
         .mark_bar(height=BANK_STEP - 3)
         .encode(
-            _period_axis(periods),
+            _spells_axis(periods),
             alt.X2("stop:Q"),
             alt.Y("row:N", title=None, axis=_names_axis()),
             group_colour("group", side).legend(columns=1),
@@ -196,24 +200,18 @@ def membership(results: Results, side: str, calibrated: bool = False) -> Figure:
         chart=chart,
         how_to_read=f"{which}, in each period that was loaded. Blank where it did not file or "
         "was below the size threshold.",
-        data=data.merge(directory[["bank", "name"]], on="bank"),
+        data=_worded(data.merge(directory[["bank", "name"]], on="bank")),
     )
 
 
 def sizes(results: Results, side: str) -> Figure:
-    data = in_order(by_part(results, "group_size", "*"), SIDE[side].groups)
+    data = in_order(by_part(results, "group_size", "*"), SIDE[side].groups).drop(columns="restart")
     periods = sorted(data["period"].unique())
     chart = (
         alt.Chart(data, height=HEIGHT - 60)
         .mark_bar()
         .encode(
-            alt.X(
-                "period:O",
-                title=None,
-                axis=alt.Axis(
-                    values=_ticks(periods), labelAngle=0, labelOverlap=True, labelSeparation=8
-                ),
-            ),
+            period_axis(values=_ticks(periods), labelSeparation=8),
             alt.Y("value:Q", title="banks"),
             group_colour("series", side),
             tooltip=["period:O", alt.Tooltip("series:N", title="group"), "value:Q"],
@@ -244,7 +242,7 @@ def bank_map(results: Results, side_name: str, period: str) -> Figure:
         how_to_read="Diamonds are the portfolios. Circles are banks, sized by total assets, with "
         f"a tail from a year before. The plane shows {kept:.0%} of what sets the portfolios "
         "apart, so trust a bank's colour over its nearest diamond.",
-        data=data,
+        data=_worded(data),
     )
 
 
@@ -302,7 +300,7 @@ def _ticks(periods: list[str]) -> list[str]:
     return periods[:: -(-len(periods) // MOST_TICKS)]
 
 
-def _period_axis(periods: list[str]) -> alt.X:
+def _spells_axis(periods: list[str]) -> alt.X:
     """Loaded periods side by side, so that a gap of years takes no room."""
     places = [periods.index(period) for period in _ticks(periods)]
     axis = alt.Axis(
@@ -324,12 +322,13 @@ def switches(results: Results, name: str, bank: str | None = None) -> pd.DataFra
     table = results.table(name)
     table = table[table["bank"] == bank].drop(columns=["bank", "name"]) if bank else table
     words = {column: table[column].map(in_words) for column in ("gained", "lost")}
-    return newest_first(table.assign(**words).drop(columns="bank", errors="ignore"))
+    return newest_first(table.assign(**words))
 
 
 def new_groups(results: Results) -> pd.DataFrame:
-    clusters = results.table("new_groups").groupby(["period", "side"])["name"]
-    return newest_first(clusters.agg(size="size", banks="; ".join).reset_index())
+    clusters = results.table("new_groups").groupby(["period", "side"], as_index=False)
+    members = {"banks": ("name", "; ".join), "bank": ("bank", "; ".join)}
+    return newest_first(clusters.agg(size=("name", "size"), **members))
 
 
 def banks(results: Results, period: str) -> pd.DataFrame:
@@ -348,7 +347,7 @@ def wholesale(results: Results, group: str, period: str) -> pd.DataFrame:
         "change in a year, points": (100 * table["year/wholesale_share"]).round(1) + 0,
         "assets, billions": table["total_assets"] / 1e6,
     }
-    return table[["name"]].assign(**figures, bank=table["bank"])
+    return table[["name"]].assign(**figures, id=table["bank"])
 
 
 def co_movement(results: Results, group: str, side: str) -> pd.DataFrame:
@@ -373,4 +372,6 @@ def portfolios(results: Results, side: Side) -> pd.DataFrame:
 
 
 def _worded(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename(columns=in_words)
+    """With headings as a reader sees them, and any banks' ids last."""
+    ids = table.filter(["bank"]).rename(columns={"bank": "id"})
+    return table.drop(columns="bank", errors="ignore").rename(columns=in_words).assign(**ids)

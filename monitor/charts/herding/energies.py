@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
 from monitor.analyses.herding.portfolios import ASSET, EVERYONE, FUNDING, SIDES
 from monitor.charts import palette
-from monitor.charts.figure import Figure, Results
+from monitor.charts.figure import Figure, Results, coloured
 from monitor.charts.herding import (
-    ENERGY,
     SIDE,
     banks_of,
     by_part,
@@ -54,7 +52,6 @@ def like_for_like(results: Results, group: str, side: str) -> Figure:
         side,
         pd.concat(both),
         title=f"{side.capitalize()} energy of {banks_of(group)}",
-        unit=ENERGY,
         how_to_read="It falls as banks near the other models. The lines part as members change.",
     )
 
@@ -66,7 +63,6 @@ def components(results: Results, group: str, side: str) -> Figure:
         side,
         in_order(values, SIDE[side].groups),
         title="The energy's five components",
-        unit=ENERGY,
         how_to_read="Each portfolio's energy times its weight. They sum to the energy.",
         colour=group_colour("series", side),
     )
@@ -79,7 +75,6 @@ def by_portfolio(results: Results, group: str, side: str) -> Figure:
         side,
         in_order(values, SIDE[side].groups),
         title="Energy towards each portfolio",
-        unit=ENERGY,
         how_to_read="Unweighted. A falling line means that banks are nearing that portfolio.",
         colour=group_colour("series", side),
     )
@@ -126,7 +121,6 @@ def total(results: Results, group: str) -> Figure:
         FUNDING.name,
         pd.concat([series(results, "group_total_energy", group, "total energy"), *sides]),
         title=f"Total energy of {banks_of(group)}",
-        unit=ENERGY,
         how_to_read="The mean of the banks then in the group. The total is the sum of both sides.",
     )
 
@@ -154,19 +148,17 @@ def paths(results: Results, group: str, column: str, marked: str = "") -> Figure
         ["mean", "the marked bank"],
         "each bank",
     )
-    scale = alt.Scale(domain=list(roles), range=list(roles.values()))
     which = f"The {MOST_PATHS} largest of {len(sizes):,}" if len(sizes) > MOST_PATHS else "All"
     figure = lines(
         results,
         side,
         values,
         title=f"{words} of each of the {'banks' if group == EVERYONE else banks_of(group)}",
-        unit=ENERGY,
         how_to_read=f"{which} banks, as filed and while in the group. Lines that turn together "
         "are the paper's sign of herding.",
-        colour=alt.Color("role:N", title=None, scale=scale),
+        colour=coloured("role", roles),
     )
-    return replace(figure, data=pd.concat([data, mean]))
+    return replace(figure, data=pd.concat([data, mean]).rename(columns={"bank": "id"}))
 
 
 def variants(results: Results, group: str, side: str) -> Figure:
@@ -176,7 +168,6 @@ def variants(results: Results, group: str, side: str) -> Figure:
         side,
         pd.concat(every),
         title=f"{side.capitalize()} energy of {banks_of(group)}, measured in other ways",
-        unit=ENERGY,
         how_to_read="A movement that shows in every line does not rest on one assumption.",
     )
 
@@ -189,7 +180,6 @@ def sensitivity(results: Results, group: str, side: str) -> Figure:
         side,
         values.assign(series="λ = " + values["series"]),
         title="Sensitivity to λ",
-        unit=ENERGY,
         how_to_read="At 0 all portfolios weigh the same; as λ grows, only the nearest counts.",
     )
 
@@ -213,7 +203,6 @@ def diversify(results: Results) -> Figure:
         "asset",
         values,
         title="Diversify, but avoid failing with the market",
-        unit=ENERGY,
         how_to_read="Low when assets are spread evenly and unlike the system's as a whole.",
         colour=group_colour("series", "asset", list(values["series"].unique())),
     )

@@ -30,7 +30,7 @@ def lender_names(results: Results) -> dict[str, str]:
     """The name of each lender of any period, by id and in the order of the names."""
     rows = results.values("loans.contribution", "total/*").sort_values("period")
     names = dict(zip(rows["subject"].str.removeprefix("total/"), rows["label"], strict=True))
-    return dict(sorted(names.items(), key=lambda each: each[1].casefold()))
+    return dict(sorted(names.items(), key=lambda entry: entry[1].casefold()))
 
 
 def lender_aliases(results: Results) -> dict[str, list[str]]:

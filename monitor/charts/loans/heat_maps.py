@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from monitor.charts.figure import Figure, Results, short_names
+from monitor.charts.figure import Figure, Results, period_axis, short_names
 from monitor.charts.loans.selection import Selection
 
 MOST_LENDERS = 64  # more cells than 64² make the page slow, and their names illegible
@@ -56,7 +56,7 @@ def matrix(results: Results, chosen: Selection, name: str, order: str) -> Figure
         title=f"{MATRICES[name]}, {chosen.period}",
         chart=chart.properties(width=side, height=side),
         how_to_read=f"{_MEANINGS[name]} Columns are in the order of the rows.{cut}",
-        data=data,
+        data=chosen.with_ids(results, data),
     )
 
 
@@ -73,15 +73,13 @@ def _ordered(lenders: pd.DataFrame, order: str) -> list[str]:
 
 def _heat(cells: pd.DataFrame, rows: list[str], reach: float, *, signed: bool) -> alt.Chart:
     reach = reach if reach > 0 else 1
-    scale = alt.Scale(domain=[-reach if signed else 0, reach], clamp=True, interpolate="rgb")
-    if signed:
-        scale = alt.Scale(domain=[-reach, reach], domainMid=0, clamp=True, interpolate="rgb")
+    middle, low = (0, -reach) if signed else (alt.Undefined, 0)
+    scale = alt.Scale(domain=[low, reach], domainMid=middle, clamp=True, interpolate="rgb")
     short = dict(zip(rows, short_names(rows, LONGEST_NAME), strict=True))
     labels = alt.Axis(labelFontSize=10.5, labelLimit=200, labelOverlap=False)
+    drawn = cells.filter(["lender", "other", "period", "value"])
     chart: alt.Chart = (
-        alt.Chart(
-            cells.drop(columns=["x", "y"], errors="ignore").assign(row=cells["lender"].map(short))
-        )
+        alt.Chart(drawn.assign(row=cells["lender"].map(short)))
         .mark_rect()
         .encode(
             alt.Y("row:N", title=None, sort=list(short.values()), axis=labels),
@@ -92,15 +90,14 @@ def _heat(cells: pd.DataFrame, rows: list[str], reach: float, *, signed: bool) -
 
 
 def eigenvector_history(results: Results, chosen: Selection, rank: int) -> Figure:
-    found = chosen.in_every_period(results, "lenders", MOST_PERIODS).rename(
-        columns={f"u{rank}": "value"}
-    )
-    data = found[["period", "lender", "value"]].dropna()
+    lenders = chosen.in_every_period(results, "lenders", MOST_PERIODS)
+    data = lenders[["period", "lender", "id"]].assign(value=lenders[f"u{rank}"])
+    data = data.dropna(subset="value")
     weight = data["value"].pow(2).groupby(data["lender"]).sum()
     names = weight.nlargest(MOST_ROWS).index.tolist()
     cells = data[data["lender"].isin(names)].round(3)
     chart = _heat(cells, names, float(cells["value"].abs().max()), signed=True).encode(
-        _periods(), tooltip=["lender:N", "period:N", "value:Q"]
+        period_axis(), tooltip=["lender:N", "period:N", "value:Q"]
     )
     return Figure(
         title=f"Mode {rank} through time",
@@ -108,19 +105,19 @@ def eigenvector_history(results: Results, chosen: Selection, rank: int) -> Figur
         how_to_read="Each lender's element of the eigenvector. "
         "Modes of similar size can swap places, and a mode's sign can flip."
         + _cut(len(names), len(weight), "that weigh most"),
-        data=data,
+        data=data.rename(columns={"value": "element"}),
     )
 
 
 def hub_history(results: Results, chosen: Selection, graph: str) -> Figure:
-    found = chosen.in_every_period(results, "lenders", MOST_PERIODS)
-    hubs = found[found[f"{graph}_hub"]].rename(columns={f"{graph}_degree": "value"})
-    data = hubs[["period", "lender", "value"]]
+    lenders = chosen.in_every_period(results, "lenders", MOST_PERIODS)
+    hubs = lenders[lenders[f"{graph}_hub"]].rename(columns={f"{graph}_degree": "value"})
+    data = hubs[["period", "lender", "id", "value"]]
     spells = data.groupby("lender")["period"].agg(["size", "min", "max"])
     names = spells.nlargest(MOST_ROWS, "size").sort_values(["min", "max"]).index.tolist()
     cells = data[data["lender"].isin(names)]
     chart = _heat(cells, names, float(cells["value"].max()), signed=False).encode(
-        _periods(), tooltip=["lender:N", "period:N", alt.Tooltip("value:Q", title="links")]
+        period_axis(), tooltip=["lender:N", "period:N", alt.Tooltip("value:Q", title="links")]
     )
     return Figure(
         title="Who the hubs were",
@@ -130,7 +127,3 @@ def hub_history(results: Results, chosen: Selection, graph: str) -> Figure:
         + _cut(len(names), len(spells), "that were hubs longest"),
         data=data.rename(columns={"value": "links"}),
     )
-
-
-def _periods() -> alt.X:
-    return alt.X("period:O", title=None, axis=alt.Axis(labelOverlap=True, labelAngle=0))

@@ -6,23 +6,19 @@ import pandas as pd
 
 from monitor.analyses.loans.noise import edges, marchenko_pastur
 from monitor.charts import palette
-from monitor.charts.figure import HEIGHT, Figure, Results
+from monitor.charts.figure import HEIGHT, Figure, Results, coloured, dashes
 from monitor.charts.loans.selection import Selection
 
 MODES_SHOWN = 20
 BOUNDS = {"upper_edge": "edge", "largest_entry": "largest entry", "power_tail": "power tail"}
 VECTORS = {"u1": "First mode", "u4": "Fourth mode", "u_bulk": "In the bulk", "u_last": "Last mode"}
-
-
-def _by_significance() -> alt.Color:
-    scale = alt.Scale(domain=["Significant", "Not significant"], range=[palette.RED, palette.BLUE])
-    return alt.Color("verdict:N", title=None, scale=scale)
+VERDICTS = {"Significant": palette.RED, "Not significant": palette.BLUE}
 
 
 def _modes(results: Results, chosen: Selection) -> pd.DataFrame:
     """Those with a positive eigenvalue."""
     modes = chosen.table(results, "modes").dropna(subset="participation")
-    return modes.assign(verdict=np.where(modes["significant"], "Significant", "Not significant"))
+    return modes.assign(verdict=np.where(modes["significant"], *VERDICTS))
 
 
 def against_null(results: Results, chosen: Selection) -> Figure:
@@ -33,7 +29,7 @@ def against_null(results: Results, chosen: Selection) -> Figure:
     )
     numbers = [alt.Tooltip(name, format=".3f") for name in ("eigenvalue", "null_high", "p_value")]
     points = base.mark_circle(size=60, opacity=1).encode(
-        alt.Y("eigenvalue:Q"), _by_significance(), tooltip=numbers
+        alt.Y("eigenvalue:Q"), coloured("verdict", VERDICTS), tooltip=numbers
     )
     return Figure(
         title=f"Leading modes against reshuffled books, {chosen.period}",
@@ -107,14 +103,13 @@ def participation(results: Results, chosen: Selection) -> Figure:
         .encode(
             alt.X("eigenvalue:Q", title="Eigenvalue (log scale)").scale(type="log", nice=False),
             alt.Y("participation:Q", title="Inverse participation ratio"),
-            _by_significance(),
+            coloured("verdict", VERDICTS),
             tooltip=["rank:Q", alt.Tooltip("participation:Q", format=".3f")],
         )
     )
-    mean = alt.Chart(modes).mark_rule(strokeDash=[4, 4]).encode(y="mean(participation):Q")
     return Figure(
         title=f"How widely each mode is shared, {chosen.period}",
-        chart=alt.LayerChart(layer=[mean, points], height=HEIGHT),
+        chart=alt.LayerChart(layer=[dashes(modes["participation"].mean()), points], height=HEIGHT),
         how_to_read="One over the height is about the number of lenders in a mode, so low points "
         "are shared widely. The dashes mark the mean.",
         data=modes,
@@ -122,7 +117,7 @@ def participation(results: Results, chosen: Selection) -> Figure:
 
 
 def elements(results: Results, chosen: Selection, vector: str) -> Figure:
-    lenders = chosen.table(results, "lenders")[["lender", vector]].dropna()
+    lenders = chosen.table(results, "lenders")[["lender", "id", vector]].dropna(subset=vector)
     scaled = lenders[vector].to_numpy() * np.sqrt(len(lenders))
     reach = np.ceil(np.abs(scaled).max(initial=3))
     grid = np.linspace(-reach, reach, 120)
@@ -138,7 +133,7 @@ def elements(results: Results, chosen: Selection, vector: str) -> Figure:
 
 def sorted_elements(results: Results, chosen: Selection, vector: str) -> Figure:
     """The paper's figure 13."""
-    lenders = chosen.table(results, "lenders")[["lender", vector]].dropna()
+    lenders = chosen.table(results, "lenders")[["lender", "id", vector]].dropna(subset=vector)
     data = lenders.rename(columns={vector: "element"}).sort_values("element", ascending=False)
     data = data.assign(rank=range(1, len(data) + 1), equal=1 / np.sqrt(max(len(data), 1)))
     base = alt.Chart(data)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.figure import Figure, Results, short_names
+from monitor.charts.figure import Figure, Results, coloured, short_names
 from monitor.charts.loans.selection import Selection
 
 MOST_LENDERS = 200
@@ -35,13 +35,15 @@ def memberships(results: Results, chosen: Selection) -> pd.DataFrame:
     for _, period in members.groupby("period"):
         free = set(range(len(latest)))
         for _, community in period.groupby("community"):
-            own = set(community["lender"])
-            overlaps = {at: len(own & latest[at]) / len(own | latest[at]) for at in sorted(free)}
+            present = set(community["lender"])
+            overlaps = {
+                at: len(present & latest[at]) / len(present | latest[at]) for at in sorted(free)
+            }
             place = max(overlaps, key=overlaps.__getitem__, default=None)
             if place is None or overlaps[place] < LEAST_OVERLAP:
                 place = len(latest)
-                latest.append(own)
-            latest[place] = own
+                latest.append(present)
+            latest[place] = present
             free.discard(place)
             members.loc[community.index, "lasting"] = place
     names: dict[object, str] = {}
@@ -105,7 +107,7 @@ def network(
     communities = members[members["period"] == chosen.period].set_index("lender")["name"]
     lenders["community"] = lenders["lender"].map(communities).fillna("")
     nodes = lenders[["lender", "community", "links", "named"]].join(places, "lender", "inner")
-    segments = edges.join(places, "lender", "inner").join(places, "other", "inner", rsuffix="2")
+    segments = edges.join(places, "lender", "inner").join(places.add_suffix("2"), "other", "inner")
     segments["strong"], nodes["faded"] = segments["in_tree"], False
     guide = "The best-connected lenders are named, and heavy lines are the closest links."
     if picked in set(nodes["lender"]):
@@ -117,34 +119,34 @@ def network(
     if len(nodes) < len(lenders):
         guide += f" It shows {len(nodes)} of {len(lenders):,} lenders, the best connected."
     layers = [_links(segments), _dots(nodes, members), *_names(nodes[nodes["named"]], picked)]
-    known = lenders.set_index("lender")[["community", "links"]]
+    known = lenders.set_index("lender")[["id", "community", "links"]]
     return Figure(
         title=f"Who lends like whom, {chosen.period}",
         chart=alt.LayerChart(layer=layers, height=HEIGHT),
         how_to_read="A line joins two lenders whose books are much alike. Each lender keeps its "
         f"place, and each community its colour, from period to period. {guide}",
-        data=edges.join(known, "lender").join(known, "other", rsuffix="_of_other"),
+        data=edges.join(known, "lender").join(known.add_prefix("other_"), "other"),
     )
 
 
 def neighbours(results: Results, chosen: Selection, picked: str) -> pd.DataFrame:
     """The other lenders beside one: by falling correlation, and whether each is linked to it."""
     pairs = chosen.table(results, "pairs").rename(columns={chosen.column("correlation"): "value"})
-    found = _seen_from(pairs[["lender", "other", "value", "shared_borrowers"]], picked)
+    others = _seen_from(pairs[["lender", "other", "value", "shared_borrowers"]], picked)
     linked = pd.Index([])
     if has_network(results, chosen):
         linked = _seen_from(chosen.table(results, "edges").query("graph == 'both'"), picked).index
-    found = found.reindex(found.index.union(linked))
-    found = found.assign(linked=found.index.isin(linked)).reset_index(names="lender")
-    found = found.sort_values("value", ascending=False)
-    return found.rename(columns={"value": "correlation", "shared_borrowers": "shared borrowers"})
+    others = others.reindex(others.index.union(linked))
+    others = others.assign(linked=others.index.isin(linked)).reset_index(names="lender")
+    others = chosen.with_ids(results, others.sort_values("value", ascending=False))
+    return others.rename(columns={"value": "correlation"})
 
 
 def _seen_from(pairs: pd.DataFrame, picked: str) -> pd.DataFrame:
-    own = pairs[(pairs["lender"] == picked) != (pairs["other"] == picked)]
-    ends = own[["lender", "other"]].astype("str")
+    touching = pairs[(pairs["lender"] == picked) != (pairs["other"] == picked)]
+    ends = touching[["lender", "other"]].astype("str")
     others = ends["other"].where(ends["lender"] == picked, ends["lender"])
-    return own.drop(columns=["lender", "other"]).set_axis(others.to_numpy())
+    return touching.drop(columns=["lender", "other"]).set_axis(others.to_numpy())
 
 
 def _placed(frame: pd.DataFrame) -> alt.Chart:
@@ -170,15 +172,12 @@ def _dots(nodes: pd.DataFrame, members: pd.DataFrame) -> alt.Chart:
     dots = nodes.assign(colour=nodes["community"].where(nodes["community"].isin(lasting), OTHERS))
     every = lasting | {OTHERS: palette.GREY}
     colours = {name: colour for name, colour in every.items() if name in set(dots["colour"])}
-    legend = alt.Legend(columns=2, symbolOpacity=1)
     chart: alt.Chart = (
         _placed(dots.assign(opacity=np.where(dots["faded"], 0.3, 1)))
         .mark_circle(stroke=palette.INK)
         .encode(
             alt.Size("links:Q", legend=None).scale(zero=False, range=[45, 520]),
-            alt.Color("colour:N", title=None, legend=legend).scale(
-                domain=[*colours], range=[*colours.values()]
-            ),
+            coloured("colour", colours, legend=alt.Legend(columns=2, symbolOpacity=1)),
             alt.Opacity("opacity:Q", scale=None),
             strokeWidth=alt.when("datum.named").then(alt.value(1.5)).otherwise(alt.value(0)),
             tooltip=["lender:N", "community:N", "links:Q"],
@@ -198,7 +197,7 @@ def _names(named: pd.DataFrame, picked: str) -> list[alt.Chart]:
             height
             for height in heights
             if abs(height) < 1.07
-            and all(abs(height - each) > 0.9 * LABEL_HEIGHT for each in beside)
+            and all(abs(height - used) > 0.9 * LABEL_HEIGHT for used in beside)
         )
         taken.append((x, next(free, y)))
     labels = labels.assign(

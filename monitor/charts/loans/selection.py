@@ -33,14 +33,12 @@ class Selection:
         return self._with_parts(results.values(name, subjects, self.period))
 
     def value(self, results: Results, indicator: str) -> float | None:
-        found = results.values(
-            f"loans.{READINGS[self.reading]}{indicator}", self.layer, self.period
-        )
-        return float(found["value"].iloc[0]) if len(found) else None
+        name = f"loans.{READINGS[self.reading]}{indicator}"
+        return next(map(float, results.values(name, self.layer, self.period)["value"]), None)
 
     def label(self, results: Results, indicator: str) -> str:
-        found = self.series(results, indicator)
-        return "".join(found.loc[found["period"] == self.period, "label"])
+        rows = self.series(results, indicator)
+        return "".join(rows.loc[rows["period"] == self.period, "label"])
 
     def has(self, results: Results, indicator: str) -> bool:
         """Whether any period has a value."""
@@ -55,8 +53,14 @@ class Selection:
         if "reading" in table:
             table = table[table["reading"] == self.reading].drop(columns="reading")
         if name == "lenders" and "lending" not in table:  # a run of an earlier release
-            table = table.assign(lending=table["contribution_5"], shared="")
+            table = table.assign(lending=table["contribution_5"], shared="", id=table.get("id"))
         return table.reset_index(drop=True)
+
+    def with_ids(self, results: Results, table: pd.DataFrame) -> pd.DataFrame:
+        """A table that names this period's lenders, in `lender` and any `other`, with their ids."""
+        ids = replace(self, reading=MAIN).table(results, "lenders").set_index("lender")["id"]
+        ends = table.filter(["lender", "other"])
+        return table.assign(**{f"{end}_id": ends[end].map(ids) for end in ends})
 
     def in_every_period(self, results: Results, name: str, latest: int = 0) -> pd.DataFrame:
         """A table with a `period` column: of all periods, or the `latest` few up to this one."""

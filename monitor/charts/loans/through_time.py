@@ -7,7 +7,16 @@ import pandas as pd
 
 from monitor.analyses.loans.spec import CLEAR_ERRORS, RATIOS
 from monitor.charts import palette
-from monitor.charts.figure import HEIGHT, Figure, Results, dated, ranked_bars, time_axis
+from monitor.charts.figure import (
+    HEIGHT,
+    Figure,
+    Results,
+    coloured,
+    dated,
+    period_axis,
+    ranked_bars,
+    time_axis,
+)
 from monitor.charts.history import history, history_lines, value_axis
 from monitor.charts.loans.selection import Selection
 
@@ -62,13 +71,13 @@ def ratio_with_null(results: Results, chosen: Selection, modes: int) -> Figure:
 
 
 def mean_correlation(results: Results, chosen: Selection) -> Figure:
-    found = _wide(chosen.series(results, "correlation", "*"))
-    mean = found[["period"]].assign(value=found["mean"])
+    statistics = _wide(chosen.series(results, "correlation", "*"))
+    mean = statistics[["period"]].assign(value=statistics["mean"])
     return Figure(
         title="Mean correlation between two lenders",
-        chart=_line_over_band(mean, found, "Correlation", ".3f"),
+        chart=_line_over_band(mean, statistics, "Correlation", ".3f"),
         how_to_read="The band is a 95% interval. The download also has the median and the shape.",
-        data=found,
+        data=statistics,
     )
 
 
@@ -112,20 +121,19 @@ def changes(results: Results, chosen: Selection) -> Figure:
     present = {*causes.loc[causes["value"] != 0, "line"], "Like for like"}
     colours = {name: colour for name, colour in _CAUSES.values() if name in present}
     noise = causes.assign(low=-causes["chance"]).drop_duplicates("period")
-    period = alt.X("period:O", title=None, axis=alt.Axis(labelOverlap=True, labelAngle=0))
     band = (
         alt.Chart(noise[["period", "low", "chance"]])
         .mark_bar(color=palette.faded(palette.GREY, 0.22))
-        .encode(period, value_axis(POINTS, field="low"), alt.Y2("chance:Q"))
+        .encode(period_axis(), value_axis(POINTS, field="low"), alt.Y2("chance:Q"))
     )
     bars = (
         alt.Chart(causes[causes["line"].isin(colours)])
         .mark_bar()
         .encode(
-            period,
+            period_axis(),
             alt.XOffset("line:N", sort=list(colours)),
             value_axis(POINTS),
-            alt.Color("line:N", title=None).scale(domain=[*colours], range=[*colours.values()]),
+            coloured("line", colours),
             tooltip=["period:N", "label:N", "line:N", alt.Tooltip("value:Q", format="+.1f")],
         )
     )
@@ -140,24 +148,17 @@ def changes(results: Results, chosen: Selection) -> Figure:
 
 def _gathered(results: Results, chosen: Selection, names: Mapping[str, str]) -> pd.DataFrame:
     """Several series, keyed "<indicator>" or "<indicator>/<part>", with their names in `line`."""
-    found = [
+    series = [
         chosen.series(results, *key.split("/")).assign(line=name) for key, name in names.items()
     ]
-    return pd.concat(found, ignore_index=True).drop(columns="part")
+    return pd.concat(series, ignore_index=True).drop(columns="part")
 
 
 def all_ratios(results: Results, chosen: Selection) -> Figure:
     names = {f"absorption_{modes}": f"E{modes}" for modes in RATIOS}
+    names["absorption_significant"] = "Significant modes"
     return history(
-        _gathered(
-            results,
-            chosen,
-            names
-            | {
-                "absorption_significant": "Significant modes",
-                "absorption_above_edge": "Above the edge",
-            },
-        ),
+        _gathered(results, chosen, names | {"absorption_above_edge": "Above the edge"}),
         by="line",
         title="All absorption ratios",
         unit=SHARE,
@@ -213,7 +214,6 @@ def ranking(results: Results, chosen: Selection, indicator: str) -> Figure:
         )
     return ranked_bars(
         parts.assign(name=parts["label"], id=parts["part"], value=scale * parts["value"]),
-        name="name",
         title=f"{title}, {chosen.period}",
         unit=unit,
         how_to_read=how_to_read,

@@ -5,7 +5,7 @@ import pandas as pd
 
 from monitor.analyses.markets.spec import LEVEL_NAMES, UNFAMILIARITY_BANDS
 from monitor.charts import palette
-from monitor.charts.figure import Figure, Results, time_axis
+from monitor.charts.figure import Figure, Results, coloured, dashes, time_axis
 from monitor.core.words import capitalised
 
 LEAST_ROOM = 45  # pixels for an event's name
@@ -14,7 +14,8 @@ MOST_LIVE_LANES = 8
 # Room for the y axis, the same in each chart, so that their dates line up down the page.
 GUTTER = 56
 LIVE, HINDSIGHT = "Live", "Hindsight"
-LEVEL_COLOURS = (palette.BLUE, palette.GREY, palette.ORANGE, palette.RED)
+_RISING = (palette.BLUE, palette.GREY, palette.ORANGE, palette.RED)
+LEVEL_COLOURS = dict(zip(LEVEL_NAMES, _RISING, strict=True))
 
 
 def briefing_figures(results: Results) -> list[Figure]:
@@ -38,8 +39,7 @@ def moving_together(results: Results) -> Figure:
     line, points = _line(data, "to", "correlation", "Mean correlation")
     marks = [line, points]
     if "state" in data and data["usual"].notna().any():
-        scale = alt.Scale(domain=list(LEVEL_NAMES), range=list(LEVEL_COLOURS))
-        colour = alt.Color("state:N", scale=scale, title=None, legend=alt.Legend(orient="bottom"))
+        colour = coloured("state", LEVEL_COLOURS, legend=alt.Legend(orient="bottom"))
         usual = line.mark_line(strokeDash=[4, 3], color=palette.GREY).encode(y="usual:Q")
         marks = [usual, line.mark_line(color=palette.GREY, strokeWidth=1), points.encode(colour)]
         reading += (
@@ -61,11 +61,9 @@ def unfamiliarity(results: Results) -> Figure:
     data = pd.DataFrame({"to": scores["period"], "score": scores["value"]})
     data["days"] = data["to"].map(named).fillna("")
     high = UNFAMILIARITY_BANDS[-1]
-    limit = alt.Chart(pd.DataFrame({"score": [high]})).encode(y="score:Q")
-    rule = limit.mark_rule(color=palette.RED, strokeDash=[4, 3])
     return Figure(
         title="How unfamiliar the market's structure is",
-        chart=_over_events(results, [*_line(data, "to", "score", "Score"), rule], 180),
+        chart=_over_events(results, [*_line(data, "to", "score", "Score"), dashes(high)], 180),
         how_to_read="How far the pattern of which stocks move together lay from all patterns "
         f"seen before. 0 is usual, and above the dashed line at {high:.0f} it is unfamiliar.",
         data=data,
@@ -197,8 +195,8 @@ def _lane_names(spells: pd.DataFrame, end: str) -> "pd.Series[str]":
 def _lanes(spells: pd.DataFrame, *, by_correlation: bool) -> list[str]:
     """From the top: the most correlated state or else the newest, and a blank between views."""
     lanes = []
-    for _, own in spells.groupby("view", sort=False):
-        by_lane = own.groupby("lane")
+    for _, of_view in spells.groupby("view", sort=False):
+        by_lane = of_view.groupby("lane")
         order = by_lane["mean_correlation"].mean() if by_correlation else by_lane["start"].min()
         lanes += [" ", *order.sort_values(ascending=False).index]
     return lanes[1:]
@@ -226,7 +224,7 @@ def _span(results: Results) -> list[str]:
 
 def _over_events(results: Results, marks: list[alt.Chart], height: int) -> alt.LayerChart:
     first, last = _span(results)
-    dated = [(each.name, str(each.start), str(each.end)) for each in results.events]
+    dated = [(event.name, str(event.start), str(event.end)) for event in results.events]
     rows = [(name, a, b, max(a, first), min(b, last)) for name, a, b in dated]
     spans = pd.DataFrame(rows, columns=["event", "began", "ended", "start", "end"])
     spans = spans[spans["start"] <= spans["end"]].sort_values("start")

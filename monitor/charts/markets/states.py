@@ -42,10 +42,10 @@ def correlation_by_state(results: Results, approach: str) -> Figure:
         scale=alt.Scale(zero=False),
         axis=alt.Axis(tickCount=5),
     )
-    each = alt.Chart(data.round(4)).encode(x, y, tooltip=["centre:N", "mean_correlation:Q"])
+    dots = alt.Chart(data.round(4)).encode(x, y, tooltip=["centre:N", "mean_correlation:Q"])
     means = alt.Chart(states).encode(y)
     layers = [
-        each.mark_circle(size=40, opacity=0.45, yOffset=8),
+        dots.mark_circle(size=40, opacity=0.45, yOffset=8),
         means.mark_tick(color=palette.INK, thickness=2, size=16, yOffset=8).encode(
             x="state_mean:Q"
         ),
@@ -215,7 +215,9 @@ def typical_states(results: Results, approach: str) -> Figure:
 def whole_period(results: Results) -> Figure:
     """The three approaches' matrices of all days together (the paper's figure 5)."""
     matrices = np.array([results.table(f"{approach}/whole_period") for approach in APPROACHES])
-    cells = _cells(results, matrices, [f"{each.capitalize()} approach" for each in APPROACHES])
+    cells = _cells(
+        results, matrices, [f"{approach.capitalize()} approach" for approach in APPROACHES]
+    )
     return Figure(
         title="Correlations over the whole period",
         chart=_maps(cells, "Correlation"),

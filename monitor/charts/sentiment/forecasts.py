@@ -1,6 +1,6 @@
 """The index, its forecast, and the forecast's record."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import altair as alt
 import pandas as pd
@@ -8,8 +8,8 @@ import pandas as pd
 from monitor.analyses.sentiment.scores import HORIZONS, summarise_scores
 from monitor.analyses.sentiment.spec import CHANCE, CHANCES, MARKED, SEVERE
 from monitor.charts import palette
-from monitor.charts.figure import Figure, Results, dated, ranked_bars, time_axis
-from monitor.charts.history import history
+from monitor.charts.figure import Figure, Results, coloured, dashes, dated, ranked_bars, time_axis
+from monitor.charts.history import history, value_axis
 from monitor.store.thresholds import scale_in_force
 
 UNIT, POINTS = "Net share of banks easing", "Percentage points"
@@ -30,8 +30,7 @@ def fan(results: Results, years: int) -> Figure:
     data = _joined(survey(results).tail(4 * years), by_statistic(ahead))
     shade = recessions(results, data["date"].min(), data["date"].max())
     drawn = SURVEY if ahead.empty else SURVEY | {"mean": ("Forecast", palette.BLUE)}
-    limits = alt.Chart(pd.DataFrame({"value": [MARKED, SEVERE]})).mark_rule(strokeDash=[4, 4])
-    layers = [*shade, zero(), limits.encode(y="value:Q"), *_bands(data), lines(data, drawn)]
+    beneath = [*shade, zero(), dashes(MARKED, SEVERE), *_bands(data)]
     guide = [
         "Above zero, more banks narrowed their loan spreads than widened them: the sign is opposite"
         " to the Fed's. Worry is raised below the first dashes, and high below the second.",
@@ -40,7 +39,7 @@ def fan(results: Results, years: int) -> Figure:
     ]
     return Figure(
         title="Banks easing or tightening" + ("" if ahead.empty else ", and the forecast"),
-        chart=alt.layer(*layers, height=320),
+        chart=alt.layer(*beneath, lines(data, drawn), height=320),
         how_to_read=" ".join(filter(None, guide)),
         data=data.drop(columns="date"),
     )
@@ -102,11 +101,11 @@ def _effects(results: Results, indicator: str, period: str) -> pd.DataFrame:
 
 def chance(results: Results) -> Figure:
     names = {"stress_chance": "Sharp or severe", "tightening_chance": "Sharp"}
-    found = [results.values(f"sentiment.{key}").assign(tightening=names[key]) for key in names]
+    chances = [results.values(f"sentiment.{key}").assign(tightening=names[key]) for key in names]
     fall = 100 * results.run.settings["sharp_fall"]
     bands = scale_in_force(results.database, CHANCE, results.dataset).bands or ()
     return history(
-        pd.concat(found, ignore_index=True),
+        pd.concat(chances, ignore_index=True),
         by="tightening",
         title="Chance of a tightening",
         unit="Chance",
@@ -122,14 +121,8 @@ def chance(results: Results) -> Figure:
 def updates(results: Results) -> Figure:
     data = dated(by_statistic(results.values("sentiment.forecast_update")))
     tips = [alt.Tooltip(f"{name}:Q", format=SHARE) for name in ("mean", "q05", "q95")]
-    base = alt.Chart(data).encode(
-        alt.X(
-            "date:T",
-            title=None,
-            axis=alt.Axis(format="%d %b", values=list(data["date"]), labelOverlap=True),
-        ),
-        tooltip=[alt.Tooltip("period:N", title="day"), *tips],
-    )
+    days = time_axis().axis(format="%d %b", values=list(data["date"]), labelOverlap=True)
+    base = alt.Chart(data).encode(days, tooltip=[alt.Tooltip("period:N", title="day"), *tips])
     ranges = base.mark_rule(color=palette.BLUE, opacity=0.3, strokeWidth=8)
     layers = [
         ranges.encode(index_axis("q05"), y2="q95:Q"),
@@ -163,9 +156,21 @@ def record(results: Results, origin: str) -> Figure:
     )
 
 
+def record_in_words(record: Mapping[str, float]) -> str:
+    """How the forecast did beside no change, from the parts of `forecast_record` of one origin."""
+    gain, is_clear = record["no-change/gain"], record.get("no-change/p_value", 1) < 0.05
+    side = f"{abs(gain):.0%} {'below' if gain > 0 else 'above'}"
+    return (
+        f"Over {record['default/surveys']:.0f} surveys, the forecast's error was "
+        f"{side if round(gain, 2) else 'about the same as'} that of assuming no change. The "
+        f"difference is {'beyond' if is_clear else 'within'} chance. Its 90% band "
+        f"held {record['default/coverage']:.0%} of them."
+    )
+
+
 def lead(results: Results, origin: str) -> Figure:
-    found = results.table("past-forecasts").query("origin == @origin")
-    wide = found.pivot(index="period", columns="forecast", values="crps")
+    past = results.table("past-forecasts").query("origin == @origin")
+    wide = past.pivot(index="period", columns="forecast", values="crps")
     others = [name for name in FORECASTS if name != "default" and name in wide]
     saved = wide[others].sub(wide["default"], axis=0).cumsum().rename(columns=FORECASTS)
     return history(
@@ -180,8 +185,8 @@ def lead(results: Results, origin: str) -> Figure:
 
 
 def scores(results: Results, origin: str, since: str) -> pd.DataFrame:
-    found = results.table("past-forecasts").query("origin == @origin and period >= @since")
-    summary = summarise_scores(found)
+    past = results.table("past-forecasts").query("origin == @origin and period >= @since")
+    summary = summarise_scores(past)
     titles = ["Forecast", "Surveys", "CRPS", "Inside 90% band", "This forecast's gain", "p-value"]
     summary["forecast"] = summary["forecast"].map(FORECASTS)
     return summary.drop(columns="origin").set_axis(titles, axis=1)
@@ -189,12 +194,12 @@ def scores(results: Results, origin: str, since: str) -> pd.DataFrame:
 
 def outlook_scores(results: Results) -> pd.DataFrame:
     """The record of the forecasts further ahead, a row a horizon."""
-    found = results.values("sentiment.outlook_record").set_index("subject")["value"]
+    scored = results.values("sentiment.outlook_record").set_index("subject")["value"]
     titles = {"surveys": "Surveys", "crps": "CRPS", "coverage": "Inside 90% band"}
     return pd.DataFrame(
-        {"Quarters ahead": ahead} | {titles[name]: found[f"h{ahead}/{name}"] for name in titles}
+        {"Quarters ahead": ahead} | {titles[name]: scored[f"h{ahead}/{name}"] for name in titles}
         for ahead in HORIZONS
-        if f"h{ahead}/crps" in found
+        if f"h{ahead}/crps" in scored
     )
 
 
@@ -205,16 +210,7 @@ def reason(results: Results, subject: str) -> Figure:
     # The same scale in every panel, so that a reason that matters little looks it.
     reach = max(results.values("sentiment.reason")["value"].abs().max(), data["survey"].abs().max())
     colours = {"survey": ("Survey", palette.GREY), "reason": ("This reason", palette.BLUE)}
-    drawn = lines(
-        data,
-        colours,
-        alt.Y(
-            "value:Q",
-            title="Easing positive",
-            axis=alt.Axis(format="~%"),
-            scale=alt.Scale(domain=[-reach, reach]),
-        ),
-    )
+    drawn = lines(data, colours, value_axis("Easing positive", SHARE).scale(domain=[-reach, reach]))
     return Figure(
         title=subject,
         chart=alt.layer(zero(), drawn, height=170),
@@ -257,7 +253,7 @@ def survey(results: Results) -> pd.DataFrame:
 
 
 def index_axis(field: str) -> alt.Y:
-    return alt.Y(f"{field}:Q", title=UNIT, axis=alt.Axis(format="~%"), scale=alt.Scale(zero=False))
+    return value_axis(UNIT, SHARE, field)
 
 
 def band(frame: pd.DataFrame, low: str, high: str, opacity: float = 0.2) -> alt.Chart:
@@ -272,11 +268,10 @@ def lines(
     """A line for each column in `colours`, given as {column: (name, colour)}, with a legend."""
     names = {column: name for column, (name, _) in colours.items()}
     long = frame.rename(columns=names).melt(["period", "date"], list(names.values()), "line")
-    scale = alt.Scale(domain=list(names.values()), range=[hue for _, hue in colours.values()])
     base = alt.Chart().encode(
         time_axis(),
         index_axis("value") if y is None else y,
-        alt.Color("line:N", title=None, scale=scale, legend=alt.Legend(symbolOpacity=1)),
+        coloured("line", dict(colours.values()), legend=alt.Legend(symbolOpacity=1)),
     )
     tips = ["period:N", "line:N", alt.Tooltip("value:Q", format=SHARE)]
     marks = [base.mark_line(), base.mark_circle(size=60, opacity=0).encode(tooltip=tips)]

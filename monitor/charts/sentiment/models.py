@@ -6,8 +6,8 @@ import pandas as pd
 
 from monitor.analyses.sentiment.opinion import herding_can_tip
 from monitor.charts import palette
-from monitor.charts.figure import BAR_STEP, Figure, Results, dated, time_axis
-from monitor.charts.history import history
+from monitor.charts.figure import BAR_STEP, Figure, Results, coloured, dated, time_axis
+from monitor.charts.history import history, value_axis
 from monitor.charts.sentiment import forecasts
 
 _OVERALL = {"fitted_steps": "Steps", "log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
@@ -20,6 +20,8 @@ _TERMS = {
     "lag-positive": "Peers a quarter before, easing",
     "lag-negative": "Peers a quarter before, tightening",
 }
+_POINTS = {"Stable": palette.BLUE, "Unstable": palette.RED, "Latest survey": palette.ORANGE}
+_SHAPES = {"Stable": "square", "Unstable": "triangle", "Latest survey": "circle"}
 _SAMPLES = {
     "whole": ("The model run over history", "Fitted to these same surveys."),
     "forward": ("Forward validation", "Fitted to the earlier surveys only."),
@@ -58,9 +60,7 @@ def stability(results: Results, model: str, term: str) -> Figure:
         *(alt.Tooltip(f"{n}:Q", format=".3f") for n in ("estimate", "standard_error")),
     ]
     layers = [
-        base.mark_area(opacity=0.2).encode(
-            alt.Y("low:Q", title="Estimate", scale=alt.Scale(zero=False)), y2="high:Q"
-        ),
+        base.mark_area(opacity=0.2).encode(value_axis("Estimate", field="low"), y2="high:Q"),
         base.mark_line(point=True).encode(y="estimate:Q", tooltip=tips),
     ]
     return Figure(
@@ -83,13 +83,8 @@ def potential(results: Results, model: str) -> Figure:
             "point": [*rests["label"].str.capitalize(), "Latest survey"],
         }
     )
-    styles = {
-        "Stable": (palette.BLUE, "square"),
-        "Unstable": (palette.RED, "triangle"),
-        "Latest survey": (palette.ORANGE, "circle"),
-    }
-    kinds = [kind for kind in styles if kind in set(marks["point"])]
-    colours, shapes = zip(*(styles[kind] for kind in kinds), strict=True)
+    colours = {kind: colour for kind, colour in _POINTS.items() if kind in set(marks["point"])}
+    shapes = alt.Scale(domain=list(colours), range=[_SHAPES[kind] for kind in colours])
     axes = [
         alt.X("opinion:Q", title=forecasts.UNIT, axis=alt.Axis(tickCount=5, format="~%")),
         alt.Y("potential:Q", title="Potential V"),
@@ -99,16 +94,8 @@ def potential(results: Results, model: str) -> Figure:
         .mark_point(size=150, filled=True, opacity=1)
         .encode(
             *axes,
-            alt.Color(
-                "point:N",
-                title=None,
-                scale=alt.Scale(domain=kinds, range=list(colours)),
-            ),
-            alt.Shape(
-                "point:N",
-                title=None,
-                scale=alt.Scale(domain=kinds, range=list(shapes)),
-            ),
+            coloured("point", colours),
+            alt.Shape("point:N", title=None, scale=shapes),
             tooltip=["point:N", alt.Tooltip("opinion:Q", format=forecasts.SHARE)],
         )
     )
@@ -164,23 +151,15 @@ def recovery(results: Results, model: str) -> Figure:
 def selection(results: Results) -> Figure:
     counts = results.table("selection").sort_values(["important", "weak"], ascending=False)
     long = counts.melt("title", ["important", "weak"], "verdict", "runs")
-    repeats, verdicts = int(counts["repeats"].iloc[0]), ["important", "weak"]
+    repeats = int(counts["repeats"].iloc[0])
+    runs = alt.X("runs:Q", title=f"Runs, of {repeats}").scale(domain=[0, repeats])
     chart = (
         alt.Chart(long, height=alt.Step(BAR_STEP))
         .mark_bar(height=BAR_STEP - 9)
         .encode(
-            alt.X(
-                "runs:Q",
-                title=f"Runs, of {repeats}",
-                scale=alt.Scale(domain=[0, repeats]),
-                axis=alt.Axis(tickMinStep=1, tickCount=5),
-            ),
+            runs.axis(tickMinStep=1, tickCount=5),
             alt.Y("title:N", title=None, sort=None),
-            alt.Color(
-                "verdict:N",
-                title=None,
-                scale=alt.Scale(domain=verdicts, range=[palette.BLUE, palette.ORANGE]),
-            ),
+            coloured("verdict", {"important": palette.BLUE, "weak": palette.ORANGE}),
             alt.Order("verdict:O"),
             tooltip=["title:N", "verdict:N", "runs:Q"],
         )
@@ -212,9 +191,9 @@ def comparison(results: Results) -> pd.DataFrame:
 
 def term_titles(results: Results, model: str) -> dict[str, str]:
     rows = results.values("sentiment.coefficient", f"{model}/*")
-    own = dict(zip(rows["subject"].str.removeprefix(f"{model}/"), rows["label"], strict=True))
-    return {term: title for term, title in _TERMS.items() if term in own} | {
-        term: title for term, title in own.items() if term not in _TERMS
+    fitted = dict(zip(rows["subject"].str.removeprefix(f"{model}/"), rows["label"], strict=True))
+    return {term: title for term, title in _TERMS.items() if term in fitted} | {
+        term: title for term, title in fitted.items() if term not in _TERMS
     }
 
 
