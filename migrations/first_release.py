@@ -30,9 +30,10 @@ from monitor.store.coverage import Coverage
 from monitor.store.loads import SourceFile, loaded_files, present, title
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS
-from monitor.store.recording import NewFile, NewLoad, Receipt, Replaces
+from monitor.store.recording import Receipt
 from monitor.store.schema import files, loads, observations
 from monitor.store.statements import Statement, Statements, vintage_subject
+from monitor.store.updates import NewFile, NewLoad, Replaces, compare, stated_columns
 
 
 def migrate(
@@ -124,7 +125,7 @@ class Adoption:
             books = (
                 (lender, period) for period, lenders in row.books.items() for lender in lenders
             )
-            return recording.stated_columns(Coverage.of(books))
+            return stated_columns(Coverage.of(books))
         spans, vintages = json.loads(zlib.decompress(row.coverage)), None
 
         def within(subject: str, periods: set[str]) -> list[str]:
@@ -145,7 +146,7 @@ class Adoption:
         for other in others:
             stated -= other
         is_named = Path(row.path).name.partition(".")[0].upper() in map(str.upper, spans)
-        return recording.stated_columns(stated) | {"vintages": vintages, "is_named": is_named}
+        return stated_columns(stated) | {"vintages": vintages, "is_named": is_named}
 
     @cached_property
     def _versions(self) -> dict[int, list[tuple[datetime, Observation]]]:
@@ -167,7 +168,8 @@ class Adoption:
             kind=self.kind, dataset=self.dataset, known_at=now, files=again, is_reread=True
         )
         with self.connection.begin_nested() as attempt:
-            receipt = recording.record(self.connection, load, now)
+            update = compare(Statements(self.connection, self.kind, self.dataset), load)
+            receipt = recording.record(self.connection, update, now)
             if self.connection.scalar(
                 sa.select(sa.exists().where(self._own, observations.c.load_id == receipt.load_id))
             ):

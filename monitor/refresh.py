@@ -1,10 +1,10 @@
 """The main job: load what is new, compute what is out of date, evaluate rules, deliver mail."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from monitor.alerts.delivery import raise_and_deliver
@@ -114,19 +114,19 @@ class Refresher:
         with self.database.reading() as connection:
             shortlist = planning.Shortlist(connection, self.settings)
             now = loads.present(connection, self.clock())
-        first_due: list[RunSpec] = []
+        planned: list[tuple[RunSpec, Iterator[RunSpec]]] = []  # each dataset's first, and the rest
 
         def plan(name: str, dataset: str, _: JobReport) -> None:
             if not shortlist.is_current(name, dataset):
-                first_due.extend(
-                    islice(planning.due(self.database, self.settings, name, dataset, now), 1)
-                )
+                due = planning.due(self.database, self.settings, name, dataset, now)
+                planned.extend((first, due) for first in islice(due, 1))
 
         self._for_each_dataset(registry.NAMES, plan, report)
-        ahead.offer(first_due, now)
-        for spec in first_due:
-            with report.catch(f"{spec.analysis} {spec.dataset}", topic=Topic.FAILED_RUN):
-                self._recompute(spec.analysis, spec.dataset, report, ahead)
+        ahead.offer([first for first, _ in planned], now)
+        for first, rest in planned:
+            with report.catch(f"{first.analysis} {first.dataset}", topic=Topic.FAILED_RUN):
+                for spec in chain([first], rest):
+                    self._publish(spec, now, report, ahead)
 
     def _retire_unchosen(self) -> None:
         """Take a country or region that has left the settings off the overview."""
@@ -152,13 +152,11 @@ class Refresher:
                     with report.catch(f"{name} {dataset}", topic=Topic.FAILED_RUN):
                         act(name, dataset, report)
 
-    def _recompute(
-        self, name: str, dataset: str, report: JobReport, ahead: RunsAhead | None = None
-    ) -> None:
+    def _recompute(self, name: str, dataset: str, report: JobReport) -> None:
         with self.database.reading() as connection:
             now = loads.present(connection, self.clock())
         for spec in planning.due(self.database, self.settings, name, dataset, now):
-            self._publish(spec, now, report, ahead)
+            self._publish(spec, now, report)
 
     def _calibrate(self, name: str, dataset: str, report: JobReport) -> None:
         with self.database.reading() as connection:

@@ -303,11 +303,11 @@ class _Evaluator:
         from monitor.store.inputs import StoredInputs
 
         old, new = (
-            {(kind, *row) for kind in kinds for row in inputs.digests(kind).items()}
+            {(kind, digest) for kind in kinds for digest in inputs.digests(kind)["digest"]}
             for inputs in (StoredInputs(self.database, scope) for scope in scopes)
         )
         # A longer list of entities regroups the banks, which restates their figures.
-        return old < new and all(kind is not Kind.ENTITIES for kind, *_ in new - old)
+        return old < new and all(kind is not Kind.ENTITIES for kind, _ in new - old)
 
     # Rules on a loaded series
 

@@ -136,7 +136,7 @@ def _choose_system(
         names = [
             name
             for name in names
-            if any(bank in banks for bank, _ in systems[name].digests(Kind.BALANCE_SHEETS))
+            if systems[name].digests(Kind.BALANCE_SHEETS)["subject"].isin(banks).any()
         ]
         if not names:
             raise MonitorError(

@@ -1,12 +1,13 @@
 """The rule by which a total may be shown to people who are not to learn of any one bank."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from monitor.core.arrays import Flags, Floats, Integers
 
@@ -38,13 +39,14 @@ def is_disclosable(parts: Floats) -> Flags:
     return np.asarray((banks == 0) | ((banks >= FEWEST_BANKS) & is_spread))
 
 
-def in_lots(banks: Iterable[str], parts: Floats) -> Floats:
+def in_lots(banks: ArrayLike, parts: Floats) -> Floats:
     """Add up the banks' parts in a few lots, which are small enough to keep with each total.
 
     A bank is always in the same lot, so one that dominates the difference of two totals makes its
     lot dominate. Judging by lots may thus withhold a little more than the rule asks, never less.
     """
-    return np.asarray(np.bincount(_lots_of(tuple(banks)), parts, LOTS), float)
+    lots = _lots_of(tuple(np.asarray(banks, object).tolist()))
+    return np.asarray(np.bincount(lots, parts, LOTS), float)
 
 
 def disclosable_totals(totals: Mapping[Key, Basis], seen: Mapping[Key, Basis]) -> dict[Key, Basis]:
@@ -82,4 +84,4 @@ def _differs_safely(basis: Basis, others: list[Basis]) -> bool:
 
 @lru_cache(maxsize=2)
 def _lots_of(banks: tuple[str, ...]) -> Integers:
-    return np.fromiter((crc32(str(bank).encode()) % LOTS for bank in banks), int)
+    return np.fromiter(map(crc32, map(str.encode, map(str, banks))), int) % LOTS

@@ -16,9 +16,10 @@ from monitor.engine.subsets import PartlyArrived, Regrouped
 from monitor.kinds import Kind
 from monitor.settings import Settings
 from monitor.store.database import Database
-from monitor.store.inputs import StoredInputs
+from monitor.store.inputs import KEY, StoredInputs, differing
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS
+from monitor.store.packing.base import rows_of
 from monitor.store.published import Published, Value
 from monitor.store.publishing import as_values
 from monitor.store.runs import Run, predecessor
@@ -35,23 +36,15 @@ class Restatement(NamedTuple):
 
 
 def restatements(before: StoredInputs, after: StoredInputs) -> list[Restatement]:
-    return [each for kind in after.scope.kinds for each in _of_kind(kind, before, after)]
+    return [figure for kind in after.scope.kinds for figure in _of_kind(kind, before, after)]
 
 
 def _of_kind(kind: Kind, before: StoredInputs, after: StoredInputs) -> Iterator[Restatement]:
-    now = after.digests_by_period(kind)
-    changed = sorted(
-        (subject, period)
-        for period, digests in before.digests_by_period(kind).items()
-        if digests != now.get(period)
-        for subject, _ in digests.items() - now.get(period, {}).items()
-    )
+    changed = list(rows_of(differing(before.digests(kind), after.digests(kind)), *KEY))
     if not changed:
         return
     span = min(period for _, period in changed), max(period for _, period in changed)
-    old, new = (
-        {each.key: each for each in side.observations(kind, span)} for side in (before, after)
-    )
+    old, new = ({row.key: row for row in side.observations(kind, span)} for side in (before, after))
     for key in changed:
         earlier, later = old[key], new.get(key, Observation.withdrawal(*key))
         for figure in PACKINGS[kind].differences(earlier, later):
@@ -99,12 +92,12 @@ def last_period(database: Database, run: Run) -> Explanation:
     values, bridges = _published(database, run), []
     filers = _filers(stored_inputs(database, run))
     for headline in registry.analysis(run.analysis).headlines:
-        own = (
+        history = (
             row
             for row in values
             if (row.indicator, row.subject) == (headline.indicator, headline.subject)
         )
-        latest = max((row.period for row in own), default="")
+        latest = max((row.period for row in history), default="")
         earlier = [row for row in values if row.period < latest]
         bridges.append(bridge(headline, earlier, [Step(Cause.NEW_DATA, values)], (filers, filers)))
     return Explanation(before=None, after=run, bridges=bridges)
@@ -189,8 +182,8 @@ def _published(database: Database, run: Run) -> list[Value]:
     headlines = registry.analysis(run.analysis).headlines
     names = {
         name
-        for each in headlines
-        for name in (each.indicator, each.parts, each.weights, each.fingerprints, each.breaks)
+        for line in headlines
+        for name in (line.indicator, line.parts, line.weights, line.fingerprints, line.breaks)
         if name
     }
     return [row for name in names for row in Published(database, [run]).rows(name)]

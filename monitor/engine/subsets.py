@@ -1,13 +1,16 @@
 """Inputs that were never in force: part of the way between two runs, or less a bank."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Set
+from collections.abc import Collection
 from datetime import date
+from functools import cache
+
+import pandas as pd
 
 from monitor.core import periods
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
-from monitor.store.inputs import Digests, Span, StoredInputs
+from monitor.store.inputs import KEY, Span, StoredInputs, differing
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS
 
@@ -16,27 +19,21 @@ class InputSubset(StoredInputs, ABC):
     def __init__(self, whole: StoredInputs) -> None:
         super().__init__(whole.database, whole.scope)
         self._whole = whole
+        self._dropped = cache(lambda kind: set(self.left_out(kind)["digest"].tolist()))
 
     @abstractmethod
-    def kept(self, kind: Kind, period: str, subjects: Set[str]) -> Set[str]:
-        """Those of one period's subjects that are in the subset."""
+    def left_out(self, kind: Kind) -> pd.DataFrame:
+        """Those of the whole's `digests` that are not in the subset."""
 
-    def _read_digests(self, kind: Kind) -> Digests:
+    def _read_digests(self, kind: Kind) -> pd.DataFrame:
         if PACKINGS[kind].layered:  # part of an observation may be cut, which changes its digest
             return super()._read_digests(kind)
-        return self._once(self._kept_digests, kind)
-
-    def _kept_digests(self, kind: Kind) -> Digests:
-        subset = {}
-        for period, own in self._whole.digests_by_period(kind).items():
-            if kept := self.kept(kind, period, own.keys()):
-                is_all = len(kept) == len(own)
-                subset[period] = own if is_all else {n: own[n] for n in own if n in kept}
-        return subset
+        digests = self._whole.digests(kind)
+        return digests[~digests["digest"].isin(self._dropped(kind))]
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
-        kept, known = self._once(self._kept_digests, kind), super().observations(kind, span)
-        return [each for each in known if each.subject in kept.get(each.period, ())]
+        dropped = self._dropped(kind)
+        return [row for row in super().observations(kind, span) if row.digest not in dropped]
 
 
 class PartlyArrived(InputSubset):
@@ -46,19 +43,25 @@ class PartlyArrived(InputSubset):
         super().__init__(later)
         self._earlier, self._until = earlier, until
 
-    def kept(self, kind: Kind, period: str, subjects: Set[str]) -> Set[str]:
-        has_come = self._until and (not period or periods.first_day(period) <= self._until)
+    def left_out(self, kind: Kind) -> pd.DataFrame:
+        earlier, later = self._earlier.digests(kind), self._whole.digests(kind)
+        revised = differing(earlier, later)[KEY].assign(is_revised=True)
+        added = differing(later, earlier).merge(revised, "left")
         # A longer list of entities brings no new figure. It restates the old ones.
-        if has_come or kind is Kind.ENTITIES:
-            return subjects
-        return subjects & self._earlier.digests_by_period(kind).get(period, {}).keys()
+        have_come = [
+            period
+            for period in added["period"].unique()
+            if kind is Kind.ENTITIES
+            or (self._until and (not period or periods.first_day(period) <= self._until))
+        ]
+        return added[added["is_revised"].isna() & ~added["period"].isin(have_come)]
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
         kept = super().observations(kind, span)
         if not (packing := PACKINGS[kind]).layered:
             return kept
-        earlier = {each.key: each for each in self._earlier.observations(kind, span)}
-        cut = (packing.arrived(each, earlier.get(each.key), self._until) for each in kept)
+        earlier = {row.key: row for row in self._earlier.observations(kind, span)}
+        cut = (packing.arrived(row, earlier.get(row.key), self._until) for row in kept)
         return list(filter(None, cut))
 
 
@@ -69,8 +72,8 @@ class Regrouped(StoredInputs):
         super().__init__(earlier.database, earlier.scope)
         self._earlier, self._later = earlier, later
 
-    def digests_by_period(self, kind: Kind) -> Digests:
-        return (self._later if kind is Kind.ENTITIES else self._earlier).digests_by_period(kind)
+    def digests(self, kind: Kind) -> pd.DataFrame:
+        return (self._later if kind is Kind.ENTITIES else self._earlier).digests(kind)
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
         return (self._later if kind is Kind.ENTITIES else self._earlier).observations(kind, span)
@@ -82,9 +85,10 @@ class Without(InputSubset):
     def __init__(self, whole: StoredInputs, subjects: Collection[str]) -> None:
         super().__init__(whole)
         self._subjects = set(subjects)
-        present = {subject for kind in whole.scope.kinds for subject, _ in whole.digests(kind)}
-        if unknown := sorted(self._subjects - present):
+        present = (whole.digests(kind)["subject"].unique() for kind in whole.scope.kinds)
+        if unknown := sorted(self._subjects.difference(*present)):
             raise MonitorError(f"The run's inputs hold nothing with the identifier {unknown[0]!r}.")
 
-    def kept(self, kind: Kind, period: str, subjects: Set[str]) -> Set[str]:
-        return subjects - self._subjects
+    def left_out(self, kind: Kind) -> pd.DataFrame:
+        digests = self._whole.digests(kind)
+        return digests[digests["subject"].isin(self._subjects)]

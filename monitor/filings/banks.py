@@ -1,6 +1,7 @@
 """One period's banks as arrays by name."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -42,19 +43,19 @@ class BankColumns(dict[str, NDArray[Any]]):
 
     def only(self, rows: Any) -> Self:
         """The banks that a mask, a slice or an array of positions selects."""
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)  # once, and not for each column
         return type(self)({name: column[rows] for name, column in self.items()})
 
     def rows_of(self, ids: Texts) -> Integers:
         """The position of each of some ids, or -1 for one that is not here."""
-        rows: Integers = pd.Index(self["bank"], dtype=object).get_indexer(
-            pd.Index(ids, dtype=object)
-        )
-        return rows
+        places = dict(zip(self["bank"].tolist(), range(self.count), strict=True))
+        return np.fromiter(map(places.get, ids.tolist(), repeat(-1)), np.int64, len(ids))
 
-    def aligned(self, ids: Texts) -> Self:
-        """The banks of some ids, in that order, with NaN for one that is not here."""
+    def aligned(self, ids: Texts, names: Sequence[str] = ()) -> Self:
+        """All columns, or some `names`, in the order of some ids. One not here has NaN."""
         rows = self.rows_of(ids)
-        columns = {name: np.append(column, np.nan)[rows] for name, column in self.items()}
+        columns = {name: np.concatenate((self[name], [np.nan]))[rows] for name in names or self}
         return type(self)(columns, bank=ids)
 
     def matrix(self, names: Sequence[str]) -> Floats:
@@ -65,7 +66,9 @@ class BankColumns(dict[str, NDArray[Any]]):
 
 def among(texts: Texts, some: Iterable[str]) -> Flags:
     """As `np.isin`, which is slow on Python's strings."""
-    return np.fromiter(map(set(some).__contains__, texts.tolist()), bool, len(texts))
+    if not (wanted := set(some)):
+        return np.zeros(len(texts), bool)
+    return np.fromiter(map(wanted.__contains__, texts.tolist()), bool, len(texts))
 
 
 def percentiles(values: Floats, per_cents: Sequence[float] = (50,)) -> Floats:

@@ -31,7 +31,7 @@ def regulatory_capital(period: Period) -> dict[str, Floats]:
     banks, since = period.banks, period.roll_call.since
     assets = before = banks["total_assets"]
     if since and period.month - month_number(since) <= QUARTER:
-        earlier = period.past[month_number(since)].aligned(banks["bank"])
+        earlier = period.past[month_number(since)].aligned(banks["bank"], ["total_assets"])
         # Assets that halve or double in a quarter were transferred, or are in a new unit.
         is_steady = np.abs(np.log2(earlier["total_assets"] / assets)) < 1
         before = np.where(is_steady, earlier["total_assets"], assets)

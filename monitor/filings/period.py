@@ -109,7 +109,7 @@ class Period:
             for name in filter(is_ratio, names):  # A buyer's and the bought bank's do not add up.
                 merged[name] = np.where(merged[name] == filed[name], filed[name], np.nan)
             filed = BankColumns(filed, **merged).only(kept)
-        return filed.aligned(self.banks["bank"])
+        return filed.aligned(self.banks["bank"], [*filed.amount_names, "source", "bank_class"])
 
     def is_comparable(self, item: str, months: int) -> Flags:
         """Whether an item means for each bank what it did in its `earlier` filing."""
@@ -123,7 +123,7 @@ class Period:
         filings, steps = {**self.past, self.month: self.banks}, np.zeros(self.banks.count)
 
         def shares(month: int) -> Floats:
-            banks = filings[month].aligned(self.banks["bank"])
+            banks = filings[month].aligned(self.banks["bank"], [item, "total_assets"])
             return np.asarray(banks[item] / banks["total_assets"])
 
         for change in (change for change in self.breaks if change.cause == "chained"):
@@ -157,9 +157,10 @@ class Period:
     def _with_blanks_filled(self) -> BankColumns:
         banks = BankColumns(self.banks)
         if self.roll_call.since:
-            last = self.past[month_number(self.roll_call.since)].aligned(banks["bank"])
+            last = self.past[month_number(self.roll_call.since)]
+            last = last.aligned(banks["bank"], last.amount_names)
             size, time = (banks[name] / last[name] for name in ("total_assets", "part_of_year"))
-            for item in (name for name in last.amount_names if name != "large"):
+            for item in last.amount_names:
                 carried = last[item] * (1 if is_ratio(item) else size)
                 carried *= time if item in YEAR_TO_DATE else 1
                 banks[item] = or_else(banks[item], carried)
@@ -173,7 +174,7 @@ def derive(filed: BankColumns) -> BankColumns:
     tangible = or_else(filed["tangible_equity"], tangible)
     capital = or_else(filed["capital"], or_else(filed["tier_1_capital"], tangible))
     loss_cover = np.maximum(tangible + or_else(filed["loan_loss_allowance"], 0.0), least)
-    tangible, capital = (np.where(is_no_bank(filed), np.nan, own) for own in (tangible, capital))
+    tangible, capital = (np.where(is_no_bank(filed), np.nan, sums) for sums in (tangible, capital))
     total_capital = or_else(filed["total_capital"], capital + or_else(filed["tier_2_capital"], 0.0))
     lent = ("real_estate_and_business_loans", "consumer_loans", "other_loans")
     liquid = ("cash", "securities", "reverse_repos")
@@ -223,8 +224,8 @@ def _sum_of_filed(amounts: Iterable[Floats]) -> Floats:
 
 def _neighbours_mean(values: Floats, places: Texts) -> Floats:
     place, counted = pd.factorize(places)[0], ~np.isnan(values) & (places != "")
-    own = np.where(counted, values, 0)
+    parts = np.where(counted, values, 0)
     others = np.bincount(place, counted)[place] - counted
-    return (np.bincount(place, own)[place] - own) / np.where(
+    return (np.bincount(place, parts)[place] - parts) / np.where(
         others >= FEWEST_NEIGHBOURS, others, np.nan
     )

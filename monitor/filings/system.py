@@ -10,7 +10,6 @@ from datetime import date
 from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from itertools import groupby, pairwise
-from sys import intern
 from typing import Self
 
 import numpy as np
@@ -74,8 +73,8 @@ class System:
         self._apart: dict[str, set[str]] = {}
         filed_ids, self._filers = set[str](), set[str]()  # filers are sources and classes
         filers, unusable, apart = dict[str, BankColumns](), dict[str, Texts](), set[str]()
-        for period, packed in self._packed.items():
-            filed = BankColumns(_texts(packed), total_assets=read_once(packed, "total_assets"))
+        for (period, packed), texts in zip(self._packed.items(), _texts(self._packed), strict=True):
+            filed = BankColumns(texts, total_assets=read_once(packed, "total_assets"))
             self._apart[period] = apart = aliases_filing_apart(filed["bank"], self.entities, apart)
             filed_ids.update(filed["bank"].tolist())
             self._filers.update(filed["source"].tolist(), filed["bank_class"].tolist())
@@ -290,11 +289,13 @@ def _as_text(column: pd.Series) -> pa.ChunkedArray:
     return pa.table([cells], ["text"])[0].cast(pa.large_string()).fill_null("")
 
 
-def _texts(packed: Tables) -> BankColumns:
-    """A text is kept once, for all periods."""
-    codes, distinct = read_once(packed, "texts")["text"].factorize()
-    words = np.array([*map(intern, distinct.to_numpy(object))], object)[codes]
-    return BankColumns(zip(TEXTS, words.reshape(len(TEXTS), -1), strict=True))
+def _texts(packs: Mapping[str, Tables]) -> Iterator[BankColumns]:
+    """Each period's `TEXTS`. A text is kept once, for all periods."""
+    columns = [read_once(packed, "texts")["text"] for packed in packs.values()]
+    codes, distinct = pd.concat(columns or [pd.Series()], ignore_index=True).factorize()
+    words, ends = distinct.to_numpy(object), np.cumsum([0, *map(len, columns)])
+    for start, end in pairwise(ends):
+        yield BankColumns(zip(TEXTS, words[codes[start:end]].reshape(len(TEXTS), -1), strict=True))
 
 
 def _shared(settings: FilingsSettings) -> str:

@@ -27,8 +27,8 @@ from monitor.sources.reading import ReadResult, naming
 from monitor.store.coverage import Coverage
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS, prices
-from monitor.store.recording import NewFile, Replaces
 from monitor.store.statements import InForce
+from monitor.store.updates import NewFile, Replaces
 
 # The columns of a frame that give an observation's subject and its period.
 KEY_COLUMNS = {
@@ -182,7 +182,7 @@ Fault = tuple[Sequence[str], str]  # the new files at fault, and why
 
 def _contradictions(kind: Kind, files: Sequence[NewFile]) -> Iterator[Fault]:
     """Pairs of new files that differ on one value. Nothing tells which is the revision."""
-    spans = sorted(file.stated.span for file in files)
+    spans = sorted(file.stated.span for file in files) if files[1:] else []
     if all(last < first for (_, last), (first, _) in pairwise(spans)):
         return
     rows = concatenated([file.frame.assign(file=np.int32(n)) for n, file in enumerate(files)])

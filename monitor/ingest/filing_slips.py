@@ -31,8 +31,8 @@ from monitor.kinds import ASSET_CATEGORIES, FUNDING_CATEGORIES, ITEMS, Kind
 from monitor.sources.joining import concatenated
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS
-from monitor.store.recording import Screening, Update
 from monitor.store.statements import InForce
+from monitor.store.updates import Screening, Update
 
 # A lost or doubled digit is a factor of ten, give or take the quarter's real change.
 DIGIT_FACTORS = 6.5, 16
@@ -312,14 +312,14 @@ def _note_on_history(filings: pd.DataFrame) -> list[str]:
     banks = pd.Categorical(filings["bank"]).codes
     order = np.lexsort((days := _days(filings["period"]), banks))
     follows = np.flatnonzero(banks[order[1:]] == banks[order[:-1]])
-    follows = follows[
-        np.argsort(days[order[follows + 1]], kind="stable")
-    ]  # a period stays together
+    # A period stays together.
+    follows = follows[np.argsort(days[order[follows + 1]], kind="stable")]
     later, earlier = order[follows + 1], order[follows]
     amounts = np.empty(len(later), object)
+    figures = filings.select_dtypes("float").join(filings[["period", "source"]].astype("category"))
     for start in range(0, len(later), ROWS_AT_ONCE):
         some = slice(start, start + ROWS_AT_ONCE)
-        amounts[some] = mistyped(filings.iloc[later[some]], filings.iloc[earlier[some]])
+        amounts[some] = mistyped(figures.take(later[some]), figures.take(earlier[some]))
     if not len(flagged := np.flatnonzero(amounts != "")):
         return []
     shown = flagged[np.argsort(-filings["total_assets"].to_numpy()[earlier[flagged]])][:MOST_NOTED]

@@ -3,7 +3,7 @@
 1. Find the files that are new (`inbox.py`).
 2. Read each into a frame (`parsing.py`).
 3. Check them against their dataset's conventions and each other (`checking.py`).
-4. Compare them with what is stored, and hold the rows that look like slips (`slips.py`).
+4. Compare them with what is stored (`store/updates.py`), and find the slips (`slips.py`).
 5. Record the load (`store/recording.py`).
 
 Until a file is new, this imports no reader and no pandas.
@@ -47,7 +47,8 @@ from monitor.store.observations import in_bulk
 
 if TYPE_CHECKING:
     from monitor.sources.reading import ReadResult
-    from monitor.store.recording import NewFile, Receipt
+    from monitor.store.recording import Receipt
+    from monitor.store.updates import NewFile
 
 MOST_LINES_LOGGED = 5
 
@@ -121,8 +122,9 @@ class Loader:
 
     def _load_new_files(self, batch: Batch, arrivals: Arrivals) -> Receipt | None:
         from monitor.ingest import checking, parsing, slips
-        from monitor.store.recording import NewLoad, record
+        from monitor.store.recording import record
         from monitor.store.statements import InForce, Statements
+        from monitor.store.updates import NewLoad, compare
 
         kind, blame = batch.kind, self.failures.blame
 
@@ -154,7 +156,7 @@ class Loader:
             if not (good := checking.drop_conflicting(kind, list(readings), known, beside, blame)):
                 return None
 
-            # Compare and record. The store shows the screen what would change, and then writes.
+            # Compare.
             notes = [
                 Note.of(note).placed(file.source.path, Path(file.source.path).name)
                 for file in good
@@ -169,7 +171,11 @@ class Loader:
                 notes=notes,
                 is_reread=batch.is_reread,
             )
-            return record(connection, load, now, screen)
+            update = compare(known.statements, load)
+            screening = screen.check(update)
+
+            # Record.
+            return record(connection, update, now, screening)
 
     @contextmanager
     def _changing(self, batch: Batch) -> Iterator[sa.Connection]:

@@ -13,8 +13,8 @@ from statistics import median
 
 from monitor.core import periods
 from monitor.store.observations import Key, Observation
-from monitor.store.recording import Replaces, Update
 from monitor.store.statements import InForce
+from monitor.store.updates import Replaces, Update
 
 Reasons = dict[Key, str]
 Rows = Mapping[str, Observation]  # one period's by bank or lender, or one series' by period

@@ -36,8 +36,8 @@ from monitor.kinds import Kind
 from monitor.sources.joining import concatenated
 from monitor.store.observations import Observation
 from monitor.store.packing import PACKINGS, loans, prices
-from monitor.store.recording import NewFile, Replaces, Screening, Update
 from monitor.store.statements import InForce
+from monitor.store.updates import NewFile, Replaces, Screening, Update
 
 LEAP = 8  # a factor, in a series or in returns
 FEWEST_OVERLAPPING = 3  # periods of a series
@@ -61,7 +61,8 @@ class Screen:
     comparing: bool = False  # also say how the coverage compares with the period before
     _impossible: Reasons = field(default_factory=dict)
 
-    def __call__(self, update: Update) -> Screening:
+    def check(self, update: Update) -> Screening:
+        """Find the rows of an update that look like slips."""
         kind, held, notes = update.load.kind, Reasons(), list[str]()
         if check := _CHECKS.get(kind):
             slips, doubts = check(update, self.known)

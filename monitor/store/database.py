@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
+from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,9 +15,10 @@ from monitor.core.jobs import log
 from monitor.core.software import shipped
 from monitor.errors import MonitorError, SettingsError
 from monitor.settings import Settings
-from monitor.store.schema import loads
+from monitor.store.schema import Moment, loads
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from filelock import ReadWriteLock
 
 REFRESH_LOCK = "refresh"  # held while loading, computing and alerting
@@ -24,7 +26,7 @@ SERVING_LOCK = "serving"  # shared by schedulers and pages, and refused to a res
 SQLITE_FILE = "monitor.sqlite"
 SQLITE_WAIT_SECONDS = 600  # a writer may queue behind a credit register's load
 CONNECT_SECONDS = 10
-ROWS_A_STATEMENT = 100
+ROWS_A_STATEMENT = 1000
 
 _POSTGRESQL_TYPES = {
     "TEXT": "text",
@@ -37,6 +39,7 @@ _POSTGRESQL_TYPES = {
     "BYTEA": "bytea",
     "TIMESTAMP WITH TIME ZONE": "timestamptz",
 }
+_ARROW_TYPES = {sa.Text: "string", sa.BigInteger: "int64", Moment: "timestamp[us]"}
 
 
 class DatabaseError(MonitorError):
@@ -301,6 +304,39 @@ def plain_rows(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[Any
     """The driver's own tuples, in half the time. Only for columns of text, numbers and bytes."""
     with connection.execute(query) as result:
         return result.cursor.fetchall()
+
+
+def narrow_table(
+    connection: sa.Connection,
+    columns: Sequence[sa.Column[Any]],
+    condition: sa.ColumnElement[bool],
+    batches: sa.Column[Any],
+) -> "pa.Table":
+    """Fetch a million short rows as text, in a third of the time that tuples take.
+
+    Args:
+        connection: To either database.
+        columns: Of integers, moments, and names, in which the readers leave no tab or line break.
+        condition: Chooses the rows, which come in no promised order.
+        batches: The rows that agree in this column come as one text.
+    """
+    import pyarrow as pa
+    from pyarrow import csv
+
+    types, cells = {}, list[sa.ColumnElement[str]]()
+    for column in columns:
+        types[column.name], value = _ARROW_TYPES[type(column.type)], column.self_group()
+        if isinstance(column.type, Moment) and connection.dialect.name == "postgresql":
+            value = sa.func.timezone("UTC", column)
+        cells.append(sa.func.coalesce(sa.cast(value, sa.Text), ""))
+    line = reduce(lambda line, cell: line + "\t" + cell, cells)
+    texts = sa.select(sa.func.aggregate_strings(line, "\n")).where(condition).group_by(batches)
+    header = "\t".join(types)
+    return csv.read_csv(
+        pa.BufferReader("\n".join([header, *connection.scalars(texts), ""]).encode()),
+        parse_options=csv.ParseOptions(delimiter="\t", quote_char=False),
+        convert_options=csv.ConvertOptions(column_types=types),
+    )
 
 
 def moment(connection: sa.Connection, column: sa.Column[Any], value: datetime) -> Any:

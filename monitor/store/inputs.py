@@ -2,18 +2,16 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from monitor.analyses.contract import Deferred
@@ -25,12 +23,13 @@ from monitor.store.coverage import Span as Span
 from monitor.store.database import Database
 from monitor.store.observations import Key, Observation, Scope, in_bulk
 from monitor.store.packing import PACKINGS
+from monitor.store.packing.base import sorted_codes
 from monitor.store.schema import observations
 
 MOST_SUBJECTS_NAMED = 500  # in a query; more are found by their periods alone
 
-Digests = dict[str, dict[str, int]]  # by period and subject
-T = TypeVar("T")
+KEY = ["subject", "period"]
+_INDEX_ORDER = observations.c["period", "subject", "known_from", "id"]
 
 
 class AlteredInputError(MonitorError):
@@ -42,113 +41,101 @@ class StoredInputs:
 
     def __init__(self, database: Database, scope: Scope) -> None:
         self.database, self.scope = database, scope
-        # Of the kinds that have been read whole, so that `digest` need not read them again.
-        self._digests: dict[Kind, list[int | None]] = {}
         self.workbench: dict[Hashable, Any] = {}
 
     def share_workbench(self, version: str) -> None:
         """Take up what earlier runs have made of the same files, given the scope's `version`."""
-        own = (pair for pair in self.scope.by_kind(version).items() if pair[0] is not Kind.SERIES)
-        self.workbench = workbench(self.database, self.scope.dataset, *own)
+        versions = self.scope.by_kind(version).items()
+        shared = (pair for pair in versions if pair[0] is not Kind.SERIES)
+        self.workbench = workbench(self.database, self.scope.dataset, *shared)
 
     def frame(self, kind: Kind, span: Span | None = None) -> pd.DataFrame:
         """In the kind's columns, of all periods or of those from a first to a last."""
         with in_bulk():
             known = self.observations(kind, span)
-            if span is None:
-                self._digests[kind] = [each.digest for each in known]
+            if span is None:  # which spares `digest` reading them again
+                made_once(self, self._key("listed", kind), lambda: [row.digest for row in known])
             return PACKINGS[kind].unpack(known)
 
     def by_period(self, kind: Kind) -> dict[str, Deferred]:
         """Each period's frame, which is fetched only if a task on it has to be computed."""
-        digests, self._digests[kind] = self._once(self._summary, kind)
+        digests = self.digests(kind)
+        values, rows = digests["digest"].to_numpy(), digests.groupby("period").indices
         return {
-            period: Deferred(digest, partial(self.frame, kind, (period, period)))
-            for period, digest in digests.items()
+            str(period): Deferred(
+                sha256(values[rows[period]].data).hexdigest(),
+                partial(self.frame, kind, (str(period), str(period))),
+            )
+            for period in sorted(rows, key=str)
         }
-
-    def _once(self, read: Callable[[Kind], T], kind: Kind) -> T:
-        """Each analysis reads its own series, so those are shared with none."""
-        key = read.__name__, self.scope if kind is Kind.SERIES else kind
-        return made_once(self, key, partial(read, kind))
-
-    def _summary(self, kind: Kind) -> tuple[dict[str, str], list[int | None]]:
-        """A digest of each period, and those of all observations."""
-        found = self.digests_by_period(kind)
-        ordered = {
-            period: np.sort(np.fromiter(own.values(), "<i8")) for period, own in found.items()
-        }
-        by_period = {period: sha256(own.data).hexdigest() for period, own in ordered.items()}
-        return by_period, _in_order_of_keys(found)
 
     def digest(self) -> str:
         """One digest of all that is known. Equal digests mean equal inputs."""
-        for kind in set(self.scope.kinds) - self._digests.keys():
-            self.by_period(kind)
-        every = [each for kind in self.scope.kinds for each in self._digests[kind]]
-        return sha256(repr(every).encode()).hexdigest()
 
-    def digests(self, kind: Kind) -> dict[Key, int | None]:
-        """The digests of `observations`, without fetching what may be gigabytes of loans."""
-        with in_bulk():
-            return {
-                (subject, period): digest
-                for period, own in self.digests_by_period(kind).items()
-                for subject, digest in own.items()
-            }
+        def listed(kind: Kind) -> list[int | None]:
+            return made_once(
+                self, self._key("listed", kind), lambda: self.digests(kind)["digest"].tolist()
+            )
 
-    def digests_by_period(self, kind: Kind) -> Digests:
-        """The same by period and then by subject, with the periods in order."""
-        return self._once(self._read_digests, kind)
+        return sha256(repr([*chain(*map(listed, self.scope.kinds))]).encode()).hexdigest()
 
-    def _read_digests(self, kind: Kind) -> Digests:
-        with in_bulk():
-            if PACKINGS[kind].layered:
-                known = sorted(self.observations(kind), key=attrgetter("period"))
-                rows: Iterable[Any] = map(attrgetter("subject", "period", "digest"), known)
-            else:
-                rows = self._rows(kind, ("subject", "period", "digest"), None)
-            found = {}
-            for period, versions in groupby(rows, itemgetter(1)):
-                latest = dict(map(itemgetter(0, 2), versions))
-                if None in latest.values():
-                    latest = {name: each for name, each in latest.items() if each is not None}
-                found[period] = latest
-            del rows  # before the search for cycles resumes, and goes through them
-            return {period: found[period] for period in sorted(found) if found[period]}
+    def digests(self, kind: Kind) -> pd.DataFrame:
+        """The `subject`, `period` and `digest` of each of `observations`, in their order.
+
+        This does not fetch what may be gigabytes of loans.
+        """
+        return made_once(self, self._key("digests", kind), partial(self._read_digests, kind))
+
+    def _key(self, what: str, kind: Kind) -> Hashable:
+        """On the workbench. Each analysis reads its own series, so those are shared with none."""
+        return what, self.scope if kind is Kind.SERIES else kind
+
+    def _read_digests(self, kind: Kind) -> pd.DataFrame:
+        if PACKINGS[kind].layered:
+            return digests_of(self.observations(kind))
+        columns = observations.c["subject", "period", "known_from", "id", "digest"]
+        with self.database.reading() as connection:
+            versions = database.narrow_table(
+                connection, columns, self.scope.selects(kind), observations.c.period
+            )
+        subject, period = (sorted_codes(versions[name].to_pandas())[0] for name in KEY)
+        order = np.lexsort((versions["id"], versions["known_from"], period, subject))
+        is_last = np.diff(subject[order], append=-1) | np.diff(period[order], append=-1) != 0
+        in_force = versions.select([*KEY, "digest"]).take(order[is_last]).drop_null()
+        digests: pd.DataFrame = in_force.to_pandas()
+        return digests
 
     def observations(self, kind: Kind, span: Span | None = None) -> list[Observation]:
         """What was known, in the order of subject and period, each checked against its digest."""
-        versions = [_intact(kind, row) for row in self._rows(kind, Observation._fields, span)]
-        overlaid, by_key = PACKINGS[kind].overlaid, groupby(_by_key(versions), itemgetter(0, 1))
+        query = sa.select(*observations.c[Observation._fields]).where(self.scope.selects(kind))
+        if span:
+            query = query.where(observations.c.period.between(*span))
+        with self.database.reading() as connection:
+            rows = database.plain_rows(connection, query.order_by(*_INDEX_ORDER))
+        # By subject and period, and a key's oldest first. Two sorts of text beat one of pairs.
+        versions = [_intact(kind, row) for row in rows]
+        versions.sort(key=itemgetter(1))
+        versions.sort(key=itemgetter(0))
+        overlaid, by_key = PACKINGS[kind].overlaid, groupby(versions, itemgetter(0, 1))
         known = (overlaid(list(layers)) for _, layers in by_key)
         return [observation for observation in known if observation.digest is not None]
 
-    def _rows(self, kind: Kind, columns: tuple[str, ...], span: Span | None) -> Sequence[Any]:
-        """Every version in scope, in the index's order, and so a key's oldest first."""
-        query = sa.select(*observations.c[columns]).where(self.scope.selects(kind))
-        if span:
-            query = query.where(observations.c.period.between(*span))
-        ordered = query.order_by(*observations.c["period", "subject", "known_from", "id"])
-        with self.database.reading() as connection:
-            return database.plain_rows(connection, ordered)
+
+def digests_of(known: Sequence[Observation]) -> pd.DataFrame:
+    """Some observations as `StoredInputs.digests` gives them."""
+    rows = [(row.subject, row.period, row.digest) for row in known]
+    types = dict.fromkeys(KEY, "str") | {"digest": "int64"}
+    return pd.DataFrame(rows, columns=list(types)).astype(types)
 
 
-def _by_key(rows: Iterable[Any]) -> list[Any]:
-    """By subject and period, and else as they were. Two sorts of text beat one of pairs."""
-    return sorted(sorted(rows, key=itemgetter(1)), key=itemgetter(0))
-
-
-def _in_order_of_keys(digests: Digests) -> list[int | None]:
-    """By subject and then period, which is how stored runs have their `input_digest`."""
-    subjects = pa.array(chain.from_iterable(digests.values()), pa.large_string())
-    values = np.fromiter(chain.from_iterable(map(dict.values, digests.values())), np.int64)
-    return list(values[pc.sort_indices(subjects).to_numpy()].tolist())
+def differing(digests: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Those of some `StoredInputs.digests` that the others lack, or have in another version."""
+    return digests[~digests["digest"].isin(others["digest"])]
 
 
 def _intact(kind: Kind, row: Any) -> Observation:
-    observation = Observation._make(row)
-    if not observation.is_intact:
+    observation = Observation._make(row) if row[-1] is None else Observation.of(*row[:-1])
+    if observation.digest != row[-1]:
         raise AlteredInputError(
             f"The stored {kind} of {observation.subject!r} for {observation.period} was altered "
             "after it was loaded. Restore the database from a backup."
@@ -186,8 +173,7 @@ class StoredVersions:
         )
         if subjects is not None and len(subjects) <= MOST_SUBJECTS_NAMED:
             query = query.where(observations.c.subject.in_(subjects))
-        ordered = query.order_by(*observations.c["period", "subject", "known_from", "id"])
-        for row in self._connection.execute(ordered):
+        for row in self._connection.execute(query.order_by(*_INDEX_ORDER)):
             self._versions[row[2:4]].append(Version(row[0], row[1], Observation._make(row[2:])))
         return self
 
@@ -196,16 +182,16 @@ class StoredVersions:
     ) -> dict[Key, Observation]:
         """Of some keys, or of all that were fetched, those that have a value at a moment."""
         wanted = self._versions.keys() if keys is None else self._versions.keys() & keys
-        found = ((key, self.known(key, moment)) for key in wanted)
-        return {key: each for key, each in found if each.digest is not None}
+        known = ((key, self.known(key, moment)) for key in wanted)
+        return {key: row for key, row in known if row.digest is not None}
 
     def known(self, key: Key, moment: datetime, last_load_id: int | None = None) -> Observation:
         """What was in force at a moment, by all loads or by those up to one."""
         versions = self._versions.get(key, [])
         seen = [
-            each.observation
-            for each in versions[: bisect_right(versions, moment, key=_known_from)]
-            if last_load_id is None or each.load_id <= last_load_id
+            version.observation
+            for version in versions[: bisect_right(versions, moment, key=_known_from)]
+            if last_load_id is None or version.load_id <= last_load_id
         ]
         return self._packing.overlaid(seen) if seen else Observation.withdrawal(*key)
 
@@ -222,7 +208,7 @@ class StoredVersions:
         for (known_from, load_id), versions in groupby(
             sorted(self._appended, key=_known_from), itemgetter(0, 1)
         ):
-            self.write(known_from, load_id, (each.observation for each in versions))
+            self.write(known_from, load_id, (version.observation for version in versions))
         self._appended = []
 
     def write(self, known_from: datetime, load_id: int, rows: Iterable[Observation]) -> None:

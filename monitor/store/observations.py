@@ -18,6 +18,7 @@ from monitor.store.schema import observations
 Key = tuple[str, str]
 
 _as_double, _as_integer = struct.Struct("<d").pack, struct.Struct(">q").unpack
+_new_hash = blake2b(digest_size=8).copy  # which is quicker than its constructor
 
 
 class Observation(NamedTuple):
@@ -42,8 +43,9 @@ class Observation(NamedTuple):
         number = b""
         if value is not None:
             number = _as_double(value := value + 0.0)  # SQLite does not keep a negative zero
-        content = b"".join((f"{subject}\0{period}\0{label}\0".encode(), number, detail))
-        (digest,) = _as_integer(blake2b(content, digest_size=8).digest())
+        hashed = _new_hash()
+        hashed.update(f"{subject}\0{period}\0{label}\0".encode() + number + detail)
+        (digest,) = _as_integer(hashed.digest())
         # Not through the constructor, which would take a third of a large load's time here.
         return tuple.__new__(cls, (subject, period, value, label, detail, digest))
 
@@ -54,10 +56,6 @@ class Observation(NamedTuple):
     @property
     def key(self) -> Key:
         return self.subject, self.period
-
-    @property
-    def is_intact(self) -> bool:
-        return self.digest is None or self.digest == self.of(*self[:5]).digest
 
 
 @contextmanager
@@ -128,8 +126,8 @@ class Scope:
     def version(self, connection: sa.Connection) -> str:
         """A name for these inputs. Rows are only appended, so their count and last id are one."""
         summary = sa.select(sa.func.count(), sa.func.coalesce(sa.func.max(observations.c.id), 0))
-        found = [connection.execute(summary.where(self.selects(kind))).one() for kind in self.kinds]
-        return " ".join(f"{count}@{last}" for count, last in found)
+        rows = (connection.execute(summary.where(self.selects(kind))).one() for kind in self.kinds)
+        return " ".join(f"{count}@{last}" for count, last in rows)
 
     def by_kind(self, version: str) -> dict[Kind, str]:
         """Split a `version` that a run recorded, which spares counting its rows again."""

@@ -13,13 +13,14 @@ import sqlalchemy as sa
 from monitor.analyses.contract import VALUE_COLUMNS, Result, Tables
 from monitor.core import software
 from monitor.store import database
-from monitor.store.encoding import encode
+from monitor.store.encoding import decode, encode
 from monitor.store.published import Value
 from monitor.store.runs import Purpose, Run, RunSpec, get_run
 from monitor.store.schema import contents, indicator_values, run_tables, runs
 
 IDS_A_STATEMENT = 10_000
 ROWS_AT_ONCE = 50_000
+YEAR_DIGITS = 4  # with which a period begins
 
 
 def publish(
@@ -40,9 +41,7 @@ def publish(
     stream = {"analysis": run.analysis, "dataset": run.dataset}
     if run.purpose == Purpose.INDICATORS:
         _publish_values(connection, stream, run.id, result.values)
-    named = _store_contents(connection, result.tables)
-    stream["purpose"] = run.purpose
-    _succeed(connection, run_tables, stream, run.id, ("name", "sha256"), named)
+    _publish_tables(connection, stream | {"purpose": run.purpose}, run.id, result.tables)
     return run
 
 
@@ -54,13 +53,30 @@ def as_values(result: Result, dataset: str) -> list[Value]:
 def _publish_values(
     connection: sa.Connection, stream: Mapping[str, str], run_id: int, values: pd.DataFrame
 ) -> None:
-    """A large indicator goes by itself, so that millions of rows are never held as objects."""
+    """Compare and store the years whose digests differ, which after a new period is one."""
+    years, kept = values["period"].str[:YEAR_DIGITS], {**stream, "purpose": "digests"}
+    digests = _digests_by_year(values, years)
+    query = sa.select(contents.c.content).join(run_tables).filter_by(**kept, until_run=None)
+    among: sa.ColumnElement[bool] = sa.true()
+    if content := connection.scalar(query):
+        same = digests.merge(decode(content))["year"].tolist()
+        values = values[~years.isin(same)]
+        among = sa.func.substr(indicator_values.c.period, 1, YEAR_DIGITS).not_in(same)
+    _publish_tables(connection, kept, run_id, {"years": digests})
+
+    # A large indicator goes by itself, so that millions of rows are never held as objects.
     sizes, column = values["indicator"].value_counts(), indicator_values.c.indicator
     large = sizes.index[sizes > ROWS_AT_ONCE].tolist()
     shares = [(column == name, values["indicator"] == name) for name in large]
-    for stored, own in [*shares, (column.not_in(large), ~values["indicator"].isin(large))]:
-        rows = _rows(values[own])
-        _succeed(connection, indicator_values, stream, run_id, VALUE_COLUMNS, rows, stored)
+    for stored, chosen in [*shares, (column.not_in(large), ~values["indicator"].isin(large))]:
+        rows = _rows(values[chosen])
+        _succeed(connection, indicator_values, stream, run_id, VALUE_COLUMNS, rows, stored, among)
+
+
+def _digests_by_year(values: pd.DataFrame, years: pd.Series) -> pd.DataFrame:
+    """Each `year` with a `digest` of its values, whatever their order."""
+    hashes = pd.util.hash_pandas_object(values[list(VALUE_COLUMNS)], index=False)
+    return hashes.groupby(years.rename("year")).sum().reset_index(name="digest")
 
 
 def _rows(values: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
@@ -72,7 +88,9 @@ def _rows(values: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
         yield from zip(*columns.values(), strict=True)
 
 
-def _store_contents(connection: sa.Connection, tables: Tables) -> list[tuple[str, str]]:
+def _publish_tables(
+    connection: sa.Connection, stream: Mapping[str, str], run_id: int, tables: Tables
+) -> None:
     stored = set(connection.scalars(sa.select(contents.c.sha256)))
     named: list[tuple[str, str]] = []
 
@@ -85,7 +103,7 @@ def _store_contents(connection: sa.Connection, tables: Tables) -> list[tuple[str
                 yield digest, content
 
     database.insert(connection, contents, ("sha256", "content"), unseen())
-    return named
+    _succeed(connection, run_tables, stream, run_id, ("name", "sha256"), named)
 
 
 def _succeed(

@@ -8,128 +8,22 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from enum import Enum, auto
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import pandas as pd
 import sqlalchemy as sa
 
 from monitor.core.notes import Topic, on_topic
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
-from monitor.sources.joining import concatenated
 from monitor.store import database, datasets
 from monitor.store.coverage import NOTHING, Coverage
 from monitor.store.inputs import StoredVersions, Version
-from monitor.store.loads import Load, LoadEvent, SourceFile, get_load
+from monitor.store.loads import Load, LoadEvent, get_load
 from monitor.store.observations import Key, Observation, Tally
-from monitor.store.packing import PACKINGS, prices
+from monitor.store.packing import PACKINGS
 from monitor.store.schema import files, loads, retirements, set_aside
 from monitor.store.statements import Statement, Statements, vintage_subject
-
-
-class Replaces(Enum):
-    """What a file ends of its earlier versions."""
-
-    FROM_ITS_FIRST_PERIOD = auto()  # since many downloads are a rolling window
-    ALL = auto()
-    NOTHING = auto()
-
-
-@dataclass(eq=False, kw_only=True)
-class NewFile:
-    """A file that has been read, and is to be stored."""
-
-    kind: Kind
-    source: SourceFile
-    frame: pd.DataFrame
-    known_at: datetime
-    lineage: int | None = None  # of the file that it is a new version of
-    is_version_if_alike: bool = False  # only if it restates most of that file
-    replaces: Replaces = Replaces.FROM_ITS_FIRST_PERIOD
-    is_named: bool = False  # its name gave its series or ticker
-
-    def __post_init__(self) -> None:
-        if PACKINGS[self.kind].layered:
-            self.frame = prices.at_edges(self.frame)
-
-    @property
-    def is_dated(self) -> bool:
-        return "known_from" in self.frame
-
-    @cached_property
-    def observations(self) -> dict[Key, Observation]:
-        """The file's observations by key. Of a file of vintages, the last of each."""
-        if self.is_dated:
-            by_moment = sorted(self.vintages.items(), key=lambda vintage: vintage[0][1])
-            return {key: observation for (key, _), observation in by_moment}
-        packed = PACKINGS[self.kind].pack(self.frame) if len(self.frame) else ()
-        return {row[:2]: row for row in packed}
-
-    @cached_property
-    def vintages(self) -> dict[tuple[Key, datetime], Observation]:
-        """The observations of a file that dates its rows. None is known later than the file."""
-        frame = self.frame.sort_values("known_from", kind="stable")
-        latest = pd.Timestamp(self.known_at)
-        dated = pd.to_datetime(frame["known_from"], utc=True).fillna(latest)
-        moments = (min(day.to_pydatetime(), self.known_at) for day in dated)
-        packed = PACKINGS[self.kind].pack(frame)
-        return {(row.key, moment): row for row, moment in zip(packed, moments, strict=True)}
-
-    @cached_property
-    def stated(self) -> Coverage:
-        if (packing := PACKINGS[self.kind]).layered:
-            return packing.coverage(self.frame, ())
-        return Coverage.of(self.observations)
-
-    def columns(self) -> dict[str, Any]:
-        """Those of its row in `files` that say what it stated."""
-        vintages = None
-        if self.is_dated:
-            rows = ((vintage_subject(key), moment.isoformat()) for key, moment in self.vintages)
-            vintages = Coverage.of(rows).encoded()
-        return stated_columns(self.stated) | {"vintages": vintages, "is_named": self.is_named}
-
-
-def stated_columns(stated: Coverage) -> dict[str, Any]:
-    first, last = stated.span
-    return {"stated": stated.encoded(), "first_period": first, "last_period": last}
-
-
-@dataclass(frozen=True, kw_only=True)
-class NewLoad:
-    """Files of one dataset that are stored together, or not at all."""
-
-    kind: Kind
-    dataset: str
-    known_at: datetime
-    files: Sequence[NewFile]
-    beside: Collection[int] = ()  # the lineages of the other files in the folder
-    notes: Sequence[str] = ()
-    is_reread: bool = False
-
-
-@dataclass(frozen=True)
-class Update:
-    """A load, as the checks for slips see it."""
-
-    load: NewLoad
-    stated: Mapping[Key, Observation]
-    stored: Mapping[Key, Observation]  # what is in force of the same keys
-
-    @cached_property
-    def changed(self) -> list[Observation]:
-        """What it adds or revises."""
-        stated = (row for row in self.stated.values() if row.digest is not None)
-        return [row for row in stated if self.stored.get(row.key) != row]
-
-
-class Screening(NamedTuple):
-    """What the checks for slips found."""
-
-    held: Mapping[Key, str] = {}  # with the reason for each
-    notes: Sequence[str] = ()
+from monitor.store.updates import NewFile, NewLoad, Replaces, Screening, Update
 
 
 @dataclass(frozen=True)
@@ -143,30 +37,26 @@ class Receipt:
 
 
 def record(
-    connection: sa.Connection,
-    load: NewLoad,
-    now: datetime,
-    screen: Callable[[Update], Screening] = lambda update: Screening(),
+    connection: sa.Connection, update: Update, now: datetime, screening: Screening | None = None
 ) -> Receipt:
-    """Store a load, and put in force what is new in it, but for the rows that `screen` holds.
+    """Store a load, and put in force what is new in it.
 
     Args:
-        connection: In a writing transaction.
-        load: Its `known_at` may be earlier than other loads', which then stay in force from theirs.
+        connection: In the writing transaction in which the update was made.
+        update: Its `known_at` may be earlier than other loads', which stay in force from theirs.
         now: The time of loading.
-        screen: Says which rows look like slips.
+        screening: The rows that look like slips, which are held.
     """
+    load, stated, before = update.load, update.stated, update.before
     kind, dataset, known_at = load.kind, load.dataset, load.known_at
     later = sa.exists().where(_of_dataset(kind, dataset), loads.c.known_at > known_at)
     is_latest = not connection.scalar(sa.select(later))
-    before = Statements(connection, kind, dataset).counting_since(known_at)
-    notes = [*load.notes, *_part_from_namesakes(load, before)]
 
     # What each file states, and what it drops of its earlier versions.
     event = LoadEvent.REREAD if load.is_reread else LoadEvent.LOAD
     load_id = _begin(connection, event, kind, dataset, known_at, now)
     _insert_files(connection, load, load_id)
-    statements, stated = Statements(connection, kind, dataset), _stated(load)
+    statements = Statements(connection, kind, dataset)
     loaded = [statement for statement in reversed(statements.all) if statement.load_id == load_id]
     new = dict(zip(loaded, load.files, strict=True))
     for statement, file in new.items():
@@ -174,11 +64,10 @@ def record(
     dropped = {statement: statements.replaced_by(statement, before) for statement in new}
     gone = [coverage for coverages in dropped.values() for coverage in coverages]
     affected = [*(file.stated for file in load.files), *gone]
-    versions = statements.versions(affected)
-    stored = versions.in_force(known_at, stated)
+    versions = statements.versions(affected) if any(gone) else update.versions
 
     # What will not be in force as it is stated: held rows, and parts of shared loan books.
-    held, doubts = screen(Update(load, stated, stored))
+    held, doubts = screening or Screening()
     shared = _link_parts(statements, new, load.beside) if PACKINGS[kind].adds_up else {}
     for statement, file in new.items():
         _set_aside(statement, file, stated, held, shared.get(statement, NOTHING))
@@ -187,60 +76,17 @@ def record(
         # The usual case, and the large one: nothing is known later, so the rest needs no settling.
         apart, affected = set(held).union(*shared.values()), [*gone, *shared.values()]
         plain = {key: stated[key] for key in stated if key not in apart} if apart else stated
-        tally = _put_in_force(load, load_id, plain, stored, versions, remember=any(affected))
+        tally = _put_in_force(update, load_id, plain, versions, remember=any(affected))
         tally.add_changes(statements.settle(affected, versions, load_id, known_at))
     else:
         earlier = _new_vintages(new, before if is_latest else [], versions)
         tally = statements.settle(affected, versions, load_id, known_at, earlier)
 
-    notes += [*doubts, *_withdrawals(dropped, tally)]
+    notes = [*update.notes, *doubts, *_withdrawals(dropped, tally)]
     if not load.is_reread and datasets.resume_if_retired(connection, kind, dataset, now):
         notes.append("The dataset was retired, and is active again with this load.")
     _finish(statements, versions, load_id, tally, notes, now)
     return Receipt(load_id, tally, notes, held)
-
-
-def _part_from_namesakes(load: NewLoad, before: Sequence[Statement]) -> list[str]:
-    """Make a file of its own of each that shares only its name with an earlier one, and say so."""
-    notes = []
-    for file in (file for file in load.files if file.is_version_if_alike):
-        last = next((earlier for earlier in before if earlier.lineage == file.lineage), None)
-        if last is None:
-            file.lineage = None
-        elif not _restates_most(file, last):
-            file.lineage = None
-            notes.append(
-                f"{file.source.path} states mostly other rows than it did in load {last.load_id}, "
-                f"so those stay. If they were wrong, run `monitor loads retract {last.load_id}`."
-            )
-    return notes
-
-
-def _restates_most(file: NewFile, earlier: Statement) -> bool:
-    """Whether it states most of what the earlier one did, from its own first period on."""
-    first = file.stated.span[0]
-    window = earlier.stated.narrowed(lambda _, periods: [p for p in periods if p >= first])
-    return 2 * len(window - file.stated) < len(window) or not window
-
-
-def _stated(load: NewLoad) -> dict[Key, Observation]:
-    """What the files state together."""
-    packing = PACKINGS[load.kind]
-    if len(load.files) == 1:
-        return load.files[0].observations
-    if packing.layered:  # a thousand daily files make as few observations as one long file
-        frame = concatenated([file.frame for file in load.files])
-        return {row.key: row for row in packing.pack(frame)}
-    stated: dict[Key, Observation] = {}
-    for file in sorted(load.files, key=lambda file: not file.is_dated):  # vintages yield
-        of_file = file.observations
-        both = {
-            key: packing.combined([stated[key], of_file[key]])
-            for key in of_file.keys() & stated.keys()
-        }
-        stated |= of_file
-        stated |= both
-    return stated
 
 
 def _values_of(
@@ -329,15 +175,15 @@ def keep_aside(statement: Statement, rows: Sequence[tuple[str, Observation]]) ->
 
 
 def _put_in_force(
-    load: NewLoad,
+    update: Update,
     load_id: int,
     stated: Mapping[Key, Observation],
-    stored: Mapping[Key, Observation],
     versions: StoredVersions,
     *,
     remember: bool,
 ) -> Tally:
-    """Store what differs from the `stored`. `remember` it if `versions` will be asked again."""
+    """Store what differs from what is in force. `remember` it if `versions` is asked again."""
+    load, stored = update.load, update.stored
     tally, news, nothing = Tally(), PACKINGS[load.kind].news, Observation.withdrawal("", "")
     compared = (news(row, stored.get(key, nothing), tally) for key, row in stated.items())
     changes = filter(None, compared)

@@ -12,8 +12,10 @@ from monitor.store import loads
 from monitor.store.inputs import StoredInputs
 from monitor.store.loads import SourceFile
 from monitor.store.observations import Scope
-from monitor.store.recording import NewFile, NewLoad, record
+from monitor.store.recording import record
 from monitor.store.schema import metadata
+from monitor.store.statements import Statements
+from monitor.store.updates import NewFile, NewLoad, compare
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -34,7 +36,7 @@ def state(database, kind, frame, known_at=NOW):
     file = NewFile(kind=kind, source=source, frame=frame, known_at=known_at)
     load = NewLoad(kind=kind, dataset=dataset, known_at=known_at, files=[file])
     with database.writing() as connection:
-        return record(connection, load, NOW).tally
+        return record(connection, compare(Statements(connection, kind, dataset), load), NOW).tally
 
 
 def stored(database, kind, known_at=NOW, series=("A", "B"), dataset="d"):

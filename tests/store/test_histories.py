@@ -17,8 +17,8 @@ from monitor.kinds import COMPANIONS, Kind
 from monitor.store import backup, loads
 from monitor.store.inputs import StoredInputs
 from monitor.store.observations import Scope
-from monitor.store.recording import Screening
 from monitor.store.schema import metadata
+from monitor.store.updates import Screening
 from tests.store.model import Row, Version, known_on
 
 HISTORIES = int(os.environ.get("MONITOR_TEST_HISTORIES", "44"))  # over all kinds and databases
@@ -319,7 +319,7 @@ def test_every_day_of_any_history_is_as_the_model_has_it(
     readings = {}
     monkeypatch.setattr(parsing, "read", read_once)
     monkeypatch.setattr(parsing, "_series_checks", lambda _: ())
-    monkeypatch.setattr(slips.Screen, "__call__", hold_by_chance)
+    monkeypatch.setattr(slips.Screen, "check", hold_by_chance)
     for number in range(HISTORIES // 2):
         seed, name = number // len(SORTS), list(SORTS)[number % len(SORTS)]
         folder = tmp_path / f"{name} {seed}"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from sys import intern
 from typing import Self
 
 import numpy as np
@@ -43,15 +42,14 @@ class Filings:
 
     @classmethod
     def of(cls, banks: BankColumns, period: int, ids: pd.Index) -> Self:
-        """One period's, from `System.filings`. A text is kept once, for all periods."""
-        texts = ("name", "source", "bank_class")
+        """One period's, from `System.filings`."""
         return cls(
             period=np.full(banks.count, period),
             bank=ids.get_indexer(pd.Index(banks["bank"], dtype=object)),
             large=banks["large"],
             part_of_year=banks["part_of_year"],
             amounts=banks.matrix(BALANCE_SHEET_AMOUNTS),
-            **{name: np.array([*map(intern, banks[name].tolist())], object) for name in texts},
+            **{name: banks[name] for name in ("name", "source", "bank_class")},
         )
 
     def __len__(self) -> int:
@@ -65,7 +63,7 @@ class Filings:
         """Some of the filings. All of them are not copied."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
-        return type(self)(**{each.name: getattr(self, each.name)[rows] for each in fields(self)})
+        return type(self)(**{part.name: getattr(self, part.name)[rows] for part in fields(self)})
 
     def rows_in(self, period: int) -> slice:
         return slice(*np.searchsorted(self.period, [period, period + 1]))
@@ -74,9 +72,9 @@ class Filings:
         """The row of each pair of a period and a bank, or -1 where there is no such filing."""
         if not len(self):
             return np.full(len(bank), -1)
-        own, wanted = (self.period << 32) + self.bank, (period << 32) + bank
-        rows = np.minimum(np.searchsorted(own, wanted), len(own) - 1)
-        return np.where(own[rows] == wanted, rows, -1)
+        keys, wanted = (self.period << 32) + self.bank, (period << 32) + bank
+        rows = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[rows] == wanted, rows, -1)
 
     def dated(self, period: Integers) -> Self:
         """The same filings, as those of other periods."""
@@ -89,7 +87,7 @@ class Filings:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        names = [each.name for each in fields(cls)]
+        names = [field.name for field in fields(cls)]
         return cls(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
 
 

@@ -98,8 +98,7 @@ def _details(frame: pd.DataFrame) -> list[bytes]:
         marked = pc.binary_join_element_wise(marker, _as_bytes(items), b"")
         parts.append(pc.if_else(np.isnan(items).all(axis=1), b"", marked))
     details = pc.binary_join_element_wise(*parts, _as_texts(frame), b"")
-    found: list[bytes] = details.to_numpy(zero_copy_only=False).tolist()
-    return found
+    return list(details.to_numpy(zero_copy_only=False))
 
 
 def _as_bytes(rows: Floats) -> pa.BinaryArray:
@@ -108,9 +107,7 @@ def _as_bytes(rows: Floats) -> pa.BinaryArray:
 
 
 def _doubles(frame: pd.DataFrame, columns: Sequence[str]) -> Floats:
-    amounts: Floats = (
-        np.ascontiguousarray(frame.reindex(columns=list(columns)).to_numpy("<f8")) + 0.0
-    )
+    amounts: Floats = np.add(frame.reindex(columns=list(columns)).to_numpy("<f8"), 0.0, order="C")
     amounts[np.isnan(amounts)] = np.nan  # one bit pattern, so that equal filings are equal
     return amounts
 
@@ -126,7 +123,9 @@ def _as_texts(frame: pd.DataFrame) -> pa.BinaryArray:
 
 
 def _words(column: pd.Series) -> pa.StringArray:
-    return pa.table([column.astype("str")], ["text"])[0].combine_chunks().cast("utf8").fill_null("")
+    """Arrow spells out a categorical column without copying all its categories."""
+    cells = pa.table([pa.array(column.array, from_pandas=True)], ["text"])[0]
+    return cells.cast("utf8").combine_chunks().fill_null("")
 
 
 def _from_texts(texts: list[bytes]) -> dict[str, Any]:
@@ -137,8 +136,8 @@ def _from_texts(texts: list[bytes]) -> dict[str, Any]:
     words = [name for name in ("source", *ATTRIBUTES) if name in filed]
     own = sorted(filed.difference(words))
     columns: dict[str, Any] = {
-        **{name: np.array([each.get(name, np.nan) for each in fields]) for name in own},
-        **{name: pd.array([each.get(name, "") for each in fields], "str") for name in words},
+        **{name: np.array([filing.get(name, np.nan) for filing in fields]) for name in own},
+        **{name: pd.array([filing.get(name, "") for filing in fields], "str") for name in words},
     }
     return {name: column.take(codes) for name, column in columns.items()}
 
