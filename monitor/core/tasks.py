@@ -27,6 +27,7 @@ class Deferred:
     digest: str
     load: Callable[[], Any]
     heavy: bool = False  # a task that takes it is worth a process of its own
+    load_elsewhere: Callable[[], Any] | None = None  # the same, but fit to send to a local worker
 
 
 class Inputs(Protocol):

@@ -56,7 +56,10 @@ class RunsAhead:
         if len(specs) < 2 or self._processes == 1:
             return
         with self._database.reading() as connection:
-            small = [spec for spec in specs[1:] if scope_of(spec).size(connection) < SMALL_BYTES]
+            sizes = {
+                spec: scope_of(spec).size(connection, spec.input_version) for spec in specs[1:]
+            }
+        small = [spec for spec, size in sizes.items() if size < SMALL_BYTES]
         if small and (workers := Workers.start(self._processes)):
             from monitor.engine.computing import compute_in_worker
 

@@ -78,7 +78,7 @@ class TaskExecutor:
                 if left and not is_shared and pace * left > worth:
                     is_shared = True
                     if workers := Workers.start(self.workers):
-                        calls = [partial(_call_of, function, each) for each in tasks[-left:]]
+                        calls = [partial(_call_of, function, later) for later in tasks[-left:]]
                         offered = dict(enumerate(workers.offer(single_threaded, calls), place + 1))
                 start = time.perf_counter()
                 if (result := taken(offered.pop(place, None))) is None:
@@ -97,13 +97,22 @@ class TaskExecutor:
 
 
 def _call_of(function: TaskFunction, task: Arguments) -> tuple[TaskFunction, Arguments]:
-    return function, fetched(task)
+    """A task as it goes to a local worker, which fetches what it can for itself."""
+
+    def sent(part: Any) -> Any:
+        if isinstance(part, Deferred):
+            return (
+                Deferred(part.digest, part.load_elsewhere) if part.load_elsewhere else part.load()
+            )
+        return part
+
+    return function, tuple(map(sent, task))
 
 
 def single_threaded(function: TaskFunction, task: Arguments) -> Tables:
     """The last digits of a matrix product depend on the thread count. Results must not."""
     with threadpool_limits(1):
-        return function(*task)
+        return function(*fetched(task))
 
 
 def _submitted(
@@ -243,6 +252,6 @@ def _chunks(thing: Any) -> Iterator[bytes]:
             for part in thing:
                 yield from _chunks(part)
         case _ if is_dataclass(thing):
-            yield from _chunks([getattr(thing, each.name) for each in fields(thing)])
+            yield from _chunks([getattr(thing, field.name) for field in fields(thing)])
         case _:
             raise TypeError(f"A task cannot hold a {type(thing).__name__}.")

@@ -34,7 +34,7 @@ from monitor.kinds import ASSET_CATEGORIES, Kind
 TEXTS = ("bank", "name", "source", "state", "bank_class")
 LOWEST_SHARE = -0.01  # of an asset category, which would otherwise lower a bank's losses
 CALLED_BY = ("bank", "name", "total_assets", "large")  # what the roll call reads
-PERIODS_UNPACKED = 20  # at once: a year of quarters, and those that they look back on
+PERIODS_UNPACKED = 36  # at once: two years' tasks, with the quarters that they look back on
 
 
 class System:

@@ -43,6 +43,7 @@ STEADY_SIZE = 1.5  # a factor. A bank that changes more has merged or sold a bus
 STEADY_SHARES = 0.3  # the sum of the changes in the categories' shares
 SWAPPED_APART, SWAPPED_WITHIN = 0.03, 0.2  # of assets, and of the gap between the two columns
 BEYOND_ASSETS = 1.2  # a share that no amount reaches
+MOST_RISK_WEIGHT = 3  # but for risk-weighted assets, which also count what is off the balance sheet
 COMMON_MOVE, FEWEST_IN_COMMON = 1.25, 10  # a factor, at the median of so many banks
 EQUITY_LOST, DEPOSITS_LOST = 1 / 3, 1 / 5  # the parts whose loss is grave
 LITTLE_CAPITAL = 0.05  # of assets
@@ -247,7 +248,8 @@ class _FilingPairs:
         is_slip |= is_large
         if name in _BAD_NEWS:
             is_slip &= (now < was) | (now > self.assets)
-        return is_slip | ((now > BEYOND_ASSETS * self.assets) & (was < self.assets))
+        most = MOST_RISK_WEIGHT if name == "risk_weighted_assets" else BEYOND_ASSETS
+        return is_slip | ((now > most * self.assets) & (was < self.assets))
 
     def total_slipped(self) -> Flags:
         """Whether total assets are a digit or more away, alone or with all else in proportion."""

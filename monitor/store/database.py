@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
-from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -312,31 +311,31 @@ def narrow_table(
     condition: sa.ColumnElement[bool],
     batches: sa.Column[Any],
 ) -> "pa.Table":
-    """Fetch a million short rows as text, in a third of the time that tuples take.
+    """Fetch a million short rows as a text for each column, several times as fast as tuples.
 
     Args:
-        connection: To either database.
-        columns: Of integers, moments, and names, in which the readers leave no tab or line break.
+        connection: To either database. Both give a row to all aggregates at once.
+        columns: Of integers, moments, and names, in which the readers leave no line break.
         condition: Chooses the rows, which come in no promised order.
-        batches: The rows that agree in this column come as one text.
+        batches: The rows that agree in this column come together.
     """
     import pyarrow as pa
-    from pyarrow import csv
+    import pyarrow.compute as pc
 
-    types, cells = {}, list[sa.ColumnElement[str]]()
-    for column in columns:
-        types[column.name], value = _ARROW_TYPES[type(column.type)], column.self_group()
-        if isinstance(column.type, Moment) and connection.dialect.name == "postgresql":
-            value = sa.func.timezone("UTC", column)
-        cells.append(sa.func.coalesce(sa.cast(value, sa.Text), ""))
-    line = reduce(lambda line, cell: line + "\t" + cell, cells)
-    texts = sa.select(sa.func.aggregate_strings(line, "\n")).where(condition).group_by(batches)
-    header = "\t".join(types)
-    return csv.read_csv(
-        pa.BufferReader("\n".join([header, *connection.scalars(texts), ""]).encode()),
-        parse_options=csv.ParseOptions(delimiter="\t", quote_char=False),
-        convert_options=csv.ConvertOptions(column_types=types),
-    )
+    def as_lines(column: sa.Column[Any]) -> sa.ColumnElement[str]:
+        has_zone = isinstance(column.type, Moment) and connection.dialect.name == "postgresql"
+        text = sa.cast(sa.func.timezone("UTC", column) if has_zone else column, sa.Text)
+        return sa.func.aggregate_strings(
+            sa.func.coalesce(text, "") if column.nullable else text, "\n"
+        )
+
+    query = sa.select(*map(as_lines, columns)).where(condition).group_by(batches)
+    rows, table = plain_rows(connection, query), {}
+    for place, column in enumerate(columns):
+        cells = pc.split_pattern(pa.array([row[place] for row in rows], pa.string()), "\n").values
+        cells = pc.if_else(pc.equal(cells, ""), None, cells) if column.nullable else cells
+        table[column.name] = cells.cast(_ARROW_TYPES[type(column.type)])
+    return pa.table(table)
 
 
 def moment(connection: sa.Connection, column: sa.Column[Any], value: datetime) -> Any:

@@ -2,11 +2,11 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
-from itertools import chain, groupby
+from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, Self
 
@@ -54,30 +54,35 @@ class StoredInputs:
         with in_bulk():
             known = self.observations(kind, span)
             if span is None:  # which spares `digest` reading them again
-                made_once(self, self._key("listed", kind), lambda: [row.digest for row in known])
+                self._listed(kind, lambda: [row.digest for row in known])
             return PACKINGS[kind].unpack(known)
 
     def by_period(self, kind: Kind) -> dict[str, Deferred]:
         """Each period's frame, which is fetched only if a task on it has to be computed."""
-        digests = self.digests(kind)
+        digests, deferred = self.digests(kind), {}
         values, rows = digests["digest"].to_numpy(), digests.groupby("period").indices
-        return {
-            str(period): Deferred(
+        for period in sorted(map(str, rows)):
+            deferred[period] = Deferred(
                 sha256(values[rows[period]].data).hexdigest(),
-                partial(self.frame, kind, (str(period), str(period))),
+                partial(self.frame, kind, (period, period)),
+                load_elsewhere=self._loader(kind, (period, period)),
             )
-            for period in sorted(rows, key=str)
-        }
+        return deferred
+
+    def _loader(self, kind: Kind, span: Span) -> Callable[[], pd.DataFrame] | None:
+        """What a worker can fetch a frame with. A subset lives in this process alone."""
+        is_whole = type(self) is StoredInputs
+        return partial(_fetch, self.database.url, self.scope, kind, span) if is_whole else None
 
     def digest(self) -> str:
         """One digest of all that is known. Equal digests mean equal inputs."""
+        lists = (self._listed(kind) for kind in self.scope.kinds)
+        return sha256(f"[{', '.join(filter(None, lists))}]".encode()).hexdigest()
 
-        def listed(kind: Kind) -> list[int | None]:
-            return made_once(
-                self, self._key("listed", kind), lambda: self.digests(kind)["digest"].tolist()
-            )
-
-        return sha256(repr([*chain(*map(listed, self.scope.kinds))]).encode()).hexdigest()
+    def _listed(self, kind: Kind, read: Callable[[], list[Any]] | None = None) -> str:
+        """The digests of one kind with commas between, which is how stored runs hashed them."""
+        read = read or (lambda: self.digests(kind)["digest"].tolist())
+        return made_once(self, self._key("listed", kind), lambda: repr(read())[1:-1])
 
     def digests(self, kind: Kind) -> pd.DataFrame:
         """The `subject`, `period` and `digest` of each of `observations`, in their order.
@@ -119,6 +124,11 @@ class StoredInputs:
         overlaid, by_key = PACKINGS[kind].overlaid, groupby(versions, itemgetter(0, 1))
         known = (overlaid(list(layers)) for _, layers in by_key)
         return [observation for observation in known if observation.digest is not None]
+
+
+def _fetch(url: sa.URL, scope: Scope, kind: Kind, span: Span) -> pd.DataFrame:
+    with Database(url) as opened:
+        return StoredInputs(opened, scope).frame(kind, span)
 
 
 def digests_of(known: Sequence[Observation]) -> pd.DataFrame:

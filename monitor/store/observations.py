@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
+from statistics import fmean
 from typing import NamedTuple, Self
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from monitor.kinds import SERIES_POOL, Kind
 from monitor.store.schema import observations
 
 Key = tuple[str, str]
+ROWS_SAMPLED = 1000
 
 _as_double, _as_integer = struct.Struct("<d").pack, struct.Struct(">q").unpack
 _new_hash = blake2b(digest_size=8).copy  # which is quicker than its constructor
@@ -133,10 +135,14 @@ class Scope:
         """Split a `version` that a run recorded, which spares counting its rows again."""
         return dict(zip(self.kinds, version.split(), strict=False))
 
-    def size(self, connection: sa.Connection) -> int:
-        """The bytes of detail that are stored in scope."""
-        total = sa.select(sa.func.sum(sa.func.length(observations.c.detail)))
-        return sum(connection.scalar(total.where(self.selects(kind))) or 0 for kind in self.kinds)
+    def size(self, connection: sa.Connection, version: str) -> float:
+        """About how many bytes of detail are in scope, from a `version` and a sample of rows."""
+        size = 0.0
+        for kind, rows in self.by_kind(version).items():
+            lengths = sa.select(sa.func.length(observations.c.detail)).where(self.selects(kind))
+            sample = connection.scalars(lengths.limit(ROWS_SAMPLED)).all()
+            size += fmean(sample or [0]) * int(rows.partition("@")[0])
+        return size
 
     def has_data(self, connection: sa.Connection) -> bool:
         """Whether the leading input, such as a region's own survey, has been loaded."""
