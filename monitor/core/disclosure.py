@@ -84,4 +84,4 @@ def _differs_safely(basis: Basis, others: list[Basis]) -> bool:
 
 @lru_cache(maxsize=2)
 def _lots_of(banks: tuple[str, ...]) -> Integers:
-    return np.fromiter(map(crc32, map(str.encode, map(str, banks))), int) % LOTS
+    return np.array([*map(crc32, map(str.encode, map(str, banks)))], np.int64) % LOTS

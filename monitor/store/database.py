@@ -299,7 +299,7 @@ def insert(
                 copy.write_row((*alike, *row))
 
 
-def plain_rows(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[Any]:
+def plain_rows(connection: sa.Connection, query: sa.Executable) -> Sequence[Any]:
     """The driver's own tuples, in half the time. Only for columns of text, numbers and bytes."""
     with connection.execute(query) as result:
         return result.cursor.fetchall()

@@ -98,7 +98,7 @@ class StoredInputs:
     def _read_digests(self, kind: Kind) -> pd.DataFrame:
         if PACKINGS[kind].layered:
             return digests_of(self.observations(kind))
-        columns = observations.c["subject", "period", "known_from", "id", "digest"]
+        columns = [*observations.c["subject", "period", "known_from", "id", "digest"]]
         with self.database.reading() as connection:
             versions = database.narrow_table(
                 connection, columns, self.scope.selects(kind), observations.c.period
