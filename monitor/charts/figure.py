@@ -213,6 +213,8 @@ PRINT_FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 PRINT_WIDTH = 640
 
 alt.data_transformers.disable_max_rows()
+# Otherwise Altair checks each part of a chart against its schema as the part is made.
+alt.utils.schemapi.disable_debug_mode()
 
 
 def configuration(font: str) -> dict[str, Any]:

@@ -37,10 +37,13 @@ def versions() -> dict[str, str]:
 
 def source_digest(paths: Iterable[Path]) -> str:
     """A short name for what some source files do. Comments and docstrings do not count."""
-    digest = sha256()
-    for path in sorted(paths, key=Path.as_posix):
-        digest.update(without_prose(path.read_text(encoding="utf-8")).encode())
-    return digest.hexdigest()[:12]
+    sources = map(_code_in, sorted(paths, key=Path.as_posix))
+    return sha256(b"".join(sources)).hexdigest()[:12]
+
+
+@cache  # the analyses share many files
+def _code_in(path: Path) -> bytes:
+    return without_prose(path.read_text(encoding="utf-8")).encode()
 
 
 def without_prose(source: str) -> str:

@@ -106,13 +106,10 @@ def local_url(settings: Settings, listener: socket.socket) -> str:
 
 def serve(settings: Settings, listener: socket.socket) -> None:
     """Serve until a signal says stop."""
-    import altair as alt
     import streamlit as st
     import uvicorn
     from streamlit.web.bootstrap import load_config_options
 
-    # Otherwise Altair checks each part of a chart against its schema as the part is made.
-    alt.utils.schemapi.disable_debug_mode()
     public = urlsplit(settings.page_url)
     origin = f"{public.scheme}://{public.netloc}"
     hosts = {*LOOPBACK_NAMES, settings.page_address, str(public.hostname)} - {"0.0.0.0", "::"}
