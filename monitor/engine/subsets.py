@@ -45,14 +45,14 @@ class PartlyArrived(InputSubset):
 
     def left_out(self, kind: Kind) -> pd.DataFrame:
         earlier, later = self._earlier.digests(kind), self._whole.digests(kind)
-        revised = differing(earlier, later)[KEY].assign(is_revised=True)
-        added = differing(later, earlier).merge(revised, "left")
         # A longer list of entities brings no new figure. It restates the old ones.
+        if (added := differing(later, earlier)).empty or kind is Kind.ENTITIES:
+            return added[:0]
+        added = added.merge(differing(earlier, later)[KEY].assign(is_revised=True), "left")
         have_come = [
             period
             for period in added["period"].unique()
-            if kind is Kind.ENTITIES
-            or (self._until and (not period or periods.first_day(period) <= self._until))
+            if self._until and (not period or periods.first_day(period) <= self._until)
         ]
         return added[added["is_revised"].isna() & ~added["period"].isin(have_come)]
 
