@@ -19,8 +19,9 @@ import pandas as pd
 from benchmarks.released import FILINGS
 from monitor.core import periods
 from monitor.core.clock import start_of
-from monitor.overview.headlines import HeadlineStatus, Worry, readings
+from monitor.overview.headlines import HeadlineStatus, readings
 from monitor.overview.messages import Overview, key_of
+from monitor.overview.worry import Worry
 from monitor.refresh import Refresher
 from monitor.settings import load_settings
 from monitor.store.alerts import Episode, all_episodes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.alerts.episodes import Point
+from monitor.alerts.series import Point
 from monitor.analyses import registry
 from monitor.analyses.contract import Headline, Unit
 from monitor.core import periods, unconfirmed

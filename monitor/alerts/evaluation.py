@@ -19,10 +19,7 @@ from monitor.alerts.episodes import (
     FIRST_LOAD,
     OWN_CHECKS,
     RuleEvaluation,
-    RuleSeries,
-    continued,
-    loaded_series,
-    series_scope,
+    continue_episode,
 )
 from monitor.alerts.idle import idle_rules
 from monitor.alerts.rules import (
@@ -35,8 +32,9 @@ from monitor.alerts.rules import (
     Rule,
     Rulebook,
     indicator_of,
-    worth_of,
 )
+from monitor.alerts.series import RuleSeries, loaded_series, series_scope
+from monitor.alerts.track_record import worth_of
 from monitor.core.jobs import JobReport
 from monitor.core.notes import Note
 from monitor.engine.bridge import Cause
@@ -296,7 +294,7 @@ class _Evaluator:
         scopes = scope_of(before), scope_of(run)
         kinds = scopes[1].kinds
         if kinds[0] is not Kind.SERIES:  # too large to compare row by row, so by its version
-            was, now = (scopes[1].by_kind(each.input_version) for each in (before, run))
+            was, now = (scopes[1].by_kind(side.input_version) for side in (before, run))
             if was.get(kinds[0]) != now.get(kinds[0]):
                 return False
             kinds = kinds[1:]
@@ -356,7 +354,7 @@ class _Evaluator:
             if (episode := still_open.pop((dataset, subject), None)) is None:
                 changed.append(fired)
             elif (episode.reading, episode.severity) != (fired.reading, fired.severity):
-                self.changes.add([continued(episode, fired)])
+                self.changes.add([continue_episode(episode, fired)])
         all_clear = _ALL_CLEAR[rule.indicator]
         changed += [episode.resolved(all_clear, self.now) for episode in still_open.values()]
         for episode in changed:

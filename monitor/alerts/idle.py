@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from monitor.alerts.checks import CheckResult
-from monitor.alerts.episodes import series_scope
 from monitor.alerts.rules import OWN, OWN_INDICATORS, Rule, Rulebook, find_indicator
+from monitor.alerts.series import series_scope
 from monitor.analyses import registry
 from monitor.store.published import Published
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from monitor.alerts.episodes import measured_series
 from monitor.alerts.listing import (
     Parts,
     against_threshold,
@@ -21,6 +20,7 @@ from monitor.alerts.listing import (
     unit_of,
 )
 from monitor.alerts.rules import OVERDUE, OWN_INDICATORS, Rule, Rulebook
+from monitor.alerts.series import measured_series
 from monitor.core.jobs import log
 from monitor.core.models import Frozen
 from monitor.overview.messages import Overview

@@ -6,14 +6,8 @@ from datetime import date, datetime
 from hashlib import sha256
 from typing import Any, Literal
 
-from monitor.alerts.rules import (
-    SIGNIFICANCE,
-    STRESS_EVENT,
-    Rulebook,
-    TrackRecord,
-    p_in_words,
-    verdict,
-)
+from monitor.alerts.rules import Rulebook
+from monitor.alerts.track_record import SIGNIFICANCE, STRESS_EVENT, TrackRecord, p_in_words, verdict
 from monitor.backtest.scoring import Alarm, Score
 from monitor.core.models import Frozen
 from monitor.core.words import counted

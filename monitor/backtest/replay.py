@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from monitor.alerts.episodes import RuleSeries, period_labels
 from monitor.alerts.rules import Rule
+from monitor.alerts.series import RuleSeries, period_labels
 from monitor.analyses import registry
 from monitor.analyses.contract import Deferred, Executor, InProcess, Request, Tables
 from monitor.analyses.inputs import Frames

@@ -13,8 +13,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from monitor.alerts.episodes import Point, RuleEvaluation, RuleSeries, series_scope
-from monitor.alerts.rules import OWN, STRESS_EVENT, Rule, Rulebook, TrackRecord, find_indicator
+from monitor.alerts.episodes import RuleEvaluation
+from monitor.alerts.rules import OWN, Rule, Rulebook, find_indicator
+from monitor.alerts.series import Point, RuleSeries, series_scope
+from monitor.alerts.track_record import STRESS_EVENT, TrackRecord
 from monitor.analyses import registry
 from monitor.backtest import pooling
 from monitor.backtest.records import RuleRecord, ThresholdScore, method_of, stored_records

@@ -23,7 +23,6 @@ from monitor.core.words import listed, long_date
 from monitor.overview import changes
 from monitor.overview.board import data_dates, histories
 from monitor.overview.markup import render, styles
-from monitor.overview.messages import word_for
 from monitor.store.editions import names_on_file
 
 FORMATS = {
@@ -198,7 +197,7 @@ def _readings(briefing: Briefing) -> ExportTable:
                 reading.run.id,
                 reading.change,
             ),
-            None if reading.worry is None else word_for(reading.worry),
+            None if reading.worry is None else reading.worry.word,
             briefing.overview.state_of(reading),
         )
         for reading in briefing.overview.readings

@@ -21,7 +21,8 @@ from monitor.charts import palette
 from monitor.charts.figure import draw_chart, period_ends, period_starts
 from monitor.overview import state
 from monitor.overview.board import MOST_YEARS
-from monitor.overview.headlines import HeadlineStatus, Worry
+from monitor.overview.headlines import HeadlineStatus
+from monitor.overview.worry import Worry
 from monitor.store.runs import Run
 
 MOST_BANKS, MOST_LARGE_BANKS = 12, 4  # on the two pages; the rest follow in an annex

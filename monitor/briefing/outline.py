@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
+from monitor.alerts.groups import alert_groups, alert_line
+from monitor.alerts.rules import OVERDUE
 from monitor.analyses import registry
 from monitor.analyses.contract import Unit
 from monitor.briefing.blocks import (
@@ -38,8 +40,7 @@ from monitor.engine.diff import Explanation
 from monitor.errors import MonitorError
 from monitor.overview import changes
 from monitor.overview.board import Board, data_dates
-from monitor.overview.headlines import Worry
-from monitor.overview.messages import OVERDUE, alert_groups, alert_line
+from monitor.overview.worry import Worry
 
 TITLE = "Systemic risk briefing"
 CHART_WIDTH = 820
@@ -220,7 +221,7 @@ def _changes(briefing: Briefing) -> Iterator[Block]:
         ("Changed in a way that could not be explained", briefing.unexplained),
     ):
         if runs:
-            yield TextBlock(f"{words}: {listed([changes.named(run) for run in runs])}.")
+            yield TextBlock(f"{words}: {listed([changes.run_title(run) for run in runs])}.")
 
 
 def _change_table(
@@ -242,7 +243,7 @@ def _change_table(
 
 def _revisions(explanation: Explanation) -> Iterator[str]:
     assert explanation.before
-    place = changes.named(explanation.after)
+    place = changes.run_title(explanation.after)
     yield from changes.restated_in_words(explanation)
     for name, *sides in explanation.settings:
         before, after = map(changes.setting_in_words, sides)
@@ -282,7 +283,7 @@ def _notes(briefing: Briefing) -> Iterator[Block]:
     for run in briefing.published.runs.values():
         if notes := list(briefing.notes.get(run.id, ())):
             rest = len(notes[MOST_NOTES:])
-            yield HeadingBlock("Notes on the data", changes.named(run))
+            yield HeadingBlock("Notes on the data", changes.run_title(run))
             yield ListBlock(
                 [*notes[:MOST_NOTES], f"The page has {rest:,} more."] if rest else notes
             )

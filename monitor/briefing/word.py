@@ -27,7 +27,6 @@ from monitor.briefing.blocks import (
 )
 from monitor.briefing.outline import TITLE
 from monitor.core.clock import utc_now
-from monitor.overview.messages import word_for
 
 PAGE_MM, MARGIN_MM = (210, 297), 17
 TEXT_MM = PAGE_MM[0] - 2 * MARGIN_MM
@@ -113,7 +112,7 @@ def _add(document: Any, block: Block) -> None:
                 _run(paragraph, f"{message.lead} ").bold = True
                 _run(paragraph, message.text)
                 worry = message.reading and message.reading.worry
-                _bar(paragraph, BARS.get(word_for(worry) if worry else "", RULE))
+                _bar(paragraph, BARS.get(worry.word if worry else "", RULE))
         case TextBlock(text, quiet):
             _run(document.add_paragraph(style="Note" if quiet else "Normal"), text)
         case ListBlock(items):

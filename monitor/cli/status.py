@@ -100,7 +100,6 @@ def show_status(settings: Settings, database: Database, listing: ListFormat) -> 
 
 
 def _for_programs(overview: Overview) -> dict[str, Any]:
-    from monitor.overview.messages import word_for
 
     readings = [
         {
@@ -114,7 +113,7 @@ def _for_programs(overview: Overview) -> dict[str, Any]:
             "subject": reading.headline.subject,
             "value": reading.latest.value,
             "change": reading.change,
-            "worry": None if reading.worry is None else word_for(reading.worry),
+            "worry": None if reading.worry is None else reading.worry.word,
             "data": overview.state_of(reading),
             "sentence": reading.sentence,
             "behind": [part._asdict() for part in reading.behind],
@@ -147,7 +146,7 @@ def _for_people(overview: Overview, *, specialist: bool) -> Records:
 
 
 def _print_alerts(alerts: Sequence[Alert]) -> None:
-    from monitor.overview.messages import alert_groups, alert_line
+    from monitor.alerts.groups import alert_groups, alert_line
 
     handling = {alert.episode.id: alert.handling for alert in alerts}
     groups = alert_groups([alert.episode for alert in alerts])

@@ -13,9 +13,11 @@ from monitor.analyses.contract import Unit
 from monitor.core import periods
 from monitor.core.exporting import ExportTable
 from monitor.core.words import ordinal
-from monitor.overview.headlines import Freshness, HeadlineStatus, Worry, freshness, level_of
+from monitor.overview.freshness import Freshness, freshness
+from monitor.overview.headlines import HeadlineStatus, level_of
 from monitor.overview.markup import render
-from monitor.overview.messages import Overview, word_for
+from monitor.overview.messages import Overview
+from monitor.overview.worry import Worry
 from monitor.store.published import Published, Value
 
 MOST_YEARS = 30
@@ -48,8 +50,8 @@ class YearSpan:
 
     @classmethod
     def of(cls, readings: Sequence[HeadlineStatus], today: date) -> "YearSpan":
-        last = max([today.year, *(int(each.latest.period[:4]) for each in readings)])
-        first = min([last, *(int(each.history[0].period[:4]) for each in readings)])
+        last = max([today.year, *(int(reading.latest.period[:4]) for reading in readings)])
+        first = min([last, *(int(reading.history[0].period[:4]) for reading in readings)])
         return cls(max(first, last - MOST_YEARS + 1), last)
 
     def place(self, day: date) -> float:
@@ -70,7 +72,7 @@ def cells(reading: HeadlineStatus, span: YearSpan) -> list[HeatCell]:
         HeatCell(
             row.period,
             None if reading.headline.unit is Unit.LABEL else row.value,
-            "unjudged" if worry is None else word_for(worry),
+            "unjudged" if worry is None else worry.word,
             f"{row.period}: {level_of(reading.headline, row)}",
             span.place(start),
             span.place(end),
@@ -113,7 +115,7 @@ class BoardRow:
     def worry(self) -> str:
         if self.reading.worry is None:
             return "not judged" if self.reading.headline.worry else ""
-        word = word_for(self.reading.worry)
+        word = self.reading.worry.word
         return word if self.state == "current" else f"was {word}"
 
     @property
@@ -122,7 +124,7 @@ class BoardRow:
         worry = self.reading.worry
         if worry is None or (self.state != "current" and worry < Worry.RAISED):
             return "unjudged"
-        return word_for(worry)
+        return worry.word
 
     @property
     def move(self) -> str:
@@ -193,17 +195,23 @@ class Board:
 def histories(readings: Sequence[HeadlineStatus]) -> ExportTable:
     """The numbers behind the strips."""
     rows = [
-        (each.headline.title, *row[:5], rank, each.run.id, row.label, _worry_cell(worry), unit)
-        for each in readings
-        for unit in [registry.unit_of(each.headline.indicator)]
-        for row, rank, worry in zip(each.history, each.percentiles, each.worries, strict=True)
+        (
+            reading.headline.title,
+            *row[:5],
+            rank,
+            reading.run.id,
+            row.label,
+            None if worry is None else worry.word,
+            unit,
+        )
+        for reading in readings
+        for unit in [registry.unit_of(reading.headline.indicator)]
+        for row, rank, worry in zip(
+            reading.history, reading.percentiles, reading.worries, strict=True
+        )
     ]
     columns = ("headline", *Value._fields[:5], "percentile", "run", "label", "worry", "unit")
     return ExportTable(columns, rows)
-
-
-def _worry_cell(worry: Worry | None) -> str | None:
-    return None if worry is None else word_for(worry)
 
 
 def data_dates(published: Published, today: date) -> ExportTable:
@@ -212,11 +220,11 @@ def data_dates(published: Published, today: date) -> ExportTable:
     rows = [
         (
             registry.analysis(run.analysis).title,
-            *(run.dataset, each.state, run.data_through, run.overdue_after),
+            *(run.dataset, data.state, run.data_through, run.overdue_after),
             *(run.id, run.known_at, run.code_version),
         )
-        for each in freshness(published, today)
-        if (run := runs.get(each.run or 0))
+        for data in freshness(published, today)
+        if (run := runs.get(data.run or 0))
     ]
     columns = ("analysis", "dataset", "state", "data through", "more due by", "run", "known at")
     return ExportTable((*columns, "code"), rows)

@@ -53,13 +53,10 @@ def change_rows(
     readings: Sequence[HeadlineStatus], explanations: Sequence[Explanation]
 ) -> list[ChangeRow]:
     """A row for each of the readings, in their order, that is not what it was."""
-    bridges = {
-        (bridge.headline.indicator, bridge.headline.subject, explained.after.dataset): (
-            explained,
-            bridge,
-        )
-        for explained, bridge in _bridges(explanations)
-    }
+    bridges = {}
+    for explained, its_bridge in _bridges(explanations):
+        headline, dataset = its_bridge.headline, explained.after.dataset
+        bridges[headline.indicator, headline.subject, dataset] = explained, its_bridge
     rows = []
     for reading in readings:
         explanation, bridge = bridges.get(key_of(reading), (None, None))
@@ -103,7 +100,7 @@ def restated_in_words(explanation: Explanation) -> Iterator[str]:
         span = dict.fromkeys(extreme(row.period for row in rows) for extreme in (min, max))
         names = list(dict.fromkeys(row.name or row.subject for row in rows))
         yield (
-            f"{named(explanation.after)}: {counted(len(rows), 'figure')} of "
+            f"{run_title(explanation.after)}: {counted(len(rows), 'figure')} of "
             f"{kind.replace('-', ' ')} restated, "
             f"for {' to '.join(span)} ({first_few(names, MOST_RESTATED)})."
         )
@@ -126,7 +123,7 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
     if bridge.change is None:
         yield "The causes are withheld."
         return
-    written = partial(moved, headline=bridge.headline)
+    written = partial(change_in_words, headline=bridge.headline)
     causes = [
         f"{written(amount)} from {cause}"
         for cause, amount in sorted(bridge.causes.items(), key=lambda cause: -abs(cause[1]))
@@ -154,11 +151,11 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
         yield f"{openings[role]} {names.removesuffix('.')}."
 
 
-def named(run: Run) -> str:
+def run_title(run: Run) -> str:
     return f"{registry.analysis(run.analysis).title} ({run.dataset})"
 
 
-def moved(amount: float, headline: Headline) -> str:
+def change_in_words(amount: float, headline: Headline) -> str:
     """A change in a headline, signed, and written as its level is."""
     return headline.unit.change(amount, headline.decimals)
 
@@ -229,7 +226,7 @@ def waterfall(bridge: Bridge) -> Figure:
     headline = bridge.headline
     levels = list(accumulate(bridge.causes.values(), initial=bridge.before.value))
     steps = [
-        (cause.capitalize(), *ends, moved(amount, headline) if amount else "none", False)
+        (cause.capitalize(), *ends, change_in_words(amount, headline) if amount else "none", False)
         for (cause, amount), ends in zip(bridge.causes.items(), pairwise(levels), strict=True)
     ]
     first, last = (

@@ -21,14 +21,16 @@ from monitor.core.disclosure import DIGITS, Basis, Key, disclosable_totals
 from monitor.core.unconfirmed import without_banks
 from monitor.core.words import counted
 from monitor.kinds import Kind
-from monitor.overview.headlines import HeadlineStatus, Worry
-from monitor.overview.messages import OVERDUE, Overview
+from monitor.overview.headlines import HeadlineStatus, facts_of
+from monitor.overview.messages import Overview
+from monitor.overview.worry import Worry
 from monitor.store.alerts import Episode
 from monitor.store.published import Published, Value
 from monitor.store.runs import Run, predecessor
 
 WITHHELD = "withheld"
 WHY_WITHHELD = "Its figures are withheld, since they could give away a single bank's."
+OVERDUE = "monitor.days_overdue"  # the one check of the monitor's own that quotes no data
 COUNTS = ("banks", "lenders")
 
 
@@ -69,7 +71,7 @@ class MaskedPublished(Published):
 
     def rows(self, indicator: str = "*", **narrowing: Any) -> list[Value]:
         return [
-            row if is_public(row.indicator) else row._replace(value=rounded(row.value))
+            row if is_public(row.indicator) else row._replace(value=round_total(row.value))
             for row in super().rows(indicator, **narrowing)
             if self.shows(row)
         ]
@@ -136,7 +138,7 @@ class MaskedPublished(Published):
         }
 
 
-def rounded(value: float | None) -> float | None:
+def round_total(value: float | None) -> float | None:
     return value and float(f"{value:.{DIGITS}g}")
 
 
@@ -166,7 +168,7 @@ class MaskedStatus(HeadlineStatus):
     @cached_property
     def sentence(self) -> str:
         with suppress(WithheldError):
-            return " ".join([self.headline.sentence(self._facts(self.latest)), *self.caveats()])
+            return " ".join([self.headline.sentence(self._facts), *self.caveats()])
         period = self.latest.period
         words = f"The figure for {period} is {self.level}."
         if self.latest.value is None:
@@ -177,7 +179,7 @@ class MaskedStatus(HeadlineStatus):
     def fact(self) -> str:
         with suppress(WithheldError):
             return super().fact
-        worry = "" if self.worry is None else f", and the worry is {self.worry.name.lower()}"
+        worry = "" if self.worry is None else f", and the worry is {self.worry.word}"
         return f"{self.headline.title}: {self.level}{worry}"
 
     @property
@@ -208,8 +210,8 @@ class MaskedStatus(HeadlineStatus):
         return self.whole.breaks
 
     @cached_property
-    def _is_masked_by_absence(self) -> bool:
-        return self.whole._is_masked_by_absence
+    def _is_kept_by_absence(self) -> bool:
+        return self.whole._is_kept_by_absence
 
     def _is_kept(self, at: int) -> bool:
         return self.whole._is_kept(at)
@@ -220,20 +222,14 @@ class MaskedStatus(HeadlineStatus):
     def _coverage_gap(self, period: str) -> str:
         return self.whole._coverage_gap(period) and f"the figure for {period} covers too little"
 
-    def _facts(self, row: Value) -> Facts:
+    @property
+    def _facts(self) -> Facts:
         """The whole run's facts, so that what is withheld is never taken to be missing."""
-        if row is self.latest:
-            row = self.whole.latest
 
-        def look_up(indicator: str, subject: str | None) -> Facts | None:
-            wanted = glob.escape(row.subject if subject is None else subject)
-            rows = self.whole.published.rows(
-                indicator, dataset=row.dataset, subject=wanted, period=row.period
-            )
-            return self._facts(rows[0]) if rows else None
+        def class_of(row: Value) -> type[Facts]:
+            return Facts if self.published.shows(row) else _WithheldFacts
 
-        kind = Facts if self.published.shows(row) else _WithheldFacts
-        return kind(row.period, nan if row.value is None else row.value, row.label, look_up)
+        return facts_of(self.whole.latest, self.whole.published, class_of)
 
 
 def as_shown(headline: Headline, amount: float) -> float:
@@ -251,7 +247,7 @@ def _masked_episode(episode: Episode, published: MaskedPublished) -> Episode:
     rows = published.rows(episode.indicator, subject=glob.escape(episode.subject), **place)
     run = published.runs.get((episode.analysis, episode.dataset))
     # Its words may also give a change, the figure on which it ended, or the share that is absent.
-    value = episode.value if is_public(episode.indicator) else rounded(episode.value) or 0.0
+    value = episode.value if is_public(episode.indicator) else round_total(episode.value) or 0.0
     is_latest = run and not episode.ending and episode.period >= (run.data_through or "")
     is_shown = is_latest and rows and isclose(rows[0].value or 0.0, value)
     if is_shown or registry.indicators()[episode.indicator].is_event:

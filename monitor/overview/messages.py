@@ -1,10 +1,8 @@
-"""The key messages, by the fixed rules that docs/briefing.md lists, and open alerts in words."""
+"""The key messages, by the fixed rules that docs/briefing.md lists."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import NamedTuple
 
 from monitor.analyses import registry
 from monitor.analyses.contract import Question
@@ -15,21 +13,13 @@ from monitor.core.notes import Note
 from monitor.core.unconfirmed import in_words
 from monitor.core.words import listed
 from monitor.kinds import Kind
-from monitor.overview.headlines import (
-    Freshness,
-    HeadlineStatus,
-    Worry,
-    freshness,
-    position_of,
-    readings,
-)
-from monitor.store.alerts import Episode
+from monitor.overview.freshness import Freshness, data_name, freshness, gaps_in_words, last_day_of
+from monitor.overview.headlines import HeadlineStatus, position_of, readings
+from monitor.overview.worry import Worry
 from monitor.store.loads import holds
 from monitor.store.published import Part, Published
 from monitor.store.runs import Run
 
-OVERDUE = "monitor.days_overdue"
-MOST_OF_A_RULE = 5
 MOST_LISTED = 3  # names, headlines or datasets in one sentence
 MOST_FACTS = 5  # after the one that opens a message
 STATE_OF_THE_SYSTEM = 30  # a calm first message gives the facts of lower precedence than this
@@ -113,7 +103,9 @@ class Overview:
         def importance(reading: HeadlineStatus) -> tuple[bool, int]:
             return key_of(reading) in recent, -1 if reading.worry is None else reading.worry
 
-        shown = [one for one in self._in_order() if one.headline.specialist == specialist]
+        shown = [
+            reading for reading in self._in_order() if reading.headline.specialist == specialist
+        ]
         return sorted(shown, key=importance, reverse=True)
 
     def recent(self, question: Question | None = None) -> list[HeadlineStatus]:
@@ -129,7 +121,11 @@ class Overview:
         newest = max(map(_end, answers), default=date.min)
         latest = [reading for reading in answers if newest - _end(reading) <= YEAR]
         timely = [reading for reading in answers if self.state_of(reading) != "overdue"] or latest
-        return [one for one in answers if one in timely or (_leads(one) and one in latest)]
+        return [
+            reading
+            for reading in answers
+            if reading in timely or (_leads(reading) and reading in latest)
+        ]
 
     def key_messages(
         self, before: Iterable[HeadlineStatus] = (), since: str = "the last briefing"
@@ -156,7 +152,9 @@ class Overview:
 
     def _in_order(self) -> list[HeadlineStatus]:
         """By precedence. Of one headline's datasets, the most worrying comes first."""
-        return sorted(self.readings, key=lambda one: (one.headline.precedence, -(one.worry or 0)))
+        return sorted(
+            self.readings, key=lambda reading: (reading.headline.precedence, -(reading.worry or 0))
+        )
 
     def _answer(self, question: Question, earlier: Earlier, since: str) -> KeyMessage:
         if not (recent := self.recent(question)):
@@ -166,11 +164,17 @@ class Overview:
         told = [reading for reading in recent if _is_worrying(reading)]
         if question is Question.COST:  # a cost is worth telling, however small
             crowded = [reading for reading in recent if reading.crowd][:1]
-            told = [*crowded, *(one for one in told if one not in crowded)] or recent[:1]
+            told = [*crowded, *(reading for reading in told if reading not in crowded)] or recent[
+                :1
+            ]
         if told:
             lead, sentences = self._fact(told[0]), [finding(told[0])]
             sentences += self._further_facts(told[1:])
-            sentences += (self._fact(one) for one in recent if _is_tally(one) and one not in told)
+            sentences += (
+                self._fact(reading)
+                for reading in recent
+                if _is_tally(reading) and reading not in told
+            )
         else:
             lead, *sentences = self._calm(question, recent)
         sentences += self._changes(recent, earlier, since, told[:1])
@@ -188,7 +192,7 @@ class Overview:
             if reading.headline.is_total and (names := names_behind(reading.behind)):
                 yield names
         if rest := worrying[MOST_FACTS:]:
-            yield f"Also raised or high: {listed(_cut_short([*map(self._mention, rest)]))}."
+            yield f"Also raised or high: {_first_few([*map(self._mention, rest)])}."
 
     def _calm(self, question: Question, recent: Sequence[HeadlineStatus]) -> Iterator[str]:
         """The lead and the sentences of a message none of whose headlines is raised."""
@@ -211,19 +215,24 @@ class Overview:
         else:
             is_whole = not (unjudged or self.unconfirmed or self._gaps_in(question))
             yield f"{_CALM[question]}{'' if is_whole else ', as far as is known'}."
-            yield f"Not raised: {listed(_cut_short([*map(self._subject, judged)]))}."
+            yield f"Not raised: {_first_few([*map(self._subject, judged)])}."
         if question is Question.NOW:
-            state = (one for one in recent if one.headline.precedence < STATE_OF_THE_SYSTEM)
+            state = (
+                reading for reading in recent if reading.headline.precedence < STATE_OF_THE_SYSTEM
+            )
             yield from map(self._fact, state)
         if judged and unjudged:
-            yield f"Not judged: {listed(_cut_short([*map(self._subject, unjudged)]))}."
+            yield f"Not judged: {_first_few([*map(self._subject, unjudged)])}."
 
     def _gaps_in(self, question: Question) -> list[Freshness]:
         """The datasets that are not current, of those that could answer a question."""
         return [
             gap
             for gap in self.gaps
-            if any(one.question is question for one in registry.analysis(gap.analysis).headlines)
+            if any(
+                headline.question is question
+                for headline in registry.analysis(gap.analysis).headlines
+            )
         ]
 
     def _changes(
@@ -241,9 +250,11 @@ class Overview:
             if _is_worrying(reading)
             and (bool(earlier) if was is None else was < (reading.worry or 0))
         ]
-        compared = [one for one, was in before if was is not None and self.is_current(one)]
+        compared = [
+            reading for reading, was in before if was is not None and self.is_current(reading)
+        ]
         if mentions := [self._mention(reading) for reading in worse if reading in recent]:
-            yield f"New or worse since {since}: {listed(_cut_short(mentions))}."
+            yield f"New or worse since {since}: {_first_few(mentions)}."
         elif compared and compared[0] in recent and not worse:  # said once, of all the messages
             yield f"No worry is new since {since}."
         # A bust unwinds what was built up, and that is no news to set beside it.
@@ -255,14 +266,14 @@ class Overview:
                 yield self._fall(reading, was, earlier)
 
     def _fall(self, reading: HeadlineStatus, was: Worry, earlier: Earlier) -> str:
-        subject, old = self._subject(reading), word_for(was)
+        subject, old = self._subject(reading), was.word
         if reading.worry is None:
             return f"No longer judged, and was {old}: {subject}."
         last = earlier.get(key_of(reading))
         period = last.settled_period if last else reading.history[-2].period
         if doubt := reading.doubt_about_fall(was, period):
-            return f"Now shown as {word_for(reading.worry)}, and was {old}: {subject}. {doubt}"
-        return f"Worry fell from {old} to {word_for(reading.worry)}: {subject}."
+            return f"Now shown as {reading.worry.word}, and was {old}: {subject}. {doubt}"
+        return f"Worry fell from {old} to {reading.worry.word}: {subject}."
 
     def _place(self, reading: HeadlineStatus) -> str:
         """The dataset in brackets, unless it is the only one, or the only banking system."""
@@ -282,9 +293,9 @@ class Overview:
 
     def _unknown(self) -> KeyMessage:
         # Two analyses of the same filings share one gap.
-        gaps = list({_data_of(data): data for data in reversed(self.gaps)}.values())[::-1]
-        gaps.sort(key=lambda data: (data.state != "overdue", _through(data)), reverse=True)
-        sentences = list(_gaps_in_words(gaps[:MOST_LISTED], self.freshness))
+        gaps = list({data_name(data): data for data in reversed(self.gaps)}.values())[::-1]
+        gaps.sort(key=lambda data: (data.state != "overdue", last_day_of(data)), reverse=True)
+        sentences = list(gaps_in_words(gaps[:MOST_LISTED], self.freshness))
         if rest := len(gaps[MOST_LISTED:]):
             sentences.append(f"{rest} more {'is' if rest == 1 else 'are'} not current either.")
         recent = self.recent()
@@ -294,8 +305,8 @@ class Overview:
             if reading.worry is Worry.HIGH and reading not in recent
         ]
         if unseen:
-            sentences.append(f"Worry was high when last measured: {listed(_cut_short(unseen))}.")
-        total = len({_data_of(data) for data in self.freshness if data.run})
+            sentences.append(f"Worry was high when last measured: {_first_few(unseen)}.")
+        total = len({data_name(data) for data in self.freshness if data.run})
         if all(data.state != "current" for data in self.freshness):
             lead = "None of the data is current."
         elif len(gaps) < total:
@@ -304,11 +315,6 @@ class Overview:
         else:
             lead = "Some results are not current."
         return KeyMessage(None, lead, " ".join(sentences))
-
-
-def key_messages(published: Published, today: date) -> list[KeyMessage]:
-    """`Overview.key_messages` of what is published, as judged on a day."""
-    return Overview.of(published, today).key_messages()
 
 
 def finding(reading: HeadlineStatus) -> str:
@@ -328,10 +334,6 @@ def names_behind(parts: Sequence[Part]) -> str:
         names = [*map(without_capitals, names)]
     opening = declared.named_as if declared else "Most involved"
     return f"{opening}: {listed(names).removesuffix('.')}."
-
-
-def word_for(worry: Worry) -> str:
-    return worry.name.lower()
 
 
 def key_of(reading: HeadlineStatus) -> tuple[str, str, str]:
@@ -367,6 +369,11 @@ def _reads_filings(run: Run) -> bool:
     return registry.analysis(run.analysis).kinds[0] is Kind.BALANCE_SHEETS
 
 
+def _first_few(names: Sequence[str]) -> str:
+    rest = len(names[MOST_LISTED:])
+    return listed([*names[:MOST_LISTED], *([f"{rest} more"] if rest else [])])
+
+
 def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:
     if earlier:
         return before.worry if (before := earlier.get(key_of(reading))) else None
@@ -374,91 +381,3 @@ def _worry_before(reading: HeadlineStatus, earlier: Earlier) -> Worry | None:
     if len(history) < 2 or not periods.follows(history[-2].period, history[-1].period):
         return None
     return None if reading.latest.period in reading.breaks else reading.worries[-2]
-
-
-def _cut_short(names: Sequence[str]) -> list[str]:
-    rest = len(names[MOST_LISTED:])
-    return [*names[:MOST_LISTED], *([f"{rest} more"] if rest else [])]
-
-
-def _data_of(state: Freshness) -> str:
-    analysis = registry.analysis(state.analysis)
-    kind = analysis.kinds[0]
-    noun = analysis.title.lower() if kind == Kind.SERIES else kind.replace("-", " ")
-    return f"{noun} ({state.dataset})"
-
-
-def _results_of(state: Freshness) -> str:
-    return f"{registry.analysis(state.analysis).title.lower()} ({state.dataset})"
-
-
-def _through(state: Freshness) -> date:
-    return periods.last_day(state.data_through) if state.data_through else date.min
-
-
-def _gaps_in_words(gaps: Sequence[Freshness], every: Sequence[Freshness]) -> Iterator[str]:
-    def unknown(gap: Freshness) -> str:
-        """The data, unless another analysis has read further in it."""
-        alike = (other for other in every if _data_of(other) == _data_of(gap))
-        return _results_of(gap) if max(map(_through, alike)) > _through(gap) else _data_of(gap)
-
-    if held := [_data_of(gap) for gap in gaps if gap.state == "held"]:
-        yield f"New data on {listed(held)} is held as a possible slip."
-    if short := [gap for gap in gaps if gap.state == "too little data"]:
-        yield f"There is too little data for {listed([*map(_results_of, short)])}."
-    if late := [gap for gap in gaps if gap.state == "overdue"]:
-        ends = [f"of {unknown(gap)} after {gap.data_through}" for gap in late]
-        yield f"Nothing is known {listed(ends, 'or')}."
-
-
-class ListedAlerts(NamedTuple):
-    """The alerts of one rule that share a record."""
-
-    shown: Sequence[Episode]
-    more: int  # how many are left off
-
-    @property
-    def first(self) -> Episode:
-        return self.shown[0]
-
-    @property
-    def marks(self) -> list[str]:
-        """Whether the rule describes or warns, and whether it is critical."""
-        critical = "critical" if self.first.severity == "critical" else ""
-        return [mark for mark in (self.first.kind, critical) if mark]
-
-
-def alert_groups(episodes: Sequence[Episode], keep: Collection[int] = ()) -> list[ListedAlerts]:
-    """Warnings come first, then the newest. Overdue data is left to the key messages.
-
-    A long list is cut, but for the alerts whose ids are in `keep`.
-    """
-    by_rule = defaultdict(list)
-    for episode in sorted(episodes, key=_importance, reverse=True):
-        if episode.indicator != OVERDUE:
-            by_rule[episode.title, episode.record].append(episode)
-    groups = []
-    for alike in by_rule.values():
-        shown = [
-            episode for at, episode in enumerate(alike) if at < MOST_OF_A_RULE or episode.id in keep
-        ]
-        groups.append(ListedAlerts(shown, len(alike) - len(shown)))
-    return groups
-
-
-def alert_line(episode: Episode) -> str:
-    """What an alert says, with the first names behind it."""
-    return " ".join(_sentences(episode))
-
-
-def _sentences(episode: Episode) -> Iterator[str]:
-    yield episode.reading
-    if episode.first_period != episode.period and episode.dataset:
-        yield f"Open since {episode.first_period}."
-    if names := names_behind(episode.behind):
-        yield names
-
-
-def _importance(episode: Episode) -> tuple[object, ...]:
-    last = periods.last_day(episode.period) if episode.dataset else episode.changed_at.date()
-    return episode.severity == "critical", episode.kind == "warns", last

@@ -59,7 +59,11 @@ def system_states(overview: Overview) -> list[SystemState]:
     for readings in by_run.values():
         run, known = readings[0].run, {reading.headline.title for reading in readings}
         declared = registry.analysis(run.analysis).headlines
-        lacking = [one.title.lower() for one in declared if one.spread and one.title not in known]
+        lacking = [
+            headline.title.lower()
+            for headline in declared
+            if headline.spread and headline.title not in known
+        ]
         rows = [BoardRow(reading, overview.state_of(reading)) for reading in readings]
         freshness = next(data.state for data in overview.freshness if data.run == run.id)
         unknown = f"Not known: {listed(lacking)}." if lacking else ""

@@ -15,7 +15,7 @@ from monitor.charts.figure import Figure, Results, marked, specification, unit_o
 from monitor.core.exporting import ExportTable, as_csv
 from monitor.core.words import capitalised
 from monitor.overview import messages
-from monitor.overview.headlines import Worry
+from monitor.overview.worry import Worry
 from monitor.page.state import drawing, readings_of, remembered, settings
 
 FONT = "Source Sans, sans-serif"

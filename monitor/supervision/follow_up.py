@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 from monitor.analyses import registry
 from monitor.charts.figure import Results
 from monitor.charts.vulnerability import briefing_watch_list
-from monitor.overview.headlines import Worry, readings
+from monitor.overview.headlines import readings
+from monitor.overview.worry import Worry
 from monitor.store.editions import Edition, list_editions
 from monitor.store.published import Published
 from monitor.store.runs import get_run

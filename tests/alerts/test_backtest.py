@@ -8,9 +8,9 @@ from statistics import fmean
 import pandas as pd
 import pytest
 
-from monitor.alerts.episodes import Point
 from monitor.alerts.listing import alerts_at
 from monitor.alerts.rules import Rule, rulebook
+from monitor.alerts.series import Point
 from monitor.analyses import registry
 from monitor.analyses.contract import InProcess
 from monitor.backtest.records import in_words, stored_records

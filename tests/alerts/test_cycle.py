@@ -10,8 +10,8 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.alerts import rules
-from monitor.alerts.episodes import RuleSeries
 from monitor.alerts.listing import alerts_at
+from monitor.alerts.series import RuleSeries
 from monitor.analyses import registry
 from monitor.core.notes import Note
 from monitor.kinds import Kind

@@ -6,13 +6,15 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from monitor.alerts.episodes import RuleEvaluation, RuleSeries
+from monitor.alerts.episodes import RuleEvaluation
 from monitor.alerts.rules import Rule
+from monitor.alerts.series import RuleSeries
 from monitor.analyses import registry
 from monitor.overview.evidence import Evidence
-from monitor.overview.headlines import Worry, readings
+from monitor.overview.headlines import readings
 from monitor.overview.masking import MaskedPublished
 from monitor.overview.messages import Overview
+from monitor.overview.worry import Worry
 from monitor.store.published import Published, Value
 from tests.alerts.helpers import quarters
 

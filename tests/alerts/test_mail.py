@@ -13,7 +13,7 @@ from monitor.alerts.listing import against_threshold
 from monitor.analyses import registry
 from monitor.analyses.contract import Unit
 from monitor.core.clock import utc_now
-from monitor.overview.messages import key_messages
+from monitor.overview.messages import Overview
 from monitor.store.published import Published
 from tests.alerts.helpers import PARTS, RULE, text_of
 
@@ -79,7 +79,7 @@ def test_mail_opens_with_the_key_messages_for_those_who_hear_of_everything(desk,
     desk.configure(RULE + 'recipients = "desk@example.org, narrow@example.org"')
     desk.arrive([0, 2], due=date(2019, 1, 1))
     general, narrow = mail.take()
-    [first, *_] = key_messages(Published.as_of(desk.database), desk.now.date())
+    [first, *_] = Overview.of(Published.as_of(desk.database), desk.now.date()).key_messages()
     assert (
         text_of(general).startswith(str(first))
         and str(first) in Page(text_of(general, "html")).text

@@ -11,8 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.alerts.episodes import STOPPED, RuleEvaluation, RuleSeries
-from monitor.alerts.rules import SIGNIFICANCE, Rule, best_record, indicator_of, rulebook
+from monitor.alerts.episodes import STOPPED, RuleEvaluation
+from monitor.alerts.rules import Rule, indicator_of, rulebook
+from monitor.alerts.series import RuleSeries
+from monitor.alerts.track_record import SIGNIFICANCE, best_record
 from monitor.analyses import registry
 from monitor.errors import SettingsError
 from monitor.settings import load_settings

@@ -4,7 +4,8 @@ import pytest
 
 from monitor.alerts.rules import rulebook
 from monitor.analyses import registry
-from monitor.overview.headlines import Worry, readings
+from monitor.overview.headlines import readings
+from monitor.overview.worry import Worry
 from monitor.settings import load_settings
 from monitor.store.published import Published
 

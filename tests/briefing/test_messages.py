@@ -11,8 +11,10 @@ from monitor.core import periods
 from monitor.core.names import without_capitals
 from monitor.core.words import listed
 from monitor.overview import board
-from monitor.overview.headlines import Freshness, HeadlineStatus, Worry
+from monitor.overview.freshness import Freshness
+from monitor.overview.headlines import HeadlineStatus
 from monitor.overview.messages import Overview
+from monitor.overview.worry import Worry
 from monitor.store.published import Part, Value
 
 TODAY = date(2021, 2, 1)

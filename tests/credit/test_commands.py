@@ -6,7 +6,8 @@ import pytest
 
 from monitor.charts import credit as charts
 from monitor.charts.figure import Results
-from monitor.overview.headlines import Worry, readings
+from monitor.overview.headlines import readings
+from monitor.overview.worry import Worry
 from monitor.store.published import Published
 from tests.credit.helpers import CREDIT, HOUSEHOLDS, PRICES, RATIO, load, wandering
 

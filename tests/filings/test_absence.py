@@ -16,8 +16,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from monitor.alerts.episodes import RuleEvaluation, RuleSeries
+from monitor.alerts.episodes import RuleEvaluation
 from monitor.alerts.rules import rulebook
+from monitor.alerts.series import RuleSeries
 from monitor.analyses import registry
 from monitor.analyses.contract import Request
 from monitor.analyses.inputs import Frames

@@ -9,7 +9,7 @@ import pytest
 from monitor.analyses.contract import Facts
 from monitor.analyses.herding.portfolios import FUNDING
 from monitor.analyses.herding.spec import ANALYSIS
-from monitor.overview.headlines import Worry
+from monitor.overview.worry import Worry
 from tests.herding.helpers import (
     AMOUNTS,
     RETAIL,

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from monitor.overview.headlines import Worry
+from monitor.overview.worry import Worry
 from tests.loans.helpers import Market, figures, headline_of, lender, parts, rows_of, run, years_of
 
 

@@ -8,14 +8,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from monitor.alerts.episodes import RuleEvaluation, RuleSeries
+from monitor.alerts.episodes import RuleEvaluation
 from monitor.alerts.rules import rulebook
+from monitor.alerts.series import RuleSeries
 from monitor.analyses.contract import Deferred, InProcess, Request, fetched
 from monitor.analyses.inputs import Frames
 from monitor.analyses.markets import MarketSettings, log_returns, run
 from monitor.core.clock import utc_now
 from monitor.kinds import Kind
-from monitor.overview.headlines import Worry
+from monitor.overview.worry import Worry
 from monitor.settings import load_settings
 
 DAYS = 42

@@ -9,7 +9,7 @@ import pytest
 from monitor.analyses.markets import MarketSettings, analyse, live_states, market_states
 from monitor.analyses.markets.spec import ANALYSIS
 from monitor.engine.bridge import Cause, Step, bridge
-from monitor.overview.headlines import Worry
+from monitor.overview.worry import Worry
 from monitor.store.publishing import as_values
 from tests.markets.helpers import (
     DAYS,

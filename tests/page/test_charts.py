@@ -12,7 +12,7 @@ from monitor.charts.figure import as_png, draw_chart, ranked_bars, short_names
 from monitor.charts.history import history
 from monitor.core.words import ordinal
 from monitor.engine.bridge import Bridge, Cause
-from monitor.overview.changes import moved, waterfall
+from monitor.overview.changes import change_in_words, waterfall
 from monitor.store.published import Value
 from tests.page.helpers import TRAP
 
@@ -80,7 +80,7 @@ def test_numbers_read_as_people_write_them():
     assert [ordinal(rank) for rank in (1, 2.4, 11, 13, 23, 100)] == [
         *("1st", "2nd", "11th", "13th", "23rd", "100th")
     ]
-    assert moved(-0.01234, headline(unit=Unit.PERCENT)) == "−1.2 points"
+    assert change_in_words(-0.01234, headline(unit=Unit.PERCENT)) == "−1.2 points"
 
 
 def linear(colour):

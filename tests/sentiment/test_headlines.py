@@ -8,7 +8,7 @@ from monitor.analyses.sentiment import what_if
 from monitor.analyses.sentiment.forecast import Distribution
 from monitor.analyses.sentiment.record import PastErrors
 from monitor.analyses.sentiment.spec import CHANCES
-from monitor.overview.headlines import Worry
+from monitor.overview.worry import Worry
 from tests.sentiment.helpers import compute, long, picked, quarterly, sentence, worries
 
 NEXT = "2007Q3"  # the survey that the planted world's forecast is for

@@ -9,7 +9,7 @@ from monitor.analyses.sentiment.information import RegionData
 from monitor.analyses.sentiment.models import candidates
 from monitor.analyses.sentiment.scores import summarise_scores
 from monitor.kinds import Kind
-from monitor.overview.headlines import Worry
+from monitor.overview.worry import Worry
 from monitor.sources.options import ReadOptions
 from monitor.sources.reading import read
 from tests.sentiment.helpers import (

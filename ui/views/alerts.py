@@ -9,7 +9,6 @@ import streamlit as st
 
 from monitor import page
 from monitor.alerts.checks import CheckResult, days_overdue
-from monitor.alerts.episodes import measured_series
 from monitor.alerts.listing import (
     LONGEST_REMARK,
     STATES,
@@ -24,6 +23,7 @@ from monitor.alerts.listing import (
 )
 from monitor.alerts.notices import circumstances
 from monitor.alerts.rules import HELD, OVERDUE, indicator_of, rulebook, scale_of
+from monitor.alerts.series import measured_series
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now
 from monitor.core.users import Action

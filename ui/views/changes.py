@@ -15,7 +15,8 @@ from monitor.engine.diff import Explanation, explain, last_period, previous
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
 from monitor.overview import changes
-from monitor.overview.headlines import freshness, in_order
+from monitor.overview.freshness import freshness
+from monitor.overview.headlines import in_order
 from monitor.overview.markup import render
 from monitor.overview.messages import Overview, key_of
 from monitor.store.database import DatabaseError
@@ -35,7 +36,7 @@ def explained(before: Run | None, after: Run) -> Explanation | None:
         except DatabaseError:
             raise  # which may pass, and so must not be remembered
         except MonitorError as error:
-            return f"The change in {changes.named(after)} cannot be explained. {error}"
+            return f"The change in {changes.run_title(after)} cannot be explained. {error}"
 
     outcome = page.remembered(after, ("explanation", before and before.id), work)
     if isinstance(outcome, str):
@@ -171,5 +172,5 @@ if explanations:
             "Inputs and settings": lambda: show_inputs(explanations),
         }
     )
-if unchanged := [changes.named(after) for before, after in pairs if before == after]:
+if unchanged := [changes.run_title(after) for before, after in pairs if before == after]:
     page.note(f"Unchanged: {listed(unchanged)}.")

@@ -1,7 +1,8 @@
 """The credit cycle: the gap and the buffer guide, the red zone, and the other countries."""
 
 from monitor import page
-from monitor.alerts.rules import rulebook, worth_of
+from monitor.alerts.rules import rulebook
+from monitor.alerts.track_record import worth_of
 from monitor.analyses.contract import Unit
 from monitor.charts import credit as charts
 

@@ -5,6 +5,7 @@ from textwrap import shorten
 import streamlit as st
 
 from monitor import page
+from monitor.alerts.groups import alert_groups, alert_line
 from monitor.alerts.listing import firing_at
 from monitor.core.exporting import as_csv
 from monitor.core.users import Role
@@ -12,7 +13,7 @@ from monitor.overview.board import Board, histories
 from monitor.overview.headlines import HeadlineStatus, in_order
 from monitor.overview.markup import render
 from monitor.overview.masking import MaskedPublished
-from monitor.overview.messages import Overview, alert_groups, alert_line
+from monitor.overview.messages import Overview
 from monitor.overview.state import HOW_TO_READ, state_table, system_states
 from monitor.store.editions import list_editions
 

@@ -6,7 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from monitor import page
-from monitor.alerts.rules import Rulebook, best_record, p_in_words, rulebook
+from monitor.alerts.rules import Rulebook, rulebook
+from monitor.alerts.track_record import best_record, p_in_words
 from monitor.backtest import records
 from monitor.backtest.records import RuleRecord
 from monitor.charts.alerts import alarms_and_events
