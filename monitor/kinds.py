@@ -23,6 +23,7 @@ COMPANIONS: dict[Kind, tuple[Kind, ...]] = {
     Kind.PRICES: (Kind.SECTORS,),
     Kind.BALANCE_SHEETS: (Kind.MERGERS, Kind.FAILURES, Kind.ENTITIES),
 }
+FOLDERS = (Kind.SERIES, *COMPANIONS)  # of an inbox
 FILING_KINDS = (Kind.BALANCE_SHEETS, *COMPANIONS[Kind.BALANCE_SHEETS])
 
 ASSET_CATEGORIES = (

@@ -43,7 +43,7 @@ class Refresher:
         job: str = "refresh",
         known_at: datetime | None = None,
     ) -> JobReport:
-        """One bad file or failing analysis is a problem in the report, and stops nothing else."""
+        """Load, compute, alert and deliver. A failure is in the report, and stops nothing else."""
         report, of_files = JobReport(), set[str]()
         with self.database.lock(REFRESH_LOCK), RunsAhead(self.database, self.settings) as ahead:
             with self.database.writing() as connection:
@@ -87,7 +87,7 @@ class Refresher:
     def _load(
         self, source: Inbox | Source, known_at: datetime | None, report: JobReport, ahead: RunsAhead
     ) -> Iterable[str]:
-        """Returns the problems that are on record as those of an inbox's files."""
+        """Load one source, and return the problems that are on record as its files'."""
         batches = [] if isinstance(source, Inbox) else list(source(report))
         loader = Loader(
             database=self.database,

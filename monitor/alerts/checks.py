@@ -12,7 +12,7 @@ from monitor.alerts.series import Point
 from monitor.analyses import registry
 from monitor.analyses.contract import Headline, Unit
 from monitor.core import periods, unconfirmed
-from monitor.core.notes import Note
+from monitor.core.notes import Note, storable
 from monitor.kinds import Kind
 from monitor.overview.headlines import history_of, level_of
 from monitor.store import jobs, loads
@@ -58,7 +58,7 @@ def held_rows(holds: Iterable[loads.Hold]) -> Iterator[CheckResult]:
     for hold in holds:
         reasons = (f"{reason.removesuffix('.')}." for reason in hold.reasons[:MOST_REASONS])
         sentences = filter(None, [unconfirmed.in_words(hold.unconfirmed), hold.summary, *reasons])
-        said, day = storable(" ".join(sentences)), str(hold.known_at.date())
+        said, day = alert_text(" ".join(sentences)), str(hold.known_at.date())
         yield CheckResult.of(hold.dataset, f"load {hold.load_id}", day, hold.rows, said)
 
 
@@ -79,14 +79,14 @@ def failures(connection: sa.Connection, faults: Iterable[str], today: date) -> l
         if failure.job != EVALUATION_JOB:
             counted.setdefault(failure.place, (failure.attempts, failure.message))
     return [
-        CheckResult.of("", storable(place), str(today), attempts, storable(message))
+        CheckResult.of("", alert_text(place), str(today), attempts, alert_text(message))
         for place, (attempts, message) in counted.items()
     ]
 
 
-def storable(text: str) -> str:
-    """Text that any database takes, so that a quoted file name cannot fail every other alert."""
-    return text[:LONGEST_FAILURE].replace("\0", "?").encode(errors="replace").decode()
+def alert_text(text: str) -> str:
+    """A failure's words, cut to a length that an alert can carry."""
+    return storable(text[:LONGEST_FAILURE])
 
 
 def revisions(database: Database, before: Run, run: Run) -> Iterator[CheckResult]:

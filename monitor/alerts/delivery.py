@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from monitor.alerts.checks import EVALUATION_JOB, storable
+from monitor.alerts.checks import EVALUATION_JOB, alert_text
 from monitor.alerts.evaluation import evaluate
 from monitor.alerts.listing import describe_failures
 from monitor.alerts.notices import Notice, NotificationPlanner, audience
 from monitor.alerts.rules import IDLE, rulebook
+from monitor.core.clock import retry_wait
 from monitor.core.jobs import JobReport
 from monitor.core.notes import Note, Topic, on_topic
 from monitor.errors import MonitorError, SettingsError
@@ -109,7 +110,9 @@ def _record_crashes(
     One rule's crash has raised an alert. A crash of the whole step could not, so it is sent by
     a message that depends on no rule and no result.
     """
-    problems = [Note(storable(crash), place=crash.place, banks=None) for crash in of_rules + of_all]
+    problems = [
+        Note(alert_text(crash), place=crash.place, banks=None) for crash in of_rules + of_all
+    ]
     with database.reading() as connection:
         last = jobs.latest_attempts(connection, EVALUATION_JOB, 1)
     if problems == (known := last[0].problems if last else []):
@@ -173,8 +176,7 @@ def is_due(delivery: Delivery, now: datetime) -> bool:
     """
     if delivery.attempted_at is None or delivery.attempted_at > now:
         return True
-    wait = min(FIRST_WAIT * (1 << min(delivery.attempts - 1, 16)), LONGEST_WAIT)
-    return now >= delivery.attempted_at + wait
+    return now >= delivery.attempted_at + retry_wait(delivery.attempts, FIRST_WAIT, LONGEST_WAIT)
 
 
 def give_up_on(database: Database, recipient: str, instead: str | None, now: datetime) -> int:

@@ -22,7 +22,6 @@ from monitor.core.tasks import InProcess as InProcess
 from monitor.core.tasks import Inputs as Inputs
 from monitor.core.tasks import Table as Table
 from monitor.core.tasks import Tables as Tables
-from monitor.core.tasks import fetched as fetched
 from monitor.core.tasks import passed_on as passed_on
 from monitor.filings.absence import Absence as Absence
 from monitor.kinds import Kind

@@ -17,6 +17,7 @@ from typer import Option
 from monitor.core.clock import end_of, start_of, utc_now
 from monitor.core.exporting import json_text
 from monitor.core.jobs import JobReport, log
+from monitor.core.notes import storable
 from monitor.core.users import Action, User
 from monitor.core.words import counted
 
@@ -91,8 +92,7 @@ def log_command(database: Database, by: str | None = None) -> None:
     """Log this command as it was typed. It is for changes that only the command line can make."""
     from monitor.store.actions import record_action
 
-    # A file's name need not be UTF-8.
-    typed = shlex.join(["monitor", *sys.argv[1:]]).encode(errors="replace").decode()
+    typed = storable(shlex.join(["monitor", *sys.argv[1:]]))
     with database.writing() as connection:
         record_action(connection, User.at_command_line(by), Action.RUN, typed, utc_now())
 

@@ -78,3 +78,8 @@ def not_covered(counts: str, share: str, more: str = "") -> Note:
     return Note(
         f"{counts}{share}.{more}", Topic.NOT_COVERED, figures={"counts": f"{counts}.{more}"}
     )
+
+
+def storable(text: str) -> str:
+    """The text without what a database refuses: a failure may quote a file's name or bytes."""
+    return text.replace("\0", "?").encode(errors="replace").decode()

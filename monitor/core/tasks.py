@@ -61,7 +61,7 @@ class InProcess:
         from threadpoolctl import threadpool_limits
 
         with threadpool_limits(1):  # as in a refresh; threads only slow these small matrices
-            return [function(*fetched(task)) for task in tasks]
+            return [function(*fetch_arguments(task)) for task in tasks]
 
 
 def passed_on(tables: Tables, name: str) -> Any:
@@ -97,5 +97,6 @@ def sharing() -> Iterator[None]:
         workbench.cache_clear()
 
 
-def fetched(task: tuple[Any, ...]) -> tuple[Any, ...]:
+def fetch_arguments(task: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A task's arguments, with each `Deferred` one loaded."""
     return tuple(part.load() if isinstance(part, Deferred) else part for part in task)

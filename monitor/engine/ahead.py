@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from monitor.core.tasks import workbench
 from monitor.engine.planning import scope_of
-from monitor.engine.workers import Workers, taken
+from monitor.engine.workers import Workers, take_result
 from monitor.settings import Settings
 from monitor.store.database import Database
 from monitor.store.runs import RunSpec
@@ -72,5 +72,5 @@ class RunsAhead:
         """A run's result, if a worker has begun on just that run."""
         if (offered := self._offered.pop((spec.analysis, spec.dataset), None)) is None:
             return None
-        computed = taken(offered[1])
+        computed = take_result(offered[1])
         return computed if offered[0].repeats(spec) else None

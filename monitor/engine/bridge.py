@@ -130,9 +130,9 @@ def _difference(before: Value, after: Value) -> float:
 
 def _history(headline: Headline, values: Iterable[Value]) -> dict[str, Value]:
     wanted = headline.indicator, headline.subject
-    own = (row for row in values if (row.indicator, row.subject) == wanted)
+    rows = (row for row in values if (row.indicator, row.subject) == wanted)
     is_label = headline.unit is Unit.LABEL
-    return {row.period: row for row in own if is_label or row.value is not None}
+    return {row.period: row for row in rows if is_label or row.value is not None}
 
 
 def _latest(history: Mapping[str, Value]) -> Value | None:
@@ -147,19 +147,19 @@ class _Parts(NamedTuple):
     @classmethod
     def of(cls, headline: Headline, values: Iterable[Value], whole: Value) -> "_Parts":
         prefix = f"{headline.subject}/" if headline.subject else ""
-        found: dict[str | None, dict[str, Value]] = defaultdict(dict)
+        by_indicator: dict[str | None, dict[str, Value]] = defaultdict(dict)
         for row in values:
             if (
                 row.period == whole.period
                 and row.subject.startswith(prefix)
                 and row.value is not None
             ):
-                found[row.indicator][row.subject.removeprefix(prefix)] = row
-        rows, weights = found[headline.parts], found[headline.weights]
+                by_indicator[row.indicator][row.subject.removeprefix(prefix)] = row
+        rows, weights = by_indicator[headline.parts], by_indicator[headline.weights]
         sizes = {part: weights[part].value or 0.0 if part in weights else 1.0 for part in rows}
         total = sum(sizes.values()) or 1.0
         shares = {part: size / total for part, size in sizes.items()}
-        return cls(rows, shares, found[headline.fingerprints])
+        return cls(rows, shares, by_indicator[headline.fingerprints])
 
     def with_zeros(self, other: "_Parts", filers: Collection[str]) -> "_Parts":
         """Add the other side's parts that filed on this side too."""
@@ -197,7 +197,7 @@ def _movers(before: _Parts, after: _Parts, change: float, *, is_total: bool) -> 
         if abs(change) >= ROUNDING and push * copysign(1, change) > ROUNDING
     ]
     pushed.sort(key=lambda mover: -abs(mover.change))
-    by_role = ([each for each in pushed if each.role == role] for role in ROLES)
+    by_role = ([mover for mover in pushed if mover.role == role] for role in ROLES)
     return [mover for movers in by_role for mover in movers[:MOST_NAMED]]
 
 

@@ -49,7 +49,7 @@ def compute_and_publish(
         now: The time of publishing.
         computed: Its result, if a worker has computed that already.
     """
-    result, input_digest = computed or _computed(database, settings, spec, now)
+    result, input_digest = computed or _compute_from_store(database, settings, spec, now)
     with database.writing() as connection:
         return publish(connection, spec, result, input_digest, now)
 
@@ -58,12 +58,14 @@ def compute_in_worker(url: sa.URL, home: Path, spec: RunSpec, now: datetime) -> 
     """A run's result, with its tables encoded. The database is only read."""
     with Database(url) as database:
         settings = Settings.model_construct(home=home, workers=1)
-        result, input_digest = _computed(database, settings, spec, now)
+        result, input_digest = _compute_from_store(database, settings, spec, now)
     encoded = {name: encode(table) for name, table in result.tables.items()}
     return Computed(replace(result, tables=encoded), input_digest)
 
 
-def _computed(database: Database, settings: Settings, spec: RunSpec, now: datetime) -> Computed:
+def _compute_from_store(
+    database: Database, settings: Settings, spec: RunSpec, now: datetime
+) -> Computed:
     inputs, cache = stored_inputs(database, spec), task_cache(settings, spec)
     inputs.share_workbench(spec.input_version)
     computed = Computed(compute(database, spec, inputs, cache), inputs.digest())
@@ -99,7 +101,7 @@ def compute(
     except TooLittleDataError as reason:
         nothing = IndicatorRows(spec.analysis).frame()
         return Result(values=nothing, notes=(str(reason),), data_through=None, overdue_after=None)
-    return result if calibrating else _checked(spec.analysis, result)
+    return result if calibrating else _check_result(spec.analysis, result)
 
 
 def stored_inputs(database: Database, spec: RunSpec) -> StoredInputs:
@@ -136,14 +138,14 @@ def task_cache(settings: Settings, spec: RunSpec, namespace: str | None = None) 
     return TaskCache(folder, code_version(spec.analysis), task_executor(settings), shared)
 
 
-def _checked(name: str, result: Result) -> Result:
-    """A fault in an analysis must fail its run, and not publish a doubtful number."""
+def _check_result(name: str, result: Result) -> Result:
+    """Fail a run whose values are undeclared, infinite or repeated, and so doubtful."""
     values = result.values
     declared = [indicator.name for indicator in registry.analysis(name).indicators]
     faults = {
         "is not declared": ~values["indicator"].isin(declared),
         "is infinite": np.isinf(values["value"]),
-        "has two values": _repeated(values),
+        "has two values": _repeats_key(values),
     }
     for fault, rows in faults.items():
         if rows.any():
@@ -152,8 +154,8 @@ def _checked(name: str, result: Result) -> Result:
     return result
 
 
-def _repeated(values: pd.DataFrame) -> pd.Series:
-    """As `duplicated` on the key, in a third of its memory."""
+def _repeats_key(values: pd.DataFrame) -> pd.Series:
+    """Which rows share their key, as `duplicated` would say, in a third of its memory."""
     keys = np.zeros(len(values), dtype=np.int64)
     for name in ("indicator", "subject", "period"):
         codes, distinct = pd.factorize(values[name])

@@ -89,7 +89,7 @@ def previous(published: Published) -> Published:
 
 def last_period(database: Database, run: Run) -> Explanation:
     """The step from a run's previous period to its latest, for when no earlier run exists."""
-    values, bridges = _published(database, run), []
+    values, bridges = _headline_values(database, run), []
     filers = _filers(stored_inputs(database, run))
     for headline in registry.analysis(run.analysis).headlines:
         history = (
@@ -106,7 +106,7 @@ def last_period(database: Database, run: Run) -> Explanation:
 def explain(database: Database, settings: Settings, before: Run | None, after: Run) -> Explanation:
     headlines = registry.analysis(after.analysis).headlines
     if before is None:
-        first = [Step(Cause.NEW_DATA, _published(database, after))]
+        first = [Step(Cause.NEW_DATA, _headline_values(database, after))]
         return Explanation(
             before=None, after=after, bridges=[bridge(h, [], first) for h in headlines]
         )
@@ -117,7 +117,7 @@ def explain(database: Database, settings: Settings, before: Run | None, after: R
         with database.reading() as connection:
             for side in inputs:
                 side.share_workbench(side.scope.version(connection))
-        start = _published(database, before)
+        start = _headline_values(database, before)
         steps = list(_steps(_States(database, settings, before, after), before, after, *inputs))
         filers = _filers(inputs[0]), _filers(inputs[1])
         return Explanation(
@@ -135,7 +135,7 @@ class _States:
     def __init__(self, database: Database, settings: Settings, *runs: Run) -> None:
         self.database, self._settings = database, settings
         self._known = [
-            (self._identity(run, run.input_digest), _published(database, run))
+            (self._identity(run, run.input_digest), _headline_values(database, run))
             for run in runs
             if run.code_version == code_version(run.analysis)
         ]
@@ -167,7 +167,7 @@ def _steps(
     yield Step(Cause.NEW_DATA, states.of(after, PartlyArrived(old, new, until=reach)))
     yield Step(Cause.NEW_DATA, states.of(after, new), adds_periods=True)
     # No step at all, unless the later run came from other code than today's.
-    yield Step(Cause.SETTINGS_OR_CODE, _published(states.database, after))
+    yield Step(Cause.SETTINGS_OR_CODE, _headline_values(states.database, after))
 
 
 def _filers(inputs: StoredInputs) -> Filers:
@@ -178,7 +178,7 @@ def _filers(inputs: StoredInputs) -> Filers:
     return cache(filers_in)
 
 
-def _published(database: Database, run: Run) -> list[Value]:
+def _headline_values(database: Database, run: Run) -> list[Value]:
     headlines = registry.analysis(run.analysis).headlines
     names = {
         name

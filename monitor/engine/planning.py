@@ -22,7 +22,9 @@ from monitor.store.datasets import list_datasets
 from monitor.store.observations import Scope
 from monitor.store.runs import Purpose, Run, RunSpec
 
-_CORE_OF_ANALYSES = "entities formulas money names notes percentiles periods tasks words"
+_CORE_OF_ANALYSES = (
+    "disclosure entities formulas models money names notes percentiles periods tasks words"
+)
 
 T = TypeVar("T")
 
@@ -32,9 +34,9 @@ def datasets(connection: sa.Connection, settings: Settings, name: str) -> list[s
     if analysis.datasets:
         return list(analysis.datasets(settings.of_analysis(name)))
     return [
-        each.name
-        for each in list_datasets(connection)
-        if each.kind is analysis.kinds[0] and not each.retired_at
+        dataset.name
+        for dataset in list_datasets(connection)
+        if dataset.kind is analysis.kinds[0] and not dataset.retired_at
     ]
 
 
@@ -144,8 +146,8 @@ def _days_rewritten(connection: sa.Connection, present: RunSpec) -> list[datetim
     if not (dated := loads.back_dates(connection, kinds, present.dataset, after=seen)):
         return []
     later = runs.moments_since(connection, present, dated[0])
-    past = (each for each in later if each.date() < present.known_at.date())
-    return list({each.date(): each for each in sorted({*dated, *past})}.values())
+    past = (moment for moment in later if moment.date() < present.known_at.date())
+    return list({moment.date(): moment for moment in sorted({*dated, *past})}.values())
 
 
 def _has_other_inputs(database: Database, spec: RunSpec, run: Run | None) -> bool:

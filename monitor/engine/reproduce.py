@@ -9,10 +9,11 @@ import pandas as pd
 
 from monitor.analyses import registry
 from monitor.analyses.contract import Result, Table, Tables
+from monitor.core.models import overlaid
 from monitor.engine.bridge import Bridge, Cause, Step, bridge
 from monitor.engine.computing import compute, stored_inputs, task_executor
 from monitor.engine.subsets import Without
-from monitor.settings import Settings, analysis_settings, overlaid, recorded_settings
+from monitor.settings import Settings, analysis_settings, recorded_settings
 from monitor.store.database import Database
 from monitor.store.encoding import decode, encode
 from monitor.store.inputs import AlteredInputError
@@ -54,7 +55,7 @@ def reproduce(
     changes: Mapping[str, Any] | None = None,
     without: Collection[str] = (),
 ) -> Reproduction:
-    """Every task is computed afresh: a cached one would prove nothing."""
+    """Compute a run again and compare. No cached task is used, since it would prove nothing."""
     if stored_inputs(database, run).digest() != run.input_digest:
         raise AlteredInputError(
             f"The inputs of run {run.id} are not those that it read: observations were added, "
@@ -67,10 +68,10 @@ def reproduce(
     result = compute(
         database, trial, Without(inputs, without) if without else inputs, task_executor(settings)
     )
-    return _compared(database, run, result, sorted(run.settings.keys() - recorded.keys()))
+    return _compare(database, run, result, sorted(run.settings.keys() - recorded.keys()))
 
 
-def _compared(database: Database, run: Run, result: Result, former: Sequence[str]) -> Reproduction:
+def _compare(database: Database, run: Run, result: Result, former: Sequence[str]) -> Reproduction:
     published, recomputed = [], []
     if run.purpose == Purpose.INDICATORS:
         published, recomputed = Published(database, [run]).rows(), as_values(result, run.dataset)
@@ -91,7 +92,7 @@ def _differences(published: Sequence[Value], recomputed: Sequence[Value]) -> lis
         for rows in (published, recomputed)
     )
     return [
-        Difference(*key, _shown(old.get(key)), _shown(new.get(key)))
+        Difference(*key, _number_or_label(old.get(key)), _number_or_label(new.get(key)))
         for key in sorted(old.keys() | new.keys())
         if not _agree(old.get(key), new.get(key))
     ]
@@ -104,7 +105,7 @@ def _agree(one: Value | None, other: Value | None) -> bool:
     return close and one.label == other.label
 
 
-def _shown(row: Value | None) -> float | str | None:
+def _number_or_label(row: Value | None) -> float | str | None:
     if row is None:
         return None
     return row.label if row.value is None else row.value

@@ -25,10 +25,11 @@ from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
 from monitor import filings
-from monitor.analyses.contract import Deferred, Tables, fetched
+from monitor.analyses.contract import Deferred, Tables
 from monitor.core.jobs import advance
+from monitor.core.tasks import fetch_arguments
 from monitor.engine.planning import filings_version
-from monitor.engine.workers import Workers, taken
+from monitor.engine.workers import Workers, take_result
 from monitor.errors import MonitorError
 from monitor.store.encoding import EncodedTables, encode
 
@@ -81,8 +82,8 @@ class TaskExecutor:
                         calls = [partial(_call_of, function, later) for later in tasks[-left:]]
                         offered = dict(enumerate(workers.offer(single_threaded, calls), place + 1))
                 start = time.perf_counter()
-                if (result := taken(offered.pop(place, None))) is None:
-                    result = function(*fetched(task))
+                if (result := take_result(offered.pop(place, None))) is None:
+                    result = function(*fetch_arguments(task))
                 if place:  # the first also pays for compiling, so it says nothing of the pace
                     spent += time.perf_counter() - start
                     pace = spent / place
@@ -93,7 +94,7 @@ class TaskExecutor:
 
     def _on_cluster(self, function: TaskFunction, tasks: Sequence[Arguments]) -> Iterator[Tables]:
         with _cluster(str(self.dask_scheduler)) as (executor, threads):
-            yield from _submitted(executor, 2 * threads, function, tasks)
+            yield from _submit_in_window(executor, 2 * threads, function, tasks)
 
 
 def _call_of(function: TaskFunction, task: Arguments) -> tuple[TaskFunction, Arguments]:
@@ -110,18 +111,21 @@ def _call_of(function: TaskFunction, task: Arguments) -> tuple[TaskFunction, Arg
 
 
 def single_threaded(function: TaskFunction, task: Arguments) -> Tables:
-    """The last digits of a matrix product depend on the thread count. Results must not."""
+    """Run a task on one thread, since the last digits of a product depend on the count."""
     with threadpool_limits(1):
-        return function(*fetched(task))
+        return function(*fetch_arguments(task))
 
 
-def _submitted(
+def _submit_in_window(
     executor: Executor, window: int, function: TaskFunction, tasks: Sequence[Arguments]
 ) -> Iterator[Tables]:
-    """Not joblib's `Parallel`: on Dask it scatters arguments, which a lost worker takes along."""
+    """Yield tasks' results from a cluster, with at most `window` of them waiting.
+
+    Not joblib's `Parallel`: on Dask it scatters arguments, which a lost worker takes along.
+    """
     pending: deque[Future[Tables]] = deque()
     for task in tasks:
-        pending.append(executor.submit(single_threaded, function, fetched(task)))
+        pending.append(executor.submit(single_threaded, function, fetch_arguments(task)))
         if len(pending) > window:
             yield pending.popleft().result()
     while pending:
@@ -174,7 +178,7 @@ class TaskCache:
             if path not in results and (tables := _read(folder / path.name)) is not None:
                 results[path] = tables
         due = {path: task for path, task in zip(paths, tasks, strict=True) if path not in results}
-        computed = self._executor.stream(partial(_encoded, function), list(due.values()))
+        computed = self._executor.stream(partial(_run_and_encode, function), list(due.values()))
         for path, encoded in zip(due, computed, strict=True):
             _write(path, encoded)
             results[path] = EncodedTables(encoded)
@@ -186,12 +190,15 @@ class TaskCache:
             path.unlink(missing_ok=True)
 
 
-def _encoded(function: TaskFunction, *arguments: Any) -> Tables:
+def _run_and_encode(function: TaskFunction, *arguments: Any) -> Tables:
     return {name: encode(table) for name, table in function(*arguments).items()}
 
 
 def _read(path: Path) -> Tables | None:
-    """An entry is a line with its checksum, a line with its tables' sizes, and the tables."""
+    """A cached entry's tables; None if it is missing or damaged.
+
+    An entry is a line with its checksum, a line with its tables' sizes, and the tables.
+    """
     try:
         checksum, _, body = path.read_bytes().partition(b"\n")
     except FileNotFoundError:

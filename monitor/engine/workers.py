@@ -75,7 +75,7 @@ class Workers:
         return [self._turns.submit(call, fetch) for fetch in reversed(arguments)][::-1]
 
 
-def taken(future: Future[T] | None) -> T | None:
+def take_result(future: Future[T] | None) -> T | None:
     """A worker's result, or None if the caller is to do the work itself.
 
     That is so after a failure too, which the caller then meets with its own traceback.

@@ -68,7 +68,7 @@ class Break:
         return Note(words[self.cause])
 
 
-def redefined(
+def is_redefined(
     breaks: Sequence[Break],
     items: Collection[str],
     filers: Sequence[Texts],
@@ -128,7 +128,10 @@ def find_jumps(before: BankColumns, after: BankColumns, months: int, size: float
         `jumps`, with a row each of cause, filers, the item that lost and the one that gained.
     """
     before, after = _same_banks(before, after)
-    jumps = [*_filled(before, after), *(_moved(before, after, size) if months <= QUARTER else ())]
+    jumps = [
+        *_filled_or_emptied(before, after),
+        *(_moves_between_categories(before, after, size) if months <= QUARTER else ()),
+    ]
     factors = after["total_assets"] / before["total_assets"]
     if after.count >= FEWEST_BANKS and not 1 / NEW_UNIT < np.median(factors) < NEW_UNIT:
         jumps.append(("unit", "", "total_assets", "total_assets"))
@@ -188,7 +191,7 @@ def _shifts(before: BankColumns, after: BankColumns, items: Sequence[str]) -> Fl
     return np.asarray(now - was)
 
 
-def _filled(before: BankColumns, after: BankColumns) -> Iterator[tuple[str, ...]]:
+def _filled_or_emptied(before: BankColumns, after: BankColumns) -> Iterator[tuple[str, ...]]:
     """The items that every bank gives as 0 at one date, and most do not at the other."""
     items = [name for name in after.amount_names if name in before]
     was, now = before.matrix(items), after.matrix(items)
@@ -199,7 +202,9 @@ def _filled(before: BankColumns, after: BankColumns) -> Iterator[tuple[str, ...]
             yield cause, "", items[at], items[at]
 
 
-def _moved(before: BankColumns, after: BankColumns, size: float) -> Iterator[tuple[str, ...]]:
+def _moves_between_categories(
+    before: BankColumns, after: BankColumns, size: float
+) -> Iterator[tuple[str, ...]]:
     """Where most of a class move `size` from one category to another.
 
     A shock can move a whole system at once, so the other classes must not join in. The line

@@ -106,18 +106,18 @@ class Lists:
         }
         for slip, banks in slips.items():
             if banks:
-                yield _naming(f"{slip}, and so kept in the figures", banks)
+                yield _note_naming(f"{slip}, and so kept in the figures", banks)
         known = {*self.ids, *entity_ids(filed, self._entities, self._apart)}
         known.update(self._entities.group([*known]) if self._entities else ())
         left_out = set(entity_ids(excluded, self._entities, self._apart))
         for place, banks in (("`exclude`", left_out), ("the list of mergers", self._parties)):
             if unknown := banks - known:
-                yield _naming(f"In {place}, but with no balance sheet", unknown)
+                yield _note_naming(f"In {place}, but with no balance sheet", unknown)
         start = periods.last_day(next(iter(self._filers)))
         since = {bank for bank, days in self.failure_days.items() if days[-1] > start}
         if unknown := since - self.ids:
             counts = f"{len(unknown):,} of the {len(since):,} failed banks"
-            yield _naming(f"{counts} are not counted, since no filing has their id", unknown)
+            yield _note_naming(f"{counts} are not counted, since no filing has their id", unknown)
 
     def _spelt_as_filed(self, listed: pd.Series) -> Texts:
         """The ids of listed banks. Letter case, spaces and punctuation do not count."""
@@ -137,7 +137,10 @@ class Lists:
         return filings
 
     def _deal(self, period: str, acquired: str, acquirer: str) -> Deal | None:
-        """A deal is dated by quarter. In monthly filings it shows once the acquired stops."""
+        """A listed merger with the month in which it shows; None if the acquired still files.
+
+        A deal is dated by quarter. In monthly filings it shows once the acquired stops.
+        """
         last, filed = month_number(period), set(map(month_number, self._filings[acquired]))
         if last in filed:
             self._still_filing["bought"].add(acquired)
@@ -148,7 +151,7 @@ class Lists:
         )
 
     def _failures(self) -> Iterator[tuple[object, ...]]:
-        """A bank that files after its failure has not failed, unless it stops within a year."""
+        """The rows of `failures`. One that files on has not failed, unless it stops in a year."""
         latest = max(self._filers, key=month_number)
         for bank, days in self.failure_days.items():
             filings = self._filings[bank]
@@ -170,7 +173,7 @@ def is_recent(failure: date, last_filing: str) -> bool:
     return month_number(last_filing) - month_of(failure) < YEAR
 
 
-def _naming(words: str, banks: Collection[str]) -> Note:
+def _note_naming(words: str, banks: Collection[str]) -> Note:
     named = sorted(banks)[:MOST_NAMED]
     return Note(f"{words}: {first_few(named, MOST_NAMED, len(banks))}.", banks=named)
 

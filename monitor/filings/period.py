@@ -12,7 +12,7 @@ from monitor.core.arrays import Flags, Floats
 from monitor.core.formulas import Formula
 from monitor.core.periods import YEAR, month_number
 from monitor.filings.banks import BankColumns, Texts, among, or_else, percentiles
-from monitor.filings.breaks import Break, redefined
+from monitor.filings.breaks import Break, is_redefined
 from monitor.filings.lists import Deal, deals_between, pro_forma
 from monitor.filings.ratios import Ratio
 from monitor.filings.roll_call import RollCall
@@ -115,7 +115,7 @@ class Period:
         """Whether an item means for each bank what it did in its `earlier` filing."""
         earlier = self.earlier(months)
         filers = self.banks["source"], self.banks["bank_class"], earlier["bank_class"]
-        changed = redefined(self.breaks, [item], filers, self.month - months, self.month)
+        changed = is_redefined(self.breaks, [item], filers, self.month - months, self.month)
         return np.asarray(earlier["same_source"] & ~changed)
 
     def chained_steps(self, item: str, months: int) -> Floats:
@@ -151,7 +151,9 @@ class Period:
 
     def _growth(self, earlier: BankColumns, months: int) -> Floats:
         filers = [self.banks["source"]]
-        new_unit = redefined(self.breaks, ["total_assets"], filers, self.month - months, self.month)
+        new_unit = is_redefined(
+            self.breaks, ["total_assets"], filers, self.month - months, self.month
+        )
         return np.where(new_unit, np.nan, self.banks["total_assets"] / earlier["total_assets"])
 
     def _with_blanks_filled(self) -> BankColumns:
@@ -212,7 +214,7 @@ def ratio_values(amounts: BankColumns, ratios: Mapping[str, Ratio]) -> dict[str,
     return {name: column for name, column in values.items() if not np.isnan(column).all()}
 
 
-def lacking(ratio: Ratio, amounts: BankColumns) -> str:
+def why_missing(ratio: Ratio, amounts: BankColumns) -> str:
     """Why no bank has a ratio: the items that none files."""
     absent = [name for name in _parsed(ratio.formula).names if np.isnan(amounts[name]).all()]
     return " and ".join(_NEEDS.get(name, name) for name in absent) or "a divisor other than zero"

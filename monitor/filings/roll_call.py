@@ -112,7 +112,7 @@ def call_rolls(
             asset_share=shares[1],
             is_complete=banks.count > 0 and not was_short,
             merged=tuple(gone["bank"][merged]),
-            closed=_closed(banks, period, lists, settings),
+            closed=_closed_by_release(banks, period, lists, settings),
             successors=_successors(banks, before, leavers.only(~merged[: leavers.count])),
             absent=gone.only(~merged & (months < YEAR)),
             lapsed=lapsed,
@@ -137,7 +137,7 @@ def _have_failed(gone: BankColumns, period: str, lists: Lists, settings: Filings
 
 
 def _have_merged(gone: BankColumns, period: str, lists: Lists) -> Flags:
-    """A bank is part of its buyer only if the buyer is not absent too."""
+    """Which of the banks that are gone are part of a buyer that is not absent too."""
     month, last_periods = (
         month_number(period),
         dict(zip(gone["bank"], gone["last_period"], strict=True)),
@@ -156,15 +156,17 @@ def _have_merged(gone: BankColumns, period: str, lists: Lists) -> Flags:
     return among(gone["bank"], merged)
 
 
-def _closed(
+def _closed_by_release(
     banks: BankColumns, period: str, lists: Lists, settings: FilingsSettings
 ) -> tuple[str, ...]:
+    """The banks that filed for a period, and had failed by its release."""
     end, known = periods.last_day(period), settings.release_day(period)
     failed = [b for b, days in lists.failure_days.items() if any(end <= d <= known for d in days)]
     return tuple(banks["bank"][among(banks["bank"], failed)]) if failed else ()
 
 
 def _successors(now: BankColumns, before: BankColumns, gone: BankColumns) -> tuple[str, ...]:
+    """The newcomers of about the size of a bank that has just gone."""
     new, sizes = now.only(~among(now["bank"], before["bank"])), np.sort(gone["total_assets"])
     first, last = (
         np.searchsorted(sizes, new["total_assets"] * (1 + step)) for step in (-SAME_SIZE, SAME_SIZE)

@@ -66,7 +66,7 @@ class System:
         listed = inputs.frame(Kind.ENTITIES)
         self.entities = Entities(listed)
         self._packed = _fetch(inputs, executor)
-        self._digest = _digest(_shared(settings), listed.to_numpy().tolist())
+        self._digest = _digest(_shared_settings(settings), listed.to_numpy().tolist())
         identified: dict[str, Identified] = {}
         self._unpacked = lru_cache(PERIODS_UNPACKED)(partial(_unpack, self._packed, identified))
 
@@ -102,7 +102,9 @@ class System:
     @classmethod
     def of(cls, inputs: Inputs, settings: FilingsSettings, executor: Executor) -> Self:
         """The same, prepared once for all the analyses of a refresh."""
-        return made_once(inputs, _shared(settings), partial(cls, inputs, settings, executor))
+        return made_once(
+            inputs, _shared_settings(settings), partial(cls, inputs, settings, executor)
+        )
 
     def filings(self, period: str) -> BankColumns:
         """A period's filings, in the order of their ids.
@@ -133,7 +135,7 @@ class System:
 
     def deferred(self, label: str) -> Deferred:
         """A task's argument that arrives as one `Period`."""
-        return Deferred(_digest(self._described(label)), partial(self.period, label))
+        return Deferred(_digest(self._identity(label)), partial(self.period, label))
 
     def years(self) -> dict[int, Deferred]:
         """For each calendar year, a task's argument that arrives as the list of its `Period`s.
@@ -146,7 +148,7 @@ class System:
 
         years = {year: [*labels] for year, labels in groupby(self.periods, lambda p: int(p[:4]))}
         return {
-            year: Deferred(_digest(*map(self._described, labels)), partial(load, labels))
+            year: Deferred(_digest(*map(self._identity, labels)), partial(load, labels))
             for year, labels in years.items()
         }
 
@@ -198,7 +200,7 @@ class System:
             breaks=[change for change in self.breaks if earliest < change.month <= month],
         )
 
-    def _described(self, label: str) -> object:
+    def _identity(self, label: str) -> object:
         """What tells one `Period` from another, without unpacking it."""
         period = self._period(label, lambda _: BankColumns())
         call = period.roll_call
@@ -298,7 +300,7 @@ def _texts(packs: Mapping[str, Tables]) -> Iterator[BankColumns]:
         yield BankColumns(zip(TEXTS, words[codes[start:end]].reshape(len(TEXTS), -1), strict=True))
 
 
-def _shared(settings: FilingsSettings) -> str:
+def _shared_settings(settings: FilingsSettings) -> str:
     return settings.model_dump_json(include=set(FilingsSettings.model_fields))
 
 

@@ -38,7 +38,9 @@ class Decisions:
         with in_bulk(), self.database.writing() as connection:
             tally = recording.accept(connection, load_id, loads.present(connection, self.now))
             self._sign(connection, load_id, "Accepted")
-            self._log(connection, Action.ACCEPT, _named(loads.get_load(connection, load_id)))
+            self._log(
+                connection, Action.ACCEPT, _describe_load(loads.get_load(connection, load_id))
+            )
         self.report.did(f"Accepted load {load_id}: {tally}.")
 
     def retract(self, load_ids: Sequence[int], names: Collection[str] = ()) -> None:
@@ -55,11 +57,11 @@ class Decisions:
             for load in chosen:
                 tallies.append(recording.retract(connection, load.id, now, names))
                 self._sign(connection, load.id, "Retracted")
-                self._log(connection, Action.RETRACT, _named(load, names))
+                self._log(connection, Action.RETRACT, _describe_load(load, names))
             holds = loads.holds(connection)
         for load, tally in zip(chosen, tallies, strict=True):
             changed = tally.added or tally.completed or tally.revised_subjects
-            what = _named(load, names)
+            what = _describe_load(load, names)
             self.report.did(f"Retracted {what}: {tally if changed else 'no value changes'}.")
         # Rows are not screened again, and may have been held only for differing from the mistake.
         touched = {(load.kind, load.dataset) for load in chosen}
@@ -91,6 +93,6 @@ class Decisions:
         record_action(connection, self.user, action, subject, self.now)
 
 
-def _named(load: loads.Load, files: Collection[str] = ()) -> str:
+def _describe_load(load: loads.Load, files: Collection[str] = ()) -> str:
     part = f"{', '.join(files)} of " if files else ""
     return f"{part}load {load.id} ({loads.title(load.kind, load.dataset)})"

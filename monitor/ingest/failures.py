@@ -7,7 +7,9 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
 
+from monitor.core.clock import retry_wait
 from monitor.core.jobs import JobReport
+from monitor.core.notes import storable
 from monitor.errors import InputError
 from monitor.ingest.inbox import Batch, Inbox, stamp
 from monitor.store.jobs import FailedFile
@@ -75,26 +77,21 @@ class Failures:
             if path in self._postponed or (not inbox.contains(path) and Path(path).exists())
         }
         for path, problem in self.problems.items():
-            path = _storable(path)
+            path = storable(path)
             since, attempts = (
                 (before[path].since, before[path].attempts) if path in before else (self.now, 0)
             )
             folder = self._folder_stamps.get(path, "")
             failed[path] = FailedFile(
-                path, _storable(problem), since, self.now, attempts + 1, folder
+                path, storable(problem), since, self.now, attempts + 1, folder
             )
         return failed
 
     def _is_due(self, failed: FailedFile) -> bool:
-        wait = min(FIRST_RETRY * (1 << min(failed.attempts - 1, 16)), LONGEST_RETRY)
+        wait = retry_wait(failed.attempts, FIRST_RETRY, LONGEST_RETRY)
         return not failed.tried_at <= self.now < failed.tried_at + wait
 
 
 def _stamp_of(batch: Batch) -> str:
     stamps = [(path, path.exists() and stamp(path), chosen) for path, chosen in batch.files.items()]
     return sha256(ascii(stamps).encode()).hexdigest()
-
-
-def _storable(text: str) -> str:
-    """The text without what a database refuses: a failure may quote a file's name or bytes."""
-    return text.replace("\0", "?").encode(errors="replace").decode()

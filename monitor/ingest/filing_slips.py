@@ -101,7 +101,7 @@ def check_filings(update: Update, known: InForce) -> Screening:
             return {}
         rows, before = (_frame(filings[bank] for bank in banks) for filings in (new, old))
         is_recent = _days(rows["period"]) - _days(before["period"]) <= MOST_DAYS_APART
-        return _reasons(rows, before, np.where(is_recent, mistyped(rows, before), ""))
+        return _reasons(rows, before, np.where(is_recent, mistyped_amounts(rows, before), ""))
 
     rules = PeriodRules(
         size_name="total assets",
@@ -118,7 +118,7 @@ def check_left_out(left_out: pd.DataFrame, known: InForce) -> tuple[pd.DataFrame
     rows = left_out.astype({"bank": "str", "period": "str"}).reset_index(drop=True)
     before = _last_filings(rows, known).dropna(subset="bank")
     rows = rows.loc[before.index]
-    amounts = mistyped(rows, before)
+    amounts = mistyped_amounts(rows, before)
     return rows[amounts != ""], _reasons(rows, before, amounts)
 
 
@@ -158,7 +158,7 @@ def factor(new: Floats, old: Floats) -> Floats:
     return high / np.where(low > 0, low, np.nan)
 
 
-def mistyped(new: pd.DataFrame, old: pd.DataFrame) -> NDArray[np.object_]:
+def mistyped_amounts(new: pd.DataFrame, old: pd.DataFrame) -> NDArray[np.object_]:
     """For each filing, the amount that looks mistyped beside the same row of `old`, or ""."""
     pairs, amounts = _FilingPairs(new, old), np.full(len(new), "", object)
     # In a merger, a collapse or a run, any amount may leap.
@@ -321,7 +321,7 @@ def _note_on_history(filings: pd.DataFrame) -> list[str]:
     figures = filings.select_dtypes("float").join(filings[["period", "source"]].astype("category"))
     for start in range(0, len(later), ROWS_AT_ONCE):
         some = slice(start, start + ROWS_AT_ONCE)
-        amounts[some] = mistyped(figures.take(later[some]), figures.take(earlier[some]))
+        amounts[some] = mistyped_amounts(figures.take(later[some]), figures.take(earlier[some]))
     if not len(flagged := np.flatnonzero(amounts != "")):
         return []
     shown = flagged[np.argsort(-filings["total_assets"].to_numpy()[earlier[flagged]])][:MOST_NOTED]

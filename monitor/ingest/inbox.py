@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from monitor.core.jobs import JobReport
 from monitor.errors import InputError
-from monitor.kinds import COMPANIONS, SERIES_POOL, Kind
+from monitor.kinds import COMPANIONS, FOLDERS, SERIES_POOL, Kind
 from monitor.sources.options import ReadOptions
 from monitor.store.loads import LoadedFile, SourceFile, title
 
-FOLDERS = (Kind.SERIES, Kind.LOANS, Kind.PRICES, Kind.BALANCE_SHEETS)
 LAYOUT = "series/, loans/<book>/, prices/<market>/ or balance-sheets/<system>/"
 
 _NO_OPTIONS = ReadOptions()

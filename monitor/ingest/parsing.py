@@ -86,10 +86,10 @@ def read_files(
                         check(reading.frame, chosen, dataset)
             parsed[source.path if copied else source.content] = ParsedFile(version, reading)
     readable = sorted(parsed.values(), key=lambda file: file.path)
-    return _checked_together(readable, blame) if kind is Kind.BALANCE_SHEETS else readable
+    return _check_together(readable, blame) if kind is Kind.BALANCE_SHEETS else readable
 
 
-def _checked_together(files: list[ParsedFile], blame: Blame) -> list[ParsedFile]:
+def _check_together(files: list[ParsedFile], blame: Blame) -> list[ParsedFile]:
     """The files of filings that pass the checks together with those under the same options."""
     passed = []
     for chosen in {file.version.source.options for file in files}:

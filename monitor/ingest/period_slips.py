@@ -93,7 +93,7 @@ class PeriodCheck:
         is_read_anew = any(file.replaces is Replaces.ALL for file in self.update.load.files)
         if len(rewritten) == 1 and not is_read_anew:
             reason = "most totals differ from those stored, as in another period's file."
-            held = _all(self.stated[rewritten[0]], reason) | held
+            held = _hold_all(self.stated[rewritten[0]], reason) | held
         return held
 
     def _in_new_period(self, new: Rows, neighbours: list[Rows]) -> Reasons:
@@ -101,21 +101,21 @@ class PeriodCheck:
             return {}
         last = _last_rows(neighbours)
         reason = (
-            next(filter(None, (_copied(new, rows) for rows in neighbours)), None)
+            next(filter(None, (_why_copied(new, rows) for rows in neighbours)), None)
             or self._wrong_form(new, last)
             or _new_ids(new, neighbours[0])
         )
-        return _all(new, reason) if reason else self.rules.single_slips(new, last)
+        return _hold_all(new, reason) if reason else self.rules.single_slips(new, last)
 
     def _in_stored_period(self, period: str) -> Reasons:
-        """A revision that brings rows into line with a neighbouring period mends a slip."""
+        """The slips in a revision. One that brings rows into line with a neighbour mends a slip."""
         changed, stated, stored = self.changed[period], self.stated[period], self.update.stored
         old = {name: stored[row.key] for name, row in changed.items() if row.key in stored}
         if late := {name: row for name, row in changed.items() if name not in old}:
             old = dict(self._in_force(period))
         is_most = 2 * len(changed) > len(stated)
-        if is_most and (reason := _copied(late, old) or self._wrong_form(changed, old)):
-            slips = _all(stated, reason)
+        if is_most and (reason := _why_copied(late, old) or self._wrong_form(changed, old)):
+            slips = _hold_all(stated, reason)
         else:
             slips = self.rules.single_slips(changed, old)
         for beside in self._either_side(period) if slips else ():
@@ -173,11 +173,11 @@ def _last_rows(neighbours: list[Rows]) -> Rows:
     return {name: row for rows in reversed(neighbours) for name, row in rows.items()}
 
 
-def _all(rows: Rows, reason: str) -> Reasons:
+def _hold_all(rows: Rows, reason: str) -> Reasons:
     return {row.key: f"{row.period}: {reason}" for row in rows.values()}
 
 
-def _copied(new: Rows, old: Rows) -> str | None:
+def _why_copied(new: Rows, old: Rows) -> str | None:
     """Says whether nearly all new rows have the very figures of old ones, under whatever id."""
     figures = {row.detail for row in old.values()} if len(new) >= FEWEST_BANKS else set()
     if sum(row.detail in figures for row in new.values()) <= NEARLY_ALL * len(new):

@@ -199,15 +199,14 @@ def _check_loans(update: Update, known: InForce) -> Screening:
 
 
 def _books_in_another_unit(new: Rows, old: Rows) -> Reasons:
-    ratios = {name: _mean_loan(new[name]) / _mean_loan(old[name]) for name in new if name in old}
-    return {
-        new[
-            name
-        ].key: f"{name}, {new[name].period}: its loans average {times(ratio)} what they did."
-        for name, ratio in ratios.items()
-        if max(ratio, 1 / ratio) > LENDERS_UNIT
-        and min(loans.count_of(new[name]), loans.count_of(old[name])) >= FEWEST_LOANS
-    }
+    reasons = {}
+    for name, book in ((name, book) for name, book in new.items() if name in old):
+        ratio = _mean_loan(book) / _mean_loan(old[name])
+        fewest = min(loans.count_of(book), loans.count_of(old[name]))
+        if max(ratio, 1 / ratio) > LENDERS_UNIT and fewest >= FEWEST_LOANS:
+            change = f"its loans average {times(ratio)} what they did"
+            reasons[book.key] = f"{name}, {book.period}: {change}."
+    return reasons
 
 
 def _swapped_parties(new: Rows, old: Rows) -> str | None:

@@ -14,6 +14,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from monitor.core import periods
+from monitor.core.clock import MOST_DOUBLINGS, retry_wait
 from monitor.core.models import Frozen
 from monitor.core.software import shipped
 from monitor.errors import SettingsError
@@ -24,8 +25,7 @@ from monitor.store.jobs import Attempt
 
 A_YEAR_IN_MINUTES = 366 * 24 * 60
 
-FIRST_RETRY_MINUTES = 5
-MOST_DOUBLINGS = 20
+FIRST_RETRY = timedelta(minutes=5)
 CLOCK_SKEW = timedelta(minutes=5)  # between two machines that share a database
 MONTHS_IN = {"quarter": 3, "year": 12}
 NEVER = datetime.min.replace(tzinfo=UTC)
@@ -167,8 +167,7 @@ def _back_off(job: Job, attempts: list[Attempt]) -> timedelta:
         if attempt.finished_at and not attempt.problems:
             break
         failures += attempt.repeats
-    minutes = FIRST_RETRY_MINUTES * 2 ** min(failures - 1, MOST_DOUBLINGS)
-    return timedelta(minutes=min(minutes, job.retry_minutes))
+    return retry_wait(failures, FIRST_RETRY, timedelta(minutes=job.retry_minutes))
 
 
 def _missing_period(

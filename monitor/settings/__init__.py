@@ -14,7 +14,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from monitor.analyses import registry
 from monitor.analyses.contract import AnalysisSettings
-from monitor.core.models import Frozen
+from monitor.core.models import Frozen, overlaid
 from monitor.errors import SettingsError
 from monitor.filings.settings import FilingsSettings
 from monitor.settings.alerts import AlertSettings
@@ -165,14 +165,6 @@ def _drop_setting(table: Any, place: Sequence[int | str]) -> bool:
     if not _drop_setting(table[place[0]], place[1:]):
         del table[place[0]]
     return True
-
-
-def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, change in changes.items():
-        nested = isinstance(change, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = overlaid(merged[key], change) if nested else change
-    return merged
 
 
 def explain_faults(error: ValidationError) -> str:

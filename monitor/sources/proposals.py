@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from monitor.errors import InputError
-from monitor.kinds import COMPANIONS, Kind
+from monitor.kinds import FOLDERS, Kind
 from monitor.sources.options import ReadOptions
 
 Choice = Mapping[str, Any]  # some settings of a file, as in `ReadOptions`
@@ -19,7 +19,6 @@ OPTIONS = (
     *("encoding", "sheet", "frequency", "amounts_in", "quoted_as", "preset", "period"),
 )
 QUOTING = ("only", "without", "totals", "not_totals")  # Their values are cells of the file.
-FOLDERS = (Kind.SERIES, *COMPANIONS)
 
 
 class UndeclaredError(InputError):

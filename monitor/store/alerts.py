@@ -122,14 +122,16 @@ def unsent(connection: sa.Connection) -> list[tuple[Episode, News]]:
 
 
 def mark_sent(connection: sa.Connection, episode_ids: Iterable[int]) -> None:
-    if rows := [{"sent": each} for each in episode_ids]:
+    if rows := [{"sent": episode_id} for episode_id in episode_ids]:
         change = episodes.update().where(episodes.c.id == sa.bindparam("sent"))
         connection.execute(change.values(news=""), rows)
 
 
 def list_checkpoints(connection: sa.Connection) -> dict[tuple[str, str, str], Checkpoint]:
-    found = map(Checkpoint._make, connection.execute(sa.select(*checkpoints.c[Checkpoint._fields])))
-    return {checkpoint[:3]: checkpoint for checkpoint in found}
+    stored = map(
+        Checkpoint._make, connection.execute(sa.select(*checkpoints.c[Checkpoint._fields]))
+    )
+    return {checkpoint[:3]: checkpoint for checkpoint in stored}
 
 
 def replace_checkpoints(connection: sa.Connection, new: Iterable[Checkpoint]) -> None:
@@ -150,10 +152,12 @@ def mark_summarised(connection: sa.Connection, keys: Iterable[tuple[str, str]]) 
 def _select(
     connection: sa.Connection, condition: sa.ColumnElement[bool], moment: datetime | None = None
 ) -> list[tuple[Episode, News]]:
-    own = versions.alias()
-    latest = sa.select(sa.func.max(own.c.id)).where(own.c.episode_id == episodes.c.id)
+    other_versions = versions.alias()
+    latest = sa.select(sa.func.max(other_versions.c.id)).where(
+        other_versions.c.episode_id == episodes.c.id
+    )
     if moment is not None:
-        latest = latest.where(own.c.changed_at <= moment)
+        latest = latest.where(other_versions.c.changed_at <= moment)
     described = [column for column in versions.c if column.name not in ("id", "episode_id")]
     query = (
         sa.select(episodes.c.news, episodes.c.id, *described)
@@ -163,11 +167,11 @@ def _select(
         .where(condition)
         .order_by(episodes.c.id)
     )
-    found = []
+    episodes_with_news = []
     for row in map(dict, connection.execute(query).mappings()):
         news, row["behind"] = row.pop("news"), tuple(map(Part._make, row["behind"]))
-        found.append((Episode(**row), news))
-    return found
+        episodes_with_news.append((Episode(**row), news))
+    return episodes_with_news
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,7 +201,9 @@ class Silence:
 
 
 def add_remark(connection: sa.Connection, episode_ids: Iterable[int], remark: Remark) -> None:
-    rows = [asdict(remark) | {"episode_id": each} for each in dict.fromkeys(episode_ids)]
+    rows = [
+        asdict(remark) | {"episode_id": episode_id} for episode_id in dict.fromkeys(episode_ids)
+    ]
     connection.execute(remarks.insert(), rows)
 
 
@@ -207,11 +213,11 @@ def remarks_by_episode(
     query = sa.select(remarks).order_by(remarks.c.id)
     if as_of is not None:
         query = query.where(remarks.c.made_at <= as_of)
-    found = defaultdict(list)
+    remarks_of = defaultdict(list)
     for row in map(dict, connection.execute(query).mappings()):
         del row["id"]
-        found[row.pop("episode_id")].append(Remark(**row))
-    return found
+        remarks_of[row.pop("episode_id")].append(Remark(**row))
+    return remarks_of
 
 
 def add_silence(connection: sa.Connection, silence: Silence) -> int:
@@ -221,7 +227,7 @@ def add_silence(connection: sa.Connection, silence: Silence) -> int:
 
 
 def lift_silence(connection: sa.Connection, silence_id: int, now: datetime) -> None:
-    if silence_id not in (each.id for each in silences_at(connection, now)):
+    if silence_id not in (silence.id for silence in silences_at(connection, now)):
         raise MonitorError(
             f"No silence {silence_id} is in force. `monitor alerts list` shows those that are."
         )

@@ -34,15 +34,15 @@ def vintages(connection: sa.Connection, scope: Scope, kind: Kind) -> dict[Key, l
         .where(scope.selects(kind), is_counting())
         .order_by(observations.c.known_from, observations.c.id)
     )
-    found: dict[Key, list[Vintage]] = {}
+    by_key: dict[Key, list[Vintage]] = {}
     for known_from, load_known_at, event, *fields in connection.execute(query):
         vintage = Vintage(known_from.date(), known_from < load_known_at, Observation(*fields))
-        own = found.setdefault(vintage.observation.key, [])
-        if own and event == LoadEvent.REREAD and kind is Kind.BALANCE_SHEETS:
-            own[-1] = own[-1]._replace(observation=vintage.observation)
+        history = by_key.setdefault(vintage.observation.key, [])
+        if history and event == LoadEvent.REREAD and kind is Kind.BALANCE_SHEETS:
+            history[-1] = history[-1]._replace(observation=vintage.observation)
         else:
-            own.append(vintage)
-    return dict(sorted(found.items()))
+            history.append(vintage)
+    return dict(sorted(by_key.items()))
 
 
 def add_records(

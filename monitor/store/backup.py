@@ -61,13 +61,13 @@ def back_up(database: Database, file: Path, *, replace: bool = False) -> Manifes
     Returns:
         The manifest, with the numbers of `loads` and `runs`.
     """
-    if not (own := _manifest(database))["loads"]:
+    if not (current := _manifest(database))["loads"]:
         raise MonitorError(
             "This database holds no data, so no backup was made. Check MONITOR_HOME."
         )
     if file.is_dir():
         raise MonitorError(f"{file} is a folder. Name a file, such as {file / 'backup.zip'}.")
-    if file.exists() and not replace and not _is_earlier_backup(file, own):
+    if file.exists() and not replace and not _is_earlier_backup(file, current):
         raise MonitorError(
             f"{file} is not an earlier backup of this database. Give --replace to overwrite it."
         )
@@ -186,11 +186,13 @@ def _manifest(database: Database) -> Manifest:
     return {"format": FORMAT, "first_load": first and first.isoformat(), **counts}
 
 
-def _is_earlier_backup(file: Path, own: Manifest) -> bool:
+def _is_earlier_backup(file: Path, current: Manifest) -> bool:
     try:
         with zipfile.ZipFile(file) as archive:
             theirs = json.loads(archive.read(MANIFEST))
-        return bool(theirs["first_load"] == own["first_load"] and theirs["loads"] <= own["loads"])
+        return bool(
+            theirs["first_load"] == current["first_load"] and theirs["loads"] <= current["loads"]
+        )
     except _DAMAGE:
         return False
 

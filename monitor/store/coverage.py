@@ -91,9 +91,11 @@ class Coverage:
         for name, runs in self.runs.items():
             if among is not None and name not in among:
                 kept[name] = runs
-            elif periods := keep(name, own := set(self.of_subject(name))):
+            elif periods := keep(name, all_periods := set(self.of_subject(name))):
                 kept[name] = (
-                    runs if len(periods) == len(own) else _runs(map(places.__getitem__, periods))
+                    runs
+                    if len(periods) == len(all_periods)
+                    else _runs(map(places.__getitem__, periods))
                 )
         # Periods that no subject has any more are dropped, and the places closed up.
         used = _subjects_at(kept, len(places)) > 0
@@ -119,7 +121,7 @@ class Coverage:
 def _subjects_at(runs: dict[str, list[int]], places: int) -> NDArray[np.int64]:
     """How many runs cover each place, and the one after the last."""
     ends = np.fromiter(chain.from_iterable(runs.values()), np.int64).reshape(-1, 2)
-    starts, stops = (np.bincount(each, minlength=places + 1) for each in ends.T)
+    starts, stops = (np.bincount(indices, minlength=places + 1) for indices in ends.T)
     return np.cumsum(starts - stops)
 
 

@@ -50,15 +50,17 @@ def list_datasets(connection: sa.Connection) -> list[Dataset]:
 
 def named(connection: sa.Connection, name: str, kind: Kind | None = None) -> list[Dataset]:
     """The datasets of a name, of any kind or of one. It is an error if there is none."""
-    found = [each for each in list_datasets(connection) if each.name == name]
-    if not (found := [each for each in found if kind in (None, each.kind)]):
+    datasets_named = [dataset for dataset in list_datasets(connection) if dataset.name == name]
+    if not (
+        datasets_named := [dataset for dataset in datasets_named if kind in (None, dataset.kind)]
+    ):
         what = f"dataset of {kind}" if kind else "dataset"
         raise MonitorError(f"There is no {what} named {name!r}. `monitor datasets` lists them.")
-    return found
+    return datasets_named
 
 
 def _analyses_led_by(kind: Kind) -> list[str]:
-    return [each.name for each in registry.analyses() if each.kinds[0] is kind]
+    return [spec.name for spec in registry.analyses() if spec.kinds[0] is kind]
 
 
 def retire(connection: sa.Connection, kind: Kind | None, name: str, now: datetime) -> str:
@@ -80,16 +82,19 @@ def resume(connection: sa.Connection, kind: Kind | None, name: str, now: datetim
 
 def _one_that_is(connection: sa.Connection, state: str, kind: Kind | None, name: str) -> Dataset:
     alike = named(connection, name, kind)
-    if not (found := [each for each in alike if each.state == state]):
+    if not (in_state := [dataset for dataset in alike if dataset.state == state]):
         raise MonitorError(f"The dataset {name} is {alike[0].state} already.")
-    if len(found) > 1:
-        choices = " or ".join(f"`{each}`" for each in found)
+    if len(in_state) > 1:
+        choices = " or ".join(f"`{dataset}`" for dataset in in_state)
         raise MonitorError(f"Several datasets are named {name}. Give the kind too: {choices}.")
-    return found[0]
+    return in_state[0]
 
 
 def retire_if_active(connection: sa.Connection, kind: Kind, name: str, now: datetime) -> None:
-    if any(each[:2] == (kind, name) and not each.retired_at for each in list_datasets(connection)):
+    if any(
+        dataset[:2] == (kind, name) and not dataset.retired_at
+        for dataset in list_datasets(connection)
+    ):
         row = {"kind": kind.value, "dataset": name, "retired_at": now}
         for analysis in _analyses_led_by(kind):
             connection.execute(retirements.insert(), row | {"analysis": analysis})
@@ -125,17 +130,17 @@ def rename(
     chosen = named(connection, old, kind)
     if not new.strip() or new != new.strip() or set(new) & set("/\\\0"):
         raise MonitorError(f"{new!r} cannot name a dataset, since it could not name a folder.")
-    kinds = {kind for each in chosen for kind in (each.kind, *COMPANIONS[each.kind])}
+    kinds = {kind for dataset in chosen for kind in (dataset.kind, *COMPANIONS[dataset.kind])}
     loaded = set(map(tuple, connection.execute(sa.select(*loads.c["kind", "dataset"]).distinct())))
     if taken := sorted(kind for kind in kinds if (kind, new) in loaded):
         raise MonitorError(
             f"There are {taken[0]} named {new!r} already. To join the two, move the files of "
             f"{old!r} to its folder, and run `monitor datasets retire {old}`."
         )
-    for other in (each for each in named(connection, old) if each not in chosen):
+    for other in (dataset for dataset in named(connection, old) if dataset not in chosen):
         if shared := [k for k in COMPANIONS[other.kind] if k in kinds and (k, old) in loaded]:
             raise MonitorError(f"{other} has the same {shared[0]}: give no kind, to rename both.")
-    analyses = [name for each in chosen for name in _analyses_led_by(each.kind)]
+    analyses = [name for dataset in chosen for name in _analyses_led_by(dataset.kind)]
     for name in analyses:
         sections = settings.datasets_named(name)
         if old in sections and new not in sections:
@@ -147,8 +152,8 @@ def rename(
     narrowing = {"analysis": analyses, "kind": [kind.value for kind in kinds]}
     for table in whole_schema().sorted_tables:
         if "dataset" in table.c and (by := next((c for c in narrowing if c in table.c), None)):
-            own = table.update().where(table.c.dataset == old, table.c[by].in_(narrowing[by]))
-            connection.execute(own.values(dataset=new))
+            renaming = table.update().where(table.c.dataset == old, table.c[by].in_(narrowing[by]))
+            connection.execute(renaming.values(dataset=new))
     alerts.rename_dataset(connection, analyses, old, new, now)
     renamed = former_names.c.kind.in_(narrowing["kind"]) & former_names.c.name.in_([old, new])
     connection.execute(former_names.delete().where(renamed))

@@ -149,8 +149,8 @@ def edition_file(connection: sa.Connection, edition: Edition, file_format: str) 
     if edition.state in ("discarded", "lost"):
         raise MonitorError(f"Edition {edition.id} was {edition.state}, and has no files.")
     columns = edition_files.c
-    own = (columns.edition_id == edition.id) & (columns.format == file_format)
-    content = bytes(connection.scalar(sa.select(columns.content).where(own)) or b"")
+    is_wanted = (columns.edition_id == edition.id) & (columns.format == file_format)
+    content = bytes(connection.scalar(sa.select(columns.content).where(is_wanted)) or b"")
     if sha256(content).hexdigest() != edition.sha256[file_format]:
         raise MonitorError(
             f"The stored {file_format} file of edition {edition.id} does not match its hash. "

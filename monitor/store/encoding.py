@@ -47,7 +47,7 @@ def encode(table: Table | bytes) -> bytes:
     buffer = BytesIO()
     if isinstance(table, pd.DataFrame):
         arrow = pa.Table.from_pandas(table, nthreads=1)
-        repeating = [each.name for each in arrow.schema if not pa.types.is_floating(each.type)]
+        repeating = [field.name for field in arrow.schema if not pa.types.is_floating(field.type)]
         pq.write_table(
             arrow, buffer, compression="zstd", write_statistics=False, use_dictionary=repeating
         )

@@ -54,7 +54,7 @@ class StoredInputs:
         with in_bulk():
             known = self.observations(kind, span)
             if span is None:  # which spares `digest` reading them again
-                self._listed(kind, lambda: [row.digest for row in known])
+                self._digest_list(kind, lambda: [row.digest for row in known])
             return PACKINGS[kind].unpack(known)
 
     def by_period(self, kind: Kind) -> dict[str, Deferred]:
@@ -76,10 +76,10 @@ class StoredInputs:
 
     def digest(self) -> str:
         """One digest of all that is known. Equal digests mean equal inputs."""
-        lists = (self._listed(kind) for kind in self.scope.kinds)
+        lists = (self._digest_list(kind) for kind in self.scope.kinds)
         return sha256(f"[{', '.join(filter(None, lists))}]".encode()).hexdigest()
 
-    def _listed(self, kind: Kind, read: Callable[[], list[Any]] | None = None) -> str:
+    def _digest_list(self, kind: Kind, read: Callable[[], list[Any]] | None = None) -> str:
         """The digests of one kind with commas between, which is how stored runs hashed them."""
         read = read or (lambda: self.digests(kind)["digest"].tolist())
         return made_once(self, self._key("listed", kind), lambda: repr(read())[1:-1])

@@ -74,7 +74,7 @@ def failed_files(connection: sa.Connection) -> list[FailedFile]:
 def replace_failed_files(connection: sa.Connection, failed: Collection[FailedFile]) -> None:
     connection.execute(schema.failed_files.delete())
     if failed:
-        connection.execute(schema.failed_files.insert(), [each._asdict() for each in failed])
+        connection.execute(schema.failed_files.insert(), [file._asdict() for file in failed])
 
 
 class Failure(NamedTuple):
@@ -91,20 +91,20 @@ def open_failures(connection: sa.Connection) -> list[Failure]:
     the next.
     """
     # Two files that contradict each other have one message.
-    of_files = {each.problem: each for each in reversed(failed_files(connection))}.values()
-    found = {each.path: Failure(each.path, each.problem, each.attempts) for each in of_files}
-    for attempt in (each for each in last_finished(connection) if each.problems):
+    of_files = {file.problem: file for file in reversed(failed_files(connection))}.values()
+    by_place = {file.path: Failure(file.path, file.problem, file.attempts) for file in of_files}
+    for attempt in (attempt for attempt in last_finished(connection) if attempt.problems):
         recent = latest_attempts(connection, attempt.job, MOST_ATTEMPTS_COUNTED)
         for problem in attempt.problems:
             place, attempts = problem.place, 0
-            for each in (each for each in recent if each.finished_at):
-                if all(earlier.place != place for earlier in each.problems):
+            for earlier in (earlier for earlier in recent if earlier.finished_at):
+                if all(earlier.place != place for earlier in earlier.problems):
                     break
-                attempts += each.repeats
-            if place not in found or attempts > found[place].attempts:
+                attempts += earlier.repeats
+            if place not in by_place or attempts > by_place[place].attempts:
                 message = f"In the job {attempt.job}: {problem}"
-                found[place] = Failure(place, message, attempts, attempt.job)
-    return sorted(found.values())
+                by_place[place] = Failure(place, message, attempts, attempt.job)
+    return sorted(by_place.values())
 
 
 def recent_attempts(connection: sa.Connection, most: int) -> list[Attempt]:

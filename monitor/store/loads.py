@@ -77,10 +77,10 @@ def loaded_files(
     ).join_from(files, loads)
     if only:
         query = query.where(loads.c.kind == only[0], loads.c.dataset == only[1])
-    found = defaultdict(list)
+    by_dataset = defaultdict(list)
     for row in connection.execute(query.order_by(files.c.id)):
-        found[row[0], row[1]].append(LoadedFile._make(row[2:]))
-    return found
+        by_dataset[row[0], row[1]].append(LoadedFile._make(row[2:]))
+    return by_dataset
 
 
 def seen_at(connection: sa.Connection, loaded: LoadedFile, source: SourceFile) -> None:
@@ -92,7 +92,9 @@ def seen_at(connection: sa.Connection, loaded: LoadedFile, source: SourceFile) -
 
 def mark_removed(connection: sa.Connection, lineages: Iterable[int]) -> None:
     change = files.update().where(files.c.lineage == sa.bindparam("removed"))
-    connection.execute(change.values(is_removed=True), [{"removed": each} for each in lineages])
+    connection.execute(
+        change.values(is_removed=True), [{"removed": lineage} for lineage in lineages]
+    )
 
 
 class FileOfLoad(NamedTuple):
@@ -161,17 +163,17 @@ class Load:
         chosen = []
         for name in names:
             wanted = {name, str(Path(name).absolute())}
-            found = [
+            matches = [
                 file
                 for file in self.files
                 if any(path in wanted or path.endswith(f"/{name}") for path in file[1:3])
             ]
-            if len(found) != 1:
+            if len(matches) != 1:
                 raise MonitorError(
-                    f"Load {self.id} has {len(found) or 'no'} files named {name}. "
+                    f"Load {self.id} has {len(matches) or 'no'} files named {name}. "
                     f"`monitor loads show {self.id}` lists their paths."
                 )
-            chosen += found
+            chosen += matches
         return chosen or self.files
 
 
@@ -181,10 +183,10 @@ def list_loads(connection: sa.Connection, moment: datetime | None = None) -> lis
 
 
 def get_load(connection: sa.Connection, load_id: int) -> Load:
-    found = _select(connection, loads.c.id == load_id, None) if 0 < load_id < 2**63 else []
-    if not found:
+    selected = _select(connection, loads.c.id == load_id, None) if 0 < load_id < 2**63 else []
+    if not selected:
         raise MonitorError(f"There is no load {load_id}. `monitor loads` lists them.")
-    return found[0]
+    return selected[0]
 
 
 def _select(
@@ -250,9 +252,11 @@ def holds(connection: sa.Connection, moment: datetime | None = None) -> list[Hol
     retired: sa.ColumnElement[bool] = ended.resumed_at.is_(None)
     if moment:
         retired = (ended.retired_at <= moment) & (retired | (ended.resumed_at > moment))
-    own = (ended.kind == loads.c.kind) & (ended.dataset == loads.c.dataset)
+    of_dataset = (ended.kind == loads.c.kind) & (ended.dataset == loads.c.dataset)
     holding = sa.select(loads.c.id).join(files).where(_is_held(moment))
-    if not (load_ids := set(connection.scalars(holding.where(~sa.exists().where(own, retired))))):
+    if not (
+        load_ids := set(connection.scalars(holding.where(~sa.exists().where(of_dataset, retired))))
+    ):
         return []
     return [
         Hold(
@@ -319,7 +323,9 @@ def add_note(connection: sa.Connection, load_id: int, note: str) -> None:
 def entered_later(connection: sa.Connection, moment: datetime) -> str | None:
     """A sentence for whatever is shown as of a moment, if data was dated back to before it."""
     late = (loads.c.known_at <= moment) & (loads.c.loaded_at > moment)
-    days = [each.date() for each in connection.scalars(sa.select(loads.c.loaded_at).where(late))]
+    days = [
+        moment.date() for moment in connection.scalars(sa.select(loads.c.loaded_at).where(late))
+    ]
     if not days:
         return None
     when = f"on {days[0]}" if min(days) == max(days) else f"between {min(days)} and {max(days)}"
@@ -341,8 +347,8 @@ def only_completed(connection: sa.Connection, dataset: str, after: int, last: in
 
 def is_counting() -> sa.ColumnElement[bool]:
     """A condition on `loads` that leaves out those that are wholly retracted."""
-    own = sa.exists().where(files.c.load_id == loads.c.id)
-    return ~own | own.where(files.c.retracted_by.is_(None))
+    any_file = sa.exists().where(files.c.load_id == loads.c.id)
+    return ~any_file | any_file.where(files.c.retracted_by.is_(None))
 
 
 def retracted_since(
@@ -355,8 +361,8 @@ def retracted_since(
 
 
 def _read_by(kinds: Collection[Kind], dataset: str) -> sa.ColumnElement[bool]:
-    own = loads.c.dataset.in_([dataset, SERIES_POOL])
-    return own & loads.c.kind.in_([kind.value for kind in kinds])
+    of_dataset = loads.c.dataset.in_([dataset, SERIES_POOL])
+    return of_dataset & loads.c.kind.in_([kind.value for kind in kinds])
 
 
 def last_load_id(connection: sa.Connection) -> int:
@@ -382,12 +388,14 @@ def back_dates(
     connection: sa.Connection, kinds: Collection[Kind], dataset: str, after: int
 ) -> list[datetime]:
     """The earlier moments at which a dataset's loads with an id above `after` were known."""
-    own = _read_by(kinds, dataset)
-    back_dated = own & (loads.c.id > after) & (loads.c.known_at < loads.c.loaded_at)
+    of_dataset = _read_by(kinds, dataset)
+    back_dated = of_dataset & (loads.c.id > after) & (loads.c.known_at < loads.c.loaded_at)
     return sorted(connection.scalars(sa.select(loads.c.known_at).where(back_dated).distinct()))
 
 
 def present(connection: sa.Connection, now: datetime) -> datetime:
     """`now`, or the last moment on record if the clock has been set back since."""
     stamps = (loads.c.loaded_at, runs.c.computed_at)
-    return max(now, *(connection.scalar(sa.select(sa.func.max(each))) or now for each in stamps))
+    return max(
+        now, *(connection.scalar(sa.select(sa.func.max(column))) or now for column in stamps)
+    )

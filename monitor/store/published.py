@@ -67,21 +67,21 @@ class Published:
         """Sorted values. `indicator` and `subject` are globs; see `glob.escape` for a name."""
         columns = indicator_values.c
         query = sa.select(*columns[Value._fields]).where(
-            _narrowed(columns.indicator, indicator), _narrowed(columns.subject, subject)
+            _prefilter(columns.indicator, indicator), _prefilter(columns.subject, subject)
         )
         if period is not None:
             query = query.where(columns.period == period)
-        found: list[Value] = []
+        values: list[Value] = []
         with self.database.reading() as connection:
             for run in self._runs_that_may_hold(indicator, dataset):
                 of_run = query.where(_belongs(indicator_values, run))
-                found.extend(map(Value._make, connection.execute(of_run)))
+                values.extend(map(Value._make, connection.execute(of_run)))
         for position, pattern in ((0, indicator), (2, subject)):
             if pattern != "*":
                 matches = re.compile(translate(pattern)).match
-                found = [row for row in found if matches(row[position])]  # type: ignore[arg-type]
+                values = [row for row in values if matches(row[position])]  # type: ignore[arg-type]
         # Sorted here, since the two databases order text differently. Keys are unique.
-        return sorted(found)
+        return sorted(values)
 
     def exported(self, indicator: str = "*", **narrowing: Any) -> list[Value]:
         """`rows` as users get them: without the bases, which only masking reads."""
@@ -138,18 +138,18 @@ class Published:
         import pandas as pd
 
         analysis, _, wanted = name.rpartition(":")
-        found = [
+        matches = [
             (key, tables, parts)
             for key in self.runs
             if analysis in ("", key[0])
             and (parts := _parts_of(wanted, tables := self.tables(*key)))
         ]
-        if not found:
+        if not matches:
             raise MonitorError(f"There is no table {name!r}.")
-        if len(found) > 1:
-            owners = ", ".join(f"{analysis} of {dataset}" for (analysis, dataset), *_ in found)
+        if len(matches) > 1:
+            owners = ", ".join(f"{analysis} of {dataset}" for (analysis, dataset), *_ in matches)
             raise MonitorError(f"Several runs have a table {name!r} ({owners}): choose a dataset.")
-        _, tables, parts = found[0]
+        _, tables, parts = matches[0]
         frames = []
         for part, period in parts.items():
             frame = pd.DataFrame(tables[part])
@@ -206,11 +206,11 @@ def _parts_of(name: str, stored: Collection[str]) -> dict[str, str]:
     """The stored tables that make up a named one, each with the period in its name, if any."""
     if name in stored:
         return {name: ""}
-    dated = ((each, _PERIOD.search(each)) for each in stored)
+    dated = ((stored_name, _PERIOD.search(stored_name)) for stored_name in stored)
     return {
-        each: period[1]
-        for each, period in dated
-        if period and each.replace(period[0], "/", 1).strip("/") == name
+        stored_name: period[1]
+        for stored_name, period in dated
+        if period and stored_name.replace(period[0], "/", 1).strip("/") == name
     }
 
 
@@ -223,7 +223,8 @@ def _belongs(table: sa.Table, run: Run) -> sa.ColumnElement[bool]:
     )
 
 
-def _narrowed(column: sa.ColumnElement[str], pattern: str) -> sa.ColumnElement[bool]:
+def _prefilter(column: sa.ColumnElement[str], pattern: str) -> sa.ColumnElement[bool]:
+    """A condition that keeps at least all that matches a glob, by its literal start."""
     start = _literal_start(pattern)
     if start == pattern:
         return column == pattern

@@ -53,10 +53,10 @@ class Run(RunSpec):
 
 
 def get_run(connection: sa.Connection, run_id: int) -> Run:
-    found = _select(connection, runs.c.id == run_id)
-    if not found:
+    selected = _select(connection, runs.c.id == run_id)
+    if not selected:
         raise MonitorError(f"There is no run {run_id}. `monitor runs` lists them.")
-    return found[0]
+    return selected[0]
 
 
 def list_runs(connection: sa.Connection) -> list[Run]:
@@ -82,10 +82,12 @@ def in_force(
             retired | (retirements.c.resumed_at > moment)
         )
     places = (ranked if only is None else ranked.where(only)).subquery()
-    own = (retirements.c.analysis == runs.c.analysis) & (retirements.c.dataset == runs.c.dataset)
+    of_dataset = (retirements.c.analysis == runs.c.analysis) & (
+        retirements.c.dataset == runs.c.dataset
+    )
     newest = runs.c.id.in_(sa.select(places.c.id).where(places.c.place == 1))
-    found = _select(connection, newest & ~sa.exists().where(own, retired))
-    return dict(sorted({(run.analysis, run.dataset): run for run in found}.items()))
+    standing = _select(connection, newest & ~sa.exists().where(of_dataset, retired))
+    return dict(sorted({(run.analysis, run.dataset): run for run in standing}.items()))
 
 
 def run_at(
@@ -95,11 +97,14 @@ def run_at(
     only: sa.ColumnElement[bool] | None = None,
 ) -> Run | None:
     """The dataset's run in force at a spec's moment, of the spec's purpose or another."""
-    own = (runs.c.analysis == spec.analysis) & (runs.c.dataset == spec.dataset)
-    found = in_force(
-        connection, spec.known_at, purpose or spec.purpose, own if only is None else own & only
+    of_dataset = (runs.c.analysis == spec.analysis) & (runs.c.dataset == spec.dataset)
+    standing = in_force(
+        connection,
+        spec.known_at,
+        purpose or spec.purpose,
+        of_dataset if only is None else of_dataset & only,
     )
-    return next(iter(found.values()), None)
+    return next(iter(standing.values()), None)
 
 
 def predecessor(connection: sa.Connection, run: Run) -> Run | None:
@@ -108,8 +113,8 @@ def predecessor(connection: sa.Connection, run: Run) -> Run | None:
         (runs.c.known_at == run.known_at) & (runs.c.id < run.id)
     )
     query = sa.select(runs.c.id).where(_alike(run), earlier)
-    found = connection.scalar(query.order_by(runs.c.known_at.desc(), runs.c.id.desc()).limit(1))
-    return None if found is None else get_run(connection, found)
+    run_id = connection.scalar(query.order_by(runs.c.known_at.desc(), runs.c.id.desc()).limit(1))
+    return None if run_id is None else get_run(connection, run_id)
 
 
 def carried_from(connection: sa.Connection, spec: RunSpec) -> Run | None:

@@ -65,7 +65,7 @@ def required(name: str, *definition: Any) -> sa.Column[Any]:
     return sa.Column(name, *definition, nullable=False)
 
 
-def _defaulted(name: str, kind: Any, default: Any) -> sa.Column[Any]:
+def _with_default(name: str, kind: Any, default: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, server_default=default)
 
 
@@ -74,7 +74,7 @@ loads = sa.Table(
     "loads",
     metadata,
     identity(),
-    _defaulted("event", sa.Text, "load"),
+    _with_default("event", sa.Text, "load"),
     required("kind", sa.Text),
     required("dataset", sa.Text),
     required("loaded_at", Moment),
@@ -82,7 +82,7 @@ loads = sa.Table(
     required("added", sa.BigInteger),
     required("revised", sa.BigInteger),
     required("withdrawn", sa.BigInteger),
-    _defaulted("completed", sa.BigInteger, "0"),
+    _with_default("completed", sa.BigInteger, "0"),
     required("notes", Notes),
     # Written by the first release alone: compressed JSON, {subject: [first period, last period]}.
     required("coverage", sa.LargeBinary),
@@ -94,19 +94,19 @@ files = sa.Table(
     metadata,
     identity(),
     required("load_id", sa.BigInteger, sa.ForeignKey("loads.id")),
-    _defaulted("lineage", sa.BigInteger, "0"),
+    _with_default("lineage", sa.BigInteger, "0"),
     required("path", sa.Text),  # from which it was loaded
-    _defaulted("place", sa.Text, ""),  # at which it was last seen
-    _defaulted("is_removed", sa.Boolean, sa.false()),  # and the user has been told so
+    _with_default("place", sa.Text, ""),  # at which it was last seen
+    _with_default("is_removed", sa.Boolean, sa.false()),  # and the user has been told so
     required("sha256", sa.Text),
     required("stamp", sa.Text),  # size and times, which spare an untouched file its hashing
     required("options", sa.Text),
-    _defaulted("is_named", sa.Boolean, sa.false()),  # its name gave its series or ticker
-    _defaulted("first_period", sa.Text, ""),
-    _defaulted("last_period", sa.Text, ""),
+    _with_default("is_named", sa.Boolean, sa.false()),  # its name gave its series or ticker
+    _with_default("first_period", sa.Text, ""),
+    _with_default("last_period", sa.Text, ""),
     sa.Column("replaces_from", sa.Text),  # the period from which it ends its earlier versions
-    _defaulted("adds_to", sa.JSON, "[]"),  # the lineages that hold other parts of its loan books
-    _defaulted("rows_held", sa.BigInteger, "0"),
+    _with_default("adds_to", sa.JSON, "[]"),  # the lineages that hold other parts of its loan books
+    _with_default("rows_held", sa.BigInteger, "0"),
     sa.Column("held_until", Moment),  # from when none of them awaited a decision any more
     sa.Column("accepted_by", sa.BigInteger),  # the event, in `loads`
     sa.Column("retracted_by", sa.BigInteger),

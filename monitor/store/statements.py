@@ -289,8 +289,8 @@ class Statements:
             of_event = {since, *earlier.get(key, ())}
             # What is in force can change only at these moments.
             moments = of_event.union(versions.moments(key))
-            for each in said:
-                moments.update(each.moments, self._events[self._file_of(each.statement)])
+            for stated in said:
+                moments.update(stated.moments, self._events[self._file_of(stated.statement)])
             begins = min(of_event)
             for moment in sorted(moment for moment in moments if moment >= begins):
                 known = versions.known(key, moment)
@@ -333,7 +333,7 @@ class Statements:
                     periods = periods.difference(statement.held.of_subject(key[0]))
                 if periods:
                     candidates.append((moments[count - 1], statement, periods))
-        candidates.sort(key=lambda each: (each[0], each[1].id), reverse=True)
+        candidates.sort(key=lambda claim: (claim[0], claim[1].id), reverse=True)
         claims = {
             statement: Claim(periods, partial(statement.value, key, known_at, versions))
             for known_at, statement, periods in candidates

@@ -51,11 +51,11 @@ def unusable_filings(
 
 def _in_force(scope: Scope) -> sa.ColumnElement[bool]:
     """The filings in scope that are neither withdrawn nor followed by a later version."""
-    own, later = observations.c, observations.alias().c
+    filing, later = observations.c, observations.alias().c
     is_superseded = sa.exists().where(
-        *(later[name] == own[name] for name in ("kind", "dataset", "period", "subject")),
-        sa.tuple_(later.known_from, later.id) > sa.tuple_(own.known_from, own.id),
+        *(later[name] == filing[name] for name in ("kind", "dataset", "period", "subject")),
+        sa.tuple_(later.known_from, later.id) > sa.tuple_(filing.known_from, filing.id),
         later.known_from <= scope.known_at,
         later.load_id <= scope.last_load_id,
     )
-    return scope.selects(Kind.BALANCE_SHEETS) & own.digest.is_not(None) & ~is_superseded
+    return scope.selects(Kind.BALANCE_SHEETS) & filing.digest.is_not(None) & ~is_superseded

@@ -129,7 +129,10 @@ def compare(statements: Statements, load: NewLoad) -> Update:
     """Set a load beside the `statements` of its dataset's earlier files. Nothing is written."""
     before = statements.counting_since(load.known_at)
     notes = [*load.notes, *_part_from_namesakes(load, before)]
-    stated, versions = _stated(load), statements.versions([file.stated for file in load.files])
+    stated, versions = (
+        _stated_together(load),
+        statements.versions([file.stated for file in load.files]),
+    )
     stored = versions.in_force(load.known_at, stated)
     return Update(
         load=load, before=before, stated=stated, versions=versions, stored=stored, notes=notes
@@ -159,7 +162,7 @@ def _restates_most(file: NewFile, earlier: Statement) -> bool:
     return 2 * len(window - file.stated) < len(window) or not window
 
 
-def _stated(load: NewLoad) -> dict[Key, Observation]:
+def _stated_together(load: NewLoad) -> dict[Key, Observation]:
     """What the files state together."""
     packing = PACKINGS[load.kind]
     if len(load.files) == 1:

@@ -22,7 +22,7 @@ from monitor.alerts.series import RuleSeries
 from monitor.analyses import registry
 from monitor.analyses.contract import Request
 from monitor.analyses.inputs import Frames
-from monitor.core.tasks import Deferred, fetched
+from monitor.core.tasks import Deferred, fetch_arguments
 from monitor.kinds import Kind
 from monitor.overview.evidence import Evidence
 from monitor.overview.headlines import HeadlineStatus, history_of
@@ -133,7 +133,7 @@ class Remembering(dict):
     def _result(self, function, task):
         parts = [part.digest if isinstance(part, Deferred) else part for part in task]
         if (key := pickle.dumps((function.__name__, parts))) not in self:
-            self[key] = function(*fetched(task))
+            self[key] = function(*fetch_arguments(task))
         return self[key]
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 from monitor.analyses.contract import Facts, InProcess, Request
 from monitor.analyses.inputs import Frames
 from monitor.analyses.loans import LoanSettings
-from monitor.analyses.loans.book import Directory, numbered
+from monitor.analyses.loans.book import Directory, number_parties
 from monitor.analyses.loans.run import compute
 from monitor.analyses.loans.spec import ANALYSIS
 from monitor.kinds import COLUMNS, Kind
@@ -111,7 +111,7 @@ def dense_correlation(amounts, reading):
 
 
 def book_of(amounts):
-    return numbered([rows_of(amounts)], Directory())[0].books()["total"]
+    return number_parties([rows_of(amounts)], Directory())[0].books()["total"]
 
 
 def headline_of(result, period):

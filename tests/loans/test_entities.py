@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from monitor.analyses.loans import LoanSettings, analyse
-from monitor.analyses.loans.book import Directory, numbered
+from monitor.analyses.loans.book import Directory, number_parties
 from tests.loans.helpers import Market, borrower, figures, lender, parts, rows_of, run, years_of
 
 
@@ -26,7 +26,7 @@ def loans():
 )
 def test_spellings_that_differ_in_case_spaces_or_punctuation_are_one_name(spellings, count):
     rows = pd.DataFrame({"lender": "a", "borrower": spellings, "maturity": "", "amount": 1.0})
-    assert len(numbered([rows], Directory())[0].borrowers) == count
+    assert len(number_parties([rows], Directory())[0].borrowers) == count
 
 
 def test_a_new_spelling_in_a_later_year_is_the_same_name(loans):

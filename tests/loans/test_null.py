@@ -6,14 +6,14 @@ import pytest
 from scipy import sparse, stats
 
 from monitor.analyses.loans import LoanSettings, null
-from monitor.analyses.loans.correlation import read, varying
+from monitor.analyses.loans.correlation import drop_flat_lenders, read
 from monitor.analyses.loans.null import PermutationNull, Shuffler, band, null_spectra
 from monitor.analyses.loans.spec import MAIN, READINGS
 from tests.loans.helpers import Market, book_of, dense_correlation
 
 
 def varying_book(amounts):
-    return varying(book_of(amounts), MAIN)
+    return drop_flat_lenders(book_of(amounts), MAIN)
 
 
 def nulls_of(book, settings):

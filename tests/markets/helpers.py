@@ -11,10 +11,11 @@ import pandas as pd
 from monitor.alerts.episodes import RuleEvaluation
 from monitor.alerts.rules import rulebook
 from monitor.alerts.series import RuleSeries
-from monitor.analyses.contract import Deferred, InProcess, Request, fetched
+from monitor.analyses.contract import Deferred, InProcess, Request
 from monitor.analyses.inputs import Frames
 from monitor.analyses.markets import MarketSettings, log_returns, run
 from monitor.core.clock import utc_now
+from monitor.core.tasks import fetch_arguments
 from monitor.kinds import Kind
 from monitor.overview.worry import Worry
 from monitor.settings import load_settings
@@ -104,7 +105,7 @@ class CountingExecutor(InProcess):
         key = (function.__name__, *map(_content, task))
         if key not in self.known:
             self.computed[function.__name__] += 1
-            self.known[key] = function(*fetched(task))
+            self.known[key] = function(*fetch_arguments(task))
         return self.known[key]
 
 

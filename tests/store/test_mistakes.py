@@ -368,6 +368,15 @@ def test_bad_news_that_the_filings_bear_out_is_not_held(arrive, name):
     assert arrive("balance-sheets", "new.csv", BAD_NEWS[name])[0].changes == "12 added"
 
 
+def test_risk_weighted_assets_may_exceed_the_assets_but_not_threefold(arrive):
+    arrive("balance-sheets", "old.csv", THIRD.assign(risk_weighted_assets=0.95e8))
+    weighted = [0.95e8] * 10 + [1.25e8, 3.5e8]
+    load, reasons = arrive(
+        "balance-sheets", "new.csv", FOURTH.assign(risk_weighted_assets=weighted)
+    )
+    assert load.changes == "11 added, 1 held" and "assets of 350,000,000" in reasons
+
+
 def test_grave_news_in_a_held_filing_is_told_until_it_is_corrected(operator_of, monitor, tmp_path):
     operator = operator_of("balance-sheets/d")
     wrong = scaled(NEW_SHEETS, ["core_deposits"], 0.1, [-2, -1]).assign(name="Zebulon")

@@ -41,7 +41,7 @@ def calibrated_tables(panel: Panel, executor: Executor) -> Tables:
         sampled = (side.name, model, shares[rows], np.unique(banks[rows], return_inverse=True)[1])
         chains = range(settings.annealing.chains)
         tasks = [(*sampled, settings.annealing, (settings.seed, chain)) for chain in chains]
-        best = _best(objective, [found["portfolios"] for found in executor.map(anneal, tasks)])
+        best = _best(objective, [chain["portfolios"] for chain in executor.map(anneal, tasks)])
         tables[f"calibrated/{side.name}"] = portfolio_table(side, best)
         summary.append(_summary(objective, best) | {"through": panel.periods[-1]})
     return tables | {SUMMARY: pd.DataFrame(summary)}
@@ -182,8 +182,8 @@ def anneal(
     side = next(side for side in SIDES if side.name == side_name)
     objective = Objective(side, model, shares, banks, settings.retention)
     steps = settings.steps if len(objective.movable) else 0
-    found = _chain(objective, steps, np.random.default_rng(seed))
-    return {"portfolios": objective.unfolded(_quenched(objective, found))}
+    best = _chain(objective, steps, np.random.default_rng(seed))
+    return {"portfolios": objective.unfolded(_descend(objective, best))}
 
 
 def _chain(objective: Objective, steps: int, random: np.random.Generator) -> Floats:
@@ -210,8 +210,8 @@ def _chain(objective: Objective, steps: int, random: np.random.Generator) -> Flo
     return best
 
 
-def _quenched(objective: Objective, portfolios: Floats) -> Floats:
-    """Annealing finds the valley, and plain descents its floor."""
+def _descend(objective: Objective, portfolios: Floats) -> Floats:
+    """Descend from annealed portfolios to the floor of the valley that annealing found."""
     for index in objective.movable:
         distances = objective.distances(portfolios)
         lowest, groups = objective.value(distances)

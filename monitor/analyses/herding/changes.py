@@ -26,7 +26,7 @@ from monitor.analyses.herding.portfolios import (
 from monitor.core.arrays import Flags, Floats, Integers
 from monitor.core.periods import QUARTER, YEAR
 from monitor.filings.banks import among
-from monitor.filings.breaks import redefined
+from monitor.filings.breaks import is_redefined
 from monitor.filings.lists import deals_between
 from monitor.kinds import BALANCE_SHEET_AMOUNTS
 
@@ -143,9 +143,9 @@ class Comparison:
         return self.later.filings.assets / self.assets_before - 1
 
     def is_compared(self, side: Side) -> Flags:
-        found = np.zeros(len(self.origins), bool)
-        found[self.moves[side].rows] = True
-        return found
+        is_compared = np.zeros(len(self.origins), bool)
+        is_compared[self.moves[side].rows] = True
+        return is_compared
 
     def crosses_break(self, categories: Collection[str]) -> Flags:
         """Whether any of these categories changed its definition for each bank."""
@@ -217,19 +217,21 @@ def _earlier_filings(panel: Panel, earlier: Integers) -> tuple[Filings, Flags]:
     before.amounts[rows < 0] = np.nan
     for period, past in enumerate(earlier.tolist()):
         if past >= 0 and (deals := deals_between(panel.deals, *panel.months[[past, period]])):
-            own = now.rows_in(period)
+            of_period = now.rows_in(period)
             joined = filers.take(filers.rows_in(past)).pro_forma(panel.ids, deals, exact=True)
-            places = joined.rows_of(np.array(past), now.bank[own])
-            before.amounts[own] = np.nan
-            before.amounts[own][places >= 0] = joined.amounts[places[places >= 0]]
-            merged[own] = among(panel.ids[now.bank[own]], [deal.acquirer for deal in deals])
+            places = joined.rows_of(np.array(past), now.bank[of_period])
+            before.amounts[of_period] = np.nan
+            before.amounts[of_period][places >= 0] = joined.amounts[places[places >= 0]]
+            merged[of_period] = among(
+                panel.ids[now.bank[of_period]], [deal.acquirer for deal in deals]
+            )
     return before, merged
 
 
 def _crosses_break(panel: Panel, earlier: Integers, categories: Collection[str]) -> Flags:
     since = np.where(earlier >= 0, panel.months[earlier], panel.months)
     period, filers = panel.covered.period, (panel.covered.source, panel.covered.bank_class)
-    return redefined(panel.breaks, categories, filers, since[period], panel.months[period])
+    return is_redefined(panel.breaks, categories, filers, since[period], panel.months[period])
 
 
 def _change(

@@ -46,9 +46,9 @@ def diversify_energy(placed: Placement) -> Floats:
     groups, shares, assets = placed.groups, placed.positions[ASSET].shares, placed.filings.assets
     aggregate = ratio(groups.sum(shares * assets[:, None]), groups.sum(assets)[..., None])
     market = groups.by_bank(ASSET.folded(aggregate, False), ALL_BANKS)
-    own = ASSET.folded(shares, np.isnan(market))
+    folded = ASSET.folded(shares, np.isnan(market))
     even = ASSET.folded(np.full(shares.shape, 1 / shares.shape[1]), np.isnan(market))
-    return np.asarray(lengths(zeroed(own - even)) ** 2 - lengths(zeroed(own - market)) ** 2)
+    return np.asarray(lengths(zeroed(folded - even)) ** 2 - lengths(zeroed(folded - market)) ** 2)
 
 
 def return_on_assets(panel: Panel) -> Floats:
@@ -65,7 +65,7 @@ def add_moving_energies(rows: HerdingRows, placed: Placement) -> Portfolios:
     """
     positions, last = {}, {}
     for side in SIDES:
-        path, positions[side] = _followed(placed, side)
+        path, positions[side] = _moving_portfolios(placed, side)
         drift = lengths(path - placed.panel.portfolios[side.name])
         rows.add_table("portfolio_drift", texts(side.groups) + f"/{side.name}", drift)
         last[side.name] = path[-1]
@@ -73,7 +73,7 @@ def add_moving_energies(rows: HerdingRows, placed: Placement) -> Portfolios:
     return last
 
 
-def _followed(placed: Placement, side: Side) -> tuple[Floats, Position]:
+def _moving_portfolios(placed: Placement, side: Side) -> tuple[Floats, Position]:
     """The portfolios (periods, groups, categories), and where the banks stand among them."""
     panel, settings = placed.panel, placed.panel.settings
     quarters = np.diff(panel.months, append=panel.months[-1]) / QUARTER
@@ -86,9 +86,9 @@ def _followed(placed: Placement, side: Side) -> tuple[Floats, Position]:
             mean = side.folded(shares[position.group == group].mean(axis=0), False)
             portfolios[group] += gain * (side.unfolded(mean, portfolios[group]) - portfolios[group])
     joined = {
-        each.name: np.concatenate([getattr(part, each.name) for part in parts], axis=-1)
-        for each in fields(Position)
-        if each.name != "shares"
+        field.name: np.concatenate([getattr(part, field.name) for part in parts], axis=-1)
+        for field in fields(Position)
+        if field.name != "shares"
     }
     return np.array(path), Position(shares=placed.positions[side].shares, **joined)
 
@@ -101,7 +101,7 @@ def new_groups(placed: Placement, side: Side) -> Integers:
     panel, position, settings = placed.panel, placed.positions[side], placed.panel.settings
     far = np.flatnonzero(position.towards.min(axis=0) > settings.new_group_distance**2)
     edges = np.searchsorted(placed.filings.period[far], np.arange(len(panel.months) + 1))
-    found, banks, born = [far[:0]], set[int](), 0
+    lasting_rows, banks, born = [far[:0]], set[int](), 0
     for period, month in enumerate(panel.months):
         rows = far[edges[period] : edges[period + 1]]
         rows = rows[_cluster(side, position.shares[rows], settings.new_group_distance / 2)]
@@ -109,8 +109,8 @@ def new_groups(placed: Placement, side: Side) -> Integers:
         if 2 * len(before & banks) <= len(before) or month - panel.months[period - 1] > YEAR:
             born = month
         if month - born + panel.length >= QUARTER * settings.lasting_quarters:
-            found.append(rows)
-    return np.concatenate(found)
+            lasting_rows.append(rows)
+    return np.concatenate(lasting_rows)
 
 
 def _cluster(side: Side, shares: Floats, radius: float) -> Integers:
@@ -158,7 +158,7 @@ def co_movement(
     Returns:
         A frame with `CO_MOVEMENT_COLUMNS`.
     """
-    months, found = quarter.later.panel.months, []
+    months, lines = quarter.later.panel.months, []
     subjects = np.concatenate([subjects_of(side) for side in SIDES])
     ends_quarter = months % QUARTER == QUARTER - 1  # monthly changes over a quarter would overlap
     for role, name in economy.items():
@@ -168,12 +168,12 @@ def co_movement(
             before = levels.reindex((months - span) // QUARTER).to_numpy()
             growth = now - before if role == "unemployment" else ratio(now, before) - 1
             correlations = _correlations(energies[ends_quarter], growth[ends_quarter])
-            found += [
+            lines += [
                 (subject, change, role, r, pairs, np.nan if span == YEAR else p_value)
                 for subject, r, pairs, p_value in zip(subjects, *correlations, strict=True)
                 if not np.isnan(r)
             ]
-    return pd.DataFrame(sorted(found), columns=list(CO_MOVEMENT_COLUMNS)).astype(
+    return pd.DataFrame(sorted(lines), columns=list(CO_MOVEMENT_COLUMNS)).astype(
         CO_MOVEMENT_COLUMNS
     )
 
@@ -188,7 +188,8 @@ def _energy_changes(quarter: Comparison, year: Comparison) -> Iterator[tuple[str
     """Each kind of change, its months, and its values of shape (periods, subjects)."""
     placed = quarter.later
     by_quarter, by_year = (
-        np.hstack([each.moves[side].energy.relative for side in SIDES]) for each in (quarter, year)
+        np.hstack([change.moves[side].energy.relative for side in SIDES])
+        for change in (quarter, year)
     )
     levels = np.hstack([placed.groups.mean(placed.positions[side].energy) for side in SIDES])
     # Where no bank can be compared there is a break, which the plain mean must not cross either.
@@ -201,8 +202,10 @@ def _correlations(table: Floats, series: Floats) -> tuple[Floats, Integers, Floa
     """For each column: Pearson's correlation, the number of pairs, and the two-sided p-value."""
     both = ~np.isnan(table + series[:, None])
     pairs = both.sum(axis=0)
-    first, second = (np.where(both, each, 0) for each in (table, series[:, None]))
-    first, second = (both * (each - ratio(each.sum(axis=0), pairs)) for each in (first, second))
+    first, second = (np.where(both, values, 0) for values in (table, series[:, None]))
+    first, second = (
+        both * (values - ratio(values.sum(axis=0), pairs)) for values in (first, second)
+    )
     sizes = lengths(first.T), lengths(second.T)
     usable = (pairs >= FEWEST_PAIRS) & (np.minimum(*sizes) > 1e-12)
     r = ratio((first * second).sum(axis=0), sizes[0] * sizes[1] * usable)

@@ -82,8 +82,8 @@ class Groups:
 
     def deviations(self, side: Side, shares: Floats, means: Floats, grouping: int) -> Floats:
         """Banks' shares less their group's `mean_shares`; zero in the categories not in those."""
-        own = self.by_bank(means, grouping)
-        return zeroed(side.folded(shares, np.isnan(own)) - own)
+        group_means = self.by_bank(means, grouping)
+        return zeroed(side.folded(shares, np.isnan(group_means)) - group_means)
 
     def dispersion(self, side: Side, shares: Floats) -> tuple[Floats, Floats]:
         """The table of root mean squared distances from the groups' own means.
@@ -92,7 +92,9 @@ class Groups:
             That table, and each bank's distance from the mean of its asset group.
         """
         means = self.mean_shares(side, shares)
-        away = np.array([lengths(self.deviations(side, shares, means, each)) for each in range(3)])
+        away = np.array(
+            [lengths(self.deviations(side, shares, means, grouping)) for grouping in range(3)]
+        )
         return np.sqrt(ratio(self._total(away**2), self.sizes)), away[BY_ASSETS]
 
     def _total(self, values: np.ndarray) -> Floats:

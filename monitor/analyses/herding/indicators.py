@@ -112,7 +112,10 @@ def add_levels(rows: HerdingRows, placed: Placement) -> None:
     """Each bank's energy and group, and each group's averages."""
     panel, groups, covered = placed.panel, placed.groups, placed.filings
     ids, periods, settings = panel.ids[covered.bank], panel.periods[covered.period], panel.settings
-    tried = {f"{each:g}": each for each in (*settings.other_interactions, settings.interaction)}
+    tried = {
+        f"{interaction:g}": interaction
+        for interaction in (*settings.other_interactions, settings.interaction)
+    }
     total = np.sum([position.energy for position in placed.positions.values()], axis=0)
     rows.add_groups("group_size", None, np.where(groups.sizes, groups.sizes, np.nan))
     rows.add_groups("group_total_energy", None, groups.mean(total))
@@ -128,7 +131,9 @@ def add_levels(rows: HerdingRows, placed: Placement) -> None:
         rows.add_groups("size_weighted_energy", side, weighted)
         dispersion, _ = groups.dispersion(side, position.shares)
         rows.add_groups("dispersion", side, np.where(groups.sizes > 1, dispersion, np.nan))
-        energies = [groups.mean(mixed_energy(towards, each)) for each in tried.values()]
+        energies = [
+            groups.mean(mixed_energy(towards, interaction)) for interaction in tried.values()
+        ]
         rows.add_parts("energy_at_lambda", side, tried, np.stack(energies, axis=-1))
 
 
@@ -202,7 +207,7 @@ def bank_tables(quarter: Comparison, year: Comparison, more: Columns) -> dict[st
         **_identities(panel, np.arange(count)),
         "total_assets": covered.assets,
         **places(placed),
-        "total_energy": np.sum([each.energy for each in placed.positions.values()], axis=0),
+        "total_energy": np.sum([position.energy for position in placed.positions.values()], axis=0),
         "wholesale_share": wholesale_funding(covered.amounts) / covered.assets,
         "year/wholesale_share": _spread(count, year.wholesale.rows, year.wholesale.by_bank),
         **more,
@@ -281,14 +286,16 @@ def event_tables(
     facts = attrgetter("period", "since", "expected", "accounted", "bank_share", "asset_share")
     incomplete = pd.DataFrame(map(facts, short), columns=list(INCOMPLETE))
     return {
-        "switches": _listed(_switches(step, side) for side in SIDES),
-        "lasting_switches": _listed(
-            _switch_columns(panel, side, each.rows, each.left, each.joined, each.since)
-            | largest_changes(side, each.shift)
-            for side, each in lasting.items()
+        "switches": _join_by_period(_switches(step, side) for side in SIDES),
+        "lasting_switches": _join_by_period(
+            _switch_columns(
+                panel, side, switches.rows, switches.left, switches.joined, switches.since
+            )
+            | largest_changes(side, switches.shift)
+            for side, switches in lasting.items()
         ),
-        "possible_mergers": _listed([_identities(panel, leapt) | leaps]),
-        "new_groups": _listed(_identities(panel, rows, side) for side, rows in new.items()),
+        "possible_mergers": _join_by_period([_identities(panel, leapt) | leaps]),
+        "new_groups": _join_by_period(_identities(panel, rows, side) for side, rows in new.items()),
         "incomplete_quarters": incomplete.astype(INCOMPLETE),
     }
 
@@ -340,7 +347,7 @@ def _identities(panel: Panel, rows: Integers, side: Side | None = None) -> Colum
     return columns | ({"side": np.full(len(rows), side.name, dtype=object)} if side else {})
 
 
-def _listed(parts: Iterable[Columns]) -> pd.DataFrame:
+def _join_by_period(parts: Iterable[Columns]) -> pd.DataFrame:
     """One frame in order of period, whose columns have their types even if it has no row."""
     listed = list(parts)
     joined = {name: np.concatenate([part[name] for part in listed]) for name in listed[0]}

@@ -134,7 +134,7 @@ def panel_of(inputs: Inputs, settings: HerdingSettings, executor: Executor) -> P
         unplaced={labels[period]: faulty.bank[faulty.rows_in(period)] for period in kept},
     )
     coverage = _coverage(panel, system.filings(panel.periods[-1])["total_assets"])
-    return replace(panel, notes=(*coverage, *notes, *_folding(panel), *_gaps(panel)))
+    return replace(panel, notes=(*coverage, *notes, *_notes_on_folding(panel), *_gaps(panel)))
 
 
 def _parties(deals: Sequence[Deal]) -> set[str]:
@@ -176,7 +176,7 @@ def _fault_notes(faults: dict[str, Flags], periods: Texts) -> Iterator[str]:
             yield f"{when}: {faulty.sum():,} left out for {reason}."
 
 
-def _folding(panel: Panel) -> Iterator[str]:
+def _notes_on_folding(panel: Panel) -> Iterator[str]:
     for side in SIDES:
         hidden = np.isnan(side.shares(panel.covered.amounts)).any(axis=0)
         if hidden.any():

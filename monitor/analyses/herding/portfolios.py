@@ -110,12 +110,12 @@ GROUPS = (EVERYONE, *ASSET.groups, *FUNDING.groups)
 
 def portfolios_of(settings: HerdingSettings) -> Portfolios:
     """The paper's portfolios, with those that the settings replace."""
-    found = {side.name: side.portfolios.copy() for side in SIDES}
+    by_side = {side.name: side.portfolios.copy() for side in SIDES}
     for side in SIDES:
         for group, shares in getattr(settings.portfolios, side.name).items():
             row = np.array([shares.get(category, 0) for category in side.categories])
-            found[side.name][side.groups.index(group)] = row / row.sum()
-    return found
+            by_side[side.name][side.groups.index(group)] = row / row.sum()
+    return by_side
 
 
 class Distances:

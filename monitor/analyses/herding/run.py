@@ -44,26 +44,26 @@ def compute(request: Request[HerdingSettings]) -> Result:
     extensions.add_pro_forma_energies(rows, panel)
     moving = extensions.add_moving_energies(rows, placed)
     new = {side: extensions.new_groups(placed, side) for side in SIDES}
-    found = indicators.event_tables(step, lasting, new) | dict(request.calibration)
+    frames = indicators.event_tables(step, lasting, new) | dict(request.calibration)
     for side in SIDES:
         sizes = np.bincount(placed.filings.period[new[side]], minlength=len(panel.periods))
         rows.add_many("new_group_size", side.name, panel.periods, sizes)
-        found[f"model/{side.name}"] = indicators.portfolio_table(side, panel.portfolios[side.name])
-        found[f"moving/{side.name}"] = indicators.portfolio_table(side, moving[side.name])
-    found["co_movement"], missing = _co_movement(rows, quarter, year, request)
+        frames[f"model/{side.name}"] = indicators.portfolio_table(side, panel.portfolios[side.name])
+        frames[f"moving/{side.name}"] = indicators.portfolio_table(side, moving[side.name])
+    frames["co_movement"], missing = _co_movement(rows, quarter, year, request)
     figures = _bank_figures(rows, placed, request) | indicators.lead_columns(year, leads)
-    found |= indicators.bank_tables(quarter, year, figures)
+    frames |= indicators.bank_tables(quarter, year, figures)
     del step, quarter, year  # which take as much room as the rows that follow
     indicators.add_levels(rows, placed)
-    return _result(panel, rows, found, (*panel.notes, *missing))
+    return _result(panel, rows, frames, (*panel.notes, *missing))
 
 
 def calibrate(request: Request[HerdingSettings]) -> Result:
     """The calibrated portfolios of one banking system, with their summary."""
     panel = panel_of(request.inputs, request.settings, request.executor)
-    rows, found = HerdingRows(panel), calibration.calibrated_tables(panel, request.executor)
-    calibration.add_summary(rows, found)
-    return _result(panel, rows, found, calibration.summary_notes(found))
+    rows, tables = HerdingRows(panel), calibration.calibrated_tables(panel, request.executor)
+    calibration.add_summary(rows, tables)
+    return _result(panel, rows, tables, calibration.summary_notes(tables))
 
 
 def release_dates(
@@ -112,10 +112,10 @@ def _co_movement(
     return table, [f"No co-movement with {absent}: not loaded."] if absent else []
 
 
-def _result(panel: Panel, rows: HerdingRows, found: Tables, notes: tuple[str, ...]) -> Result:
+def _result(panel: Panel, rows: HerdingRows, tables: Tables, notes: tuple[str, ...]) -> Result:
     return Result(
         values=rows.frame(),
-        tables=found,
+        tables=tables,
         notes=notes,
         data_through=panel.periods[-1],
         overdue_after=panel.settings.overdue_after(panel.periods.tolist()),

@@ -228,12 +228,14 @@ def _add_energy_parts(rows: HerdingRows, step: Comparison, year: Comparison) -> 
         breaks = _breaks(step, step.moves[side].energy, side.categories)
         rows.add_groups("energy_break", side, breaks)
     groups, change = placed.groups, year.moves[FUNDING].energy
-    own = np.flatnonzero(groups.cells[BY_ASSETS] % len(GROUPS) == COMMERCIAL)
+    commercial = np.flatnonzero(groups.cells[BY_ASSETS] % len(GROUPS) == COMMERCIAL)
     parts = placed.positions[FUNDING].energy / groups.by_bank(groups.sizes, BY_ASSETS)
-    rows.add_banks("energy_contribution", ENERGY_HEADLINE, own, parts[own])
-    own = np.flatnonzero(change.groups.cells[BY_ASSETS] % len(GROUPS) == COMMERCIAL)
+    rows.add_banks("energy_contribution", ENERGY_HEADLINE, commercial, parts[commercial])
+    commercial = np.flatnonzero(change.groups.cells[BY_ASSETS] % len(GROUPS) == COMMERCIAL)
     parts = _energy_parts(change)
-    rows.add_banks("change_contribution", ENERGY_HEADLINE, change.rows[own], parts[own])
+    rows.add_banks(
+        "change_contribution", ENERGY_HEADLINE, change.rows[commercial], parts[commercial]
+    )
 
 
 def _energy_parts(change: Change) -> Floats:
@@ -275,8 +277,8 @@ def _add_converging(rows: HerdingRows, moves: Moves, signal: Floats) -> None:
     narrowed = np.full((*groups.shape, len(side.categories)), np.nan)
     shares = moves.before, moves.after
     for period, group in np.argwhere(signal < 0):
-        own = groups.members(period, group)
-        before, after = (side.alike(each[own]).std(axis=0) for each in shares)
+        members = groups.members(period, group)
+        before, after = (side.alike(at_date[members]).std(axis=0) for at_date in shares)
         narrowed[period, group] = np.where(after < before, after - before, np.nan)
     rows.add_categories("converging_category", side, narrowed)
 

@@ -79,8 +79,8 @@ class _PastMoves(NamedTuple):
     shifts: Floats
 
     def ending_at(self, rows: Integers) -> "_PastMoves":
-        own = np.isin(self.rows, rows)
-        return _PastMoves(self.rows[own], self.spans[own], self.shifts[own])
+        ends_there = np.isin(self.rows, rows)
+        return _PastMoves(self.rows[ends_there], self.spans[ends_there], self.shifts[ends_there])
 
 
 def assess(inputs: Inputs, projected: pd.DataFrame, settings: HerdingSettings) -> StressResult:
@@ -94,18 +94,21 @@ def assess(inputs: Inputs, projected: pd.DataFrame, settings: HerdingSettings) -
     rows_by_bank: dict[str, list[int]] = defaultdict(list)
     for row, bank in enumerate(panel.ids[covered.bank]):
         rows_by_bank[bank].append(row)
-    past, found, notes = _past_moves(placed), [], []
+    past, lines, notes = _past_moves(placed), [], []
     for (scenario, bank), path in sorted(paths.items()):
-        own = np.array(rows_by_bank[bank], dtype=np.intp)
-        own = own[panel.months[covered.period[own]] < path.months[0]]
-        if not len(own):
+        observed_rows = np.array(rows_by_bank[bank], dtype=np.intp)
+        observed_rows = observed_rows[panel.months[covered.period[observed_rows]] < path.months[0]]
+        if not len(observed_rows):
             first = path.periods[0]
             notes.append(f"Bank {bank} is not assessed: it has no balance sheet before {first}.")
             continue
         for side in SIDES:
-            moves = past[side].ending_at(own)
-            found += [(scenario, bank, *row) for row in _judged(side, placed, own[-1], moves, path)]
-    table = pd.DataFrame(found, columns=list(COLUMNS)).astype(COLUMNS)
+            moves = past[side].ending_at(observed_rows)
+            lines += [
+                (scenario, bank, *row)
+                for row in _assess_path(side, placed, observed_rows[-1], moves, path)
+            ]
+    table = pd.DataFrame(lines, columns=list(COLUMNS)).astype(COLUMNS)
     return StressResult(projections=table, notes=(*dict.fromkeys(notes), *_short_histories(table)))
 
 
@@ -132,27 +135,30 @@ def _paths(
                 bank, period = system.ids[filings.bank[row]], labels[filings.period[row]]
                 raise InputError(f"{refusal} {bank} in {period} is left out for {reason}.")
         for place, bank in enumerate(system.ids):
-            own = filings.take(filings.bank == place)
-            periods = [labels[at] for at in own.period]
-            path = _Path(periods, [*map(month_number, periods)], own.name[-1], own.amounts)
+            of_bank = filings.take(filings.bank == place)
+            periods = [labels[at] for at in of_bank.period]
+            path = _Path(periods, [*map(month_number, periods)], of_bank.name[-1], of_bank.amounts)
             yield (str(scenario), bank), path
 
 
 def _past_moves(placed: Placement) -> dict[Side, _PastMoves]:
-    found: dict[Side, list[_PastMoves]] = {side: [] for side in SIDES}
+    by_side: dict[Side, list[_PastMoves]] = {side: [] for side in SIDES}
     for span in range(placed.panel.length, LONGEST_SPAN + 1, placed.panel.length):
         comparison = compare(placed, placed.panel.periods_before(span), LONGEST_SPAN)
         for side, moves in comparison.moves.items():
-            found[side].append(_PastMoves(moves.rows, np.full(len(moves.rows), span), moves.shift))
+            by_side[side].append(
+                _PastMoves(moves.rows, np.full(len(moves.rows), span), moves.shift)
+            )
     return {
         side: _PastMoves(*map(np.concatenate, zip(*parts, strict=True)))
-        for side, parts in found.items()
+        for side, parts in by_side.items()
     }
 
 
-def _judged(
+def _assess_path(
     side: Side, placed: Placement, observed: int, past: _PastMoves, path: _Path
 ) -> Iterator[tuple[Any, ...]]:
+    """The rows of `COLUMNS` for one side of a bank's projected path, against its past moves."""
     panel, period = placed.panel, placed.filings.period[observed]
     months = [panel.months[period], *path.months]
     shares = np.vstack([placed.positions[side].shares[observed], side.shares(path.amounts)])

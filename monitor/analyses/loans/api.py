@@ -8,7 +8,7 @@ import pandas as pd
 
 from monitor.analyses.contract import Request, Result
 from monitor.analyses.inputs import Frames
-from monitor.analyses.loans.book import Directory, LoanBook, numbered
+from monitor.analyses.loans.book import Directory, LoanBook, number_parties
 from monitor.analyses.loans.layer import Layer, analyse_layer
 from monitor.analyses.loans.run import compute
 from monitor.analyses.loans.settings import LoanSettings
@@ -37,7 +37,7 @@ def analyse(
         InputError: For a missing column or a bad cell, which it names.
         TooLittleDataError: If no period has three lenders that can be correlated.
     """
-    rows = _checked(loans)
+    rows = _usable_rows(loans)
     inputs = Frames({Kind.LOANS: rows, Kind.ENTITIES: _entities(entities)})
     result = compute(Request(dataset="", inputs=inputs, settings=settings or LoanSettings()))
     if empty := len(loans) - len(rows):
@@ -91,8 +91,8 @@ def similar_borrowers(
 
 
 def _book(loans: pd.DataFrame, period: str, layer: str) -> LoanBook:
-    rows = _checked(loans)
-    books = numbered([rows[rows["period"] == str(period)]], Directory())[0].books()
+    rows = _usable_rows(loans)
+    books = number_parties([rows[rows["period"] == str(period)]], Directory())[0].books()
     if layer not in books:
         raise TooLittleDataError(f"There are no {layer} loans in {period}.")
     return books[layer]
@@ -105,7 +105,7 @@ def _entities(entities: pd.DataFrame | None) -> pd.DataFrame:
     return given.reindex(columns=COLUMNS[Kind.ENTITIES]).astype("str").fillna("")
 
 
-def _checked(loans: pd.DataFrame) -> pd.DataFrame:
+def _usable_rows(loans: pd.DataFrame) -> pd.DataFrame:
     """The rows that have an amount, in the columns that the analysis takes."""
     loans = loans if "maturity" in loans else loans.assign(maturity="")
     if missing := [name for name in COLUMNS[Kind.LOANS] if name not in loans]:

@@ -123,12 +123,12 @@ class LoanRows:
 
     def books(self) -> dict[str, LoanBook]:
         """The book of each layer that has a loan."""
-        found = {}
+        by_layer = {}
         for place, layer in enumerate(LAYERS):
             rows = self if layer == "total" else self.where(self.layer == place)
             if len(rows.amount):
-                found[layer] = LoanBook.of(self.lenders, self.borrowers, rows.matrix())
-        return found
+                by_layer[layer] = LoanBook.of(self.lenders, self.borrowers, rows.matrix())
+        return by_layer
 
 
 @dataclass(frozen=True)
@@ -166,10 +166,10 @@ class Directory:
         if not self.entities:
             return listed
         pairs = zip(map(self.entities.name, listed), listed, strict=True)
-        return [f"{name} ({each})" if name in self.shared_names else name for name, each in pairs]
+        return [f"{name} ({party})" if name in self.shared_names else name for name, party in pairs]
 
 
-def numbered(periods: Sequence[pd.DataFrame], directory: Directory) -> list[LoanRows]:
+def number_parties(periods: Sequence[pd.DataFrame], directory: Directory) -> list[LoanRows]:
     """Some periods' loans, with one numbering of lenders and of borrowers for them all.
 
     Args:
@@ -183,10 +183,10 @@ def numbered(periods: Sequence[pd.DataFrame], directory: Directory) -> list[Loan
     # Lenders are few and often looked up, which is quickest on Python's own strings.
     lenders = pd.Index(lender_ids.to_pylist(), dtype=object)
     borrowers = pd.Index(pd.array(borrower_ids, dtype="str"))
-    found = []
+    numbered_rows = []
     for frame, lender, borrower in zip(periods, lender_codes, borrower_codes, strict=True):
         codes, maturities = pd.factorize(frame["maturity"].array)
-        places = [LAYERS.index(each or "total") for each in maturities]
+        places = [LAYERS.index(maturity or "total") for maturity in maturities]
         amount = frame["amount"].to_numpy(dtype=np.float64)
         kept = amount > 0
         if directory.consolidate:
@@ -199,24 +199,26 @@ def numbered(periods: Sequence[pd.DataFrame], directory: Directory) -> list[Loan
             layer=np.array(places, dtype=np.int8)[codes],
             amount=amount,
         )
-        found.append(rows.where(kept))
-    return found
+        numbered_rows.append(rows.where(kept))
+    return numbered_rows
 
 
 def _numbered_names(
     columns: Sequence[pd.Series], directory: Directory
 ) -> tuple[list[Codes], pa.Array]:
     """Number the ids in sorted order, whatever the order of rows or categories."""
-    codes, found = zip(*(pd.factorize(column.array) for column in columns), strict=True)
-    spellings = directory.ids(pa.concat_arrays([_as_text(each) for each in found]))
+    codes, distinct = zip(*(pd.factorize(column.array) for column in columns), strict=True)
+    spellings = directory.ids(pa.concat_arrays([_as_text(names) for names in distinct]))
     encoded = _usual_spellings(spellings, codes).dictionary_encode()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     ranks = np.empty(len(order), dtype=np.int32)
     ranks[order] = np.arange(len(order))
-    numbers = np.split(ranks[encoded.indices.to_numpy()], np.cumsum([len(each) for each in found]))
-    return [each[own] for each, own in zip(numbers, codes, strict=False)], encoded.dictionary.take(
-        order
+    numbers = np.split(
+        ranks[encoded.indices.to_numpy()], np.cumsum([len(names) for names in distinct])
     )
+    return [
+        numbering[column_codes] for numbering, column_codes in zip(numbers, codes, strict=False)
+    ], encoded.dictionary.take(order)
 
 
 def _as_text(names: Any) -> pa.Array:
@@ -239,8 +241,10 @@ def _usual_spellings(spellings: pa.Array, codes: Sequence[Integers]) -> pa.Array
     rough = pc.replace_substring_regex(lower, "[^0-9a-z]+", "").dictionary_encode()
     if len(rough.dictionary) == len(spellings.unique()):
         return spellings
-    periods = np.repeat(np.arange(len(codes)), [each.max(initial=-1) + 1 for each in codes])
-    uses = np.concatenate([np.bincount(each) for each in codes])
+    periods = np.repeat(
+        np.arange(len(codes)), [column_codes.max(initial=-1) + 1 for column_codes in codes]
+    )
+    uses = np.concatenate([np.bincount(column_codes) for column_codes in codes])
     keys, names = rough.indices.to_numpy(), spellings.to_pylist()
     alike = defaultdict(list)
     for place in np.flatnonzero(np.bincount(keys)[keys] > 1).tolist():

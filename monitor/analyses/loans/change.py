@@ -21,8 +21,8 @@ from monitor.analyses.loans.correlation import (
     LoanReading,
     LoanSpectrum,
     decompose,
+    drop_flat_lenders,
     read,
-    varying,
     weighted_correlation,
     weighted_influence,
 )
@@ -56,7 +56,7 @@ def under_one_coverage(before: LoanRows, after: LoanRows) -> tuple[LoanRows, Loa
     for measure in (_row_amounts, _loan_amounts):
         old, new = measure(before), measure(after) / growth
         before, after = before.where(~_below(old, new)), after.where(~_below(new, old))
-    old, new = _borrowing(before), _borrowing(after) / growth
+    old, new = _totals_by_borrower(before), _totals_by_borrower(after) / growth
     before, after = _without_uncovered(before, old, new), _without_uncovered(after, new, old)
     old, new = _one_or_more_lenders(before), _one_or_more_lenders(after)
     return _without_uncovered(before, old, new), _without_uncovered(after, new, old)
@@ -88,7 +88,7 @@ def _loan_amounts(rows: LoanRows) -> Floats:
     )
 
 
-def _borrowing(rows: LoanRows) -> Floats:
+def _totals_by_borrower(rows: LoanRows) -> Floats:
     return np.bincount(rows.borrower, rows.amount, len(rows.borrowers)).astype(np.float64)
 
 
@@ -98,23 +98,23 @@ def _one_or_more_lenders(rows: LoanRows) -> Floats:
     return np.minimum(lenders, 2).astype(np.float64)
 
 
-def _below(own: Floats, other: Floats) -> Flags:
+def _below(amounts: Floats, other: Floats) -> Flags:
     """Which of `own` lie under the least of `other`, if they are too many for chance."""
-    below = own < other.min(initial=np.inf) * (1 - SAME_AMOUNT)
+    below = amounts < other.min(initial=np.inf) * (1 - SAME_AMOUNT)
     return np.asarray(below & (below.sum() >= FEWEST_BELOW_A_THRESHOLD))
 
 
-def _without_uncovered(rows: LoanRows, own: Floats, other: Floats) -> LoanRows:
+def _without_uncovered(rows: LoanRows, sizes: Floats, other: Floats) -> LoanRows:
     """The same for a measure of borrowers. Those that only grew are no sign of a threshold."""
-    if not _below(own[(own > 0) & (other == 0)], other[other > 0]).any():
+    if not _below(sizes[(sizes > 0) & (other == 0)], other[other > 0]).any():
         return rows
-    return rows.where(~_below(own[rows.borrower], other[other > 0]))
+    return rows.where(~_below(sizes[rows.borrower], other[other > 0]))
 
 
 def on_common_lenders(before: LoanBook, after: LoanBook, name: str) -> tuple[LoanBook, LoanBook]:
     """Both books on the lenders that can be correlated at both dates in the reading `name`."""
     while True:
-        before, after = varying(before, name), varying(after, name)
+        before, after = drop_flat_lenders(before, name), drop_flat_lenders(after, name)
         if before.lenders.equals(after.lenders):
             return before, after
         before = before.among(after.lenders.get_indexer(before.lenders) >= 0)
@@ -176,7 +176,7 @@ class AbsorptionChange:
 
     @cached_property
     def _spectra(self) -> tuple[LoanSpectrum, LoanSpectrum]:
-        was, now = (decompose(each.correlation, _MODES_KEPT) for each in (self.old, self.new))
+        was, now = (decompose(side.correlation, _MODES_KEPT) for side in (self.old, self.new))
         return was, now
 
     @cached_property
@@ -221,7 +221,7 @@ class AbsorptionChange:
     @cached_property
     def by_lender(self) -> Floats:
         """Each lender's part. They sum to `size`."""
-        was, now = (each.leading(self.modes) for each in self._spectra)
+        was, now = (side.leading(self.modes) for side in self._spectra)
         return _off_diagonal_parts(now) - _off_diagonal_parts(was)
 
     @cached_property
@@ -232,8 +232,8 @@ class AbsorptionChange:
         """
         moved = self._own_moves() * self.by_lender >= LEAST_OWN * self.by_lender**2
         moved &= ~self.new.book.lenders.isin(self.unchanged)
-        pushing = _pushing(self.by_lender * moved, self.size, len(moved))
-        was, now = (each.absorption_without(pushing, self.modes) for each in self._spectra)
+        pushing = _largest_pushes(self.by_lender * moved, self.size, len(moved))
+        was, now = (side.absorption_without(pushing, self.modes) for side in self._spectra)
         pushing = pushing[(self.size - (now - was)) * self.size > 0]
         return pushing[foremost(abs(self.by_lender[pushing]))]
 
@@ -253,18 +253,18 @@ class AbsorptionChange:
     def borrowers_behind(self, count: int) -> pd.Series:
         """The largest parts of `by_borrower`, of borrowers without which the change is smaller."""
         parts = self.by_borrower()
-        pushing = _pushing(parts, self.size, 2 * count)
+        pushing = _largest_pushes(parts, self.size, 2 * count)
         was, now = (
             _without_borrowers(reading, spectrum, pushing, self.modes)
             for reading, spectrum in zip((self.old, self.new), self._spectra, strict=True)
         )
         pushing = pushing[(self.size - (now - was)) * self.size > 0]
-        pushing = pushing[_pushing(parts[pushing], self.size, count)]
+        pushing = pushing[_largest_pushes(parts[pushing], self.size, count)]
         return pd.Series(parts[pushing], pushing)
 
     def by_borrower(self) -> Floats:
         """For each borrower's number, its share of the five largest parts of `lenders_behind`."""
-        was, now = (each.leading(self.modes) for each in self._spectra)
+        was, now = (side.leading(self.modes) for side in self._spectra)
         first = largest(abs(self.by_lender[self.lenders_behind]), NAMED_LENDERS)
         named = np.isin(np.arange(len(self.by_lender)), self.lenders_behind[first])
         return self._by_borrower(_parts(self.old, was, named), _parts(self.new, now, named))
@@ -278,14 +278,14 @@ class AbsorptionChange:
 def foremost(parts: Floats) -> Integers:
     """The places of the five largest parts above zero, and of all others near the largest."""
     near = (parts > LEAST_PART * parts.max(initial=0)).sum()
-    return _pushing(parts, 1, max(NAMED_LENDERS, int(near)))
+    return _largest_pushes(parts, 1, max(NAMED_LENDERS, int(near)))
 
 
 def _if_clear(size: float, error: float) -> float:
     return size if round(abs(size) - CLEAR_ERRORS * error, _DIGITS) > 0 else 0.0
 
 
-def _pushing(parts: Floats, size: float, count: int) -> Integers:
+def _largest_pushes(parts: Floats, size: float, count: int) -> Integers:
     """The places of the largest parts among those that moved the way the whole did."""
     pushes = (parts * np.sign(size)).round(_DIGITS)
     pushing = np.flatnonzero(pushes > 0)
@@ -315,7 +315,7 @@ def _without_borrowers(
         reading.book.borrowers.get_indexer(pd.Index(numbers)),
         len(reading.book.borrowers),
     )
-    found = np.full(len(places), spectrum.absorption(modes))
+    ratios = np.full(len(places), spectrum.absorption(modes))
     columns = reading.scaled[:, places[places >= 0]].toarray().T - reading.offset
     for at, x in zip(
         np.flatnonzero(places >= 0), columns * np.sqrt(count / (count - 1)), strict=True
@@ -325,8 +325,8 @@ def _without_borrowers(
         basis = np.column_stack([spectrum.vectors, x, scale**2 * spectrum.vectors[:, :modes]])
         axes = scale * np.linalg.qr(basis / np.where(kept[:, None], scale, np.inf))[0]
         projected = axes.T @ reading.correlation @ axes - np.outer(x @ axes, x @ axes)
-        found[at] = np.linalg.eigvalsh(projected)[-modes:].sum() / max(kept.sum(), 1)
-    return found
+        ratios[at] = np.linalg.eigvalsh(projected)[-modes:].sum() / max(kept.sum(), 1)
+    return ratios
 
 
 def _influence(reading: LoanReading, spectrum: LoanSpectrum) -> Floats:

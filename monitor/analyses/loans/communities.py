@@ -57,7 +57,7 @@ def find_communities(loadings: Floats, borrowers: int) -> Integers:
     distances = squareform((1 - directions @ directions.T).clip(min=0).round(9), checks=False)
     tree = hierarchy.linkage(distances, "average")
     labels = hierarchy.fcluster(tree, 1 - LEAST_COSINE, "distance")
-    return _numbered(labels, _belongs(loadings, labels, borrowers))
+    return _number_by_size(labels, _belongs(loadings, labels, borrowers))
 
 
 def _belongs(loadings: Floats, labels: Integers, borrowers: int) -> Flags:
@@ -69,7 +69,7 @@ def _belongs(loadings: Floats, labels: Integers, borrowers: int) -> Flags:
     return np.asarray(ties > 2 * np.sqrt(others / borrowers))
 
 
-def _numbered(labels: Integers, belongs: Flags) -> Integers:
+def _number_by_size(labels: Integers, belongs: Flags) -> Integers:
     clusters, first, sizes = np.unique(labels[belongs], return_index=True, return_counts=True)
     by_size = clusters[np.lexsort((first, -sizes))][: (sizes > 1).sum()]
     numbers = np.full(labels.max() + 1, NO_COMMUNITY)
@@ -82,7 +82,7 @@ def tying_borrowers(
 ) -> TyingBorrowers:
     """For each community, the shared borrowers with the largest part in its group correlation."""
     book = reading.book
-    found = [np.empty((5, 0))]
+    ties = [np.empty((5, 0))]
     for community in range(1, communities.max() + 1):
         members = communities == community
         scores = reading.scores(vectors @ vectors[members].sum(axis=0))
@@ -92,8 +92,8 @@ def tying_borrowers(
         shared = np.flatnonzero((scores > 0) & (inside > 1))
         top = shared[np.argsort(-shares[shared].round(12), kind="stable")[:count]]
         lent = np.bincount(borrowers, amounts)[top]
-        found.append(np.array([np.full(len(top), community), top, shares[top], inside[top], lent]))
-    number, borrower, share, inside, lent = np.hstack(found)
+        ties.append(np.array([np.full(len(top), community), top, shares[top], inside[top], lent]))
+    number, borrower, share, inside, lent = np.hstack(ties)
     return TyingBorrowers(
         community=number.astype(np.int64),
         borrower=book.borrowers[borrower.astype(np.int64)],
@@ -119,9 +119,9 @@ def shared_traits(
         members = lenders[communities == number].tolist()
         tying = ties.borrower[ties.community == number].tolist()
         kinds = {
-            "are in": [entities.country(each) for each in members],
-            "belong to": [entities.name(each) for each in entities.group(members)],
-            "main borrowers are in": [entities.country(each) for each in tying],
+            "are in": [entities.country(lender) for lender in members],
+            "belong to": [entities.name(parent) for parent in entities.group(members)],
+            "main borrowers are in": [entities.country(borrower) for borrower in tying],
         }
         traits[number] = "; ".join(filter(None, (_of_most(*kind) for kind in kinds.items())))
     return traits

@@ -76,7 +76,7 @@ def read(book: LoanBook, name: str, typical_loan: float | None) -> LoanReading:
     Raises:
         TooLittleDataError: If fewer than three lenders can be correlated.
     """
-    book = varying(book, name)
+    book = drop_flat_lenders(book, name)
     entries = _entries(book, name, typical_loan)
     borrowers = len(book.borrowers)
     mean = book.by_lender(np.add, entries) / borrowers
@@ -87,7 +87,7 @@ def read(book: LoanBook, name: str, typical_loan: float | None) -> LoanReading:
     return LoanReading(book=book, scaled=scaled, offset=mean / norm)
 
 
-def varying(book: LoanBook, name: str) -> LoanBook:
+def drop_flat_lenders(book: LoanBook, name: str) -> LoanBook:
     """Without lenders that cannot be correlated. Their borrowers go too, which can flatten more."""
     book = book.among(book.loan_counts >= 2)
     while len(book.lenders) and (flat := _flat(book, name)).any():
@@ -136,9 +136,9 @@ class LoanSpectrum:
         elements, size = self.vectors[lenders], len(self.vectors)
         rest = np.maximum(1 - (elements**2).sum(axis=1), ZERO)
         rest_value = np.clip((1 - elements**2 @ self.eigenvalues) / rest, 0, self.eigenvalues[-1])
-        own = np.column_stack([elements, np.sqrt(rest)])
+        directions = np.column_stack([elements, np.sqrt(rest)])
         values = np.column_stack([np.tile(self.eigenvalues, (len(lenders), 1)), rest_value])
-        others = np.eye(own.shape[1]) - own[:, :, None] * own[:, None, :]
+        others = np.eye(directions.shape[1]) - directions[:, :, None] * directions[:, None, :]
         remaining = np.linalg.eigvalsh(others * values[:, None, :] @ others)
         return np.asarray(remaining[:, -modes:].sum(axis=1) / (size - 1))
 

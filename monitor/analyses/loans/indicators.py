@@ -8,7 +8,7 @@ import pandas as pd
 
 from monitor.analyses.contract import Tables
 from monitor.analyses.loans import change
-from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, numbered
+from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, number_parties
 from monitor.analyses.loans.change import AbsorptionChange
 from monitor.analyses.loans.correlation import (
     LoanReading,
@@ -48,7 +48,7 @@ class LayerRows:
 
     def add_parts(self, name: str, ids: pd.Index, values: Floats | Integers) -> None:
         """A value for each lender or borrower, labelled with its name."""
-        subjects = [f"{self.layer}/{each}" for each in ids.tolist()]
+        subjects = [f"{self.layer}/{party}" for party in ids.tolist()]
         indicator, names = READINGS[self.reading] + name, self.directory.names(ids)
         self.rows.add_many(indicator, subjects, self.period, values.tolist(), names)
 
@@ -61,11 +61,11 @@ def levels(
 ) -> Tables:
     """The task for one period's signals, which need neither the null nor the graphs."""
     rows = IndicatorRows("loans")
-    for layer, book in numbered([loans], directory)[0].books().items():
+    for layer, book in number_parties([loans], directory)[0].books().items():
         with suppress(TooLittleDataError):
             reading = read(book, MAIN, typical_loan)
-            own = LayerRows(rows, directory, period, layer)
-            add_levels(own, reading, decompose(reading.correlation))
+            layer_rows = LayerRows(rows, directory, period, layer)
+            add_levels(layer_rows, reading, decompose(reading.correlation))
     return {"values": rows.frame()}
 
 
@@ -98,40 +98,40 @@ def changes(
 ) -> Tables:
     """The task for the like-for-like changes from the period `since`, in each layer and reading."""
     rows, label = IndicatorRows("loans"), f"since {since}"
-    both = numbered([before, after], directory)
+    both = number_parties([before, after], directory)
     borrowers = both[0].borrowers
-    whole = [replace(each, borrowers=pd.Index(np.arange(len(borrowers)))) for each in both]
+    whole = [replace(side, borrowers=pd.Index(np.arange(len(borrowers)))) for side in both]
     covered = change.under_one_coverage(*whole)
-    old, new = (each.books() for each in whole)
-    is_cut = any(cut is not each for cut, each in zip(covered, whole, strict=True))
-    old_cut, new_cut = (each.books() for each in covered) if is_cut else (old, new)
+    old, new = (side.books() for side in whole)
+    is_cut = any(cut is not uncut for cut, uncut in zip(covered, whole, strict=True))
+    old_cut, new_cut = (side.books() for side in covered) if is_cut else (old, new)
     for layer in (layer for layer in new if layer in old):
-        own = LayerRows(rows, directory, period, layer)
+        layer_rows = LayerRows(rows, directory, period, layer)
         try:
             if not (layer in old_cut and layer in new_cut):
                 raise TooLittleDataError
             main = _main_change((old_cut[layer], new_cut[layer]), typical_loan)
         except TooLittleDataError:
             reason = f"fewer than {FEWEST_LENDERS} lenders can be compared with {since}"
-            own.add("no_comparison", np.nan, label=reason)
+            layer_rows.add("no_comparison", np.nan, label=reason)
             continue
         main = replace(main, unchanged=change.unchanged_lenders(old[layer], new[layer]))
         lent = old[layer].lending
         missing = lent[~old[layer].lenders.isin(new[layer].lenders)].sum() / lent.sum()
-        own.add("missing_lending", missing, label=label)
-        own.add("reported_lending", 1 - missing, label=label)
-        own.add("change_score", main.score, label=label)
-        _add_signals(own, main, label, borrowers, named_borrowers)
-        _add_readings(own, main, (old[layer], new[layer]), label, typical_loan)
+        layer_rows.add("missing_lending", missing, label=label)
+        layer_rows.add("reported_lending", 1 - missing, label=label)
+        layer_rows.add("change_score", main.score, label=label)
+        _add_signals(layer_rows, main, label, borrowers, named_borrowers)
+        _add_readings(layer_rows, main, (old[layer], new[layer]), label, typical_loan)
     return {"values": rows.frame()}
 
 
 def _main_change(books: Books, typical_loan: float | None) -> AbsorptionChange:
-    found = AbsorptionChange.between(*books, MAIN, typical_loan)
-    common = (found.old.book, found.new.book)
-    if change.is_resized(*common, found.size):
+    main_change = AbsorptionChange.between(*books, MAIN, typical_loan)
+    common = (main_change.old.book, main_change.new.book)
+    if change.is_resized(*common, main_change.size):
         return AbsorptionChange.between(*change.on_common_borrowers(*common), MAIN, typical_loan)
-    return found
+    return main_change
 
 
 def _add_signals(
@@ -153,14 +153,18 @@ def _add_readings(
     is_cut = any(a.amounts.sum() != b.amounts.sum() for a, b in zip(compared, whole, strict=True))
     for name in READINGS:
         with suppress(TooLittleDataError):
-            found = (
+            its_change = (
                 main if name == MAIN else AbsorptionChange.between(*compared, name, typical_loan)
             )
-            uncut = AbsorptionChange.between(*whole, name, typical_loan) if is_cut else found
-            own = replace(rows, reading=name)
-            own.add("compared_modes", found.modes)
-            own.add("like_for_like_change", found.size, label=label)
-            own.add("like_for_like_change_1", found.size_in(1), label=label)
-            own.add("like_for_like_error", found.error, label=label)
-            own.add("coverage_effect", uncut.size_in(found.modes) - found.size, label=label)
-            own.add_parts("contribution_change", found.new.book.lenders, found.by_lender)
+            uncut = AbsorptionChange.between(*whole, name, typical_loan) if is_cut else its_change
+            of_reading = replace(rows, reading=name)
+            of_reading.add("compared_modes", its_change.modes)
+            of_reading.add("like_for_like_change", its_change.size, label=label)
+            of_reading.add("like_for_like_change_1", its_change.size_in(1), label=label)
+            of_reading.add("like_for_like_error", its_change.error, label=label)
+            of_reading.add(
+                "coverage_effect", uncut.size_in(its_change.modes) - its_change.size, label=label
+            )
+            of_reading.add_parts(
+                "contribution_change", its_change.new.book.lenders, its_change.by_lender
+            )

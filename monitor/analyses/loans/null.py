@@ -73,9 +73,9 @@ class PermutationNull:
 
         Real structure also widens the bulk, whose top then beats the null's mode of the same rank.
         """
-        own = _prominence(observed[:modes], observed @ observed, self.lenders)
+        prominence = _prominence(observed[:modes], observed @ observed, self.lenders)
         noise = _prominence(self.eigenvalues[:, :2], self.sums_of_squares, self.lenders)
-        return bool(own >= np.quantile(noise, 1 - LEVEL))
+        return bool(prominence >= np.quantile(noise, 1 - LEVEL))
 
     def absorption_band(self, modes: int) -> Floats:
         return band(self.eigenvalues[:, :modes].sum(axis=1) / self.lenders)
@@ -120,7 +120,7 @@ def null_spectra(
         products = multiplier.products(borrowers, loans)
         for slot, collected in enumerate(spectra):
             collected.add(products[:, :, slot], settings.most_modes)
-    return {name: np.array(each.found) for name, each in zip(readings, spectra, strict=True)}
+    return {name: np.array(drawn.spectra) for name, drawn in zip(readings, spectra, strict=True)}
 
 
 class Shuffler:
@@ -225,16 +225,16 @@ class _Spectra:
         means = len(reading.book.borrowers) * np.outer(reading.offset, reading.offset)
         self._rest = (np.eye(len(rows)) - np.tril(means, -1)).astype(np.float32)
         self._lower, self._rows = np.empty_like(self._rest), rows
-        self.found: list[Floats] = []
+        self.spectra: list[Floats] = []
 
     def add(self, products: NDArray[np.float32], modes: int) -> None:
         if len(self._rows) < len(products):
             products = products[self._rows][:, self._rows]
         lower = np.add(products, self._rest, out=self._lower)
-        found = np.empty(min(modes, len(lower)) + 1)
-        found[-1] = 2 * float(np.vdot(lower, lower)) - len(lower)
-        found[:-1] = _leading_eigenvalues(lower.T, len(found) - 1)
-        self.found.append(found)
+        spectrum = np.empty(min(modes, len(lower)) + 1)
+        spectrum[-1] = 2 * float(np.vdot(lower, lower)) - len(lower)
+        spectrum[:-1] = _leading_eigenvalues(lower.T, len(spectrum) - 1)
+        self.spectra.append(spectrum)
 
 
 def _leading_eigenvalues(upper: NDArray[np.float32], modes: int) -> NDArray[np.float32]:
@@ -243,8 +243,10 @@ def _leading_eigenvalues(upper: NDArray[np.float32], modes: int) -> NDArray[np.f
     if size >= max(_LANCZOS_FROM, 10 * modes):
         matrix = LinearOperator(upper.shape, lambda x: blas.ssymv(1, upper, x), dtype=np.float32)
         start = np.random.default_rng(0).normal(size=size).astype(np.float32)
-        found = eigsh(matrix, modes, which="LA", v0=start, tol=1e-3, return_eigenvectors=False)
-        return np.asarray(np.sort(found)[::-1].clip(min=0))
+        eigenvalues = eigsh(
+            matrix, modes, which="LA", v0=start, tol=1e-3, return_eigenvectors=False
+        )
+        return np.asarray(np.sort(eigenvalues)[::-1].clip(min=0))
     _, diagonal, beside, *_ = lapack.ssytrd(upper, lwork=_WORKSPACE * size, overwrite_a=True)
     search = np.zeros((4, modes + -modes % _LANES), dtype=np.float32)
     _bisect(diagonal, beside, *search)

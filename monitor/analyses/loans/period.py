@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import Table, Tables
-from monitor.analyses.loans.book import Directory, LoanBook, largest, numbered
+from monitor.analyses.loans.book import Directory, LoanBook, largest, number_parties
 from monitor.analyses.loans.communities import shared_traits
 from monitor.analyses.loans.correlation import LoanReading, read
 from monitor.analyses.loans.indicators import LayerRows, add_levels
@@ -45,12 +45,12 @@ def period_tables(
         split = [layer for layer in LAYERS if layer in maturities | {"total"}]
         return {"notes": np.array(notes, dtype=str), "split": np.array(split)}
     rows, parts = IndicatorRows("loans"), {}
-    for layer, book in numbered([loans], directory)[0].books().items():
+    for layer, book in number_parties([loans], directory)[0].books().items():
         nulls = null_tables(book, settings, range(settings.permutations))
         for name in READINGS:
-            own = LayerRows(rows, directory, period, layer, name)
-            parts[layer, name] = _reading_columns(own, book, nulls.get(name), settings)
-    return joined(rows, notes, parts)
+            layer_rows = LayerRows(rows, directory, period, layer, name)
+            parts[layer, name] = _reading_columns(layer_rows, book, nulls.get(name), settings)
+    return join_tables(rows, notes, parts)
 
 
 def null_tables(book: LoanBook | None, settings: LoanSettings, draws: range) -> Tables:
@@ -70,14 +70,14 @@ def reading_tables(
 ) -> Tables:
     """The task for one `place`, a period, layer and reading, given all draws of its null."""
     rows = IndicatorRows("loans")
-    own = LayerRows(rows, directory, *place)
-    found = _reading_columns(own, book, spectra, settings) if book else {}
-    return {name: pd.DataFrame(columns) for name, columns in found.items()} | {
+    layer_rows = LayerRows(rows, directory, *place)
+    tables_here = _reading_columns(layer_rows, book, spectra, settings) if book else {}
+    return {name: pd.DataFrame(columns) for name, columns in tables_here.items()} | {
         "values": rows.frame()
     }
 
 
-def joined(
+def join_tables(
     rows: IndicatorRows,
     notes: Sequence[str],
     parts: Mapping[tuple[str, str], Mapping[str, Columns]],
@@ -89,19 +89,21 @@ def joined(
     ]
     tables: dict[str, Table] = {"values": rows.frame(), "notes": np.array(notes, dtype=str)}
     for layer in LAYERS:
-        own = {reading: part for (of, reading), part in parts.items() if of == layer}
+        by_reading = {reading: part for (of, reading), part in parts.items() if of == layer}
         for name in ("lenders", "modes", "edges", "ties", "left-out"):
-            if found := {reading: part[name] for reading, part in own.items() if name in part}:
-                columns = _stacked("reading", found)
+            if named_parts := {
+                reading: part[name] for reading, part in by_reading.items() if name in part
+            }:
+                columns = _stacked("reading", named_parts)
                 if len(columns["reading"]):
                     tables[f"{layer}/{name}"] = pd.DataFrame(columns, copy=False)
                 if name == "lenders":
                     tables[f"hubs/{layer}"] = _hubs(columns)
-        if pairs := [part["pairs"] for part in own.values() if "pairs" in part]:
-            columns = {name: each[name] for each in pairs for name in each}
+        if pairs := [part["pairs"] for part in by_reading.values() if "pairs" in part]:
+            columns = {name: pair[name] for pair in pairs for name in pair}
             tables[f"{layer}/pairs"] = pd.DataFrame(columns, copy=False)
-        if "neighbours" in own.get(MAIN, {}):
-            tables[f"{layer}/neighbours"] = own[MAIN]["neighbours"]
+        if "neighbours" in by_reading.get(MAIN, {}):
+            tables[f"{layer}/neighbours"] = by_reading[MAIN]["neighbours"]
     return tables
 
 
@@ -157,7 +159,7 @@ def _reading_columns(
     tables = {
         "lenders": _lenders(structure, reading, names, rows.directory, settings.hubs),
         "modes": _modes(structure),
-        "ties": vars(structure.ties) | _named(rows, "borrower", structure.ties.borrower),
+        "ties": vars(structure.ties) | _name_columns(rows, "borrower", structure.ties.borrower),
         "left-out": _left_out(rows, book, reading),
         "pairs": _pairs(structure, shown, READINGS[rows.reading]),
     }
@@ -169,10 +171,12 @@ def _reading_columns(
         tables["pairs"] = _add_overlap(rows, main.book, shown) | tables["pairs"]
         if settings.similar_borrowers:
             asked = largest(main.book.amounts.sum(axis=0), settings.similar_borrowers)
-            found = borrower_neighbours(main.book, asked, settings.borrower_neighbours)
+            neighbours = borrower_neighbours(main.book, asked, settings.borrower_neighbours)
             for end in ("borrower", "neighbour"):
-                found = found.assign(**_named(rows, end, pd.Index(found[end])))
-            tables["neighbours"] = found
+                neighbours = neighbours.assign(
+                    **_name_columns(rows, end, pd.Index(neighbours[end]))
+                )
+            tables["neighbours"] = neighbours
     if structure.significant_modes == settings.most_modes:
         note = (
             f"All {settings.most_modes} modes tested in the {rows.layer} layer's {rows.reading} "
@@ -182,7 +186,7 @@ def _reading_columns(
     return tables
 
 
-def _named(rows: LayerRows, column: str, ids: pd.Index) -> Columns:
+def _name_columns(rows: LayerRows, column: str, ids: pd.Index) -> Columns:
     """A column of names, and beside it one of their ids."""
     names = np.array(rows.directory.names(ids), dtype=object)
     return {column: names, f"{column}_id": ids.to_numpy(dtype=object)}
@@ -229,13 +233,13 @@ def entry_statistics(correlation: Floats) -> dict[str, float]:
     mean, spread = entries.mean(), entries.std()
     without_each = (entries.sum() - correlation.sum(axis=0) + 1) / (len(entries) - size + 1)
     margin = 1.96 * np.sqrt((size - 1) * without_each.var())
-    found = {"mean": mean, "low": mean - margin, "high": mean + margin}
-    found["median"] = np.median(entries)
+    statistics = {"mean": mean, "low": mean - margin, "high": mean + margin}
+    statistics["median"] = np.median(entries)
     if spread > 1e-9:
         scores = (entries - mean) / spread
         squares = scores**2
-        found |= {"skewness": (squares * scores).mean(), "kurtosis": (squares**2).mean()}
-    return found
+        statistics |= {"skewness": (squares * scores).mean(), "kurtosis": (squares**2).mean()}
+    return statistics
 
 
 def _below_diagonal(matrix: np.ndarray) -> np.ndarray:
@@ -301,7 +305,7 @@ def _left_out(rows: LayerRows, book: LoanBook, reading: LoanReading) -> Columns:
         return dict.fromkeys(("lender", "lender_id", "reason"), np.empty(0, dtype=object))
     out = reading.book.lenders.get_indexer(book.lenders) < 0
     reasons = np.where(book.loan_counts[out] < 2, "fewer than two borrowers", "no variance")
-    return _named(rows, "lender", book.lenders[out]) | {"reason": reasons.astype(object)}
+    return _name_columns(rows, "lender", book.lenders[out]) | {"reason": reasons.astype(object)}
 
 
 def _pairs(structure: CorrelationStructure, shown: pd.Index, prefix: str) -> Columns:

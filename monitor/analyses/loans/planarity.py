@@ -62,7 +62,7 @@ def planar_filter(weights: ArrayLike) -> list[tuple[int, int]]:
     Returns:
         The 3n − 6 edges as pairs of indices i < j, the heaviest first.
     """
-    return [(i, j) for i, j in filtered_graph(_checked(weights)).edges.tolist()]
+    return [(i, j) for i, j in filtered_graph(_weight_matrix(weights)).edges.tolist()]
 
 
 def filtered_graph(weights: Floats) -> FilteredGraph:
@@ -93,7 +93,7 @@ def _falling_order(weights: Floats) -> Integers:
     return np.asarray(np.sort((runs << bits) | order) & ((1 << bits) - 1))
 
 
-def _checked(weights: ArrayLike) -> Floats:
+def _weight_matrix(weights: ArrayLike) -> Floats:
     matrix = np.array(weights, dtype=np.float64)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"The weights must be a square array, not one of shape {matrix.shape}.")

@@ -11,22 +11,15 @@ from threading import Lock
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.contract import (
-    Deferred,
-    EntryPoints,
-    Request,
-    Result,
-    Tables,
-    fetched,
-    passed_on,
-)
+from monitor.analyses.contract import Deferred, EntryPoints, Request, Result, Tables, passed_on
 from monitor.analyses.loans import indicators
-from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, numbered
-from monitor.analyses.loans.period import joined, null_tables, period_tables, reading_tables
+from monitor.analyses.loans.book import FEWEST_LENDERS, Directory, LoanBook, number_parties
+from monitor.analyses.loans.period import join_tables, null_tables, period_tables, reading_tables
 from monitor.analyses.loans.settings import LoanSettings
 from monitor.analyses.loans.spec import GRAPHS, LAYERS, LEADING, READINGS
 from monitor.analyses.values import IndicatorRows
 from monitor.core import periods
+from monitor.core.tasks import fetch_arguments
 from monitor.errors import TooLittleDataError
 from monitor.kinds import Kind
 
@@ -101,16 +94,16 @@ def _each_period(
     directory: Deferred,
 ) -> dict[str, Tables]:
     # A period that turns out to be large is needed again at once.
-    latest = lru_cache(1)(lambda period: fetched((loans[period],))[0])
+    latest = lru_cache(1)(lambda period: fetch_arguments((loans[period],))[0])
     deferred = {
         period: Deferred(_digest(rows), partial(latest, period)) for period, rows in loans.items()
     }
     tasks = [(rows, directory, period, request.settings) for period, rows in deferred.items()]
-    found = dict(zip(loans, request.executor.map(period_tables, tasks), strict=True))
-    for period, outline in reversed(found.items()):
+    by_period = dict(zip(loans, request.executor.map(period_tables, tasks), strict=True))
+    for period, outline in reversed(by_period.items()):
         if "split" in outline:
-            found[period] = _in_parts(request, deferred[period], directory, period, outline)
-    return found
+            by_period[period] = _in_parts(request, deferred[period], directory, period, outline)
+    return by_period
 
 
 def _digest(rows: pd.DataFrame | Deferred) -> str:
@@ -131,7 +124,7 @@ def _in_parts(
 
     @cache
     def all_books() -> dict[str, LoanBook]:
-        return numbered([rows.load()], directory.load())[0].books()
+        return number_parties([rows.load()], directory.load())[0].books()
 
     def book_of(layer: str) -> LoanBook | None:
         with lock:  # workers are fed by threads, and the books are made once for them all
@@ -157,7 +150,7 @@ def _in_parts(
     values = IndicatorRows("loans")
     for part in parts.values():
         values.include(part["values"])
-    return joined(values, outline["notes"].tolist(), parts)
+    return join_tables(values, outline["notes"].tolist(), parts)
 
 
 def comparison_periods(known: Iterable[str], months: int) -> dict[str, str]:
@@ -177,8 +170,8 @@ def _add_entry_exit_effects(rows: IndicatorRows, bases: Mapping[str, str]) -> No
     names = ("absorption_1", f"absorption_{LEADING}", "compared_modes", *causes)
     wanted = [f"loans.{prefix}{name}" for prefix in READINGS.values() for name in names]
     frame = rows.frame()
-    found = frame[frame["indicator"].isin(wanted)].to_numpy().tolist()
-    value = {(name, layer, period): number for name, layer, period, number, _ in found}
+    changes = frame[frame["indicator"].isin(wanted)].to_numpy().tolist()
+    value = {(name, layer, period): number for name, layer, period, number, _ in changes}
     for prefix, layer, (period, base) in product(READINGS.values(), LAYERS, bases.items()):
         start = f"loans.{prefix}"
         if modes := value.get((f"{start}compared_modes", layer, period)):
@@ -203,7 +196,9 @@ def _add_hub_turnover(
             new, old = now[now["reading"] == reading], before[before["reading"] == reading]
             lenders = set(old["id"].tolist())
             for graph in GRAPHS:
-                hubs, earlier = (set(each["id"][each[graph]].tolist()) for each in (new, old))
+                hubs, earlier = (
+                    set(lenders["id"][lenders[graph]].tolist()) for lenders in (new, old)
+                )
                 if earlier and (hubs := hubs & lenders):
                     share, name = len(hubs - earlier) / len(hubs), f"{prefix}hub_turnover"
                     rows.add(name, f"{layer}/{graph}", period, share, f"since {base}")
@@ -216,12 +211,12 @@ def _notes(by_period: Mapping[str, Tables]) -> tuple[str, ...]:
         for note in tables["notes"].tolist():
             about[note].append(period)
     return tuple(
-        f"{note}." if len(when) == len(by_period) else f"{note} ({_listed(when)})."
+        f"{note}." if len(when) == len(by_period) else f"{note} ({_periods_in_words(when)})."
         for note, when in about.items()
     )
 
 
-def _listed(labels: Sequence[str]) -> str:
+def _periods_in_words(labels: Sequence[str]) -> str:
     if len(labels) <= 4:
         return ", ".join(labels)
     return f"{len(labels)} periods from {labels[0]} to {labels[-1]}"

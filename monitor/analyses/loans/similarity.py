@@ -67,11 +67,11 @@ def _add_pairs(
     for lender in range(len(lower)):
         row, place = lower[lender], index(cursors[lender])
         while place < index(starts[lender + 1]) and borrowers[place] < stop:
-            own, earlier = entries[place], index(column_starts[index(borrowers[place])])
+            entry, earlier = entries[place], index(column_starts[index(borrowers[place])])
             while lenders[earlier] < lender:
                 other = column_entries[earlier]
                 row[index(lenders[earlier])] += (
-                    (own if own < other else other) if of_minima else own * other
+                    (entry if entry < other else other) if of_minima else entry * other
                 )
                 earlier += index(1)
             place += index(1)
@@ -96,20 +96,22 @@ def borrower_neighbours(book: LoanBook, borrowers: Integers, count: int) -> pd.D
     """
     columns = book.amounts.tocsc()
     totals = columns.sum(axis=0)
-    found = []
+    parts = []
     for borrower in borrowers:
-        own = slice(columns.indptr[borrower], columns.indptr[borrower + 1])
-        books = book.amounts[columns.indices[own]]
-        smaller = np.minimum(books.data, np.repeat(columns.data[own], np.diff(books.indptr)))
+        of_borrower = slice(columns.indptr[borrower], columns.indptr[borrower + 1])
+        books = book.amounts[columns.indices[of_borrower]]
+        smaller = np.minimum(
+            books.data, np.repeat(columns.data[of_borrower], np.diff(books.indptr))
+        )
         places, others = pd.factorize(books.indices)
         in_common = np.bincount(places, smaller).astype(np.float64)
         similarity = _jaccard(in_common, totals[borrower], totals[others])
         nearest = np.lexsort((others, -similarity.round(12)))
         nearest = nearest[others[nearest] != borrower][:count]
         shared = np.bincount(places)[nearest]
-        found.append(
+        parts.append(
             (np.full(len(nearest), borrower), others[nearest], similarity[nearest], shared)
         )
-    asked, neighbour, similarity, shared = map(np.concatenate, zip(*found, strict=True))
+    asked, neighbour, similarity, shared = map(np.concatenate, zip(*parts, strict=True))
     names = {"borrower": book.borrowers[asked], "neighbour": book.borrowers[neighbour]}
     return pd.DataFrame(names | {"similarity": similarity, "shared_lenders": shared})

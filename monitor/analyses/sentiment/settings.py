@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from monitor.analyses.contract import AnalysisSettings
 from monitor.analyses.sentiment.regions import REGIONS
-from monitor.core.models import Frozen
+from monitor.core.models import Frozen, overlaid
 from monitor.errors import SettingsError
 
 # Names become parts of subjects, such as "all-drivers/bond-premium".
@@ -174,7 +174,7 @@ class SentimentSettings(AnalysisSettings):
         """Regions add to the defaults, and each starts from the one that it is based on."""
         if not isinstance(given, dict):
             return given
-        regions = _overlay(REGIONS, given)
+        regions = overlaid(REGIONS, given)
         return {name: _with_base(name, regions) for name in regions}
 
     def awaited_series(self, name: str) -> tuple[str, ...]:
@@ -198,10 +198,4 @@ def _with_base(name: str, regions: dict[str, Any], heirs: tuple[str, ...] = ()) 
     inherited = _with_base(base, regions, (name, *heirs))
     if isinstance(inherited, Region):
         inherited = inherited.model_dump()
-    return _overlay(inherited, {"enabled": True} | given)
-
-
-def _overlay(under: Any, over: Any) -> Any:
-    if not isinstance(under, dict) or not isinstance(over, dict):
-        return over
-    return under | {key: _overlay(under.get(key), value) for key, value in over.items()}
+    return overlaid(inherited, {"enabled": True} | given)

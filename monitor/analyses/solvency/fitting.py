@@ -163,5 +163,5 @@ def _spread(scenario: Scenario, banks: BankColumns) -> Spread:
 def _decembers_after(system: System, start: str) -> list[str]:
     """The three that follow a December; none unless all are there."""
     wanted = [month_number(start) + YEAR * year for year in range(1, YEARS + 1)]
-    found = [period for period in system.periods if month_number(period) in wanted]
-    return found if len(found) == YEARS and last_day(start).month == YEAR else []
+    decembers = [period for period in system.periods if month_number(period) in wanted]
+    return decembers if len(decembers) == YEARS and last_day(start).month == YEAR else []

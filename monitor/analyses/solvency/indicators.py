@@ -87,7 +87,7 @@ def _add_outcomes(
             is_money = total in ("loan_losses", "securities_losses", "shortfall")
             rows.add(total, name, period, value, currency if is_money else "")
         large = banks.only(banks["large"])
-        words = [_standing(large, row, name, period) for row in range(large.count)]
+        words = [_outcome_in_words(large, row, name, period) for row in range(large.count)]
         rows.add_many("large_bank_fails", f"{name}/" + large["bank"], period, large["fails"], words)
     for risk, name in settings.risks().items():
         if (banks := outcomes[name]).count:
@@ -124,7 +124,7 @@ def _assets_at_risk(banks: BankColumns) -> Floats:
     return np.asarray(shares * np.maximum(banks["breach_chance"], banks["under_water"]))
 
 
-def _standing(banks: BankColumns, row: int, scenario: str, period: str) -> str:
+def _outcome_in_words(banks: BankColumns, row: int, scenario: str, period: str) -> str:
     name = banks["name"][row] or banks["bank"][row]
     if not banks["fails"][row]:
         return f"{name} would pass {scenario}, on its filing of {period}."

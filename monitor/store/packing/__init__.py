@@ -73,13 +73,13 @@ def _pack_entities(frame: pd.DataFrame) -> Iterator[Observation]:
     """An entity is one observation, whose detail is its rows as JSON."""
     rows = sorted(set(rows_of(frame, *COLUMNS[Kind.ENTITIES])))
     for entity, group in groupby(rows, itemgetter(0)):
-        own = [row[1:] for row in group]
-        name = max(name for name, *_ in own)
-        yield Observation.of(entity, "", label=name, detail=json.dumps(own).encode())
+        entries = [row[1:] for row in group]
+        name = max(name for name, *_ in entries)
+        yield Observation.of(entity, "", label=name, detail=json.dumps(entries).encode())
 
 
 def _unpack_entities(stored: Sequence[Observation]) -> pd.DataFrame:
-    rows = [(each.subject, *row) for each in stored for row in json.loads(each.detail)]
+    rows = [(entity.subject, *row) for entity in stored for row in json.loads(entity.detail)]
     return pd.DataFrame(rows, columns=list(COLUMNS[Kind.ENTITIES]), dtype="str")
 
 

@@ -79,7 +79,7 @@ def fields_of(filing: Observation) -> dict[str, Any]:
             )
             end += 1 + 8 * len(names)
     filed = {name: amount for name, amount in amounts.items() if not isnan(amount)}
-    return filed | _parsed(detail[end:]) | ({"name": filing.label} if filing.label else {})
+    return filed | _parse_fields(detail[end:]) | ({"name": filing.label} if filing.label else {})
 
 
 def _amounts_in(details: pa.Array, names: Sequence[str]) -> dict[str, Floats]:
@@ -131,22 +131,22 @@ def _words(column: pd.Series) -> pa.StringArray:
 def _from_texts(texts: list[bytes]) -> dict[str, Any]:
     """The columns of the user's own items, the source and the attributes."""
     codes, distinct = pd.factorize(np.array(texts, object))
-    fields = [_parsed(text) for text in distinct]
+    fields = [_parse_fields(text) for text in distinct]
     filed = {"source"}.union(*fields)
     words = [name for name in ("source", *ATTRIBUTES) if name in filed]
-    own = sorted(filed.difference(words))
+    further = sorted(filed.difference(words))
     columns: dict[str, Any] = {
-        **{name: np.array([filing.get(name, np.nan) for filing in fields]) for name in own},
+        **{name: np.array([filing.get(name, np.nan) for filing in fields]) for name in further},
         **{name: pd.array([filing.get(name, "") for filing in fields], "str") for name in words},
     }
     return {name: column.take(codes) for name, column in columns.items()}
 
 
-def _parsed(text: bytes) -> dict[str, Any]:
+def _parse_fields(text: bytes) -> dict[str, Any]:
     fields, words = text.decode().split(SEPARATOR), ("source", *ATTRIBUTES)
-    own = fields[len(words) :]
+    further = fields[len(words) :]
     named = {name: word for name, word in zip(words, fields, strict=False) if word}
-    return named | dict(zip(own[::2], map(float, own[1::2]), strict=True))
+    return named | dict(zip(further[::2], map(float, further[1::2]), strict=True))
 
 
 class FilingPacking(Packing):

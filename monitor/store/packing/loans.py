@@ -28,7 +28,7 @@ def pack(frame: pd.DataFrame) -> Iterator[Observation]:
     maturity = np.array([MATURITIES.index(name) for name in maturities.to_pylist()], np.int64)
     sizes = (len(periods), len(lenders), len(borrowers), len(MATURITIES))
     codes = (period_codes, lender_codes, borrower_codes, maturity[maturity_codes])
-    keys, amounts = _summed(np.ravel_multi_index(codes, sizes), frame["amount"].to_numpy("f8"))
+    keys, amounts = _sum_by_key(np.ravel_multi_index(codes, sizes), frame["amount"].to_numpy("f8"))
     books, loans = np.divmod(keys, len(borrowers) * len(MATURITIES))
     for start, end in pairwise([*run_starts(books), len(books)]):
         period, lender = divmod(int(books[start]), len(lenders))
@@ -62,7 +62,7 @@ def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
     )
 
 
-def _summed(
+def _sum_by_key(
     keys: NDArray[np.int64], amounts: NDArray[np.float64]
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     order = np.argsort(keys)

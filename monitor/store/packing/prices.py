@@ -61,7 +61,7 @@ def pack(frame: pd.DataFrame) -> Iterator[Observation]:
         days["close"] = np.nan
         for name, column in columns.items():
             days[name] = _numbers(column[rows]) if name == "date" else column[rows]
-        yield from _years(tickers[codes[rows[0]]].as_py(), _merged(days))
+        yield from _years(tickers[codes[rows[0]]].as_py(), _merge_days(days))
 
 
 def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
@@ -70,14 +70,14 @@ def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
     for row in stored:
         detail = row.detail
         if row.label == WITH_CLOSES:
-            closes[len(records) // DAY.itemsize] = (own := days_of(row))["close"]
-            detail = _without_closes(own)
+            closes[len(records) // DAY.itemsize] = (year_days := days_of(row))["close"]
+            detail = _without_closes(year_days)
         records += detail
         counts.append(len(detail) // DAY.itemsize)
     days = np.frombuffer(records, DAY)
     tickers = repeated([row.subject for row in stored], counts)
     if closes:
-        rows = np.concatenate([np.arange(len(each)) + start for start, each in closes.items()])
+        rows = np.concatenate([np.arange(len(year)) + start for start, year in closes.items()])
         _join_files(days, tickers.codes, rows, np.concatenate(list(closes.values())))
     columns = {
         "ticker": tickers,
@@ -117,14 +117,14 @@ def days_of(observation: Observation) -> Days:
 
 def overlaid(versions: Sequence[Observation]) -> Observation:
     """One observation with each day's return and close from the last version that has it."""
-    layers = list(takewhile(lambda each: each.digest is not None, reversed(versions)))[::-1]
+    layers = list(takewhile(lambda layer: layer.digest is not None, reversed(versions)))[::-1]
     if len(layers) <= 1:
         return versions[-1]
     details = (
-        each.detail if each.label == WITH_CLOSES else _with_closes(each).tobytes()
-        for each in layers
+        layer.detail if layer.label == WITH_CLOSES else _with_closes(layer).tobytes()
+        for layer in layers
     )
-    return _block(versions[0].key, _merged(np.frombuffer(b"".join(details), DAY_WITH_CLOSE)))
+    return _block(versions[0].key, _merge_days(np.frombuffer(b"".join(details), DAY_WITH_CLOSE)))
 
 
 def common_days(one: Observation, other: Observation) -> tuple[Days, Days]:
@@ -152,7 +152,7 @@ def _without_closes(days: Days) -> bytes:
     return days.view(f"V{DAY.itemsize},f8")["f0"].tobytes()
 
 
-def _merged(days: Days) -> Days:
+def _merge_days(days: Days) -> Days:
     """One record a day, in order. Of several, the last that has a return or a close gives it."""
     if (np.diff(days["date"]) > 0).all():
         return days
@@ -186,7 +186,7 @@ def _numbers(days: Any) -> NDArray[np.int32]:
 
 
 def _among(days: Days, periods: Iterable[str], *, closes: bool) -> Flags:
-    wanted = [each.removesuffix(CLOSE) for each in periods if each.endswith(CLOSE) == closes]
+    wanted = [period.removesuffix(CLOSE) for period in periods if period.endswith(CLOSE) == closes]
     return np.isin(days["date"], _numbers(np.array(wanted, "datetime64[D]")))
 
 
@@ -205,8 +205,8 @@ class PricePacking(Packing):
         if frame is None:
             blocks = list(packed)
             days = np.concatenate([np.empty(0, DAY_WITH_CLOSE), *map(_with_closes, blocks)])
-            counts = [len(days_of(each)) for each in blocks]
-            tickers = repeated([each.subject for each in blocks], counts)
+            counts = [len(days_of(block)) for block in blocks]
+            tickers = repeated([block.subject for block in blocks], counts)
             dates, returns, closes = days["date"], days["log_return"], days["close"]
         else:
             tickers, dates = pd.Categorical(frame["ticker"]), _numbers(frame["date"])
@@ -225,7 +225,7 @@ class PricePacking(Packing):
         return stated[:4]
 
     def related(self, periods: Iterable[str]) -> set[str]:
-        days = {each.removesuffix(CLOSE) for each in periods}
+        days = {period.removesuffix(CLOSE) for period in periods}
         return days | {day + CLOSE for day in days}
 
     def combined(self, parts: Sequence[Observation]) -> Observation:
@@ -237,9 +237,9 @@ class PricePacking(Packing):
         days, parts = _with_closes(known), []
         untouched = _block(known.key, days[~_among(days, periods, closes=False)])
         for claim in claims:
-            if own := claim.periods & periods:
-                parts.append(only(claim.fetch(), own))
-                periods = periods - own
+            if claimed := claim.periods & periods:
+                parts.append(only(claim.fetch(), claimed))
+                periods = periods - claimed
         return self.combined([untouched, *reversed(parts)])
 
     def overlaid(self, versions: Sequence[Observation]) -> Observation:
