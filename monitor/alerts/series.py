@@ -58,7 +58,7 @@ class RuleSeries:
         data_through: str | None,
         evidence: Evidence | None = None,
     ) -> "RuleSeries":
-        """`rows` are those of the rule's subjects, in the order of subject and period."""
+        """Measure the rows of a rule's subjects, which are in the order of subject and period."""
         by_subject = {
             key: list(of_subject) for key, of_subject in groupby(rows, attrgetter("subject"))
         }

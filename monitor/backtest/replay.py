@@ -99,7 +99,7 @@ class InputHistory:
         return [reached[bisect_right(released, day)] for day in days]
 
     def version(self, day: date) -> int:
-        """Days with the same number have the same `frames`."""
+        """A number for the inputs of a day. Days with the same one have the same `frames`."""
         return bisect_right(self._revisions, day)
 
     def frames(self, day: date) -> dict[Kind, pd.DataFrame]:

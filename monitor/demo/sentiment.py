@@ -105,7 +105,7 @@ def _economy(
 def _survey(
     economy: dict[str, pd.Series], timeline: Timeline, random: np.random.Generator
 ) -> dict[str, pd.Series]:
-    """A survey describes the quarter before it, so there is one more than there are quarters."""
+    """The surveys: one more than there are quarters, since each describes the one before it."""
     quarters = pd.period_range(timeline.quarters[0], periods=len(timeline.quarters) + 1, freq="Q")
     premium, volatility = (
         economy[name].resample("QS").mean().reindex(quarters[:-1].to_timestamp())

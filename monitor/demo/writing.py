@@ -55,7 +55,7 @@ def _release(period: str) -> date:
 
 
 def _misreport_repos(sheets: pd.DataFrame) -> None:
-    """One bank's latest filing counts its repos as core deposits, and is later restated."""
+    """Count one bank's repos as core deposits in its latest filing, which is later restated."""
     filing = (sheets["name"] == LEADERS[0]) & (sheets["period"] == sheets["period"].max())
     both = sheets.loc[filing, ["core_deposits", "repos"]].astype("int64").sum(axis="columns")
     sheets.loc[filing, "core_deposits"], sheets.loc[filing, "repos"] = both.astype("str"), "0"

@@ -217,7 +217,10 @@ class System:
 def release_dates(
     kind: Kind, frame: pd.DataFrame, settings: FilingsSettings, dataset: str
 ) -> pd.Series:
-    """Filings are known some days after their period, failures on their day, and names always."""
+    """The day on which each row is first known.
+
+    Filings are known some days after their period, failures on their day, and names always.
+    """
     if kind is Kind.FAILURES:
         return pd.to_datetime(frame["date"])
     if kind is Kind.ENTITIES:

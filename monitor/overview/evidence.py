@@ -40,7 +40,7 @@ class Absentee(NamedTuple):
 
     @property
     def part(self) -> Part:
-        """As it is named behind a headline."""
+        """The bank as it is named behind a headline."""
         name = f"{self.row.label or self.bank} ({REASONS[self.reason][0]})"
         return Part(self.row.indicator, self.row.subject, name, self.row.value or 0.0)
 
@@ -132,7 +132,7 @@ class Evidence:
         return f"banks that {' or '.join(said) or 'are absent'}"
 
     def _bank_of(self, subject: str) -> str:
-        """A name comes last in its subject, and may itself hold a slash."""
+        """The bank that a subject names. It comes last, and may itself hold a slash."""
         declared = registry.indicators().get(self.indicator)
         if not (declared and declared.confidential):
             return ""

@@ -11,7 +11,7 @@ from monitor.core.words import counted, ordinal
 
 
 def render(template: str, **context: object) -> Markup:
-    """`overview/board.html` is `board.html` among the templates of `monitor.overview`."""
+    """Fill a template. `overview/board.html` is `board.html` of `monitor.overview`."""
     return Markup(_environment().get_template(template).render(context))
 
 

@@ -190,7 +190,7 @@ class MaskedStatus(HeadlineStatus):
 
     @cached_property
     def change(self) -> float | None:
-        """None if it would give back a withheld value, or the part of the absent banks."""
+        """The arrow's move; None if it would give back a withheld value or the absent banks."""
         change = self.whole.change
         if self._own_change is None or change is None or change != self.whole._own_change:
             return None

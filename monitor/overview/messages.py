@@ -287,7 +287,7 @@ class Overview:
         return f"{title[:1].lower()}{title[1:]}{self._place(reading)}"
 
     def _mention(self, reading: HeadlineStatus) -> str:
-        """With no sentence to follow, the largest of several moves has to say which it is."""
+        """A headline's name in a list. The largest of several moves says which it is."""
         position = position_of(reading.headline, reading.latest)
         return f"{position}{self._place(reading)}" if position else self._subject(reading)
 

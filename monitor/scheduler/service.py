@@ -84,7 +84,7 @@ class Scheduler:
         runner.run_if_due(job)
 
     def _reread_settings(self) -> None:
-        """Or the scheduler would undo each `monitor refresh` made with newer ones."""
+        """Take up changed settings, or the scheduler would undo a refresh made with them."""
         if (settings := load_settings(self._settings.home)) != self._settings:
             self._adopt(settings, jobs_of(settings, download=self._download))
             log.info("The settings have changed.")
@@ -182,7 +182,7 @@ class Heartbeat:
         self._reported = threading.Event()
 
     def stay_healthy_for(self, seconds: float) -> None:
-        """The scheduler is well, and will say so again within this time."""
+        """Report that the scheduler is well, and will say so again within this time."""
         self._deadline = time.monotonic() + seconds
         self._reported.set()
 

@@ -94,7 +94,7 @@ def get_draft(connection: sa.Connection, edition_id: int) -> Edition:
 
 
 def next_edition_id(connection: sa.Connection) -> int:
-    """Editions are numbered without gaps. Call this in the transaction that saves one."""
+    """The next number, which leaves no gap. Call this in the transaction that saves it."""
     return (connection.scalar(sa.select(sa.func.max(editions.c.id))) or 0) + 1
 
 

@@ -148,7 +148,7 @@ class Statement:
 
 
 def vintage_subject(key: Key) -> str:
-    """In a coverage of vintages, an observation is the subject and its moments are the periods."""
+    """An observation's key as a subject in a coverage of vintages, whose periods are moments."""
     return "\0".join(key)
 
 

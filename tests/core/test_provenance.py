@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import monitor.analyses
-from monitor.core.software import without_prose
+from monitor.core.software import _code_in, without_prose
 from monitor.engine import planning
 from monitor.store.schema import runs
 from tests.core.helpers import exported, listed, loan_book, write_book
@@ -41,6 +41,7 @@ def test_the_code_version_follows_the_code_and_not_its_comments(tmp_path, monkey
     def after_adding(file, text):
         with (copy / file).open("a") as source:
             source.write(text)
+        _code_in.cache_clear()
         return {
             name: planning.code_version.__wrapped__(name)
             for name in ("loans", "markets", "herding")

@@ -116,7 +116,10 @@ def _what_moved(guide: Facts) -> str:
 
 
 def _chief_cause(move: float, credit: float, gdp: float, trend: float) -> str:
-    """Credit and GDP both grow in most quarters, so the trend is set against their net effect."""
+    """What moved the gap most.
+
+    Credit and GDP both grow in most quarters, so the trend is set against their net effect.
+    """
     if trend / move > 0.5:
         return f"the trend {'fell' if move > 0 else 'rose'}"
     if move > 0:

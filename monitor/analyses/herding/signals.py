@@ -142,7 +142,7 @@ def _is_signal(year: Change, steps: Change, step: Comparison) -> Floats:
 
 
 def _is_broad(year: Change, breadth: float, significance: float) -> Flags:
-    """Most banks take part, and their mean move is beyond what independent banks would give."""
+    """Whether most banks take part, with a mean move beyond what independent banks would give."""
     groups, freedom = year.groups, year.groups.sizes - 1
     along = year.by_bank * groups.by_bank(np.sign(year.absolute), BY_ASSETS)
     mean = groups.mean(along)

@@ -191,7 +191,7 @@ def _limits(side: Side, past: _PastMoves, hidden: Flags) -> dict[int, float]:
 
 
 def _limit(limits: Mapping[int, float], span: int) -> float:
-    """With no history over this span, the next longer is a limit that errs on the quiet side."""
+    """The limit for a span or, with no history over it, the next longer, which is laxer."""
     return next((limit for longer, limit in limits.items() if longer >= span), np.nan)
 
 

@@ -169,7 +169,7 @@ class AbsorptionChange:
     def between(
         cls, before: LoanBook, after: LoanBook, name: str, typical_loan: float | None
     ) -> "AbsorptionChange":
-        """Both dates are read afresh on the common lenders, so an entrant has no effect at all."""
+        """The change on the common lenders, read afresh so that an entrant has no effect."""
         books = on_common_lenders(before, after, name)
         old, new = (read(book, name, typical_loan) for book in books)
         return cls(old, new, compared_modes(*books))

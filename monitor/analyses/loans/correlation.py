@@ -88,7 +88,7 @@ def read(book: LoanBook, name: str, typical_loan: float | None) -> LoanReading:
 
 
 def drop_flat_lenders(book: LoanBook, name: str) -> LoanBook:
-    """Without lenders that cannot be correlated. Their borrowers go too, which can flatten more."""
+    """Drop the lenders that cannot be correlated, and their borrowers, which can flatten more."""
     book = book.among(book.loan_counts >= 2)
     while len(book.lenders) and (flat := _flat(book, name)).any():
         book = book.among(~flat)

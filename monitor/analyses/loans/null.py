@@ -286,10 +286,7 @@ def _draw(state: Any, count: int) -> tuple[Any, Any]:
 
 @kernel
 def trade(starts: Codes, borrowers: Codes, pool: Codes, pairs: Codes, state: int) -> None:
-    """Each pair of lenders keeps its shared borrowers and deals out the others afresh.
-
-    A Curveball trade (Strona and others, 2014). `pool` has room for any two rows.
-    """
+    """Let each pair of lenders keep its shared borrowers, and deal out the others afresh."""
     for pair in range(len(pairs)):
         i, i_stop = np.int64(starts[pairs[pair, 0]]), starts[pairs[pair, 0] + 1]
         j, j_stop = np.int64(starts[pairs[pair, 1]]), starts[pairs[pair, 1] + 1]
@@ -354,8 +351,8 @@ def cross_products(
     index = np.uint64  # unsigned: no check for negatives
     for block in range(len(blocks) - 1):
         low, high = blocks[block], blocks[block + 1]
-        for each in range(low, high):
-            spans[each - low, 0] = spans[each - low, 1] = columns[each] - columns[low]
+        for column in range(low, high):
+            spans[column - low, 0] = spans[column - low, 1] = columns[column] - columns[low]
         for lender in range(len(cursors)):
             first = last = index(cursors[lender])
             # With no inner loop to wait for, this one fetches many borrowers from memory at once.

@@ -297,7 +297,10 @@ def _share_face(g: Graph, entry: int, a: int, exit: int, b: int) -> tuple[int, i
 
 @helper
 def _add_real_edge(g: Graph, legs: int, u: int, v: int) -> None:
-    """Within a block it goes in the leg's joint. Across blocks it closes a cycle of the joints."""
+    """Add an edge of the graph.
+
+    Within a block it goes in the leg's joint. Across blocks it closes a cycle of the joints.
+    """
     vertex, half = g.vertex, g.half
     if legs == 1:
         g.node[g.leg[0].joint].members += 1

@@ -225,7 +225,10 @@ def _periods_in_words(labels: Sequence[str]) -> str:
 def release_dates(
     kind: Kind, frame: pd.DataFrame, settings: LoanSettings, dataset: str
 ) -> pd.Series:
-    """Loans are known `release_lag_days` after their period, and entities all along."""
+    """The day on which each row is first known.
+
+    Loans are known `release_lag_days` after their period, and entities all along.
+    """
     if kind is Kind.ENTITIES:
         return pd.Series(pd.Timestamp.min, index=frame.index)
     codes, labels = pd.factorize(frame["period"])

@@ -293,7 +293,7 @@ def _by_end(rows: pd.DataFrame, epochs: Epochs, settings: MarketSettings) -> pd.
 
 
 def _as_provisional(readings: pd.DataFrame) -> ProvisionalReading:
-    """On an epoch's last day, the last days are that epoch."""
+    """The last epoch's reading as that of the last days, which it is on the epoch's last day."""
     last = readings.iloc[-1]
     return ProvisionalReading(
         state=int(last["state"]),

@@ -93,7 +93,10 @@ def calibrate(request: Request[MarketSettings]) -> Result:
 def release_dates(
     kind: Kind, frame: pd.DataFrame, settings: MarketSettings, dataset: str
 ) -> "pd.Series[pd.Timestamp]":
-    """A close is known the next morning. Sectors carry no date, and count as always known."""
+    """The day on which each row is first known.
+
+    A close is known the next morning. Sectors carry no date, and count as always known.
+    """
     if kind is Kind.PRICES:
         return frame["date"] + pd.Timedelta(days=1)
     return pd.Series(pd.Timestamp("1900-01-01"), index=frame.index)

@@ -178,7 +178,10 @@ class SentimentSettings(AnalysisSettings):
         return {name: _with_base(name, regions) for name in regions}
 
     def awaited_series(self, name: str) -> tuple[str, ...]:
-        """A default survey is followed once it is loaded. One that the user named is expected."""
+        """The series that must be loaded before a region has a run.
+
+        A default survey is followed once it is loaded. One that the user named is expected.
+        """
         region = self.region(name)
         return region.surveys if region.series == REGIONS.get(name, {}).get("series") else ()
 

@@ -93,7 +93,7 @@ class Client:
         self._http.close()
 
     def give_up_after(self, seconds: float, advice: str) -> None:
-        """From now on a silence of this length is final, and is reported with the advice."""
+        """Take a silence of this length as final from now on, and report it with the advice."""
         self._timeout, self._advice_on_silence = min(self._timeout, seconds), advice
         self._http.timeout = httpx.Timeout(self._timeout)
 

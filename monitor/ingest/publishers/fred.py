@@ -134,7 +134,7 @@ class FredApi:
         return history
 
     def observations(self, series: str, **days: date) -> list[FredObservation]:
-        """Without days, today's values."""
+        """A series' values between two days of vintage, or without days, today's."""
 
         def page(content: bytes) -> tuple[int, list[FredObservation]]:
             reply = FredPage.of(content)
@@ -192,7 +192,10 @@ def _fetch_vintages(session: DownloadSession, key: str) -> list[Batch]:
 def _vintages(
     service: FredApi, name: str, dates: list[date], archive: Copy, today: date
 ) -> list[VintageChange]:
-    """Only vintages that are new, or whose day had not ended in St. Louis at the last download."""
+    """A series' history of vintages, fetching as little as it can.
+
+    Only vintages that are new, or whose day had not ended in St. Louis at the last download.
+    """
     final = archive.mark().get("final_through")
     stored = [VintageChange(*row[1:]) for row in archive.rows()] if final else []
     if not (new := [day for day in dates if not final or day.isoformat() > final]):

@@ -48,7 +48,7 @@ class Copy:
         return {}
 
     def keep(self, content: bytes, mark: Mark, check: Callable[[Path], Mark] | None = None) -> None:
-        """`check` sees new content before it replaces the old, and may add to the mark."""
+        """Save new content. `check` sees it before it replaces the old, and may add to the mark."""
         if self.path.exists() and self.path.read_bytes() == content:
             mark = self.mark() | mark
         else:
@@ -185,7 +185,7 @@ def wanted_series(
 
 
 def _read_by_analyses(settings: Settings) -> Wanted:
-    """A survey is needed. A driver is not: an analysis does without it."""
+    """The series that analyses read, and whether each is needed: a survey is, a driver is not."""
     wanted: Wanted = {}
     for analysis in registry.analyses():
         if analysis.datasets:

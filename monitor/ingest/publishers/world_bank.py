@@ -76,7 +76,7 @@ def fetch(session: DownloadSession) -> list[Batch]:
 
 
 def _account_for(missing: dict[str, str], debtors: int, session: DownloadSession) -> None:
-    """`missing` holds the reason for each debtor that brought nothing."""
+    """Report the debtors that brought nothing, each of which `missing` gives with its reason."""
     if len(missing) > max(1, MOST_MISSING_SHARE * debtors):
         first = next(iter(missing.items()))
         raise DownloadError(

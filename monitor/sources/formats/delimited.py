@@ -97,7 +97,7 @@ class DelimitedSheet(Sheet):
     def numeric_body(
         self, start: int, columns: Sequence[int], width: int, numeric: Collection[int]
     ) -> Body:
-        """Whole rows of plain numbers are converted as they are parsed, on all cores."""
+        """As `body`, but whole rows of plain numbers are converted as they are parsed."""
         first = [row[at] for row in self.head[start : start + 2] for at in numeric if at < len(row)]
         if any(map(SURE_DECIMAL_POINT.fullmatch, first)):
             with suppress(pa.ArrowInvalid):  # Reading them as text will tell what is there.

@@ -72,7 +72,10 @@ def _failures(table: Table) -> pd.DataFrame:
 
 
 def _read_entities(header: Header) -> pd.DataFrame:
-    """An entity's further rows add aliases, and need not repeat its name, parent or country."""
+    """Read a list of entities.
+
+    An entity's further rows add aliases, and need not repeat its name, parent or country.
+    """
     table = read_table(header, header.columns(*COLUMNS[Kind.ENTITIES]), {})
     columns = {name: table.names(name, required=name == "id") for name in COLUMNS[Kind.ENTITIES]}
     frame = pd.DataFrame(columns).astype("str")

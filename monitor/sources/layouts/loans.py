@@ -174,7 +174,7 @@ def _one_spelling(table: Table, party: str) -> "pd.Categorical[Any]":
 
 
 def _borrower_key(name: str) -> str:
-    """In a code with a digit and no space, letter case can matter."""
+    """A borrower's `name_key`, but a code with a digit and no space keeps its letter case."""
     return f" {name}" if CASED_CODE.fullmatch(name) else name_key(name)
 
 

@@ -80,7 +80,7 @@ def _with_century(time: str) -> str:
 
 
 def _from_vintages(table: Table, numbers: Floats, vintages: list[tuple[str, date]]) -> pd.DataFrame:
-    """A value is kept where it first appears, and wherever it changes or is withdrawn."""
+    """A row for each value where it first appears, and wherever it changes or is withdrawn."""
     order = sorted(range(len(vintages)), key=vintages.__getitem__)
     names, days = zip(*(vintages[at] for at in order), strict=True)
     numbers = numbers[order]
@@ -171,7 +171,7 @@ def _months_by_spacing(days: Days) -> int:
 
 
 def _months_apart(days: Days) -> bool:
-    """As the last working days of months are."""
+    """Whether days lie a month or more apart, as the last working days of months do."""
     return len(days) >= ENOUGH_DATES and bool(np.diff(days).min() >= np.timedelta64(25, "D"))
 
 
@@ -180,7 +180,7 @@ def _first_days(days: Days, months: int) -> Days:
 
 
 def _known_from(table: Table) -> Days:
-    """In UTC. A time of day is kept where it is written in the ISO way."""
+    """Each row's moment of vintage in UTC, with its time of day if that is in ISO form."""
     dates = read_dates(table, "known_from")
     texts = table.keys["known_from"].dictionary.to_pandas()
     timed = texts.where(texts.str.contains(":"))

@@ -255,7 +255,10 @@ def _is_monthly(table: Table, dates: Dates) -> bool:
 
 
 def _read_one_company(header: Header) -> Part | pd.DataFrame:
-    """An FR Y-9C has a row an item, with its bank and date among them, and none for a blank."""
+    """Read one company's download.
+
+    An FR Y-9C has a row an item, with its bank and date among them, and none for a blank.
+    """
     rows = read_table(header, header.columns("ItemName"), header.columns("Value"))
     items = map(str.upper, rows.keys["ItemName"].to_pylist())
     cells = dict(zip(items, rows.values["Value"].cast(pa.string()).to_pylist(), strict=True))

@@ -108,7 +108,7 @@ def _quoted_as(header: Header, field: str, title: str = "") -> Quotation:
 
 
 def _ticker_of_file(header: Header) -> str:
-    """`JPM.csv`, `jpm.csv`, `JPM (1).csv` and `yahoo_2024_JPM.csv` are all JPM."""
+    """The ticker in a file's name: JPM of `jpm.csv`, `JPM (1).csv` or `yahoo_2024_JPM.csv`."""
     stem = header.name_of_file()
     capitals = [word for word in re.split(r"[_ ]", stem) if word.isupper()]
     ticker = capitals[0] if len(capitals) == 1 and not stem.isupper() else stem.upper()

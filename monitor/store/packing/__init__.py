@@ -70,7 +70,7 @@ def _unpack_failures(stored: Sequence[Observation]) -> pd.DataFrame:
 
 
 def _pack_entities(frame: pd.DataFrame) -> Iterator[Observation]:
-    """An entity is one observation, whose detail is its rows as JSON."""
+    """One observation for each entity, whose detail is its rows as JSON."""
     rows = sorted(set(rows_of(frame, *COLUMNS[Kind.ENTITIES])))
     for entity, group in groupby(rows, itemgetter(0)):
         entries = [row[1:] for row in group]

@@ -42,7 +42,7 @@ def pack(frame: pd.DataFrame) -> Iterator[Observation]:
 
 
 def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
-    """The frame has a column for each item and attribute that any of the filings has."""
+    """The filings as a frame, with a column for each item and attribute that any of them has."""
     details = pa.array([row.detail for row in stored], pa.large_binary())
     amounts = _amounts_in(details, BALANCE_SHEET_AMOUNTS)
     details = pc.binary_slice(details, _CATEGORIES_END, _LONGEST)

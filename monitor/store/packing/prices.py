@@ -51,7 +51,10 @@ def at_edges(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def pack(frame: pd.DataFrame) -> Iterator[Observation]:
-    """Files may overlap in the frame, and should each have been through `at_edges`."""
+    """One observation for each ticker and year.
+
+    Files may overlap in the frame, and should each have been through `at_edges`.
+    """
     codes, tickers = sorted_codes(frame["ticker"])
     columns = {name: frame[name].to_numpy() for name in DAY_WITH_CLOSE.names or () if name in frame}
     order = np.argsort(codes, kind="stable")
@@ -274,7 +277,7 @@ class PricePacking(Packing):
     def replacement(
         self, wanted: Observation, known: Observation, tally: Tally
     ) -> list[Observation]:
-        """Layers cannot take days away, so the year is withdrawn and stored anew."""
+        """The rows that withdraw a year and store it anew, since layers cannot take days away."""
         self.news(wanted, known, tally)
         gone = np.setdiff1d(days_of(known)["date"], days_of(wanted)["date"])
         tally.withdraw(known.subject, len(gone))
