@@ -65,6 +65,12 @@ class Period:
     def month(self) -> int:
         return month_number(self.label)
 
+    @property
+    def redefined_items(self) -> set[str]:
+        """The items whose definition has changed since the period before."""
+        since = month_number(self.roll_call.since or self.label)
+        return {item for change in self.breaks if change.month > since for item in change.items}
+
     def with_absent(self) -> Self:
         """The period as if every absent bank had repeated its last filing.
 

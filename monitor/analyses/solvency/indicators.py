@@ -18,7 +18,6 @@ from monitor.analyses.solvency.settings import (
 )
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Flags, Floats
-from monitor.core.periods import month_number
 from monitor.filings.banks import BankColumns, among
 from monitor.filings.period import Period
 
@@ -43,7 +42,7 @@ def stress_period(
     settings: SolvencySettings, is_us: bool, currency: str, period: Period, is_latest: bool
 ) -> Tables:
     """The task of one period: its `values`, and for the latest period its `books` too."""
-    label, call, rows = period.label, period.roll_call, IndicatorRows(NAME)
+    label, rows = period.label, IndicatorRows(NAME)
     books = books_of(period, settings, is_us)
     outcomes = _add_outcomes(rows, label, books, settings, currency)
     _add_with_absent(rows, period, settings, is_us, currency)
@@ -61,16 +60,10 @@ def stress_period(
             rows.add_basis(total, name, label, banks["bank"], banks[part])
         if is_latest:
             _add_banks(rows, name, label, banks, books)
-    redefined = {
-        item
-        for change in period.breaks
-        if call.since and change.month > month_number(call.since)
-        for item in change.items
-    }
     for risk, name in settings.risks().items():
         _add_risk(rows, risk, label, outcomes[name], books)
         rows.add("risk_scenario", risk, label, label=name)
-        if redefined & _READ_BY[risk]:
+        if period.redefined_items & _READ_BY[risk]:
             rows.add("risk_break", risk, label, 1)
     if is_latest:
         _add_positions(rows, label, books, settings, currency)
