@@ -49,7 +49,7 @@ def test_a_draft_of_retracted_or_unrefreshed_data_is_refused_until_it_is_renewed
 
 
 def test_an_analysis_that_fails_does_not_hold_up_the_briefing(book, home, monitor, monkeypatch):
-    monkeypatch.setattr("monitor.refresh.Refresher._recompute", lambda *_: 1 / 0)
+    monkeypatch.setattr("monitor.refresh.Refresher._publish", lambda *_: 1 / 0)
     write_book(home, secret_book([2022]), "more.csv")
     monitor("refresh", exits=1)
     monitor(*DRAFT)
