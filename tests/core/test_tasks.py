@@ -123,7 +123,7 @@ def test_runs_that_a_worker_computed_are_those_of_one_process(
     def awaited(future):
         return from_workers.append(future.result()) or from_workers[-1]
 
-    monkeypatch.setattr(ahead, "taken", awaited)
+    monkeypatch.setattr(ahead, "take_result", awaited)
     monkeypatch.setenv("MONITOR_HOME", str(tmp_path / "other"))
     monkeypatch.setenv("MONITOR_WORKERS", "2")
     assert published() == alone
