@@ -82,7 +82,7 @@ def alarms_and_events(
         title="When each rule fired",
         chart=chart.properties(height=ROW_STEP * len(rules)),
         how_to_read="A mark is the day an alert fired, and its tail how long it lasted. "
-        "Dark bands are events, and light bands the time in which a warning counts.",
+        "Strong bands are events, and faint bands the time in which a warning counts.",
         data=alarms,
     )
 

@@ -14,6 +14,7 @@ import pandas as pd
 from monitor.charts import palette
 from monitor.charts.drawing import Drawing, draw
 from monitor.core import periods
+from monitor.core.names import told_apart
 from monitor.settings.alerts import Event
 from monitor.store.database import Database
 from monitor.store.published import Published, StoredTables
@@ -136,13 +137,15 @@ def ranked_bars(
     data = values.filter([name, "id", "value", "remark"]).dropna(subset=[name, "value"])
     data = data.sort_values("value", key=key, ascending=False)
     top = data.head(most)[[name, "value"]].set_axis(["name", "value"], axis=1)
+    if "id" in data:
+        top["name"] = told_apart(list(top["name"]), data["id"].head(most))
     if "remark" in data:
         top["name"] += (" (" + data["remark"].head(most) + ")").fillna("")
     worrying = (top["value"] > 0) == bool(rise_is_worrying)
     signed = rise_is_worrying is not None and (changes or bool((data["value"] < 0).any()))
     top["colour"] = (worrying & signed).map({True: palette.RED, False: palette.BLUE})
     top["label"] = short_names(top["name"])
-    top["row"] = range(len(top))  # two banks can share a name, and must not share a bar
+    top["row"] = range(len(top))  # two rows can share a name, and must not share a bar
     rows = alt.Chart().encode(
         alt.Y("row:O", axis=None),
         tooltip=["name:N", alt.Tooltip("value:Q", format=number_format, title=unit)],
@@ -198,6 +201,7 @@ def amount_axis(number_format: str) -> alt.Axis:
     return alt.Axis(grid=True, tickCount=5, format=tick_format)
 
 
+_PLACE_AND_COLOUR = ("x", "x2", "y", "color")
 _LINE = palette.faded(palette.GREY, 0.55)
 _LETTERING = {
     "labelColor": palette.INK,
@@ -262,7 +266,10 @@ def marked(spec: dict[str, Any], period: str) -> dict[str, Any] | None:
     """A chart's specification with a line at a period; None if it has no one axis of time."""
     across = [channel for name, channel in _channels(spec) if name == "x"]
     if any(channel.get("type") == "temporal" for channel in across):
-        kind, place = "temporal", f"{periods.first_day(period)}T00:00:00"
+        first, last = periods.first_day(period), periods.last_day(period)
+        # At its start, the line would stand between two bars that each span a period.
+        spans = any(name == "x2" for name, _ in _channels(spec))
+        kind, place = "temporal", f"{first + (last - first) // 2 if spans else first}T00:00:00"
     elif any(channel.get("field") == "period" for channel in across):
         kind, place = "ordinal", period
     else:
@@ -289,7 +296,7 @@ def unit_of(spec: dict[str, Any]) -> str:
 
 def _channels(spec: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     """The encodings of place and colour in all of a chart's parts."""
-    yield from (pair for pair in spec.get("encoding", {}).items() if pair[0] in ("x", "y", "color"))
+    yield from (pair for pair in spec.get("encoding", {}).items() if pair[0] in _PLACE_AND_COLOUR)
     for key in ("layer", "vconcat", "hconcat", "concat"):
         for part in spec.get(key, ()):
             yield from _channels(part)

@@ -41,14 +41,22 @@ def history_lines(
     frame = dated(values[["period", "value"]].assign(series=series).dropna())
     frame = frame.sort_values("date", kind="stable")
     frame["stretch"] = frame.groupby("series")["period"].transform(_stretches)
+    colour = alt.Color("series:N", title=None, sort=list(series.unique())) if by else None
+    return stretched_lines(frame, unit, number_format, colour)
+
+
+def stretched_lines(
+    frame: pd.DataFrame, unit: str, number_format: str, colour: alt.Color | None
+) -> alt.LayerChart:
+    """A line for each `series` and `stretch` of dated values. Few or lone points get a dot."""
     crowded = frame["period"].nunique() > MOST_MARKED_POINTS
     alone = ~frame.duplicated(["series", "stretch"], keep=False)
-    frame["marked"] = (alone | (not crowded)).astype(int)
+    frame = frame.assign(marked=(alone | (not crowded)).astype(int))
     base = alt.Chart().encode(time_axis(labels=frame["period"]), value_axis(unit, number_format))
     tooltip = [alt.Tooltip("period:N"), alt.Tooltip("value:Q", format=number_format, title=unit)]
-    if by:
-        base = base.encode(alt.Color("series:N", title=None, sort=list(series.unique())))
-        tooltip.insert(0, alt.Tooltip("series:N", title=by))
+    if colour:
+        base = base.encode(colour)
+        tooltip.insert(0, alt.Tooltip("name:N" if "name" in frame else "series:N"))
     points = base.mark_circle(size=36).encode(alt.Opacity("marked:Q", scale=None), tooltip=tooltip)
     lines: alt.LayerChart = alt.LayerChart(
         data=frame, layer=[base.mark_line().encode(detail="stretch:N"), points]

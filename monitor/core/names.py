@@ -1,6 +1,8 @@
 """When two spellings are one name, and how a name reads in a sentence."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from unicodedata import combining, normalize
 
@@ -45,6 +47,12 @@ def without_capitals(name: str) -> str:
         return word if is_short or _INITIALS.match(word) else word.capitalize()
 
     return _WORD.sub(respell, name) if name.isupper() else name
+
+
+def told_apart(names: Sequence[str], ids: Iterable[str]) -> list[str]:
+    """Names that are shown together. One that several have is followed by its id."""
+    counts, pairs = Counter(names), zip(names, ids, strict=True)
+    return [f"{name} ({its_id})" if counts[name] > 1 else name for name, its_id in pairs]
 
 
 def in_words(column: str) -> str:

@@ -15,6 +15,7 @@ from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
 from monitor.charts.figure import Figure, amount_axis, ranked_bars
 from monitor.core.exporting import ExportTable
+from monitor.core.names import told_apart
 from monitor.core.words import counted, first_few, listed
 from monitor.engine.bridge import Bridge, Cause, Mover
 from monitor.engine.diff import Explanation, Restatement
@@ -147,7 +148,8 @@ def _why(bridge: Bridge, *, by_cause: bool) -> Iterator[str]:
         mover for mover in bridge.movers if abs(mover.change) >= LEAST_PART * abs(bridge.change)
     ]
     for role, alike in groupby(felt if is_visible else (), attrgetter("role")):
-        names = listed([mover.name for mover in alike][:MOST_LISTED])
+        first = list(alike)[:MOST_LISTED]
+        names = listed(told_apart([mover.name for mover in first], [mover.part for mover in first]))
         yield f"{openings[role]} {names.removesuffix('.')}."
 
 

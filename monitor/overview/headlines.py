@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import nan
 from typing import Literal
@@ -21,6 +21,8 @@ from monitor.store.runs import Run
 class HeadlineStatus(WorryHistory):
     """One headline of one run as people are told of it: level, arrow, sentence and names."""
 
+    is_past: bool = field(default=False, kw_only=True)  # see `at`
+
     def at(self, period: str = "", subject: str = "") -> "HeadlineStatus | None":
         """The same of an earlier period or of another subject; None if it has no value there."""
         reading = self
@@ -32,7 +34,7 @@ class HeadlineStatus(WorryHistory):
             return reading
         history = [row for row in reading.history if row.period <= period]
         has_value = history and history[-1].period == period
-        return replace(reading, history=history) if has_value else None
+        return replace(reading, history=history, is_past=True) if has_value else None
 
     @property
     def settled_period(self) -> str:
@@ -184,7 +186,9 @@ class HeadlineStatus(WorryHistory):
         """Those who pushed the latest value the way that it went, an indicator after another."""
         place = {"dataset": self.run.dataset, "subject": self.crowd or self.headline.subject}
         named = [
-            self.published.behind(indicator, period=self.latest.period, most=MOST_NAMED, **place)
+            self.published.behind(
+                indicator, period=self.latest.period, is_past=self.is_past, **place
+            )
             for indicator in self.headline.behind
         ]
         named.insert(1, self.absent)

@@ -13,6 +13,7 @@ from .elements import Stat as Stat
 from .elements import caption as caption
 from .elements import download as download
 from .elements import draw as draw
+from .elements import fields_of as fields_of
 from .elements import finding as finding
 from .elements import finding_of as finding_of
 from .elements import frame_of as frame_of

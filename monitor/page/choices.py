@@ -29,7 +29,7 @@ def controls() -> DeltaGenerator:
 
 def choose(
     label: str,
-    options: Sequence[T],
+    options: Sequence[T] | Mapping[T, str],
     *,
     key: str,
     default: T | None = None,
@@ -41,13 +41,14 @@ def choose(
 
     Args:
         label: What is chosen. Never users' text.
-        options: What is on offer. Each has its own `str`, which stands in the URL.
+        options: What is on offer, or the name of each. An option's `str` stands in the URL.
         key: The name in the URL.
         default: The option to begin with, if it is on offer. Otherwise the first.
         names: An option's name, which may be users' text.
         width: In pixels.
         pin: Put the default in the URL too, so that it stays when the options change.
     """
+    names = options.__getitem__ if isinstance(options, Mapping) else names
     by_text = {str(option): option for option in options}
     widget = _from_url(key, list(by_text), default)
     chosen = st.selectbox(

@@ -16,15 +16,16 @@ from monitor.core.exporting import ExportTable, as_csv
 from monitor.core.words import capitalised
 from monitor.overview import messages
 from monitor.overview.worry import Worry
-from monitor.page.state import drawing, readings_of, remembered, settings
+from monitor.page.state import AS_OF, drawing, last_choices, readings_of, remembered, settings
 
 FONT = "Source Sans, sans-serif"
 _MINUS = re.compile(r"(?<!\S)-(?=\d)")
 HEADER_HEIGHT = 33
 PLAIN_ROWS, WRAPPED_ROWS = (33, 15), (72, 10)  # pixels high, and how many are in sight
 WRAPPED_WIDTH = 315
-MOST_FITTED = 60  # rows, and letters in a cell, up to which a column fits its longest text
+MOST_FITTED = 60  # texts, and letters in a cell, up to which a column fits its longest text
 LONGEST_FILE_NAME = 50
+NOT_IN_FILE_NAMES = ("section", "detail", "specialists", AS_OF)  # keys of the address
 UNITS = {"percent": "fraction", "compact": "currency units"}  # of Streamlit's named formats
 
 
@@ -170,9 +171,10 @@ def show_table(
 
 def download(label: str, content: Callable[[], bytes], name: str, suffix: str = "csv") -> None:
     """A button whose file is made only when it is pressed, and named for the reader's choices."""
-    choices, moment = dict(drawing().choices), drawing().as_of
-    dataset = choices.pop("dataset", "")
-    subject = _as_file_name(dataset, name, *(choices[k] for k in choices if k in st.query_params))
+    shown, moment = drawing().choices, drawing().as_of
+    unnamed = {*NOT_IN_FILE_NAMES, *(last_choices().keys() - shown.keys())}  # or of another tab
+    chosen = [text for key, text in st.query_params.items() if key not in unnamed]
+    subject = _as_file_name(shown.get("dataset", ""), name, *chosen)
     if len(subject) > LONGEST_FILE_NAME:  # what is cut off must still tell two files apart
         subject = f"{subject[:LONGEST_FILE_NAME].rsplit('-', 1)[0]} {crc32(subject.encode()):08x}"
     drawing().downloads[subject + suffix] += 1
@@ -202,6 +204,11 @@ def caption(words: str, how_to_read: str, csv: Callable[[], bytes] | None) -> No
         st.html(lines.format(words, how_to_read))
         if csv:
             download("CSV", csv, words)
+
+
+def fields_of(record: object, *names: str) -> dict[str, Any]:
+    """Some of a record's attributes, as part of a table's row."""
+    return {name.replace("_", " "): getattr(record, name) for name in names}
 
 
 def frame_of(sheet: ExportTable) -> pd.DataFrame:
@@ -255,7 +262,7 @@ def _column(name: str, cells: "pd.Series[Any]", number_format: str | None) -> An
         return st.column_config.NumberColumn(label, format=number_format)
     # Left alone, a column is sized on a sample of its cells, and cuts off a longer verdict.
     longest = 0.0
-    if cells.dtype == "str" and len(cells) <= MOST_FITTED:
+    if cells.dtype == "str" and cells.nunique() <= MOST_FITTED:
         longest = (cells.str.len() + cells.str.count("[A-Z]") / 2).max()  # capitals are wider
     is_fitted = len(label) < longest <= MOST_FITTED
     return st.column_config.Column(label, width=int(6 * longest + 24) if is_fitted else None)

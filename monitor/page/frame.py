@@ -13,6 +13,7 @@ from monitor.charts.figure import Results
 from monitor.core import periods
 from monitor.core.clock import end_of, utc_now
 from monitor.core.users import Action, Role
+from monitor.core.words import first_few
 from monitor.engine.planning import behind
 from monitor.errors import MonitorError, SettingsError
 from monitor.kinds import Kind
@@ -30,6 +31,7 @@ from monitor.store.runs import Run
 NAME = "Systemic risk monitor"
 LOGO = Path(__file__).parent / "templates" / "logo.svg"
 SECONDS_BETWEEN_LOOKS = 30
+MOST_NAMED = 4
 INBOX_FOLDERS = {
     Kind.BALANCE_SHEETS: ("<system>", "banks' filings"),
     Kind.LOANS: ("<book>", "who lends how much to whom"),
@@ -111,7 +113,7 @@ def _offer_newer_results(shown: set[int]) -> None:
 def _offer_refresh(settings: Settings) -> None:
     """Say which figures do not yet follow from what is loaded, such as after a retraction."""
     with state.database().reading() as connection:
-        waiting = ", ".join(behind(connection, settings, utc_now()))
+        waiting = first_few(list(behind(connection, settings, utc_now())), MOST_NAMED)
     if not waiting:
         return
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):

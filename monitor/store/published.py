@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sqlalchemy as sa
 
 from monitor.analyses import registry
+from monitor.core.names import told_apart
 from monitor.errors import MonitorError
 from monitor.store.database import Database
 from monitor.store.runs import Run, in_force
@@ -93,7 +94,7 @@ class Published:
         return as_frame(self.rows(indicator, **narrowing))
 
     def behind(
-        self, indicator: str, *, dataset: str, subject: str, period: str, most: int = MOST_NAMED
+        self, indicator: str, *, dataset: str, subject: str, period: str, is_past: bool = False
     ) -> list[Part]:
         """The largest parts behind one value. Alerts, mail and briefings all name these.
 
@@ -103,7 +104,7 @@ class Published:
             dataset: The value's dataset.
             subject: The value's own subject, not a glob.
             period: The value's period.
-            most: How many to give.
+            is_past: It is looked back on, so the banks that have failed since are named too.
         """
         prefix = f"{subject}/" if subject else ""
         rows = partial(self.rows, dataset=dataset, period=period)
@@ -116,11 +117,13 @@ class Published:
             wholes = rows(declared.part_of, subject=glob.escape(subject))
             whole = sum(row.value or 0.0 for row in wholes)
             parts = [part for part in parts if part.value * whole > 0]
-        if declared and declared.without:
+        if declared and declared.without and not is_past:
             failures = self.rows(declared.without, dataset=dataset)
             failed = {row.subject for row in failures if row.period >= period}
             parts = [part for part in parts if part.part not in failed]
-        return sorted(parts, key=lambda part: -abs(part.value))[:most]
+        parts = sorted(parts, key=lambda part: -abs(part.value))[:MOST_NAMED]
+        names = told_apart([part.name for part in parts], [part.part for part in parts])
+        return [part._replace(name=name) for part, name in zip(parts, names, strict=True)]
 
     def tables(self, analysis: str, dataset: str) -> StoredTables:
         return StoredTables(self.database, self.runs[analysis, dataset])

@@ -167,15 +167,21 @@ def matching(
 
     Args:
         banks: With any further columns that are filtered by.
-        name: Part of a present or former name, or a whole id. Empty text passes all.
+        name: Part of a present or former name, or a whole id. Empty text passes all. With one,
+            the banks that bear it now come first, and of those the largest.
         chosen: By column, the text that it must hold, in any letter case. None passes all.
         above: By column, a figure that it must exceed.
         below: Likewise, one that it must be under.
     """
     if name := name.strip():
-        key, names = name_key(without_accents(name)), banks["name"] + "|" + banks["other_names"]
-        is_named = [key in name_key(without_accents(spelt)) for spelt in names]
-        banks = banks[pd.Series(is_named, banks.index, bool) | (banks.index == name)]
+        key = name_key(without_accents(name))
+        banks = banks.sort_values("total_assets", ascending=False)
+        now, once = (
+            banks[column].map(lambda spelt: key in name_key(without_accents(spelt))).astype(bool)
+            for column in ("name", "other_names")
+        )
+        now |= banks.index == name
+        banks = pd.concat([banks[now], banks[once & ~now]])
     for column, text in chosen.items():
         banks = banks[banks[column].str.casefold() == text.casefold()] if text else banks
     for column, limit in above.items():

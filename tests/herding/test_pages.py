@@ -79,7 +79,7 @@ def test_every_section_draws_for_one_bank_in_one_quarter(results_of, monkeypatch
     monkeypatch.setattr(page, "sections", all_at_once)
     monkeypatch.setattr(page, "link", lambda *_, **__: None)
     monkeypatch.setattr(page, "switch", lambda _, options, key: next(iter(options)))
-    monkeypatch.setattr(page, "choose", lambda _, options, **__: options[0])
+    monkeypatch.setattr(page, "choose", lambda _, options, **__: next(iter(options)))
     monkeypatch.setattr(page, "for_specialists", lambda *_: nullcontext(True))
     for view, last in (("herding", "Checks"), ("bank", "All figures")):
         app = AppTest.from_file(VIEWS / f"{view}.py", default_timeout=120)

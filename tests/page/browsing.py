@@ -4,6 +4,7 @@ import atexit
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -58,7 +59,8 @@ def served(home, port=0, **settings):
     """The address of `monitor ui`, whose log is `ui.log` in the home folder."""
     command = [*MONITOR, "ui", "--port", str(port)]
     env = environment(home, **settings)
-    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as server:
+    options = {"env": env, "stderr": subprocess.PIPE, "text": True, "process_group": 0}
+    with subprocess.Popen(command, **options) as server:
         announcement = server.stderr.readline()
         with (home / "ui.log").open("w") as log:
             copying = Thread(
@@ -70,7 +72,7 @@ def served(home, port=0, **settings):
                 assert "The page is at" in announcement, announcement
                 yield re.search(r"http\S+", announcement)[0]
             finally:
-                server.terminate()
+                os.killpg(server.pid, signal.SIGTERM)  # with its chart process, which idles on
                 copying.join()
 
 

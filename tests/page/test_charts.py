@@ -8,7 +8,15 @@ from PIL import Image
 
 from monitor.analyses.contract import Headline, Unit
 from monitor.charts import palette
-from monitor.charts.figure import as_png, draw_chart, ranked_bars, short_names
+from monitor.charts.figure import (
+    as_png,
+    draw_chart,
+    marked,
+    ranked_bars,
+    short_names,
+    specification,
+)
+from monitor.charts.herding import period_bars
 from monitor.charts.history import history
 from monitor.core.words import ordinal
 from monitor.engine.bridge import Bridge, Cause
@@ -46,6 +54,21 @@ def test_bars_show_the_largest_either_way_and_keep_namesakes_apart():
     assert len([label for label in labels if label.startswith(TRAP[:20])]) == 2
     assert "down" in labels and "small" not in labels
     assert len(figure.data) == 4 and "the 3 largest of 4" in figure.how_to_read
+
+
+def test_bars_of_namesakes_give_their_ids():
+    values = pd.DataFrame({"name": ["A", "B", "A"], "id": ["1", "2", "3"], "value": [3, 2, 1]})
+    assert list(ranked_bars(values, **WORDS).chart.data["label"]) == ["A (1)", "B", "A (3)"]
+
+
+def test_the_line_at_a_period_runs_through_its_point_or_the_middle_of_its_bar():
+    values = pd.DataFrame({"period": ["2008Q2", "2008Q3"], "value": [1, 2], "reading": "up"})
+    charts = history(values, **WORDS).chart, period_bars(values, {"up": "red"}, "", "f")
+    lines = [marked(specification(chart, ""), "2008Q3")["layer"][-1] for chart in charts]
+    assert [line["data"]["values"][0]["period"][:10] for line in lines] == [
+        "2008-07-01",
+        "2008-08-15",
+    ]
 
 
 def test_a_picture_is_opaque_and_twice_as_wide_as_asked():

@@ -186,6 +186,11 @@ def test_each_verdict_is_in_sight_and_whole_at_1280_pixels(demo_home, monkeypatc
         assert widths["rule"] + widths["kind"] + widths["verdict"] < grid.bounding_box()["width"]
 
 
+def test_the_state_of_the_system_leaves_room_for_its_names_at_1024_pixels(demo_home):
+    with reading(demo_home, width=1024) as reader:
+        assert reader.open().tab.locator(".state .name").first.bounding_box()["width"] > 120
+
+
 @pytest.mark.parametrize("view", ["", "changes", "editions"])
 def test_a_view_fits_a_phone(demo_home, view):
     with reading(demo_home, width=390) as reader:

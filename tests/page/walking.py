@@ -14,6 +14,8 @@ from streamlit.testing.v1 import AppTest
 import monitor
 
 APP = Path(monitor.__file__).parents[1] / "ui" / "app.py"
+# Each `AppTest` would read the metadata of every installed package, which doubles its time.
+COMPONENT_SCAN = "streamlit.components.v2.manifest_scanner.scan_component_manifests"
 VIEWS = sorted(path.stem for path in (APP.parent / "views").glob("*.py"))
 
 
@@ -48,7 +50,7 @@ def draw(view, **choices):
             files.append((file_name, [*csv.DictReader(content().decode("utf-8-sig").splitlines())]))
 
     app.switch_page(f"views/{view}.py").query_params.update(choices)
-    with patch.object(st, "download_button", keep):
+    with patch.object(st, "download_button", keep), patch(COMPONENT_SCAN, return_value=[]):
         app.run()
     assert [error.stack_trace for error in app.exception] == []
     return Drawn(app, " ".join([view, *choices.values()]), files)

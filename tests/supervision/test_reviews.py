@@ -10,7 +10,7 @@ from monitor.core.clock import utc_now
 from monitor.core.users import Role, User
 from monitor.errors import MonitorError
 from monitor.store.reviews import list_steps
-from monitor.supervision.directory import clear_moves
+from monitor.supervision.directory import clear_moves, matching
 from monitor.supervision.reviews import record_step
 from tests.briefing.helpers import report
 from tests.vulnerability.helpers import system, weakened, with_shares, write
@@ -79,6 +79,15 @@ def test_the_directory_lists_every_bank_with_its_fate_and_filters(first_quarter,
     assert "Filed: GA, TX" in monitor("banks", "--place", "Georgia", exits=1).stderr
     then = by_bank(monitor, "banks", "--as-of", "2011-06-05")
     assert {bank["fate"] for bank in then.values()} == {"open"}
+
+
+def test_a_name_finds_first_the_largest_bank_that_bears_it():
+    banks = {
+        "name": ["Signature Bank", "Schwab Bank", "Signature Bank", "Other Bank"],
+        "other_names": ["", "Schwab Signature Bank", "", ""],
+        "total_assets": [2, 300, 110, 400],
+    }
+    assert list(matching(pd.DataFrame(banks), "signature", {}, {}, {}).index) == [2, 0, 1]
 
 
 def test_two_quarters_of_reviews_and_what_the_next_edition_reports(first_quarter, home, monitor):

@@ -64,16 +64,12 @@ def finding(firing: list[Alert], overdue: list[CheckResult]) -> str:
 
 def show_list(alerts: list[Alert], title: str, how_to_read: str = "") -> None:
     rows = [
-        {
-            "alert": names[alert.episode.id],
-            "handling": alert.handling,
-            "severity": alert.episode.severity,
-            "kind": alert.episode.kind,
-        }
+        {"alert": names[alert.episode.id], "handling": alert.handling}
+        | page.fields_of(alert.episode, "severity", "kind", "subject")
         for alert in alerts
     ]
     if rows:
-        page.show_table(pd.DataFrame(rows), title=title, how_to_read=how_to_read)
+        page.show_table(pd.DataFrame(rows), title=title, how_to_read=how_to_read, wrapped="alert")
 
 
 def show_overdue(checks: list[CheckResult]) -> None:
@@ -210,14 +206,7 @@ page.show_stats(
 if not everything and "alert" in st.query_params:
     page.note("The address asks for an alert, but none had been raised by this date.", "warning")
 if everything:  # one alert comes first, since a link in a message leads here
-    chosen = page.choose(
-        "Alert",
-        list(names),
-        key="alert",
-        names=names.__getitem__,
-        width=640,
-        pin=True,
-    )
+    chosen = page.choose("Alert", names, key="alert", width=640, pin=True)
     left, right = st.columns([2, 1], gap="large")
     with left:
         show_alert(by_id[chosen])

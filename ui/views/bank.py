@@ -63,23 +63,16 @@ results = page.open_analysis(
 
 def choose_bank() -> str:
     """A bank of this system. Choosing another system's opens that, and a lender its loan book."""
-    offered: dict[str, tuple[Run, str, str]] = {}
+    offered: dict[str, str] = {}
+    places: dict[str, tuple[Run, str]] = {}
     banks = (run for run in runs.values() if run.analysis == leading and run != results.run)
     lenders = (run for run in runs.values() if run.analysis == "loans")
     for run in (results.run, *banks, *lenders):
         entries = page.remembered(run, ("entries", run.dataset), partial(entries_of, run))
         for bank, entry in entries.items():
             option = bank if run is results.run else f"{run.analysis}/{run.dataset}/{bank}"
-            offered.setdefault(option, (run, bank, entry))
-    chosen = page.choose(
-        "Bank",
-        list(offered),
-        key="bank",
-        names=lambda option: offered[option][2],
-        width=560,
-        pin=True,
-    )
-    run, bank, _ = offered[chosen]
+            offered[option], places[option] = entry, (run, bank)
+    run, bank = places[page.choose("Bank", offered, key="bank", width=560, pin=True)]
     if run.analysis == "loans":
         open_view("loans", dataset=run.dataset, section="Network", lender=bank)
     if run is not results.run:
@@ -160,19 +153,17 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
         page.text(f"Nearest to a legal minimum: {standing}.", quiet=True)
     page.show_review(results, bank)
 
-    names = [str(name) for name in table.index]
+    names = {str(name): filed[name].heading for name in table.index}
     with st.container(key="unprinted-ratio"):
         page.heading("Through time")
-        name = page.choose(
-            "Ratio", names, key="ratio", names=lambda ratio: filed[ratio].heading, width=400
-        )
+        name = page.choose("Ratio", names, key="ratio", width=400)
     years = tuple(ranks["period"].str[:4].unique())
     page.side_by_side(
         partial(page.draw, ratios.bank_through_time, results, bank, name, peers, years),
         partial(page.draw, ratios.rank_through_time, results, bank),
     )
     shown = {
-        "ratio": [filed[ratio].heading for ratio in names],
+        "ratio": list(names.values()),
         "this bank": [filed[ratio].written(table["value"][ratio]) for ratio in names],
         "median peer": [filed[ratio].written(table["median"][ratio]) for ratio in names],
         "percentile": table["percentile"].to_numpy(),

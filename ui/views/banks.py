@@ -27,6 +27,7 @@ results = page.open_analysis(
     lead="Find any bank, and see which ones await a review. A row opens its bank.",
     dataset="Banking system",
 )
+page.finding()
 latest, reviews = page.directory(results), page.reviews_of(results)
 
 
@@ -77,9 +78,7 @@ def directory() -> None:
         }
         headings = {ANY: ANY} | {column: heading for column, (heading, _) in FIGURES.items()}
         with st.container(horizontal=True, width="content"):
-            figure = page.choose(
-                "Figure", [*headings], key="figure", names=headings.__getitem__, width=160
-            )
+            figure = page.choose("Figure", headings, key="figure", width=160)
             limits = [limit(figure, "Above"), limit(figure, "Below")]
     chosen = {column: text for column, text in chosen.items() if text != ANY}
     # A bank that is looked for by name may be long gone.

@@ -10,7 +10,6 @@ from monitor.core.clock import end_of
 from monitor.core.exporting import as_csv
 from monitor.core.tasks import sharing
 from monitor.core.words import counted, listed
-from monitor.engine.bridge import Bridge
 from monitor.engine.diff import Explanation, explain, last_period, previous
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
@@ -45,7 +44,7 @@ def explained(before: Run | None, after: Run) -> Explanation | None:
     return outcome
 
 
-def finding(explanations: list[Explanation]) -> str:
+def finding() -> str:
     """The most worrying of the headlines whose level moved, in the comparison asked for."""
     if since and not then.runs:
         return f"Nothing had been computed by {since}, so the last period's changes are shown."
@@ -65,7 +64,7 @@ def in_words(row: changes.ChangeRow) -> str:
     )
 
 
-def show_all(explanations: list[Explanation]) -> None:
+def show_all() -> None:
     parts = {
         f"Since {start}": [explanation for explanation in explanations if explanation.before],
         "Over the last period, where there is no earlier run": [
@@ -81,41 +80,29 @@ def show_all(explanations: list[Explanation]) -> None:
             st.html(render("overview/changes.html", rows=rows))
 
 
-def show_one(explanations: list[Explanation]) -> None:
-    offered: dict[str, tuple[Explanation, Bridge]] = {}
+def show_one() -> None:
+    place = {key_of(reading): at for at, reading in enumerate(overview.by_importance())}
+    offered, order, names = {}, {}, {}
     for explanation in explanations:
         for bridge in (one for one in explanation.bridges if one.causes):
-            key = f"{bridge.headline.indicator}:{explanation.after.dataset}"
-            offered[f"{key}:{bridge.headline.subject}" if key in offered else key] = (
-                explanation,
-                bridge,
-            )
+            headline, dataset = bridge.headline, explanation.after.dataset
+            key = f"{headline.indicator}:{dataset}"
+            key = f"{key}:{headline.subject}" if key in offered else key
+            importance = place.get((headline.indicator, headline.subject, dataset), len(place))
+            offered[key], order[key] = (explanation, bridge), (not bridge.change, importance)
+            names[key] = f"{headline.title} · {dataset}"
     if not offered:
-        page.text("No headline has a value on both sides.", quiet=True)
+        page.finding("No headline has a value on both sides.")
         return
-    names = {
-        key: f"{one.headline.title} · {of.after.dataset}" for key, (of, one) in offered.items()
-    }
-    place = {key_of(reading): at for at, reading in enumerate(overview.by_importance())}
-
-    def importance(key: str) -> int:
-        headline, dataset = offered[key][1].headline, offered[key][0].after.dataset
-        return place.get((headline.indicator, headline.subject, dataset), len(place))
-
-    options = sorted(offered, key=importance)
-    key = page.choose("Headline", options, key="headline", names=names.__getitem__, width=420)
-    explanation, bridge = offered[key]
+    names = {key: names[key] for key in sorted(order, key=order.__getitem__)}
+    explanation, bridge = offered[key := page.choose("Headline", names, key="headline", width=420)]
     rows = changes.change_rows(overview.readings, [replace(explanation, bridges=[bridge])])
     page.finding(in_words(rows[0]) if rows else f"{names[key]} shows no change to explain.")
-    left, right = st.columns(2, gap="large")
-    with left:
-        page.show(changes.waterfall(bridge))
-    if bridge.movers:
-        with right:
-            page.show(changes.movers(bridge))
+    figures = [changes.waterfall(bridge), *([changes.movers(bridge)] if bridge.movers else [])]
+    page.side_by_side(*(partial(page.show, figure) for figure in figures))
 
 
-def show_inputs(explanations: list[Explanation]) -> None:
+def show_inputs() -> None:
     restated = changes.restated_once(explanations)
     figures = page.frame_of(changes.restated_sheet(restated)).rename(columns={"subject": "id"})
     settings = page.frame_of(changes.settings_sheet(explanations))
@@ -137,12 +124,10 @@ def show_inputs(explanations: list[Explanation]) -> None:
         if_empty="No input was restated.",
     )
     page.show_table(settings, title="Changed settings", if_empty="No setting changed.")
-    for explanation in explanations:
-        if explanation.before and explanation.before.code_version != explanation.after.code_version:
-            versions = f"from {explanation.before.code_version} to {explanation.after.code_version}"
-            page.text(
-                f"The code behind {explanation.after.dataset} changed {versions}.", quiet=True
-            )
+    for before, after in compared:
+        if before and before.code_version != after.code_version:
+            versions = f"from {before.code_version} to {after.code_version}"
+            page.text(f"The code behind {changes.run_title(after)} changed {versions}.", quiet=True)
 
 
 now = page.published()
@@ -163,14 +148,9 @@ with st.spinner("Recomputing the steps between the runs. This is done once.", sh
     explanations = [explanation for pair in compared if (explanation := explained(*pair))]
 shown = [reading for run in in_order(now) for reading in page.readings_of(run)]
 overview = Overview(shown, freshness(now, page.today()))
-page.finding(finding(explanations))
+page.finding(finding())
 if explanations:
-    page.sections(
-        {
-            "All headlines": lambda: show_all(explanations),
-            "One headline": lambda: show_one(explanations),
-            "Inputs and settings": lambda: show_inputs(explanations),
-        }
-    )
+    views = {"All headlines": show_all, "One headline": show_one}
+    page.sections(views | {"Inputs and settings": show_inputs})
 if unchanged := [changes.run_title(after) for before, after in pairs if before == after]:
     page.note(f"Unchanged: {listed(unchanged)}.")

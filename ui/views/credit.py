@@ -52,9 +52,9 @@ def other_countries() -> None:
         return
     gap = results.values("credit.gap")["value"].iloc[-1]
     page.finding(
-        f"In {period}, {(gaps > gap).sum()} of {len(gaps) - 1} other countries had a higher credit "
-        f"gap than {country}'s {Unit.POINTS.level(gap)}. The highest of all was {gaps.idxmax()}'s, "
-        f"at {Unit.POINTS.level(gaps.max())}."
+        f"In {period} the credit gap was {Unit.POINTS.level(gap)} in {country}, and higher in "
+        f"{(gaps > gap).sum()} of {len(gaps) - 1} other countries. It was highest in "
+        f"{gaps.idxmax()}, at {Unit.POINTS.level(gaps.max())}."
     )
     page.draw(charts.countries, results)
 

@@ -106,26 +106,11 @@ def show_loads() -> None:
         names = {n: f"{n} · {title(x.kind, x.dataset)} · {x.state}" for n, x in by_id.items()}
         first_held = next((load.id for load in loads if load.rows_held), None)
         # Pinned, so that a load which arrives meanwhile does not take the reader's decision.
-        chosen = page.choose(
-            "Load",
-            list(by_id),
-            key="load",
-            default=first_held,
-            names=names.__getitem__,
-            width=420,
-            pin=True,
-        )
+        chosen = page.choose("Load", names, key="load", default=first_held, width=420, pin=True)
         show_load(by_id[chosen])
     rows = [
-        {
-            "load": load.id,
-            "data": title(load.kind, load.dataset),
-            "state": load.state,
-            "changes": load.changes,
-            "known at": load.known_at,
-            "loaded at": load.loaded_at,
-            "files": load.file_names,
-        }
+        {"load": load.id, "data": title(load.kind, load.dataset)}
+        | page.fields_of(load, "state", "changes", "known_at", "loaded_at", "file_names")
         for load in loads
     ]
     meaning = "Changes count observations, such as filings or days. Times are in UTC."
@@ -172,12 +157,8 @@ def show_datasets() -> None:
     with database.reading() as connection:
         every = {str(dataset): dataset for dataset in list_datasets(connection)}
     rows = [
-        {
-            "kind": dataset.kind.value,
-            "dataset": dataset.name,
-            "state": dataset.state,
-            "last known at": dataset.last_known_at,
-        }
+        {"kind": dataset.kind.value, "dataset": dataset.name}
+        | page.fields_of(dataset, "state", "last_known_at")
         for dataset in every.values()
     ]
     meaning = "A retired one leaves the views and alerts. Its past can still be read."
@@ -213,8 +194,8 @@ def show_backups() -> None:
     """They stay on the server, since one holds every confidential figure."""
     page.finding(f"A backup is the whole database in one file. {troubles}")
     page.text(
-        f"Those made here go to {settings.home / 'backups'}. To restore one, stop the page and run "
-        "“monitor restore”."
+        f"Backups made here go to {settings.home / 'backups'}. To restore one, stop the page and "
+        "run “monitor restore”."
     )
     with st.form("backup", border=False, enter_to_submit=False):
         user = page.ask_name()
@@ -250,17 +231,9 @@ def show_runs() -> None:
         runs = [run for run in reversed(list_runs(connection)) if stood(run.known_at)]
     in_force = {run.id for run in page.published().runs.values()}
     rows = [
-        {
-            "run": run.id,
-            "shown": run.id in in_force,
-            "analysis": run.analysis,
-            "dataset": run.dataset,
-            "purpose": run.purpose,
-            "data through": run.data_through,
-            "known at": run.known_at,
-            "computed at": run.computed_at,
-            "code": run.code_version,
-        }
+        {"run": run.id, "shown": run.id in in_force}
+        | page.fields_of(run, "analysis", "dataset", "purpose", "data_through")
+        | page.fields_of(run, "known_at", "computed_at", "code_version")
         for run in runs
     ]
     meaning = (
@@ -280,13 +253,8 @@ def show_jobs() -> None:
     with database.reading() as connection:
         attempts = recent_attempts(connection, MOST_ATTEMPTS)
     rows = [
-        {
-            "job": attempt.job,
-            "started at": attempt.started_at,
-            "finished at": attempt.finished_at,
-            "result": result(attempt),
-            "what happened": " ".join([*attempt.problems, attempt.summary]),
-        }
+        page.fields_of(attempt, "job", "started_at", "finished_at")
+        | {"result": result(attempt), "outcome": " ".join([*attempt.problems, attempt.summary])}
         for attempt in attempts
         if stood(attempt.started_at)
     ]

@@ -192,9 +192,7 @@ def show_record(stored: list[Edition]) -> None:
             "edition": edition.id,
             "state": edition.state,
             "as of": str(edition.as_of.date()),
-            "author": edition.author,
-            "approver": edition.approver,
-            "approved at": edition.approved_at,
+            **page.fields_of(edition, "author", "approver", "approved_at"),
             "recipients": ", ".join(edition.recipients),
             "runs": ", ".join(map(str, edition.runs)),
             **{f"SHA-256, {name}": edition.sha256.get(name) for name in FILES},
@@ -231,21 +229,14 @@ if is_analyst and not (stored or page.published().runs):
 page.finding(state_in_words(stored))
 by_key = {str(edition.id): edition for edition in reversed(stored)}
 may_draft = is_analyst and not moment
-if options := [*by_key, *([NEW] if may_draft else [])]:
-    names = {key: f"{key} · {edition.title} · {edition.state}" for key, edition in by_key.items()}
-    names[NEW] = "A new draft"
+names = {key: f"{key} · {edition.title} · {edition.state}" for key, edition in by_key.items()}
+if options := names | ({NEW: "A new draft"} if may_draft else {}):
     latest = next(
         (key for key, edition in by_key.items() if edition.state not in WITHOUT_FILES), NEW
     )
-    key = st.session_state["edition shown"] = page.choose(
-        "Edition",
-        options,
-        key="edition",
-        default=st.session_state.get("edition shown", latest),
-        names=names.__getitem__,
-        width=520,
-        pin=True,
-    )
+    shown = st.session_state.get("edition shown", latest)
+    key = page.choose("Edition", options, key="edition", default=shown, width=520, pin=True)
+    st.session_state["edition shown"] = key
     chosen = by_key.get(key)
     if may_draft and (chosen is None or chosen.state in ("draft", "discarded")):
         try:

@@ -106,8 +106,7 @@ def moving_together() -> None:
 
 
 def groups() -> None:
-    with page.controls():
-        side = choose_side()
+    side = choose_side()
     sizes = results.values("herding.group_size", period=results.run.data_through)
     on_side = sizes[sizes["subject"].isin(herding.SIDE[side].groups)]
     counts = ", ".join(
@@ -159,12 +158,10 @@ def paths() -> None:
     with page.controls():
         group = choose_group(GROUPS, "commercial", "energy_group")
         words = {column: name for column, (name, _) in energies.PATHS.items()}
-        column = page.choose(
-            "Energy", list(words), key="energy", names=words.__getitem__, width=360
-        )
+        column = page.choose("Energy", words, key="energy", width=360)
         banks = results.table("directory")
         names = {"": "None"} | dict(zip(banks["bank"], banks["name"], strict=True))
-        marked = page.choose("Mark", list(names), key="mark", names=names.__getitem__, width=360)
+        marked = page.choose("Mark", names, key="mark", width=360)
     page.draw(energies.paths, results, group, column, marked)
 
 

@@ -67,7 +67,7 @@ def show_tiles() -> None:
         quiet=True,
     )
     if len(days):
-        page.text(f"The days that add most to that score: {', '.join(days['subject'])}.")
+        page.text(f"The days that add most to the structure's score: {', '.join(days['subject'])}.")
     page.text(at_end("live_state_age", "correlation", "The pattern among sectors: {name}.", ""))
 
 
@@ -196,8 +196,7 @@ def show_fit(approach: str) -> None:
 page.finding("" if ends else "The prices are too short to say what is usual in this market.")
 end = ""
 if ends:
-    with page.controls():
-        end = page.choose_period(ends, label="Weeks to")
+    end = page.choose_period(ends, label="Weeks to")
     show_tiles()
 page.sections(
     {"Through time": show_history, "What moved": show_what_moved, "Suspect prices": show_suspects}

@@ -72,9 +72,8 @@ def show_alarms(alike: list[RuleRecord]) -> None:
 def show_rule(of_dataset: list[RuleRecord], book: Rulebook) -> None:
     page.heading("One rule")
     by_name = {record.rule: record for record in of_dataset}
-    name = page.choose(
-        "Rule", list(by_name), key="rule", names=lambda rule: by_name[rule].title, width=420
-    )
+    titles = {record.rule: record.title for record in of_dataset}
+    name = page.choose("Rule", titles, key="rule", width=420)
     page.text(f"{name} reads {book.rules[name].indicator}: {by_name[name].condition}.", quiet=True)
     page.show_table(
         table(records.by_event([by_name[name]]), "rule", "dataset"),

@@ -199,7 +199,7 @@ def estimates() -> None:
         )
     with right:
         titles = models.term_titles(results, model)
-        term = page.choose("Term", list(titles), key="term", names=titles.__getitem__, width=300)
+        term = page.choose("Term", titles, key="term", width=300)
         page.draw(models.stability, results, model, term)
 
 

@@ -22,8 +22,7 @@ results = page.open_analysis(
 )
 page.finding()
 scenarios, risks = charts.settings_of(results).scenarios, charts.settings_of(results).risks()
-with page.controls():
-    name = page.choose("Scenario", list(scenarios), key="scenario")
+name = page.choose("Scenario", list(scenarios), key="scenario")
 declared, period = scenarios[name], results.run.data_through or ""
 off_default: dict[str, bool] = {}  # by lever
 hindsight = declared.has_hindsight(period)

@@ -79,42 +79,32 @@ def guide(results: Results) -> Figure:
 
 
 def credit_changes(results: Results) -> Figure:
-    figure = history(
-        _lines(results, {"household_change": "Households", "business_change": "Businesses"}),
-        by="line",
-        title="Credit over GDP: the change in three years",
-        unit="Share of GDP",
-        how_to_read="The dashes are the red zone's limit for households.",
-        number_format=SHARE,
-        thresholds=(RED_ZONE_CREDIT,),
-    )
-    return _with_red_zone(figure, results)
+    values = _lines(results, {"household_change": "Households", "business_change": "Businesses"})
+    return _in_red_zone(results, values, "Credit over GDP", "Share of GDP", RED_ZONE_CREDIT)
 
 
 def house_prices(results: Results) -> Figure:
+    values = _lines(results, {"house_price_growth": "House prices"})
+    return _in_red_zone(results, values, "Real house prices", "Change", RED_ZONE_PRICES)
+
+
+def _in_red_zone(
+    results: Results, values: pd.DataFrame, what: str, unit: str, limit: float
+) -> Figure:
     figure = history(
-        results.values("credit.house_price_growth"),
-        title="Real house prices: the change in three years",
-        unit="Change",
-        how_to_read="The dashes are the red zone's limit.",
+        values,
+        by="line",
+        title=f"{what}: the change in three years",
+        unit=unit,
+        how_to_read="The red zone begins at the dashes. It needs both household credit and house "
+        "prices over their limits, and any quarters in it are shaded.",
         number_format=SHARE,
-        thresholds=(RED_ZONE_PRICES,),
+        thresholds=(limit,),
     )
-    return _with_red_zone(figure, results)
-
-
-def _with_red_zone(figure: Figure, results: Results) -> Figure:
     inside = dated(results.values("credit.red_zone").query("value > 0"))[["date"]]
-    if inside.empty:
-        return figure
     quarters = alt.Chart(inside.assign(end=inside["date"] + pd.DateOffset(months=3)))
     shade = quarters.mark_rect(color=palette.RED, opacity=0.15).encode(time_axis(), x2="end:T")
-    return replace(
-        figure,
-        chart=alt.layer(shade, figure.chart),
-        how_to_read=f"{figure.how_to_read} Red marks the quarters in which household credit and "
-        "house prices were both over their limits.",
-    )
+    return figure if inside.empty else replace(figure, chart=alt.layer(shade, figure.chart))
 
 
 def countries(results: Results) -> Figure:

@@ -20,7 +20,7 @@ from monitor.charts.figure import (
     ranked_bars,
     time_axis,
 )
-from monitor.charts.history import MOST_MARKED_POINTS, value_axis
+from monitor.charts.history import stretched_lines, value_axis
 from monitor.core.arrays import Floats
 
 BRIEFING_HEIGHT = 220
@@ -236,20 +236,11 @@ def lines(
     number_format: str = ".3f",
 ) -> Figure:
     """Values as `series` gives them, in lines that stop at the gaps and breaks of a side."""
-    frame = _with_stretches(results, side, values)
-    alone = ~frame.duplicated(["series", "stretch"], keep=False)
-    frame["marked"] = (alone | (frame["period"].nunique() <= MOST_MARKED_POINTS)).astype(int)
     names = list(values["series"].unique())
     legend = alt.Legend(columns=2) if len(names) > 1 else None
     colour = colour or alt.Color("series:N", title=None, sort=names, legend=legend)
-    base = alt.Chart().encode(
-        time_axis(labels=frame["period"]), value_axis(unit, number_format), colour
-    )
-    named = "name:N" if "name" in frame else "series:N"
-    tooltip = [named, "period:N", alt.Tooltip("value:Q", format=number_format, title=unit)]
-    points = base.mark_circle(size=30).encode(alt.Opacity("marked:Q", scale=None), tooltip=tooltip)
-    layers = [base.mark_line().encode(detail="stretch:N"), points]
-    chart = alt.LayerChart(data=frame, layer=layers, height=HEIGHT)
+    drawn = stretched_lines(_with_stretches(results, side, values), unit, number_format, colour)
+    chart = drawn.properties(height=HEIGHT)
     data = values[["series", "period", "value"]]
     return Figure(title=title, chart=chart, how_to_read=how_to_read, data=data)
 

@@ -242,7 +242,7 @@ def bank_map(results: Results, side_name: str, period: str) -> Figure:
         how_to_read="Diamonds are the portfolios. Circles are banks, sized by total assets, with "
         f"a tail from a year before. The plane shows {kept:.0%} of what sets the portfolios "
         "apart, so trust a bank's colour over its nearest diamond.",
-        data=_worded(data),
+        data=data.rename(columns={"bank": "id"}),
     )
 
 

@@ -57,27 +57,23 @@ def like_for_like(results: Results, group: str, side: str) -> Figure:
 
 
 def components(results: Results, group: str, side: str) -> Figure:
-    values = by_part(results, "energy_component", f"{group}/{side}/*")
-    return lines(
-        results,
-        side,
-        in_order(values, SIDE[side].groups),
-        title="The energy's five components",
-        how_to_read="Each portfolio's energy times its weight. They sum to the energy.",
-        colour=group_colour("series", side),
-    )
+    title = "The energy's five components"
+    how = "Each portfolio's energy times its weight. They sum to the energy."
+    return _of_portfolios(results, "energy_component", group, side, title, how)
 
 
 def by_portfolio(results: Results, group: str, side: str) -> Figure:
-    values = by_part(results, "portfolio_energy", f"{group}/{side}/*")
-    return lines(
-        results,
-        side,
-        in_order(values, SIDE[side].groups),
-        title="Energy towards each portfolio",
-        how_to_read="Unweighted. A falling line means that banks are nearing that portfolio.",
-        colour=group_colour("series", side),
-    )
+    title = "Energy towards each portfolio"
+    how = "Unweighted. A falling line means that banks are nearing that portfolio."
+    return _of_portfolios(results, "portfolio_energy", group, side, title, how)
+
+
+def _of_portfolios(
+    results: Results, indicator: str, group: str, side: str, title: str, how: str
+) -> Figure:
+    values = in_order(by_part(results, indicator, f"{group}/{side}/*"), SIDE[side].groups)
+    colour = group_colour("series", side)
+    return lines(results, side, values, title=title, how_to_read=how, colour=colour)
 
 
 def dispersion(results: Results, group: str, side: str) -> Figure:

@@ -89,19 +89,22 @@ def _heat(cells: pd.DataFrame, rows: list[str], reach: float, *, signed: bool) -
     return chart
 
 
+def _by_period(data: pd.DataFrame, rows: list[str], unit: str, *, signed: bool) -> alt.Chart:
+    cells = data[data["lender"].isin(rows)].round(3)
+    heat = _heat(cells, rows, float(cells["value"].abs().max()), signed=signed)
+    tooltip = [*map(alt.Tooltip, ("lender:N", "period:N")), alt.Tooltip("value:Q", title=unit)]
+    return heat.encode(period_axis(), tooltip=tooltip).properties(height=alt.Step(CELL + 1))
+
+
 def eigenvector_history(results: Results, chosen: Selection, rank: int) -> Figure:
     lenders = chosen.in_every_period(results, "lenders", MOST_PERIODS)
     data = lenders[["period", "lender", "id"]].assign(value=lenders[f"u{rank}"])
     data = data.dropna(subset="value")
     weight = data["value"].pow(2).groupby(data["lender"]).sum()
     names = weight.nlargest(MOST_ROWS).index.tolist()
-    cells = data[data["lender"].isin(names)].round(3)
-    chart = _heat(cells, names, float(cells["value"].abs().max()), signed=True).encode(
-        period_axis(), tooltip=["lender:N", "period:N", "value:Q"]
-    )
     return Figure(
         title=f"Mode {rank} through time",
-        chart=chart.properties(height=alt.Step(CELL + 1)),
+        chart=_by_period(data, names, "element", signed=True),
         how_to_read="Each lender's element of the eigenvector. "
         "Modes of similar size can swap places, and a mode's sign can flip."
         + _cut(len(names), len(weight), "that weigh most"),
@@ -115,14 +118,10 @@ def hub_history(results: Results, chosen: Selection, graph: str) -> Figure:
     data = hubs[["period", "lender", "id", "value"]]
     spells = data.groupby("lender")["period"].agg(["size", "min", "max"])
     names = spells.nlargest(MOST_ROWS, "size").sort_values(["min", "max"]).index.tolist()
-    cells = data[data["lender"].isin(names)]
-    chart = _heat(cells, names, float(cells["value"].max()), signed=False).encode(
-        period_axis(), tooltip=["lender:N", "period:N", alt.Tooltip("value:Q", title="links")]
-    )
     return Figure(
         title="Who the hubs were",
-        chart=chart.properties(height=alt.Step(CELL + 1)),
-        how_to_read="A cell for each period in which a lender was a hub; darker is more links. A "
+        chart=_by_period(data, names, "links", signed=False),
+        how_to_read="A cell for each period in which a lender was a hub; bluer is more links. A "
         "staircase means that one set of hubs gave way to another."
         + _cut(len(names), len(spells), "that were hubs longest"),
         data=data.rename(columns={"value": "links"}),

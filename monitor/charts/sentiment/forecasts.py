@@ -62,41 +62,39 @@ def scenario(results: Results, moved: pd.DataFrame) -> Figure:
 
 
 def contributions(results: Results) -> Figure:
-    period = results.values("sentiment.contribution")["period"].max()
-    return ranked_bars(
-        _effects(results, "contribution", period),
-        name="driver",
-        title=f"What moves the forecast for {period}",
-        unit=POINTS,
-        how_to_read="Red pushes towards tightening. Each bar compares a driver with its own"
-        " average, and together they are the change that is forecast.",
-        number_format="+.1f",
-        most=20,
-        rise_is_worrying=False,
-        changes=True,
+    how = (
+        "Red pushes towards tightening. Each bar compares a driver with its own average, and"
+        " together they are the change that is forecast."
     )
+    return _effects(results, "contribution", "forecast", how, rise_is_worrying=False)
 
 
 def chance_drivers(results: Results) -> Figure | None:
     """What raises and lowers the latest chance; None if no driver has an effect worth naming."""
+    how = (
+        "Red raises the chance of a sharp or severe tightening. Each bar is the chance less what it"
+        " would be with that driver at its average."
+    )
+    figure = _effects(results, "stress_contribution", "chance", how, rise_is_worrying=True)
+    return None if figure.data.empty else figure
+
+
+def _effects(
+    results: Results, indicator: str, moved: str, how_to_read: str, *, rise_is_worrying: bool
+) -> Figure:
     period = results.values("sentiment.contribution")["period"].max()
-    if (effects := _effects(results, "stress_contribution", period)).empty:
-        return None
+    rows = results.values(f"sentiment.{indicator}", period=period)
     return ranked_bars(
-        effects,
+        pd.DataFrame({"driver": rows["label"], "value": 100 * rows["value"]}),
         name="driver",
-        title=f"What moves the chance for {period}",
+        title=f"What moves the {moved} for {period}",
         unit=POINTS,
-        how_to_read="Red raises the chance of a sharp or severe tightening. Each bar is the chance"
-        " less what it would be with that driver at its average.",
+        how_to_read=how_to_read,
         number_format="+.1f",
+        most=20,
+        rise_is_worrying=rise_is_worrying,
         changes=True,
     )
-
-
-def _effects(results: Results, indicator: str, period: str) -> pd.DataFrame:
-    rows = results.values(f"sentiment.{indicator}", period=period)
-    return pd.DataFrame({"driver": rows["label"], "value": 100 * rows["value"]})
 
 
 def chance(results: Results) -> Figure:

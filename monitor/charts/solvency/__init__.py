@@ -1,6 +1,7 @@
 """Charts and tables of what a scenario would cost."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import altair as alt
 import numpy as np
@@ -31,9 +32,7 @@ def briefing_figures(results: Results) -> list[Figure]:
 
 
 def settings_of(results: Results) -> SolvencySettings:
-    chosen = recorded_settings("solvency", results.run.settings)
-    assert isinstance(chosen, SolvencySettings)
-    return chosen
+    return cast(SolvencySettings, recorded_settings("solvency", results.run.settings))
 
 
 def books_of(results: Results) -> BankColumns:
