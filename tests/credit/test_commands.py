@@ -10,6 +10,7 @@ from monitor.overview.headlines import readings
 from monitor.overview.worry import Worry
 from monitor.store.published import Published
 from tests.credit.helpers import CREDIT, HOUSEHOLDS, PRICES, RATIO, load, wandering
+from tests.page.walking import draw
 
 SPAIN = "Q:ES:P:A:M:770:A"
 
@@ -39,6 +40,13 @@ def test_only_the_chosen_countries_have_runs(each_database, monitor, home, datab
     assert among == {
         code: published.rows("credit.gap", dataset=code.lower())[-1].value for code in ("ES", "US")
     }
+
+
+def test_the_tab_of_other_countries_opens_with_this_ones_place(monitor, home):
+    load(home, {RATIO: [100] * 45, SPAIN: [100] * 44 + [110]})
+    monitor("refresh")
+    finding = draw("credit", section="Other countries").finding
+    assert "in US, and higher in 1 of 1 other countries. It was highest in ES, at +9." in finding
 
 
 @pytest.mark.parametrize(

@@ -39,4 +39,5 @@ def test_the_view_opens_with_its_finding_and_its_tiles_follow_the_chosen_epoch(m
         assert f"Live state of the epoch to {CRISIS}: Crisis" in reader.text
         reader.act(reader.tab.get_by_text("Covariance").click)
         name = re.search(rf"epoch to {CRISIS}: (.*?)\.", reader.text)[1]
+        assert "a crisis can still lift it" in reader.text
         assert f"Live: {name}" in reader.tab.locator("svg.marks text").all_text_contents()

@@ -54,6 +54,7 @@ def test_the_page_follows_a_renaming_and_a_retraction(home, monitor):
     with reading(home) as reader:
         assert "(d) went from" in finding(reader.open("changes?since=2021-07-01"))
         assert finding(reader.open("changes?since=2001-01-01")).startswith("Nothing had been")
+        assert "Nothing is known of loans (d) after 2020" in reader.open("?as_of=2024-01-01").text
         assert "Data is overdue for 1 dataset" in finding(reader.open("alerts?as_of=2024-01-01"))
 
         monitor("datasets", "rename", "loans", "d", "register")
