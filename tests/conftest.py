@@ -88,9 +88,17 @@ def database(settings, empty_sqlite):
 
 
 @pytest.fixture
-def monitor(home, capfd, monkeypatch):
+def monitor(home, capfd, monkeypatch, empty_sqlite):
     """Runs the command line in this process, and fails unless it exits as expected."""
     from monitor.cli.main import main
+    from monitor.store.database import Database
+
+    def migrate_by_copying(database, migrate=Database.migrate):
+        if database.is_sqlite and not (file := Path(database.url.database)).stat().st_size:
+            file.write_bytes(empty_sqlite.read_bytes())
+        migrate(database)
+
+    monkeypatch.setattr(Database, "migrate", migrate_by_copying)
 
     def run(*arguments, exits=0):
         capfd.readouterr()

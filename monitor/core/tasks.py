@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
@@ -58,10 +59,22 @@ class InProcess:
     def map(
         self, function: Callable[..., Tables], tasks: Sequence[tuple[Any, ...]]
     ) -> list[Tables]:
-        from threadpoolctl import threadpool_limits
-
-        with threadpool_limits(1):  # as in a refresh; threads only slow these small matrices
+        with one_thread():
             return [function(*fetch_arguments(task)) for task in tasks]
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Hold the numerical libraries to one thread, on which a product's last digits depend."""
+    limit: AbstractContextManager[Any] = _thread_pools(len(sys.modules)).limit(limits=1)
+    return limit
+
+
+@lru_cache(1)
+def _thread_pools(modules_imported: int) -> Any:
+    """Finding the libraries takes longer than a small task, and only an import can add one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def passed_on(tables: Tables, name: str) -> Any:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
-from threadpoolctl import threadpool_limits
 
 from monitor.analyses import registry
 from monitor.analyses.contract import Executor, Inputs, Request, Result, Tables
 from monitor.analyses.values import IndicatorRows
+from monitor.core.tasks import one_thread
 from monitor.engine.planning import code_version, scope_of
 from monitor.engine.tasks import TaskCache, TaskExecutor
 from monitor.errors import TooLittleDataError
@@ -96,7 +96,7 @@ def compute(
     calibrating = spec.purpose == Purpose.CALIBRATION
     function = (entry_points.calibrate if calibrating else None) or entry_points.compute
     try:
-        with threadpool_limits(1):  # as in every worker, so that results do not depend on where
+        with one_thread():  # as in every worker, so that results do not depend on where
             result = function(request)
     except TooLittleDataError as reason:
         nothing = IndicatorRows(spec.analysis).frame()

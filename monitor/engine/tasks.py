@@ -22,12 +22,11 @@ import numpy as np
 import pandas as pd
 from isal.isal_zlib import crc32
 from pydantic import BaseModel
-from threadpoolctl import threadpool_limits
 
 from monitor import filings
 from monitor.analyses.contract import Deferred, Tables
 from monitor.core.jobs import advance
-from monitor.core.tasks import fetch_arguments
+from monitor.core.tasks import fetch_arguments, one_thread
 from monitor.engine.planning import filings_version
 from monitor.engine.workers import Workers, take_result
 from monitor.errors import MonitorError
@@ -112,7 +111,7 @@ def _call_of(function: TaskFunction, task: Arguments) -> tuple[TaskFunction, Arg
 
 def single_threaded(function: TaskFunction, task: Arguments) -> Tables:
     """Run a task on one thread, since the last digits of a product depend on the count."""
-    with threadpool_limits(1):
+    with one_thread():
         return function(*fetch_arguments(task))
 
 

@@ -73,14 +73,12 @@ class Settings(BaseSettings, AlertSettings, PageSettings, ServiceSettings):
 
     def of_analysis(self, name: str, dataset: str | None = None) -> AnalysisSettings:
         """The defaults, overlaid by each of its sections and then by that one's dataset."""
-        chosen = registry.analysis(name).settings().model_dump(mode="json")
+        sections = {}
         for title in sections_of(name):
             section = dict(getattr(self, title, {}))
             particular = section.pop("datasets", {}).get(dataset, {})
-            if title == FILINGS:
-                _validate_section(FilingsSettings, title, overlaid(section, particular))
-            chosen = overlaid(overlaid(chosen, section), particular)
-        return analysis_settings(name, chosen)
+            sections[title] = section, particular
+        return _overlay_sections(name, json.dumps(sections, default=str))
 
     def datasets_named(self, name: str) -> dict[str, str]:
         """The datasets that have settings of their own for an analysis, each with its section."""
@@ -123,6 +121,17 @@ def sections_of(name: str) -> tuple[str, ...]:
         if issubclass(registry.analysis(name).settings, FilingsSettings)
         else (name,)
     )
+
+
+@lru_cache
+def _overlay_sections(name: str, sections: str) -> AnalysisSettings:
+    """An analysis's settings from the JSON of its sections, each with its dataset's own."""
+    chosen = registry.analysis(name).settings().model_dump(mode="json")
+    for title, (section, particular) in json.loads(sections).items():
+        if title == FILINGS:
+            _validate_section(FilingsSettings, title, overlaid(section, particular))
+        chosen = overlaid(overlaid(chosen, section), particular)
+    return analysis_settings(name, chosen)
 
 
 def analysis_settings(name: str, chosen: Mapping[str, Any]) -> AnalysisSettings:
