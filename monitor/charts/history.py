@@ -41,8 +41,8 @@ def history_lines(
     frame = dated(values[["period", "value"]].assign(series=series).dropna())
     frame = frame.sort_values("date", kind="stable")
     frame["stretch"] = frame.groupby("series")["period"].transform(_stretches)
-    colour = alt.Color("series:N", title=None, sort=list(series.unique())) if by else None
-    return stretched_lines(frame, unit, number_format, colour)
+    colour = alt.Color("series:N", title=None, sort=list(series.unique())).legend(columns=3)
+    return stretched_lines(frame, unit, number_format, colour if by else None)
 
 
 def stretched_lines(

@@ -3,6 +3,7 @@
 import re
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from tests.page.helpers import TRAP
@@ -85,6 +86,14 @@ def test_a_past_period_opens_every_tab_that_offers_it_and_is_marked_on_its_chart
                 if re.search(r"'x': {[^{]*({[^x]*)?('temporal'|'field': 'period')", str(chart)):
                     assert chart["layer"][-1]["mark"]["strokeDash"] == DOTTED, past.place
     assert offered
+
+
+def test_the_map_of_the_epochs_rings_the_one_that_is_chosen(views):
+    then = views["markets"][0][0].app.selectbox(key="choice-period").options[5]
+    drawn = draw("markets", period=then, specialists="true", detail="Map and transitions")
+    chart = next(c for c in drawn.app.get("vega_lite_chart") if "First axis" in c.proto.spec)
+    tables = [pa.ipc.open_stream(part.data.data).read_all() for part in chart.proto.datasets]
+    assert [table["end"].to_pylist() for table in tables if len(table) == 1] == [[then]]
 
 
 def test_the_list_of_restated_figures_is_summed_up():

@@ -179,7 +179,7 @@ def show_typical_states(approach: str) -> None:
 
 
 def show_map(approach: str) -> None:
-    page.draw(state_charts.epoch_map, results, approach)
+    page.draw(state_charts.epoch_map, results, approach, end)
     page.draw(state_charts.transitions, results, approach, False)
     if len(ends) > 1 and approach != "dyad":
         page.draw(state_charts.transitions, results, approach, True)

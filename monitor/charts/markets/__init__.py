@@ -132,7 +132,7 @@ def states_through_time(results: Results, approach: str, end: str = "") -> Figur
         turns,
         tracks.mark_text(align="left", x=0, dy=-5, fontSize=11).encode(text="lane:N"),
     ]
-    live = "Blue is the state known at the epoch's end, and paler where it is less certain. "
+    live = "Blue is the state known at the epoch's end, and fainter where it is less certain. "
     return Figure(
         title=f"Market states through time ({approach} approach)",
         chart=_over_events(results, marks, LANE * len(lanes)),

@@ -79,9 +79,9 @@ def quotients(results: Results, approach: str) -> Figure:
     )
 
 
-def epoch_map(results: Results, approach: str) -> Figure:
-    """The epochs on a plane, by classical scaling of their distances."""
-    data = results.table(f"{approach}/epochs")[["centre", "state", "mean_correlation", "x", "y"]]
+def epoch_map(results: Results, approach: str, end: str = "") -> Figure:
+    """The epochs on a plane, by classical scaling. The one to `end`, or the last, is ringed."""
+    data = results.table(f"{approach}/epochs")[["end", "state", "mean_correlation", "x", "y"]]
     data["state"] = data["state"].map(state_names(results, approach))
     drawn, legend = data.round(4), alt.Legend(columns=2, labelLimit=400)
     across, up = _true_to_scale(drawn)
@@ -90,20 +90,18 @@ def epoch_map(results: Results, approach: str) -> Figure:
         alt.Y("y:Q", title="Second axis", scale=up),
     )
     base = alt.Chart(drawn).encode(*position)
-    path = base.mark_line(color=palette.GREY, strokeWidth=1, opacity=0.3).encode(order="centre:T")
+    path = base.mark_line(color=palette.GREY, strokeWidth=1, opacity=0.3).encode(order="end:T")
     points = base.mark_point(filled=True, size=80, opacity=0.9).encode(
         alt.Color("state:N", title=None, legend=legend),
         alt.Shape("state:N", title=None, legend=legend),
-        tooltip=["centre:N", "state:N", alt.Tooltip("mean_correlation:Q", title="mean")],
+        tooltip=["end:N", "state:N", alt.Tooltip("mean_correlation:Q", title="mean")],
     )
-    latest = alt.Chart(drawn.tail(1)).encode(*position)
-    marks = [
-        latest.mark_point(size=300, color=palette.INK),
-        latest.mark_text(text="latest", dy=-18, fontWeight=600),
-    ]
+    chosen = alt.Chart((drawn[drawn["end"] <= end] if end else drawn).tail(1)).encode(*position)
+    ring = chosen.mark_point(size=300, color=palette.INK)
+    label = chosen.mark_text(text=end or "latest", dy=-18, fontWeight=600)
     return Figure(
         title="Map of the epochs",
-        chart=alt.LayerChart(layer=[path, points, *marks], width=MAP_WIDTH, height=MAP_HEIGHT),
+        chart=alt.LayerChart(layer=[path, points, ring, label], width=MAP_WIDTH, height=MAP_HEIGHT),
         how_to_read="Each point is an epoch, coloured by its state with hindsight and joined to "
         "the next. Near points have similar correlations. Two dimensions keep only part of the "
         "distances.",

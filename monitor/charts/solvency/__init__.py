@@ -123,7 +123,7 @@ def bank_waterfalls(results: Results, bank: str) -> Mapping[str, Figure | None]:
 
 
 def _standing(bank: BankColumns) -> str:
-    multiple = bank["bearable"][0]
+    multiple = np.floor(10 * bank["bearable"][0]) / 10  # so that 0.97 does not read as enough
     bears = f" It could bear {multiple:.1f} times these losses." if np.isfinite(multiple) else ""
     chance = f"Its chance of ending below the leverage minimum is {bank['breach_chance'][0]:.0%}."
     return f"It would {verdict(bank, 0)}.{bears} {chance}"
