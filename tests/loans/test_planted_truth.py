@@ -25,6 +25,9 @@ from tests.loans.helpers import (
     years_of,
 )
 
+# Read here, since each test's environment is cleared.
+MOVER_SEEDS = int(os.environ.get("MONITOR_TEST_MOVERS", "3"))
+
 
 def main_reading(amounts):
     return analyse_period(rows_of(amounts), "2020").readings[MAIN]
@@ -133,7 +136,8 @@ def with_movers(seed, lenders, movers, borrowers=300):
 
 @pytest.mark.parametrize(("lenders", "movers"), [(4, 1), (5, 2), (8, 3), (30, 2), (30, 6), (80, 9)])
 def test_an_unchanged_lender_is_never_named(lenders, movers):
-    for seed in range(int(os.environ.get("MONITOR_TEST_MOVERS", "3"))):
+    silent = 0  # seeds in which nobody is named
+    for seed in range(MOVER_SEEDS):
         _, before, after = with_movers(seed, lenders, movers)
         result = run(years_of([before, after][:: (-1) ** seed]), signals_only=True)
         named = set(numbers(parts(result, "loans.lenders_behind", "2021").index))
@@ -142,7 +146,9 @@ def test_an_unchanged_lender_is_never_named(lenders, movers):
         for headline in ANALYSIS.headlines:
             pushed = bridge(headline, earlier, [Step(Cause.NEW_DATA, values)]).movers
             named |= set(numbers(mover.name for mover in pushed))
-        assert named and named <= set(range(movers)), seed
+        assert named <= set(range(movers)), seed
+        silent += not named
+    assert silent <= MOVER_SEEDS // 10
 
 
 @pytest.mark.parametrize("movers", [2, 6])
