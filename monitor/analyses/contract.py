@@ -391,3 +391,9 @@ class Analysis(Generic[S]):
     unlisted_without_data: bool = False  # until it has a run, no table has a row for it
     # Raises InputError if a file of series holds values that such a dataset could never use.
     check_series: Callable[[pd.DataFrame, S, str], None] | None = None
+
+    @property
+    def data_noun(self) -> str:
+        """What it reads, in a sentence: "balance sheets", or its own title if that is series."""
+        kind = self.kinds[0]
+        return self.title.lower() if kind == Kind.SERIES else kind.replace("-", " ")

@@ -8,7 +8,6 @@ from monitor.analyses import registry
 from monitor.core import periods
 from monitor.core.clock import end_of
 from monitor.core.words import listed
-from monitor.kinds import Kind
 from monitor.overview.evidence import awaits
 from monitor.store.loads import Hold, holds
 from monitor.store.published import Published
@@ -51,10 +50,7 @@ def _state(run: Run, today: date, held: Sequence[Hold]) -> State:
 
 def data_name(state: Freshness) -> str:
     """Such as "balance sheets (us)". Two analyses of the same data give the same name."""
-    analysis = registry.analysis(state.analysis)
-    kind = analysis.kinds[0]
-    noun = analysis.title.lower() if kind == Kind.SERIES else kind.replace("-", " ")
-    return f"{noun} ({state.dataset})"
+    return f"{registry.analysis(state.analysis).data_noun} ({state.dataset})"
 
 
 def _results_name(state: Freshness) -> str:

@@ -24,6 +24,7 @@ from monitor.alerts.listing import (
 from monitor.alerts.notices import circumstances
 from monitor.alerts.rules import HELD, OVERDUE, indicator_of, rulebook, scale_of
 from monitor.alerts.series import measured_series
+from monitor.analyses import registry
 from monitor.charts.alerts import beyond_threshold
 from monitor.core.clock import utc_now
 from monitor.core.users import Action
@@ -80,7 +81,7 @@ def show_overdue(checks: list[CheckResult]) -> None:
     }
     rows = [
         {
-            "data": f"{subject} ({dataset})",
+            "data": f"{registry.analysis(subject).data_noun} ({dataset})",
             "data through": point.period,
             "more was due by": point.label,
             "alert": handling.get((dataset, subject), "none had been raised"),

@@ -14,7 +14,7 @@ from monitor.charts.figure import Figure, Results
 from monitor.charts.herding import bank_table
 from monitor.charts.herding import banks as herding_charts
 from monitor.charts.loans import lender_aliases, lender_names
-from monitor.charts.solvency import bank_waterfalls
+from monitor.charts.solvency import bank_outcome, bank_waterfall, settings_of
 from monitor.charts.vulnerability import banks as ratios
 from monitor.core.money import money
 from monitor.core.words import capitalised
@@ -179,12 +179,11 @@ def show_vulnerability(bank: str, period: str, peers: str, ranks: pd.DataFrame) 
 
 
 def show_stress(solvency: Results, bank: str) -> None:
-    figures = bank_waterfalls(solvency, bank)
     with st.container(key="unprinted-scenario"):
         page.heading("Under stress")
-        scenario = page.choose("Scenario", list(figures), key="scenario")
-    if figure := figures[scenario]:
-        page.show(figure)
+        scenario = page.choose("Scenario", list(settings_of(solvency).scenarios), key="scenario")
+    if bank_outcome(solvency, bank, scenario).count:
+        page.draw(bank_waterfall, solvency, bank, scenario)
     else:
         page.text(f"It is not tested under {scenario} in {solvency.run.data_through}.")
 

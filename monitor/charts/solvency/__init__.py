@@ -1,13 +1,13 @@
 """Charts and tables of what a scenario would cost."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import cast
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from monitor.analyses.solvency import Scenario, SolvencySettings
+from monitor.analyses.solvency import SolvencySettings
 from monitor.analyses.solvency.books import LEVERAGE, RISK_RATIOS
 from monitor.analyses.solvency.losses import CAUSES, apply, verdict
 from monitor.charts import palette
@@ -107,19 +107,17 @@ def waterfall(banks: BankColumns, title: str = "From capital now to capital afte
     )
 
 
-def bank_waterfalls(results: Results, bank: str) -> Mapping[str, Figure | None]:
-    """By scenario, one bank's `waterfall` on the latest filings; None where it is not tested."""
+def bank_outcome(results: Results, bank: str, scenario: str) -> BankColumns:
+    """What a scenario would do to one bank on the latest filings; empty if it is not tested."""
     books = books_of(results)
-    books = books.only(books["bank"] == bank)
+    return apply(settings_of(results).scenarios[scenario], books.only(books["bank"] == bank))
 
-    def figure(name: str, scenario: Scenario) -> Figure | None:
-        if not (outcome := apply(scenario, books)).count:
-            return None
-        drawn = waterfall(outcome, f"Its capital under {name}, from {results.run.data_through}")
-        words = f"{_standing(outcome)} {drawn.how_to_read}"
-        return Figure(title=drawn.title, chart=drawn.chart, how_to_read=words, data=drawn.data)
 
-    return {name: figure(name, terms) for name, terms in settings_of(results).scenarios.items()}
+def bank_waterfall(results: Results, bank: str, scenario: str) -> Figure:
+    """The `waterfall` of a `bank_outcome`, with its verdict."""
+    outcome = bank_outcome(results, bank, scenario)
+    drawn = waterfall(outcome, f"Its capital under {scenario}, from {results.run.data_through}")
+    return replace(drawn, how_to_read=f"{_standing(outcome)} {drawn.how_to_read}")
 
 
 def _standing(bank: BankColumns) -> str:
