@@ -15,6 +15,13 @@ collect_garbage_seldom()
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 POSTGRES_URL = os.environ.get("MONITOR_TEST_POSTGRES_URL")
 POSTGRES_REQUIRED = bool(os.environ.get("MONITOR_TEST_REQUIRE_POSTGRES"))
+MAIN_MODULE = sys.modules["__main__"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Streamlit's `AppTest` leaves its script as `__main__`, which a spawned process would run."""
+    sys.modules["__main__"] = MAIN_MODULE
 
 
 @pytest.fixture(scope="session")

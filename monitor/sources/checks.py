@@ -177,8 +177,16 @@ def check_loan_totals(data: Inspection) -> None:
 
 
 def check_borrowers(data: Inspection) -> None:
-    """Note a borrower whose name stands for many, though it adds up no others."""
+    """Note a borrower whose name stands for many, or ask about it in one lender's file."""
     cleared = data.options.not_totals.get("borrower", ())
+    placeholders = [name for name in data.named("borrower", MANY_AS_ONE) if name not in cleared]
+    if placeholders and data.frame["lender"].nunique() == 1:
+        raise UndeclaredError(
+            f"a borrower seems to be a placeholder ({data.quoted(placeholders)}), and would count "
+            "as one that this lender shares with those of other files",
+            {"totals": {"borrower": placeholders}},
+            {"not_totals": {"borrower": placeholders}},
+        )
     suspects = data.named("borrower", f"{MANY_AS_ONE}|{TOTAL}")
     if names := [name for name in suspects if name not in cleared]:
         data.notes.append(

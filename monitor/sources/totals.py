@@ -67,6 +67,8 @@ def find_totals(
     jointly = np.where(is_word, is_word.argmax(), np.arange(len(named)))
     rows = _sizes_by_sum(parts._replace(codes=jointly[parts.codes]), named | large, rest)
     doubtful[_sums_of_others(rows[large[rows["name"]]], parts.title)] = True
+    if not named.any():
+        return sure, doubtful
     rows = rows[named[rows["name"]] & (rows["rest"] > 0)]
     ratios = rows["size"] / rows["rest"]
     tests = {"equal": (ratios - 1).abs() <= NEAR, "covering": ratios > COVERING, "ratio": ratios}
@@ -107,21 +109,29 @@ def _sizes_by_sum(parts: Parts, chosen: Flags, rest: Floats) -> pd.DataFrame:
     sums = combined_codes([*parts.sums, parts.periods])
     counts, periods = np.bincount(sums, rest > 0), np.zeros(sums.max() + 1, np.intp)
     periods[sums] = parts.periods
-    rows = pd.DataFrame({"name": parts.codes, "sum": sums, "size": parts.sizes}, copy=False)
-    groups = rows[chosen[parts.codes]].groupby(["name", "sum"], as_index=False)
-    rows = groups.agg(size=("size", "sum"), rows=("size", "size"))
-    return rows.assign(
-        rest=np.bincount(sums, rest)[rows["sum"]],
-        others=counts[rows["sum"]] - rows["rows"],
-        period=periods[rows["sum"]],
-        sums_of_period=np.bincount(periods, counts > 1)[periods[rows["sum"]]],
-    )
+    rows = chosen[parts.codes]
+    pairs = parts.codes[rows].astype(np.int64) * len(periods) + sums[rows]
+    pairs, pair_of_row = np.unique(pairs, return_inverse=True)
+    name, total = np.divmod(pairs, len(periods))
+    columns = {
+        "name": name,
+        "size": np.bincount(pair_of_row, parts.sizes[rows]),
+        "rest": np.bincount(sums, rest)[total],
+        "others": counts[total] - np.bincount(pair_of_row),
+        "period": periods[total],
+        "sums_of_period": np.bincount(periods, counts > 1)[periods[total]],
+    }
+    return pd.DataFrame(columns)
 
 
 def _sums_of_others(rows: pd.DataFrame, title: str) -> Integers:
     """The codes of the names that are near the sum of the others in most sums of some period."""
-    rows = rows.assign(gap=(rows["rest"] / rows["size"] - 2).abs()).query(f"gap <= {NEAR}")
-    near = rows.groupby(["name", "period", "sums_of_period"], as_index=False)
+    gap = (rows["rest"] / rows["size"] - 2).abs()
+    if not (gap <= NEAR).any():
+        return np.array([], np.intp)
+    near = rows.assign(gap=gap)[gap <= NEAR].groupby(
+        ["name", "period", "sums_of_period"], as_index=False
+    )
     hits = near.agg(count=("gap", "size"), gap=("gap", "min"), others=("others", "max"))
     # In a single book, one of many loans may be near the sum of the others by chance.
     is_telling = (hits["count"] > 1) | (hits["gap"] <= EXACT) | (title == "bank")

@@ -79,6 +79,9 @@ def test_a_placeholder_that_lenders_share_is_asked_about(load, refusal, placehol
     text = book("A,F,1", f"A,{placeholder},3", "B,G,7", f"B,{placeholder},2")
     said = refusal(text, Kind.LOANS)
     assert f"row 3, column 'borrower': {placeholder!r} seems to be a placeholder" in said
+    alone = book("A,F,1", f"A,{placeholder},3")
+    assert "placeholder" in refusal(alone, Kind.LOANS)
+    assert len(load(alone, Kind.LOANS, totals={"borrower": placeholder}).frame) == 1
     left_out = load(text, Kind.LOANS, without={"borrower": placeholder})
     assert list(left_out.frame["borrower"]) == ["F", "G"]
     real = load(text, Kind.LOANS, not_totals={"borrower": placeholder})
