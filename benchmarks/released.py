@@ -32,6 +32,8 @@ FILINGS = REAL_INBOX.parent / "long-history/inbox/balance-sheets/fdic/filings.pa
 CREDIT_INBOX = REAL_INBOX.parent / "credit-cycle/inbox"
 PROGRAM = "from monitor.cli.main import main; main()"
 SCENARIO = "crisis-2008"
+READ_SOLVENCY = "import monitor; assert len(monitor.open().values('solvency.*'))"
+ADDED_VIEWS = ("Solvency", "Banks and reviews")
 
 Row = tuple[Work, Timing]
 
@@ -48,18 +50,22 @@ class Installation:
 
     def time(self, *arguments: object) -> tuple[float, float]:
         """Run a command, and return its seconds and peak MiB."""
-        command = [sys.executable, "-P", "-c", PROGRAM, "--quiet", *map(str, arguments)]
+        return self.time_python(PROGRAM, "--quiet", *map(str, arguments))
+
+    def time_python(self, program: str, *arguments: str) -> tuple[float, float]:
+        command = [sys.executable, "-P", "-c", program, *arguments]
         with PeakMemory() as memory:
             start = time.perf_counter()
             subprocess.run(command, env=self.variables, check=True, stdout=subprocess.DEVNULL)
             return time.perf_counter() - start, memory.mib
 
-    def slowest_view(self) -> float:
-        """The seconds of the slowest tab of the page, once all are warm."""
+    def slowest_view(self, *views: str) -> float:
+        """The seconds of the slowest tab of the page, or of some views, once all are warm."""
         command = [sys.executable, "-m", "benchmarks.pages", self.home]
         source = self.variables["PYTHONPATH"]
         lines = subprocess.check_output(command, env=self.variables, cwd=source, text=True)
-        return max(float(line.split()[0]) for line in lines.splitlines())
+        timed = (line.split(" s  ") for line in lines.splitlines())
+        return max(float(seconds) for seconds, tab in timed if tab.startswith(views or ""))
 
 
 def prepare(folder: Path) -> None:
@@ -95,6 +101,10 @@ def rows(folder: Path, scratch: Path) -> Iterator[Row]:
     def added_commands(size: str, ours: Installation) -> Iterator[Row]:
         yield row("`monitor banks`", size, [ours], "banks")
         yield row("`monitor stress --scenario`", size, [ours], "stress", "--scenario", SCENARIO)
+        work = Work(name="Solvency's values in Python", size=size)
+        yield work, Timing(*ours.time_python(READ_SOLVENCY), None)
+        work = Work(name="Slowest view of solvency and reviews", size=size)
+        yield work, Timing(ours.slowest_view(*ADDED_VIEWS), None, None)
 
     for code in (ROOT, folder / "release"):
         compileall.compile_dir(code / "monitor", quiet=1)
