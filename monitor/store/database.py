@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from itertools import chain, islice
@@ -25,7 +26,7 @@ SERVING_LOCK = "serving"  # shared by schedulers and pages, and refused to a res
 SQLITE_FILE = "monitor.sqlite"
 SQLITE_WAIT_SECONDS = 600  # a writer may queue behind a credit register's load
 CONNECT_SECONDS = 10
-ROWS_A_STATEMENT = 1000
+MOST_PARAMETERS = 32_766  # of a statement, since SQLite 3.32
 
 _POSTGRESQL_TYPES = {
     "TEXT": "text",
@@ -287,10 +288,17 @@ def insert(
             if not alike:
                 cursor.executemany(f"INSERT INTO {target} VALUES {places}", rows)
                 return
-            remaining = iter(rows)
-            while some := list(islice(remaining, ROWS_A_STATEMENT)):
-                values = ", ".join([places] * len(some))
-                cursor.execute(f"INSERT INTO {target} VALUES {values}", [*alike, *chain(*some)])
+            # SQLite runs each statement without Python's lock, while the next rows are made.
+            remaining, running = iter(rows), None
+            with ThreadPoolExecutor(1) as thread:
+                while some := list(islice(remaining, MOST_PARAMETERS // len(columns))):
+                    statement = f"INSERT INTO {target} VALUES {', '.join([places] * len(some))}"
+                    values = [*alike, *chain(*some)]
+                    if running:
+                        running.result()
+                    running = thread.submit(cursor.execute, statement, values)
+                if running:
+                    running.result()
             return
         types = [table.c[name].type.compile(connection.dialect) for name in columns]
         with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:

@@ -173,6 +173,9 @@ class StoredVersions:
         self._appended: list[Version] = []
         self._packing = PACKINGS[kind]
 
+    def __bool__(self) -> bool:
+        return bool(self._versions)
+
     def fetch(self, span: Span, subjects: Collection[str] | None = None) -> Self:
         """Read the versions within some periods, of at least the given subjects."""
         first, last = map(self._packing.period_of, span)

@@ -47,7 +47,7 @@ def record(
         now: The time of loading.
         screening: The rows that look like slips, which are held.
     """
-    load, stated, before = update.load, update.stated, update.before
+    load, before = update.load, update.before
     kind, dataset, known_at = load.kind, load.dataset, load.known_at
     later = sa.exists().where(_of_dataset(kind, dataset), loads.c.known_at > known_at)
     is_latest = not connection.scalar(sa.select(later))
@@ -60,7 +60,7 @@ def record(
     loaded = [statement for statement in reversed(statements.all) if statement.load_id == load_id]
     new = dict(zip(loaded, load.files, strict=True))
     for statement, file in new.items():
-        statement.stated, statement.arriving = file.stated, _values_of(file, stated)
+        statement.stated, statement.arriving = file.stated, _values_of(file, update)
     dropped = {statement: statements.replaced_by(statement, before) for statement in new}
     gone = [coverage for coverages in dropped.values() for coverage in coverages]
     affected = [*(file.stated for file in load.files), *gone]
@@ -70,12 +70,12 @@ def record(
     held, doubts = screening or Screening()
     shared = _link_parts(statements, new, load.beside) if PACKINGS[kind].adds_up else {}
     for statement, file in new.items():
-        _set_aside(statement, file, stated, held, shared.get(statement, NOTHING))
+        _set_aside(statement, file, update, held, shared.get(statement, NOTHING))
 
     if is_latest and not any(file.is_dated for file in load.files):
         # The usual case, and the large one: nothing is known later, so the rest needs no settling.
         apart, affected = set(held).union(*shared.values()), [*gone, *shared.values()]
-        plain = {key: stated[key] for key in stated if key not in apart} if apart else stated
+        plain = (row for row in update.rows() if row.key not in apart) if apart else update.rows()
         tally = _put_in_force(update, load_id, plain, versions, remember=any(affected))
         tally.add_changes(statements.settle(affected, versions, load_id, known_at))
     else:
@@ -89,13 +89,11 @@ def record(
     return Receipt(load_id, tally, notes, held)
 
 
-def _values_of(
-    file: NewFile, stated: Mapping[Key, Observation]
-) -> Callable[[Key, datetime], Observation]:
+def _values_of(file: NewFile, update: Update) -> Callable[[Key, datetime], Observation]:
     """A file's values by key and moment. Of a shared loan book, that is only its own part."""
     if file.is_dated:
         return lambda key, moment: file.vintages[key, moment]
-    return lambda key, _: (file.observations if PACKINGS[file.kind].adds_up else stated)[key]
+    return lambda key, _: (file.observations if PACKINGS[file.kind].adds_up else update.stated)[key]
 
 
 def _insert_files(connection: sa.Connection, load: NewLoad, load_id: int) -> None:
@@ -143,11 +141,13 @@ def share_books(
 def _set_aside(
     statement: Statement,
     file: NewFile,
-    stated: Mapping[Key, Observation],
+    update: Update,
     reasons: Mapping[Key, str],
     shared: Coverage,
 ) -> None:
     """Keep the values that will not be in force as the file states them, and mark those held."""
+    if not reasons and not shared:
+        return
     packing, subjects = PACKINGS[file.kind], {subject for subject, _ in reasons}
     held = [
         (subject, period)
@@ -157,7 +157,7 @@ def _set_aside(
     ]
     keys = {(subject, packing.period_of(period)) for subject, period in held}
     # Accepted rows count from then on, so of a file of vintages only the last of each is needed.
-    values = stated if packing.layered else file.observations
+    values = update.stated if packing.layered else file.observations
     rows = [(reasons.get(key, ""), values[key]) for key in sorted({*keys, *shared})]
     keep_aside(statement, rows)
     if held:
@@ -177,7 +177,7 @@ def keep_aside(statement: Statement, rows: Sequence[tuple[str, Observation]]) ->
 def _put_in_force(
     update: Update,
     load_id: int,
-    stated: Mapping[Key, Observation],
+    stated: Iterable[Observation],
     versions: StoredVersions,
     *,
     remember: bool,
@@ -185,7 +185,7 @@ def _put_in_force(
     """Store what differs from what is in force. `remember` it if `versions` is asked again."""
     load, stored = update.load, update.stored
     tally, news, nothing = Tally(), PACKINGS[load.kind].news, Observation.withdrawal("", "")
-    compared = (news(row, stored.get(key, nothing), tally) for key, row in stated.items())
+    compared = (news(row, stored.get(row[:2], nothing), tally) for row in stated)
     changes = filter(None, compared)
     if remember:
         for change in changes:

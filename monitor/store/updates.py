@@ -1,6 +1,6 @@
 """New files in the store's terms, and their comparison with what is in force."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -15,7 +15,7 @@ from monitor.store.coverage import Coverage
 from monitor.store.inputs import StoredVersions
 from monitor.store.loads import SourceFile
 from monitor.store.observations import Key, Observation
-from monitor.store.packing import PACKINGS, prices
+from monitor.store.packing import PACKINGS
 from monitor.store.statements import Statement, Statements, vintage_subject
 
 
@@ -41,8 +41,7 @@ class NewFile:
     is_named: bool = False  # its name gave its series or ticker
 
     def __post_init__(self) -> None:
-        if PACKINGS[self.kind].layered:
-            self.frame = prices.at_edges(self.frame)
+        self.frame = PACKINGS[self.kind].prepare(self.frame)
 
     @property
     def is_dated(self) -> bool:
@@ -69,9 +68,10 @@ class NewFile:
 
     @cached_property
     def stated(self) -> Coverage:
-        if (packing := PACKINGS[self.kind]).layered:
-            return packing.coverage(self.frame, ())
-        return Coverage.of(self.observations)
+        def packed() -> Iterator[Observation]:  # only for a kind whose frame does not tell
+            yield from self.observations.values()
+
+        return PACKINGS[self.kind].coverage(self.frame, packed())
 
     def columns(self) -> dict[str, Any]:
         """Those of its row in `files` that say what it stated."""
@@ -106,10 +106,24 @@ class Update:
 
     load: NewLoad
     before: Sequence[Statement]  # of the earlier files that may count from its moment on
-    stated: Mapping[Key, Observation]
-    versions: StoredVersions  # of at least the same keys
-    stored: Mapping[Key, Observation]  # what is in force of them
+    versions: StoredVersions  # of at least what it states
     notes: Sequence[str]
+
+    @cached_property
+    def stated(self) -> Mapping[Key, Observation]:
+        return _stated_together(self.load)
+
+    @cached_property
+    def stored(self) -> Mapping[Key, Observation]:
+        """What is in force of the same keys."""
+        return self.versions.in_force(self.load.known_at, self.stated) if self.versions else {}
+
+    def rows(self) -> Iterable[Observation]:
+        """Those of `stated`. A history that nothing has been compared with is never held whole."""
+        file, *others = self.load.files
+        if others or "observations" in vars(file) or file.frame.empty:
+            return self.stated.values()
+        return PACKINGS[file.kind].pack(file.frame)
 
     @cached_property
     def changed(self) -> list[Observation]:
@@ -129,14 +143,8 @@ def compare(statements: Statements, load: NewLoad) -> Update:
     """Set a load beside the `statements` of its dataset's earlier files. Nothing is written."""
     before = statements.counting_since(load.known_at)
     notes = [*load.notes, *_part_from_namesakes(load, before)]
-    stated, versions = (
-        _stated_together(load),
-        statements.versions([file.stated for file in load.files]),
-    )
-    stored = versions.in_force(load.known_at, stated)
-    return Update(
-        load=load, before=before, stated=stated, versions=versions, stored=stored, notes=notes
-    )
+    versions = statements.versions([file.stated for file in load.files])
+    return Update(load=load, before=before, versions=versions, notes=notes)
 
 
 def _part_from_namesakes(load: NewLoad, before: Sequence[Statement]) -> list[str]:

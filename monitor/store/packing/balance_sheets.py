@@ -7,7 +7,7 @@ What is not filed takes no room at the end, so that equal filings are equal whic
 files had.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from math import isnan
 from typing import Any
@@ -17,10 +17,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Floats, Integers
 from monitor.kinds import ATTRIBUTES, BALANCE_SHEET_AMOUNTS, COLUMNS, ITEMS, Kind
+from monitor.store.coverage import Coverage
 from monitor.store.observations import Observation, Tally
-from monitor.store.packing.base import ChangedFigure, Packing, sorted_codes
+from monitor.store.packing.base import ChangedFigure, Packing, last_of_each, sorted_codes
 
 # The items that are stored by position, under their markers. A block never changes: further items
 # make a new one, and until then are stored by name, like a user's own.
@@ -34,11 +35,15 @@ _ROWS_AT_ONCE = 20_000
 
 def pack(frame: pd.DataFrame) -> Iterator[Observation]:
     """In the order of period and bank, in which they are quickest to store and to read."""
-    order = np.lexsort([sorted_codes(frame[name])[0] for name in ("bank", "period")])
-    for start in range(0, len(frame), _ROWS_AT_ONCE):
+    order = _in_order(frame)
+    for start in range(0, len(order), _ROWS_AT_ONCE):
         some = frame.take(order[start : start + _ROWS_AT_ONCE])
         described = (some[name].tolist() for name in ("bank", "period", "total_assets", "name"))
         yield from map(Observation.of, *described, _details(some))
+
+
+def _in_order(frame: pd.DataFrame) -> Integers:
+    return last_of_each(*(sorted_codes(frame[name])[0] for name in ("period", "bank")))
 
 
 def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
@@ -150,9 +155,21 @@ def _parse_fields(text: bytes) -> dict[str, Any]:
 
 
 class FilingPacking(Packing):
+    def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Sorted once, since filings are then taken a period at a time."""
+        return frame.take(_in_order(frame))
+
+    def coverage(self, frame: pd.DataFrame | None, packed: Iterable[Observation]) -> Coverage:
+        if frame is None or frame.empty:
+            return super().coverage(frame, packed)
+        bank, banks = pd.factorize(frame["bank"])
+        period, periods = sorted_codes(frame["period"])
+        rows = last_of_each(bank, period)
+        return Coverage.of_codes(banks, bank[rows], periods.to_pylist(), period[rows])
+
     def news(self, stated: Observation, known: Observation, tally: Tally) -> Observation | None:
         """Items that a publisher newly supplies complete a filing, and do not revise it."""
-        differs = known.digest != stated.digest and None not in (known.digest, stated.digest)
+        differs = known.digest not in (None, stated.digest) and stated.digest is not None
         # A category that is newly reported apart changes its side's "other", which is a revision.
         if differs and fields_of(known).items() <= fields_of(stated).items():
             tally.completed += 1

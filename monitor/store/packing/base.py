@@ -49,6 +49,10 @@ class Packing:
     layered = False  # whether a version holds only what it changes, and lies over the earlier ones
     adds_up = False  # whether the files of one folder each hold a part of an observation
 
+    def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """One file's frame as it is checked and packed."""
+        return frame
+
     def coverage(self, frame: pd.DataFrame | None, packed: Iterable[Observation]) -> Coverage:
         """What a file states, given its packed observations, or its frame if that is quicker."""
         return Coverage.of(packed)
@@ -131,6 +135,13 @@ def run_starts(keys: NDArray[Any]) -> NDArray[np.intp]:
     begins = np.ones(len(keys), bool)
     begins[1:] = keys[1:] != keys[:-1]
     return np.flatnonzero(begins)
+
+
+def last_of_each(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.intp]:
+    """The last row of each pair of codes, in the order of the first and then of the second."""
+    keys = (first.astype(np.int64) << 32) + second
+    order = np.argsort(keys, kind="stable")
+    return order[np.diff(keys[order], append=-1) != 0]
 
 
 def rows_of(frame: pd.DataFrame, *columns: str) -> Iterator[tuple[Any, ...]]:

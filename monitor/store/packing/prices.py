@@ -204,6 +204,9 @@ def only(observation: Observation, periods: set[str]) -> Observation:
 class PricePacking(Packing):
     layered = True
 
+    def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return at_edges(frame)
+
     def coverage(self, frame: pd.DataFrame | None, packed: Iterable[Observation]) -> Coverage:
         if frame is None:
             blocks = list(packed)
