@@ -141,7 +141,7 @@ def last_of_each(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.intp]:
     """The last row of each pair of codes, in the order of the first and then of the second."""
     keys = (first.astype(np.int64) << 32) + second
     order = np.argsort(keys, kind="stable")
-    return order[np.diff(keys[order], append=-1) != 0]
+    return np.asarray(order[np.diff(keys[order], append=-1) != 0])
 
 
 def rows_of(frame: pd.DataFrame, *columns: str) -> Iterator[tuple[Any, ...]]:
