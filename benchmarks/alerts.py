@@ -22,7 +22,7 @@ from itertools import chain
 from pathlib import Path
 from textwrap import fill
 
-from monitor.alerts.rules import rulebook
+from monitor.alerts.rules import indicator_of, rulebook
 from monitor.backtest.pooling import read_crises
 from monitor.backtest.records import RuleRecord, by_dataset, in_words, total
 from monitor.backtest.running import Backtest
@@ -57,7 +57,9 @@ def backtest(inbox: Path, home: Path) -> list[RuleRecord]:
         test = Backtest(
             database=database, settings=settings, book=book, now=utc_now(), crises=crises
         )
-        records = test.run(list(book.rules.values()), POOLED if crises else "*", report)
+        # That a bank has failed is a fact, and needs no record.
+        rules = [rule for rule in book.rules.values() if not indicator_of(rule.indicator).is_event]
+        records = test.run(rules, POOLED if crises else "*", report)
     if report.problems:
         sys.exit("\n".join(report.problems))
     return records

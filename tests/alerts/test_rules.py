@@ -45,9 +45,8 @@ def test_a_default_has_a_record_and_warns_only_if_that_beats_chance(book):
         if indicator_of(rule.indicator).is_event:  # a fact needs no record
             continue
         record = best_record(rule)
-        # No public loan book has maturities, and solvency's past holds one period a year.
-        unscored = ("loans-more-alike-at-one-maturity", "solvency-large-bank-fails")
-        assert bool(record) == (rule.name not in unscored), rule.name
+        # No public loan book has maturities.
+        assert bool(record) == (rule.name != "loans-more-alike-at-one-maturity"), rule.name
         if not (record and record.p_value < SIGNIFICANCE):
             assert (rule.kind, rule.severity) == ("describes", "info"), rule.name
 
