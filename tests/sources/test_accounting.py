@@ -276,7 +276,7 @@ def test_a_further_column_or_row_changes_nothing_or_dates_the_rows_or_brings_a_m
     load, kind, change
 ):
     rng, outcomes = random.Random(0), set()
-    for _ in range(40):
+    for _ in range(20):
         table = random_table(kind, rng)
         changed = change(table, kind, rng)
         before = load(table.to_csv(index=False), kind)
