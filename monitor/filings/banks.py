@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from monitor.core.arrays import Flags, Floats, Integers
@@ -62,6 +63,14 @@ class BankColumns(dict[str, NDArray[Any]]):
         """Banks × names."""
         columns = np.array([self[name] for name in names], np.float64)
         return columns.reshape(len(names), self.count).T
+
+
+def as_text(column: pd.Series) -> pa.ChunkedArray:
+    """A column as Arrow's text, with none null. A categorical one's categories are not copied."""
+    cells = pa.array(
+        (column.astype("str") if column.dtype == object else column).array, from_pandas=True
+    )
+    return pa.table([cells], ["text"])[0].cast(pa.large_string()).fill_null("")
 
 
 def among(texts: Texts, some: Iterable[str]) -> Flags:

@@ -22,7 +22,7 @@ from monitor.core.notes import Note
 from monitor.core.periods import QUARTER, YEAR, month_number
 from monitor.core.tasks import Deferred, Executor, Inputs, Tables, made_once, read_once
 from monitor.errors import InputError, TooLittleDataError
-from monitor.filings.banks import BankColumns, Texts
+from monitor.filings.banks import BankColumns, Texts, as_text
 from monitor.filings.breaks import Break, detected_breaks, find_jumps, listed_breaks
 from monitor.filings.identities import Identified, aliases_filing_apart, entity_ids, identify
 from monitor.filings.lists import Lists, deals_between
@@ -233,7 +233,7 @@ def pack(*sheets: pd.DataFrame) -> Tables:
     """The task of one period: its filings in a form that is small and quick to unpack."""
     frame = pd.concat(sheets, ignore_index=True) if sheets[1:] else sheets[0]
     blank = pa.chunked_array([pa.repeat("", len(frame)).cast(pa.large_string())])
-    texts = {name: _as_text(frame[name]) if name in frame else blank for name in TEXTS}
+    texts = {name: as_text(frame[name]) if name in frame else blank for name in TEXTS}
     if len(texts["bank"].unique()) < len(frame):
         row = texts["bank"].to_pandas().duplicated().argmax()
         raise InputError(f"Bank {texts['bank'][row]} files twice for {frame['period'].iloc[row]}.")
@@ -284,14 +284,6 @@ def _unusable_note(unusable: Mapping[str, Texts]) -> Iterator[Note]:
     if labels := [period for period, banks in unusable.items() if len(banks)]:
         when, count = " to ".join(sorted({labels[0], labels[-1]})), sum(map(len, unusable.values()))
         yield Note(f"{when}: {count:,} left out for no positive total, or a negative asset.")
-
-
-def _as_text(column: pd.Series) -> pa.ChunkedArray:
-    """Arrow spells out a categorical column without copying all its categories."""
-    cells = pa.array(
-        (column.astype("str") if column.dtype == object else column).array, from_pandas=True
-    )
-    return pa.table([cells], ["text"])[0].cast(pa.large_string()).fill_null("")
 
 
 def _texts(packs: Mapping[str, Tables]) -> Iterator[BankColumns]:

@@ -23,7 +23,7 @@ from monitor.store.coverage import Span as Span
 from monitor.store.database import Database
 from monitor.store.observations import Key, Observation, Scope, in_bulk
 from monitor.store.packing import PACKINGS
-from monitor.store.packing.base import sorted_codes
+from monitor.store.packing.base import last_of_each, sorted_codes
 from monitor.store.schema import observations
 
 MOST_SUBJECTS_NAMED = 500  # in a query; more are found by their periods alone
@@ -104,9 +104,9 @@ class StoredInputs:
                 connection, columns, self.scope.selects(kind), observations.c.period
             )
         subject, period = (sorted_codes(versions[name].to_pandas())[0] for name in KEY)
-        order = np.lexsort((versions["id"], versions["known_from"], period, subject))
-        is_last = np.diff(subject[order], append=-1) | np.diff(period[order], append=-1) != 0
-        in_force = versions.select([*KEY, "digest"]).take(order[is_last]).drop_null()
+        oldest_first = np.lexsort((versions["id"], versions["known_from"]))
+        latest = oldest_first[last_of_each(subject[oldest_first], period[oldest_first])]
+        in_force = versions.select([*KEY, "digest"]).take(latest).drop_null()
         digests: pd.DataFrame = in_force.to_pandas()
         return digests
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
-from statistics import fmean
 from typing import NamedTuple, Self
 
 import sqlalchemy as sa
@@ -141,7 +140,7 @@ class Scope:
         for kind, rows in self.by_kind(version).items():
             lengths = sa.select(sa.func.length(observations.c.detail)).where(self.selects(kind))
             sample = connection.scalars(lengths.limit(ROWS_SAMPLED)).all()
-            size += fmean(sample or [0]) * int(rows.partition("@")[0])
+            size += sum(sample) / max(len(sample), 1) * int(rows.partition("@")[0])
         return size
 
     def has_data(self, connection: sa.Connection) -> bool:

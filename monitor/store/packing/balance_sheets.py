@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor.core.arrays import Floats, Integers
+from monitor.filings.banks import as_text
 from monitor.kinds import ATTRIBUTES, BALANCE_SHEET_AMOUNTS, COLUMNS, ITEMS, Kind
 from monitor.store.coverage import Coverage
 from monitor.store.observations import Observation, Tally
@@ -128,9 +129,7 @@ def _as_texts(frame: pd.DataFrame) -> pa.BinaryArray:
 
 
 def _words(column: pd.Series) -> pa.StringArray:
-    """Arrow spells out a categorical column without copying all its categories."""
-    cells = pa.table([pa.array(column.array, from_pandas=True)], ["text"])[0]
-    return cells.cast("utf8").combine_chunks().fill_null("")
+    return as_text(column).cast("utf8").combine_chunks()
 
 
 def _from_texts(texts: list[bytes]) -> dict[str, Any]:
