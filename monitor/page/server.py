@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import socket
 from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -23,6 +25,7 @@ from monitor.settings.service import Roles
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 SHUTDOWN_SECONDS = 3
+SCRIPT = re.compile(r"/static/(js|css|media)/[\w.-]+")
 RETURN_COOKIE = "monitor_return_to"
 
 # Given as flags, these overrule any Streamlit settings that the machine has.
@@ -63,6 +66,7 @@ POLICY = (
 )
 SAFETY_HEADERS = {"Content-Security-Policy": POLICY, "Referrer-Policy": "same-origin"}
 REFUSAL = "The page does not answer at this address. To add one, set MONITOR_PAGE_URL."
+NOT_YOURS = "Without sign-in, the page answers only to the account that runs it."
 
 
 def listen(settings: Settings, port: int) -> socket.socket:
@@ -80,8 +84,7 @@ def listen(settings: Settings, port: int) -> socket.socket:
 def check_exposure(settings: Settings) -> None:
     public = urlsplit(settings.page_url)
     is_published = not _is_loopback(public.hostname or "")
-    is_guarded = settings.sign_in or settings.page_trusted_proxy
-    if (is_published or not _is_loopback(settings.page_address)) and not is_guarded:
+    if (is_published or not _is_loopback(settings.page_address)) and not _is_guarded(settings):
         raise SettingsError(
             "page_address or page_url would open confidential data to other machines. Set up "
             "[sign_in], or set page_trusted_proxy if only a proxy that signs readers in can "
@@ -96,6 +99,10 @@ def check_exposure(settings: Settings) -> None:
         raise SettingsError("[roles] needs [sign_in] or page_user_header, to tell who is who.")
     if settings.sign_in and not (has_roles or settings.sign_in.allowed):
         raise SettingsError("[sign_in] would admit no one. List the page's users under [roles].")
+
+
+def _is_guarded(settings: Settings) -> bool:
+    return bool(settings.sign_in or settings.page_trusted_proxy)
 
 
 def local_url(settings: Settings, listener: socket.socket) -> str:
@@ -115,9 +122,14 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     hosts = {*LOOPBACK_NAMES, settings.page_address, str(public.hostname)} - {"0.0.0.0", "::"}
     load_config_options(FIXED_OPTIONS | THEME | _options(settings, listener, origin))
     views = st.App(shipped("ui") / "app.py", secrets=_secrets(settings))
-    app = HostFilter(ReturnAfterSignIn(views, settings.page_url), hosts, origin)
+    is_guarded = _is_guarded(settings)
+    app = HostFilter(ReturnAfterSignIn(views, settings.page_url), hosts, origin, not is_guarded)
     config = uvicorn.Config(
-        app, log_level="warning", server_header=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
+        app,
+        log_level="warning",
+        server_header=False,
+        proxy_headers=is_guarded,  # or a header could hide who connects
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     uvicorn.Server(config).run(sockets=[listener])
 
@@ -153,6 +165,18 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def is_of_another_account(client_port: int, server_port: int) -> bool:
+    """Whether Linux lists a local connection as opened by someone other than this user or root."""
+    ends = f"{client_port:04X}", f"{server_port:04X}"
+    for table in Path("/proc/net").glob("tcp*"):
+        for row in map(str.split, table.read_text().splitlines()[1:]):
+            near, far, user, inode = row[1], row[2], int(row[7]), int(row[9])
+            # A socket that has been closed has no inode, and is listed as root's.
+            if (near[-4:], far[-4:]) == ends and (user not in (0, os.geteuid()) or not inode):
+                return True
+    return False
+
+
 @dataclass(frozen=True)
 class HostFilter:
     """Streamlit checks the host of its socket alone, and lets any local origin in.
@@ -164,6 +188,7 @@ class HostFilter:
     app: ASGIApp
     hosts: Collection[str]
     public_origin: str
+    is_private: bool = False  # for the account that runs the page alone
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_safely(message: Message) -> None:
@@ -171,12 +196,20 @@ class HostFilter:
                 MutableHeaders(scope=message).update(SAFETY_HEADERS)
             await send(message)
 
-        if scope["type"] == "lifespan" or self.admits(Headers(scope=scope)):
+        if scope["type"] == "lifespan" or not (refusal := self._refusal(scope)):
             await self.app(scope, receive, send_safely)
         elif scope["type"] == "websocket":
             await WebSocketClose()(scope, receive, send)
         else:
-            await PlainTextResponse(REFUSAL, status_code=403)(scope, receive, send)
+            await PlainTextResponse(refusal, status_code=403)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> str:
+        if not self.admits(Headers(scope=scope)):
+            return REFUSAL
+        # A first visit fetches hundreds of scripts, which hold no data.
+        if not self.is_private or (scope["type"] == "http" and SCRIPT.fullmatch(scope["path"])):
+            return ""
+        return NOT_YOURS if is_of_another_account(scope["client"][1], scope["server"][1]) else ""
 
     def admits(self, headers: Headers) -> bool:
         host = headers.get("host", "")

@@ -1,5 +1,7 @@
+import os
 import socket
 import sqlite3
+import sys
 from urllib.parse import urlsplit
 
 import httpx
@@ -16,6 +18,7 @@ from tests.page.browsing import reading, shared_server
 BROKEN_RUN = """INSERT INTO runs (analysis, dataset, purpose, known_at, computed_at, last_load_id,
   input_version, input_digest, settings, code_version, notes)
 VALUES ('loans', 'd', 'indicators', 'no date', 'no date', 0, '', '', '{}', '', '[]')"""
+NOBODY = 65534
 SIGN_IN = """[sign_in]
 issuer = "https://login.example"
 client_id = "page"
@@ -110,6 +113,32 @@ def test_another_local_site_cannot_open_the_socket(address):
         pass
     with pytest.raises(InvalidStatus, match="403"):
         connect(stream, origin="http://localhost:1", proxy=None)
+
+
+def connected_as(user, address):
+    """A socket belongs to the account that made it, whoever uses it afterwards."""
+    os.seteuid(user)
+    try:
+        connection = socket.socket()
+    finally:
+        os.seteuid(0)
+    connection.connect((urlsplit(address).hostname, urlsplit(address).port))
+    return connection
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="takes root to be another user")
+@pytest.mark.parametrize("headers", [{}, {"X-Forwarded-For": "127.0.0.1"}])
+def test_without_sign_in_another_account_of_the_machine_is_refused(address, headers):
+    stream = f"ws://{urlsplit(address).netloc}/_stcore/stream"
+    with connect(
+        stream, sock=connected_as(0, address), additional_headers=headers, open_timeout=120
+    ):
+        pass
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(stream, sock=connected_as(NOBODY, address), additional_headers=headers)
+    with connected_as(NOBODY, address) as connection:
+        connection.sendall(b"GET / HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        assert b"only to the account that runs it" in connection.makefile("rb").read()
 
 
 def test_the_server_makes_the_folders_that_the_empty_page_names():
