@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,8 @@ INCOME = ("interest_income", "other_expense", "net_income")  # the steadiest fir
 SIDES = {"other_assets": ASSET_CATEGORIES, "other_liabilities": FUNDING_CATEGORIES}
 FEWEST_DAYS = 10
 FEWEST_BANKS = 3
+FEWEST_RANGES, MOST_FIELDS = 20, 12  # the days that show a stock's fields, and how many it has
+WIDEST_RANGE = 5  # a day's high less its low, in typical daily moves; it is usually about 2
 
 
 @dataclass
@@ -218,6 +221,28 @@ def check_stocks(data: Inspection) -> None:
         data.leave_out("ticker", sums, "of totals")
 
 
+def check_fields(data: Inspection) -> None:
+    """Ask about a ticker that lies between two near ones on every day, as a close does."""
+    if not 3 <= data.frame["ticker"].nunique() <= MOST_FIELDS:
+        return
+    closes = data.frame.pivot(index="date", columns="ticker", values="close")
+    closes = closes.drop(columns=list(data.options.not_totals.get("ticker", ())), errors="ignore")
+    if len(closes := closes.dropna(axis="columns", how="all").dropna()) < FEWEST_RANGES:
+        return
+    logs = dict(zip(closes.columns, np.log(closes.to_numpy().T), strict=True))
+    for high, low in permutations(logs, 2):
+        top, bottom = logs[high], logs[low]
+        if 0 < np.median(top - bottom) < WIDEST_RANGE * np.median(np.abs(np.diff(top))):
+            others = (name for name in logs if name not in (high, low))
+            if within := [n for n in others if ((bottom <= logs[n]) & (logs[n] <= top)).all()]:
+                raise UndeclaredError(
+                    f"{high!r} and {low!r} seem to be the high and low of one stock, since "
+                    f"{within[-1]!r} lies between them on every day",
+                    *({"columns": {"close": name}} for name in reversed(within)),
+                    {"not_totals": {"ticker": list(logs)}},
+                )
+
+
 def check_shares(data: Inspection) -> None:
     """Refuse amounts that are per cent of assets, and ask about capital ratios in per cent."""
     frame, hundred = data.frame, 101 * THOUSANDS_IN[data.options.amounts_in]
@@ -326,6 +351,7 @@ CHECKS = (
     (check_loan_totals, Kind.LOANS),
     (check_borrowers, Kind.LOANS),
     (check_stocks, Kind.PRICES),
+    (check_fields, Kind.PRICES),
     (check_bank_totals, Kind.BALANCE_SHEETS),
     (check_shares, Kind.BALANCE_SHEETS),
     (check_costs, Kind.BALANCE_SHEETS),

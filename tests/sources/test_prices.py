@@ -323,3 +323,26 @@ def test_a_further_column_or_row_changes_nothing_or_adds_a_stock_or_brings_a_mes
 def test_sectors_keep_tickers_as_text_and_skip_the_unclassified(load):
     reading = load("Symbol,Name,Sector\nna,,Financials\n007,Bond,\n", Kind.SECTORS)
     assert rows(reading) == [("NA", "NA", "Financials")]
+
+
+def trading_days(seed, days=60):
+    """A simulated stock's open, high, low and close, from 30 trades a day."""
+    trades = 50 * np.exp(np.random.default_rng(seed).normal(0, 0.003, 30 * days).cumsum())
+    trades = trades.reshape(days, -1).round(2)
+    fields = [trades[:, 0], trades.max(axis=1), trades.min(axis=1), trades[:, -1]]
+    dates = pd.bdate_range("2020-01-02", periods=days, name="date")
+    return pd.DataFrame(np.transpose(fields), dates, ["Avaus", "Ylin", "Alin", "Päätös"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fields_in_an_unknown_language_are_asked_about_and_are_not_stocks(pasted, refusal, seed):
+    stock = trading_days(seed)
+    assert "'YLIN' and 'ALIN' seem to be the high and low" in refusal(stock.to_csv(), Kind.PRICES)
+    wanted = np.diff(np.log(stock["Päätös"]))
+    assert returns(pasted(stock.to_csv(), Kind.PRICES))[1:] == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stocks_that_start_from_one_price_are_not_taken_for_fields(load, seed):
+    stocks = pd.DataFrame({f"S{n}": trading_days(100 * seed + n)["Päätös"] for n in range(12)})
+    assert load(stocks.to_csv(), Kind.PRICES).frame["ticker"].nunique() == 12
