@@ -93,9 +93,11 @@ class Unit(Enum):
     LABEL = auto()  # a name, such as a market state's, which has no arrow and no change
 
     def level(self, value: float, decimals: int = 1) -> str:
-        """A value in this unit."""
+        """A value in this unit. In whole per cents, no share is rounded to none or all."""
         if self is Unit.POINTS:
             return self.change(value, decimals)
+        if self is Unit.PERCENT and not decimals and 0 < min(value, 1 - value) <= 0.005:
+            return "under 1%" if value < 0.5 else "over 99%"
         style = "%" if self is Unit.PERCENT else "f"
         return f"{value:z,.{decimals}{style}}".replace("-", "−")
 

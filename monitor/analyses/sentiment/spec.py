@@ -197,7 +197,7 @@ def net_share(index: float) -> str:
 
 def chance_in_words(chance: float) -> str:
     """A forecast's chance, which is never called certain or impossible."""
-    return "under 1%" if chance < 0.005 else "over 99%" if chance >= 0.995 else f"{chance:.0%}"
+    return Unit.PERCENT.level(min(max(chance, 0.001), 0.999), 0)
 
 
 def _survey(facts: Facts) -> str:
