@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from monitor.charts.drawing import Drawing
 from monitor.overview.messages import KeyMessage
 from monitor.store.published import MOST_NAMED
 
@@ -65,7 +64,7 @@ class TableBlock:
 
 @dataclass(frozen=True)
 class ChartBlock:
-    drawing: Future[Drawing]
+    drawing: Future[str]  # as SVG
     description: str
 
 

@@ -26,6 +26,7 @@ from monitor.briefing.blocks import (
     TextBlock,
 )
 from monitor.briefing.outline import TITLE
+from monitor.charts.drawing import svg_as_png
 from monitor.core.clock import utc_now
 
 PAGE_MM, MARGIN_MM = (210, 297), 17
@@ -123,7 +124,7 @@ def _add(document: Any, block: Block) -> None:
         case TableBlock():
             _table(document, block)
         case ChartBlock(drawing, description):
-            _chart(document, drawing.result().png, description)
+            _chart(document, svg_as_png(drawing.result()), description)
 
 
 def _table(document: Any, block: TableBlock) -> Any:

@@ -4,22 +4,17 @@ The library holds Python's lock as it draws, so a thread would not do.
 """
 
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any
 
 IDLE_SECONDS = 30  # after which the process ends, and frees its JavaScript engine
 
 
-class Drawing(NamedTuple):
-    svg: str
-    png: bytes  # at twice the width, for print
-
-
-def draw(specification: dict[str, Any]) -> Future[Drawing]:
-    """Begin to draw a Vega-Lite specification."""
+def draw(specification: dict[str, Any]) -> Future[str]:
+    """Begin to draw a Vega-Lite specification as SVG."""
     from joblib.externals.loky import get_reusable_executor
 
     executor = get_reusable_executor(max_workers=1, timeout=IDLE_SECONDS)
-    drawing: Future[Drawing] = executor.submit(_draw, specification)
+    drawing: Future[str] = executor.submit(_draw, specification)
     return drawing
 
 
@@ -28,8 +23,14 @@ def warm_up() -> None:
     draw({"data": {"values": [{}]}, "mark": {"type": "text", "text": "0"}})
 
 
-def _draw(specification: dict[str, Any]) -> Drawing:
+def svg_as_png(svg: str) -> bytes:
+    """A drawing at twice its width, for print."""
     import vl_convert
 
-    svg = vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
-    return Drawing(svg, vl_convert.svg_to_png(svg, scale=2))
+    return vl_convert.svg_to_png(svg, scale=2)
+
+
+def _draw(specification: dict[str, Any]) -> str:
+    import vl_convert
+
+    return vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])

@@ -12,7 +12,7 @@ import altair as alt
 import pandas as pd
 
 from monitor.charts import palette
-from monitor.charts.drawing import Drawing, draw
+from monitor.charts.drawing import draw
 from monitor.core import periods
 from monitor.core.names import told_apart
 from monitor.settings.alerts import Event
@@ -304,8 +304,8 @@ def _channels(spec: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         yield from _channels(spec["spec"])
 
 
-def draw_chart(chart: Chart, width: int = PRINT_WIDTH) -> Future[Drawing]:
-    """Begin to draw a chart for print."""
+def draw_chart(chart: Chart, width: int = PRINT_WIDTH) -> Future[str]:
+    """Begin to draw a chart for print, as SVG."""
     return draw(_printable(chart, width))
 
 

@@ -155,7 +155,7 @@ def test_every_chart_draws_and_names_stay_text(monitor, folder, returns, databas
     }
     for words, figures in drawn.items():
         for figure in figures:
-            assert words in draw_chart(figure.chart).result().svg
+            assert words in draw_chart(figure.chart).result()
             assert not figure.data.empty
 
 

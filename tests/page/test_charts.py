@@ -37,7 +37,7 @@ def value(period, number):
 
 def drawn(figure, path):
     figure.chart.to_dict()  # which checks it against Vega-Lite's schema
-    return ElementTree.fromstring(draw_chart(figure.chart).result().svg).findall(path)
+    return ElementTree.fromstring(draw_chart(figure.chart).result()).findall(path)
 
 
 def test_a_history_is_not_drawn_across_a_gap():

@@ -101,7 +101,7 @@ def test_the_view_opens_with_its_finding_and_a_lever_can_be_moved_and_reset(
     monitor("calibrate", "sentiment", "--dataset", DATASET)
     results = Results(database, Published.as_of(database).runs["sentiment", DATASET])
     drawings = [draw_chart(figure.chart) for figure in briefing_figures(results)]
-    assert all("role-mark" in drawing.result().svg for drawing in drawings)
+    assert all("role-mark" in drawing.result() for drawing in drawings)
     latest = results.values("sentiment.dics")["period"].max()
 
     with browsing.reading(home, width=1024) as reader:
