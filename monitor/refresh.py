@@ -45,7 +45,8 @@ class Refresher:
     ) -> JobReport:
         """Load, compute, alert and deliver. A failure is in the report, and stops nothing else."""
         report, of_files = JobReport(), set[str]()
-        with self.database.lock(REFRESH_LOCK), RunsAhead(self.database, self.settings) as ahead:
+        ahead = RunsAhead(self.database, self.settings, self.clock)
+        with self.database.lock(REFRESH_LOCK), ahead:
             with self.database.writing() as connection:
                 attempt = jobs.start_attempt(connection, job, self.clock())
             for source in sources:
@@ -122,7 +123,7 @@ class Refresher:
                 planned.extend((first, due) for first in islice(due, 1))
 
         self._for_each_dataset(registry.NAMES, plan, report)
-        ahead.offer([first for first, _ in planned], now)
+        ahead.offer([first for first, _ in planned[1:]], now)
         for first, rest in planned:
             with report.catch(f"{first.analysis} {first.dataset}", topic=Topic.FAILED_RUN):
                 for spec in chain([first], rest):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from monitor.core.jobs import collect_garbage_seldom
+from monitor.core.jobs import tune_interpreter
 
-collect_garbage_seldom()
+tune_interpreter()
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 POSTGRES_URL = os.environ.get("MONITOR_TEST_POSTGRES_URL")

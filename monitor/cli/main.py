@@ -23,7 +23,7 @@ from monitor.cli import (
     stress,
 )
 from monitor.cli.common import printable
-from monitor.core.jobs import collect_garbage_seldom, log
+from monitor.core.jobs import log, tune_interpreter
 from monitor.errors import MonitorError
 
 app = typer.Typer(
@@ -60,7 +60,7 @@ def options(
 def main() -> None:
     # Work is shared among processes. A library that is loaded late would start threads too.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    collect_garbage_seldom()
+    tune_interpreter()
     atexit.register(gc.freeze)  # or Python's last collection takes half a second
     try:
         app()

@@ -16,9 +16,10 @@ log = logging.getLogger("monitor")
 _display: ContextVar[Callable[[int, int], None] | None] = ContextVar("display", default=None)
 
 
-def collect_garbage_seldom() -> None:
-    """Search for cycles less often than by default, which takes a tenth of a job's time."""
-    gc.set_threshold(100_000, 10, 10)
+def tune_interpreter() -> None:
+    """Set Python up for batch work, in a process that is the monitor's own."""
+    gc.set_threshold(100_000, 10, 10)  # the default search for cycles takes a tenth of a job
+    sys.setswitchinterval(0.0005)  # so that the threads which feed SQLite and workers seldom wait
 
 
 @contextmanager

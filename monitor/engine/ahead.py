@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import sqlalchemy as sa
+
+from monitor.analyses import registry
+from monitor.core.clock import Clock
 from monitor.core.tasks import workbench
-from monitor.engine.planning import scope_of
+from monitor.engine.planning import scope_of, unpublished
 from monitor.engine.workers import Workers, take_result
+from monitor.kinds import Kind
 from monitor.settings import Settings
 from monitor.store.database import Database
 from monitor.store.runs import RunSpec
@@ -31,10 +37,12 @@ class RunsAhead:
     Args:
         database: Workers read their inputs from it.
         settings: With `workers = 1`, or a Dask cluster, every run is left to the refresh.
+        clock: Says which inputs are known.
     """
 
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings, self._bytes_read = database, settings, 0
+    def __init__(self, database: Database, settings: Settings, clock: Clock) -> None:
+        self._database, self._settings, self._clock = database, settings, clock
+        self._bytes_read, self._waiting = 0, list(registry.NAMES)
         self._processes = 1 if settings.dask_scheduler else settings.workers
         self._offered: dict[tuple[str, str], tuple[RunSpec, Future[Computed]]] = {}
 
@@ -45,32 +53,58 @@ class RunsAhead:
         Workers.stop()
         workbench.cache_clear()
 
-    def warm_up(self, size: int) -> None:
-        """Let workers load their libraries while files of `size` bytes are read, if it pays."""
+    def warm_up(self, size: int, awaited: Collection[Kind]) -> None:
+        """Start the workers if that will pay, and offer them the runs whose files are all loaded.
+
+        Args:
+            size: The bytes of the files that are about to be read.
+            awaited: Their kind, and those of all that may follow.
+        """
         self._bytes_read += size
-        if self._bytes_read > WORTH_WARMING_BYTES:
-            Workers.start(self._processes)
+        if self._bytes_read < WORTH_WARMING_BYTES or not Workers.start(self._processes):
+            return
+        ready = [
+            name for name in self._waiting if not {*awaited} & {*registry.analysis(name).kinds}
+        ]
+        if ready:
+            self._waiting = [name for name in self._waiting if name not in ready]
+            with self._database.reading() as connection:
+                specs = list(unpublished(connection, self._settings, now := self._clock(), ready))
+            self.offer(specs, now)
 
     def offer(self, specs: Sequence[RunSpec], now: datetime) -> None:
         """Let the workers begin on runs that the refresh will `take` in this order."""
-        if len(specs) < 2 or self._processes == 1:
+        if self._processes == 1:
             return
         with self._database.reading() as connection:
-            sizes = {
-                spec: scope_of(spec).size(connection, spec.input_version) for spec in specs[1:]
-            }
-        small = [spec for spec, size in sizes.items() if size < SMALL_BYTES]
+            small = [
+                spec
+                for spec in specs
+                if not self._is_offered(spec)
+                and scope_of(spec).size(connection, spec.input_version) < SMALL_BYTES
+            ]
         if small and (workers := Workers.start(self._processes)):
-            from monitor.engine.computing import compute_in_worker
-
             place = self._database.url, self._settings.home
             calls = [partial(tuple, (*place, spec, now)) for spec in small]
-            for spec, future in zip(small, workers.offer(compute_in_worker, calls), strict=True):
+            for spec, future in zip(small, workers.offer(_compute, calls), strict=True):
                 self._offered[spec.analysis, spec.dataset] = spec, future
 
     def take(self, spec: RunSpec) -> Computed | None:
         """A run's result, if a worker has begun on just that run."""
-        if (offered := self._offered.pop((spec.analysis, spec.dataset), None)) is None:
+        if not self._is_offered(spec):
             return None
-        computed = take_result(offered[1])
-        return computed if offered[0].repeats(spec) else None
+        return take_result(self._offered.pop((spec.analysis, spec.dataset))[1])
+
+    def _is_offered(self, spec: RunSpec) -> bool:
+        """Whether just this run is on offer. One of its dataset on other inputs is withdrawn."""
+        offered, future = self._offered.get((spec.analysis, spec.dataset), (None, None))
+        if offered and future and not offered.repeats(spec):
+            take_result(self._offered.pop((spec.analysis, spec.dataset))[1])  # they share a cache
+            return False
+        return offered is not None
+
+
+def _compute(url: sa.URL, home: Path, spec: RunSpec, now: datetime) -> Computed:
+    from monitor.engine.computing import compute_in_worker
+
+    return compute_in_worker(url, home, spec, now)

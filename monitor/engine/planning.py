@@ -1,6 +1,6 @@
 """Which runs are due, and what each is made of. This imports no numerical library."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -160,14 +160,24 @@ def _has_other_inputs(database: Database, spec: RunSpec, run: Run | None) -> boo
 
 def behind(connection: sa.Connection, settings: Settings, moment: datetime) -> Iterator[str]:
     """The datasets whose figures do not yet follow from what is loaded and set."""
+    return (f"{run.analysis} {run.dataset}" for run in unpublished(connection, settings, moment))
+
+
+def unpublished(
+    connection: sa.Connection,
+    settings: Settings,
+    moment: datetime,
+    names: Sequence[str] = registry.NAMES,
+) -> Iterator[RunSpec]:
+    """The missing runs of some analyses, on the present inputs and settings."""
     now, shortlist = loads.present(connection, moment), Shortlist(connection, settings)
-    for name in registry.NAMES:
+    for name in names:
         with suppress(SettingsError):  # a refresh reports that
             for dataset in datasets(connection, settings, name):
                 if not shortlist.is_current(name, dataset):
                     spec = spec_at(connection, settings, name, dataset, now)
                     if spec and not is_published(connection, spec):
-                        yield f"{name} {dataset}"
+                        yield spec
 
 
 def is_published(connection: sa.Connection, spec: RunSpec) -> bool:

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any, ClassVar, TypeVar
 
 from monitor.analyses import registry
-from monitor.core.jobs import collect_garbage_seldom
+from monitor.core.jobs import tune_interpreter
 
 IDLE_SECONDS = 120  # after which a worker ends, if nothing has stopped it
 
@@ -84,7 +84,7 @@ def take_result(future: Future[T] | None) -> T | None:
 
 
 def _import_analyses() -> None:
-    collect_garbage_seldom()
+    tune_interpreter()
     import_module("monitor.engine.computing")
     for name in registry.NAMES:
         registry.entry_points(name)

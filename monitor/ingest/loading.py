@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -37,6 +37,7 @@ from monitor.ingest.inbox import (
     Inbox,
     Ledger,
 )
+from monitor.kinds import Kind
 from monitor.settings import Settings
 from monitor.sources.options import ReadOptions
 from monitor.sources.proposals import entry_of, settings_block
@@ -68,7 +69,8 @@ class Loader:
     again: bool = False  # restate content that was loaded before
     dry_run: bool = False
     backing_off: bool = False  # leave a failed file alone until it is due for another attempt
-    before_reading: Callable[[int], None] = lambda size: None  # given each batch's new bytes
+    # Given each batch's new bytes, and the kinds of file that are yet to be loaded.
+    before_reading: Callable[[int, Collection[Kind]], None] = lambda size, awaited: None
     quoting: bool = False  # messages go to a person at a terminal, and may quote any cell
 
     def __post_init__(self) -> None:
@@ -85,21 +87,21 @@ class Loader:
         for path in misplaced:
             with self.failures.blame(str(path)):
                 raise InputError(f"{path} was not loaded: data files belong in {LAYOUT}.")
-        for place in inbox.options if inbox.folder == self.settings.inbox else ():
-            if not (inbox.folder / place).exists():
+        for entry in inbox.options if inbox.folder == self.settings.inbox else ():
+            if not (inbox.folder / entry).exists():
                 self.report.note(
-                    f'[files."{place}"] is unused: the inbox has no such file or folder.'
+                    f'[files."{entry}"] is unused: the inbox has no such file or folder.'
                 )
-        for batch in batches:
+        for place, batch in enumerate(batches):
             if not (self.backing_off and self.failures.backs_off(batch, failed_before)):
-                self.load(batch)
+                self.load(batch, {later.kind for later in batches[place:]})
                 self.failures.stamp_folder(batch)
         if (failed := self.failures.lasting(inbox, failed_before)) != failed_before:
             with self.database.writing() as connection:
                 jobs.replace_failed_files(connection, failed.values())
         self._note_removals(inbox, {str(path) for batch in batches for path in batch.files})
 
-    def load(self, batch: Batch) -> None:
+    def load(self, batch: Batch, awaited: Collection[Kind] = tuple(Kind)) -> None:
         """Store the batch's good, new files in one transaction, and report each bad one."""
         if name := self._names.get((batch.kind, batch.dataset)):
             batch = replace(batch, dataset=name)
@@ -115,7 +117,7 @@ class Loader:
                 self._update_old_files(batch, arrivals)
             if arrivals.new:
                 paths = (Path(version.source.path) for version in arrivals.new)
-                self.before_reading(sum(path.stat().st_size for path in paths if path.exists()))
+                self.before_reading(sum(p.stat().st_size for p in paths if p.exists()), awaited)
                 with step(f"Loading {batch}"), in_bulk():
                     if receipt := self._load_new_files(batch, arrivals):
                         self._report_load(batch, receipt)
