@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from monitor.analyses.contract import VALUE_COLUMNS
-from monitor.core.disclosure import in_lots, is_disclosable
+from monitor.core.disclosure import LOTS, in_lots, is_disclosable
 
 Row = tuple[str, str, str, float, str]
 
 _TYPES = dict.fromkeys(VALUE_COLUMNS, "str") | {"value": "float64"}
+_LOTS_IN_WORDS = " ".join(["%.7g"] * LOTS)
 _MOST_TUPLES = 100_000  # tuples take several times the room of a frame
 _FEWEST_FOR_A_FRAME = 2_000  # building a frame costs as much as this many tuples
 
@@ -79,12 +80,13 @@ class IndicatorRows:
                 could be had by subtraction, so it must pass too.
             divisor: Any other ratio's denominator.
         """
-        parts = amounts = np.nan_to_num(np.asarray(amounts, float))
+        parts = amounts = np.where(np.isnan(amounts := np.asarray(amounts, float)), 0, amounts)
         if chosen is not None:
             parts, divisor = amounts * np.asarray(chosen), amounts.sum()
-        rest = (amounts - parts) * parts.any()
-        if divisor and is_disclosable(parts) and is_disclosable(rest):
-            lots = " ".join(f"{lot:.7g}" for lot in in_lots(banks, parts).tolist())
+            if parts.any() and not is_disclosable(amounts - parts):
+                return
+        if divisor and is_disclosable(parts):
+            lots = _LOTS_IN_WORDS % tuple(in_lots(banks, parts).tolist())
             self.add("basis", f"{name}/{subject}", period, divisor, lots)
 
     def include(self, frame: pd.DataFrame) -> None:

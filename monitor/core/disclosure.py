@@ -84,4 +84,9 @@ def _differs_safely(basis: Basis, others: list[Basis]) -> bool:
 
 @lru_cache(maxsize=2)
 def _lots_of(banks: tuple[str, ...]) -> Integers:
-    return np.array([*map(crc32, map(str.encode, map(str, banks)))], np.int64) % LOTS
+    return np.fromiter(map(_lot_of, banks), np.intp, len(banks))
+
+
+@lru_cache(maxsize=2**17)
+def _lot_of(bank: str) -> int:
+    return crc32(str(bank).encode()) % LOTS

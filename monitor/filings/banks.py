@@ -1,6 +1,7 @@
 """One period's banks as arrays by name."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import Any, Self
 
@@ -42,6 +43,10 @@ class BankColumns(dict[str, NDArray[Any]]):
         """The columns that hold amounts."""
         return [name for name, column in self.items() if column.dtype == np.float64]
 
+    def for_each(self, text: str) -> Texts:
+        """A column in which every bank has one text. `np.full` would copy it for each."""
+        return np.array([text], object).repeat(self.count)
+
     def only(self, rows: Any) -> Self:
         """The banks that a mask, a slice or an array of positions selects."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
@@ -50,8 +55,11 @@ class BankColumns(dict[str, NDArray[Any]]):
 
     def rows_of(self, ids: Texts) -> Integers:
         """The position of each of some ids, or -1 for one that is not here."""
-        places = dict(zip(self["bank"].tolist(), range(self.count), strict=True))
-        return np.fromiter(map(places.get, ids.tolist(), repeat(-1)), np.int64, len(ids))
+        return np.fromiter(map(self._rows.get, ids.tolist(), repeat(-1)), np.int64, len(ids))
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return dict(zip(self["bank"].tolist(), range(self.count), strict=True))
 
     def aligned(self, ids: Texts, names: Sequence[str] = ()) -> Self:
         """All columns, or some `names`, in the order of some ids. One not here has NaN."""
@@ -75,7 +83,7 @@ def as_text(column: pd.Series) -> pa.ChunkedArray:
 
 def among(texts: Texts, some: Iterable[str]) -> Flags:
     """As `np.isin`, which is slow on Python's strings."""
-    if not (wanted := set(some)):
+    if not (wanted := some if isinstance(some, set) else set(some)):
         return np.zeros(len(texts), bool)
     return np.fromiter(map(wanted.__contains__, texts.tolist()), bool, len(texts))
 
@@ -84,7 +92,7 @@ def percentiles(values: Floats, per_cents: Sequence[float] = (50,)) -> Floats:
     """Per cents × columns, as `np.nanpercentile` gives down the rows, but in one sort."""
     ordered, last = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0) - 1
     at = np.outer(per_cents, last.clip(0)) / 100
-    low, high = (np.take_along_axis(ordered, f(at).astype(int), 0) for f in (np.floor, np.ceil))
+    low, high = (ordered[f(at).astype(int), np.arange(len(last))] for f in (np.floor, np.ceil))
     between: Floats = low + at % 1 * (high - low)
     return between
 

@@ -215,9 +215,9 @@ def _moves_between_categories(
     classes[""] = np.ones(after.count, bool)
     for categories in (ASSET_CATEGORIES, FUNDING_CATEGORIES):
         shifts = _shifts(before, after, categories)
-        fell, rose = shifts <= -size, shifts >= size
+        fell, rose = 1.0 * (shifts <= -size), 1.0 * (shifts >= size)
         for name, members in classes.items():
-            banks, losers, gainers = members.sum(), fell[members].sum(0), rose[members].sum(0)
+            banks, losers, gainers = members.sum(), members @ fell, members @ rose
             if banks < FEWEST_BANKS or min(losers.max(), gainers.max()) <= banks / 2:
                 continue
             pair = categories[losers.argmax()], categories[gainers.argmax()]

@@ -55,7 +55,7 @@ class Identified(NamedTuple):
     def amount(self, item: str, filed: Floats) -> Floats:
         """An item of each bank. It is NaN if one of a group lacks it, as is a group's ratio."""
         if self.groups is None:
-            return filed[self.rows]
+            return filed.take(self.rows)
         sums = np.bincount(self.groups, filed[self.rows]).astype(float)
         return np.where(is_ratio(item) & (np.bincount(self.groups) > 1), np.nan, sums)
 
@@ -111,5 +111,5 @@ def _is_large(banks: BankColumns, large_assets: float | None) -> Flags:
     )
     large: Flags = assets > (usual if large_assets is None else large_assets)
     large |= assets >= LARGE_SHARE * assets.sum()
-    large[np.argsort(-assets, kind="stable")[MOST_LARGE:]] = False
+    large[np.flatnonzero(large)[np.argsort(-assets[large], kind="stable")[MOST_LARGE:]]] = False
     return large

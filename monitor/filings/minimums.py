@@ -61,7 +61,7 @@ def against_minimums(period: Period, minimums: Mapping[str, float]) -> BankColum
         each ratio that can be judged, under its own name.
     """
     amounts = BankColumns(period.banks, **regulatory_capital(period))
-    banks = BankColumns(bank=amounts["bank"], minimum_on=np.full(amounts.count, "", object))
+    banks = BankColumns(bank=amounts["bank"], minimum_on=amounts.for_each(""))
     banks.update(headroom=banks["headroom"], minimum=banks["minimum"])
     for name, minimum in minimums.items():
         ratio = _first_filed(Formula(name).evaluate(amounts))

@@ -79,7 +79,7 @@ class Period:
         `successors` are left out.
         """
         absent, parts = self.roll_call.absent, [self._with_blanks_filled()]
-        parts[0]["absence"] = np.full(self.banks.count, "", object)
+        parts[0]["absence"] = self.banks.for_each("")
         if self.roll_call.successors:
             parts[0] = parts[0].only(~among(self.banks["bank"], self.roll_call.successors))
         for last in dict.fromkeys(absent["last_period"]):
@@ -90,6 +90,14 @@ class Period:
             parts.append(filed.only(filed.rows_of(leavers["bank"])))
             parts[-1]["absence"] = leavers["absence"]
         return replace(self, banks=BankColumns.joined(parts))
+
+    def only(self, chosen: Flags) -> Self:
+        """The period with some of its banks."""
+        if chosen.all():
+            return self
+        some = replace(self, banks=self.banks.only(chosen))
+        vars(some)["_earlier"] = {n: banks.only(chosen) for n, banks in self._earlier.items()}
+        return some
 
     def earlier(self, months: int) -> BankColumns:
         """These banks' filings of one of `LOOK_BACK` months before, with what they have bought.

@@ -83,12 +83,13 @@ def call_rolls(
     since, was_short = "", False
     before = absent = _as_absent(next(iter(filers.values())).only(slice(0)), "", "")
     for period, banks in filers.items():
-        stays = among(before["bank"], banks["bank"])
-        leavers = _as_absent(before.only(~stays), since, period)
-        gone = BankColumns.joined([leavers, absent.only(~among(absent["bank"], banks["bank"]))])
+        filed = set(banks["bank"].tolist())
+        leavers = _as_absent(before.only(~among(before["bank"], filed)), since, period)
+        newcomers = banks.only(~among(banks["bank"], before["bank"]))
+        gone = BankColumns.joined([leavers, absent.only(~among(absent["bank"], filed))])
         failed = _have_failed(gone, period, lists, settings)
         merged = _have_merged(gone, period, lists) & ~failed
-        gone["absence"] = np.full(gone.count, Absence.NOT_FILED, object)
+        gone["absence"] = gone.for_each(Absence.NOT_FILED)
         gone["absence"][among(gone["bank"], unusable[period])] = Absence.LEFT_OUT
         gone["absence"][failed] = Absence.FAILED
         months = month_number(period) - np.array([*map(month_number, gone["absent_since"])], int)
@@ -97,7 +98,7 @@ def call_rolls(
 
         missing = leavers.only(~(failed | merged)[: leavers.count])
         failures = leavers.only(failed[: leavers.count])
-        shares = _shares_accounted_for(before, banks, missing, failures)
+        shares = _shares_accounted_for(before, banks, newcomers, missing, failures)
         # After a year the old banks are no guide to who should file.
         if was_short or (since and month_number(period) - month_number(since) > YEAR):
             was_short = max(shares) < min(LASTING_REMAINDER, settings.completeness)
@@ -113,7 +114,7 @@ def call_rolls(
             is_complete=banks.count > 0 and not was_short,
             merged=tuple(gone["bank"][merged]),
             closed=_closed_by_release(banks, period, lists, settings),
-            successors=_successors(banks, before, leavers.only(~merged[: leavers.count])),
+            successors=_successors(newcomers, leavers.only(~merged[: leavers.count])),
             absent=gone.only(~merged & (months < YEAR)),
             lapsed=lapsed,
         )
@@ -124,7 +125,7 @@ def call_rolls(
 
 def _as_absent(banks: BankColumns, last_period: str, absent_since: str) -> BankColumns:
     texts = {"last_period": last_period, "absent_since": absent_since, "absence": ""}
-    return BankColumns(banks, **{n: np.full(banks.count, t, object) for n, t in texts.items()})
+    return BankColumns(banks, **{name: banks.for_each(text) for name, text in texts.items()})
 
 
 def _have_failed(gone: BankColumns, period: str, lists: Lists, settings: FilingsSettings) -> Flags:
@@ -165,9 +166,9 @@ def _closed_by_release(
     return tuple(banks["bank"][among(banks["bank"], failed)]) if failed else ()
 
 
-def _successors(now: BankColumns, before: BankColumns, gone: BankColumns) -> tuple[str, ...]:
+def _successors(new: BankColumns, gone: BankColumns) -> tuple[str, ...]:
     """The newcomers of about the size of a bank that has just gone."""
-    new, sizes = now.only(~among(now["bank"], before["bank"])), np.sort(gone["total_assets"])
+    sizes = np.sort(gone["total_assets"])
     first, last = (
         np.searchsorted(sizes, new["total_assets"] * (1 + step)) for step in (-SAME_SIZE, SAME_SIZE)
     )
@@ -175,14 +176,18 @@ def _successors(now: BankColumns, before: BankColumns, gone: BankColumns) -> tup
 
 
 def _shares_accounted_for(
-    before: BankColumns, now: BankColumns, missing: BankColumns, failed: BankColumns
+    before: BankColumns,
+    now: BankColumns,
+    new: BankColumns,
+    missing: BankColumns,
+    failed: BankColumns,
 ) -> tuple[float, float]:
     """Of the earlier banks and of their assets. Newcomers make up for the `missing`."""
     if not before.count:
         return 1.0, 1.0
-    new, assets = ~among(now["bank"], before["bank"]), before["total_assets"].sum()
-    by_bank = assets - missing["total_assets"].sum() + now["total_assets"][new].sum()
+    assets = before["total_assets"].sum()
+    by_bank = assets - missing["total_assets"].sum() + new["total_assets"].sum()
     # A bank whose sale is not listed is missing, but its assets are still in the total.
     in_total = now["total_assets"].sum() + failed["total_assets"].sum()
-    banks = before.count - missing.count + new.sum()
+    banks = before.count - missing.count + new.count
     return float(banks / before.count), float(max(by_bank, in_total) / assets)

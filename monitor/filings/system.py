@@ -276,7 +276,7 @@ def _unpack(
     del banks["total_assets"]  # so that it keeps its place among the items
     banks.update(zip(items, map(identified.amount, items, amounts), strict=True))
     banks["part_of_year"] = np.full(banks.count, (month_number(period) % YEAR + 1) / YEAR)
-    banks["last_period"] = np.full(banks.count, period, object)
+    banks["last_period"] = banks.for_each(period)
     return banks
 
 

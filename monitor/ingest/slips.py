@@ -212,7 +212,7 @@ def _books_in_another_unit(new: Rows, old: Rows) -> Reasons:
 def _swapped_parties(new: Rows, old: Rows) -> str | None:
     """Says whether most of the lenders are strangers, and most of the borrowers were lenders."""
     if 2 * len(new.keys() - old.keys()) > len(new):
-        borrowers = set(loans.unpack(list(new.values()))["borrower"].cat.categories)
+        borrowers = set(loans.unpack(list(new.values()))["borrower"].unique())
         if 2 * len(borrowers & old.keys()) > len(borrowers):
             return "lender and borrower seem swapped, since most borrowers were lenders."
     return None

@@ -46,14 +46,26 @@ def encode(table: Table | bytes) -> bytes:
         return table
     buffer = BytesIO()
     if isinstance(table, pd.DataFrame):
-        arrow = pa.Table.from_pandas(table, nthreads=1)
+        arrow = _as_arrow(table)
         repeating = [field.name for field in arrow.schema if not pa.types.is_floating(field.type)]
+        # Floats shrink little under any codec, so they get the one that is quickest to undo.
+        codecs = dict.fromkeys(arrow.column_names, "lz4") | dict.fromkeys(repeating, "zstd")
         pq.write_table(
-            arrow, buffer, compression="zstd", write_statistics=False, use_dictionary=repeating
+            arrow, buffer, compression=codecs, write_statistics=False, use_dictionary=repeating
         )
     else:
         np.save(buffer, np.asarray(table, order="C"), allow_pickle=False)
     return buffer.getvalue()
+
+
+def _as_arrow(frame: pd.DataFrame) -> pa.Table:
+    """Only an index needs pandas' own metadata, which takes longer than a small table."""
+    if not frame.index.equals(pd.RangeIndex(len(frame))):
+        return pa.Table.from_pandas(frame, nthreads=1)
+    columns = (
+        pa.array(cells.values, from_pandas=cells.dtype == object) for _, cells in frame.items()
+    )
+    return pa.table(list(columns), list(frame.columns))
 
 
 def decode(content: bytes) -> Any:

@@ -127,8 +127,16 @@ class Scope:
     def version(self, connection: sa.Connection) -> str:
         """A name for these inputs. Rows are only appended, so their count and last id are one."""
         summary = sa.select(sa.func.count(), sa.func.coalesce(sa.func.max(observations.c.id), 0))
-        rows = (connection.execute(summary.where(self.selects(kind))).one() for kind in self.kinds)
-        return " ".join(f"{count}@{last}" for count, last in rows)
+        # Several analyses read one dataset's filings, which are counted once for each moment.
+        moment = self.known_at, self.last_load_id
+        if connection.info.get("counted at") != moment:
+            connection.info.update({"counted at": moment, "counts": {}})
+        counts, versions = connection.info["counts"], []
+        for kind in self.kinds:
+            if (key := (kind, self.series if kind is Kind.SERIES else self.dataset)) not in counts:
+                counts[key] = connection.execute(summary.where(self.selects(kind))).one()
+            versions.append("{}@{}".format(*counts[key]))
+        return " ".join(versions)
 
     def by_kind(self, version: str) -> dict[Kind, str]:
         """Split a `version` that a run recorded, which spares counting its rows again."""

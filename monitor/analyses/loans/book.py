@@ -48,7 +48,7 @@ class LoanBook:
     @property
     def fingerprints(self) -> pd.Series:
         """By lender, a number that is the same in two books only if its loans are."""
-        weights = pd.util.hash_pandas_object(self.borrowers).to_numpy() / 2.0**64
+        weights = pd.util.hash_array(self.borrowers.to_numpy(), categorize=False) / 2.0**64
         return pd.Series(self.amounts @ weights, self.lenders)
 
     @property

@@ -50,7 +50,7 @@ def check_repeats(table: Table, keys: "list[pd.Categorical[Any]]", amounts: Floa
     if np.diff(np.sort(loans)).all():
         return totals
     header, books = table.header, loans // (len(keys[-2].categories) * len(keys[-1].categories))
-    loans = pd.factorize(loans)[0]
+    loans = np.unique(loans, return_inverse=True)[1]
     unread = sorted({*table.unread_columns()} - {*unit_columns(header, set())})
     # Only a column of a few recurring values is worth reading a large file again for.
     few = [

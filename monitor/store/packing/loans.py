@@ -48,14 +48,11 @@ def unpack(stored: Sequence[Observation]) -> pd.DataFrame:
     text = b"".join(detail[end:] for detail, end in details)
     offsets = np.concatenate([[0], np.cumsum(loans["name_bytes"], dtype=np.int64)])
     names = pa.LargeStringArray.from_buffers(len(loans), pa.py_buffer(offsets), pa.py_buffer(text))
-    borrowers = names.dictionary_encode()
     return pd.DataFrame(
         {
             "period": repeated([row.period for row in stored], counts),
             "lender": repeated([row.subject for row in stored], counts),
-            "borrower": pd.Categorical.from_codes(
-                borrowers.indices.to_numpy(), pd.Index(pd.array(borrowers.dictionary, "str"))
-            ),
+            "borrower": pd.array(names, "str"),
             "maturity": pd.Categorical.from_codes(loans["maturity"], pd.Index(MATURITIES)),
             "amount": loans["amount"],
         }
