@@ -128,6 +128,7 @@ class Indicator:
         coverage: The indicator of the share that its values cover of what they speak of, under
             the same subject or a leading part of it. Under `LEAST_COVERAGE` a calm value is not
             judged, no worry falls, and no alert ends as over.
+        uncovered: For such a coverage, what is amiss with the rest, in words that its share ends.
         without: An indicator of failed banks. One that it holds in a period, or in a later one,
             is not named from this indicator, since there is nothing left to look at.
         is_event: A value tells of something that happened, such as a failure, and cannot be over.
@@ -150,6 +151,7 @@ class Indicator:
     shown_as: Unit = Unit.NUMBER
     named_as: str = "Most involved"
     coverage: str | None = None
+    uncovered: str = "the data for {period} is missing or too coarse for"
     without: str | None = None
     is_event: bool = False
     public: bool = False

@@ -93,8 +93,9 @@ class Evidence:
         share = self.coverage(subject, period)
         if share is None or share >= LEAST_COVERAGE:
             return ""
-        whole = registry.unit_of(self._coverage_name).removeprefix("share of ")
-        return f"the data for {period} is missing or too coarse for {1 - share:.0%} of {whole}"
+        declared = registry.indicators()[self._coverage_name]
+        whole = declared.unit.removeprefix("share of ")
+        return f"{declared.uncovered.format(period=period)} {1 - share:.0%} of {whole}"
 
     def absentees(self, period: str) -> list[Absentee]:
         """The weak or large banks that still count at their last filings, the largest first."""
