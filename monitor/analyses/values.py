@@ -1,6 +1,7 @@
 """Building the long table of indicator values."""
 
 from collections.abc import Iterator
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from monitor.analyses.contract import VALUE_COLUMNS
 from monitor.core.disclosure import LOTS, in_lots, is_disclosable
+from monitor.core.frames import typed_frame
 
 Row = tuple[str, str, str, float, str]
 
@@ -106,7 +108,8 @@ class IndicatorRows:
 
     def _flush(self) -> None:
         if self._rows or not self._frames:
-            self._frames.append(_drop_empty(pd.DataFrame(self._rows, columns=list(VALUE_COLUMNS))))
+            filled = (row for row in self._rows if row[4] or not isnan(row[3]))
+            self._frames.append(typed_frame(filled, _TYPES))
             self._rows = []
 
 

@@ -23,7 +23,7 @@ from monitor.store.observations import Scope
 from monitor.store.runs import Purpose, Run, RunSpec
 
 _CORE_OF_ANALYSES = (
-    "disclosure entities formulas models money names notes percentiles periods tasks words"
+    "disclosure entities formulas frames models money names notes percentiles periods tasks words"
 )
 
 T = TypeVar("T")

@@ -14,6 +14,7 @@ import pandas as pd
 from monitor.core import periods
 from monitor.core.arrays import Flags, Floats
 from monitor.core.entities import Entities
+from monitor.core.frames import typed_frame
 from monitor.core.names import name_key
 from monitor.core.notes import Note
 from monitor.core.periods import QUARTER, YEAR, month_number, month_of
@@ -89,7 +90,7 @@ class Lists:
         listed = zip(mergers["period"].astype("str"), acquired, acquirers, owners, strict=True)
         deals = (self._deal(*deal) for *deal, owner in listed if owner != deal[2])
         self.deals = sorted(set(filter(None, deals)))
-        table = pd.DataFrame(self._failures(), columns=list(FAILURE_TYPES)).astype(FAILURE_TYPES)
+        table = typed_frame(self._failures(), FAILURE_TYPES)
         self.failures = table.sort_values(["date", "bank"], ignore_index=True)
 
     def notes(self, filed: Collection[str], excluded: Collection[str]) -> Iterator[Note]:

@@ -15,6 +15,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from monitor.analyses.contract import Deferred
+from monitor.core.frames import typed_frame
 from monitor.core.tasks import made_once, workbench
 from monitor.errors import MonitorError
 from monitor.kinds import Kind
@@ -134,8 +135,7 @@ def _fetch(url: sa.URL, scope: Scope, kind: Kind, span: Span) -> pd.DataFrame:
 def digests_of(known: Sequence[Observation]) -> pd.DataFrame:
     """Some observations as `StoredInputs.digests` gives them."""
     rows = [(row.subject, row.period, row.digest) for row in known]
-    types = dict.fromkeys(KEY, "str") | {"digest": "int64"}
-    return pd.DataFrame(rows, columns=list(types)).astype(types)
+    return typed_frame(rows, dict.fromkeys(KEY, "str") | {"digest": "int64"})
 
 
 def differing(digests: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:

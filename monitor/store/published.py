@@ -199,10 +199,9 @@ class StoredTables(Mapping[str, Any]):
 
 
 def as_frame(rows: Iterable[Value]) -> pd.DataFrame:
-    import pandas as pd
+    from monitor.core.frames import typed_frame
 
-    types = dict.fromkeys(Value._fields, "str") | {"value": "float64"}
-    return pd.DataFrame(list(rows), columns=list(Value._fields)).astype(types)
+    return typed_frame(rows, dict.fromkeys(Value._fields, "str") | {"value": "float64"})
 
 
 def _parts_of(name: str, stored: Collection[str]) -> dict[str, str]:

@@ -25,6 +25,7 @@ from monitor.analyses.herding.portfolios import (
     zeroed,
 )
 from monitor.core.arrays import Floats, Integers
+from monitor.core.frames import typed_frame
 from monitor.core.periods import QUARTER, YEAR
 from monitor.filings.lists import deals_between
 
@@ -173,9 +174,7 @@ def co_movement(
                 for subject, r, pairs, p_value in zip(subjects, *correlations, strict=True)
                 if not np.isnan(r)
             ]
-    return pd.DataFrame(sorted(lines), columns=list(CO_MOVEMENT_COLUMNS)).astype(
-        CO_MOVEMENT_COLUMNS
-    )
+    return typed_frame(sorted(lines), CO_MOVEMENT_COLUMNS)
 
 
 def _quarterly(rows: pd.DataFrame) -> pd.Series:

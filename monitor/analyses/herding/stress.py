@@ -18,6 +18,7 @@ from monitor.analyses.herding.portfolios import SIDES, Portfolios, Position, Sid
 from monitor.analyses.herding.settings import HerdingSettings
 from monitor.analyses.inputs import Frames
 from monitor.core.arrays import Flags, Floats, Integers
+from monitor.core.frames import typed_frame
 from monitor.core.periods import QUARTER, month_number
 from monitor.errors import InputError
 from monitor.filings.system import System
@@ -108,7 +109,7 @@ def assess(inputs: Inputs, projected: pd.DataFrame, settings: HerdingSettings) -
                 (scenario, bank, *row)
                 for row in _assess_path(side, placed, observed_rows[-1], moves, path)
             ]
-    table = pd.DataFrame(lines, columns=list(COLUMNS)).astype(COLUMNS)
+    table = typed_frame(lines, COLUMNS)
     return StressResult(projections=table, notes=(*dict.fromkeys(notes), *_short_histories(table)))
 
 

@@ -15,6 +15,7 @@ from monitor.analyses.markets.epochs import Epochs
 from monitor.analyses.markets.matrices import FEWEST_COMMON
 from monitor.analyses.markets.settings import TickSettings
 from monitor.core.arrays import Flags, Floats
+from monitor.core.frames import typed_frame
 
 MAD_TO_DEVIATION = 1.4826
 # A move that this share of the market joins, such as a run on the banks, is an event.
@@ -74,9 +75,7 @@ def screen(epochs: Epochs, settings: TickSettings) -> TickScreening:
     if blanks or (used != epochs.used).any():
         epochs = replace(epochs, panel=panel, used=used)
     types = dict.fromkeys(COLUMNS, "str") | {"log_return": "float64"}
-    return TickScreening(
-        suspects=pd.DataFrame(ticks, columns=list(COLUMNS)).astype(types), epochs=epochs
-    )
+    return TickScreening(suspects=typed_frame(ticks, types), epochs=epochs)
 
 
 def _suspects(returns: Floats, settings: TickSettings) -> list[tuple[int, int, str]]:
