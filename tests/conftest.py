@@ -3,10 +3,12 @@ import shutil
 import subprocess
 import sys
 import uuid
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+import typer
 
 from monitor.core.jobs import tune_interpreter
 
@@ -16,6 +18,23 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 POSTGRES_URL = os.environ.get("MONITOR_TEST_POSTGRES_URL")
 POSTGRES_REQUIRED = bool(os.environ.get("MONITOR_TEST_REQUIRE_POSTGRES"))
 MAIN_MODULE = sys.modules["__main__"]
+
+
+class CompiledStatements(dict):
+    """SQLAlchemy's cache, shared by all engines of one dialect. Each command makes an engine."""
+
+    def get(self, key):
+        return super().get((key[0].name, *key[1:]))
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__((key[0].name, *key[1:]), compiled)
+
+
+def pytest_configure():
+    """Thousands of commands run in one process, which need not prepare each of them afresh."""
+    shared = {"compiled_cache": CompiledStatements()}
+    sa.create_engine = partial(sa.create_engine, execution_options=shared)
+    typer.main.get_command = cache(typer.main.get_command)
 
 
 @pytest.hookimpl(tryfirst=True)

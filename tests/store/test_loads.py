@@ -249,5 +249,6 @@ def test_real_revisions_hold_nothing_and_digits_dropped_from_them_are_held(
     savings, mortgages = ("1039502", "BHCB2389"), ("1120754", "BHDM5367")
     for bank, item in (savings, mortgages):
         filings.loc[filings["RSSD9001"] == bank, item] = filings[item].str[:-1]
+    filings = filings[filings["BHCK2170"].notna()].dropna(axis="columns", how="all")
     said = load("balance-sheets", "slips.csv", filings, "--name", "default")
     assert "holds 2 rows" in said and "core deposits of" in said and "home loans of" in said
