@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from email import policy
 from email.message import EmailMessage
+from functools import cache
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -101,6 +102,7 @@ def _chart(item: NoticeAlert) -> bytes:
     return as_png(figure.chart, CHART_WIDTH)
 
 
+@cache
 def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("monitor.alerts"),

@@ -56,30 +56,25 @@ def disclosable_totals(totals: Mapping[Key, Basis], seen: Mapping[Key, Basis]) -
         totals: Those that pass the rule by themselves.
         seen: Those that the same people were shown before.
     """
+    in_turn = [*seen.items(), *sorted(totals.items(), key=lambda total: total[0][::-1])]
+    parts = np.array([(basis.lots, basis.lots / basis.divisor) for _, basis in in_turn])
     chosen: dict[Key, Basis] = {}
-    shown = defaultdict(list)  # by series, and by period
-    for key, basis in seen.items():
-        for name in key:
-            shown[name].append(basis)
-    for key in sorted(totals, key=lambda key: key[::-1]):
-        basis, others = totals[key], [other for name in key for other in shown[name]]
-        if not others or _differs_safely(basis, others):
+    shown: dict[str, list[int]] = defaultdict(list)  # places in `parts`, by series and by period
+    for at, (key, basis) in enumerate(in_turn):
+        if at >= len(seen):
+            if not _differs_safely(parts[at], parts[[*shown[key[0]], *shown[key[1]]]]):
+                continue
             chosen[key] = basis
-            for name in key:
-                shown[name].append(basis)
+        for name in key:
+            shown[name].append(at)
     return chosen
 
 
-def _differs_safely(basis: Basis, others: list[Basis]) -> bool:
+def _differs_safely(total: Floats, others: Floats) -> bool:
     """Whether a total's difference from each of some others passes, in amounts and as a ratio."""
-    lots = np.array([basis.lots, *(other.lots for other in others)])
-    divisors = np.array([[basis.divisor], *([other.divisor] for other in others)])
-    for parts in (lots, lots / divisors):
-        changes = parts[1:] - parts[0]
-        is_seen = np.abs(changes).sum(axis=1) > LOST_IN_ROUNDING * abs(parts[0].sum())
-        if not is_disclosable(changes[is_seen]).all():
-            return False
-    return True
+    sizes = np.abs(others - total)
+    is_seen = sizes.sum(axis=-1) > LOST_IN_ROUNDING * np.abs(total.sum(axis=-1))
+    return bool((is_disclosable(sizes) | ~is_seen).all())
 
 
 @lru_cache(maxsize=2)

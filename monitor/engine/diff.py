@@ -147,7 +147,8 @@ class _States:
                 return values
         executor = task_cache(self._settings, run)
         result = compute(self.database, run, inputs, executor, signals_only=True)
-        self._known.append((identity, as_values(result, run.dataset)))
+        wanted = result.values[result.values["indicator"].isin(_read_by_headlines(run))]
+        self._known.append((identity, as_values(replace(result, values=wanted), run.dataset)))
         return self._known[-1][1]
 
     @staticmethod
@@ -179,14 +180,18 @@ def _filers(inputs: StoredInputs) -> Filers:
 
 
 def _headline_values(database: Database, run: Run) -> list[Value]:
-    headlines = registry.analysis(run.analysis).headlines
-    names = {
+    return [
+        row for name in _read_by_headlines(run) for row in Published(database, [run]).rows(name)
+    ]
+
+
+def _read_by_headlines(run: Run) -> set[str]:
+    return {
         name
-        for line in headlines
+        for line in registry.analysis(run.analysis).headlines
         for name in (line.indicator, line.parts, line.weights, line.fingerprints, line.breaks)
         if name
     }
-    return [row for name in names for row in Published(database, [run]).rows(name)]
 
 
 def _setting_changes(

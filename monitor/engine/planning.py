@@ -80,9 +80,16 @@ class Shortlist:
         self._chosen = cache(lambda *key: settings.of_analysis(*key).model_dump(mode="json"))
 
     def is_current(self, name: str, dataset: str) -> bool:
-        """Whether the run in force has seen every event, with today's settings and code."""
+        """Whether the run in force has seen every event, with today's settings and code.
+
+        So is a dataset that awaits a series while none is loaded.
+        """
+        analysis = registry.analysis(name)
+        keys = ((kind, SERIES_POOL if kind is Kind.SERIES else dataset) for kind in analysis.kinds)
+        events = [self._events[key] for key in keys if key in self._events]
         if (run := self._runs.get((name, dataset))) is None:
-            return False
+            awaited = analysis.awaited_series(self._settings.of_analysis(name, dataset), dataset)
+            return bool(awaited) and not events
         calibration = self._calibrations.get((name, dataset))
         chosen = self._chosen(
             name, dataset if dataset in self._settings.datasets_named(name) else None
@@ -90,9 +97,6 @@ class Shortlist:
         today = chosen, code_version(name), calibration.id if calibration else None
         if (run.settings, run.code_version, run.calibration_id) != today:
             return False
-        kinds = registry.analysis(name).kinds
-        keys = ((kind, SERIES_POOL if kind is Kind.SERIES else dataset) for kind in kinds)
-        events = (self._events[key] for key in keys if key in self._events)
         return all(last <= run.last_load_id and at <= run.known_at for last, at in events)
 
 

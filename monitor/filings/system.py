@@ -237,19 +237,16 @@ def pack(*sheets: pd.DataFrame) -> Tables:
     if len(texts["bank"].unique()) < len(frame):
         row = texts["bank"].to_pandas().duplicated().argmax()
         raise InputError(f"Bank {texts['bank'][row]} files twice for {frame['period'].iloc[row]}.")
-    numbers = {
-        str(name): column.to_numpy("float64")
-        for name, column in frame.items()
-        if column.dtype.kind in "iuf" and name not in TEXTS
-    }
-    items, amounts = list(numbers), np.concatenate(list(numbers.values()))
+    is_amount = np.array([kind.kind in "iuf" for kind in frame.dtypes]) & ~frame.columns.isin(TEXTS)
+    numbers = frame.take(np.flatnonzero(is_amount), axis=1)
+    items, amounts = numbers.columns.tolist(), numbers.to_numpy("float64").T.ravel()
     words = pa.concat_arrays([chunk for column in texts.values() for chunk in column.chunks])
     digest = sha256(repr(items).encode())
     for content in (amounts.data, *words.buffers()[1:]):
         digest.update(content)
-    assets = numbers["total_assets"]
-    categories = [numbers[name] for name in ASSET_CATEGORIES[:-1] if name in numbers]
-    is_spoilt = np.any([held < LOWEST_SHARE * assets for held in categories], axis=0)
+    by_item = amounts.reshape(len(items), -1)
+    assets, categories = by_item[items.index("total_assets")], np.isin(items, ASSET_CATEGORIES[:-1])
+    is_spoilt = (by_item[categories] < LOWEST_SHARE * assets).any(axis=0)
     return {
         "texts": pd.DataFrame({"text": pd.array(words, "str")}),
         "items": np.array(items, str),

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import socket
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -25,7 +24,6 @@ from monitor.settings.service import Roles
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 SHUTDOWN_SECONDS = 3
-SCRIPT = re.compile(r"/static/(js|css|media)/[\w.-]+")
 RETURN_COOKIE = "monitor_return_to"
 
 # Given as flags, these overrule any Streamlit settings that the machine has.
@@ -204,10 +202,11 @@ class HostFilter:
             await PlainTextResponse(refusal, status_code=403)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> str:
-        if not self.admits(Headers(scope=scope)):
+        if not self.admits(headers := Headers(scope=scope)):
             return REFUSAL
-        # A first visit fetches hundreds of scripts, which hold no data.
-        if not self.is_private or (scope["type"] == "http" and SCRIPT.fullmatch(scope["path"])):
+        # Data comes through the socket alone, or from addresses that only the socket tells.
+        is_visit = scope["type"] == "websocket" or "text/html" in headers.get("accept", "")
+        if not (self.is_private and is_visit):
             return ""
         return NOT_YOURS if is_of_another_account(scope["client"][1], scope["server"][1]) else ""
 

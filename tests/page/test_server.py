@@ -137,7 +137,7 @@ def test_without_sign_in_another_account_of_the_machine_is_refused(address, head
     with pytest.raises(InvalidStatus, match="403"):
         connect(stream, sock=connected_as(NOBODY, address), additional_headers=headers)
     with connected_as(NOBODY, address) as connection:
-        connection.sendall(b"GET / HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        connection.sendall(b"GET / HTTP/1.0\r\nHost: localhost\r\nAccept: text/html\r\n\r\n")
         assert b"only to the account that runs it" in connection.makefile("rb").read()
 
 

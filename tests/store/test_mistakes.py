@@ -21,7 +21,10 @@ from monitor.store.database import open_database
 from tests.core.helpers import listed, loan_book, write, write_book
 
 FIRST_DAY, DAY_OF_THE_MISTAKE, DAY_AFTER = "2024-01-02", "2024-01-03", "2024-01-04"
-SETTINGS = "[markets]\nrestarts = 2\nsubsets = 2\nrobustness_draws = 1\n"
+SETTINGS = """
+markets = { restarts = 2, subsets = 2, robustness_draws = 1 }
+herding.annealing.steps = 200
+"""
 
 BOOK, NEW_BOOK = loan_book([2021, 2022]), loan_book([2023])
 OTHER_BOOK = NEW_BOOK.assign(period=2022, borrower="Other " + NEW_BOOK["borrower"])
