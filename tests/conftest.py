@@ -10,6 +10,7 @@ import pytest
 import sqlalchemy as sa
 import typer
 
+from monitor.charts import drawing
 from monitor.core.jobs import tune_interpreter
 
 tune_interpreter()
@@ -35,6 +36,8 @@ def pytest_configure():
     shared = {"compiled_cache": CompiledStatements()}
     sa.create_engine = partial(sa.create_engine, execution_options=shared)
     typer.main.get_command = cache(typer.main.get_command)
+    drawing.IDLE_SECONDS = 600
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as for a command, whose libraries load after this
 
 
 @pytest.hookimpl(tryfirst=True)

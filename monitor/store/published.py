@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from monitor.analyses import registry
 from monitor.core.names import told_apart
 from monitor.errors import MonitorError
-from monitor.store.database import Database
+from monitor.store.database import Database, plain_rows
 from monitor.store.runs import Run, in_force
 from monitor.store.schema import contents, indicator_values, run_tables
 
@@ -76,7 +76,7 @@ class Published:
         with self.database.reading() as connection:
             for run in self._runs_that_may_hold(indicator, dataset):
                 of_run = query.where(_belongs(indicator_values, run))
-                values.extend(map(Value._make, connection.execute(of_run)))
+                values.extend(map(Value._make, plain_rows(connection, of_run)))
         for position, pattern in ((0, indicator), (2, subject)):
             if pattern != "*":
                 matches = re.compile(translate(pattern)).match
