@@ -42,7 +42,9 @@ class RunsAhead:
 
     def __init__(self, database: Database, settings: Settings, clock: Clock) -> None:
         self._database, self._settings, self._clock = database, settings, clock
-        self._bytes_read, self._waiting = 0, list(registry.NAMES)
+        self._bytes_read = 0
+        # What a run carries over depends on the runs before it, which are planned after the loads.
+        self._waiting = [analysis for analysis in registry.analyses() if not analysis.carries]
         self._processes = 1 if settings.dask_scheduler else settings.workers
         self._offered: dict[tuple[str, str], tuple[RunSpec, Future[Computed]]] = {}
 
@@ -63,11 +65,8 @@ class RunsAhead:
         self._bytes_read += size
         if self._bytes_read < WORTH_WARMING_BYTES or not Workers.start(self._processes):
             return
-        ready = [
-            name for name in self._waiting if not {*awaited} & {*registry.analysis(name).kinds}
-        ]
-        if ready:
-            self._waiting = [name for name in self._waiting if name not in ready]
+        if ready := [a.name for a in self._waiting if not {*awaited} & {*a.kinds}]:
+            self._waiting = [analysis for analysis in self._waiting if analysis.name not in ready]
             with self._database.reading() as connection:
                 specs = list(unpublished(connection, self._settings, now := self._clock(), ready))
             self.offer(specs, now)
@@ -97,14 +96,14 @@ class RunsAhead:
 
     def _is_offered(self, spec: RunSpec) -> bool:
         """Whether just this run is on offer. One of its dataset on other inputs is withdrawn."""
-        offered, future = self._offered.get((spec.analysis, spec.dataset), (None, None))
-        if offered and future and not offered.repeats(spec):
-            take_result(self._offered.pop((spec.analysis, spec.dataset))[1])  # they share a cache
-            return False
-        return offered is not None
+        key = spec.analysis, spec.dataset
+        if key in self._offered and not self._offered[key][0].repeats(spec):
+            take_result(self._offered.pop(key)[1])  # It must end first, since they share a cache.
+        return key in self._offered
 
 
 def _compute(url: sa.URL, home: Path, spec: RunSpec, now: datetime) -> Computed:
+    """Imports the libraries in the worker, and not in the refresh that offers the run."""
     from monitor.engine.computing import compute_in_worker
 
     return compute_in_worker(url, home, spec, now)

@@ -30,13 +30,7 @@ from monitor.core.unconfirmed import in_words
 from monitor.core.words import counted
 from monitor.errors import InputError
 from monitor.ingest.failures import Failures
-from monitor.ingest.inbox import (
-    LAYOUT,
-    Arrivals,
-    Batch,
-    Inbox,
-    Ledger,
-)
+from monitor.ingest.inbox import LAYOUT, Arrivals, Batch, Inbox, Ledger
 from monitor.kinds import Kind
 from monitor.settings import Settings
 from monitor.sources.options import ReadOptions
@@ -47,9 +41,11 @@ from monitor.store.loads import LoadedFile
 from monitor.store.observations import in_bulk
 
 if TYPE_CHECKING:
+    from monitor.ingest.parsing import ParsedFile
+    from monitor.ingest.slips import Screen
     from monitor.sources.reading import ReadResult
     from monitor.store.recording import Receipt
-    from monitor.store.updates import NewFile
+    from monitor.store.updates import NewFile, NewLoad
 
 MOST_LINES_LOGGED = 5
 
@@ -102,20 +98,15 @@ class Loader:
         self._note_removals(inbox, {str(path) for batch in batches for path in batch.files})
 
     def load(self, batch: Batch, awaited: Collection[Kind] = tuple(Kind)) -> None:
-        """Store the batch's good, new files in one transaction, and report each bad one."""
-        if name := self._names.get((batch.kind, batch.dataset)):
-            batch = replace(batch, dataset=name)
-        # Find.
-        ledger = Ledger(self._loaded[batch.kind, batch.dataset])
-        sources = []
-        for path, options in batch.files.items():
-            with self.failures.blame(str(path)):
-                sources.append(ledger.identify(path, options))
-        arrivals = ledger.arrivals(batch, sources, self.known_at, self.again)
+        """Store the batch's good, new files in one transaction, and report each bad one.
+
+        Args:
+            batch: The files of one dataset.
+            awaited: Its kind and those of the batches that may follow, for `before_reading`.
+        """
+        batch = replace(batch, dataset=self._names.get((batch.kind, batch.dataset), batch.dataset))
         with self.report.catch(str(batch)):
-            if not self.dry_run and (arrivals.moved or self._is_of_first_release(batch)):
-                self._update_old_files(batch, arrivals)
-            if arrivals.new:
+            if (arrivals := self._find(batch)).new:
                 paths = (Path(version.source.path) for version in arrivals.new)
                 self.before_reading(sum(p.stat().st_size for p in paths if p.exists()), awaited)
                 with step(f"Loading {batch}"), in_bulk():
@@ -123,61 +114,80 @@ class Loader:
                         self._report_load(batch, receipt)
 
     def _load_new_files(self, batch: Batch, arrivals: Arrivals) -> Receipt | None:
-        from monitor.ingest import checking, parsing, slips
+        """Read, check, compare and record. There is no receipt if no file was good."""
+        from monitor.ingest.slips import Screen
         from monitor.store.recording import record
         from monitor.store.statements import InForce, Statements
-        from monitor.store.updates import NewLoad, compare
+        from monitor.store.updates import compare
 
-        kind, blame = batch.kind, self.failures.blame
-
-        # Read. A file that a user has named must not be missed, even if it is still being copied.
-        sources = [version.source for version in arrivals.new]
-        parsing.let_settle(sources, self.settings.settle_seconds if batch.is_folder else 0)
-        excuse = self.failures.blame_unless_copying if batch.is_folder else blame
-        parsed = parsing.read_files(
-            kind, arrivals.new, self.settings, excuse, quoting=self.quoting, files=batch.files
-        )
-        if not parsed:
+        if not (parsed := self._read(batch, arrivals)):
             return None
-
         with self._changing(batch) as connection:
             now = loads.present(connection, self.now)
-            known = InForce(Statements(connection, kind, batch.dataset), self.known_at or now)
-            screen = slips.Screen(known, holding=not batch.is_reread, comparing=self.dry_run)
-
-            # Check.
-            stored = checking.stored_coverage(parsed, known, now)
-            readings = checking.conform(
-                kind, parsed, stored, known.moment, blame, by_hand=batch.is_by_hand
-            )
-            if self.dry_run:
-                self._report_readings(readings)
-            for file, reading in readings.items():
-                file.frame = screen.with_left_out(file.frame, reading.left_out)
-            beside = arrivals.present if batch.is_folder else set()
-            if not (good := checking.drop_conflicting(kind, list(readings), known, beside, blame)):
+            known = InForce(Statements(connection, batch.kind, batch.dataset), self.known_at or now)
+            screen = Screen(known, holding=not batch.is_reread, comparing=self.dry_run)
+            if not (load := self._check(batch, arrivals, parsed, screen, now)).files:
                 return None
-
-            # Compare.
-            notes = [
-                Note.of(note).placed(file.source.path, Path(file.source.path).name)
-                for file in good
-                for note in readings[file].notes
-            ]
-            load = NewLoad(
-                kind=kind,
-                dataset=batch.dataset,
-                known_at=known.moment,
-                files=good,
-                beside=beside,
-                notes=notes,
-                is_reread=batch.is_reread,
-            )
             update = compare(known.statements, load)
-            screening = screen.check(update)
+            return record(connection, update, now, screen.check(update))
 
-            # Record.
-            return record(connection, update, now, screening)
+    def _find(self, batch: Batch) -> Arrivals:
+        """Tell which files are new, and bring the record of the others up to date."""
+        ledger, sources = Ledger(self._loaded[batch.kind, batch.dataset]), []
+        for path, options in batch.files.items():
+            with self.failures.blame(str(path)):
+                sources.append(ledger.identify(path, options))
+        arrivals = ledger.arrivals(batch, sources, self.known_at, self.again)
+        if not self.dry_run and (arrivals.moved or self._is_of_first_release(batch)):
+            self._update_old_files(batch, arrivals)
+        return arrivals
+
+    def _read(self, batch: Batch, arrivals: Arrivals) -> list[ParsedFile]:
+        """Read the new files. In a folder, one that is still being copied waits for later."""
+        from monitor.ingest.parsing import let_settle, read_files
+
+        sources = [version.source for version in arrivals.new]
+        let_settle(sources, self.settings.settle_seconds if batch.is_folder else 0)
+        blame = self.failures.blame_unless_copying if batch.is_folder else self.failures.blame
+        return read_files(
+            batch.kind, arrivals.new, self.settings, blame, quoting=self.quoting, files=batch.files
+        )
+
+    def _check(
+        self,
+        batch: Batch,
+        arrivals: Arrivals,
+        parsed: list[ParsedFile],
+        screen: Screen,
+        now: datetime,
+    ) -> NewLoad:
+        """Make a load of the files that agree with their dataset and with each other."""
+        from monitor.ingest.checking import conform, drop_conflicting, stored_coverage
+        from monitor.store.updates import NewLoad
+
+        kind, known, blame = batch.kind, screen.known, self.failures.blame
+        stored = stored_coverage(parsed, known, now)
+        readings = conform(kind, parsed, stored, known.moment, blame, by_hand=batch.is_by_hand)
+        if self.dry_run:
+            self._report_readings(readings)
+        for file, reading in readings.items():
+            file.frame = screen.with_left_out(file.frame, reading.left_out)
+        beside = arrivals.present if batch.is_folder else set()
+        good = drop_conflicting(kind, list(readings), known, beside, blame)
+        notes = [
+            Note.of(note).placed(file.source.path, Path(file.source.path).name)
+            for file in good
+            for note in readings[file].notes
+        ]
+        return NewLoad(
+            kind=kind,
+            dataset=batch.dataset,
+            known_at=known.moment,
+            files=good,
+            beside=beside,
+            notes=notes,
+            is_reread=batch.is_reread,
+        )
 
     @contextmanager
     def _changing(self, batch: Batch) -> Iterator[sa.Connection]:

@@ -10,8 +10,10 @@ from monitor.engine import ahead, tasks
 from monitor.engine.tasks import TaskCache, TaskExecutor, fingerprint
 from monitor.engine.workers import Workers
 from monitor.errors import MonitorError
+from monitor.refresh import Refresher
 from monitor.settings import load_settings
 from monitor.store.database import open_database
+from monitor.store.encoding import decode, encode
 from monitor.store.published import Published, StoredTables
 from tests.core.helpers import exported, loan_book, write, write_book
 from tests.core.task_functions import doubled, process_id, square, square_in_company, square_or_die
@@ -104,9 +106,13 @@ def test_the_task_of_a_local_worker_that_dies_is_done_here(no_workers, tmp_path)
     assert squares(TaskExecutor(workers=2).map(square_in_company, arguments)) == [0, 1, 4, 9]
 
 
+@pytest.mark.parametrize(("worth_warming", "offered"), [(2**20, 2), (0, 3)])
 def test_runs_that_a_worker_computed_are_those_of_one_process(
-    no_workers, monitor, home, tmp_path, monkeypatch
+    no_workers, monitor, home, tmp_path, monkeypatch, worth_warming, offered
 ):
+    """A worker that starts early is offered every book while the series are being loaded."""
+    monkeypatch.setattr(ahead, "WORTH_WARMING_BYTES", worth_warming)
+    write(tmp_path / "inbox/series/other.csv", "series,period,value\nA,2020Q1,1\n")
     for number in range(3):
         book = loan_book([2018, 2019], seed=number)
         write(tmp_path / f"inbox/loans/book-{number}/loans.csv", book.to_csv(index=False))
@@ -127,7 +133,36 @@ def test_runs_that_a_worker_computed_are_those_of_one_process(
     monkeypatch.setenv("MONITOR_HOME", str(tmp_path / "other"))
     monkeypatch.setenv("MONITOR_WORKERS", "2")
     assert published() == alone
-    assert len(from_workers) == 2 and Workers.running is None
+    assert len(from_workers) == offered and Workers.running is None
+
+
+def test_a_run_that_began_before_a_later_load_is_not_published(
+    no_workers, monitor, home, tmp_path, monkeypatch
+):
+    write_book(home, loan_book([2018, 2019]))
+    write(home / "inbox/series/other.csv", "series,period,value\nA,2020Q1,1\n")
+    write(tmp_path / "later/loans/d/later.csv", loan_book([2020]).to_csv(index=False))
+    monkeypatch.setattr(ahead, "WORTH_WARMING_BYTES", 0)
+    monkeypatch.setattr(ahead, "take_result", lambda future: future.result())
+    monkeypatch.setenv("MONITOR_WORKERS", "2")
+    with open_database(settings := load_settings()) as database:
+        refresher = Refresher(database, settings)
+        refresher.refresh([refresher.inbox(), refresher.inbox(tmp_path / "later")])
+        run = Published.as_of(database).runs["loans", "d"]
+    assert run.data_through == "2020"
+
+
+def test_a_table_comes_back_as_it_was_stored():
+    frame = pd.DataFrame(
+        {
+            "text": ["a", None],
+            "kind": pd.Categorical(["x", "y"]),
+            "number": np.array([1, np.nan], "float32"),
+            "day": pd.to_datetime(["2020-01-02", None]),
+        }
+    )
+    for table in (frame, frame.set_index("text"), frame[1:]):
+        pd.testing.assert_frame_equal(decode(encode(table)), table)
 
 
 def test_a_cluster_publishes_the_same_values(cluster, monitor, home, tmp_path, monkeypatch):
