@@ -107,7 +107,10 @@ class WorryHistory:
     @cached_property
     def _is_kept_by_absence(self) -> bool:
         """Whether the latest worry would be lower but for the absent banks."""
-        return self._is_kept(-1) and self._worry_with_absent(len(self.history) - 1) is not None
+        if not self._is_kept(-1):
+            return False
+        with_absent = self._worry_with_absent(len(self.history) - 1)
+        return with_absent is not None and with_absent >= (self.worry or Worry.LOW)
 
     def _has_lapsed(self, at: int) -> bool:
         """Whether a worry that absent banks had kept up fell as their year ran out."""
