@@ -11,7 +11,8 @@ from monitor.demo import herding as demo
 from monitor.demo.timeline import BOOM_START, BUST_END, BUST_START, LEADERS, Timeline
 from monitor.kinds import Kind
 from monitor.sources.reading import read
-from tests.herding.helpers import fired, herd, merged, rows, system, write_template
+from monitor.store.alerts import all_episodes
+from tests.herding.helpers import fired, herd, merged, rows, shifted, system, write_template
 
 
 def exported(monitor, pattern):
@@ -38,6 +39,18 @@ def test_planted_herding_raises_the_build_up_alert_and_names_its_leader(monitor,
     assert "core deposits" in shown
     assert exported(monitor, "herding.asset_group")["subject"].nunique() == 19
     assert len(exported(monitor, "herding.pro_forma_energy"))
+
+
+def test_a_lasting_switch_is_never_called_over(monitor, home, database):
+    sheets, folder = system(), home / "inbox" / "balance-sheets" / "ours"
+    has_moved = (sheets["bank"] == "B04") & (sheets["period"] >= "2005Q1")
+    sheets = shifted(sheets, {"core_deposits": -1, "non_core_deposits": 1}, 0.3 * has_moved)
+    for last in ("2005Q4", "2006Q1"):
+        write_template(sheets[sheets["period"] <= last], folder / "filings.csv")
+        monitor("refresh")
+    with database.reading() as connection:
+        [switch] = (e for e in all_episodes(connection) if e.rule == "herding-lasting-switch")
+    assert switch.ending == "It is no longer news."
 
 
 def test_a_calibration_stays_frozen_until_it_is_run_again(monitor, home):

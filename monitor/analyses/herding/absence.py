@@ -9,10 +9,8 @@ from monitor.analyses.herding.changes import ROUNDING, compare, wholesale_fundin
 from monitor.analyses.herding.filings import Filings
 from monitor.analyses.herding.groups import Placement
 from monitor.analyses.herding.indicators import HerdingRows
-from monitor.analyses.herding.movements import lasting_switches
 from monitor.analyses.herding.panel import Panel
-from monitor.analyses.herding.portfolios import SIDES
-from monitor.analyses.herding.signals import GroupTables, group_signals, switch_counts
+from monitor.analyses.herding.signals import GroupTables, group_signals
 from monitor.core.arrays import Integers
 from monitor.core.periods import YEAR
 from monitor.filings.absence import Absence
@@ -97,7 +95,4 @@ def _signals_with(panel: Panel, absent: BankColumns) -> GroupTables:
     repeated: Filings = panel.covered.take(absent["row"]).dated(absent["period"])
     placed = Placement.of(panel.with_filings(repeated))
     step = compare(placed, np.arange(len(panel.periods)) - 1)
-    tables = group_signals(step, compare(placed, panel.periods_before(YEAR)))
-    for side in SIDES:
-        tables["lasting_switches", side] = switch_counts(step, side, lasting_switches(step, side))
-    return tables
+    return group_signals(step, compare(placed, panel.periods_before(YEAR)))

@@ -30,8 +30,7 @@ def compute(request: Request[HerdingSettings]) -> Result:
     leads = signals.add_signals(rows, step, year, tables)
     lasting = {side: lasting_switches(step, side) for side in SIDES}
     for side in SIDES:
-        counts = tables["lasting_switches", side] = signals.switch_counts(step, side, lasting[side])
-        signals.add_switch_signals(rows, step, side, lasting[side], counts)
+        signals.add_switch_signals(rows, step, side, lasting[side])
     add_companions(rows, tables, with_absent)
     if request.signals_only:
         return _result(panel, rows, {}, panel.notes)

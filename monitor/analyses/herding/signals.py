@@ -283,22 +283,17 @@ def _add_converging(rows: HerdingRows, moves: Moves, signal: Floats) -> None:
     rows.add_categories("converging_category", side, narrowed)
 
 
-def switch_counts(step: Comparison, side: Side, lasting: LastingSwitches) -> Floats:
-    """The table of how many banks have lastingly joined each group of one side."""
+def add_switch_signals(
+    rows: HerdingRows, step: Comparison, side: Side, lasting: LastingSwitches
+) -> None:
+    """Publish how many banks have lastingly joined each group of a side, who, and how."""
     groups, first = step.moves[side].groups, GROUPS.index(side.groups[0])
+    periods, joined = step.later.filings.period[lasting.rows], first + lasting.joined
     counts = np.full(groups.shape, np.nan)
     counts[groups.sizes[:, ALL_BANKS] > 0, first : first + len(side.groups)] = 0
-    np.add.at(counts, (step.later.filings.period[lasting.rows], first + lasting.joined), 1)
-    return counts
-
-
-def add_switch_signals(
-    rows: HerdingRows, step: Comparison, side: Side, lasting: LastingSwitches, counts: Floats
-) -> None:
-    """Publish one side's `switch_counts`, who switched, and by what move."""
-    joined = GROUPS.index(side.groups[0]) + lasting.joined
+    np.add.at(counts, (periods, joined), 1)
     shifts = np.zeros((*counts.shape, len(side.categories)))
-    np.add.at(shifts, (step.later.filings.period[lasting.rows], joined), lasting.shift)
+    np.add.at(shifts, (periods, joined), lasting.shift)
     labels = texts(f"{group} {side.name} group" for group in GROUPS)
     rows.add_groups("lasting_switches", side, counts, labels)
     moved = lengths(zeroed(lasting.shift))

@@ -179,7 +179,7 @@ _COVERED = ("wholesale_share", "wholesale_change", "wholesale_move")
 _WITH_COMPANION = (
     *_COVERED,
     *("wholesale_funding", "group_energy", "year_energy_change", "year_energy_difference"),
-    *("funding_cycle", "other_move", "drawing_together", "lasting_switches"),
+    *("funding_cycle", "other_move", "drawing_together"),
 )
 _INDICATORS = {
     name: Indicator(
@@ -192,6 +192,7 @@ _INDICATORS = {
         named_as=_NAMED_AS.get(name, Indicator.named_as),
         shown_as=_SHOWN_AS.get(name, Unit.NUMBER),
         coverage="herding.wholesale_coverage" if name in _COVERED else None,
+        is_event=name == "lasting_switches",
         public=name.endswith("_break"),
         rests_on=(f"herding.{_RESTS_ON[name]}",) if name in _RESTS_ON else (),
         change_in=_CHANGE_IN.get(name),
