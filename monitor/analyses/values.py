@@ -14,7 +14,7 @@ from monitor.core.frames import typed_frame
 Row = tuple[str, str, str, float, str]
 
 _TYPES = dict.fromkeys(VALUE_COLUMNS, "str") | {"value": "float64"}
-_LOTS_IN_WORDS = " ".join(["%.7g"] * LOTS)
+_LOTS_FORMAT = " ".join(["%.7g"] * LOTS)
 _MOST_TUPLES = 100_000  # tuples take several times the room of a frame
 _FEWEST_FOR_A_FRAME = 2_000  # building a frame costs as much as this many tuples
 
@@ -82,13 +82,14 @@ class IndicatorRows:
                 could be had by subtraction, so it must pass too.
             divisor: Any other ratio's denominator.
         """
-        parts = amounts = np.where(np.isnan(amounts := np.asarray(amounts, float)), 0, amounts)
+        amounts = np.asarray(amounts, float)
+        parts = amounts = np.where(np.isnan(amounts), 0, amounts)
         if chosen is not None:
             parts, divisor = amounts * np.asarray(chosen), amounts.sum()
             if parts.any() and not is_disclosable(amounts - parts):
                 return
         if divisor and is_disclosable(parts):
-            lots = _LOTS_IN_WORDS % tuple(in_lots(banks, parts).tolist())
+            lots = _LOTS_FORMAT % tuple(in_lots(banks, parts).tolist())
             self.add("basis", f"{name}/{subject}", period, divisor, lots)
 
     def include(self, frame: pd.DataFrame) -> None:

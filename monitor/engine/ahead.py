@@ -44,7 +44,9 @@ class RunsAhead:
         self._database, self._settings, self._clock = database, settings, clock
         self._bytes_read = 0
         # What a run carries over depends on the runs before it, which are planned after the loads.
-        self._waiting = [analysis for analysis in registry.analyses() if not analysis.carries]
+        self._waiting = {
+            spec.name: {*spec.kinds} for spec in registry.analyses() if not spec.carries
+        }
         self._processes = 1 if settings.dask_scheduler else settings.workers
         self._offered: dict[tuple[str, str], tuple[RunSpec, Future[Computed]]] = {}
 
@@ -65,8 +67,9 @@ class RunsAhead:
         self._bytes_read += size
         if self._bytes_read < WORTH_WARMING_BYTES or not Workers.start(self._processes):
             return
-        if ready := [a.name for a in self._waiting if not {*awaited} & {*a.kinds}]:
-            self._waiting = [analysis for analysis in self._waiting if analysis.name not in ready]
+        if ready := [name for name, kinds in self._waiting.items() if kinds.isdisjoint(awaited)]:
+            for name in ready:
+                del self._waiting[name]
             with self._database.reading() as connection:
                 specs = list(unpublished(connection, self._settings, now := self._clock(), ready))
             self.offer(specs, now)
