@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +45,10 @@ class LoanBook:
     def lending(self) -> Floats:
         """Each lender's total."""
         return self.by_lender(np.add, self.amounts.data)
+
+    @cached_property
+    def median_loan(self) -> float:
+        return float(np.median(self.amounts.data))
 
     @property
     def fingerprints(self) -> pd.Series:

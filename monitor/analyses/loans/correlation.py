@@ -105,7 +105,7 @@ def _flat(book: LoanBook, name: str) -> Flags:
 def _entries(book: LoanBook, name: str, typical_loan: float | None) -> Floats:
     amounts: Floats = book.amounts.data
     if name == MAIN:
-        return np.log1p(amounts / (typical_loan or np.median(amounts)))
+        return np.log1p(amounts / (typical_loan or book.median_loan))
     if name == "binary":
         return np.ones_like(amounts)
     logs = np.log(amounts)

@@ -47,10 +47,10 @@ def check_repeats(table: Table, keys: "list[pd.Categorical[Any]]", amounts: Floa
     for key in keys:
         loans *= len(key.categories)
         loans += key.codes
-    if np.diff(np.sort(loans)).all():
+    ordered, per_book = np.sort(loans), len(keys[-2].categories) * len(keys[-1].categories)
+    if (is_first := np.append(True, ordered[1:] != ordered[:-1])).all():
         return totals
-    header, books = table.header, loans // (len(keys[-2].categories) * len(keys[-1].categories))
-    loans = np.unique(loans, return_inverse=True)[1]
+    header = table.header
     unread = sorted({*table.unread_columns()} - {*unit_columns(header, set())})
     # Only a column of a few recurring values is worth reading a large file again for.
     few = [
@@ -60,15 +60,21 @@ def check_repeats(table: Table, keys: "list[pd.Categorical[Any]]", amounts: Floa
         or len({*header.first_cells(at)}) <= MOST_VERSIONS
     ]
     added_over = table.further([header.column_named(n, "add_up") for n in header.options.add_up])
-    for title, cells in (table.further(few) | added_over).items():
+    further = table.further(few) | added_over
+    codes = pd.factorize(loans)[0] if further else loans
+    for title, cells in further.items():
         if title in added_over or worded_like(cells.dictionary, TOTAL).any():
-            totals |= total_rows(table, title, cells, loans, amounts)
-        elif _divides_book(title, cells, loans):
-            _refuse_adding(table, title, cells, loans)
+            totals |= total_rows(table, title, cells, codes, amounts)
+        elif _divides_book(title, cells, codes):
+            _refuse_adding(table, title, cells, codes)
     if not header.set_aside:
-        rows = pd.DataFrame({"book": books, "loan": loans, "amount": amounts}, copy=False)
-        _refuse_pasted_twice(table, rows, unread)
-    if repeats := len(table) - loans.max() - 1 - totals.sum():
+        # A book in which some loan has only one row was not pasted twice.
+        cleared = pd.unique(ordered[is_first & np.append(is_first[1:], True)] // per_book)
+        rows = pd.DataFrame(
+            {"book": loans // per_book, "loan": loans, "amount": amounts}, copy=False
+        )
+        _refuse_pasted_twice(table, rows[~rows["book"].isin(cleared)], unread)
+    if repeats := len(table) - is_first.sum() - totals.sum():
         note = f"added {repeats:,} of its rows to others with the same lender, borrower and period"
         note += f", whatever their {some([header.names[at] for at in unread])}" if unread else ""
         is_asked_for = added_over and not unread
@@ -110,8 +116,7 @@ def _refuse_pasted_twice(table: Table, rows: pd.DataFrame, unread: list[int]) ->
     def doubled(rows: pd.DataFrame) -> pd.DataFrame:
         return rows[rows.duplicated(keep=False).groupby(rows["book"]).transform("all")]
 
-    is_single = np.bincount(rows["loan"])[rows["loan"]] == 1
-    rows = doubled(rows[~rows["book"].isin(rows["book"][is_single])])
+    rows = doubled(rows)
     for title, cells in table.further(unread if len(rows) else []).items():
         rows[f"column {title}"] = np.asarray(cells.indices)[rows.index]
     rows = doubled(rows)
