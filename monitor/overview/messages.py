@@ -182,8 +182,10 @@ class Overview:
 
     def _fact(self, reading: HeadlineStatus) -> str:
         """A headline's fact as a sentence, which says so if the data is old."""
-        late = ", when last measured" if self.state_of(reading) == "overdue" else ""
-        return f"{reading.fact}{self._place(reading)}{late}."
+        return f"{reading.fact}{self._place(reading)}{self._lateness(reading)}."
+
+    def _lateness(self, reading: HeadlineStatus) -> str:
+        return ", when last measured" if self.state_of(reading) == "overdue" else ""
 
     def _further_facts(self, worrying: Sequence[HeadlineStatus]) -> Iterator[str]:
         """The other worries in brief. Those that count banks say which to look at."""
@@ -266,7 +268,7 @@ class Overview:
                 yield self._fall(reading, was, earlier)
 
     def _fall(self, reading: HeadlineStatus, was: Worry, earlier: Earlier) -> str:
-        subject, old = self._subject(reading), was.word
+        subject, old = self._subject(reading) + self._lateness(reading), was.word
         if reading.worry is None:
             return f"No longer judged, and was {old}: {subject}."
         last = earlier.get(key_of(reading))

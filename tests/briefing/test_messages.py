@@ -177,6 +177,11 @@ def test_no_fall_is_told_while_the_worry_about_the_banks_is_high():
     assert "Worry fell" not in said(unwound, reading("b", [HIGH] * 2, question=Question.NOW))[1]
 
 
+def test_a_fall_in_overdue_data_says_that_it_is_old():
+    message = said(reading("a", [HIGH, USUAL], last="2018Q4"))[1]
+    assert message.endswith("Worry fell from high to usual: a share, when last measured.")
+
+
 def test_the_papers_own_measures_are_left_out():
     plain = reading("a", [RAISED])
     building = said(plain, reading("b", [HIGH], specialist=True))[1]
