@@ -157,6 +157,9 @@ def test_every_chart_draws_and_names_stay_text(monitor, folder, returns, databas
         for figure in figures:
             assert words in draw_chart(figure.chart).result()
             assert not figure.data.empty
+    scale = drawn["latest"][0].chart.to_dict()["layer"][1]["encoding"]["color"]["scale"]
+    on_map = dict(zip(scale["domain"], scale["range"], strict=True))
+    assert on_map["Crisis"] == markets.LEVEL_COLOURS["crisis"]
 
 
 def test_the_demo_market_warns_in_its_boom_and_is_most_correlated_in_its_bust(tmp_path):

@@ -1,5 +1,8 @@
 """A market through time: its correlation, its states and its novelty, over the stress events."""
 
+from collections.abc import Iterable
+from itertools import cycle
+
 import altair as alt
 import pandas as pd
 
@@ -269,6 +272,14 @@ def state_names(results: Results, approach: str, *, live: bool = False) -> dict[
     names = names.mask(names.duplicated(keep=False), names + ", from " + states["first"].str[:7])
     return {
         int(number): capitalised(name) for number, name in zip(states.index, names, strict=True)
+    }
+
+
+def state_colours(names: Iterable[str]) -> dict[str, str]:
+    """A colour for each of some `state_names`. A level has the same one on every chart."""
+    return {
+        name: LEVEL_COLOURS.get(name.partition(",")[0].lower(), colour)
+        for name, colour in zip(names, cycle(palette.CATEGORIES))
     }
 
 

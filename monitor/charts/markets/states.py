@@ -8,9 +8,9 @@ import pandas as pd
 
 from monitor.analyses.markets.settings import APPROACHES
 from monitor.charts import palette
-from monitor.charts.figure import HEIGHT, Figure, Results, ranked_bars, short_names
+from monitor.charts.figure import HEIGHT, Figure, Results, coloured, ranked_bars, short_names
 from monitor.charts.history import value_axis
-from monitor.charts.markets import mean_name, state_names
+from monitor.charts.markets import mean_name, state_colours, state_names
 from monitor.core.arrays import Floats
 from monitor.core.words import capitalised
 
@@ -91,9 +91,10 @@ def epoch_map(results: Results, approach: str, end: str = "") -> Figure:
     )
     base = alt.Chart(drawn).encode(*position)
     path = base.mark_line(color=palette.GREY, strokeWidth=1, opacity=0.3).encode(order="end:T")
+    colours = state_colours(sorted(set(data["state"])))
     points = base.mark_point(filled=True, size=80, opacity=0.9).encode(
-        alt.Color("state:N", title=None, legend=legend),
-        alt.Shape("state:N", title=None, legend=legend),
+        coloured("state", colours, legend=legend),
+        alt.Shape("state:N", title=None, scale=alt.Scale(domain=list(colours)), legend=legend),
         tooltip=["end:N", "state:N", alt.Tooltip("mean_correlation:Q", title="mean")],
     )
     chosen = alt.Chart((drawn[drawn["end"] <= end] if end else drawn).tail(1)).encode(*position)
