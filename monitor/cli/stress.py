@@ -187,7 +187,8 @@ def _apply_scenario(database: Database, settings: Settings, dataset: str, name: 
     def print_text() -> None:
         totals, failing = Totals.of(banks), table[table["fails"].eq(True)]
         hindsight = ", with hindsight" * scenarios[name].has_hindsight(period)
-        print(f"If {name} befell {dataset} as it stood in {period}{hindsight}. It is no forecast.")
+        print(f"Under {name}, on the filings of {period} ({dataset}){hindsight}.")
+        print("This is what would happen if, and no forecast.")
         breaches = (
             f"{totals.expected_breaches:,.1f} ({totals.fewest_breaches:,} to "
             f"{totals.most_breaches:,}), with {totals.breach_assets:.1%} of the assets"

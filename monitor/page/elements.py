@@ -23,7 +23,7 @@ _MINUS = re.compile(r"(?<!\S)-(?=\d)")
 HEADER_HEIGHT = 33
 PLAIN_ROWS, WRAPPED_ROWS = (33, 15), (72, 10)  # pixels high, and how many are in sight
 WRAPPED_WIDTH = 315
-MOST_FITTED = 60  # texts, and letters in a cell, up to which a column fits its longest text
+MOST_FITTED = 80  # texts, and letters in a cell, up to which a column fits its longest text
 LONGEST_FILE_NAME = 50
 NOT_IN_FILE_NAMES = ("section", "detail", "specialists", AS_OF)  # keys of the address
 UNITS = {"percent": "fraction", "compact": "currency units"}  # of Streamlit's named formats

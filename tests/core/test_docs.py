@@ -50,7 +50,7 @@ def test_the_walk_through_a_quarter_goes_as_it_says(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "Load 5 holds 1 row that looks like a slip" in done.stderr
     assert "revised data\n  pushed up by" in done.stdout
-    assert "If property-bust befell simulated" in done.stdout
+    assert "Under property-bust, on the filings of" in done.stdout
     assert re.search(r"S11 +Alder Trust .* in breach", done.stdout)
     assert re.search(r"^credit\.buffer_guide,simulated,,\d{4}Q\d,0\.0\d", done.stdout, re.MULTILINE)
     assert "Edition 2 is approved" in done.stderr

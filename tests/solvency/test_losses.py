@@ -12,6 +12,7 @@ from scipy.stats import fisk
 
 from monitor.analyses.solvency import Scenario
 from monitor.analyses.solvency.fitting import episode, fit, worst_start
+from monitor.analyses.solvency.indicators import _outcome_in_words
 from monitor.analyses.solvency.losses import CAUSES, Totals, apply
 from monitor.analyses.solvency.settings import LOAN_KINDS
 from monitor.errors import TooLittleDataError
@@ -69,6 +70,23 @@ def test_a_harsher_scenario_never_helps_a_bank(seed):
             assert (after[better] <= before[better] + 1e-6).all(), (change, better)
         for worse in ("shortfall", "breach_chance", "fails"):
             assert (after[worse] >= before[worse] - 1e-6).all(), (change, worse)
+
+
+@pytest.mark.parametrize(
+    ("weighted", "missed", "figures"),
+    [
+        (400, "leverage", "leverage ratio would go from 8.00% to 3.60%, against a minimum of 4%"),
+        (900, "total capital", "ratio would go from 10.00% to 5.11%, against a minimum of 8%"),
+    ],
+)
+def test_a_bank_that_would_not_pass_is_told_by_the_minimum_that_it_misses_most(
+    weighted, missed, figures
+):
+    filing = BY_HAND | {"total_capital": 90, "risk_weighted_assets": weighted}
+    bank = outcome([filing], years=0, loss_rates={"construction_loans": 0.22, "other_loans": 0})
+    words = _outcome_in_words(bank, 0, "mine", "2007Q4")
+    assert f"would fall below the {missed} minimum under mine" in words
+    assert figures in words
 
 
 def test_a_null_scenario_costs_nothing():

@@ -90,7 +90,9 @@ def show_totals(totals: Totals) -> None:
                 f"{totals.fewest_breaches:,} to {totals.most_breaches:,} of "
                 f"{totals.banks_tested:,}, with {totals.breach_assets:.1%} of assets",
             ),
-            page.Stat("Loan losses", amount(totals.loan_losses), currency),
+            page.Stat(
+                "Loan losses", amount(totals.loan_losses), currency if totals.loan_losses else ""
+            ),
             page.Stat("Losses on securities", amount(totals.securities_losses), "sold or not"),
             page.Stat("Capital needed", amount(totals.shortfall), "to meet every minimum"),
             page.Stat(

@@ -18,6 +18,7 @@ from monitor.analyses.solvency.settings import (
 )
 from monitor.analyses.values import IndicatorRows
 from monitor.core.arrays import Flags, Floats
+from monitor.core.names import in_words
 from monitor.filings.banks import BankColumns, among
 from monitor.filings.period import Period
 
@@ -121,10 +122,12 @@ def _outcome_in_words(banks: BankColumns, row: int, scenario: str, period: str) 
     name = banks["name"][row] or banks["bank"][row]
     if not banks["fails"][row]:
         return f"{name} would pass {scenario}, on its filing of {period}."
-    before, after = banks[LEVERAGE][row], banks[f"{LEVERAGE}_after"][row]
+    ratio = banks["minimum_on"][row]
+    before, after, minimum = (banks[ratio + end][row] for end in ("", "_after", "_minimum"))
     return (
         f"{name} would {verdict(banks, row)} under {scenario}, on its filing of {period}. "
-        f"Its leverage ratio would go from {before:.1%} to {after:.1%}."
+        f"Its {in_words(ratio)} would go from {before:.2%} to {after:.2%}, "
+        f"against a minimum of {100 * minimum:.4g}%."
     )
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from monitor.analyses.solvency.books import LEVERAGE, RISK_RATIOS
 from monitor.analyses.solvency.settings import LOAN_KINDS, RISK_SIGNS, LoanLosses, Scenario
 from monitor.core.arrays import Floats
+from monitor.core.names import in_words
 from monitor.filings.banks import BankColumns
 
 LOAN_CAUSES = (*LOAN_KINDS, "bad_loans")
 # Their columns in an outcome sum to the change in regulatory capital.
 CAUSES = ("earnings", *LOAN_CAUSES, "securities_sold", "tax")
 FAILINGS = {
-    "shortfall": "fall below a minimum",
+    "shortfall": "fall below the {minimum} minimum",
     "under_water": "have no capital at market values",
     "runs_dry": "run out of liquid assets",
 }
@@ -33,9 +34,10 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
         The banks that can be tested, with `bank`, `name`, `large`, `total_assets` and
         `no_loan_kinds`; each of `CAUSES`, with a loss negative; `loan_losses` and
         `securities_losses` (sold or not); `capital`, `economic_capital` and each ratio that has a
-        minimum, and the same with `_after`; the `shortfall` against the hardest minimum; the
-        `bearable` multiple of the losses; the `breach_chance` against the leverage minimum, with
-        its `bearable_loan_losses`; and the flags `under_water`, `runs_dry` and `fails`.
+        minimum, and the same with `_after`; the `shortfall` against the hardest minimum, and
+        `minimum_on`, the ratio that this is on; the `bearable` multiple of the losses; the
+        `breach_chance` against the leverage minimum, with its `bearable_loan_losses`; and the
+        flags `under_water`, `runs_dry` and `fails`.
     """
 
     def by_size(term: Callable[[LoanLosses], float | list[float]]) -> Floats:
@@ -72,6 +74,8 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
         banks[f"{ratio}_after"] = books[ratio] + change / divisor
         spare[ratio] = np.round(books[ratio] - minimum, 10) * divisor
     least_spare = np.fmin.reduce(list(spare.values()))
+    hardest = np.argmax(np.array(list(spare.values())) == least_spare, axis=0)
+    banks["minimum_on"] = np.array(list(spare), object)[hardest]
     banks["shortfall"] = (-least_spare - change).clip(0)
     banks["under_water"] = (banks["economic_capital_after"] < 0) & (scenario.rate_rise > 0)
     banks["fails"] = np.any([banks[why] > 0 for why in FAILINGS], axis=0)
@@ -96,8 +100,10 @@ def apply(scenario: Scenario, books: BankColumns) -> BankColumns:
 
 
 def verdict(banks: BankColumns, row: int) -> str:
-    """What one bank of an outcome would do, such as "pass" or "fall below a minimum"."""
-    return " and ".join(words for why, words in FAILINGS.items() if banks[why][row]) or "pass"
+    """What one bank of an outcome would do, such as "pass" or "fall below the tier 1 minimum"."""
+    failings = " and ".join(words for why, words in FAILINGS.items() if banks[why][row])
+    minimum = in_words(banks["minimum_on"][row].removesuffix("_ratio"))
+    return failings.format(minimum=minimum) or "pass"
 
 
 def chance_beyond(multiple: Floats, median: Floats, one_in_ten: Floats) -> Floats:

@@ -7,6 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from monitor.analyses.contract import Unit
 from monitor.analyses.solvency import SolvencySettings
 from monitor.analyses.solvency.books import LEVERAGE, RISK_RATIOS
 from monitor.analyses.solvency.losses import CAUSES, apply, verdict
@@ -123,8 +124,11 @@ def bank_waterfall(results: Results, bank: str, scenario: str) -> Figure:
 def _standing(bank: BankColumns) -> str:
     multiple = np.floor(10 * bank["bearable"][0]) / 10  # so that 0.97 does not read as enough
     bears = f" It could bear {multiple:.1f} times these losses." if np.isfinite(multiple) else ""
-    chance = f"Its chance of ending below the leverage minimum is {bank['breach_chance'][0]:.0%}."
-    return f"It would {verdict(bank, 0)}.{bears} {chance}"
+    chance = Unit.PERCENT.level(bank["breach_chance"][0], 0)
+    return (
+        f"It would {verdict(bank, 0)}.{bears} "
+        f"Its chance of ending below the leverage minimum is {chance}."
+    )
 
 
 def listing(banks: BankColumns) -> pd.DataFrame:
