@@ -111,8 +111,8 @@ class Overview:
     def recent(self, question: Question | None = None) -> list[HeadlineStatus]:
         """The plain headlines that may answer a question, or any, in their fixed order.
 
-        They are those that are not overdue or, if all are, those within a year of the newest. One
-        that leads, such as a large failure, need not wait for its dataset's next filings.
+        They are those that are not overdue or, if all are, those within a year of the newest. A
+        worry stays for that year in any case, since late data is no sign that it has passed.
         """
         if question is None:
             return [reading for asked in Question for reading in self.recent(asked)]
@@ -124,7 +124,7 @@ class Overview:
         return [
             reading
             for reading in answers
-            if reading in timely or (_leads(reading) and reading in latest)
+            if reading in timely or (_is_worrying(reading) and reading in latest)
         ]
 
     def key_messages(
@@ -169,7 +169,7 @@ class Overview:
             ]
         if told:
             lead, sentences = self._fact(told[0]), [finding(told[0])]
-            sentences += self._further_facts(told[1:])
+            sentences += self._further_facts(told[1:], all(map(self._lateness, recent)))
             sentences += (
                 self._fact(reading)
                 for reading in recent
@@ -187,17 +187,20 @@ class Overview:
     def _lateness(self, reading: HeadlineStatus) -> str:
         return ", when last measured" if self.state_of(reading) == "overdue" else ""
 
-    def _further_facts(self, worrying: Sequence[HeadlineStatus]) -> Iterator[str]:
-        """The other worries in brief. Those that count banks say which to look at."""
+    def _further_facts(self, worrying: Sequence[HeadlineStatus], all_late: bool) -> Iterator[str]:
+        """The other worries in brief. Those that count banks say which to look at.
+
+        If all of a message's data is late, its lead has said so for them.
+        """
         for reading in worrying[:MOST_FACTS]:
-            yield f"{reading.fact}{self._place(reading)}."
+            yield f"{reading.fact}{self._place(reading)}." if all_late else self._fact(reading)
             if reading.headline.is_total and (names := names_behind(reading.behind)):
                 yield names
         if rest := worrying[MOST_FACTS:]:
             yield f"Also raised or high: {_first_few([*map(self._mention, rest)])}."
 
     def _calm(self, question: Question, recent: Sequence[HeadlineStatus]) -> Iterator[str]:
-        """The lead and the sentences of a message none of whose headlines is raised."""
+        """The lead and the sentences of a message none of whose recent headlines is raised."""
         scaled = [reading for reading in recent if reading.headline.worry]
         unjudged = [reading for reading in scaled if reading.worry is None]
         judged = [reading for reading in scaled if reading.worry is not None]
@@ -218,6 +221,13 @@ class Overview:
             is_whole = not (unjudged or self.unconfirmed or self._gaps_in(question))
             yield f"{_CALM[question]}{'' if is_whole else ', as far as is known'}."
             yield f"Not raised: {_first_few([*map(self._subject, judged)])}."
+        older = [
+            self._mention(reading)
+            for reading in self.by_importance()
+            if reading.headline.question is question and _is_worrying(reading)
+        ]
+        if older:
+            yield f"Raised or high when last measured: {_first_few(older)}."
         if question is Question.NOW:
             state = (
                 reading for reading in recent if reading.headline.precedence < STATE_OF_THE_SYSTEM

@@ -120,6 +120,18 @@ def test_old_data_still_answers_a_question_that_no_current_data_does():
     assert first == "It is large (a), when last measured. It was 35% in 2006Q4."
 
 
+def test_a_worry_does_not_leave_its_message_because_its_data_is_late():
+    calm = reading("b", [LOW, LOW])
+    late, old = (reading("a", [RAISED, RAISED], last=last) for last in ("2020Q2", "2019Q3"))
+    assert said(late, calm)[1].startswith("It is large (a), when last measured. It was 25%")
+    current = reading("c", [HIGH, HIGH])
+    assert "It is large (a), when last measured." in said(late, current)[1]
+    assert said(old, calm)[1].startswith(
+        "No build-up shows, as far as is known. Not raised: a share (b). "
+        "Raised or high when last measured: a share (a)."
+    )
+
+
 def test_calm_is_said_only_of_current_data_and_an_unused_analysis_is_no_gap():
     calm, old = reading("a", [USUAL, LOW]), reading("b", [LOW, LOW], last="2015Q1")
     unjudged = reading("c", [LOW], worry=WorryScale())
@@ -188,14 +200,14 @@ def test_the_papers_own_measures_are_left_out():
     assert building == "It is large (a). It was 25% in 2020Q4."
 
 
-def test_whatever_the_headlines_every_current_worry_and_any_gap_are_told():
+def test_whatever_the_headlines_every_recent_worry_and_any_gap_are_told():
     random = np.random.default_rng(0)
     for _ in range(300):
         readings = [
             reading(
                 f"d{at}",
                 random.uniform(0, 0.4, 3),
-                last=random.choice(["2020Q4", "2018Q1"]),
+                last=random.choice(["2020Q4", "2020Q2", "2018Q1"]),
                 question=random.choice(list(Question)),
             )
             for at in range(random.integers(2, 7))
@@ -204,10 +216,12 @@ def test_whatever_the_headlines_every_current_worry_and_any_gap_are_told():
         messages = {message.question: message for message in whole.key_messages()}
         assert list(messages) == [*Question, *([None] if whole.gaps else [])]
         for one in readings:
-            if whole.is_current(one) and one.worry >= Worry.RAISED:
-                told = messages[one.headline.question]
-                assert f"It is large ({one.run.dataset})." in str(told)
+            told = messages[one.headline.question]
+            if one.run.data_through >= "2020" and one.worry >= Worry.RAISED:
+                assert f"It is large ({one.run.dataset})" in str(told)
                 assert told.reading.worry >= one.worry
+            if one.worry >= Worry.RAISED and not told.reading:
+                assert "Raised or high when last measured" in told.text
 
 
 @pytest.mark.parametrize(
